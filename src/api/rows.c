@@ -1,0 +1,58 @@
+/*
+ * rows.c
+ *	  Returning rows from a set-returning function.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+
+#include "api/rows.h"
+
+#define MAX_CELLS 16
+
+Rows
+rows_begin(FunctionCallInfo fcinfo)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	MemoryContext caller;
+	TupleDesc descriptor;
+
+	if (result == NULL || !IsA(result, ReturnSetInfo) || !(result->allowedModes & SFRM_Materialize))
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("set-valued function called in context that cannot accept a set"));
+	if (get_call_result_type(fcinfo, NULL, &descriptor) != TYPEFUNC_COMPOSITE)
+		elog(ERROR, "return type must be a row type");
+
+	caller = MemoryContextSwitchTo(result->econtext->ecxt_per_query_memory);
+	result->returnMode = SFRM_Materialize;
+	result->setDesc = CreateTupleDescCopy(descriptor);
+	result->setResult = tuplestore_begin_heap(result->allowedModes & SFRM_Materialize_Random, false, work_mem);
+	MemoryContextSwitchTo(caller);
+	return (Rows){result->setResult, result->setDesc};
+}
+
+void
+rows_add(const Rows *rows, const NullableDatum *cells, int count)
+{
+	Datum values[MAX_CELLS];
+	bool nulls[MAX_CELLS];
+
+	if (count != rows->descriptor->natts || count > MAX_CELLS)
+		elog(ERROR, "function is declared with %d columns but returns %d", rows->descriptor->natts, count);
+	CHECK_FOR_INTERRUPTS();
+	for (int i = 0; i < count; i++)
+	{
+		values[i] = cells[i].value;
+		nulls[i] = cells[i].isnull;
+	}
+	tuplestore_putvalues(rows->store, rows->descriptor, values, nulls);
+}
+
+NullableDatum
+text_cell(const char *string)
+{
+	return string == NULL ? NULL_CELL : CELL(CStringGetTextDatum(string));
+}

@@ -1,0 +1,30 @@
+/*
+ * rows.h
+ *	  Returning rows from a set-returning function.
+ */
+#ifndef RESCHED_API_ROWS_H
+#define RESCHED_API_ROWS_H
+
+#include "fmgr.h"
+#include "utils/tuplestore.h"
+
+typedef struct Rows
+{
+	Tuplestorestate *store;
+	TupleDesc descriptor;
+} Rows;
+
+#define CELL(datum) ((NullableDatum){.value = (datum), .isnull = false})
+#define NULL_CELL ((NullableDatum){.value = (Datum) 0, .isnull = true})
+
+/* Adds one row, given as one CELL or NULL_CELL per column. */
+#define ROWS_ADD(rows, ...) rows_add((rows), (NullableDatum[]){__VA_ARGS__}, lengthof(((NullableDatum[]){__VA_ARGS__})))
+
+/* After this the function adds its rows and returns (Datum) 0. */
+extern Rows rows_begin(FunctionCallInfo fcinfo);
+extern void rows_add(const Rows *rows, const NullableDatum *cells, int count);
+
+/* NULL_CELL for a NULL pointer. */
+extern NullableDatum text_cell(const char *string);
+
+#endif

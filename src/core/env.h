@@ -1,0 +1,43 @@
+/*
+ * env.h
+ *	  What the core needs from its caller: memory and a way to be cancelled.
+ *
+ * Either callback may jump out of the core and never return, so the core holds
+ * nothing that needs freeing: the caller releases all blocks together.
+ */
+#ifndef RESCHED_CORE_ENV_H
+#define RESCHED_CORE_ENV_H
+
+#include <stddef.h>
+#include <string.h>
+
+typedef struct Env
+{
+	/* As realloc, except that it never returns NULL. */
+	void *(*resize)(void *block, size_t size);
+	void (*check_cancel)(void);
+} Env;
+
+static inline void *
+env_alloc(const Env *env, size_t count, size_t size)
+{
+	return env->resize(NULL, count * size);
+}
+
+static inline void *
+env_zalloc(const Env *env, size_t count, size_t size)
+{
+	return memset(env_alloc(env, count, size), 0, count * size);
+}
+
+/* Returns the array with room for one more item, doubling *room if need be. */
+static inline void *
+env_reserve(const Env *env, void *items, int count, int *room, size_t size)
+{
+	if (count < *room)
+		return items;
+	*room = *room > 0 ? *room * 2 : 8;
+	return env->resize(items, (size_t) *room * size);
+}
+
+#endif

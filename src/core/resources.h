@@ -1,0 +1,110 @@
+/*
+ * resources.h
+ *	  A map from dimension to amount, in the form that is stored on disk.
+ *
+ * The form is a version byte, then one entry per dimension in byte order of
+ * the names (a prefix sorts first):
+ *
+ *	  1 byte	length of the name, 1 to 255
+ *	  n bytes	the name, in the database's encoding
+ *	  1 byte	width of the number, 0 to 13, plus RESOURCES_WHOLE if it counts
+ *				units rather than millionths; the other bits are zero
+ *	  w bytes	the number, least significant byte first
+ *
+ * A number is as narrow as it can be, and counts units whenever it is whole.
+ */
+#ifndef RESCHED_CORE_RESOURCES_H
+#define RESCHED_CORE_RESOURCES_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "core/amount.h"
+#include "core/env.h"
+
+#define RESOURCES_VERSION 1
+#define RESOURCES_WHOLE 0x80
+#define RESOURCES_WIDTH_MASK 0x0f
+#define RESOURCES_MAX_NAME 255
+#define RESOURCES_MAX_DIMENSIONS 16384
+
+/* A view of stored bytes, which it does not own.  A size of 0 is the empty map too. */
+typedef struct Resources
+{
+	const uint8_t *bytes;
+	size_t size;
+} Resources;
+
+#define NO_RESOURCES ((Resources){NULL, 0})
+
+/* One dimension and its amount.  The name is not terminated. */
+typedef struct Quantity
+{
+	const char *name;
+	int length;
+	Amount amount;
+} Quantity;
+
+typedef struct ResourcesReader
+{
+	const uint8_t *next;
+	const uint8_t *end;
+} ResourcesReader;
+
+/* Collects quantities in any order.  Start from {.env = env}. */
+typedef struct ResourcesBuilder
+{
+	const Env *env;
+	Quantity *items;
+	int count;
+	int room;
+} ResourcesBuilder;
+
+static inline ResourcesReader
+resources_reader(Resources resources)
+{
+	if (resources.size == 0)
+		return (ResourcesReader){NULL, NULL};
+	return (ResourcesReader){resources.bytes + 1, resources.bytes + resources.size};
+}
+
+static inline bool
+resources_next(ResourcesReader *reader, Quantity *quantity)
+{
+	const uint8_t *header;
+	Amount number = 0;
+	int width;
+
+	if (reader->next == reader->end)
+		return false;
+	quantity->length = reader->next[0];
+	quantity->name = (const char *) reader->next + 1;
+	header = reader->next + 1 + quantity->length;
+	width = *header & RESOURCES_WIDTH_MASK;
+	for (int i = width; i > 0; i--)
+		number = number << 8 | header[i];
+	quantity->amount = (*header & RESOURCES_WHOLE) ? number * AMOUNT_ONE : number;
+	reader->next = header + 1 + width;
+	return true;
+}
+
+static inline bool
+quantity_is(const Quantity *quantity, const char *name)
+{
+	return (size_t) quantity->length == strlen(name) && memcmp(quantity->name, name, strlen(name)) == 0;
+}
+
+/* Copies the name.  Amounts added under one name add up; the total must be in [0, AMOUNT_LIMIT). */
+extern void resources_add(ResourcesBuilder *builder, const char *name, int length, Amount amount);
+extern Resources resources_finish(ResourcesBuilder *builder);
+
+/* An absent dimension is 0. */
+extern Amount resources_amount(Resources resources, const char *name);
+extern bool resources_is_zero(Resources resources);
+extern bool resources_equal(Resources a, Resources b);
+extern bool resources_within(Resources part, Resources whole);
+
+/* Is this one of the dimensions that count bytes: ram, storage, gpu_mem or gpu_mem_<model>? */
+extern bool dimension_is_bytes(const char *name, int length);
+
+#endif

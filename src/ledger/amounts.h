@@ -1,0 +1,31 @@
+/*
+ * amounts.h
+ *	  Amounts and resources as the server holds them.
+ */
+#ifndef RESCHED_LEDGER_AMOUNTS_H
+#define RESCHED_LEDGER_AMOUNTS_H
+
+#include "core/resources.h"
+
+/* Detoasts if it must, and otherwise points into the datum.  Refuses an unknown version. */
+extern Resources resources_from_datum(Datum datum);
+
+/* Refuses more than RESOURCES_MAX_DIMENSIONS. */
+extern Datum resources_to_datum(Resources resources);
+
+/* The canonical text. */
+extern char *resources_to_cstring(Resources resources);
+
+/* Refuses NaN, a negative or too large number, and a positive one that rounds to 0. */
+extern Amount amount_from_numeric(Datum numeric);
+
+/* The same, returning false in place of an error. */
+extern bool amount_try_numeric(Datum numeric, Amount *amount);
+
+/* With no trailing zeros. */
+extern Datum amount_to_numeric(Amount amount);
+
+/* Refuses a demand or capacity whose bytes are so few that the unit was forgotten. */
+extern void resources_check_units(Resources resources);
+
+#endif
