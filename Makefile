@@ -1,10 +1,20 @@
+# "make && make install" and "make installcheck" are PGXS's.  The other targets are in scripts/development.mk.
+
 EXTENSION = resched
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" resched.control)
 
 MODULE_big = resched
-OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*/*.c)))
+SOURCES = $(sort $(wildcard src/*/*.c))
+OBJS = $(SOURCES:src/%.c=build/obj/%.o)
 DATA = $(wildcard sql/updates/*.sql)
 DATA_built = build/resched--$(EXTVERSION).sql
+EXTRA_CLEAN = build
+
+REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
+REGRESS_OPTS = --outputdir=build/regress
+ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
+ISOLATION_OPTS = --inputdir=test --outputdir=build/isolation
+REGRESS_PREP = build/
 
 PG_CPPFLAGS = -Isrc
 PG_CFLAGS += -Wno-declaration-after-statement -fno-semantic-interposition
@@ -12,11 +22,35 @@ SHLIB_LINK = -Wl,--version-script=src/exports.map
 override with_llvm = no
 
 PG_CONFIG ?= pg_config
-PGXS := $(shell $(PG_CONFIG) --pgxs)
+PGXS := $(wildcard $(shell $(PG_CONFIG) --pgxs 2>/dev/null))
+
+# "make demo" and "make test" install PostgreSQL, so this file must be readable without it.
+ifdef PGXS
 include $(PGXS)
+else
+all install installcheck:
+	$(error "$(PG_CONFIG) --pgxs" finds no PGXS. Run "scripts/install-packages build", or set PG_CONFIG)
+clean:
+	rm -rf build resched.so
+endif
 
-$(OBJS): $(wildcard src/*/*.h)
+build/obj/%.o: src/%.c build/settings
+	@mkdir -p $(@D)
+	$(COMPILE.c) -MMD -MP -o $@ $<
 
-$(DATA_built): $(sort $(wildcard sql/install/*.sql))
-	mkdir -p build
-	cat $^ >$@
+# Changes only when the server or the flags do, so that objects made for another server are never linked.
+build/settings: FORCE | build/
+	@echo '$(VERSION) $(includedir_server) $(PG_CFLAGS)' >$@.$$$$; \
+	if cmp -s $@.$$$$ $@; then rm $@.$$$$; else mv $@.$$$$ $@; fi
+
+# The directory is a prerequisite so that removing or renaming a part counts as a change.
+$(DATA_built): $(sort $(wildcard sql/install/*.sql)) sql/install | build/
+	cat $(filter %.sql,$^) >$@
+
+build/:
+	mkdir -p $@
+
+.PHONY: FORCE
+
+include scripts/development.mk
+-include $(wildcard build/*/*/*.d build/unit/*/*/*.d)

@@ -1,0 +1,71 @@
+"""Fixtures for tests against the throwaway cluster that `make pytest` starts."""
+
+import itertools
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import psycopg
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+database_numbers = itertools.count()
+
+
+def pytest_configure():
+    if "RESCHED_SCRATCH" not in os.environ:
+        raise pytest.UsageError("these tests create and drop databases; run them with `make pytest`")
+
+
+@pytest.fixture(scope="session")
+def admin():
+    """A connection from which to create and drop databases."""
+    with psycopg.connect(autocommit=True) as connection:
+        yield connection
+
+
+@pytest.fixture
+def database(admin):
+    """The name of a fresh database, without the extension."""
+    name = f"test_{next(database_numbers)}"
+    admin.execute(f"CREATE DATABASE {name}")
+    yield name
+    admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def connect(database):
+    """Opens one more connection to the test's database: autocommit unless told otherwise, closed after the test."""
+    with ExitStack() as stack:
+
+        def open_connection(**options):
+            connection = psycopg.connect(**{"dbname": database, "autocommit": True, **options})
+            stack.callback(connection.close)
+            return connection
+
+        yield open_connection
+
+
+@pytest.fixture
+def conn(connect):
+    """An autocommit connection to a fresh database with the extension."""
+    connection = connect()
+    connection.execute("CREATE EXTENSION resched CASCADE")
+    return connection
+
+
+@pytest.fixture
+def db(conn):
+    """As `conn`, with the tables of resched.setup()."""
+    conn.execute("SELECT resched.setup()")
+    return conn
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The directory of outside data and test vectors, which the repository does not hold."""
+    path = ROOT / os.environ.get("SHARED", "../shared")
+    if not path.is_dir():
+        pytest.skip(f"no outside data in {path}")
+    return path.resolve()
