@@ -12,6 +12,7 @@
  *	  w bytes	the number, least significant byte first
  *
  * A number is as narrow as it can be, and counts units whenever it is whole.
+ * Names hold no ASCII capitals: they are folded on the way in and on lookup.
  */
 #ifndef RESCHED_CORE_RESOURCES_H
 #define RESCHED_CORE_RESOURCES_H
@@ -60,6 +61,14 @@ typedef struct ResourcesBuilder
 	int room;
 } ResourcesBuilder;
 
+typedef enum ResourcesStatus
+{
+	RESOURCES_OK,
+	RESOURCES_BAD_NAME,
+	RESOURCES_OUT_OF_RANGE,
+	RESOURCES_TOO_MANY
+} ResourcesStatus;
+
 static inline ResourcesReader
 resources_reader(Resources resources)
 {
@@ -94,15 +103,44 @@ quantity_is(const Quantity *quantity, const char *name)
 	return (size_t) quantity->length == strlen(name) && memcmp(quantity->name, name, strlen(name)) == 0;
 }
 
-/* Copies the name.  Amounts added under one name add up; the total must be in [0, AMOUNT_LIMIT). */
+static inline char
+dimension_fold(char c)
+{
+	return c >= 'A' && c <= 'Z' ? (char) (c - 'A' + 'a') : c;
+}
+
+/*
+ * Copies the name, folded.  Amounts added under one name add up; the total must
+ * be in [0, AMOUNT_LIMIT).  A total or a name that cannot be stored leaves a
+ * result that is safe to read and that resources_check refuses.
+ */
 extern void resources_add(ResourcesBuilder *builder, const char *name, int length, Amount amount);
 extern Resources resources_finish(ResourcesBuilder *builder);
+
+/* A quantity whose name was added more than once, or NULL. */
+extern const Quantity *resources_find_duplicate(ResourcesBuilder *builder);
+
+/* Is a computed value fit to be stored?  If not, *culprit is the entry at fault. */
+extern ResourcesStatus resources_check(Resources resources, Quantity *culprit);
+
+/* The number of dimensions listed, zeros included. */
+extern int resources_count(Resources resources);
 
 /* An absent dimension is 0. */
 extern Amount resources_amount(Resources resources, const char *name);
 extern bool resources_is_zero(Resources resources);
 extern bool resources_equal(Resources a, Resources b);
 extern bool resources_within(Resources part, Resources whole);
+
+/* A total order: the first dimension in which the amounts differ decides. */
+extern int resources_compare(Resources a, Resources b);
+
+/* These list every dimension of either operand.  The excess of a over b is never below 0. */
+extern Resources resources_sum(const Env *env, Resources a, Resources b);
+extern Resources resources_excess(const Env *env, Resources a, Resources b);
+
+/* Finds the first dimension in which the part is more than the whole, with the part's amount. */
+extern bool resources_find_excess(Resources part, Resources whole, Quantity *culprit);
 
 /* Is this one of the dimensions that count bytes: ram, storage, gpu_mem or gpu_mem_<model>? */
 extern bool dimension_is_bytes(const char *name, int length);

@@ -10,8 +10,11 @@
 /* Detoasts if it must, and otherwise points into the datum.  Refuses an unknown version. */
 extern Resources resources_from_datum(Datum datum);
 
-/* Refuses more than RESOURCES_MAX_DIMENSIONS. */
+/* Refuses more than RESOURCES_MAX_DIMENSIONS, and a name or an amount that cannot be stored. */
 extern Datum resources_to_datum(Resources resources);
+
+/* Refuses more than RESOURCES_MAX_DIMENSIONS, before they are built. */
+extern void resources_check_count(int64 dimensions);
 
 /* The canonical text. */
 extern char *resources_to_cstring(Resources resources);
@@ -21,6 +24,9 @@ extern Amount amount_from_numeric(Datum numeric);
 
 /* The same, returning false in place of an error. */
 extern bool amount_try_numeric(Datum numeric, Amount *amount);
+
+/* What to do about an amount that was refused, as a sentence. */
+extern const char *amount_status_hint(AmountStatus status);
 
 /* With no trailing zeros. */
 extern Datum amount_to_numeric(Amount amount);
