@@ -20,11 +20,8 @@
 #define ALL_PLANS 0
 #define NO_NODE (-1)
 
-/* A piece is no finer than an Amount can tell. */
-#define MAX_SHARE_BASE 1000000
-
-/* Half of what a booking's pins can name, which leaves room for its other devices. */
-#define MAX_HOST_CORES 8192
+#define MAX_SHARE_BASE 1000000000
+#define MAX_HOST_CORES 65536
 
 /* The free pieces of all cores, in whole cores; it exceeds their number if they are oversold. */
 #define MAX_HOST_SHARES 1000000
@@ -48,7 +45,6 @@ typedef struct HostCore
 	int64_t free;	/* pieces; may be negative */
 	int64_t origin; /* pieces that the workload holds here now */
 	int node;		/* index into the host's nodes, or NO_NODE */
-	bool in_origin;
 } HostCore;
 
 /* Cores and nodes come in the order that settles ties. */
@@ -63,8 +59,9 @@ typedef struct CpuHost
 
 typedef struct CpuRequest
 {
-	Amount cpu; /* rounded down to whole pieces */
+	int64_t pieces;
 	Amount memory;
+	bool has_origin; /* even if none of its cores is on the host */
 	int64_t share_base;
 	int max_fragment_cores; /* or NO_FRAGMENT_LIMIT */
 	int max_plans;			/* only the first so many, or ALL_PLANS */
@@ -85,7 +82,16 @@ typedef struct CpuPlans
 	int count;
 } CpuPlans;
 
+/* The planners begin with this. */
+extern CoreStatus check_cpu_request(const CpuRequest *request);
+
 /* No room is CORE_OK with a count of 0. */
 extern CoreStatus plan_cpus(const Env *env, const CpuHost *host, const CpuRequest *request, CpuPlans *plans);
+
+/*
+ * One plan, if any assignment of cores exists.  plan_cpus can miss it, since it
+ * takes no whole core from one that has, say, one and a half free.
+ */
+extern CoreStatus plan_cpus_exactly(const Env *env, const CpuHost *host, const CpuRequest *request, CpuPlans *plans);
 
 #endif

@@ -1,0 +1,27 @@
+/*
+ * pins.c
+ *	  A booking's devices, in the text that a container runtime wants.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "utils/builtins.h"
+
+#include "core/pins.h"
+#include "ledger/amounts.h"
+#include "ledger/env.h"
+
+PG_FUNCTION_INFO_V1(resched_cpuset);
+PG_FUNCTION_INFO_V1(resched_gpus);
+
+Datum
+resched_cpuset(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_TEXT_P(cstring_to_text(pins_cpuset(&server_env, resources_from_datum(PG_GETARG_DATUM(0)))));
+}
+
+Datum
+resched_gpus(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_TEXT_P(cstring_to_text(pins_gpus(&server_env, resources_from_datum(PG_GETARG_DATUM(0)))));
+}
