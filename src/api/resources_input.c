@@ -88,6 +88,9 @@ explain_amount(const TextError *error)
 	switch (error->amount)
 	{
 		case AMOUNT_UNKNOWN_UNIT:
+			/* In "4 cpu" the word was more likely meant as the dimension. */
+			if (strcmp(name, DEFAULT_DIMENSION) == 0)
+				hint = psprintf("%s %s", FORM_HINT, hint);
 			return malformed(psprintf("The amount of \"%s\" has the unknown unit \"%s\".", name, excerpt(error->found)),
 							 hint);
 		case AMOUNT_NEGATIVE:
@@ -117,7 +120,9 @@ explain(const TextError *error)
 		case TEXT_EXPECTED_NAME:
 			return malformed(psprintf("Expected the name of a dimension, but found %s.", found), FORM_HINT);
 		case TEXT_EXPECTED_EQUALS:
-			return malformed(psprintf("Expected \"=\" after \"%s\", but found %s.", name, found), FORM_HINT);
+			return malformed(
+				psprintf("Expected \"=\" after \"%s\", but found %s.", name, found),
+				"Write amounts as in 'cpu=1.5, ram=64Gi', with double quotes around a name that has spaces.");
 		case TEXT_EXPECTED_SEPARATOR:
 			return malformed(psprintf("Expected a comma after the amount of \"%s\", but found %s.", name, found),
 							 FORM_HINT);
