@@ -1,0 +1,136 @@
+"""Replays a workload through resched's tables and guard, in a throwaway cluster.
+
+The exit status is 0 if all is well, 1 if the result is not the expected one, and 2 if the replay could not be done.
+"""
+
+import argparse
+import csv
+import os
+import sys
+import time
+from itertools import zip_longest
+from pathlib import Path
+
+import psycopg
+
+from . import alibaba, hotel, swf
+from .files import InputError, Record, read_table
+from .session import Connection, Outcome, count_overbooked, scratch_database
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f'"{text}" is not a whole number above 0')
+    return int(text)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="replay", description=__doc__)
+    kinds = parser.add_subparsers(dest="kind", required=True)
+
+    jobs = kinds.add_parser("swf", help="a job log in Standard Workload Format", description=swf.__doc__)
+    jobs.add_argument("file", type=Path, help="the log, plain or .gz")
+    jobs.add_argument("--processors", type=positive, metavar="N", help="default: MaxProcs in the log's header")
+    jobs.add_argument("--earliest", action="store_true", help="delay a job that does not fit, instead of rejecting it")
+
+    stays = kinds.add_parser("hotel", help="a hotel's bookings", description=hotel.__doc__)
+    stays.add_argument("file", type=Path, help="CSV with id, arrival, nights and, without --rooms, status")
+    stays.add_argument("--rooms", type=positive, metavar="N", help="default: the most held by status S on any night")
+
+    pods = kinds.add_parser("alibaba", help="Alibaba's GPU cluster trace", description=alibaba.__doc__)
+    pods.add_argument("nodes", type=Path, help="CSV with sn, cpu_milli, memory_mib, gpu and model")
+    pods.add_argument("pods", type=Path, help="CSV with name, cpu_milli, memory_mib, num_gpu, gpu_milli and gpu_spec")
+    pods.add_argument("arrivals", type=Path, nargs="?", help="one pod name a line; default: each pod once")
+    pods.add_argument("--strategy", default="first_fit", help="of resched.book; default: %(default)s")
+    pods.add_argument("--limit", type=positive, metavar="N", help="stop after N arrivals")
+    pods.add_argument("--node-order", type=Path, metavar="FILE", help="one node a line, for ties; default: by name")
+    pods.add_argument("--expect-allocated", type=int, metavar="N", help="fail unless N GPU thousandths are allocated")
+
+    for kind in (jobs, stays, pods):
+        kind.add_argument("--output", type=Path, metavar="FILE", help="write the decisions as CSV")
+        kind.add_argument("--oracle", type=Path, metavar="FILE", help="compare them, row for row, with such a file")
+    return parser.parse_args()
+
+
+def decision_columns(arguments: argparse.Namespace) -> tuple[str, ...]:
+    if arguments.kind == "swf":
+        return ("job_id", "submit", "run", "procs", "start") if arguments.earliest else ("job_id",)
+    return ("id",) if arguments.kind == "hotel" else ("seq", "pod", "node", "gpus")
+
+
+def run_workload(connection: Connection, arguments: argparse.Namespace) -> Outcome:
+    if arguments.kind == "swf":
+        return swf.replay(connection, arguments.file, arguments.processors, arguments.earliest)
+    if arguments.kind == "hotel":
+        return hotel.replay(connection, arguments.file, arguments.rooms)
+    nodes = alibaba.read_nodes(arguments.nodes, arguments.node_order)
+    pods = alibaba.read_arrivals(arguments.pods, arguments.arrivals)[: arguments.limit]
+    return alibaba.replay(connection, nodes, pods, arguments.strategy, arguments.expect_allocated)
+
+
+def compare(outcome: Outcome, oracle: list[Record], columns: tuple[str, ...]) -> None:
+    expected = [tuple(record.fields[column] for column in columns) for record in oracle]
+    for number, (ours, theirs) in enumerate(zip_longest(outcome.rows, expected, fillvalue=("nothing",)), 1):
+        if ours != theirs:
+            outcome.summary["oracle"] = "differs"
+            outcome.faults.append(f"row {number} of the oracle has {','.join(theirs)}; the replay has {','.join(ours)}")
+            return
+    outcome.summary["oracle"] = f"all {len(expected):,} rows agree"
+
+
+def check_output(arguments: argparse.Namespace) -> None:
+    """Refuses a path that would fail after a long replay, or that would overwrite an input."""
+    output: Path = arguments.output
+    if output.is_dir() or not os.access(output if output.exists() else output.parent, os.W_OK):
+        raise InputError(f"cannot write {output}; give --output a file in a directory that you can write to")
+    inputs = [path for name, path in vars(arguments).items() if isinstance(path, Path) and name != "output"]
+    if any(output.resolve() == path.resolve() for path in inputs):
+        raise InputError(f"{output} is one of the input files; give --output another")
+
+
+def replay(arguments: argparse.Namespace) -> Outcome:
+    columns = decision_columns(arguments)
+    oracle = read_table(arguments.oracle, *columns)[: getattr(arguments, "limit", None)] if arguments.oracle else None
+    if arguments.output:
+        check_output(arguments)
+
+    with scratch_database() as connection:
+        started = time.monotonic()
+        outcome = run_workload(connection, arguments)
+        outcome.summary["time"] = f"{time.monotonic() - started:.1f} s"
+        overbooked = count_overbooked(connection)
+
+    outcome.summary["audit"] = f"{overbooked:,} rows" if overbooked else "empty"
+    if overbooked:
+        outcome.faults.append("resched.audit() found capacity exceeded")
+    if oracle is not None:
+        compare(outcome, oracle, columns)
+    if arguments.output:
+        with arguments.output.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file, lineterminator="\n").writerows([columns, *outcome.rows])
+    return outcome
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    try:
+        if "RESCHED_SCRATCH" not in os.environ:
+            raise InputError("run this as scripts/replay, which starts a throwaway cluster for it")
+        outcome = replay(arguments)
+    except (InputError, OSError, psycopg.Error) as error:
+        print(f"replay: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+
+    source = (arguments.arrivals or arguments.pods) if arguments.kind == "alibaba" else arguments.file
+    print(f"Replayed {source.name}")
+    for label, value in outcome.summary.items():
+        print(f"  {label:<13}{value}", flush=True)
+    for fault in outcome.faults:
+        print(f"replay: {fault}", file=sys.stderr)
+    return 1 if outcome.faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,132 @@
+"""Alibaba's GPU cluster trace: pods arrive one at a time, are placed by resched.book, and never leave."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import psycopg
+
+from .files import InputError, Record, by_key, read_names, read_table
+from .session import Connection, Outcome, add_instance, with_progress
+
+WHOLE_GPU = 1000
+
+# The trace's own times are ignored: all pods hold the same window, which no replay will live to see begin.
+WINDOW = "[2200-01-01 00:00Z,)"
+
+Named = TypeVar("Named")
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    capacity: str
+    gpus: int
+    model: str | None
+
+
+@dataclass(frozen=True)
+class Pod:
+    name: str
+    demand: str
+    models: list[str] | None
+    cards: int | None  # only where the demand does not imply it: parts of several cards
+
+
+def cpu_and_ram(record: Record) -> str:
+    return f"cpu={record.number('cpu_milli')}m, ram={record.number('memory_mib')}Mi"
+
+
+def read_node(record: Record) -> Node:
+    gpus = record.number("gpu")
+    model = record.fields["model"] if gpus else ""
+    return Node(record.text("sn"), f"{cpu_and_ram(record)}, gpu={gpus}", gpus, model or None)
+
+
+def read_pod(record: Record) -> Pod:
+    count, share = record.number("num_gpu"), record.number("gpu_milli")
+    if share > WHOLE_GPU:
+        raise record.error(f"gpu_milli is {share}; it is the thousandths of each GPU, so at most {WHOLE_GPU}")
+    models = [model.strip() for model in record.fields.get("gpu_spec", "").split("|") if model.strip()]
+    return Pod(
+        record.text("name"),
+        f"{cpu_and_ram(record)}, gpu={count * share}m",
+        list(dict.fromkeys(models)) or None,
+        count if count > 1 and 0 < share < WHOLE_GPU else None,
+    )
+
+
+def look_up(names: list[Record], known: dict[str, Named], source: Path) -> list[Named]:
+    for record in names:
+        if record.text("name") not in known:
+            raise record.error(f'"{record.text("name")}" is not in {source}')
+    return [known[record.text("name")] for record in names]
+
+
+def read_nodes(path: Path, order: Path | None) -> dict[str, Node]:
+    """The nodes by instance name. Ties go to the first name, so an order is imposed by numbering the names."""
+    records = by_key(read_table(path, "sn", "cpu_milli", "memory_mib", "gpu", "model"), "sn")
+    nodes = {name: read_node(record) for name, record in records.items()}
+    if not nodes:
+        raise InputError(f"{path} holds no nodes")
+    if order is None:
+        return nodes
+    ordered = look_up(list(by_key(read_names(order), "name").values()), nodes, path)
+    if len(ordered) < len(nodes):
+        raise InputError(f"{order} lists only {len(ordered)} of the {len(nodes)} nodes in {path}")
+    return {f"{rank:09} {node.name}": node for rank, node in enumerate(ordered)}
+
+
+def read_arrivals(path: Path, arrivals: Path | None) -> list[Pod]:
+    records = by_key(read_table(path, "name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli"), "name")
+    pods = {name: read_pod(record) for name, record in records.items()}
+    arriving = look_up(read_names(arrivals), pods, path) if arrivals else list(pods.values())
+    if not arriving:
+        raise InputError(f"{arrivals or path} holds no pods")
+    return arriving
+
+
+def place(connection: Connection, pod: Pod, strategy: str) -> tuple[str, str] | None:
+    """Books the pod, and gives its instance and GPU numbers, or None if it fits nowhere."""
+    query = "SELECT instance, gpus FROM resched.book(%(during)s, %(demand)s, models => %(models)s, strategy => %(how)s"
+    try:
+        [(instance, gpus)] = connection.execute(
+            query + (", cards => %(cards)s)" if pod.cards else ")"),
+            {"during": WINDOW, "demand": pod.demand, "models": pod.models, "how": strategy, "cards": pod.cards},
+        )
+    except psycopg.errors.ExclusionViolation:
+        return None
+    return instance, gpus or ""
+
+
+def replay(
+    connection: Connection, nodes: dict[str, Node], pods: list[Pod], strategy: str, expect_allocated: int | None
+) -> Outcome:
+    with connection.transaction():
+        for instance, node in with_progress(list(nodes.items()), "nodes"):
+            add_instance(connection, instance, node.capacity, node.model)
+    connection.execute("ANALYZE")
+
+    rows: list[tuple[str, ...]] = []
+    for number, pod in enumerate(with_progress(pods, "pods"), 1):
+        instance, gpus = place(connection, pod, strategy) or ("", "")
+        rows.append((str(number), pod.name, instance and nodes[instance].name, gpus.replace(",", "|")))
+
+    [(placed, cards)] = connection.execute(
+        "SELECT count(*), coalesce(sum(resched.amount(demand, 'gpu')), 0) FROM resched.bookings"
+    )
+    allocated = int(cards * WHOLE_GPU)
+    gpu_count = sum(node.gpus for node in nodes.values())
+    summary = {
+        "strategy": strategy,
+        "nodes": f"{len(nodes):,}",
+        "GPUs": f"{gpu_count:,}",
+        "pods": f"{len(pods):,}",
+        "placed": f"{placed:,}",
+        "dropped": f"{len(pods) - placed:,}",
+        "allocated": f"{allocated:,} GPU thousandths" + (f" ({cards / gpu_count:.2%})" if gpu_count else ""),
+    }
+    outcome = Outcome(summary, rows)
+    if expect_allocated not in (None, allocated):
+        outcome.faults.append(f"{allocated:,} GPU thousandths were allocated, not the expected {expect_allocated:,}")
+    return outcome

@@ -1,0 +1,222 @@
+"""scripts/replay: on small invented files, and on the public workloads where they are at hand."""
+
+import csv
+import gzip
+import random
+import subprocess
+
+import pytest
+
+from conftest import ROOT
+
+
+def job_log(*jobs):
+    return "; MaxProcs: 4\n" + "".join(f"{n} {submit} -1 {run} {cpus}{' -1' * 13}\n" for n, submit, run, cpus in jobs)
+
+
+FILES = {
+    # 2 meets 1; 3 fits beside 1; 4 starts as 1 ends; 5 has no run time and 6 is too large.
+    "log.swf": job_log(
+        (1, 0, 100, 3), (2, 10, 50, 2), (3, 20, 30, 1), (4, 100, 10, 4), (5, 101, -1, 1), (6, 102, 5, 9)
+    ),
+    # Two rooms were occupied on 2 May. 3 is free on its first night, but not on its second.
+    "hotel.csv": "id,arrival,nights,status\n"
+    "1,2024-05-02,2,S\n2,2024-05-02,1,S\n3,2024-05-01,2,C\n4,2024-05-03,1,N\n5,2024-05-02,0,S\n6,2024-05-03,3,C\n",
+    "nodes.csv": "sn,cpu_milli,memory_mib,gpu,model\nb,8000,4096,2,V100\na,4000,4096,1,T4\nc,16000,4096,0,\n",
+    "pods.csv": "name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec\n"
+    "share,1000,512,1,600,\npair,1000,512,2,1000,\nplain,9000,0,0,0,\npicky,500,512,1,300,V100|V100\n",
+    "arrivals.txt": "share\nshare\npicky\npair\nplain\nshare\nshare\n",
+}
+SWF = ("swf", "log.swf")
+HOTEL = ("hotel", "hotel.csv")
+ALIBABA = ("alibaba", "nodes.csv", "pods.csv", "arrivals.txt")
+
+
+@pytest.fixture
+def replay(tmp_path):
+    """Runs the command in a directory that holds FILES."""
+    for name, text in FILES.items():
+        (tmp_path / name).write_text(text)
+
+    def run(*arguments, status=0):
+        result = subprocess.run([ROOT / "scripts/replay", *arguments], cwd=tmp_path, capture_output=True, text=True)
+        assert result.returncode == status, result.stdout + result.stderr
+        return result.stderr if status else dict(map(summary_entry, result.stdout.splitlines()[1:]))
+
+    return run
+
+
+def summary_entry(line):
+    label, value = line.strip().split("  ", 1)
+    return label, value.strip()
+
+
+def read_csv(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+@pytest.mark.parametrize(
+    "saved", [str, lambda text: "\ufeff" + text.replace("\n", " \r\n\r\n")], ids=["clean", "windows"]
+)
+@pytest.mark.parametrize(
+    ("arguments", "decisions"),
+    [
+        (SWF, "job_id 2"),
+        ((*SWF, "--processors", "9"), "job_id 6"),
+        ((*SWF, "--earliest"), "job_id,submit,run,procs,start 1,0,100,3,0 2,10,50,2,100 3,20,30,1,20 4,100,10,4,150"),
+        (HOTEL, "id 3 6"),
+        ((*HOTEL, "--rooms", "1"), "id 2 3 4 6"),
+        (ALIBABA, "seq,pod,node,gpus 1,share,a,0 2,share,b,0 3,picky,b,0 4,pair,, 5,plain,c, 6,share,b,1 7,share,,"),
+        ((*ALIBABA[:3], "--limit", "2"), "seq,pod,node,gpus 1,share,a,0 2,pair,b,0|1"),
+    ],
+)
+def test_decisions(replay, tmp_path, arguments, decisions, saved):
+    for name, text in FILES.items():
+        (tmp_path / name).write_bytes(saved(text).encode())
+    assert replay(*arguments, "--output", "out.csv")["audit"] == "empty"
+    assert (tmp_path / "out.csv").read_text().split() == decisions.split()
+
+
+def test_a_spreadsheets_export_and_a_compressed_log(replay, tmp_path):
+    (tmp_path / "hotel.csv").write_text("Bookings;;;\n" + FILES["hotel.csv"].upper().replace(",", ";") + ";;;\n")
+    assert replay(*HOTEL)["rejected"] == "2"
+    (tmp_path / "log.swf.gz").write_bytes(gzip.compress(FILES["log.swf"].encode()))
+    assert replay("swf", "log.swf.gz", "--earliest")["total wait"] == "140 s"
+
+
+def test_a_node_order_breaks_ties(replay, tmp_path):
+    (tmp_path / "order.txt").write_text("c\nb\na\n")
+    replay(*ALIBABA, "--node-order", "order.txt", "--limit", "1", "--output", "out.csv")
+    assert read_csv(tmp_path / "out.csv") == [{"seq": "1", "pod": "share", "node": "b", "gpus": "0"}]
+
+
+@pytest.mark.parametrize(
+    ("oracle", "complaint"),
+    [
+        ("id\n3\n4\n", "row 2 of the oracle has 4; the replay has 6"),
+        ("id\n3\n", "row 2 of the oracle has nothing; the replay has 6"),
+        ("id\n3\n6\n7\n", "row 3 of the oracle has 7; the replay has nothing"),
+    ],
+)
+def test_a_difference_from_the_oracle_fails(replay, tmp_path, oracle, complaint):
+    (tmp_path / "oracle.csv").write_text(oracle)
+    assert complaint in replay(*HOTEL, "--oracle", "oracle.csv", status=1)
+
+
+def test_an_unexpected_total_fails(replay):
+    assert replay(*ALIBABA, "--expect-allocated", "2100")["allocated"] == "2,100 GPU thousandths (70.00%)"
+    assert "not the expected 2,101" in replay(*ALIBABA, "--expect-allocated", "2101", status=1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "name", "old", "new", "complaint"),
+    [
+        (SWF, "log.swf", "2 10 -1 50", "2 ten -1 50", 'log.swf, line 3: submit time is "ten"'),
+        (SWF, "log.swf", "2 10 -1 50", "2 10 50", "log.swf, line 3: a job has 18 fields, not 17"),
+        (SWF, "log.swf", "MaxProcs", "Note", "--processors"),
+        (HOTEL, "hotel.csv", "nights", "days", "no header line with the columns id, arrival, nights"),
+        (HOTEL, "hotel.csv", "2024-05-01", "05/01/2024", 'line 4: arrival is "05/01/2024"; write a date as YYYY-MM-DD'),
+        (HOTEL, "hotel.csv", ",3,C", ",-3,C", 'line 7: nights is "-3"'),
+        (HOTEL, "hotel.csv", ",3,C", ",9999999,C", "line 7: the stay ends after the year 9999"),
+        (HOTEL, "hotel.csv", ",3,C", "", "line 7: there are 2 fields, but the header has 4"),
+        (HOTEL, "hotel.csv", "\n6,", "\n1,", 'line 7: id "1" is already on line 2'),
+        (HOTEL, "hotel.csv", ",C", ",\0", "is not UTF-8 text"),
+        (ALIBABA, "arrivals.txt", "pair", "trio", 'arrivals.txt, line 4: "trio" is not in pods.csv'),
+        (ALIBABA, "pods.csv", "2,1000", "2,2000", "line 3: gpu_milli is 2000"),
+        (ALIBABA, "nodes.csv", "8000", "8.000", 'line 2: cpu_milli is "8.000"'),
+    ],
+)
+def test_a_malformed_file_is_named_with_its_line(replay, tmp_path, arguments, name, old, new, complaint):
+    (tmp_path / name).write_text(FILES[name].replace(old, new))
+    assert complaint in replay(*arguments, status=2)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (("swf", "absent.swf"), "cannot read absent.swf: No such file or directory"),
+        ((*HOTEL, "--output", "hotel.csv"), "hotel.csv is one of the input files"),
+        ((*HOTEL, "--output", "absent/out.csv"), "cannot write absent/out.csv"),
+        ((*ALIBABA, "--strategy", "wishful"), "wishful"),
+    ],
+)
+def test_bad_arguments(replay, arguments, complaint):
+    assert complaint in replay(*arguments, status=2)
+
+
+def first_fit(nodes, pods):
+    """The placements by plain counting: the first node by name with room, and on it the fullest cards that fit."""
+    free = [
+        (
+            node["sn"],
+            {"cpu_milli": int(node["cpu_milli"]), "memory_mib": int(node["memory_mib"])},
+            [1000] * int(node["gpu"]),
+        )
+        for node in sorted(nodes, key=lambda node: node["sn"])
+    ]
+    for pod in pods:
+        count, share = int(pod["num_gpu"]), int(pod["gpu_milli"])
+        for name, amounts, cards in free:
+            if any(int(pod[dimension]) > left for dimension, left in amounts.items()):
+                continue
+            chosen = [card for _, card in sorted((left, card) for card, left in enumerate(cards) if left >= share)][
+                :count
+            ]
+            if len(chosen) == count:
+                for dimension in amounts:
+                    amounts[dimension] -= int(pod[dimension])
+                for card in chosen:
+                    cards[card] -= share
+                yield name, "|".join(map(str, sorted(chosen)))
+                break
+        else:
+            yield "", ""
+
+
+def check_first_fit(replay, output, nodes, pods, arrivals, limit):
+    replay("alibaba", nodes, pods, arrivals, "--limit", str(limit), "--output", output)
+    by_name = {pod["name"]: pod for pod in read_csv(pods)}
+    expected = list(first_fit(read_csv(nodes), [by_name[name] for name in arrivals.read_text().split()[:limit]]))
+    assert len(expected) == limit
+    assert [(row["node"], row["gpus"]) for row in read_csv(output)] == expected
+    return expected
+
+
+def test_an_invented_fleet_fills_as_plain_counting_says(replay, tmp_path):
+    choice = random.Random(1).choice
+    nodes, pods, arrivals = (tmp_path / name for name in ALIBABA[1:])
+    nodes.write_text(
+        "sn,cpu_milli,memory_mib,gpu,model\n"
+        + "".join(f"n{n:02},{choice([32000, 64000])},65536,{choice([1, 2, 4, 8])},T4\n" for n in range(20))
+    )
+    gpus = ["0,0", "1,140", "1,330", "1,470", "1,810", "1,1000", "2,1000", "4,1000"]
+    pods.write_text(
+        "name,cpu_milli,memory_mib,num_gpu,gpu_milli\n"
+        + "".join(f"p{n},{choice([1500, 4000, 11300])},{choice([1024, 12000])},{choice(gpus)}\n" for n in range(40))
+    )
+    arrivals.write_text("".join(f"p{choice(range(40))}\n" for _ in range(200)))
+    assert ("", "") in check_first_fit(replay, tmp_path / "out.csv", nodes, pods, arrivals, 200)
+
+
+def test_kth_admission(replay, shared):
+    kth = shared / "data/kth"
+    summary = replay("swf", kth / "KTH-SP2-1996-2.1-cln.swf", "--oracle", kth / "admission_rejected.csv")
+    assert (summary["jobs"], summary["rejected"]) == ("28,467", "3,601")
+
+
+def test_kth_earliest_fit(replay, shared):
+    kth = shared / "data/kth"
+    summary = replay("swf", kth / "KTH-SP2-1996-2.1-cln.swf", "--earliest", "--oracle", kth / "earliest_fit.csv")
+    assert (summary["delayed"], summary["total wait"]) == ("14,113", "201,962,437 s")
+
+
+@pytest.mark.parametrize(("hotel", "rooms", "rejected"), [("resort", "187", "10,239"), ("city", "226", "25,020")])
+def test_hotels(replay, shared, hotel, rooms, rejected):
+    files = shared / "data/hotel"
+    summary = replay("hotel", files / f"{hotel}_bookings.csv", "--oracle", files / f"{hotel}_admission_rejected.csv")
+    assert (summary["rooms"], summary["rejected"]) == (rooms, rejected)
+
+
+def test_the_first_alibaba_arrivals(replay, shared, tmp_path):
+    names = ("openb_node_list_gpu_node.csv", "openb_pod_list_default.csv", "arrivals_42.txt")
+    check_first_fit(replay, tmp_path / "out.csv", *(shared / "data/openb" / name for name in names), 2000)
