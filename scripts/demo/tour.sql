@@ -1,0 +1,51 @@
+-- The tour of "make demo".  It is fed to psql on standard input, so that no file name is put before the refusal.
+\i scripts/demo/fleet.sql
+\pset pager off
+\pset footer off
+\set SHOW_CONTEXT never
+\set ECHO queries
+
+\echo
+\echo '== 1. Three machines in two clusters'
+\echo
+SELECT i.cluster, i.name, c.amount
+FROM resched.instances i JOIN resched.capacities c ON c.instance = i.name ORDER BY 1, 2;
+
+\echo '== 2. A booking is a row. Bookings may overlap while their sum fits'
+\echo
+INSERT INTO resched.bookings (instance, during, demand)
+VALUES ('kestrel', '[2030-03-01 09:00Z, 2030-03-01 17:00Z)', 'cpu=16, gpu=6'),
+       ('kestrel', '[2030-03-01 10:00Z, 2030-03-01 12:00Z)', 'cpu=8, gpu=0.5')
+RETURNING id, demand, resched.gpus(pins);
+
+\echo '== 3. One that does not fit is refused, with the reason and the next opening'
+\echo
+\set ON_ERROR_STOP off
+INSERT INTO resched.bookings (instance, during, demand)
+VALUES ('kestrel', '[2030-03-01 16:00Z, 2030-03-01 18:00Z)', 'gpu=4');
+\set ON_ERROR_STOP on
+
+\echo
+\echo '== 4. What is free, and when?'
+\echo
+SELECT during, free FROM resched.timeline('kestrel', '[2030-03-01 09:00Z, 2030-03-01 18:00Z)');
+SELECT resched.earliest('kestrel', 'gpu=2', '3 hours', within => '[2030-03-01 09:00Z,)');
+
+\echo '== 5. Which machine has room for the refused booking?'
+\echo
+SELECT * FROM resched.candidates('[2030-03-01 16:00Z, 2030-03-01 18:00Z)', 'gpu=4');
+
+\echo '== 6. Choose a cluster: the one with the most GPU hours left'
+\echo
+SELECT * FROM resched.pick_clusters('gpu');
+
+\echo '== 7. Choose a machine in it, its GPUs and its cores, and book them. Twice: the first takes all of merlin\'s GPUs'
+\echo
+SELECT instance, gpus, cpuset
+FROM resched.book('[2030-03-01 16:00Z, 2030-03-01 18:00Z)', 'cpu=4, ram=32Gi, gpu=2',
+                  cluster => 'hills', pin_cpus => true);
+SELECT instance, gpus, cpuset
+FROM resched.book('[2030-03-01 17:00Z, 2030-03-01 19:00Z)', 'cpu=8, ram=64Gi, gpu=3',
+                  cluster => 'hills', pin_cpus => true);
+
+\echo 'Run "make psql" to try your own queries on this database.'
