@@ -53,4 +53,4 @@ build/:
 .PHONY: FORCE
 
 include scripts/development.mk
--include $(wildcard build/*/*/*.d build/unit/*/*/*.d)
+-include $(wildcard build/obj/*/*.d build/unit/*/*/*.d build/lint/*/*/*.d)

@@ -2,16 +2,21 @@
 
 export PG_CONFIG
 
-# Debian's Python modules are visible only to Debian's interpreter, which need not be the first on PATH.
-PYTHON3 ?= $(firstword $(wildcard /usr/bin/python3) python3)
-export PYTHONPYCACHEPREFIX = $(CURDIR)/build/pycache
-
 SUBMAKE = $(MAKE) --no-print-directory
 
 # Suites.  Each finds its files by wildcard; ONLY="a b" runs just those topics.
 
 SUITES = unit regress pgtap isolation pytest
-.PHONY: $(SUITES)
+.PHONY: test $(SUITES)
+
+# A fresh make for each suite, since PGXS may not have been there when this one started.
+test:
+	@scripts/install-packages test
+	+@$(SUBMAKE) -s all
+	+@failed=; for suite in $(SUITES); do \
+		echo; echo "== make $$suite"; $(SUBMAKE) $$suite || failed="$$failed $$suite"; \
+	done; \
+	echo; if [ -n "$$failed" ]; then echo "Failed:$$failed"; exit 1; fi; echo "All suites passed."
 
 # $(call chosen,PATTERN): the files that match PATTERN, in which % stands for the topic.
 chosen = $(if $(ONLY),$(patsubst %,$(1),$(ONLY)),$(sort $(wildcard $(subst %,*,$(1)))))
@@ -56,4 +61,74 @@ pgtap:
 PYTEST_FILES = $(call chosen,test/python/test_%.py)
 
 pytest:
-	+@$(call suite,$(PYTEST_FILES),scripts/with-cluster $(PYTHON3) -m pytest $(PYTEST_FILES) $(PYTEST_ARGS))
+	+@$(call suite,$(PYTEST_FILES),scripts/with-cluster scripts/python -m pytest $(PYTEST_FILES) $(PYTEST_ARGS))
+
+# Linters.
+
+LINTERS = lint-format lint-layers lint-warnings lint-tidy lint-shell lint-python
+.PHONY: lint format $(LINTERS)
+
+C_FILES = $(wildcard src/*/*.[ch] test/unit/*.[ch])
+SHELL_FILES = $(shell grep -rlE '^.!.*(/| )(ba)?sh$$' .ci scripts)
+TYPED_PYTHON = $(shell find $(wildcard scripts bench examples) -name '*.py')
+LINT_CPPFLAGS = -Isrc -isystem $(includedir_server) -D_GNU_SOURCE
+# PostgreSQL dictates the parameters of callbacks and SQL-callable functions.
+SERVER_WARNINGS = -Wno-unused-parameter
+RUFF = PATH="$$PATH:$(CURDIR)/build/tools/bin" ruff
+
+lint:
+	@scripts/install-packages lint
+	+@$(SUBMAKE) -k $(LINTERS)
+
+lint-format:
+	@clang-format --dry-run -Werror $(C_FILES)
+
+lint-layers:
+	@scripts/check-layers src
+
+# Compiled in full, since some warnings come only from the optimiser.
+build/lint/%.o: %.c build/settings
+	@mkdir -p $(@D)
+	@$(CC) -O2 -fno-strict-aliasing -Wall -Wextra -Wshadow -Wmissing-prototypes -Werror \
+		$(if $(filter src/core/% test/%,$<),,$(SERVER_WARNINGS)) $(LINT_CPPFLAGS) -MMD -MP -c -o $@ $<
+
+# The object stands for the headers that the file includes.
+build/lint/%.tidy: %.c build/lint/%.o .clang-tidy
+	@clang-tidy --quiet $< -- $(LINT_CPPFLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@mv $@.log $@
+
+lint-warnings: $(patsubst %.c,build/lint/%.o,$(filter %.c,$(C_FILES)))
+
+lint-tidy: $(SOURCES:%.c=build/lint/%.tidy)
+
+lint-shell:
+	@shellcheck $(SHELL_FILES)
+
+lint-python:
+	@$(RUFF) check --quiet
+	@$(RUFF) format --quiet --diff
+	@scripts/python -m mypy --no-error-summary $(TYPED_PYTHON)
+
+format:
+	@scripts/install-packages lint
+	@clang-format -i $(C_FILES)
+	@$(RUFF) check --quiet --select I --fix
+	@$(RUFF) format --quiet
+
+# Things to look at.
+
+.PHONY: demo psql replay
+
+demo:
+	@scripts/install-packages build
+	+@scripts/with-cluster psql -X -q <scripts/demo/tour.sql
+
+psql:
+	@scripts/install-packages build
+	+@scripts/with-cluster scripts/demo/play
+
+# The outside data, which the repository does not hold.
+export SHARED ?= ../shared
+
+replay:
+	+@scripts/replay-all "$(SHARED)/data"
