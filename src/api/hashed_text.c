@@ -12,6 +12,9 @@
 #include "access/gist.h"
 #include "access/stratnum.h"
 #include "utils/sortsupport.h"
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
 
 #include "ledger/hashed_text.h"
 
