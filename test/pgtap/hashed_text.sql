@@ -41,6 +41,14 @@ FROM (VALUES
     ($$key = 'busy' AND during && '[500,510)'$$, 'the second column divides the rows of a busy key')
 ) AS cases (condition, what), scan_of('SELECT * FROM stays WHERE ' || condition) AS scan;
 
+-- The strategy that takes a ready hash has no operator, so one is lent to it.
+CREATE FUNCTION hashes_to(key text, hash integer) RETURNS boolean LANGUAGE plpgsql IMMUTABLE
+    AS 'BEGIN RETURN hashtext(key) = hash; END';
+CREATE OPERATOR ## (LEFTARG = text, RIGHTARG = integer, FUNCTION = hashes_to);
+ALTER OPERATOR FAMILY resched.text_hash_ops USING gist ADD OPERATOR 100 ## (text, integer);
+SELECT ok(scan ->> 'Index Cond' LIKE '%##%' AND (scan ->> 'Actual Rows')::numeric = 20000, 'a search by hash finds the rows')
+FROM scan_of($$SELECT * FROM stays WHERE key ## hashtext('busy')$$) AS scan;
+
 DROP INDEX stays_index;
 CREATE INDEX ON stays USING gist (key resched.text_hash_ops);
 SELECT is_empty('TABLE miscounted', 'an index built by sorting finds them too');
