@@ -52,7 +52,7 @@ typedef struct TextError
 extern bool resources_parse(const Env *env, Slice text, Resources *resources, TextError *error);
 
 /* For forms that keep names and amounts apart: any number of entries, then the end. */
-extern bool resources_parse_entry(ResourcesBuilder *builder, Slice name, Slice amount, TextError *error);
+extern bool resources_parse_entry(ResourcesBuilder *builder, Slice name, Slice text, TextError *error);
 extern bool resources_parse_end(ResourcesBuilder *builder, Resources *resources, TextError *error);
 
 /* The canonical text, terminated. */
