@@ -23,10 +23,10 @@
 
 #if PG_VERSION_NUM >= 160000
 #define JSON_ACTION JsonParseErrorType
-#define JSON_CONTINUE JSON_SUCCESS
+#define JSON_CONTINUE() return JSON_SUCCESS
 #else
 #define JSON_ACTION void
-#define JSON_CONTINUE
+#define JSON_CONTINUE() ((void) 0)
 #define errsave(escontext, ...) ereport(ERROR, __VA_ARGS__)
 #endif
 
@@ -174,21 +174,21 @@ json_object_start(void *state)
 
 	if (reading->key != NULL)
 		json_refuse(reading, "an object");
-	return JSON_CONTINUE;
+	JSON_CONTINUE();
 }
 
 static JSON_ACTION
 json_array_start(void *state)
 {
 	json_refuse(state, "an array");
-	return JSON_CONTINUE;
+	JSON_CONTINUE();
 }
 
 static JSON_ACTION
 json_field_start(void *state, char *key, bool isnull)
 {
 	((JsonReading *) state)->key = key;
-	return JSON_CONTINUE;
+	JSON_CONTINUE();
 }
 
 static JSON_ACTION
@@ -204,7 +204,7 @@ json_scalar(void *state, char *token, JsonTokenType type)
 	else if (reading->complaint.sqlstate == 0 &&
 			 !resources_parse_entry(&reading->builder, slice_of(reading->key), slice_of(token), &error))
 		reading->complaint = explain(&error);
-	return JSON_CONTINUE;
+	JSON_CONTINUE();
 }
 
 /* Not by way of jsonb, which would drop all but the last of a repeated key. */
