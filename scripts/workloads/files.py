@@ -72,9 +72,12 @@ def read_names(path: Path) -> list[Record]:
 
 def split(path: Path, number: int, line: str, delimiter: str) -> list[str]:
     try:
-        return [field.strip() for field in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+        fields = next(csv.reader([line + "\n"], delimiter=delimiter, skipinitialspace=True))
     except csv.Error as error:
         raise InputError(f"{path}, line {number}: {error}") from None
+    if fields and fields[-1].endswith("\n"):
+        raise InputError(f"{path}, line {number}: a quotation mark is not closed; keep each row on one line")
+    return [field.strip() for field in fields]
 
 
 def find_header(path: Path, lines: Iterator[tuple[int, str]], columns: tuple[str, ...]) -> tuple[list[str], str]:
@@ -109,6 +112,8 @@ def by_key(records: list[Record], column: str) -> dict[str, Record]:
     """The records by a column in which no value may repeat."""
     found: dict[str, Record] = {}
     for record in records:
+        if record.text(column).lower().rstrip(":") in ("total", "totals", "grand total"):
+            raise record.error("this looks like a row of totals; remove it")
         first = found.setdefault(record.text(column), record)
         if first is not record:
             raise record.error(f'{column} "{record.text(column)}" is already on line {first.line}')

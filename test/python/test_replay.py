@@ -122,6 +122,8 @@ def test_an_unexpected_total_fails(replay):
         (HOTEL, "hotel.csv", "\n6,", "\n1,", 'line 7: id "1" is already on line 2'),
         (HOTEL, "hotel.csv", ",C", ",\0", "is not UTF-8 text"),
         (ALIBABA, "arrivals.txt", "pair", "trio", 'arrivals.txt, line 4: "trio" is not in pods.csv'),
+        (ALIBABA, "nodes.csv", "\nc,", "\nTotal,", "line 4: this looks like a row of totals"),
+        (ALIBABA, "nodes.csv", "T4", '"T4', "line 3: a quotation mark is not closed"),
         (ALIBABA, "pods.csv", "2,1000", "2,2000", "line 3: gpu_milli is 2000"),
         (ALIBABA, "nodes.csv", "8000", "8.000", 'line 2: cpu_milli is "8.000"'),
     ],
