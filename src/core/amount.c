@@ -26,6 +26,8 @@ typedef struct Unit
  * Letter case matters, and "K" is left out, because tools disagree on whether
  * 1K, 16g and 16gb are powers of 1000 or of 1024.
  */
+#define UNIT_COUNT 7
+
 static const Unit units[] = {
 	{"", 0, 0},		{"n", -9, 0},	{"u", -6, 0},	{"m", -3, 0},	{"k", 3, 0},	{"M", 6, 0},
 	{"G", 9, 0},	{"T", 12, 0},	{"P", 15, 0},	{"E", 18, 0},	{"Ki", 0, 10},	{"Mi", 0, 20},
@@ -69,26 +71,30 @@ amount_format(Amount amount, char text[AMOUNT_TEXT_SIZE])
 	return length;
 }
 
+/* In the largest unit that divides it, each unit being "base" times the last. */
+static int
+format_in_units(Amount amount, int base, const char *const units[UNIT_COUNT], char text[AMOUNT_TEXT_SIZE])
+{
+	int unit = 0;
+	int length;
+
+	for (; amount != 0 && unit + 1 < UNIT_COUNT && amount % (base * AMOUNT_ONE) == 0; unit++)
+		amount /= base;
+	length = amount_format(amount, text);
+	memcpy(text + length, units[unit], strlen(units[unit]) + 1);
+	return length + (int) strlen(units[unit]);
+}
+
 int
 amount_format_bytes(Amount amount, char text[AMOUNT_TEXT_SIZE])
 {
-	static const char prefixes[] = "KMGTPE";
-	int steps = 0;
-	int length;
+	static const char *const binary[UNIT_COUNT] = {"", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"};
+	static const char *const decimal[UNIT_COUNT] = {"", "k", "M", "G", "T", "P", "E"};
 
-	while (amount != 0 && prefixes[steps] != '\0' && amount % (1024 * AMOUNT_ONE) == 0)
-	{
-		amount /= 1024;
-		steps++;
-	}
-	length = amount_format(amount, text);
-	if (steps > 0)
-	{
-		text[length++] = prefixes[steps - 1];
-		text[length++] = 'i';
-		text[length] = '\0';
-	}
-	return length;
+	/* Mebibytes are what tools report, even where they happen to end in zeros. */
+	if (amount % (AMOUNT_ONE * 1000000) == 0 && amount % (AMOUNT_ONE << 20) != 0)
+		return format_in_units(amount, 1000, decimal, text);
+	return format_in_units(amount, 1024, binary, text);
 }
 
 static bool

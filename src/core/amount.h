@@ -44,7 +44,7 @@ amount_max(Amount a, Amount b)
 /* Writes a plain decimal with no trailing zeros, and returns its length. */
 extern int amount_format(Amount amount, char text[AMOUNT_TEXT_SIZE]);
 
-/* The same in the largest binary unit that divides it exactly, such as 64Gi. */
+/* The same in a unit that divides it exactly, such as 64Gi or 16G. */
 extern int amount_format_bytes(Amount amount, char text[AMOUNT_TEXT_SIZE]);
 
 /*

@@ -13,7 +13,7 @@
 
 typedef struct Env
 {
-	/* As realloc, except that it never returns NULL. */
+	/* As realloc, except that it never returns NULL.  A resized block lives as long as it would have. */
 	void *(*resize)(void *block, size_t size);
 	void (*check_cancel)(void);
 } Env;

@@ -1,0 +1,104 @@
+/*
+ * dimensions.h
+ *	  Numbers for the names of dimensions, so that a sweep compares no names.
+ */
+#ifndef RESCHED_CORE_DIMENSIONS_H
+#define RESCHED_CORE_DIMENSIONS_H
+
+#include "core/pins.h"
+
+/* Each class has its own names: "gpu/0" in a demand is not the pin of that name. */
+typedef enum DimensionClass
+{
+	CLASS_INTERNAL,
+	CLASS_AMOUNT,
+	CLASS_PIN,
+	CLASS_COUNT
+} DimensionClass;
+
+/* The dimensions that every dictionary starts with. */
+enum
+{
+	/*
+	 * An instance has OCCUPANCY_WHOLE of this.  An exclusive booking holds all
+	 * of it, and any other that holds something holds OCCUPANCY_PART.
+	 */
+	DIMENSION_OCCUPANCY,
+
+	/* Memory that a booking's cards give it beyond its gpu_mem.  Shown, but not judged. */
+	DIMENSION_UNASKED_GPU_MEM,
+
+	DIMENSION_CPU,
+	DIMENSION_GPU,
+	DIMENSION_GPU_MEM,
+	DIMENSION_RAM,
+	DIMENSION_UNITS
+};
+
+#define OCCUPANCY_PART ((Amount) 1)
+#define OCCUPANCY_WHOLE ((Amount) 1 << 48)
+
+#define NO_DIMENSION (-1)
+
+typedef struct Dimension
+{
+	DimensionClass class;
+	int length;
+	size_t offset; /* of the name */
+	int follower;  /* what came next when this was last read; rows tend to look alike */
+} Dimension;
+
+typedef struct Dimensions
+{
+	const Env *env;
+	Dimension *items;
+	int count;
+	int room;
+	int leaders[CLASS_COUNT]; /* what came first in the last value read */
+	char *names;
+	size_t names_size;
+	size_t names_room;
+	int *slots; /* a hash table of twice "room" slots */
+} Dimensions;
+
+/* All of its memory is taken here and only resized later, so it may outlive what uses it. */
+extern Dimensions *dimensions_create(const Env *env);
+
+extern int dimensions_intern(Dimensions *dimensions, DimensionClass class, const char *name, int length);
+extern int dimensions_intern_pin(Dimensions *dimensions, Pin pin);
+
+/* NO_DIMENSION if nothing has named the pin. */
+extern int dimensions_find_pin(const Dimensions *dimensions, Pin pin);
+
+/* Terminated, and valid until another dimension is added. */
+static inline const char *
+dimension_name(const Dimensions *dimensions, int dimension)
+{
+	return dimensions->names + dimensions->items[dimension].offset;
+}
+
+static inline DimensionClass
+dimension_class(const Dimensions *dimensions, int dimension)
+{
+	return dimensions->items[dimension].class;
+}
+
+/* Interns the quantity's name, given the dimension before it in its value, if any. */
+static inline int
+dimensions_follow(Dimensions *dimensions, DimensionClass class, int previous, const Quantity *quantity)
+{
+	int dimension = previous == NO_DIMENSION ? dimensions->leaders[class] : dimensions->items[previous].follower;
+
+	if (dimension != NO_DIMENSION && dimensions->items[dimension].length == quantity->length &&
+		memcmp(dimension_name(dimensions, dimension), quantity->name, quantity->length) == 0)
+		return dimension;
+
+	dimension = dimensions_intern(dimensions, class, quantity->name, quantity->length);
+	if (previous == NO_DIMENSION)
+		dimensions->leaders[class] = dimension;
+	else
+		dimensions->items[previous].follower = dimension;
+	return dimension;
+}
+
+#endif

@@ -1,0 +1,36 @@
+/*
+ * excess.h
+ *	  Where a timeline is over capacity, or would be with more asked of it.
+ */
+#ifndef RESCHED_CORE_EXCESS_H
+#define RESCHED_CORE_EXCESS_H
+
+#include "core/timeline.h"
+
+/* A longest stretch in which one dimension has the same capacity and load. */
+typedef struct Excess
+{
+	Span span;
+	int dimension;
+	Amount capacity;
+	Amount used;
+	Amount asked;
+} Excess;
+
+typedef struct Excesses
+{
+	Excess *items; /* by start, then by the dimension's name */
+	int count;
+	int room;
+} Excesses;
+
+/* Where load exceeds capacity. */
+extern Excesses excesses_present(const Timeline *timeline, Span span);
+
+/* Where what is shown as used leaves too little for one of the holdings. */
+extern Excesses excesses_asking(const Timeline *timeline, Span span, const Holding *asked, int count);
+
+/* The ids, ascending, of the settled loads that take part in an excess.  Returns their number. */
+extern int excess_holders(const Timeline *timeline, Span span, int dimension, int64_t **ids);
+
+#endif

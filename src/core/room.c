@@ -1,0 +1,116 @@
+/*
+ * room.c
+ *	  The worst that each dimension comes to during a span.
+ */
+#include "core/room.h"
+
+Room
+room_create(const Timeline *timeline, Outlook outlook)
+{
+	int count = timeline->dimensions->count;
+	Room room = {timeline->dimensions, outlook, env_alloc(timeline->env, count, sizeof(Extremes)), count};
+
+	room_clear(&room);
+	return room;
+}
+
+void
+room_clear(Room *room)
+{
+	for (int i = 0; i < room->count; i++)
+		room->extremes[i] = (Extremes){AMOUNT_UNLIMITED, AMOUNT_UNLIMITED, 0, AMOUNT_UNLIMITED};
+}
+
+void
+room_include(Room *room, const Sweep *sweep)
+{
+	for (int i = 0; i < room->count; i++)
+	{
+		Extremes *extremes = &room->extremes[i];
+		Amount capacity = sweep_capacity(sweep, i, room->outlook);
+		Amount shown = sweep_shown_used(sweep, i, room->outlook);
+
+		extremes->capacity = amount_min(extremes->capacity, capacity);
+		extremes->free = amount_min(extremes->free, capacity - sweep_used(sweep, i, room->outlook));
+		extremes->used = amount_max(extremes->used, shown);
+		extremes->spare = amount_min(extremes->spare, amount_max(capacity - shown, 0));
+	}
+}
+
+Room
+room_during(const Timeline *timeline, Span span, Outlook outlook)
+{
+	Room room = room_create(timeline, outlook);
+	Sweep sweep = sweep_begin(timeline, span);
+
+	while (sweep_next(&sweep))
+		room_include(&room, &sweep);
+	return room;
+}
+
+static bool
+shows_the_same(const Room *room, const Sweep *sweep)
+{
+	for (int i = 0; i < room->count; i++)
+		if (dimension_class(room->dimensions, i) == CLASS_AMOUNT &&
+			(room->extremes[i].capacity != sweep_capacity(sweep, i, room->outlook) ||
+			 room->extremes[i].used != sweep_shown_used(sweep, i, room->outlook)))
+			return false;
+	return true;
+}
+
+void
+rooms_by_change(const Timeline *timeline, Span span, RoomVisitor visit, void *state)
+{
+	Room room = room_create(timeline, OUTLOOK_SETTLED);
+	Sweep sweep = sweep_begin(timeline, span);
+	Instant since = span.start;
+
+	while (sweep_next(&sweep))
+	{
+		if (sweep.span.start > since && !shows_the_same(&room, &sweep))
+		{
+			visit((Span){since, sweep.span.start}, &room, state);
+			since = sweep.span.start;
+			room_clear(&room);
+		}
+		room_include(&room, &sweep);
+	}
+	visit((Span){since, span.end}, &room, state);
+}
+
+void
+rooms_by_step(const Timeline *timeline, const Instant *bounds, int count, RoomVisitor visit, void *state)
+{
+	Room room = room_create(timeline, OUTLOOK_SETTLED);
+	Sweep sweep = sweep_begin(timeline, (Span){bounds[0], bounds[count]});
+
+	for (int i = 0; i < count; i++)
+	{
+		room_clear(&room);
+		if (sweep.span.end > bounds[i])
+			room_include(&room, &sweep);
+		while (sweep.span.end < bounds[i + 1] && sweep_next(&sweep))
+			room_include(&room, &sweep);
+		visit((Span){bounds[i], bounds[i + 1]}, &room, state);
+	}
+}
+
+Resources
+room_resources(const Room *room, RoomPart part, const bool *listed)
+{
+	ResourcesBuilder builder = {.env = room->dimensions->env};
+
+	for (int i = 0; i < room->count; i++)
+	{
+		const Extremes *extremes = &room->extremes[i];
+		const Dimension *dimension = &room->dimensions->items[i];
+		Amount amount = part == ROOM_CAPACITY ? extremes->capacity
+						: part == ROOM_USED	  ? extremes->used
+											  : extremes->spare;
+
+		if (dimension->class == CLASS_AMOUNT && (listed[i] || amount > 0))
+			resources_add(&builder, dimension_name(room->dimensions, i), dimension->length, amount);
+	}
+	return resources_finish(&builder);
+}

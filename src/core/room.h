@@ -1,0 +1,59 @@
+/*
+ * room.h
+ *	  The worst that each dimension comes to during a span.
+ */
+#ifndef RESCHED_CORE_ROOM_H
+#define RESCHED_CORE_ROOM_H
+
+#include "core/sweep.h"
+
+typedef struct Extremes
+{
+	Amount capacity; /* the least */
+	Amount free;	 /* the least; negative where capacity is exceeded */
+	Amount used;	 /* the most that is shown as used */
+	Amount spare;	 /* the least that is shown as free; never negative */
+} Extremes;
+
+typedef struct Room
+{
+	const Dimensions *dimensions;
+	Outlook outlook;
+	Extremes *extremes; /* by dimension */
+	int count;
+} Room;
+
+/* The span must not be empty. */
+extern Room room_during(const Timeline *timeline, Span span, Outlook outlook);
+
+/* To build a room from some of a sweep's steps, clear it and include at least one. */
+extern Room room_create(const Timeline *timeline, Outlook outlook);
+extern void room_clear(Room *room);
+extern void room_include(Room *room, const Sweep *sweep);
+
+/* 0 for a dimension that the room does not know. */
+static inline Amount
+room_free(const Room *room, int dimension)
+{
+	return dimension == NO_DIMENSION || dimension >= room->count ? 0 : room->extremes[dimension].free;
+}
+
+typedef void (*RoomVisitor)(Span span, const Room *room, void *state);
+
+/* Visits each longest stretch in which no amount's capacity or use changes. */
+extern void rooms_by_change(const Timeline *timeline, Span span, RoomVisitor visit, void *state);
+
+/* Visits each step, given the "count" + 1 instants that bound them. */
+extern void rooms_by_step(const Timeline *timeline, const Instant *bounds, int count, RoomVisitor visit, void *state);
+
+typedef enum RoomPart
+{
+	ROOM_CAPACITY,
+	ROOM_USED,
+	ROOM_SPARE
+} RoomPart;
+
+/* One part of each dimension that is listed, or has anything in that part.  No pins are included. */
+extern Resources room_resources(const Room *room, RoomPart part, const bool *listed);
+
+#endif

@@ -1,0 +1,136 @@
+/*
+ * timeline.h
+ *	  Everything that bears on one key over a span: load, and what bounds it.
+ *
+ * A timeline is an unordered list of entries, one for each row version read.
+ * sweep.h walks through it in time order.
+ */
+#ifndef RESCHED_CORE_TIMELINE_H
+#define RESCHED_CORE_TIMELINE_H
+
+#include "core/dimensions.h"
+#include "core/span.h"
+
+typedef enum Role
+{
+	ROLE_LOAD,		   /* a booking */
+	ROLE_SUPPLY,	   /* capacity that adds up */
+	ROLE_LIMIT,		   /* a ceiling on the dimensions that it names; the lowest applies */
+	ROLE_CLOSED_LIMIT, /* the same, and a ceiling of 0 on every other dimension */
+	ROLE_BUDGET		   /* a ceiling on dimension-hours inside the entry's span */
+} Role;
+
+/* What is known of an entry's fate. */
+typedef enum Standing
+{
+	STANDING_SURE,	  /* committed, and nobody is removing it */
+	STANDING_MAYBE,	  /* another transaction is adding or removing it */
+	STANDING_ADDED,	  /* by this transaction */
+	STANDING_REMOVED, /* by this transaction; it only shows what has changed */
+	STANDING_COUNT
+} Standing;
+
+/* How a timeline is bounded. */
+typedef enum Bounding
+{
+	BOUNDED_BY_SUPPLY, /* nothing may be held unless it is supplied */
+	BOUNDED_BY_LIMITS  /* anything may be held unless it is limited */
+} Bounding;
+
+/* The capacity where no limit applies.  No load comes near it. */
+#define AMOUNT_UNLIMITED (AMOUNT_LIMIT * 100000000)
+
+/* An opaque name for a transaction. */
+typedef uint32_t Writer;
+
+#define NO_WRITER ((Writer) 0)
+
+typedef struct Holding
+{
+	Amount amount;
+	int dimension;
+} Holding;
+
+typedef struct Entry
+{
+	Span span;
+	Instant expires; /* INSTANT_MAX unless it is a hold */
+	int64_t id;		 /* of the row, for messages */
+	Writer writer;	 /* whose fate a STANDING_MAYBE entry shares */
+	int first;		 /* its holdings, in the timeline's array */
+	int count;
+	uint8_t role;
+	uint8_t standing;
+} Entry;
+
+typedef struct Timeline
+{
+	const Env *env;
+	Dimensions *dimensions;
+	Bounding bounding;
+	Entry *entries;
+	int entry_count;
+	int entry_room;
+	Holding *holdings;
+	int holding_count;
+	int holding_room;
+} Timeline;
+
+static inline Timeline
+timeline_empty(const Env *env, Dimensions *dimensions, Bounding bounding)
+{
+	return (Timeline){.env = env, .dimensions = dimensions, .bounding = bounding};
+}
+
+/* Starts an entry, which holds whatever is added before the next one.  The pointer lasts as long. */
+static inline Entry *
+timeline_add(Timeline *timeline, Role role, Standing standing, Span span)
+{
+	Entry *entry;
+
+	timeline->entries =
+		env_reserve(timeline->env, timeline->entries, timeline->entry_count, &timeline->entry_room, sizeof(Entry));
+	entry = &timeline->entries[timeline->entry_count++];
+	*entry = (Entry){
+		.span = span, .expires = INSTANT_MAX, .first = timeline->holding_count, .role = role, .standing = standing};
+	return entry;
+}
+
+/* An entry may hold each dimension once. */
+static inline void
+timeline_hold(Timeline *timeline, int dimension, Amount amount)
+{
+	timeline->holdings = env_reserve(
+		timeline->env, timeline->holdings, timeline->holding_count, &timeline->holding_room, sizeof(Holding));
+	timeline->holdings[timeline->holding_count++] = (Holding){amount, dimension};
+	timeline->entries[timeline->entry_count - 1].count++;
+}
+
+static inline const Holding *
+entry_holdings(const Timeline *timeline, const Entry *entry)
+{
+	return entry->count == 0 ? NULL : timeline->holdings + entry->first;
+}
+
+static inline bool
+entry_is_limit(const Entry *entry)
+{
+	return entry->role == ROLE_LIMIT || entry->role == ROLE_CLOSED_LIMIT;
+}
+
+/* Returns whether any of the amounts is positive. */
+extern bool timeline_hold_all(Timeline *timeline, DimensionClass class, Resources resources);
+
+/* Returns "absent" if the entry does not name the dimension. */
+extern Amount entry_amount(const Timeline *timeline, const Entry *entry, int dimension, Amount absent);
+
+/* Makes two STANDING_MAYBE loads, of which at most one can survive, count as the larger at each instant. */
+extern void timeline_pair(Timeline *timeline, int one, int other);
+
+/* A transaction in flight that bears on the dimension somewhere in the span, or NO_WRITER. */
+extern Writer timeline_writer(const Timeline *timeline, Span span, int dimension);
+
+/* Which dimensions the entries of one role name inside the span: an array by dimension. */
+extern bool *timeline_named(const Timeline *timeline, Role role, Span span);
+
+#endif
