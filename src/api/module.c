@@ -6,4 +6,14 @@
 
 #include "fmgr.h"
 
+#include "guard/transaction.h"
+
 PG_MODULE_MAGIC;
+
+void _PG_init(void);
+
+void
+_PG_init(void)
+{
+	transaction_watch();
+}

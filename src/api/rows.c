@@ -9,6 +9,8 @@
 #include "utils/builtins.h"
 
 #include "api/rows.h"
+#include "ledger/amounts.h"
+#include "ledger/window.h"
 
 #define MAX_CELLS 16
 
@@ -55,4 +57,22 @@ NullableDatum
 text_cell(const char *string)
 {
 	return string == NULL ? NULL_CELL : CELL(CStringGetTextDatum(string));
+}
+
+NullableDatum
+resources_cell(Resources resources)
+{
+	return CELL(resources_to_datum(resources));
+}
+
+NullableDatum
+amount_cell(Amount amount)
+{
+	return CELL(amount_to_numeric(amount));
+}
+
+NullableDatum
+window_cell(Span span)
+{
+	return CELL(span_to_range(span, TIME_TIMESTAMPTZ));
 }

@@ -8,6 +8,9 @@
 #include "fmgr.h"
 #include "utils/tuplestore.h"
 
+#include "core/resources.h"
+#include "core/span.h"
+
 typedef struct Rows
 {
 	Tuplestorestate *store;
@@ -26,5 +29,9 @@ extern void rows_add(const Rows *rows, const NullableDatum *cells, int count);
 
 /* NULL_CELL for a NULL pointer. */
 extern NullableDatum text_cell(const char *string);
+
+extern NullableDatum resources_cell(Resources resources);
+extern NullableDatum amount_cell(Amount amount);
+extern NullableDatum window_cell(Span span);
 
 #endif

@@ -1,0 +1,50 @@
+
+-- The functions behind the triggers and checks of the tables.
+
+CREATE FUNCTION resched_internal.guard() RETURNS trigger
+AS 'MODULE_PATHNAME', 'resched_guard' LANGUAGE C VOLATILE;
+COMMENT ON FUNCTION resched_internal.guard IS 'refuses a change that takes load beyond a capacity or a quota';
+
+CREATE FUNCTION resched_internal.complete_booking() RETURNS trigger
+AS 'MODULE_PATHNAME', 'resched_complete_booking' LANGUAGE C VOLATILE;
+COMMENT ON FUNCTION resched_internal.complete_booking IS 'chooses a booking''s devices, and fills in the demand of an exclusive one';
+
+CREATE FUNCTION resched_internal.end_turn() RETURNS trigger
+AS 'MODULE_PATHNAME', 'resched_end_turn' LANGUAGE C VOLATILE;
+COMMENT ON FUNCTION resched_internal.end_turn IS 'lets others choose devices once a statement is over';
+
+CREATE FUNCTION resched_internal.track_rename() RETURNS trigger
+AS 'MODULE_PATHNAME', 'resched_track_rename' LANGUAGE C VOLATILE;
+COMMENT ON FUNCTION resched_internal.track_rename IS 'tells the guard that an instance was renamed, which adds no load';
+
+CREATE FUNCTION resched_internal.check_booking(during tstzrange, demand resched.resources, pins resched.resources, state text)
+RETURNS boolean
+AS 'MODULE_PATHNAME', 'resched_check_booking' LANGUAGE C IMMUTABLE CALLED ON NULL INPUT PARALLEL SAFE;
+COMMENT ON FUNCTION resched_internal.check_booking IS 'true for a well-formed booking, and otherwise an error';
+
+CREATE FUNCTION resched_internal.check_bound(during tstzrange, amount resched.resources) RETURNS boolean
+AS 'MODULE_PATHNAME', 'resched_check_bound' LANGUAGE C IMMUTABLE CALLED ON NULL INPUT PARALLEL SAFE;
+COMMENT ON FUNCTION resched_internal.check_bound IS 'true for a well-formed capacity or quota, and otherwise an error';
+
+CREATE FUNCTION resched_internal.check_device(kind text, ordinal integer, memory numeric, numa integer, share numeric)
+RETURNS boolean
+AS 'MODULE_PATHNAME', 'resched_check_device' LANGUAGE C IMMUTABLE CALLED ON NULL INPUT PARALLEL SAFE;
+COMMENT ON FUNCTION resched_internal.check_device IS 'true for a well-formed device, and otherwise an error';
+
+CREATE FUNCTION resched_internal.check_object(name text, value jsonb, member_type text DEFAULT NULL) RETURNS boolean
+LANGUAGE plpgsql IMMUTABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF jsonb_typeof(value) <> 'object' THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('%s must be a JSON object', name),
+            HINT = 'Write it as ''{"name": value}''.';
+    END IF;
+    IF EXISTS (SELECT FROM jsonb_each(check_object.value) m WHERE jsonb_typeof(m.value) <> member_type) THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('every value in %s must be a %s', name, member_type),
+            HINT = 'Write numbers without quotes, and leave out what is not known.';
+    END IF;
+    RETURN true;
+END
+$$;
+COMMENT ON FUNCTION resched_internal.check_object IS 'true for a JSON object or a null, and otherwise an error';

@@ -1,0 +1,24 @@
+
+-- Which cards and cores a booking would get on one instance.
+
+CREATE FUNCTION resched.pick_gpus(
+    instance text,
+    during tstzrange,
+    demand resched.resources,
+    models text[] DEFAULT NULL,
+    cards integer DEFAULT NULL
+) RETURNS TABLE (gpu integer, share numeric, memory numeric)
+AS 'MODULE_PATHNAME', 'resched_pick_gpus' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000 ROWS 2;
+COMMENT ON FUNCTION resched.pick_gpus IS 'the cards that a booking would get, in the order picked; none if it does not fit';
+
+CREATE FUNCTION resched.cpu_plans(
+    instance text,
+    during tstzrange,
+    cpu numeric,
+    ram numeric DEFAULT NULL,
+    keep resched.resources DEFAULT NULL,
+    share_base integer DEFAULT 100,
+    max_fragment_cores integer DEFAULT -1
+) RETURNS TABLE (plan integer, numa integer, cpuset text, pins resched.resources)
+AS 'MODULE_PATHNAME', 'resched_cpu_plans' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000 ROWS 20;
+COMMENT ON FUNCTION resched.cpu_plans IS 'ways to pin a workload to an instance''s cores, which all fit at once';

@@ -1,0 +1,43 @@
+/*
+ * capacity.c
+ *	  set_capacity(), which is in C so that forcing begins and ends around one write.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+
+#include "api/arguments.h"
+#include "guard/transaction.h"
+#include "ledger/amounts.h"
+#include "ledger/catalog.h"
+#include "ledger/fleet.h"
+#include "ledger/query.h"
+
+PG_FUNCTION_INFO_V1(resched_set_capacity);
+
+/* (instance, amount, during, force) */
+Datum
+resched_set_capacity(PG_FUNCTION_ARGS)
+{
+	static Statement write = {
+		.sql = "SELECT resched_internal.write_capacity($1, $2, $3)", .writes = true, .keep = true};
+	Datum instance = required_argument(fcinfo, 0, "instance");
+	Datum amount = required_argument(fcinfo, 1, "amount");
+	Span span = future_argument(fcinfo, 2, GetCurrentTransactionStartTimestamp());
+	bool force = flag_argument(fcinfo, 3);
+	Reading reading = reading_begin_in_flight();
+
+	resources_check_units(resources_from_datum(amount));
+	require_instance(&reading, instance);
+	reading_end(&reading);
+	if (force)
+		force_begin(instance);
+	QUERY_RUN(&write,
+			  {TEXTOID, instance, false},
+			  {resources_type(), amount, false},
+			  {TSTZRANGEOID, span_to_range(span, TIME_TIMESTAMPTZ), false});
+	if (force)
+		force_end();
+	PG_RETURN_VOID();
+}

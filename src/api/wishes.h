@@ -1,0 +1,17 @@
+/*
+ * wishes.h
+ *	  The arguments that describe a booking, for the functions that ask about one.
+ */
+#ifndef RESCHED_API_WISHES_H
+#define RESCHED_API_WISHES_H
+
+#include "api/arguments.h"
+#include "ledger/fleet.h"
+
+/* The instance in the first argument, which the caller must be able to see. */
+extern Datum instance_argument(FunctionCallInfo fcinfo, const Reading *reading);
+
+/* 0 for NULL.  Refuses a caller who may not learn about the owner's quotas. */
+extern Datum owner_argument(FunctionCallInfo fcinfo, int position, const Reading *reading);
+
+#endif

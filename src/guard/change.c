@@ -1,0 +1,149 @@
+/*
+ * change.c
+ *	  The change of one row, as the rules that it falls under see it.
+ *
+ * A change needs checking only where it makes a key tighter.  That is found by
+ * putting the row's two versions on a timeline of their own.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "utils/rel.h"
+#include "utils/timestamp.h"
+
+#include "guard/change.h"
+#include "guard/transaction.h"
+#include "ledger/env.h"
+
+Change
+change_begin(const TriggerData *trigger)
+{
+	Change change = {.table = trigger->tg_relation, .constraint = trigger->tg_trigger->tgname};
+
+	if (!TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
+		change.old_row = trigger->tg_trigslot;
+	if (TRIGGER_FIRED_BY_DELETE(trigger->tg_event))
+		change.command = HeapTupleHeaderGetCmax(trigger->tg_trigtuple->t_data);
+	else
+	{
+		bool inserted = TRIGGER_FIRED_BY_INSERT(trigger->tg_event);
+
+		change.new_row = inserted ? trigger->tg_trigslot : trigger->tg_newslot;
+		change.command = HeapTupleHeaderGetCmin((inserted ? trigger->tg_trigtuple : trigger->tg_newtuple)->t_data);
+	}
+	change.marks = (Marks){.relid = RelationGetRelid(change.table),
+						   .added = change.new_row == NULL ? NULL : &change.new_row->tts_tid,
+						   .replaced = change.old_row == NULL ? NULL : &change.old_row->tts_tid};
+	return change;
+}
+
+bool
+change_version(const Change *change, const Source *source, Standing standing, Version *version)
+{
+	TupleTableSlot *row = standing == STANDING_ADDED ? change->new_row : change->old_row;
+
+	*version = (Version){.standing = standing};
+	return row != NULL && version_from_slot(source, source_leaf(source, RelationGetRelid(change->table)), row, version);
+}
+
+static void
+add_gate(Change *change, const Rule *rule, const Version *version)
+{
+	change->gates = env_reserve(&server_env, change->gates, change->gate_count, &change->gate_room, sizeof(Gate));
+	change->gates[change->gate_count++] = gate_for(rule->loads, version->values);
+}
+
+static PinScope
+pins_that_grow(const Subject *subject)
+{
+	const Dimensions *dimensions = subject->versions.dimensions;
+	PinScope scope = PINS_NONE;
+
+	for (int i = 0; i < subject->growth.count; i++)
+	{
+		int dimension = subject->growth.parts[i].dimension;
+
+		if (dimension != EVERY_DIMENSION && dimension_class(dimensions, dimension) == CLASS_PIN)
+			scope = Max(scope, dimension_name(dimensions, dimension)[0] == 'g' ? PINS_OF_CARDS : PINS_ALL);
+	}
+	return scope;
+}
+
+/* The versions are on one key; "other" may be NULL. */
+static Subject *
+make_subject(const Rule *rule, const Source *source, const Version *version, const Version *other)
+{
+	Reading reading = {.clock = GetCurrentTimestamp(), .pins = PINS_ALL};
+	Account *account = account_create(rule, &reading, dimensions_create(&server_env), version->values);
+	Subject *subject = palloc(sizeof(Subject));
+
+	source->post(source, version, account);
+	if (other != NULL)
+		source->post(source, other, account);
+	*subject = (Subject){.rule = rule, .source = source, .versions = account->timeline};
+
+	/* History does not stand in the way of a lowering. */
+	subject->growth = growth_of(&subject->versions, source == rule->loads ? INSTANT_MIN : reading.clock);
+	subject->pins = pins_that_grow(subject);
+	subject->key = key_copy(rule_key(rule), version->values);
+	return subject;
+}
+
+static void
+add_subject(Change *change, Subject *subject)
+{
+	const Datum *renamed;
+
+	if (subject->growth.count == 0)
+		return;
+	if (is_forced(subject->rule, subject->key, change->command))
+	{
+		change->forced = true;
+		return;
+	}
+	change->subjects = lappend(change->subjects, subject);
+
+	/* A deferred check may find its rows under another name. */
+	renamed = rename_follow(subject->rule, subject->key, change->command);
+	if (renamed != NULL)
+	{
+		Subject *twin = palloc(sizeof(Subject));
+
+		*twin = *subject;
+		twin->key = renamed;
+		change->subjects = lappend(change->subjects, twin);
+	}
+}
+
+void
+change_add_rule(Change *change, const Rule *rule, const Source *source)
+{
+	Version old;
+	Version new;
+	bool has_old = change_version(change, source, STANDING_REMOVED, &old);
+	bool has_new = change_version(change, source, STANDING_ADDED, &new);
+	bool same_key = has_old && has_new &&
+					(key_equal(rule_key(rule), old.values, new.values) ||
+					 rename_cascaded(rule, old.values, new.values, change->command));
+
+	if (has_old)
+		add_gate(change, rule, &old);
+	if (has_new)
+		add_gate(change, rule, &new);
+
+	if (same_key)
+		add_subject(change, make_subject(rule, source, &new, &old));
+	else if (source->supplies ? has_old : has_new)
+		add_subject(change, make_subject(rule, source, source->supplies ? &old : &new, NULL));
+}
+
+void
+change_note_rename(const Change *change, const Source *parent)
+{
+	Version old;
+	Version new;
+
+	if (change_version(change, parent, STANDING_REMOVED, &old) &&
+		change_version(change, parent, STANDING_ADDED, &new) && !key_equal(&parent->key, old.values, new.values))
+		rename_note(parent, old.values, new.values, change->command);
+}

@@ -1,0 +1,53 @@
+/*
+ * locks.h
+ *	  The four kinds of lock that the guard takes.  None is a lock on a row.
+ *
+ * Claims and marks are flags that others probe and never wait for.  Gates and
+ * turns are waited for, but held only while their holder is busy.
+ */
+#ifndef RESCHED_GUARD_LOCKS_H
+#define RESCHED_GUARD_LOCKS_H
+
+#include "ledger/reading.h"
+
+/*
+ * The claim says that some change of this transaction's may have been
+ * accepted.  Returns false if it was held already.
+ */
+extern bool claim_take(void);
+extern void claim_drop(void);
+
+/* The marks say that this change of a row waits, and is to be taken as not made. */
+typedef struct Marks
+{
+	uint32 space; /* which guards will look again; others must not heed the marks */
+	Oid relid;
+	const ItemPointerData *added; /* either may be NULL */
+	const ItemPointerData *replaced;
+} Marks;
+
+extern void marks_set(const Marks *marks);
+extern void marks_clear(const Marks *marks);
+extern Probes probes_for(const Marks *marks);
+
+/* A gate lets one undecided check at a time look at a key. */
+typedef uint64 Gate;
+
+extern Gate gate_for(const Source *loads, const Datum *key);
+
+/* Sorts the gates, so that everyone takes them in one order. */
+extern void gates_enter(Gate *gates, int count);
+extern void gates_leave(const Gate *gates, int count);
+
+/*
+ * The turn keeps choosers from picking the same devices of an instance.  It
+ * is only an aid, so it is waited for briefly and then done without.  Taking
+ * one ends the last.
+ */
+extern void turn_take(Gate instance);
+extern void turn_end(void);
+
+/* Ends the turn too. */
+extern void wait_for_writer(Writer writer);
+
+#endif

@@ -1,0 +1,289 @@
+/*
+ * refusal.c
+ *	  Telling the writer why a change was refused.
+ *
+ * As with a unique index, the figures are left out for a user who could not
+ * have read them, and bookings are named only to those who can see them.
+ */
+#include "postgres.h"
+
+#include "lib/stringinfo.h"
+#include "utils/rel.h"
+
+#include "core/budget.h"
+#include "core/excess.h"
+#include "guard/refusal.h"
+#include "ledger/booking.h"
+#include "ledger/opening.h"
+#include "ledger/rights.h"
+
+#define MAX_BOOKINGS_NAMED 10
+
+/* The search for a hint gives up after this many rows, so that refusing stays cheap. */
+#define HINT_ROW_LIMIT 2000
+
+typedef struct Refusal
+{
+	const Change *change;
+	const Subject *subject;
+	const Timeline *timeline;
+	const Finding *finding;
+	Reading reading;
+	StringInfoData detail;
+	const char *hint;
+} Refusal;
+
+static const char *
+name_of(const Refusal *refusal)
+{
+	return dimension_name(refusal->timeline->dimensions, refusal->finding->dimension);
+}
+
+static bool
+is_pin(const Refusal *refusal)
+{
+	return dimension_class(refusal->timeline->dimensions, refusal->finding->dimension) == CLASS_PIN;
+}
+
+static char *
+figure(const Refusal *refusal, Amount amount)
+{
+	const char *name = name_of(refusal);
+	char text[AMOUNT_TEXT_SIZE];
+	Pin pin;
+
+	if (amount >= AMOUNT_UNLIMITED / 2)
+		return "unending hours";
+	if (is_pin(refusal) ? pin_parse(name, (int) strlen(name), &pin) && pin.kind >= PIN_CARD_MEMORY
+						: dimension_is_bytes(name, (int) strlen(name)))
+		amount_format_bytes(amount, text);
+	else
+		amount_format(amount, text);
+	return pstrdup(text);
+}
+
+/* The row's new version, on the timeline of its own versions. */
+static const Entry *
+new_entry(const Subject *subject)
+{
+	for (int i = 0; i < subject->versions.entry_count; i++)
+		if (subject->versions.entries[i].standing == STANDING_ADDED)
+			return &subject->versions.entries[i];
+	pg_unreachable();
+}
+
+static Amount
+amount_asked(const Refusal *refusal)
+{
+	const Entry *entry = new_entry(refusal->subject);
+	Amount amount = entry_amount(&refusal->subject->versions, entry, refusal->finding->dimension, 0);
+
+	if (refusal->finding->is_budget)
+		return usage_in_hours(usage_of(amount, span_intersect(entry->span, refusal->finding->span)));
+	return amount;
+}
+
+static void
+describe_shortage(Refusal *refusal)
+{
+	const Finding *finding = refusal->finding;
+	Amount asked = amount_asked(refusal);
+	Amount free = amount_max(finding->capacity - amount_max(finding->used - asked, 0), 0);
+
+	if (finding->dimension == DIMENSION_OCCUPANCY)
+		appendStringInfoString(&refusal->detail,
+							   asked == OCCUPANCY_WHOLE
+								   ? "the instance has other bookings, and an exclusive booking needs all of it."
+								   : "an exclusive booking has the whole instance.");
+	else if (is_pin(refusal) && finding->capacity == 0)
+		appendStringInfo(&refusal->detail,
+						 "the instance has too few healthy devices of the kind asked for; %s is not one.",
+						 name_of(refusal));
+	else if (finding->is_budget && asked >= AMOUNT_UNLIMITED)
+		appendStringInfo(&refusal->detail,
+						 "%s has a budget of %s hours, and the booking has no end.",
+						 name_of(refusal),
+						 figure(refusal, finding->capacity));
+	else
+		appendStringInfo(&refusal->detail,
+						 "%s has %s of %s %s; %s %s asked.",
+						 name_of(refusal),
+						 figure(refusal, free),
+						 figure(refusal, finding->capacity),
+						 finding->is_budget ? "hours left" : "free",
+						 figure(refusal, asked),
+						 asked == AMOUNT_ONE ? "was" : "were");
+}
+
+static void
+name_holders(Refusal *refusal)
+{
+	int64 *ids;
+	int count = excess_holders(refusal->timeline, refusal->finding->span, refusal->finding->dimension, &ids);
+
+	count = keep_visible_bookings(builtin_rules(), ids, count);
+	for (int i = 0; i < Min(count, MAX_BOOKINGS_NAMED); i++)
+		appendStringInfo(&refusal->detail,
+						 "%s" INT64_FORMAT,
+						 i > 0		  ? ", "
+						 : count == 1 ? " In the way is booking "
+									  : " In the way are bookings ",
+						 ids[i]);
+	if (count > MAX_BOOKINGS_NAMED)
+		appendStringInfo(&refusal->detail, " and %d more", count - MAX_BOOKINGS_NAMED);
+	if (count > 0)
+		appendStringInfoChar(&refusal->detail, '.');
+}
+
+static void
+describe_lowering(Refusal *refusal)
+{
+	appendStringInfo(&refusal->detail,
+					 "%s would have %s%s, with %s booked.",
+					 name_of(refusal),
+					 figure(refusal, refusal->finding->capacity),
+					 refusal->finding->is_budget ? " hours" : "",
+					 figure(refusal, refusal->finding->used));
+	name_holders(refusal);
+}
+
+typedef struct ClosedEnd
+{
+	Instant end;
+	bool found;
+} ClosedEnd;
+
+static void
+note_closed_end(const Source *source, const Version *version, void *state)
+{
+	ClosedEnd *closed = state;
+
+	if (!version->opaque && version->span.end == closed->end)
+		closed->found |= source->window.end == NO_COLUMN ? range_has_closed_end(version->values[source->window.start])
+														 : source->window.closed_end;
+}
+
+/* Is the whole clash the one instant that a window has by being closed at its end? */
+static bool
+is_caused_by_closed_end(const Refusal *refusal)
+{
+	const Rule *rule = refusal->subject->rule;
+	Span span = refusal->finding->span;
+	Selection selection = {refusal->subject->key, rule_key(rule)->count, span};
+	ClosedEnd closed = {span.end, false};
+
+	if (instant_after(span.start, rule_time_type(rule)) == span.end)
+		scan_source(rule->loads, &selection, &refusal->reading, note_closed_end, &closed);
+	return closed.found;
+}
+
+/* Looks for a later window as long as the row's, as if the row were not there. */
+static bool
+find_later_window(Refusal *refusal, Quest *quest, Span *found)
+{
+	const Builtin *builtin = builtin_rules();
+	Booking booking = booking_from_slot(builtin, refusal->change->new_row);
+	Wish wish = {.demand = booking.demand,
+				 .exclusive = booking.exclusive,
+				 .models = booking.models,
+				 .owner = booking.state == STATE_BLOCKED ? (Datum) 0 : booking.owner};
+	Inquiry inquiry = inquiry_begin(&refusal->reading, &wish);
+
+	if (!may_see_figures(&builtin->instances, &refusal->reading, &booking.instance))
+	{
+		quest->rows_left = -1;
+		return false;
+	}
+
+	/* A demand that we would not spread over cards came with its own pins. */
+	if (inquiry.ask.card_status != CARDS_OK)
+		inquiry.ask.cards = (CardRequest){0};
+	inquiry.ask.card_status = CARDS_OK;
+	refusal->reading.ignored_relid = refusal->change->marks.relid;
+	refusal->reading.ignored_tid = *refusal->change->marks.added;
+	return inquiry_opening(&inquiry, booking.instance, quest, found);
+}
+
+static const char *
+hint_of_opening(Refusal *refusal)
+{
+	Span span = new_entry(refusal->subject)->span;
+	Quest quest = {.within = {span.start, INSTANT_MAX}, .outlook = OUTLOOK_SETTLED, .rows_left = HINT_ROW_LIMIT};
+	Span found;
+
+	if (span.end == INSTANT_MAX || __builtin_sub_overflow(span.end, span.start, &quest.duration.microseconds))
+		quest.duration.microseconds = PG_INT64_MAX;
+	if (span.start == INSTANT_MIN)
+		return "Ask for less, or give the window a start.";
+	if (!find_later_window(refusal, &quest, &found))
+		return quest.rows_left < 0 ? "Ask for less, or find another window with resched.earliest()."
+								   : "No later window fits either.  Ask for less, or book elsewhere.";
+	if (found.start == span.start)
+		return is_pin(refusal) ? "Pin other devices, or leave \"pins\" out to have cards chosen."
+							   : "Ask for less, or find another window with resched.earliest().";
+	return psprintf("The earliest window that fits starts at %s.",
+					instant_to_cstring(found.start, rule_time_type(refusal->subject->rule)));
+}
+
+static void
+explain(Refusal *refusal)
+{
+	const Subject *subject = refusal->subject;
+	TimeType type = rule_time_type(subject->rule);
+
+	appendStringInfo(&refusal->detail,
+					 "From %s to %s, ",
+					 instant_to_cstring(refusal->finding->span.start, type),
+					 instant_to_cstring(refusal->finding->span.end, type));
+	if (subject->source != subject->rule->loads)
+	{
+		describe_lowering(refusal);
+		return;
+	}
+	describe_shortage(refusal);
+	if (is_caused_by_closed_end(refusal))
+		appendStringInfoString(
+			&refusal->detail,
+			" A window with a closed end includes that end; a half-open one, [start, end), does not.");
+	refusal->hint = hint_of_opening(refusal);
+}
+
+static char *
+message_of(const Subject *subject)
+{
+	char *key = key_to_cstring(rule_key(subject->rule), subject->key);
+	const char *bound = subject->rule->kind == RULE_INSTANCE ? "capacity of instance" : "quota of owner";
+
+	if (subject->source == subject->rule->loads)
+		return psprintf("booking exceeds the %s \"%s\"", bound, key);
+	return psprintf("%s \"%s\" would fall below what is booked", bound, key);
+}
+
+static const char *
+plain_hint(const Subject *subject)
+{
+	if (subject->source == subject->rule->loads)
+		return "Ask for less, or for another window.";
+	if (subject->source == subject->rule->devices)
+		return "Move or cancel the bookings first, or mark the device unhealthy.";
+	if (subject->rule->kind == RULE_INSTANCE)
+		return "Move or cancel the bookings first, or call resched.set_capacity() with force => true.";
+	return "Move or cancel the bookings first, or let the change start after them.";
+}
+
+void
+refuse_change(const Change *change, const Subject *subject, const Timeline *timeline, const Finding *finding)
+{
+	Refusal refusal = {change, subject, timeline, finding, reading_begin_in_flight(), {0}, plain_hint(subject)};
+
+	initStringInfo(&refusal.detail);
+	if (may_see_figures(subject->rule, &refusal.reading, subject->key))
+		explain(&refusal);
+	reading_end(&refusal.reading);
+	ereport(ERROR,
+			errcode(ERRCODE_EXCLUSION_VIOLATION),
+			errmsg("%s", message_of(subject)),
+			refusal.detail.len > 0 ? errdetail("%s", refusal.detail.data) : 0,
+			errhint("%s", refusal.hint),
+			errtableconstraint(change->table, change->constraint));
+}

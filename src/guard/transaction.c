@@ -1,0 +1,171 @@
+/*
+ * transaction.c
+ *	  What the guard remembers of the transaction: forced writes and renames.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/memutils.h"
+
+#include "guard/batch.h"
+#include "guard/locks.h"
+#include "guard/transaction.h"
+#include "ledger/rights.h"
+
+/* Something that was done to a key by a run of commands. */
+typedef struct Deed
+{
+	SubTransactionId subtransaction;
+	Oid parent;
+	const Datum *key;
+	const Datum *new_key; /* of a rename */
+	CommandId first;
+	CommandId last; /* InvalidCommandId, which is the greatest, while it goes on */
+} Deed;
+
+/* In TopTransactionContext, oldest first. */
+static List *forcings;
+static List *renames;
+
+static void
+remember(List **deeds, const Source *parent, Deed deed)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	Deed *kept = palloc(sizeof(Deed));
+
+	*kept = deed;
+	kept->subtransaction = GetCurrentSubTransactionId();
+	kept->parent = parent->relid;
+	kept->key = key_copy(&parent->key, deed.key);
+	kept->new_key = deed.new_key == NULL ? NULL : key_copy(&parent->key, deed.new_key);
+	*deeds = lappend(*deeds, kept);
+	MemoryContextSwitchTo(caller);
+}
+
+static bool
+concerns(const Deed *deed, const Rule *rule, const Datum *key)
+{
+	return rule->parent != NULL && deed->parent == rule->parent->relid && key_equal(rule_key(rule), deed->key, key);
+}
+
+/* The deed of which the command was part, or NULL. */
+static const Deed *
+find_deed(const List *deeds, const Rule *rule, const Datum *key, CommandId command)
+{
+	for (int i = list_length(deeds) - 1; i >= 0; i--)
+	{
+		const Deed *deed = list_nth(deeds, i);
+
+		if (deed->first <= command && command <= deed->last && concerns(deed, rule, key))
+			return deed;
+	}
+	return NULL;
+}
+
+/* The last command that has written anything. */
+static CommandId
+close_command(void)
+{
+	CommandCounterIncrement();
+	return GetCurrentCommandId(false) - 1;
+}
+
+void
+force_begin(Datum instance)
+{
+	require_admin("force a change");
+
+	/* Using the command id up keeps the caller's own writes out of the run. */
+	(void) GetCurrentCommandId(true);
+	remember(&forcings,
+			 builtin_rules()->instances.parent,
+			 (Deed){.key = &instance, .first = close_command() + 1, .last = InvalidCommandId});
+}
+
+void
+force_end(void)
+{
+	for (int i = list_length(forcings) - 1; i >= 0; i--)
+	{
+		Deed *deed = list_nth(forcings, i);
+
+		if (deed->last == InvalidCommandId)
+		{
+			deed->last = close_command();
+			return;
+		}
+	}
+}
+
+bool
+is_forced(const Rule *rule, const Datum *key, CommandId command)
+{
+	return find_deed(forcings, rule, key, command) != NULL;
+}
+
+void
+rename_note(const Source *parent, const Datum *from, const Datum *to, CommandId command)
+{
+	remember(&renames, parent, (Deed){.key = from, .new_key = to, .first = command + 1, .last = close_command()});
+}
+
+bool
+rename_cascaded(const Rule *rule, const Datum *from, const Datum *to, CommandId command)
+{
+	const Deed *deed = find_deed(renames, rule, from, command);
+
+	return deed != NULL && key_equal(rule_key(rule), deed->new_key, to);
+}
+
+const Datum *
+rename_follow(const Rule *rule, const Datum *key, CommandId command)
+{
+	const Datum *renamed = NULL;
+	ListCell *cell;
+
+	foreach (cell, renames)
+	{
+		const Deed *deed = lfirst(cell);
+
+		if (command < deed->first && concerns(deed, rule, renamed == NULL ? key : renamed))
+			renamed = deed->new_key;
+	}
+	return renamed;
+}
+
+static List *
+forget_since(List *deeds, SubTransactionId aborted)
+{
+	while (deeds != NIL && ((const Deed *) llast(deeds))->subtransaction >= aborted)
+		deeds = list_delete_last(deeds);
+	return deeds;
+}
+
+static void
+at_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
+						SubTransactionId parent pg_attribute_unused(), void *argument pg_attribute_unused())
+{
+	if (event != SUBXACT_EVENT_ABORT_SUB)
+		return;
+	forcings = forget_since(forcings, subtransaction);
+	renames = forget_since(renames, subtransaction);
+	batch_forget();
+	turn_end();
+}
+
+/* Each of these events comes after the deferred checks. */
+static void
+at_transaction_event(XactEvent event pg_attribute_unused(), void *argument pg_attribute_unused())
+{
+	forcings = NIL;
+	renames = NIL;
+	batch_forget();
+	turn_end();
+}
+
+void
+transaction_watch(void)
+{
+	RegisterXactCallback(at_transaction_event, NULL);
+	RegisterSubXactCallback(at_subtransaction_event, NULL);
+}

@@ -1,0 +1,219 @@
+/*
+ * account.c
+ *	  The timeline of one key under one rule, read from the tables.
+ */
+#include "postgres.h"
+
+#include "ledger/account.h"
+#include "ledger/env.h"
+
+typedef struct Unsettled
+{
+	Oid relid;
+	int64 position;
+	int64 successor;
+	TransactionId xmin;
+	TransactionId xmax;
+	int entry;
+} Unsettled;
+
+Account *
+account_create(const Rule *rule, const Reading *reading, Dimensions *dimensions, const Datum *key)
+{
+	Account *account = palloc(sizeof(Account));
+
+	*account = (Account){.rule = rule,
+						 .reading = reading,
+						 .key = key,
+						 .timeline = timeline_empty(&server_env, dimensions, rule->bounding)};
+	if (rule->kind == RULE_INSTANCE)
+	{
+		timeline_add(&account->timeline, ROLE_SUPPLY, STANDING_SURE, SPAN_ALWAYS);
+		timeline_hold(&account->timeline, DIMENSION_OCCUPANCY, OCCUPANCY_WHOLE);
+	}
+	return account;
+}
+
+static void
+note_unsettled(Account *account, const Version *version)
+{
+	account->unsettled = env_reserve(
+		&server_env, account->unsettled, account->unsettled_count, &account->unsettled_room, sizeof(Unsettled));
+	account->unsettled[account->unsettled_count++] = (Unsettled){version->relid,
+																 position_of(&version->tid),
+																 position_of(&version->successor),
+																 version->xmin,
+																 version->xmax,
+																 account->timeline.entry_count};
+}
+
+Entry *
+account_add_entry(Account *account, const Version *version, Role role)
+{
+	Entry *entry;
+
+	if (role == ROLE_LOAD && version->standing == STANDING_MAYBE)
+		note_unsettled(account, version);
+	entry = timeline_add(&account->timeline, role, version->standing, version->span);
+	entry->writer = version->writer;
+	return entry;
+}
+
+bool
+account_can_read(Account *account, const Source *source, const Version *version, int column)
+{
+	if (!version->fragile || version_can_read(source, version, column))
+		return true;
+	account->opaque_writer = version->writer;
+	return false;
+}
+
+static int
+compare_unsettled(const void *a, const void *b)
+{
+	const Unsettled *one = a;
+	const Unsettled *other = b;
+
+	if (one->relid != other->relid)
+		return one->relid < other->relid ? -1 : 1;
+	return (one->position > other->position) - (one->position < other->position);
+}
+
+/* A version and its successor never both survive, so together they count as the larger. */
+static void
+pair_versions(Account *account)
+{
+	int count = account->unsettled_count;
+
+	account->unsettled_count = 0;
+	if (count < 2)
+		return;
+	qsort(account->unsettled, count, sizeof(Unsettled), compare_unsettled);
+	for (const Unsettled *old = account->unsettled; old < account->unsettled + count; old++)
+	{
+		Unsettled wanted = {.relid = old->relid, .position = old->successor};
+		const Unsettled *new = bsearch(&wanted, account->unsettled, count, sizeof(Unsettled), compare_unsettled);
+
+		if (new != NULL &&new != old && TransactionIdEquals(new->xmin, old->xmax))
+			timeline_pair(&account->timeline, old->entry, new->entry);
+	}
+}
+
+static void
+post_version(const Source *source, const Version *version, void *state)
+{
+	Account *account = state;
+
+	if (version->opaque)
+		account->opaque_writer = version->writer;
+	else
+		source->post(source, version, account);
+}
+
+static void
+read_source(Account *account, const Source *source, Span span)
+{
+	Selection selection = {account->key, rule_key(account->rule)->count, span};
+
+	scan_source(source, &selection, account->reading, post_version, account);
+}
+
+void
+account_read_devices(Account *account)
+{
+	Datum key[2] = {account->key[0], devices_kind_of_cards()};
+	Selection selection = {key, account->reading->pins == PINS_OF_CARDS ? 2 : 1, SPAN_ALWAYS};
+
+	if (account->rule->devices == NULL || account->reading->pins == PINS_NONE)
+		return;
+	scan_source(account->rule->devices, &selection, account->reading, post_version, account);
+	devices_finish(&account->devices);
+}
+
+/* Budgets need all the load in their windows, and where nothing limits load it need not be read. */
+static Span
+span_of_loads(const Timeline *timeline, Span span)
+{
+	Span needed = SPAN_NEVER;
+
+	if (timeline->bounding == BOUNDED_BY_SUPPLY)
+		return span;
+	for (int i = 0; i < timeline->entry_count; i++)
+	{
+		const Entry *entry = &timeline->entries[i];
+
+		needed = span_hull(needed, entry->role == ROLE_BUDGET ? entry->span : span_intersect(entry->span, span));
+	}
+	return needed;
+}
+
+void
+account_read_span(Account *account, Span span)
+{
+	read_source(account, account->rule->bounds, span);
+	span = span_of_loads(&account->timeline, span);
+	if (span_is_empty(span))
+		return;
+	read_source(account, account->rule->loads, span);
+	pair_versions(account);
+}
+
+Account *
+account_read(const Rule *rule, const Reading *reading, Dimensions *dimensions, const Datum *key, Span span)
+{
+	Account *account = account_create(rule, reading, dimensions, key);
+
+	account_read_devices(account);
+	account_read_span(account, span);
+	return account;
+}
+
+Accounts
+accounts_create(const Rule *rule, const Reading *reading, Dimensions *dimensions, int expected)
+{
+	return (Accounts){rule, reading, dimensions, key_map_create(rule_key(rule), expected), NIL};
+}
+
+Account *
+accounts_add(Accounts *accounts, const Datum *key)
+{
+	Account *account = account_create(accounts->rule, accounts->reading, accounts->dimensions, key);
+
+	key_map_put(accounts->by_key, key, account);
+	accounts->list = lappend(accounts->list, account);
+	return account;
+}
+
+static void
+post_to_accounts(const Source *source, const Version *version, void *state)
+{
+	Accounts *accounts = state;
+	Account *account;
+	ListCell *cell;
+
+	if (version->opaque)
+	{
+		foreach (cell, accounts->list)
+			post_version(source, version, lfirst(cell));
+	}
+	else if ((account = key_map_find(accounts->by_key, version->values)) != NULL)
+		source->post(source, version, account);
+}
+
+void
+accounts_read(Accounts *accounts, Span span)
+{
+	const Rule *rule = accounts->rule;
+	Selection selection = {.span = span};
+	ListCell *cell;
+
+	if (rule->devices != NULL && accounts->reading->pins != PINS_NONE)
+		scan_source(rule->devices, &selection, accounts->reading, post_to_accounts, accounts);
+	scan_source(rule->bounds, &selection, accounts->reading, post_to_accounts, accounts);
+	scan_source(rule->loads, &selection, accounts->reading, post_to_accounts, accounts);
+	foreach (cell, accounts->list)
+	{
+		devices_finish(&((Account *) lfirst(cell))->devices);
+		pair_versions(lfirst(cell));
+	}
+}

@@ -1,0 +1,64 @@
+/*
+ * account.h
+ *	  The timeline of one key under one rule, read from the tables.
+ */
+#ifndef RESCHED_LEDGER_ACCOUNT_H
+#define RESCHED_LEDGER_ACCOUNT_H
+
+#include "ledger/devices.h"
+#include "ledger/rule.h"
+#include "ledger/scan.h"
+
+typedef struct Account
+{
+	const Rule *rule;
+	const Reading *reading;
+	const Datum *key;
+	Timeline timeline;
+	Devices devices;
+
+	/* A transaction in flight one of whose rows could not be read. */
+	Writer opaque_writer;
+
+	/* Loads in flight, until each is paired with its successor. */
+	struct Unsettled *unsettled;
+	int unsettled_count;
+	int unsettled_room;
+} Account;
+
+/* An account with nothing read yet.  The key and the reading must outlive it. */
+extern Account *account_create(const Rule *rule, const Reading *reading, Dimensions *dimensions, const Datum *key);
+
+/* Reads the devices that the reading's pins call for. */
+extern void account_read_devices(Account *account);
+
+/* Reads the bounds in the span, and the loads that they bear on. */
+extern void account_read_span(Account *account, Span span);
+
+/* All three. */
+extern Account *account_read(const Rule *rule, const Reading *reading, Dimensions *dimensions, const Datum *key,
+							 Span span);
+
+/* The accounts of many keys, read with one scan of each table. */
+typedef struct Accounts
+{
+	const Rule *rule;
+	const Reading *reading;
+	Dimensions *dimensions;
+	KeyMap *by_key;
+	List *list; /* in the order added */
+} Accounts;
+
+extern Accounts accounts_create(const Rule *rule, const Reading *reading, Dimensions *dimensions, int expected);
+extern Account *accounts_add(Accounts *accounts, const Datum *key);
+
+/* Reads the accounts that were added, devices included. */
+extern void accounts_read(Accounts *accounts, Span span);
+
+/* For a source's post function: starts the version's entry. */
+extern Entry *account_add_entry(Account *account, const Version *version, Role role);
+
+/* For the same: whether a column can be read.  If not, the account is marked opaque. */
+extern bool account_can_read(Account *account, const Source *source, const Version *version, int column);
+
+#endif

@@ -1,0 +1,73 @@
+/*
+ * booking.c
+ *	  One row of resched.bookings, as its triggers need it.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+
+#include "ledger/amounts.h"
+#include "ledger/booking.h"
+#include "ledger/inquiry.h"
+
+static AttrNumber
+attnum_of(const Source *source, int column)
+{
+	return ((const Leaf *) linitial(source->leaves))->attnums[column];
+}
+
+static NullableDatum
+slot_cell(TupleTableSlot *slot, AttrNumber attnum)
+{
+	NullableDatum cell;
+
+	cell.value = slot_getattr(slot, attnum, &cell.isnull);
+	return cell;
+}
+
+static Datum
+required_cell(NullableDatum cell, const char *name, const char *hint)
+{
+	if (cell.isnull)
+		ereport(ERROR,
+				errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("a booking's %s must not be null", name),
+				errhint("%s", hint));
+	return cell.value;
+}
+
+Booking
+booking_from_slot(const Builtin *builtin, TupleTableSlot *slot)
+{
+	NullableDatum cells[BOOKING_EXPIRES_AT + 1];
+	NullableDatum owner = slot_cell(slot, attnum_of(builtin->quotas.loads, BOOKING_KEY));
+	Booking booking;
+
+	for (int i = 0; i <= BOOKING_EXPIRES_AT; i++)
+		cells[i] = slot_cell(slot, attnum_of(builtin->instances.loads, i));
+	booking.instance =
+		required_cell(cells[BOOKING_KEY], "instance", "Name an instance, or call resched.book() to have one chosen.");
+	booking.owner = owner.isnull ? (Datum) 0 : owner.value;
+	booking.span = window_from_range(
+		required_cell(cells[BOOKING_DURING], "window", "Give \"during\" a range; '(,)' is for all time."),
+		TIME_TIMESTAMPTZ);
+	booking.demand = resources_from_cell(cells[BOOKING_DEMAND]);
+	booking.has_demand = !cells[BOOKING_DEMAND].isnull;
+	booking.exclusive = !cells[BOOKING_EXCLUSIVE].isnull && DatumGetBool(cells[BOOKING_EXCLUSIVE].value);
+	booking.pins = resources_from_cell(cells[BOOKING_PINS]);
+	booking.models = models_from_cell(slot_cell(slot, builtin->models_attnum));
+	booking.state = cells[BOOKING_STATE].isnull ? STATE_UNKNOWN : booking_state(cells[BOOKING_STATE].value);
+	booking.expiry = booking_expiry(booking.state, cells[BOOKING_EXPIRES_AT]);
+	return booking;
+}
+
+HeapTuple
+booking_store(const Builtin *builtin, const Booking *booking, HeapTuple tuple, TupleDesc descriptor)
+{
+	int columns[] = {attnum_of(builtin->instances.loads, BOOKING_DEMAND),
+					 attnum_of(builtin->instances.loads, BOOKING_PINS)};
+	Datum values[] = {resources_to_datum(booking->demand), resources_to_datum(booking->pins)};
+	bool nulls[] = {false, resources_count(booking->pins) == 0};
+
+	return heap_modify_tuple_by_cols(tuple, descriptor, lengthof(columns), columns, values, nulls);
+}

@@ -1,0 +1,237 @@
+/*
+ * builtin.c
+ *	  The two rules over the tables that setup() makes.
+ *
+ * Users may add columns to these tables, so ours are found by name.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+
+#include "ledger/account.h"
+#include "ledger/amounts.h"
+#include "ledger/builtin.h"
+#include "ledger/catalog.h"
+
+/* The columns of capacities and of quotas. */
+enum
+{
+	BOUND_KEY,
+	BOUND_DURING,
+	BOUND_AMOUNT,
+	BOUND_HOURS
+};
+
+Resources
+resources_from_cell(NullableDatum cell)
+{
+	return cell.isnull ? NO_RESOURCES : resources_from_datum(cell.value);
+}
+
+BookingState
+booking_state(Datum name)
+{
+	if (text_is(name, "confirmed"))
+		return STATE_CONFIRMED;
+	if (text_is(name, "held"))
+		return STATE_HELD;
+	if (text_is(name, "blocked"))
+		return STATE_BLOCKED;
+	return text_is(name, "cancelled") ? STATE_CANCELLED : STATE_UNKNOWN;
+}
+
+Instant
+booking_expiry(BookingState state, NullableDatum expires_at)
+{
+	if (state == STATE_CANCELLED)
+		return INSTANT_MIN;
+	return state == STATE_HELD && !expires_at.isnull ? DatumGetInt64(expires_at.value) : INSTANT_MAX;
+}
+
+static BookingState
+state_of(const Version *version)
+{
+	return version->nulls[BOOKING_STATE] ? STATE_UNKNOWN : booking_state(version->values[BOOKING_STATE]);
+}
+
+/* Starts the entry of a live booking, with its demand.  Returns false if there is none. */
+static bool
+post_demand(const Source *source, const Version *version, Account *account, bool *holds_something)
+{
+	int64 id = DatumGetInt64(version->values[BOOKING_ID]);
+	Instant expires = booking_expiry(state_of(version), version_cell(version, BOOKING_EXPIRES_AT));
+	Entry *entry;
+
+	if (expires <= account->reading->clock || reading_ignores_id(account->reading, id) ||
+		!account_can_read(account, source, version, BOOKING_DEMAND))
+		return false;
+	entry = account_add_entry(account, version, ROLE_LOAD);
+	entry->id = id;
+	entry->expires = expires;
+	*holds_something =
+		timeline_hold_all(&account->timeline, CLASS_AMOUNT, resources_from_cell(version_cell(version, BOOKING_DEMAND)));
+	return true;
+}
+
+static void
+post_pins(Timeline *timeline, Resources pins, PinScope scope)
+{
+	ResourcesReader reader = resources_reader(pins);
+	Quantity pin;
+	int dimension = NO_DIMENSION;
+	Amount card_memory = 0;
+
+	while (resources_next(&reader, &pin))
+	{
+		bool of_card = pin.name[0] == 'g';
+
+		if (!of_card && scope == PINS_OF_CARDS)
+			continue;
+		dimension = dimensions_follow(timeline->dimensions, CLASS_PIN, dimension, &pin);
+		timeline_hold(timeline, dimension, pin.amount);
+		if (of_card && pin.name[pin.length - 1] == 'm')
+			card_memory += pin.amount;
+	}
+	if (card_memory > 0)
+	{
+		Amount asked = entry_amount(timeline, &timeline->entries[timeline->entry_count - 1], DIMENSION_GPU_MEM, 0);
+
+		timeline_hold(timeline, DIMENSION_UNASKED_GPU_MEM, amount_max(card_memory - asked, 0));
+	}
+}
+
+static void
+post_booking_on_instance(const Source *source, const Version *version, Account *account)
+{
+	bool holds_something;
+
+	if (!post_demand(source, version, account, &holds_something))
+		return;
+	if (!version->nulls[BOOKING_EXCLUSIVE] && DatumGetBool(version->values[BOOKING_EXCLUSIVE]))
+		timeline_hold(&account->timeline, DIMENSION_OCCUPANCY, OCCUPANCY_WHOLE);
+	else if (holds_something)
+		timeline_hold(&account->timeline, DIMENSION_OCCUPANCY, OCCUPANCY_PART);
+	if (account->reading->pins != PINS_NONE && !version->nulls[BOOKING_PINS] &&
+		account_can_read(account, source, version, BOOKING_PINS))
+		post_pins(&account->timeline, resources_from_datum(version->values[BOOKING_PINS]), account->reading->pins);
+}
+
+/* Maintenance is not its owner's use. */
+static void
+post_booking_of_owner(const Source *source, const Version *version, Account *account)
+{
+	bool holds_something;
+
+	if (state_of(version) != STATE_BLOCKED)
+		post_demand(source, version, account, &holds_something);
+}
+
+static void
+post_bound(const Source *source, const Version *version, Account *account, int column, Role role)
+{
+	if (version->nulls[column] || !account_can_read(account, source, version, column))
+		return;
+	account_add_entry(account, version, role);
+	timeline_hold_all(&account->timeline, CLASS_AMOUNT, resources_from_datum(version->values[column]));
+}
+
+static void
+post_capacity(const Source *source, const Version *version, Account *account)
+{
+	post_bound(source, version, account, BOUND_AMOUNT, ROLE_SUPPLY);
+}
+
+static void
+post_quota(const Source *source, const Version *version, Account *account)
+{
+	post_bound(source, version, account, BOUND_AMOUNT, ROLE_LIMIT);
+	post_bound(source, version, account, BOUND_HOURS, ROLE_BUDGET);
+}
+
+static Source *
+begin_dated_source(CacheEntry *cache, const char *table, const char *key)
+{
+	Source *source = source_begin(cache, builtin_table(table));
+
+	source_add_key(source, key, TEXTOID);
+	source->window.start = source_add_column(source, "during", TSTZRANGEOID);
+	return source;
+}
+
+static Source *
+bookings_source(CacheEntry *cache, RuleKind kind)
+{
+	Source *source = begin_dated_source(cache, "bookings", kind == RULE_INSTANCE ? "instance" : "owner");
+
+	source_add_column(source, "id", INT8OID);
+	source_add_column(source, "demand", resources_type());
+	source_add_column(source, "exclusive", BOOLOID);
+	source_add_column(source, "pins", resources_type());
+	source_add_column(source, "state", TEXTOID);
+	source_add_column(source, "expires_at", TIMESTAMPTZOID);
+	source->post = kind == RULE_INSTANCE ? post_booking_on_instance : post_booking_of_owner;
+	source_finish(cache, source);
+	return source;
+}
+
+static Source *
+capacities_source(CacheEntry *cache)
+{
+	Source *source = begin_dated_source(cache, "capacities", "instance");
+
+	source_add_column(source, "amount", resources_type());
+	source->supplies = true;
+	source->post = post_capacity;
+	source_finish(cache, source);
+	return source;
+}
+
+static Source *
+quotas_source(CacheEntry *cache)
+{
+	Source *source = begin_dated_source(cache, "quotas", "owner");
+
+	source_add_column(source, "amount", resources_type());
+	source_add_column(source, "hours", resources_type());
+	source->post = post_quota;
+	source_finish(cache, source);
+	return source;
+}
+
+static Source *
+instances_source(CacheEntry *cache)
+{
+	Source *source = source_begin(cache, builtin_table("instances"));
+
+	source_add_key(source, "name", TEXTOID);
+	source_finish(cache, source);
+	return source;
+}
+
+static void *
+describe_builtin(CacheEntry *cache, Oid key pg_attribute_unused())
+{
+	Builtin *builtin = palloc0(sizeof(Builtin));
+
+	builtin->instances.kind = RULE_INSTANCE;
+	builtin->instances.bounding = BOUNDED_BY_SUPPLY;
+	builtin->instances.loads = bookings_source(cache, RULE_INSTANCE);
+	builtin->instances.bounds = capacities_source(cache);
+	builtin->instances.devices = devices_source(cache);
+	builtin->instances.parent = instances_source(cache);
+
+	builtin->quotas.kind = RULE_QUOTA;
+	builtin->quotas.bounding = BOUNDED_BY_LIMITS;
+	builtin->quotas.loads = bookings_source(cache, RULE_QUOTA);
+	builtin->quotas.bounds = quotas_source(cache);
+	builtin->quotas.parent = builtin->quotas.bounds;
+
+	builtin->models_attnum = required_column(builtin->instances.loads->relid, "models", TEXTARRAYOID);
+	return builtin;
+}
+
+const Builtin *
+builtin_rules(void)
+{
+	return cache_fetch(InvalidOid, describe_builtin);
+}

@@ -1,0 +1,69 @@
+/*
+ * builtin.h
+ *	  The two rules over the tables that setup() makes.
+ */
+#ifndef RESCHED_LEDGER_BUILTIN_H
+#define RESCHED_LEDGER_BUILTIN_H
+
+#include "utils/builtins.h"
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
+
+#include "ledger/rule.h"
+
+/* The columns of bookings, as both rules' sources number them. */
+enum
+{
+	BOOKING_KEY, /* the instance, or the owner */
+	BOOKING_DURING,
+	BOOKING_ID,
+	BOOKING_DEMAND,
+	BOOKING_EXCLUSIVE,
+	BOOKING_PINS,
+	BOOKING_STATE,
+	BOOKING_EXPIRES_AT
+};
+
+typedef enum BookingState
+{
+	STATE_CONFIRMED,
+	STATE_HELD,
+	STATE_BLOCKED,
+	STATE_CANCELLED,
+	STATE_UNKNOWN
+} BookingState;
+
+typedef struct Builtin
+{
+	Rule instances;
+	Rule quotas;
+	AttrNumber models_attnum; /* of bookings */
+} Builtin;
+
+/* Locks the tables.  It is an error if they are missing, or a column is. */
+extern const Builtin *builtin_rules(void);
+
+extern BookingState booking_state(Datum name);
+
+/* When the booking stops being live: INSTANT_MIN if it is cancelled, and INSTANT_MAX unless it is held. */
+extern Instant booking_expiry(BookingState state, NullableDatum expires_at);
+
+static inline bool
+text_is(Datum value, const char *string)
+{
+	const text *bytes = DatumGetTextPP(value);
+
+	return VARSIZE_ANY_EXHDR(bytes) == strlen(string) && memcmp(VARDATA_ANY(bytes), string, strlen(string)) == 0;
+}
+
+static inline NullableDatum
+version_cell(const Version *version, int column)
+{
+	return (NullableDatum){version->values[column], version->nulls[column]};
+}
+
+/* NULL is the empty map. */
+extern Resources resources_from_cell(NullableDatum cell);
+
+#endif

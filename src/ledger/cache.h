@@ -1,0 +1,23 @@
+/*
+ * cache.h
+ *	  Descriptions of tables, kept until one of the tables is altered.
+ *
+ * Only catalog facts are cached, never rows.
+ */
+#ifndef RESCHED_LEDGER_CACHE_H
+#define RESCHED_LEDGER_CACHE_H
+
+typedef struct CacheEntry CacheEntry;
+
+/* Allocates in CurrentMemoryContext, and calls cache_depend before it reads about any table. */
+typedef void *(*CacheBuilder)(CacheEntry *entry, Oid key);
+
+/*
+ * Returns a description that is current, with its tables locked until the end
+ * of the transaction.  Its memory lasts at least as long.
+ */
+extern void *cache_fetch(Oid key, CacheBuilder build);
+
+extern void cache_depend(CacheEntry *entry, Oid relid);
+
+#endif

@@ -1,0 +1,202 @@
+/*
+ * devices.c
+ *	  Reading resched.devices: the supply behind pins, and what choosers know of it.
+ *
+ * An unhealthy device supplies nothing, so that what is pinned to it shows as
+ * an excess.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "lib/qunique.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
+#include "ledger/account.h"
+#include "ledger/amounts.h"
+#include "ledger/builtin.h"
+#include "ledger/catalog.h"
+#include "ledger/env.h"
+
+enum
+{
+	DEVICE_INSTANCE,
+	DEVICE_KIND,
+	DEVICE_ORDINAL,
+	DEVICE_MODEL,
+	DEVICE_MEMORY,
+	DEVICE_NUMA,
+	DEVICE_SHARE,
+	DEVICE_HEALTHY
+};
+
+Datum
+devices_kind_of_cards(void)
+{
+	static Datum kind;
+
+	if (kind == (Datum) 0)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+		kind = CStringGetTextDatum("gpu");
+		MemoryContextSwitchTo(caller);
+	}
+	return kind;
+}
+
+bool
+device_is_unhealthy(const Version *version)
+{
+	return !version->nulls[DEVICE_HEALTHY] && !DatumGetBool(version->values[DEVICE_HEALTHY]);
+}
+
+static Amount
+amount_column(const Version *version, int column, Amount unknown)
+{
+	Amount amount;
+
+	return !version->nulls[column] && amount_try_numeric(version->values[column], &amount) ? amount : unknown;
+}
+
+/* Returns the pin's dimension. */
+static int
+supply_pin(Account *account, const Version *version, PinKind kind, Amount amount)
+{
+	int dimension = dimensions_intern_pin(account->timeline.dimensions,
+										  (Pin){kind, DatumGetInt32(version->values[DEVICE_ORDINAL])});
+
+	timeline_hold(&account->timeline, dimension, device_is_unhealthy(version) ? 0 : amount);
+	return dimension;
+}
+
+static void
+add_part(Parts *parts, const Version *version, int dimension)
+{
+	if (version->standing == STANDING_REMOVED)
+		return;
+	parts->items = env_reserve(&server_env, parts->items, parts->count, &parts->room, sizeof(Part));
+	parts->items[parts->count++] =
+		(Part){DatumGetInt32(version->values[DEVICE_ORDINAL]),
+			   version->nulls[DEVICE_NUMA] ? -1 : DatumGetInt32(version->values[DEVICE_NUMA]),
+			   dimension};
+}
+
+static void
+post_card(Account *account, const Version *version)
+{
+	Cards *cards = &account->devices.cards;
+	Card card = {
+		.ordinal = DatumGetInt32(version->values[DEVICE_ORDINAL]),
+		.model = version->nulls[DEVICE_MODEL] ? NULL : TextDatumGetCString(version->values[DEVICE_MODEL]),
+		.healthy = !device_is_unhealthy(version),
+		.memory = amount_column(version, DEVICE_MEMORY, MEMORY_UNKNOWN),
+		.share_dimension = supply_pin(account, version, PIN_CARD, amount_column(version, DEVICE_SHARE, AMOUNT_ONE)),
+		.memory_dimension = NO_DIMENSION,
+	};
+
+	if (card.memory != MEMORY_UNKNOWN)
+		card.memory_dimension = supply_pin(account, version, PIN_CARD_MEMORY, card.memory);
+	if (version->standing == STANDING_REMOVED)
+		return;
+	cards->items = env_reserve(&server_env, cards->items, cards->count, &cards->room, sizeof(Card));
+	cards->items[cards->count++] = card;
+}
+
+static void
+post_device(const Source *source, const Version *version, Account *account)
+{
+	bool is_card = text_is(version->values[DEVICE_KIND], "gpu");
+
+	if ((!is_card && account->reading->pins != PINS_ALL) || version->nulls[DEVICE_ORDINAL])
+		return;
+	for (int column = DEVICE_MODEL; column <= DEVICE_HEALTHY; column++)
+		if (!account_can_read(account, source, version, column))
+			return;
+
+	account_add_entry(account, version, ROLE_SUPPLY);
+	if (is_card)
+		post_card(account, version);
+	else if (text_is(version->values[DEVICE_KIND], "cpu"))
+	{
+		int dimension = supply_pin(account, version, PIN_CORE, amount_column(version, DEVICE_SHARE, AMOUNT_ONE));
+
+		if (!device_is_unhealthy(version))
+			add_part(&account->devices.cores, version, dimension);
+	}
+	else if (!version->nulls[DEVICE_MEMORY])
+		add_part(&account->devices.nodes,
+				 version,
+				 supply_pin(account, version, PIN_NUMA_MEMORY, amount_column(version, DEVICE_MEMORY, 0)));
+}
+
+Source *
+devices_source(CacheEntry *cache)
+{
+	Source *source = source_begin(cache, builtin_table("devices"));
+
+	source_add_key(source, "instance", TEXTOID);
+	source_add_key(source, "kind", TEXTOID);
+	source_add_column(source, "ordinal", INT4OID);
+	source_add_column(source, "model", TEXTOID);
+	source_add_column(source, "memory", NUMERICOID);
+	source_add_column(source, "numa", INT4OID);
+	source_add_column(source, "share", NUMERICOID);
+	source_add_column(source, "healthy", BOOLOID);
+	source->supplies = true;
+	source->post = post_device;
+	source_finish(cache, source);
+	return source;
+}
+
+/* Both kinds of item start with their ordinal. */
+static int
+compare_ordinals(const void *a, const void *b)
+{
+	return (*(const int *) a > *(const int *) b) - (*(const int *) a < *(const int *) b);
+}
+
+static int
+order_by_ordinal(void *items, int count, size_t size)
+{
+	StaticAssertStmt(offsetof(Card, ordinal) == 0 && offsetof(Part, ordinal) == 0, "ordinal must come first");
+
+	if (count < 2)
+		return count;
+	qsort(items, count, size, compare_ordinals);
+	return (int) qunique(items, count, size, compare_ordinals);
+}
+
+void
+devices_finish(Devices *devices)
+{
+	devices->cards.count = order_by_ordinal(devices->cards.items, devices->cards.count, sizeof(Card));
+	devices->cores.count = order_by_ordinal(devices->cores.items, devices->cores.count, sizeof(Part));
+	devices->nodes.count = order_by_ordinal(devices->nodes.items, devices->nodes.count, sizeof(Part));
+}
+
+CoreSupply
+devices_core_supply(const Devices *devices, const Room *room)
+{
+	FreeCore *cores = palloc(devices->cores.count * sizeof(FreeCore));
+	FreeNode *nodes = palloc(devices->nodes.count * sizeof(FreeNode));
+
+	for (int i = 0; i < devices->cores.count; i++)
+	{
+		const Part *core = &devices->cores.items[i];
+
+		cores[i] = (FreeCore){core->ordinal, core->numa, amount_max(room_free(room, core->dimension), 0)};
+	}
+	for (int i = 0; i < devices->nodes.count; i++)
+	{
+		const Part *node = &devices->nodes.items[i];
+
+		nodes[i] = (FreeNode){node->ordinal, amount_max(room_free(room, node->dimension), 0)};
+	}
+	return (CoreSupply){.cores = cores,
+						.core_count = devices->cores.count,
+						.nodes = nodes,
+						.node_count = devices->nodes.count,
+						.cpu = amount_max(room_free(room, DIMENSION_CPU), 0),
+						.ram = amount_max(room_free(room, DIMENSION_RAM), 0)};
+}

@@ -1,0 +1,45 @@
+/*
+ * devices.h
+ *	  Reading resched.devices: the supply behind pins, and what choosers know of it.
+ */
+#ifndef RESCHED_LEDGER_DEVICES_H
+#define RESCHED_LEDGER_DEVICES_H
+
+#include "core/core_choice.h"
+#include "ledger/source.h"
+
+/* A healthy logical CPU, or a NUMA node whose memory is known. */
+typedef struct Part
+{
+	int ordinal;
+	int numa;
+	int dimension;
+} Part;
+
+typedef struct Parts
+{
+	Part *items; /* by ordinal */
+	int count;
+	int room;
+} Parts;
+
+typedef struct Devices
+{
+	Cards cards;
+	Parts cores;
+	Parts nodes;
+} Devices;
+
+/* Its key is the instance and then the kind. */
+extern Source *devices_source(CacheEntry *cache);
+extern Datum devices_kind_of_cards(void);
+
+/* Puts what was read in order, and keeps one version of each device. */
+extern void devices_finish(Devices *devices);
+
+extern CoreSupply devices_core_supply(const Devices *devices, const Room *room);
+
+/* Does the version mark a device unhealthy? */
+extern bool device_is_unhealthy(const Version *version);
+
+#endif

@@ -1,0 +1,119 @@
+/*
+ * fleet.c
+ *	  The instances that a search may use.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/jsonb.h"
+
+#include "ledger/fleet.h"
+#include "ledger/query.h"
+#include "ledger/rights.h"
+
+/* Up to this many instances are read one by one, rather than by a scan of the window. */
+#define SMALL_FLEET 32
+
+void
+require_instance(const Reading *reading, Datum instance)
+{
+	const Rule *rule = &builtin_rules()->instances;
+
+	require_right_to_ask(rule);
+	if (!key_is_visible(rule, reading, &instance))
+		ereport(ERROR,
+				errcode(ERRCODE_NO_DATA_FOUND),
+				errmsg("instance \"%s\" does not exist", TextDatumGetCString(instance)),
+				errhint("Look up the name in resched.instances, or add it with resched.add_instance()."));
+}
+
+static void
+require_cluster(Datum cluster)
+{
+	static Statement exists = {.sql = "SELECT FROM resched.clusters WHERE name OPERATOR(pg_catalog.=) $1",
+							   .keep = true};
+
+	if (QUERY_RUN(&exists, {TEXTOID, cluster, false}).count == 0)
+		ereport(ERROR,
+				errcode(ERRCODE_NO_DATA_FOUND),
+				errmsg("cluster \"%s\" does not exist", TextDatumGetCString(cluster)),
+				errhint("Look up the name in resched.clusters."));
+}
+
+static void
+check_filter(const FleetFilter *filter)
+{
+	Reading reading = reading_of_statement();
+
+	require_right_to_ask(&builtin_rules()->instances);
+	if (!filter->instance.isnull)
+		require_instance(&reading, filter->instance.value);
+	if (!filter->cluster.isnull)
+		require_cluster(filter->cluster.value);
+	if (!filter->labels.isnull && !JB_ROOT_IS_OBJECT(DatumGetJsonbP(filter->labels.value)))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("labels must be a JSON object"),
+				errhint("Write them as '{\"zone\": \"east\"}'."));
+}
+
+#define SELECT_INSTANCES \
+	"SELECT i.name FROM resched.instances i" \
+	" WHERE (i.schedulable OR NOT $4)" \
+	"   AND ($2 IS NULL OR i.cluster OPERATOR(pg_catalog.=) $2)" \
+	"   AND ($3 IS NULL OR" \
+	"        pg_catalog.jsonb_concat(" \
+	"            coalesce((SELECT c.labels FROM resched.clusters c WHERE c.name OPERATOR(pg_catalog.=) i.cluster), '{}')," \
+	"            coalesce(i.labels, '{}')) OPERATOR(pg_catalog.@>) $3)"
+
+static int
+compare_names(const void *a, const void *b)
+{
+	const text *one = (const text *) DatumGetPointer(*(const Datum *) a);
+	const text *other = (const text *) DatumGetPointer(*(const Datum *) b);
+	int order = memcmp(VARDATA_ANY(one), VARDATA_ANY(other), Min(VARSIZE_ANY_EXHDR(one), VARSIZE_ANY_EXHDR(other)));
+
+	return order != 0 ? order : (int) VARSIZE_ANY_EXHDR(one) - (int) VARSIZE_ANY_EXHDR(other);
+}
+
+Fleet
+fleet_select(const FleetFilter *filter)
+{
+	static Statement all = {.sql = SELECT_INSTANCES, .keep = true};
+	static Statement named = {.sql = SELECT_INSTANCES " AND i.name OPERATOR(pg_catalog.=) $1", .keep = true};
+	QueryResult result;
+	Fleet fleet;
+
+	check_filter(filter);
+	result = QUERY_RUN(filter->instance.isnull ? &all : &named,
+					   argument_of(TEXTOID, filter->instance),
+					   argument_of(TEXTOID, filter->cluster),
+					   argument_of(JSONBOID, filter->labels),
+					   {BOOLOID, BoolGetDatum(filter->schedulable_only), false});
+	fleet = (Fleet){palloc(result.count * sizeof(Datum)), result.count};
+	for (int i = 0; i < result.count; i++)
+		fleet.names[i] = PointerGetDatum(DatumGetTextPP(result_cell(&result, i, 0).value));
+	qsort(fleet.names, fleet.count, sizeof(Datum), compare_names);
+	return fleet;
+}
+
+List *
+fleet_read(const Fleet *fleet, const Reading *reading, Dimensions *dimensions, Span span)
+{
+	const Rule *rule = &builtin_rules()->instances;
+	Accounts accounts;
+
+	if (fleet->count <= SMALL_FLEET)
+	{
+		List *list = NIL;
+
+		for (int i = 0; i < fleet->count; i++)
+			list = lappend(list, account_read(rule, reading, dimensions, &fleet->names[i], span));
+		return list;
+	}
+	accounts = accounts_create(rule, reading, dimensions, fleet->count);
+	for (int i = 0; i < fleet->count; i++)
+		accounts_add(&accounts, &fleet->names[i]);
+	accounts_read(&accounts, span);
+	return accounts.list;
+}

@@ -1,0 +1,50 @@
+/*
+ * index.h
+ *	  Choosing and searching the index that finds a key's rows.
+ */
+#ifndef RESCHED_LEDGER_INDEX_H
+#define RESCHED_LEDGER_INDEX_H
+
+#include "utils/relcache.h"
+#include "utils/snapshot.h"
+
+#include "ledger/source.h"
+
+/* Which rows of a source are wanted. */
+typedef struct Selection
+{
+	const Datum *key;
+	int key_count; /* leading columns of the key that must match; 0 for all rows */
+	Span span;
+} Selection;
+
+/* The valid index that covers the key, and the window too if any does. */
+extern SourceIndex choose_index(const Source *source, const Leaf *leaf, Relation table);
+
+/*
+ * The heap positions of at least the selected rows, ascending and each once:
+ * the key of an item is its block and offset.  Returns their number, or -1 if
+ * the table must be read whole.
+ */
+extern int index_positions(const Source *source, const Leaf *leaf, Relation table, const Selection *selection,
+						   Snapshot snapshot, SortItem **found);
+
+static inline BlockNumber
+position_block(const SortItem *position)
+{
+	return (BlockNumber) (position->key >> 16);
+}
+
+static inline OffsetNumber
+position_offset(const SortItem *position)
+{
+	return (OffsetNumber) position->key;
+}
+
+static inline int64
+position_of(const ItemPointerData *tid)
+{
+	return (int64) ItemPointerGetBlockNumberNoCheck(tid) << 16 | ItemPointerGetOffsetNumberNoCheck(tid);
+}
+
+#endif

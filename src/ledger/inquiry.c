@@ -1,0 +1,180 @@
+/*
+ * inquiry.c
+ *	  Whether, and on which devices, a booking would fit an instance.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/array.h"
+
+#include "ledger/amounts.h"
+#include "ledger/core_errors.h"
+#include "ledger/env.h"
+#include "ledger/inquiry.h"
+
+Models
+models_from_cell(NullableDatum array)
+{
+	Models models = {0};
+	Datum *elements;
+	bool *nulls;
+
+	if (array.isnull)
+		return models;
+	deconstruct_array(
+		DatumGetArrayTypeP(array.value), TEXTOID, -1, false, TYPALIGN_INT, &elements, &nulls, &models.count);
+	models.names = palloc(models.count * sizeof(char *));
+	for (int i = 0; i < models.count; i++)
+	{
+		if (nulls[i])
+			ereport(ERROR,
+					errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+					errmsg("a GPU model must not be null"),
+					errhint("Leave \"models\" out to accept any model."));
+		models.names[i] = TextDatumGetCString(elements[i]);
+	}
+	return models;
+}
+
+Inquiry
+inquiry_begin(Reading *reading, const Wish *wish)
+{
+	Inquiry inquiry = {builtin_rules(), reading, dimensions_create(&server_env), *wish, {.count = 0}};
+
+	inquiry.ask = ask_create(inquiry.dimensions, wish->demand, wish->exclusive, wish->models, wish->cards);
+	if (wish->pin_cpus)
+		reading->pins = PINS_ALL;
+	else if (wish->whole || inquiry.ask.cards.count > 0 || inquiry.ask.card_status != CARDS_OK)
+		reading->pins = Max(reading->pins, PINS_OF_CARDS);
+	return inquiry;
+}
+
+Account *
+inquiry_read(const Inquiry *inquiry, Datum instance, Span span)
+{
+	const Rule *rule = &inquiry->builtin->instances;
+
+	return account_read(rule, inquiry->reading, inquiry->dimensions, key_copy(rule_key(rule), &instance), span);
+}
+
+void
+report_card_status(const Ask *ask)
+{
+	char gpu[AMOUNT_TEXT_SIZE];
+
+	amount_format(resources_amount(ask->demand, "gpu"), gpu);
+	if (ask->card_status == CARDS_NOT_WHOLE)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("gpu=%s is neither a share of one card nor a number of whole cards", gpu),
+				errhint("Ask for less than 1 or for a whole number, or give \"cards\" to spread it evenly."));
+	if (ask->card_status == CARDS_UNEVEN)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("gpu=%s does not spread evenly over that many cards", gpu),
+				errhint("Each card must get the same share, and at most 1."));
+	if (ask->card_status == CARDS_TOO_MANY)
+		ereport(ERROR,
+				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("a booking cannot have more than %d cards", MAX_CARDS_ASKED),
+				errhint("gpu counts cards; memory goes in gpu_mem."));
+}
+
+bool
+needs_cards(const Ask *ask, const Account *account)
+{
+	if (!ask_needs_cards(ask, &account->devices.cards))
+		return false;
+	if (ask->card_status != CARDS_OK)
+		report_card_status(ask);
+	return true;
+}
+
+static Amount
+healthy_cards(const Cards *cards, const Room *room)
+{
+	Amount count = 0;
+
+	for (int i = 0; i < cards->count; i++)
+		if (room->extremes[cards->items[i].share_dimension].capacity >= AMOUNT_ONE)
+			count += AMOUNT_ONE;
+	return count;
+}
+
+Resources
+whole_demand(const Account *account, Span span, Outlook outlook)
+{
+	Room room = room_during(&account->timeline, span, outlook);
+	Amount *gpu = &room.extremes[DIMENSION_GPU].capacity;
+
+	if (account->devices.cards.count > 0)
+		*gpu = amount_min(*gpu - *gpu % AMOUNT_ONE, healthy_cards(&account->devices.cards, &room));
+	return room_resources(&room, ROOM_CAPACITY, timeline_named(&account->timeline, ROLE_SUPPLY, span));
+}
+
+bool
+pick_cores(const Account *account, const Room *room, Resources demand, Resources keep, Resources *pins)
+{
+	CoreSupply supply = devices_core_supply(&account->devices, room);
+	CoreRequest request = {.cpu = resources_amount(demand, "cpu"),
+						   .ram = resources_amount(demand, "ram"),
+						   .keep = keep,
+						   .share_base = DEFAULT_SHARE_BASE,
+						   .max_fragment_cores = NO_FRAGMENT_LIMIT,
+						   .max_plans = 1};
+	CorePlan *plans;
+	int count;
+
+	report_core_status(choose_cores(&server_env, &supply, &request, &plans, &count), &request);
+	if (count > 0)
+		*pins = plans[0].pins;
+	return count > 0;
+}
+
+bool
+pick_cards(Account *account, const Room *room, const CardRequest *request, Resources *pins)
+{
+	CardPick *picks;
+
+	cards_measure(&account->devices.cards, room);
+	picks = cards_choose(&server_env, &account->devices.cards, request);
+	if (picks != NULL)
+		*pins = cards_pins(&server_env, picks, request->count);
+	return picks != NULL;
+}
+
+bool
+inquiry_place(const Inquiry *inquiry, Account *account, Span span, Outlook outlook, Placement *placement)
+{
+	const Wish *wish = &inquiry->wish;
+	Ask ask = wish->whole ? ask_create(inquiry->dimensions, whole_demand(account, span, outlook), true, wish->models, 0)
+						  : inquiry->ask;
+	bool with_cards = needs_cards(&ask, account);
+	Resources cores = NO_RESOURCES;
+
+	*placement = (Placement){ask.demand, NO_RESOURCES, room_during(&account->timeline, span, outlook)};
+	if (ask_shortfall(&ask, &placement->room) != NO_DIMENSION ||
+		(with_cards && !pick_cards(account, &placement->room, &ask.cards, &placement->pins)) ||
+		(wish->pin_cpus && !pick_cores(account, &placement->room, ask.demand, NO_RESOURCES, &cores)))
+		return false;
+	if (wish->pin_cpus)
+		placement->pins = resources_sum(&server_env, placement->pins, cores);
+	return true;
+}
+
+bool
+inquiry_within_quotas(const Inquiry *inquiry, Resources demand, Span span, Outlook outlook)
+{
+	Ask ask;
+	Account *account;
+	Room room;
+
+	if (inquiry->wish.owner == (Datum) 0)
+		return true;
+	ask = ask_create(inquiry->dimensions, demand, false, (Models){0}, 0);
+	account =
+		account_read(&inquiry->builtin->quotas, inquiry->reading, inquiry->dimensions, &inquiry->wish.owner, span);
+	room = room_during(&account->timeline, span, outlook);
+	return ask_shortfall(&ask, &room) == NO_DIMENSION &&
+		   ask_within_budgets(&ask, &account->timeline, span, outlook) == span.start;
+}

@@ -1,0 +1,70 @@
+/*
+ * inquiry.h
+ *	  Whether, and on which devices, a booking would fit an instance.
+ *
+ * The questions, book() and the choice of cards in a plain INSERT all ask
+ * here, so that they cannot disagree.
+ */
+#ifndef RESCHED_LEDGER_INQUIRY_H
+#define RESCHED_LEDGER_INQUIRY_H
+
+#include "ledger/account.h"
+#include "ledger/builtin.h"
+
+/* A booking that is not yet written, apart from where and when. */
+typedef struct Wish
+{
+	Resources demand;
+	bool whole; /* the demand is to be whatever the instance has */
+	bool exclusive;
+	Models models;
+	int cards; /* how many to spread over, or 0 */
+	bool pin_cpus;
+	Datum owner; /* whose quotas count, or 0 */
+} Wish;
+
+typedef struct Inquiry
+{
+	const Builtin *builtin;
+	Reading *reading;
+	Dimensions *dimensions;
+	Wish wish;
+	Ask ask;
+} Inquiry;
+
+typedef struct Placement
+{
+	Resources demand;
+	Resources pins;
+	Room room;
+} Placement;
+
+/* Sets which pins the reading takes in. */
+extern Inquiry inquiry_begin(Reading *reading, const Wish *wish);
+
+/* Reads what an inquiry needs of one instance. */
+extern Account *inquiry_read(const Inquiry *inquiry, Datum instance, Span span);
+
+/* Would the instance take it?  Quotas play no part here. */
+extern bool inquiry_place(const Inquiry *inquiry, Account *account, Span span, Outlook outlook, Placement *placement);
+
+/* Would the owner's quotas allow this demand? */
+extern bool inquiry_within_quotas(const Inquiry *inquiry, Resources demand, Span span, Outlook outlook);
+
+/* All that the instance has throughout the span, counting only healthy cards. */
+extern Resources whole_demand(const Account *account, Span span, Outlook outlook);
+
+/* Does the ask need cards of this instance?  Refuses one that cannot be spread over cards. */
+extern bool needs_cards(const Ask *ask, const Account *account);
+
+/* Refuses a request that cannot be spread over cards. */
+extern void report_card_status(const Ask *ask);
+
+/* These give the pins of the best choice, or return false if there is none. */
+extern bool pick_cards(Account *account, const Room *room, const CardRequest *request, Resources *pins);
+extern bool pick_cores(const Account *account, const Room *room, Resources demand, Resources keep, Resources *pins);
+
+/* Refuses a null element. */
+extern Models models_from_cell(NullableDatum array);
+
+#endif

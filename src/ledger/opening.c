@@ -1,0 +1,107 @@
+/*
+ * opening.c
+ *	  The first window in which a booking would fit.
+ *
+ * The tables are read forward in growing stretches, so that an early opening
+ * costs little however much is booked after it.
+ */
+#include "postgres.h"
+
+#include "ledger/env.h"
+#include "ledger/opening.h"
+
+/* A stretch with fewer rows costs little more than starting its scans. */
+#define FEW_ROWS 64
+
+static int64
+first_stretch(const Quest *quest)
+{
+	Instant end = duration_end(&quest->duration, quest->within.start);
+	int64 length;
+
+	if (end == INSTANT_MAX || __builtin_sub_overflow(end, quest->within.start, &length))
+		return USECS_PER_DAY;
+	return Max(length, 1);
+}
+
+static Instant
+stretch_end(const Quest *quest, Instant start, int64 length)
+{
+	Instant end = instant_shift(start, length);
+
+	return end >= END_TIMESTAMP ? quest->within.end : Min(end, quest->within.end);
+}
+
+bool
+account_opening(Account *account, const Ask *ask, Quest *quest, Span *found)
+{
+	Timeline *timeline = &account->timeline;
+	int64 length = first_stretch(quest);
+	Timeline timeless;
+	Search search;
+
+	account_read_devices(account);
+	timeless = *timeline;
+	search = search_begin(&server_env,
+						  ask,
+						  account->rule->devices != NULL && needs_cards(ask, account) ? &account->devices.cards : NULL,
+						  quest->duration,
+						  quest->outlook);
+
+	for (Instant start = quest->within.start; start < quest->within.end && quest->rows_left >= 0;)
+	{
+		Span stretch = {start, stretch_end(quest, start, length)};
+		int rows;
+
+		timeline->entry_count = timeless.entry_count;
+		timeline->holding_count = timeless.holding_count;
+		account_read_span(account, stretch);
+		if (search_continue(&search, timeline, stretch, found))
+			return true;
+
+		rows = timeline->entry_count - timeless.entry_count;
+		quest->rows_left -= rows;
+		if (__builtin_mul_overflow(length, rows < FEW_ROWS ? 8 : 2, &length))
+			length = PG_INT64_MAX;
+		start = stretch.end;
+	}
+	return false;
+}
+
+/* The earliest start, from the window's on, that the quotas might allow; INSTANT_MAX if none. */
+static Instant
+start_within_quotas(const Inquiry *inquiry, Quest *quest, Span window)
+{
+	const Rule *rule = &inquiry->builtin->quotas;
+	const Datum *owner = &inquiry->wish.owner;
+	Account *account = account_create(rule, inquiry->reading, inquiry->dimensions, owner);
+	Span allowed;
+
+	quest->within.start = window.start;
+	if (!account_opening(account, &inquiry->ask, quest, &allowed))
+		return INSTANT_MAX;
+	account = account_read(rule, inquiry->reading, inquiry->dimensions, owner, allowed);
+	return ask_within_budgets(&inquiry->ask, &account->timeline, allowed, quest->outlook);
+}
+
+/* The instance and the quotas take turns at putting the start off, until they agree. */
+bool
+inquiry_opening(const Inquiry *inquiry, Datum instance, Quest *quest, Span *found)
+{
+	Instant from = quest->within.start;
+	bool agreed = false;
+
+	while (!agreed && quest->within.start < quest->within.end)
+	{
+		Account *account =
+			account_create(&inquiry->builtin->instances, inquiry->reading, inquiry->dimensions, &instance);
+
+		if (!account_opening(account, &inquiry->ask, quest, found))
+			break;
+		quest->within.start =
+			inquiry->wish.owner == (Datum) 0 ? found->start : start_within_quotas(inquiry, quest, *found);
+		agreed = quest->within.start == found->start;
+	}
+	quest->within.start = from;
+	return agreed;
+}

@@ -1,0 +1,28 @@
+/*
+ * opening.h
+ *	  The first window in which a booking would fit.
+ */
+#ifndef RESCHED_LEDGER_OPENING_H
+#define RESCHED_LEDGER_OPENING_H
+
+#include "ledger/inquiry.h"
+
+#define NO_ROW_LIMIT PG_INT64_MAX
+
+typedef struct Quest
+{
+	Duration duration;
+	Span within; /* its start must be finite */
+	Outlook outlook;
+
+	/* The search gives up, leaving this negative, once it has read more rows. */
+	int64 rows_left;
+} Quest;
+
+/* The first window under one rule.  The account must have nothing read yet. */
+extern bool account_opening(Account *account, const Ask *ask, Quest *quest, Span *found);
+
+/* The first window on an instance that the owner's quotas allow too. */
+extern bool inquiry_opening(const Inquiry *inquiry, Datum instance, Quest *quest, Span *found);
+
+#endif

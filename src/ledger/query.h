@@ -1,0 +1,52 @@
+/*
+ * query.h
+ *	  Running SQL with the caller's rights, for what row security must filter.
+ */
+#ifndef RESCHED_LEDGER_QUERY_H
+#define RESCHED_LEDGER_QUERY_H
+
+#include "access/htup.h"
+#include "access/tupdesc.h"
+
+#define MAX_QUERY_ARGUMENTS 20
+
+/* The text must name the schema of every object and operator. */
+typedef struct Statement
+{
+	const char *sql;
+	bool writes; /* or must see what was committed or written since the statement began */
+	bool keep;	 /* the plan, for a Statement that is static */
+
+	struct _SPI_plan *plan;
+	Oid types[MAX_QUERY_ARGUMENTS];
+} Statement;
+
+typedef struct Argument
+{
+	Oid type;
+	Datum value;
+	bool isnull;
+} Argument;
+
+/* In CurrentMemoryContext. */
+typedef struct QueryResult
+{
+	TupleDesc descriptor;
+	HeapTuple *rows;
+	int count;
+} QueryResult;
+
+#define QUERY_RUN(query, ...) query_run((query), (Argument[]){__VA_ARGS__}, lengthof(((Argument[]){__VA_ARGS__})))
+
+extern QueryResult query_run(Statement *query, const Argument *arguments, int count);
+
+/* Columns count from 0. */
+extern NullableDatum result_cell(const QueryResult *result, int row, int column);
+
+static inline Argument
+argument_of(Oid type, NullableDatum cell)
+{
+	return (Argument){type, cell.value, cell.isnull};
+}
+
+#endif

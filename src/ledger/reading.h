@@ -1,0 +1,71 @@
+/*
+ * reading.h
+ *	  One consistent view of the tables: a clock, a snapshot, and which
+ *	  versions of rows count under it.
+ */
+#ifndef RESCHED_LEDGER_READING_H
+#define RESCHED_LEDGER_READING_H
+
+#include "access/htup.h"
+#include "storage/buf.h"
+#include "utils/snapshot.h"
+
+#include "ledger/source.h"
+
+/* Which pins, and so which devices, are read. */
+typedef enum PinScope
+{
+	PINS_NONE,
+	PINS_OF_CARDS,
+	PINS_ALL
+} PinScope;
+
+/* What the guard can find out about other transactions, to take their changes as not made. */
+typedef struct Probes
+{
+	/* Is the version's writer waiting to have this very change accepted? */
+	bool (*is_marked)(const struct Probes *probes, const Version *version, bool replaced);
+
+	/* Is the transaction in progress, with every check still to come? */
+	bool (*is_unclaimed)(TransactionId xid);
+
+	uint32 mark_space;
+} Probes;
+
+typedef struct Reading
+{
+	Instant clock;
+	Snapshot snapshot;
+	bool in_flight; /* are other transactions' changes read too, as STANDING_MAYBE? */
+	const Probes *probes;
+	PinScope pins;
+
+	/* Loads to leave out: by id, and by position. */
+	const int64 *ignored_ids; /* ascending */
+	int ignored_count;
+	Oid ignored_relid;
+	ItemPointerData ignored_tid;
+} Reading;
+
+/* What the running statement sees, were there no row security. */
+extern Reading reading_of_statement(void);
+
+/* What is committed now and what is in flight, whatever the isolation level.  It must be ended. */
+extern Reading reading_begin_in_flight(void);
+extern void reading_end(Reading *reading);
+
+/*
+ * Fills in the version's position, transactions and standing, and returns
+ * false if it does not count.  The buffer must be locked.  Of the statement's
+ * reading, only visible tuples may be passed.
+ */
+extern bool reading_class_tuple(const Reading *reading, HeapTuple tuple, Buffer buffer, Version *version);
+
+/* The same for what needs the probes, after the buffer is unlocked. */
+extern bool reading_probe(const Reading *reading, const Source *source, Version *version);
+
+/* Sorts the array and keeps it. */
+extern void reading_ignore_ids(Reading *reading, int64 *ids, int count);
+extern bool reading_ignores_id(const Reading *reading, int64 id);
+
+#endif

@@ -1,0 +1,154 @@
+/*
+ * rights.c
+ *	  What the current user may learn from timelines, which count every row.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "lib/stringinfo.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/array.h"
+#include "utils/lsyscache.h"
+#include "utils/rls.h"
+#include "utils/typcache.h"
+
+#include "ledger/catalog.h"
+#include "ledger/query.h"
+#include "ledger/rights.h"
+#include "ledger/scan.h"
+
+static bool
+may_select(const Source *source)
+{
+	return source == NULL || pg_class_aclcheck(source->relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
+}
+
+static const Source *
+unreadable_source(const Rule *rule)
+{
+	const Source *sources[] = {rule->loads, rule->bounds, rule->devices, rule->parent};
+
+	for (size_t i = 0; i < lengthof(sources); i++)
+		if (!may_select(sources[i]))
+			return sources[i];
+	return NULL;
+}
+
+void
+require_right_to_ask(const Rule *rule)
+{
+	const Source *source = unreadable_source(rule);
+
+	if (source != NULL)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(source->relid));
+}
+
+static bool
+is_filtered(const Source *source)
+{
+	return check_enable_rls(source->relid, InvalidOid, true) == RLS_ENABLED;
+}
+
+/* SELECT FROM parent WHERE true AND column OPERATOR(pg_catalog.=) $1 ... LIMIT 1 */
+static bool
+passes_row_security(const Rule *rule, const Datum *key)
+{
+	const Source *parent = rule->parent;
+	Argument arguments[MAX_KEY_COLUMNS];
+	StringInfoData sql;
+	Statement query = {0};
+
+	initStringInfo(&sql);
+	appendStringInfo(
+		&sql,
+		"SELECT FROM %s WHERE true",
+		quote_qualified_identifier(get_namespace_name(get_rel_namespace(parent->relid)), get_rel_name(parent->relid)));
+	for (int i = 0; i < parent->key.count; i++)
+	{
+		arguments[i] = (Argument){parent->key.columns[i].type, key[i], false};
+		appendStringInfoString(&sql, " AND ");
+		generate_operator_clause(&sql,
+								 quote_identifier(parent->names[i]),
+								 parent->types[i],
+								 lookup_type_cache(arguments[i].type, TYPECACHE_EQ_OPR)->eq_opr,
+								 psprintf("$%d", i + 1),
+								 arguments[i].type);
+	}
+	appendStringInfoString(&sql, " LIMIT 1");
+	query.sql = sql.data;
+	return query_run(&query, arguments, parent->key.count).count > 0;
+}
+
+static void
+note_found(const Source *source pg_attribute_unused(), const Version *version, void *found)
+{
+	*(bool *) found |= version->standing != STANDING_REMOVED;
+}
+
+bool
+key_exists(const Rule *rule, const Reading *reading, const Datum *key)
+{
+	Selection selection = {key, rule->parent->key.count, SPAN_ALWAYS};
+	bool found = false;
+
+	scan_source(rule->parent, &selection, reading, note_found, &found);
+	return found;
+}
+
+bool
+key_is_visible(const Rule *rule, const Reading *reading, const Datum *key)
+{
+	return is_filtered(rule->parent) ? passes_row_security(rule, key) : key_exists(rule, reading, key);
+}
+
+bool
+may_see_figures(const Rule *rule, const Reading *reading, const Datum *key)
+{
+	return unreadable_source(rule) == NULL && key_is_visible(rule, reading, key);
+}
+
+Datum
+ids_to_array(const int64 *ids, int count)
+{
+	Datum *elements = palloc(count * sizeof(Datum));
+
+	for (int i = 0; i < count; i++)
+		elements[i] = Int64GetDatum(ids[i]);
+	return PointerGetDatum(construct_array(elements, count, INT8OID, sizeof(int64), true, TYPALIGN_DOUBLE));
+}
+
+int
+keep_visible_bookings(const Builtin *builtin, int64 *ids, int count)
+{
+	static Statement visible = {
+		.sql = "SELECT id FROM resched.bookings WHERE id OPERATOR(pg_catalog.=) ANY ($1) ORDER BY id",
+		.keep = true,
+	};
+	QueryResult result;
+
+	if (!may_select(builtin->instances.loads))
+		return 0;
+	if (count == 0 || !is_filtered(builtin->instances.loads))
+		return count;
+	result = QUERY_RUN(&visible, {INT8ARRAYOID, ids_to_array(ids, count), false});
+	for (int i = 0; i < Min(result.count, count); i++)
+		ids[i] = DatumGetInt64(result_cell(&result, i, 0).value);
+	return Min(result.count, count);
+}
+
+bool
+is_admin(void)
+{
+	return pg_class_aclcheck(builtin_table("capacities"), GetUserId(), ACL_UPDATE) == ACLCHECK_OK;
+}
+
+void
+require_admin(const char *action)
+{
+	if (!is_admin())
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("only an admin can %s", action),
+				errhint("An admin is a role with UPDATE on resched.capacities, as resched.grant_access() gives."));
+}

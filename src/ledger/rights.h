@@ -1,0 +1,32 @@
+/*
+ * rights.h
+ *	  What the current user may learn from timelines, which count every row.
+ */
+#ifndef RESCHED_LEDGER_RIGHTS_H
+#define RESCHED_LEDGER_RIGHTS_H
+
+#include "ledger/builtin.h"
+#include "ledger/reading.h"
+
+/* Refuses a user who lacks SELECT on any of the rule's tables. */
+extern void require_right_to_ask(const Rule *rule);
+
+/* Is the key a row of the rule's parent? */
+extern bool key_exists(const Rule *rule, const Reading *reading, const Datum *key);
+
+/* And does row security let the user see it? */
+extern bool key_is_visible(const Rule *rule, const Reading *reading, const Datum *key);
+
+/* Both, without an error: may a message give the key's figures? */
+extern bool may_see_figures(const Rule *rule, const Reading *reading, const Datum *key);
+
+/* Keeps the ids of the bookings that the user can see.  Returns their number. */
+extern int keep_visible_bookings(const Builtin *builtin, int64 *ids, int count);
+
+extern Datum ids_to_array(const int64 *ids, int count);
+
+/* Refuses a user without UPDATE on capacities, saying what they tried to do. */
+extern void require_admin(const char *action);
+extern bool is_admin(void);
+
+#endif

@@ -1,0 +1,252 @@
+/*
+ * scan.c
+ *	  Reading a source's rows straight from its tables, below row security.
+ *
+ * The index gives positions, and the heap is then read a page at a time.  The
+ * index is only a hint: key and window are checked again on each tuple.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "ledger/scan.h"
+
+typedef struct Scan
+{
+	const Source *source;
+	const Selection *selection;
+	const Reading *reading;
+	VersionVisitor visit;
+	void *state;
+
+	const Leaf *leaf;
+	Relation table;
+	Snapshot snapshot; /* which tuples the heap returns */
+	TupleTableSlot *slot;
+} Scan;
+
+bool
+version_can_read(const Source *source, const Version *version, int column)
+{
+	return !version->fragile || version->nulls[column] || get_typlen(source->types[column]) != -1 ||
+		   !VARATT_IS_EXTERNAL(DatumGetPointer(version->values[column]));
+}
+
+static bool
+is_opaque(const Source *source, const Version *version)
+{
+	for (int i = 0; i < source->key.count; i++)
+		if (!version_can_read(source, version, i))
+			return true;
+	return source->window.start != NO_COLUMN && !version_can_read(source, version, source->window.start);
+}
+
+static inline Span
+read_window(const WindowColumns *window, const Version *version)
+{
+	Span span = SPAN_ALWAYS;
+
+	if (window->start == NO_COLUMN)
+		return span;
+	if (version->nulls[window->start])
+		return SPAN_NEVER;
+	if (window->end == NO_COLUMN)
+		return span_from_range(version->values[window->start], window->type);
+
+	span.start = instant_from_datum(version->values[window->start], window->type);
+	if (window->open_start)
+		span.start = instant_after(span.start, window->type);
+	if (!version->nulls[window->end])
+		span.end = instant_from_datum(version->values[window->end], window->type);
+	if (window->closed_end)
+		span.end = instant_after(span.end, window->type);
+	return span;
+}
+
+bool
+version_from_slot(const Source *source, const Leaf *leaf, TupleTableSlot *slot, Version *version)
+{
+	slot_getsomeattrs(slot, leaf->last_attnum);
+	for (int i = 0; i < source->column_count; i++)
+	{
+		version->values[i] = slot->tts_values[leaf->attnums[i] - 1];
+		version->nulls[i] = slot->tts_isnull[leaf->attnums[i] - 1];
+	}
+	for (int i = 0; i < source->key.count; i++)
+		if (version->nulls[i])
+			return false;
+	version->opaque = version->fragile && is_opaque(source, version);
+	version->span = version->opaque ? SPAN_ALWAYS : read_window(&source->window, version);
+	return !span_is_empty(version->span);
+}
+
+static inline bool
+is_selected(const Scan *scan, const Version *version)
+{
+	if (version->opaque)
+		return true;
+	for (int i = 0; i < scan->selection->key_count; i++)
+		if (!key_column_equal(&scan->source->key.columns[i], version->values[i], scan->selection->key[i]))
+			return false;
+	return span_overlaps(version->span, scan->selection->span);
+}
+
+/* The tuple's page is pinned, but not locked. */
+static inline void
+visit_tuple(const Scan *scan, HeapTuple tuple, Version *version)
+{
+	ExecStoreHeapTuple(tuple, scan->slot, false);
+	if (version_from_slot(scan->source, scan->leaf, scan->slot, version) && is_selected(scan, version) &&
+		reading_probe(scan->reading, scan->source, version))
+		scan->visit(scan->source, version, scan->state);
+}
+
+/* The versions that one page holds, between its being locked and their being visited. */
+typedef struct PageVersions
+{
+	HeapTupleData *tuples;
+	Version *versions;
+	int count;
+} PageVersions;
+
+/* Follows the chain of heap-only versions that starts at a position. */
+static inline void
+class_chain(const Scan *scan, Buffer buffer, const SortItem *position, PageVersions *page)
+{
+	ItemPointerData tid;
+	bool first = true;
+	HeapTupleData tuple;
+
+	ItemPointerSet(&tid, position_block(position), position_offset(position));
+	while (heap_hot_search_buffer(&tid, scan->table, buffer, scan->snapshot, &tuple, NULL, first))
+	{
+		if (page->count == MaxHeapTuplesPerPage)
+			elog(ERROR,
+				 "too many versions on page %u of \"%s\"",
+				 position_block(position),
+				 get_rel_name(scan->leaf->relid));
+		if (reading_class_tuple(scan->reading, &tuple, buffer, &page->versions[page->count]))
+			page->tuples[page->count++] = tuple;
+		if (!scan->reading->in_flight || !HeapTupleIsHotUpdated(&tuple))
+			break;
+		first = false;
+	}
+}
+
+/* Returns the first position that is on another page. */
+static const SortItem *
+read_page(const Scan *scan, const SortItem *position, const SortItem *end, PageVersions *page)
+{
+	BlockNumber block = position_block(position);
+	Buffer buffer = ReadBuffer(scan->table, block);
+
+	page->count = 0;
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	for (; position < end && position_block(position) == block; position++)
+		class_chain(scan, buffer, position, page);
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+
+	for (int i = 0; i < page->count; i++)
+		visit_tuple(scan, &page->tuples[i], &page->versions[i]);
+	ReleaseBuffer(buffer);
+	return position;
+}
+
+static void
+read_positions(const Scan *scan, const SortItem *positions, int count)
+{
+	HeapTupleData tuples[MaxHeapTuplesPerPage];
+	Version versions[MaxHeapTuplesPerPage];
+	PageVersions page = {tuples, versions, 0};
+
+	for (const SortItem *position = positions; position < positions + count;)
+	{
+		CHECK_FOR_INTERRUPTS();
+		position = read_page(scan, position, positions + count, &page);
+	}
+}
+
+static void
+read_whole_table(const Scan *scan)
+{
+	TableScanDesc heap = table_beginscan_strat(scan->table, scan->snapshot, 0, NULL, true, false);
+	HeapTuple tuple;
+
+	while ((tuple = heap_getnext(heap, ForwardScanDirection)) != NULL)
+	{
+		Buffer buffer = ((HeapScanDesc) heap)->rs_cbuf;
+		Version version;
+		bool counts;
+
+		CHECK_FOR_INTERRUPTS();
+		LockBuffer(buffer, BUFFER_LOCK_SHARE);
+		counts = reading_class_tuple(scan->reading, tuple, buffer, &version);
+		LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+		if (counts)
+			visit_tuple(scan, tuple, &version);
+	}
+	table_endscan(heap);
+}
+
+/* Once a statement is enough. */
+static void
+warn_of_missing_index(const Scan *scan)
+{
+	static TimestampTz warned_at;
+
+	if (warned_at == GetCurrentStatementStartTimestamp())
+		return;
+	warned_at = GetCurrentStatementStartTimestamp();
+	ereport(WARNING,
+			errmsg("table \"%s\" has lost the index that resched uses", RelationGetRelationName(scan->table)),
+			errdetail("Answers are still right, but each one reads the whole table."),
+			errhint("Call resched.setup(), or resched.add_constraint() for a table of your own, to make it again."));
+}
+
+static void
+scan_leaf(Scan *scan)
+{
+	SortItem *positions;
+	int count;
+
+	scan->table = table_open(scan->leaf->relid, NoLock);
+	count = index_positions(scan->source, scan->leaf, scan->table, scan->selection, scan->snapshot, &positions);
+	if (!OidIsValid(scan->leaf->index.oid))
+		warn_of_missing_index(scan);
+	if (count != 0)
+	{
+		scan->slot = MakeSingleTupleTableSlot(RelationGetDescr(scan->table), &TTSOpsHeapTuple);
+		if (count > 0)
+			read_positions(scan, positions, count);
+		else
+			read_whole_table(scan);
+		ExecDropSingleTupleTableSlot(scan->slot);
+	}
+	table_close(scan->table, NoLock);
+}
+
+void
+scan_source(const Source *source, const Selection *selection, const Reading *reading, VersionVisitor visit, void *state)
+{
+	Scan scan = {.source = source,
+				 .selection = selection,
+				 .reading = reading,
+				 .visit = visit,
+				 .state = state,
+				 .snapshot = reading->in_flight ? SnapshotAny : reading->snapshot};
+	ListCell *cell;
+
+	foreach (cell, source->leaves)
+	{
+		scan.leaf = lfirst(cell);
+		scan_leaf(&scan);
+	}
+}

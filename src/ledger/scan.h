@@ -1,0 +1,25 @@
+/*
+ * scan.h
+ *	  Reading a source's rows straight from its tables, below row security.
+ */
+#ifndef RESCHED_LEDGER_SCAN_H
+#define RESCHED_LEDGER_SCAN_H
+
+#include "executor/tuptable.h"
+
+#include "ledger/index.h"
+#include "ledger/reading.h"
+
+typedef void (*VersionVisitor)(const Source *source, const Version *version, void *state);
+
+/* Visits each selected version that counts under the reading. */
+extern void scan_source(const Source *source, const Selection *selection, const Reading *reading, VersionVisitor visit,
+						void *state);
+
+/* Reads a row that a trigger was given.  Returns false if it has no key or no window, and so holds nothing. */
+extern bool version_from_slot(const Source *source, const Leaf *leaf, TupleTableSlot *slot, Version *version);
+
+/* False if the value must not be detoasted. */
+extern bool version_can_read(const Source *source, const Version *version, int column);
+
+#endif

@@ -1,0 +1,127 @@
+/*
+ * source.c
+ *	  Describing a table: its columns, its partitions and their indexes.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "catalog/pg_inherits.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "ledger/index.h"
+#include "ledger/source.h"
+
+AttrNumber
+required_column(Oid relid, const char *name, Oid type)
+{
+	AttrNumber attnum = get_attnum(relid, name);
+
+	if (attnum <= 0)
+		ereport(ERROR,
+				errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("column \"%s\" of table \"%s\" does not exist", name, get_rel_name(relid)),
+				errhint("resched needs this column.  Give it its name back, or add it again."));
+	if (OidIsValid(type) && getBaseType(get_atttype(relid, attnum)) != type)
+		ereport(ERROR,
+				errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("column \"%s\" of table \"%s\" is of type %s",
+					   name,
+					   get_rel_name(relid),
+					   format_type_be(get_atttype(relid, attnum))),
+				errhint("resched needs it to be of type %s.", format_type_be(type)));
+	return attnum;
+}
+
+Source *
+source_begin(CacheEntry *cache, Oid relid)
+{
+	Source *source = palloc0(sizeof(Source));
+
+	cache_depend(cache, relid);
+	source->relid = relid;
+	source->window = (WindowColumns){.start = NO_COLUMN, .end = NO_COLUMN};
+	return source;
+}
+
+int
+source_add_column(Source *source, const char *name, Oid type)
+{
+	source->types[source->column_count] =
+		getBaseType(get_atttype(source->relid, required_column(source->relid, name, type)));
+	source->names[source->column_count] = name;
+	return source->column_count++;
+}
+
+void
+source_add_key(Source *source, const char *name, Oid type)
+{
+	int32 typmod;
+	Oid collation;
+
+	source_add_column(source, name, type);
+	get_atttypetypmodcoll(source->relid, get_attnum(source->relid, name), &type, &typmod, &collation);
+	key_shape_add(&source->key, type, collation);
+}
+
+static Leaf *
+describe_leaf(const Source *source, Relation table)
+{
+	Leaf *leaf = palloc0(sizeof(Leaf));
+
+	/* Telling versions apart takes the heap's own tuple headers. */
+	if (table->rd_rel->relkind != RELKIND_RELATION || table->rd_tableam != GetHeapamTableAmRoutine())
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("\"%s\" is not an ordinary table", RelationGetRelationName(table)),
+				errhint("resched can guard only tables and partitions that use the heap access method."));
+	leaf->relid = RelationGetRelid(table);
+	for (int i = 0; i < source->column_count; i++)
+	{
+		leaf->attnums[i] = required_column(leaf->relid, source->names[i], source->types[i]);
+		leaf->last_attnum = Max(leaf->last_attnum, leaf->attnums[i]);
+	}
+	leaf->index = choose_index(source, leaf, table);
+	return leaf;
+}
+
+static void
+add_leaves(CacheEntry *cache, Source *source, Oid relid)
+{
+	Relation table;
+
+	cache_depend(cache, relid);
+	table = try_table_open(relid, NoLock);
+	if (table == NULL)
+		return;
+	if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+	{
+		List *children = find_inheritance_children(relid, NoLock);
+		ListCell *cell;
+
+		foreach (cell, children)
+			add_leaves(cache, source, lfirst_oid(cell));
+	}
+	else
+		source->leaves = lappend(source->leaves, describe_leaf(source, table));
+	table_close(table, NoLock);
+}
+
+void
+source_finish(CacheEntry *cache, Source *source)
+{
+	add_leaves(cache, source, source->relid);
+}
+
+const Leaf *
+source_leaf(const Source *source, Oid relid)
+{
+	ListCell *cell;
+
+	foreach (cell, source->leaves)
+		if (((const Leaf *) lfirst(cell))->relid == relid)
+			return lfirst(cell);
+	return NULL;
+}

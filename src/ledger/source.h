@@ -1,0 +1,113 @@
+/*
+ * source.h
+ *	  How one table is read into timelines.
+ *
+ * A source numbers the columns that it reads, key first, so that nothing else
+ * depends on where they are in the table or in its partitions.
+ */
+#ifndef RESCHED_LEDGER_SOURCE_H
+#define RESCHED_LEDGER_SOURCE_H
+
+#include "access/attnum.h"
+#include "access/stratnum.h"
+#include "nodes/pg_list.h"
+#include "storage/itemptr.h"
+
+#include "ledger/cache.h"
+#include "ledger/key.h"
+#include "ledger/window.h"
+
+#define MAX_SOURCE_COLUMNS (MAX_KEY_COLUMNS + 8)
+#define NO_COLUMN (-1)
+
+/* One version of a row, as a source sees it.  Its values last until the next is read. */
+typedef struct Version
+{
+	Datum values[MAX_SOURCE_COLUMNS];
+	bool nulls[MAX_SOURCE_COLUMNS];
+	Span span;
+	Standing standing;
+	Writer writer;
+
+	/* Its inserter may yet abort, which could take its out-of-line values away. */
+	bool fragile;
+
+	/* Its key or window is such a value, so only its writer is known. */
+	bool opaque;
+
+	Oid relid;
+	ItemPointerData tid;
+	ItemPointerData successor;
+	TransactionId xmin;
+	TransactionId xmax; /* invalid unless it was deleted or replaced */
+} Version;
+
+/* Where a row's window is.  With no start column, a row applies for all time. */
+typedef struct WindowColumns
+{
+	TimeType type;
+	int start; /* a range, if there is no end column */
+	int end;
+	bool open_start;
+	bool closed_end;
+} WindowColumns;
+
+typedef struct IndexColumn
+{
+	AttrNumber position; /* InvalidAttrNumber if the index lacks it */
+	StrategyNumber strategy;
+	RegProcedure procedure;
+	Oid collation;
+} IndexColumn;
+
+typedef struct SourceIndex
+{
+	Oid oid; /* InvalidOid if there is none */
+	IndexColumn keys[MAX_KEY_COLUMNS];
+	IndexColumn window;
+} SourceIndex;
+
+/* A table that holds rows: the source's own, or one of its partitions. */
+typedef struct Leaf
+{
+	Oid relid;
+	AttrNumber attnums[MAX_SOURCE_COLUMNS];
+	AttrNumber last_attnum;
+	SourceIndex index;
+} Leaf;
+
+struct Account;
+
+typedef struct Source
+{
+	Oid relid;
+	const char *names[MAX_SOURCE_COLUMNS];
+	Oid types[MAX_SOURCE_COLUMNS];
+	int column_count;
+	KeyShape key;
+	WindowColumns window;
+
+	/* Does a row give room, rather than take or limit it? */
+	bool supplies;
+
+	/* Adds a version to an account's timeline, if it counts for anything. */
+	void (*post)(const struct Source *source, const Version *version, struct Account *account);
+
+	List *leaves;
+} Source;
+
+/* Then add the key's columns, then the others, and finish. */
+extern Source *source_begin(CacheEntry *cache, Oid relid);
+extern void source_add_key(Source *source, const char *name, Oid type);
+
+/* Refuses a column that is missing or, unless the type is InvalidOid, of another type.  Returns its number. */
+extern int source_add_column(Source *source, const char *name, Oid type);
+extern void source_finish(CacheEntry *cache, Source *source);
+
+/* NULL if the table is not one of the source's. */
+extern const Leaf *source_leaf(const Source *source, Oid relid);
+
+/* The same check of a column, for those who write a table rather than read it. */
+extern AttrNumber required_column(Oid relid, const char *name, Oid type);
+
+#endif
