@@ -13,7 +13,8 @@ BEGIN
             cpu_core_hours numeric,
             card_hours     jsonb,
             CONSTRAINT well_formed CHECK (resched_internal.check_object('labels', labels)
-                                          AND resched_internal.check_object('card_hours', card_hours, 'number'))
+                                          AND resched_internal.check_object('card_hours', card_hours, 'number')),
+            CONSTRAINT finite CHECK (weight >= 0 AND weight < 'infinity' AND abs(cpu_core_hours) < 'infinity')
         );
         COMMENT ON TABLE resched.clusters IS 'groups of instances';
         COMMENT ON COLUMN resched.clusters.name IS 'the key; a rename cascades';

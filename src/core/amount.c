@@ -73,7 +73,7 @@ amount_format(Amount amount, char text[AMOUNT_TEXT_SIZE])
 
 /* In the largest unit that divides it, each unit being "base" times the last. */
 static int
-format_in_units(Amount amount, int base, const char *const units[UNIT_COUNT], char text[AMOUNT_TEXT_SIZE])
+format_in_units(Amount amount, int base, const char *const names[UNIT_COUNT], char text[AMOUNT_TEXT_SIZE])
 {
 	int unit = 0;
 	int length;
@@ -81,8 +81,8 @@ format_in_units(Amount amount, int base, const char *const units[UNIT_COUNT], ch
 	for (; amount != 0 && unit + 1 < UNIT_COUNT && amount % (base * AMOUNT_ONE) == 0; unit++)
 		amount /= base;
 	length = amount_format(amount, text);
-	memcpy(text + length, units[unit], strlen(units[unit]) + 1);
-	return length + (int) strlen(units[unit]);
+	memcpy(text + length, names[unit], strlen(names[unit]) + 1);
+	return length + (int) strlen(names[unit]);
 }
 
 int

@@ -79,6 +79,16 @@ pin_name(Pin pin, char name[PIN_NAME_SIZE])
 	return snprintf(name, PIN_NAME_SIZE, "%s%d%s", spellings[pin.kind].prefix, pin.ordinal, spellings[pin.kind].suffix);
 }
 
+bool
+name_counts_bytes(const char *name, int length)
+{
+	Pin pin;
+
+	if (pin_parse(name, length, &pin))
+		return pin.kind == PIN_CARD_MEMORY || pin.kind == PIN_NUMA_MEMORY;
+	return dimension_is_bytes(name, length);
+}
+
 void
 pins_add(ResourcesBuilder *builder, Pin pin, Amount amount)
 {

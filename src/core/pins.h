@@ -29,6 +29,9 @@ extern bool pin_parse(const char *name, int length, Pin *pin);
 /* Writes the terminated name, and returns its length. */
 extern int pin_name(Pin pin, char name[PIN_NAME_SIZE]);
 
+/* Is this a dimension, or a pin, that counts bytes? */
+extern bool name_counts_bytes(const char *name, int length);
+
 extern void pins_add(ResourcesBuilder *builder, Pin pin, Amount amount);
 extern Amount pins_amount(Resources pins, Pin pin);
 extern Amount pins_total(Resources pins, PinKind kind);

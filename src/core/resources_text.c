@@ -2,6 +2,7 @@
  * resources_text.c
  *	  Reading and writing the text form of resources.
  */
+#include "core/pins.h"
 #include "core/resources_text.h"
 
 typedef struct Parser
@@ -344,7 +345,7 @@ resources_format(const Env *env, Resources resources)
 		}
 		out = write_name(out, &quantity);
 		*out++ = '=';
-		if (dimension_is_bytes(quantity.name, quantity.length))
+		if (name_counts_bytes(quantity.name, quantity.length))
 			out += amount_format_bytes(quantity.amount, out);
 		else
 			out += amount_format(quantity.amount, out);

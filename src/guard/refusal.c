@@ -50,12 +50,10 @@ figure(const Refusal *refusal, Amount amount)
 {
 	const char *name = name_of(refusal);
 	char text[AMOUNT_TEXT_SIZE];
-	Pin pin;
 
 	if (amount >= AMOUNT_UNLIMITED / 2)
 		return "unending hours";
-	if (is_pin(refusal) ? pin_parse(name, (int) strlen(name), &pin) && pin.kind >= PIN_CARD_MEMORY
-						: dimension_is_bytes(name, (int) strlen(name)))
+	if (name_counts_bytes(name, (int) strlen(name)))
 		amount_format_bytes(amount, text);
 	else
 		amount_format(amount, text);

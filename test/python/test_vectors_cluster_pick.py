@@ -3,6 +3,7 @@
 from collections import Counter
 
 import psycopg
+
 from vectors import read_vectors
 
 ERRORS = {

@@ -2,6 +2,7 @@
 
 import psycopg
 from psycopg.types.json import Jsonb
+
 from vectors import read_vectors
 
 QUERY = """

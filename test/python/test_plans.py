@@ -1,0 +1,63 @@
+"""What the planner makes of windows and of the set-returning functions."""
+
+import pytest
+from psycopg import ClientCursor
+
+from booking import at, hours, one
+
+
+def nodes(plan):
+    yield plan
+    for child in plan.get("Plans", []):
+        yield from nodes(child)
+
+
+def explain(conn, query, *arguments):
+    return ClientCursor(conn).execute(f"EXPLAIN (FORMAT JSON) {query}", arguments).fetchone()[0][0]["Plan"]
+
+
+def searches_by_window(plan):
+    types = [node["Node Type"] for node in nodes(plan)]
+    return "Function Scan" not in types and any("during &&" in node.get("Index Cond", "") for node in nodes(plan))
+
+
+@pytest.fixture
+def busy(db):
+    """Ten instances, each with a booking in each of 2,000 hours."""
+    db.execute("SELECT resched.add_instance('node' || n, 'cpu=8') FROM generate_series(0, 9) n")
+    db.execute(
+        """
+        INSERT INTO resched.bookings (instance, during, demand)
+        SELECT 'node' || n %% 10, resched.span(%s + n / 10 * interval '1 hour'), 'cpu=1' FROM generate_series(0, 19999) n
+        """,
+        [at(0)],
+    )
+    db.execute("CREATE TABLE shifts AS SELECT %s::tstzrange AS shift UNION SELECT %s", [hours(1, 2), hours(7, 9)])
+    db.execute("ANALYZE")
+    return db
+
+
+@pytest.mark.parametrize("source", ["resched.bookings WHERE during && %s", "resched.overlapping(%s)"])
+def test_a_window_is_an_index_condition_and_estimates_follow_it(busy, source):
+    for length in (10, 40, 160):
+        plan = explain(busy, f"SELECT * FROM {source}", hours(500, 500 + length))
+        assert searches_by_window(plan)
+        assert 5 * length < plan["Plan Rows"] < 20 * length
+
+
+@pytest.mark.parametrize(
+    "join",
+    [
+        "shifts JOIN resched.bookings b ON b.during && shift",
+        "shifts, resched.overlapping(shift)",
+        "resched.instances i JOIN resched.overlapping('[2130-03-02, 2130-03-03)') b ON b.instance = i.name",
+    ],
+)
+def test_a_window_is_an_index_condition_in_a_join(busy, join):
+    assert searches_by_window(explain(busy, f"SELECT * FROM {join}"))
+    assert one(busy, f"SELECT count(*) FROM {join}") in (30, 240)
+
+
+def test_functions_estimate_their_rows(busy):
+    assert explain(busy, "SELECT * FROM resched.timeline('node1', %s, '1 hour')", hours(0, 168))["Plan Rows"] == 168
+    assert explain(busy, "SELECT * FROM resched.candidates(%s, 'cpu=1')", hours(0, 1))["Plan Rows"] == 5

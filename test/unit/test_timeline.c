@@ -1,0 +1,193 @@
+/*
+ * test_timeline.c
+ *	  The sweep, the judge and their parts, against a counter for each instant.
+ */
+#include "check.h"
+
+#include "core/budget.h"
+#include "core/judge.h"
+#include "core/room.h"
+
+#define HORIZON 30
+#define ROUNDS 3000
+
+typedef struct Counters
+{
+	int load[STANDING_COUNT][HORIZON];
+	int supply[STANDING_COUNT][HORIZON];
+} Counters;
+
+static Span
+random_span(void)
+{
+	Instant start = random_below(HORIZON);
+
+	return (Span){start, random_between(start + 1, HORIZON)};
+}
+
+static void
+add(Timeline *timeline, Role role, Standing standing, Span span, int amount)
+{
+	timeline_add(timeline, role, standing, span)->writer = standing == STANDING_MAYBE ? 7 : NO_WRITER;
+	timeline_hold(timeline, DIMENSION_UNITS, amount);
+}
+
+static Timeline
+random_timeline(Counters *counters)
+{
+	Timeline timeline = timeline_empty(&test_env, dimensions_create(&test_env), BOUNDED_BY_SUPPLY);
+	int count = (int) random_below(40);
+
+	*counters = (Counters){0};
+	for (int i = -1; i < count; i++)
+	{
+		Role role = i < 0 || random_below(4) == 0 ? ROLE_SUPPLY : ROLE_LOAD;
+		Standing standing = i < 0 ? STANDING_SURE : (Standing) random_below(STANDING_COUNT);
+		Span span = i < 0 ? (Span){0, HORIZON} : random_span();
+		int amount = (int) random_below(i < 0 ? 20 : 5);
+
+		add(&timeline, role, standing, span, amount);
+		for (Instant at = span.start; at < span.end; at++)
+			(role == ROLE_LOAD ? counters->load : counters->supply)[standing][at] += amount;
+	}
+	return timeline;
+}
+
+static int
+net(const Counters *counters, Standing standing, Instant at)
+{
+	return counters->load[standing][at] - counters->supply[standing][at];
+}
+
+static Verdict
+verdict_at(const Counters *counters, Instant at)
+{
+	int settled = net(counters, STANDING_SURE, at) + net(counters, STANDING_ADDED, at);
+
+	if (net(counters, STANDING_ADDED, at) <= net(counters, STANDING_REMOVED, at) ||
+		settled + counters->load[STANDING_MAYBE][at] <= 0)
+		return VERDICT_FITS;
+	return settled - counters->supply[STANDING_MAYBE][at] > 0 ? VERDICT_FULL : VERDICT_UNDECIDED;
+}
+
+static void
+verdicts_match_the_counters(void)
+{
+	int seen[VERDICT_FULL + 1] = {0};
+
+	for (int round = 0; round < ROUNDS; round++)
+	{
+		Counters counters;
+		Timeline timeline = random_timeline(&counters);
+		Span span = random_span();
+		Growth growth = growth_everywhere(&test_env, span);
+		Finding finding = judge(&timeline, &growth);
+		Spans clear = judge_clear_spans(&timeline, span);
+		Verdict worst = VERDICT_FITS;
+
+		for (Instant at = span.start; at < span.end; at++)
+		{
+			worst = verdict_at(&counters, at) > worst ? verdict_at(&counters, at) : worst;
+			CHECK_INT(spans_contain(&clear, (Span){at, at + 1}), verdict_at(&counters, at) == VERDICT_FITS);
+		}
+		if (!CHECK_INT(finding.verdict, worst))
+			return;
+		CHECK(worst != VERDICT_UNDECIDED || finding.writer == 7);
+		seen[worst]++;
+		test_env_reset();
+	}
+	CHECK(seen[VERDICT_FITS] > 100 && seen[VERDICT_UNDECIDED] > 100 && seen[VERDICT_FULL] > 100);
+}
+
+static void
+room_and_spending_match_the_counters(void)
+{
+	for (int round = 0; round < ROUNDS; round++)
+	{
+		Counters counters;
+		Timeline timeline = random_timeline(&counters);
+		Span span = random_span();
+		Room room = room_during(&timeline, span, OUTLOOK_SETTLED);
+		Amount least = AMOUNT_UNLIMITED;
+		int spent = 0;
+
+		for (Instant at = span.start; at < span.end; at++)
+		{
+			least = amount_min(least, -net(&counters, STANDING_SURE, at) - net(&counters, STANDING_ADDED, at));
+			spent += counters.load[STANDING_SURE][at] + counters.load[STANDING_ADDED][at];
+		}
+		if (!CHECK_INT(room_free(&room, DIMENSION_UNITS), least) ||
+			!CHECK_INT(spending_during(&timeline, span, DIMENSION_UNITS).settled, spent))
+			return;
+		test_env_reset();
+	}
+}
+
+static Amount
+worst_free(const Timeline *timeline, Span span)
+{
+	Room room = room_during(timeline, span, OUTLOOK_WORST);
+
+	return room_free(&room, DIMENSION_UNITS);
+}
+
+static void
+paired_versions_count_as_the_larger(void)
+{
+	Timeline timeline = timeline_empty(&test_env, dimensions_create(&test_env), BOUNDED_BY_SUPPLY);
+
+	add(&timeline, ROLE_LOAD, STANDING_MAYBE, (Span){0, 2}, 3);
+	add(&timeline, ROLE_LOAD, STANDING_MAYBE, (Span){1, 3}, 5);
+	timeline_pair(&timeline, 0, 1);
+	CHECK_INT(worst_free(&timeline, (Span){0, 1}), -3);
+	CHECK_INT(worst_free(&timeline, (Span){1, 2}), -5);
+	CHECK_INT(worst_free(&timeline, (Span){2, 3}), -5);
+}
+
+static void
+the_lowest_limit_applies(void)
+{
+	Timeline timeline = timeline_empty(&test_env, dimensions_create(&test_env), BOUNDED_BY_LIMITS);
+
+	add(&timeline, ROLE_LIMIT, STANDING_SURE, (Span){0, 3}, 9);
+	add(&timeline, ROLE_LIMIT, STANDING_MAYBE, (Span){1, 2}, 4);
+	CHECK_INT(worst_free(&timeline, (Span){1, 2}), 4);
+	CHECK_INT(worst_free(&timeline, (Span){2, 3}), 9);
+	CHECK(worst_free(&timeline, (Span){3, 4}) == AMOUNT_UNLIMITED);
+}
+
+static void
+sorting_is_stable_at_any_spread(void)
+{
+	for (int round = 0; round < 200; round++)
+	{
+		int count = (int) random_below(3000);
+		int shift = (int) random_below(64);
+		SortItem *items = env_alloc(&test_env, count, sizeof(SortItem));
+		int64_t sum = 0;
+
+		for (int i = 0; i < count; i++)
+			items[i] = (SortItem){(int64_t) random_next() >> (i % 50 == 0 ? 0 : shift), i};
+		sort_items(&test_env, items, count);
+		for (int i = 0; i < count; i++)
+		{
+			sum += items[i].value - i;
+			if (i > 0 && !CHECK(items[i - 1].key < items[i].key ||
+								(items[i - 1].key == items[i].key && items[i - 1].value < items[i].value)))
+				return;
+		}
+		CHECK_INT(sum, 0);
+		test_env_reset();
+	}
+}
+
+int
+main(void)
+{
+	RUN(verdicts_match_the_counters);
+	RUN(room_and_spending_match_the_counters);
+	RUN(paired_versions_count_as_the_larger);
+	RUN(the_lowest_limit_applies);
+	RUN(sorting_is_stable_at_any_spread);
+	return check_done();
+}
