@@ -115,6 +115,16 @@ format:
 	@$(RUFF) check --quiet --select I --fix
 	@$(RUFF) format --quiet
 
+# The manual.
+
+.PHONY: reference
+
+# By way of build/, so that a failure leaves the page as it was.
+reference: | build/
+	@scripts/install-packages replay
+	+@scripts/with-cluster scripts/python scripts/reference.py >build/reference.md
+	@mv build/reference.md docs/reference.md
+
 # Things to look at.
 
 .PHONY: demo psql replay
