@@ -39,7 +39,7 @@ SELECT * FROM resched.candidates('[2030-03-01 16:00Z, 2030-03-01 18:00Z)', 'gpu=
 \echo
 SELECT * FROM resched.pick_clusters('gpu');
 
-\echo '== 7. Choose a machine in it, its GPUs and its cores, and book them. Twice: the first takes all of merlin\'s GPUs'
+\echo '== 7. Choose a machine in it, its GPUs and its cores, and book them'
 \echo
 SELECT instance, gpus, cpuset
 FROM resched.book('[2030-03-01 16:00Z, 2030-03-01 18:00Z)', 'cpu=4, ram=32Gi, gpu=2',

@@ -126,7 +126,7 @@ def main() -> int:
     source = (arguments.arrivals or arguments.pods) if arguments.kind == "alibaba" else arguments.file
     print(f"Replayed {source.name}")
     for label, value in outcome.summary.items():
-        print(f"  {label:<13}{value}", flush=True)
+        print(f"  {label:<12}  {value}", flush=True)
     for fault in outcome.faults:
         print(f"replay: {fault}", file=sys.stderr)
     return 1 if outcome.faults else 0
