@@ -71,7 +71,12 @@ DECLARE
     cards CONSTANT integer := resched_internal.device_count(capacity, 'gpu');
     cores CONSTANT integer := CASE WHEN numa_nodes IS NULL THEN 0 ELSE resched_internal.device_count(capacity, 'cpu') END;
 BEGIN
-    IF name IS NULL OR capacity IS NULL THEN
+    IF to_regclass('resched.instances') IS NULL THEN
+        RAISE undefined_table USING
+            MESSAGE = 'table resched.instances does not exist',
+            HINT = 'Run SELECT resched.setup() to create the tables.';
+    END IF;
+    IF coalesce(name, '') = '' OR capacity IS NULL THEN
         RAISE null_value_not_allowed USING
             MESSAGE = 'an instance needs a name and a capacity',
             HINT = 'Call it as resched.add_instance(''kestrel'', ''cpu=64, ram=512Gi'').';
@@ -86,7 +91,13 @@ BEGIN
         INSERT INTO resched.clusters (name) VALUES (add_instance.cluster) ON CONFLICT DO NOTHING;
     END IF;
     INSERT INTO resched.instances (name, cluster, labels)
-    VALUES (add_instance.name, add_instance.cluster, coalesce(add_instance.labels, '{}'));
+    VALUES (add_instance.name, add_instance.cluster, coalesce(add_instance.labels, '{}'))
+    ON CONFLICT ON CONSTRAINT instances_pkey DO NOTHING;
+    IF NOT FOUND THEN
+        RAISE unique_violation USING
+            MESSAGE = format('instance "%s" already exists', name),
+            HINT = 'Change what it has with resched.set_capacity().';
+    END IF;
     INSERT INTO resched.capacities (instance, amount)
     VALUES (add_instance.name, resched_internal.with_card_memory(capacity, card_bytes));
 
@@ -108,7 +119,7 @@ COMMENT ON FUNCTION resched.add_instance IS 'adds an instance with its capacity,
 CREATE FUNCTION resched_internal.write_capacity(target text, wanted resched.resources, period tstzrange) RETURNS void
 LANGUAGE plpgsql VOLATILE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    named CONSTANT text[] := ARRAY(SELECT dimension FROM resched.amounts(wanted));
+    named text[];
 BEGIN
     -- Two changes at once would add up.  Writing the row also fails a caller whose snapshot is too old; it
     -- leaves the key alone, so it does not hold up bookers.
@@ -117,6 +128,13 @@ BEGIN
     ELSE
         PERFORM pg_advisory_xact_lock('resched.capacities'::regclass::integer, hashtext(target));
     END IF;
+
+    -- A bare 0 is none of anything.
+    IF wanted::jsonb = '{"units": 0}' THEN
+        SELECT coalesce(jsonb_object_agg(a.dimension, 0), '{}') INTO wanted
+        FROM resched.capacities c, resched.amounts(c.amount) a WHERE c.instance = target AND c.during && period;
+    END IF;
+    named := ARRAY(SELECT dimension FROM resched.amounts(wanted));
 
     WITH met AS (
         SELECT c.id, c.during, c.amount, c.amount::jsonb - named AS others

@@ -81,6 +81,24 @@ amount_asked(const Refusal *refusal)
 	return amount;
 }
 
+/* The chooser names a device that does not exist when too few would do. */
+static void
+describe_missing_device(Refusal *refusal)
+{
+	Booking booking = booking_from_slot(builtin_rules(), refusal->change->new_row);
+
+	if (name_of(refusal)[0] != 'g' || booking.models.count == 0)
+	{
+		appendStringInfo(
+			&refusal->detail, "the booking needs %s, and the instance has no such healthy device.", name_of(refusal));
+		return;
+	}
+	appendStringInfoString(&refusal->detail, "the instance has too few healthy cards of model ");
+	for (int i = 0; i < booking.models.count; i++)
+		appendStringInfo(&refusal->detail, "%s\"%s\"", i > 0 ? " or " : "", booking.models.names[i]);
+	appendStringInfoChar(&refusal->detail, '.');
+}
+
 static void
 describe_shortage(Refusal *refusal)
 {
@@ -94,8 +112,13 @@ describe_shortage(Refusal *refusal)
 								   ? "the instance has other bookings, and an exclusive booking needs all of it."
 								   : "an exclusive booking has the whole instance.");
 	else if (is_pin(refusal) && finding->capacity == 0)
+		describe_missing_device(refusal);
+	else if (refusal->subject->rule->kind == RULE_INSTANCE && finding->capacity == 0)
 		appendStringInfo(&refusal->detail,
-						 "the instance has too few healthy devices of the kind asked for; %s is not one.",
+						 "%s has 0 of 0 free; %s %s asked. The instance has no %s then.",
+						 name_of(refusal),
+						 figure(refusal, asked),
+						 asked == AMOUNT_ONE ? "was" : "were",
 						 name_of(refusal));
 	else if (finding->is_budget && asked >= AMOUNT_UNLIMITED)
 		appendStringInfo(&refusal->detail,
@@ -215,7 +238,7 @@ hint_of_opening(Refusal *refusal)
 		return "Ask for less, or give the window a start.";
 	if (!find_later_window(refusal, &quest, &found))
 		return quest.rows_left < 0 ? "Ask for less, or find another window with resched.earliest()."
-								   : "No later window fits either.  Ask for less, or book elsewhere.";
+								   : "No later window fits either. Ask for less.";
 	if (found.start == span.start)
 		return is_pin(refusal) ? "Pin other devices, or leave \"pins\" out to have cards chosen."
 							   : "Ask for less, or find another window with resched.earliest().";
@@ -229,10 +252,13 @@ explain(Refusal *refusal)
 	const Subject *subject = refusal->subject;
 	TimeType type = rule_time_type(subject->rule);
 
-	appendStringInfo(&refusal->detail,
-					 "From %s to %s, ",
-					 instant_to_cstring(refusal->finding->span.start, type),
-					 instant_to_cstring(refusal->finding->span.end, type));
+	if (span_contains(refusal->finding->span, SPAN_ALWAYS))
+		appendStringInfoString(&refusal->detail, "Over all time, ");
+	else
+		appendStringInfo(&refusal->detail,
+						 "From %s to %s, ",
+						 instant_to_cstring(refusal->finding->span.start, type),
+						 instant_to_cstring(refusal->finding->span.end, type));
 	if (subject->source != subject->rule->loads)
 	{
 		describe_lowering(refusal);

@@ -64,10 +64,11 @@ report_card_status(const Ask *ask)
 
 	amount_format(resources_amount(ask->demand, "gpu"), gpu);
 	if (ask->card_status == CARDS_NOT_WHOLE)
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("gpu=%s is neither a share of one card nor a number of whole cards", gpu),
-				errhint("Ask for less than 1 or for a whole number, or give \"cards\" to spread it evenly."));
+		ereport(
+			ERROR,
+			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("gpu=%s is neither a share of one card nor a number of whole cards", gpu),
+			errhint("Ask for less than 1 or for a whole number, or call resched.book() with \"cards\" to spread it."));
 	if (ask->card_status == CARDS_UNEVEN)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),

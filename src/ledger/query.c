@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "executor/spi.h"
 
 #include "ledger/query.h"
 
@@ -47,6 +46,33 @@ copy_result(MemoryContext context)
 	return result;
 }
 
+/* A refusal reads better without our statements as its context. */
+static int
+execute_plainly(SPIPlanPtr plan, Datum *values, const char *nulls)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	int status;
+
+	PG_TRY();
+	{
+		status = SPI_execute_plan(plan, values, nulls, false, 0);
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		if (geterrcode() != ERRCODE_EXCLUSION_VIOLATION)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
+		error->context = NULL;
+		ReThrowError(error);
+	}
+	PG_END_TRY();
+	return status;
+}
+
 QueryResult
 query_run(Statement *query, const Argument *arguments, int count)
 {
@@ -54,6 +80,7 @@ query_run(Statement *query, const Argument *arguments, int count)
 	Oid types[MAX_QUERY_ARGUMENTS];
 	Datum values[MAX_QUERY_ARGUMENTS];
 	char nulls[MAX_QUERY_ARGUMENTS];
+	SPIPlanPtr plan;
 	QueryResult result;
 	int status;
 
@@ -64,7 +91,8 @@ query_run(Statement *query, const Argument *arguments, int count)
 		nulls[i] = arguments[i].isnull ? 'n' : ' ';
 	}
 	SPI_connect();
-	status = SPI_execute_plan(plan_for(query, types, count), values, nulls, !query->writes, 0);
+	plan = plan_for(query, types, count);
+	status = query->writes ? execute_plainly(plan, values, nulls) : SPI_execute_plan(plan, values, nulls, true, 0);
 	if (status < 0)
 		elog(ERROR, "could not run \"%s\": %s", query->sql, SPI_result_code_string(status));
 	result = copy_result(caller);

@@ -5,8 +5,7 @@
 #ifndef RESCHED_LEDGER_QUERY_H
 #define RESCHED_LEDGER_QUERY_H
 
-#include "access/htup.h"
-#include "access/tupdesc.h"
+#include "executor/spi.h"
 
 #define MAX_QUERY_ARGUMENTS 20
 
@@ -17,7 +16,7 @@ typedef struct Statement
 	bool writes; /* or must see what was committed or written since the statement began */
 	bool keep;	 /* the plan, for a Statement that is static */
 
-	struct _SPI_plan *plan;
+	SPIPlanPtr plan;
 	Oid types[MAX_QUERY_ARGUMENTS];
 } Statement;
 

@@ -25,11 +25,20 @@ def admin():
         yield connection
 
 
+@pytest.fixture(scope="session")
+def template(admin):
+    """The name of a database with the extension and its tables, which is quicker to copy than to make."""
+    admin.execute("CREATE DATABASE with_tables")
+    with psycopg.connect(dbname="with_tables", autocommit=True) as connection:
+        connection.execute("CREATE EXTENSION resched CASCADE; SELECT resched.setup()")
+    return "with_tables"
+
+
 @pytest.fixture
-def database(admin):
-    """The name of a fresh database, without the extension."""
+def database(request, admin, template):
+    """The name of a fresh database: an empty one, unless the test uses `db`."""
     name = f"test_{next(database_numbers)}"
-    admin.execute(f"CREATE DATABASE {name}")
+    admin.execute(f"CREATE DATABASE {name} TEMPLATE {template if 'db' in request.fixturenames else 'template1'}")
     yield name
     admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
@@ -51,14 +60,13 @@ def connect(database):
 def conn(connect):
     """An autocommit connection to a fresh database with the extension."""
     connection = connect()
-    connection.execute("CREATE EXTENSION resched CASCADE")
+    connection.execute("CREATE EXTENSION IF NOT EXISTS resched CASCADE")
     return connection
 
 
 @pytest.fixture
 def db(conn):
     """As `conn`, with the tables of resched.setup()."""
-    conn.execute("SELECT resched.setup()")
     return conn
 
 

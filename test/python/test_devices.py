@@ -82,7 +82,7 @@ def test_models_are_taken_in_order_of_preference(cards):
     picked = "SELECT gpu FROM resched.pick_gpus('kestrel', %s, 'gpu=2', %s)"
     assert rows(cards, picked, hours(1, 2), ["A100", "L40"]) == [(2,), (0,)]
     assert rows(cards, picked, hours(1, 2), ["A100"]) == []
-    with refused("too few healthy devices"):
+    with refused('too few healthy cards of model "A100"'):
         insert(cards, "kestrel", hours(1, 2), "gpu=2", models=["A100"])
 
 

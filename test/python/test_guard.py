@@ -95,6 +95,12 @@ def test_set_capacity_splits_rows_and_keeps_the_rest(fleet):
     ]
 
 
+def test_zero_retires_an_instance(fleet):
+    fleet.execute("SELECT resched.set_capacity('kestrel', '0')")
+    assert one(fleet, "SELECT resched.available('kestrel', %s)::text", hours(1, 2)) == "cpu=0, gpu=0"
+    assert one(fleet, "SELECT resched.available('kestrel', '(,2020-01-01)')::text") == "cpu=64, gpu=8"
+
+
 def test_history_does_not_block_a_lowering(fleet):
     insert(fleet, "kestrel", "[2020-01-01,2020-01-02)", "cpu=64")
     fleet.execute("UPDATE resched.capacities SET amount = 'cpu=1'")

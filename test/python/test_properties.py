@@ -135,10 +135,9 @@ def test_earliest_agrees_with_the_counter(db, seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_questions_about_an_owner_agree_with_the_guard(db, seed):
     model = Counted(db, seed)
-    db.execute(
-        "INSERT INTO resched.quotas (owner, during, amount, hours) VALUES ('lumen', %s, 'cpu=3', NULL), ('lumen', %s, 'gpu=1', 'seats=9')",
-        [hours(5, 25), hours(15, 35)],
-    )
+    quota = "INSERT INTO resched.quotas (owner, during, amount, hours) VALUES ('lumen', %s, %s, %s)"
+    db.execute(quota, [hours(5, 25), "cpu=3", None])
+    db.execute(quota, [hours(15, 35), "gpu=1", "seats=9"])
     for _ in range(25):
         start, length, demand = model.random.randrange(HORIZON), model.random.randint(1, 6), text(model.demand())
         found = one(
