@@ -63,6 +63,17 @@ PYTEST_FILES = $(call chosen,test/python/test_%.py)
 pytest:
 	+@$(call suite,$(PYTEST_FILES),scripts/with-cluster scripts/python -m pytest $(PYTEST_FILES) $(PYTEST_ARGS))
 
+# The storm at length; pytest runs a short one.
+
+ATTEMPTS ?= 100000
+CLIENTS ?= 12
+.PHONY: stress
+
+stress:
+	@scripts/install-packages replay
+	+@PYTHONPATH=test scripts/with-cluster -c max_prepared_transactions=$(CLIENTS) -c max_connections=$$(($(CLIENTS) + 10)) \
+		scripts/python -m stress --attempts $(ATTEMPTS) --seed $(or $(SEED),1) --clients $(CLIENTS)
+
 # Linters.
 
 LINTERS = lint-format lint-layers lint-warnings lint-tidy lint-shell lint-python

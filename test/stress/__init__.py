@@ -1,0 +1,1 @@
+"""A seeded storm of concurrent writes, audited while it runs."""

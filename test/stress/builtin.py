@@ -1,0 +1,306 @@
+"""The storm's workload for the tables of resched.setup().
+
+Every window is in the future, nothing is forced and no device fails, so any excess at all is a fault.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+
+from .workload import Phase, Workload, Write
+
+INSTANCES = 3
+# One more than there are instances, so that a name passes from one to another.
+NAMES = [f"node{number}" for number in range(INSTANCES + 1)]
+OWNERS = ("ann", "bob", "cyd", "dee")
+HOURS = 8
+TAGS = 32
+GIB = 2**30
+
+
+def instance(random):
+    return random.randrange(INSTANCES)
+
+
+def owner(random):
+    return random.choice(OWNERS)
+
+
+def tag(random):
+    return random.randrange(TAGS)
+
+
+def window(random, longest=3):
+    start = random.randrange(HOURS)
+    return f"[2100-01-01 {start:02}:00Z,2100-01-01 {start + random.randint(1, longest):02}:00Z)"
+
+
+def long_window(random):
+    return window(random, HOURS)
+
+
+def demand(random):
+    cards = random.choice(("", "", "", "", ",gpu=0.5", ",gpu=1", ",gpu=0.25,gpu_mem=10Gi"))
+    return f"cpu={random.choice((0.5, 1, 1, 2))},ram={random.randint(1, 3)}Gi{cards}"
+
+
+def capacity(random):
+    cards = random.randint(1, 3)
+    return f"cpu={random.randint(2, 6)},ram={random.randint(4, 10)}Gi,gpu={cards},gpu_mem={16 * cards}Gi"
+
+
+def lifetime(random):
+    """Of a hold: about as long as a transaction, or as a row."""
+    return f"{random.choice((2, 10, 50, 250))} ms"
+
+
+def booking(random):
+    return instance(random), window(random), demand(random), owner(random), tag(random)
+
+
+def pinned_booking(random):
+    share = random.choice((0.5, 1))
+    wanted, pins = random.choice(
+        (
+            (f"cpu={share}", f"cpu/{random.randrange(4)}={share}"),
+            (f"cpu={share},ram=3Gi", f"cpu/{random.randrange(2)}={share},numa/0/ram=3Gi"),
+            (f"gpu={share}", f"gpu/{random.randrange(2)}={share}"),
+        )
+    )
+    return instance(random), window(random), wanted, owner(random), tag(random), pins
+
+
+def keyed_booking(random):
+    return *booking(random), random.randrange(3)
+
+
+def copy_lines(random):
+    rows = ((random.choice(NAMES), *booking(random)[1:]) for _ in range(random.randint(1, 3)))
+    return ["\t".join(map(str, row)) for row in rows]
+
+
+def device(random):
+    kind, count = random.choice((("gpu", 3), ("cpu", 5), ("numa", 2)))
+    return instance(random), kind, random.randrange(count)
+
+
+def sized_device(random):
+    number, kind, ordinal = device(random)
+    memory = {"gpu": random.choice((8, 16)) * GIB, "numa": random.choice((3, 6)) * GIB, "cpu": None}[kind]
+    return number, kind, ordinal, random.choice((0.5, 1, 1, 1, 1.5)), memory
+
+
+def quota(random):
+    most = f"cpu={random.randint(3, 8)},gpu={random.randint(1, 3)}"
+    hours = f"cpu={random.randint(10, 40)},gpu={random.randint(4, 12)}"
+    amount, budget = random.choice(((most, None), (None, hours), (most, hours)))
+    return random.randrange(5), owner(random), random.choice(("(,)", long_window(random))), amount, budget
+
+
+def each(*draws):
+    return lambda random: [draw(random) for draw in draws]
+
+
+def between(low, high):
+    return lambda random: random.randint(low, high)
+
+
+def named(parameter):
+    return f"(SELECT name FROM resched.instances WHERE number = ${parameter})"
+
+
+def tagged(parameter):
+    return f"(SELECT id FROM resched.bookings WHERE tag >= ${parameter} ORDER BY tag LIMIT 1)"
+
+
+def insert(column="", value=""):
+    return f"""INSERT INTO resched.bookings (instance, during, demand, owner, tag {column and "," + column})
+               VALUES ({named(1)}, $2, $3, $4, $5 {value and "," + value})"""
+
+
+def update(assignments):
+    return f"UPDATE resched.bookings SET {assignments} WHERE id = {tagged(1)}"
+
+
+def swap(column):
+    return f"""UPDATE resched.bookings a SET {column} = b.{column} FROM resched.bookings b
+               WHERE (a.id, b.id) IN (({tagged(1)}, {tagged(2)}), ({tagged(2)}, {tagged(1)}))"""
+
+
+DELETE = Write("delete", 14, f"DELETE FROM resched.bookings WHERE id = {tagged(1)}", each(tag))
+
+INSERTS = [
+    Write("insert", 12, insert(), booking),
+    Write("insert pinned", 6, insert("pins", "$6"), pinned_booking),
+    Write("insert blocked", 1, insert("state", "'blocked'"), booking),
+    Write(
+        "insert hold",
+        5,
+        insert("state, expires_at", "'held', clock_timestamp() + $6"),
+        lambda random: (*booking(random), lifetime(random)),
+    ),
+    Write(
+        "insert exclusive",
+        2,
+        insert("exclusive", "true"),
+        lambda random: (
+            instance(random),
+            window(random, 1),
+            random.choice((None, "cpu=1")),
+            owner(random),
+            tag(random),
+        ),
+    ),
+]
+
+# Each changes at most one row.
+SINGLE_WRITES = [
+    *INSERTS,
+    DELETE,
+    Write("update demand", 5, update("demand = $2"), each(tag, demand)),
+    Write(
+        "update longer",
+        3,
+        update(
+            "during = tstzrange(lower(during), least(upper(during) + '1 hour', lower(during) + '4 hours'))",
+        ),
+        each(tag),
+    ),
+    Write("update window", 4, update("during = $2"), each(tag, window)),
+    Write("update instance", 4, update(f"instance = {named(2)}"), each(tag, instance)),
+    # Without its key, so that two of these cannot deadlock in the unique index.
+    Write("update owner", 3, update("owner = $2, request_key = NULL"), each(tag, owner)),
+    Write("update exclusive", 1, update("exclusive = NOT exclusive"), each(tag)),
+    Write("update tag", 1, update("tag = $2"), each(tag, tag)),
+    Write("cancel", 2, update("state = 'cancelled'"), each(tag)),
+    Write("hold", 2, update("state = 'held', expires_at = clock_timestamp() + $2"), each(tag, lifetime)),
+    Write(
+        "confirm",
+        5,
+        """UPDATE resched.bookings SET state = 'confirmed'
+           WHERE id = (SELECT id FROM resched.bookings WHERE state <> 'confirmed' ORDER BY tag < $1, tag LIMIT 1)""",
+        each(tag),
+    ),
+    Write(
+        "on conflict update",
+        3,
+        insert("request_key", "$6")
+        + """ON CONFLICT (owner, request_key, member)
+             DO UPDATE SET during = excluded.during, demand = excluded.demand""",
+        keyed_booking,
+    ),
+    Write("on conflict nothing", 1, insert("request_key", "$6") + "ON CONFLICT DO NOTHING", keyed_booking),
+    Write(
+        "merge",
+        3,
+        f"""MERGE INTO resched.bookings b
+            USING (SELECT (SELECT min(id) FROM resched.bookings WHERE tag = $5)) s (id) ON b.id = s.id
+            WHEN MATCHED AND b.state = 'cancelled' THEN DELETE
+            WHEN MATCHED THEN UPDATE SET during = $2, demand = $3
+            WHEN NOT MATCHED THEN INSERT (instance, during, demand, owner, tag) VALUES ({named(1)}, $2, $3, $4, $5)""",
+        booking,
+        since_version=150000,
+    ),
+    Write(
+        "book",
+        4,
+        "SELECT id FROM resched.book($1, $2, owner => $3, pin_cpus => $4)",
+        each(window, demand, owner, between(0, 1)),
+    ),
+    Write(
+        "capacity update",
+        2,
+        f"""UPDATE resched.capacities SET amount = $2
+            WHERE id = (SELECT id FROM resched.capacities WHERE instance = {named(1)}
+                        ORDER BY hashint8(id + $3) LIMIT 1)""",
+        each(instance, capacity, tag),
+    ),
+    Write(
+        "capacity upsert",
+        1,
+        f"""INSERT INTO resched.capacities (id, instance, during, amount) VALUES ($1, {named(2)}, $3, 'cpu=2, ram=2Gi')
+            ON CONFLICT (id) DO UPDATE SET instance = excluded.instance, during = excluded.during""",
+        each(between(-3, -1), instance, long_window),
+    ),
+    Write("capacity delete", 1, "DELETE FROM resched.capacities WHERE id = $1", each(between(-3, -1))),
+    Write(
+        "device upsert",
+        2,
+        f"""INSERT INTO resched.devices (instance, kind, ordinal, share, memory, numa)
+            VALUES ({named(1)}, $2, $3, $4, $5, $3 % 2)
+            ON CONFLICT (instance, kind, ordinal) DO UPDATE SET share = excluded.share, memory = excluded.memory""",
+        sized_device,
+    ),
+    Write(
+        "device delete",
+        0.7,
+        f"DELETE FROM resched.devices WHERE instance = {named(1)} AND kind = $2 AND ordinal = $3",
+        device,
+    ),
+    Write(
+        "quota upsert",
+        2,
+        """INSERT INTO resched.quotas (id, owner, during, amount, hours) VALUES ($1, $2, $3, $4, $5)
+           ON CONFLICT (id) DO UPDATE
+           SET (owner, during, amount, hours) = (excluded.owner, excluded.during, excluded.amount, excluded.hours)""",
+        quota,
+    ),
+    Write("quota delete", 0.3, "DELETE FROM resched.quotas WHERE id = $1", each(between(0, 4))),
+]
+
+COMPOUND_WRITES = [
+    Write(
+        "insert rows",
+        3,
+        insert() + f", ({named(6)}, $7, $8, $9, $10), ({named(1)}, $7, 'cpu=0.5', $4, $10)",
+        lambda random: booking(random) + booking(random),
+    ),
+    Write("copy", 3, "COPY resched.bookings (instance, during, demand, owner, tag) FROM STDIN", copy_lines),
+    Write("swap windows", 2, swap("during"), each(tag, tag)),
+    Write("swap instances", 2, swap("instance"), each(tag, tag)),
+    Write("update rows", 1, "UPDATE resched.bookings SET during = $2 WHERE tag = $1", each(tag, window)),
+    Write("delete rows", 1, "DELETE FROM resched.bookings WHERE tag = $1", each(tag)),
+    Write(
+        "cte replace",
+        3,
+        f"""WITH gone AS (DELETE FROM resched.bookings WHERE id = {tagged(1)} RETURNING instance, during, owner)
+            INSERT INTO resched.bookings (instance, during, owner, demand, tag) SELECT *, $2, $3 FROM gone""",
+        each(tag, demand, tag),
+    ),
+    Write(
+        "cte lower and insert",
+        1,
+        f"WITH lowered AS (DELETE FROM resched.capacities WHERE id = $6) {insert()}",
+        lambda random: (*booking(random), random.randint(-3, -1)),
+    ),
+    Write(
+        "set_capacity",
+        2,
+        f"SELECT resched.set_capacity({named(1)}, $2, $3)",
+        each(instance, capacity, lambda random: random.choice(("(,)", long_window(random)))),
+    ),
+    Write(
+        "rename",
+        0.3,
+        "UPDATE resched.instances SET name = $2 WHERE number = $1",
+        each(instance, lambda random: random.choice(NAMES)),
+    ),
+    Write("truncate bookings", 0.02, "TRUNCATE resched.bookings"),
+]
+
+WORKLOAD = Workload(
+    setup=Path(__file__).with_name("builtin_fleet.sql").read_text(),
+    audit=Path(__file__).with_name("builtin_audit.sql").read_text(),
+    # Bookings leave the most behind.
+    tables=[f"resched.{name}" for other in ("capacities", "devices", "quotas") for name in ("bookings", other)],
+    phases=[
+        Phase("inserts", 1, [*INSERTS, replace(DELETE, weight=30, read_committed_only=True)], reads_rows=False),
+        Phase("single writes", 5, SINGLE_WRITES),
+        Phase(
+            "everything",
+            4,
+            SINGLE_WRITES + COMPOUND_WRITES,
+            writes_per_transaction=4,
+            key_errors=frozenset({"23503", "23505", "P0002"}),
+        ),
+    ],
+)

@@ -1,0 +1,201 @@
+"""One client of the storm: it wraps writes in transactions, and judges how each ended.
+
+It calls libpq directly, since a cursor would cost more than the statement does.
+"""
+
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import accumulate
+from random import Random
+
+from psycopg import pq
+from psycopg.conninfo import make_conninfo
+
+ISOLATION_LEVELS = ("read committed", "repeatable read", "serializable")
+OUTCOMES = ("accepted", "refused", "no row", "undone", "bad key", "40001", "deadlock")
+
+# Where PostgreSQL itself raises 40001, for a row that a statement reads or locks.
+SERIALIZATION_SOURCES = {"nodeModifyTable.c", "nodeLockRows.c", "trigger.c", "ri_triggers.c", "predicate.c"}
+
+# A deadlock is broken quickly, and a wait that never ends becomes an error.
+SESSION_OPTIONS = (
+    "-c deadlock_timeout=20ms -c statement_timeout=60s -c log_min_messages=fatal -c client_min_messages=error"
+    " -c jit=off -c plan_cache_mode=force_generic_plan"
+)
+
+
+class Fault(Exception):
+    """A broken promise."""
+
+
+class Rejected(Exception):
+    """An error that the phase allows.  Its argument is the outcome."""
+
+
+@dataclass
+class Tally:
+    """Attempts, by (kind of write, outcome) and again by (kind of transaction, outcome)."""
+
+    writes: Counter = field(default_factory=Counter)
+    transactions: Counter = field(default_factory=Counter)
+
+    def add(self, other):
+        self.writes.update(other.writes)
+        self.transactions.update(other.transactions)
+
+    def total(self, outcome):
+        return sum(count for (_, ended), count in self.writes.items() if ended == outcome)
+
+
+def outcome_of_error(sqlstate, source_file, phase, isolation):
+    """None if the error is a fault."""
+    if sqlstate == "23P01":
+        return "refused"
+    if sqlstate == "40P01" and phase.writes_per_transaction > 1:
+        return "deadlock"
+    if sqlstate == "40001" and phase.reads_rows and isolation != "read committed":
+        return "40001" if source_file in SERIALIZATION_SOURCES else None
+    return "bad key" if sqlstate in phase.key_errors else None
+
+
+@dataclass
+class Attempt:
+    write: object
+    arguments: list
+    savepoint: bool
+    regretted: bool
+    outcome: str | None = None
+
+
+class Client:
+    def __init__(self, conninfo, phase, seed, number):
+        self.phase = phase
+        self.random = Random(f"{seed} {phase.name} {number}")
+        self.isolation = ISOLATION_LEVELS[number % len(ISOLATION_LEVELS)]
+        self.transaction_name = f"storm {number}"
+        self.tally = Tally()
+        self.connection = pq.PGconn.connect(make_conninfo(conninfo, options=SESSION_OPTIONS).encode())
+        if self.connection.status != pq.ConnStatus.OK:
+            raise Fault(self.connection.error_message.decode())
+        self.command(f"SET default_transaction_isolation = '{self.isolation}'")
+        self.prepared = set()
+        self.writes = [write for write in phase.writes if self.can_send(write)]
+        self.weights = list(accumulate(write.weight for write in self.writes))
+
+    def can_send(self, write):
+        if write.read_committed_only and self.isolation != "read committed":
+            return False
+        return self.connection.server_version >= write.since_version
+
+    def run(self, attempts, stopped):
+        while attempts > 0 and not stopped.is_set():
+            attempts -= self.transact(attempts)
+        self.connection.finish()
+        return self.tally
+
+    def draw_attempts(self, most):
+        """Drawn before any is sent, so that what a seed draws does not depend on the races."""
+        random = self.random
+        several = self.phase.writes_per_transaction > 1 and random.random() < 0.3
+        count = random.randint(2, self.phase.writes_per_transaction) if several else 1
+        writes = random.choices(self.writes, cum_weights=self.weights, k=count)
+        writes = [write for write in writes if write.sequel][:1] or writes
+        return [
+            Attempt(
+                write,
+                [None if value is None else str(value).encode() for value in write.draw(random)],
+                savepoint=several and random.random() < 0.4,
+                regretted=random.random() < 0.3,
+            )
+            for write in writes[:most]
+        ]
+
+    def transact(self, most):
+        """Runs one transaction of at most `most` attempts, and returns how many it made."""
+        attempts = self.draw_attempts(most)
+        kind = self.random.choices(("autocommit", "plain", "deferred", "prepared"), (10, 3, 3, 2))[0]
+        deferred = kind == "deferred" or (kind == "prepared" and self.random.random() < 0.5)
+        commits = self.random.random() < 0.85
+        # A transaction that stays open for a moment is one that others meet in flight.
+        linger = self.random.choice((0, 0, 0.001, 0.005))
+        if kind == "autocommit" and (len(attempts) > 1 or attempts[0].savepoint or attempts[0].write.sequel):
+            kind = "plain"
+
+        sent = []
+        try:
+            if kind != "autocommit":
+                self.command("BEGIN; SET CONSTRAINTS ALL DEFERRED" if deferred else "BEGIN")
+            for attempt in attempts:
+                sent.append(attempt)
+                (self.send_in_savepoint if attempt.savepoint else self.send)(attempt)
+            committed = kind == "autocommit" or self.finish(kind, commits, linger)
+        except Rejected as rejection:
+            # An error at the end of a transaction is counted once, against its last write.
+            sent[-1].outcome = rejection.args[0]
+            committed = False
+            if self.connection.transaction_status != pq.TransactionStatus.IDLE:
+                self.command("ROLLBACK")
+
+        for attempt in sent:
+            outcome = "undone" if attempt.outcome == "accepted" and not committed else attempt.outcome
+            self.tally.writes[attempt.write.name, outcome] += 1
+            self.tally.transactions[f"{kind}, savepoint" if attempt.savepoint else kind, outcome] += 1
+        return len(sent)
+
+    def finish(self, kind, commits, linger):
+        ending = "COMMIT" if commits else "ROLLBACK"
+        if kind == "prepared":
+            self.command(f"PREPARE TRANSACTION '{self.transaction_name}'")
+            ending += f" PREPARED '{self.transaction_name}'"
+        time.sleep(linger)
+        self.command(ending)
+        return commits
+
+    def send_in_savepoint(self, attempt):
+        self.command("SAVEPOINT attempt")
+        try:
+            self.send(attempt)
+        except Rejected as rejection:
+            attempt.outcome = rejection.args[0]
+        if attempt.outcome == "accepted" and attempt.regretted:
+            attempt.outcome = "undone"
+        self.command("RELEASE attempt" if attempt.outcome == "accepted" else "ROLLBACK TO attempt")
+
+    def send(self, attempt):
+        write = attempt.write
+        result = self.copy(write, attempt.arguments) if write.sql.startswith("COPY") else self.execute(attempt)
+        self.check(result, write.name, attempt.arguments)
+        if write.sequel:
+            self.command(write.sequel)
+        attempt.outcome = "no row" if result.command_tuples == 0 else "accepted"
+
+    def execute(self, attempt):
+        name = attempt.write.name.encode()
+        if name not in self.prepared:
+            self.check(self.connection.prepare(name, attempt.write.sql.encode()), attempt.write.name)
+            self.prepared.add(name)
+        return self.connection.exec_prepared(name, attempt.arguments)
+
+    def copy(self, write, lines):
+        self.check(self.connection.exec_(write.sql.encode()), write.name)
+        self.connection.put_copy_data(b"\n".join(lines) + b"\n")
+        self.connection.put_copy_end()
+        results = list(iter(self.connection.get_result, None))
+        return results[0]
+
+    def command(self, sql):
+        self.check(self.connection.exec_(sql.encode()), sql)
+
+    def check(self, result, statement, arguments=()):
+        if result.status != pq.ExecStatus.FATAL_ERROR:
+            return
+        sqlstate = (result.error_field(pq.DiagnosticField.SQLSTATE) or b"").decode()
+        source_file = (result.error_field(pq.DiagnosticField.SOURCE_FILE) or b"").decode()
+        outcome = outcome_of_error(sqlstate, source_file, self.phase, self.isolation)
+        if outcome is None:
+            raise Fault(
+                f"{sqlstate} from {source_file} at {self.isolation}, in {statement} {arguments}:\n"
+                + result.error_message.decode()
+            )
+        raise Rejected(outcome)

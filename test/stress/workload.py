@@ -1,0 +1,43 @@
+"""What a storm needs to know about the tables that it writes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from random import Random
+
+
+@dataclass(frozen=True)
+class Write:
+    """One kind of statement.  `draw` gives its parameters or, for COPY, its lines."""
+
+    name: str
+    weight: float
+    sql: str
+    draw: Callable[[Random], Sequence[object]] = lambda _: ()
+    since_version: int = 0
+    read_committed_only: bool = False
+    # Sent after it in a transaction of their own, as one attempt.
+    sequel: str | None = None
+
+
+@dataclass(frozen=True)
+class Phase:
+    """A part of the storm, whose mix of writes makes some errors impossible unless the guard is at fault."""
+
+    name: str
+    share: float
+    writes: Sequence[Write]
+    # Only where this is more than 1 may transactions deadlock.
+    writes_per_transaction: int = 1
+    # False if no write reads a row above READ COMMITTED, so that PostgreSQL has no cause to raise 40001.
+    reads_rows: bool = True
+    # SQLSTATEs that mean that a write named a key which was gone, or taken.
+    key_errors: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Workload:
+    setup: str
+    # One query, and so one snapshot, which returns a row for each excess.
+    audit: str
+    tables: Sequence[str]
+    phases: Sequence[Phase]
