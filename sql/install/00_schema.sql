@@ -4,12 +4,18 @@
 -- btree_gist's schema is on the path, and others may be able to write there.
 SET LOCAL search_path = pg_catalog, pg_temp;
 
--- Whoever owns the schema could plant an overload of one of our functions.
+-- Whoever can write in the schema could plant an overload of one of our functions.
 DO $$
 BEGIN
     IF NOT (SELECT r.rolsuper FROM pg_namespace n JOIN pg_roles r ON r.oid = n.nspowner WHERE n.nspname = 'resched') THEN
         RAISE insufficient_privilege USING
             MESSAGE = 'schema "resched" is owned by a role that is not a superuser',
+            HINT = 'Drop or rename the schema, and CREATE EXTENSION will make it anew.';
+    END IF;
+    IF EXISTS (SELECT FROM pg_namespace n, aclexplode(n.nspacl) a LEFT JOIN pg_roles r ON r.oid = a.grantee
+               WHERE n.nspname = 'resched' AND a.privilege_type = 'CREATE' AND r.rolsuper IS NOT TRUE) THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = 'a role that is not a superuser can create objects in schema "resched"',
             HINT = 'Drop or rename the schema, and CREATE EXTENSION will make it anew.';
     END IF;
 END

@@ -48,3 +48,11 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION resched_internal.check_object IS 'true for a JSON object or a null, and otherwise an error';
+
+CREATE FUNCTION resched_internal.authorize() RETURNS trigger
+AS 'MODULE_PATHNAME', 'resched_authorize' LANGUAGE C VOLATILE;
+COMMENT ON FUNCTION resched_internal.authorize IS 'keeps maintenance and the history of bookings for admins';
+
+CREATE FUNCTION resched_internal.guard_truncate() RETURNS trigger
+AS 'MODULE_PATHNAME', 'resched_guard_truncate' LANGUAGE C VOLATILE;
+COMMENT ON FUNCTION resched_internal.guard_truncate IS 'refuses a TRUNCATE that leaves bookings without capacity';

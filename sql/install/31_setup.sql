@@ -47,6 +47,10 @@ BEGIN
             (guard, 'within_capacity', 'UPDATE OR DELETE', 'capacities', 'guard'),
             (guard, 'within_capacity', 'UPDATE OR DELETE', 'devices', 'guard'),
             (guard, 'within_capacity', 'INSERT OR UPDATE', 'quotas', 'guard'),
+            (for_statement, 'resched_truncate', 'AFTER TRUNCATE', 'capacities', 'guard_truncate'),
+            (for_statement, 'resched_truncate', 'AFTER TRUNCATE', 'devices', 'guard_truncate'),
+            (for_statement, 'resched_truncate', 'BEFORE TRUNCATE', 'bookings', 'authorize'),
+            (for_row, 'resched_authorize', 'BEFORE INSERT OR UPDATE OR DELETE', 'bookings', 'authorize'),
             (for_row, 'resched_complete', 'BEFORE INSERT OR UPDATE', 'bookings', 'complete_booking'),
             (for_statement, 'resched_end_turn', 'AFTER INSERT OR UPDATE', 'bookings', 'end_turn'),
             (for_row, 'resched_track_rename', 'AFTER UPDATE', 'instances', 'track_rename')

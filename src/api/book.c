@@ -56,8 +56,7 @@ insert_booking(const Order *order, Datum instance, const Placement *placement)
 	static Statement insert = {
 		.sql = "INSERT INTO resched.bookings (instance, during, demand, pins, models, owner, meta)"
 			   " VALUES ($1, $2, $3, $4, $5, $6, $7)"
-			   " RETURNING id, instance, during, demand, pins, resched.cpuset(pins), resched.gpus(pins),"
-			   "           state, expires_at, group_id",
+			   " RETURNING " BOOKING_RESULT,
 		.writes = true,
 		.keep = true,
 	};
@@ -87,7 +86,7 @@ static bool
 lost_a_race(Order *order, const Placement *placement, const ErrorData *error)
 {
 	return error->sqlerrcode == ERRCODE_EXCLUSION_VIOLATION && error->constraint_name != NULL &&
-		   strcmp(error->constraint_name, "within_capacity") == 0 && ++order->refusals < MAX_REFUSALS &&
+		   strcmp(error->constraint_name, GUARD_CONSTRAINT) == 0 && ++order->refusals < MAX_REFUSALS &&
 		   is_within_quotas(order, placement);
 }
 
@@ -187,7 +186,7 @@ refuse_order(const Order *order)
 			errhint("Ask for less, or find another window with resched.openings()."),
 			err_generic_string(PG_DIAG_SCHEMA_NAME, "resched"),
 			err_generic_string(PG_DIAG_TABLE_NAME, "bookings"),
-			err_generic_string(PG_DIAG_CONSTRAINT_NAME, "within_capacity"));
+			err_generic_string(PG_DIAG_CONSTRAINT_NAME, GUARD_CONSTRAINT));
 }
 
 static QueryResult
@@ -245,8 +244,7 @@ resched_book(PG_FUNCTION_ARGS)
 	QueryResult result = place_order(&order);
 
 	MemoryContextSwitchTo(caller);
-	for (int i = 0; i < result.count; i++)
-		tuplestore_puttuple(rows.store, result.rows[i]);
+	rows_add_result(&rows, &result);
 	MemoryContextDelete(scratch);
 	return (Datum) 0;
 }

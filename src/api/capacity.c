@@ -7,11 +7,10 @@
 #include "access/xact.h"
 #include "catalog/pg_type.h"
 
-#include "api/arguments.h"
+#include "api/wishes.h"
 #include "guard/transaction.h"
 #include "ledger/amounts.h"
 #include "ledger/catalog.h"
-#include "ledger/fleet.h"
 #include "ledger/query.h"
 
 PG_FUNCTION_INFO_V1(resched_set_capacity);
@@ -22,15 +21,12 @@ resched_set_capacity(PG_FUNCTION_ARGS)
 {
 	static Statement write = {
 		.sql = "SELECT resched_internal.write_capacity($1, $2, $3)", .writes = true, .keep = true};
-	Datum instance = required_argument(fcinfo, 0, "instance");
+	Datum instance = instance_to_write_argument(fcinfo);
 	Datum amount = required_argument(fcinfo, 1, "amount");
 	Span span = future_argument(fcinfo, 2, GetCurrentTransactionStartTimestamp());
 	bool force = flag_argument(fcinfo, 3);
-	Reading reading = reading_begin_in_flight();
 
 	resources_check_units(resources_from_datum(amount));
-	require_instance(&reading, instance);
-	reading_end(&reading);
 	if (force)
 		force_begin(instance);
 	QUERY_RUN(&write,

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/attmap.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -51,6 +52,17 @@ rows_add(const Rows *rows, const NullableDatum *cells, int count)
 		nulls[i] = cells[i].isnull;
 	}
 	tuplestore_putvalues(rows->store, rows->descriptor, values, nulls);
+}
+
+void
+rows_add_result(const Rows *rows, const QueryResult *result)
+{
+	if (result->count > 0 && build_attrmap_by_position(result->descriptor,
+													   rows->descriptor,
+													   "a column of resched.bookings has changed its type") != NULL)
+		elog(ERROR, "query and function disagree on their columns");
+	for (int i = 0; i < result->count; i++)
+		tuplestore_puttuple(rows->store, result->rows[i]);
 }
 
 NullableDatum

@@ -10,12 +10,17 @@
 
 #include "core/resources.h"
 #include "core/span.h"
+#include "ledger/query.h"
 
 typedef struct Rows
 {
 	Tuplestorestate *store;
 	TupleDesc descriptor;
 } Rows;
+
+/* What the functions that write bookings return of them. */
+#define BOOKING_RESULT \
+	"id, instance, during, demand, pins, resched.cpuset(pins), resched.gpus(pins), state, expires_at, group_id"
 
 #define CELL(datum) ((NullableDatum){.value = (datum), .isnull = false})
 #define NULL_CELL ((NullableDatum){.value = (Datum) 0, .isnull = true})
@@ -26,6 +31,9 @@ typedef struct Rows
 /* After this the function adds its rows and returns (Datum) 0. */
 extern Rows rows_begin(FunctionCallInfo fcinfo);
 extern void rows_add(const Rows *rows, const NullableDatum *cells, int count);
+
+/* Refuses rows whose columns are not those declared, as after a change to a table. */
+extern void rows_add_result(const Rows *rows, const QueryResult *result);
 
 /* NULL_CELL for a NULL pointer. */
 extern NullableDatum text_cell(const char *string);

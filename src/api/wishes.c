@@ -16,6 +16,16 @@ instance_argument(FunctionCallInfo fcinfo, const Reading *reading)
 	return instance;
 }
 
+Datum
+instance_to_write_argument(FunctionCallInfo fcinfo)
+{
+	Reading reading = reading_begin_in_flight();
+	Datum instance = instance_argument(fcinfo, &reading);
+
+	reading_end(&reading);
+	return instance;
+}
+
 /* Quotas that row security hides are left out, or asking would show what their owner has booked. */
 Datum
 owner_argument(FunctionCallInfo fcinfo, int position, const Reading *reading)

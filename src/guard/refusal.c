@@ -136,12 +136,17 @@ describe_shortage(Refusal *refusal)
 						 asked == AMOUNT_ONE ? "was" : "were");
 }
 
+/* "own" is the row that is being written, or NULL. */
 static void
-name_holders(Refusal *refusal)
+name_holders(Refusal *refusal, Span span, const Entry *own)
 {
 	int64 *ids;
-	int count = excess_holders(refusal->timeline, refusal->finding->span, refusal->finding->dimension, &ids);
+	int found = excess_holders(refusal->timeline, span, refusal->finding->dimension, &ids);
+	int count = 0;
 
+	for (int i = 0; i < found; i++)
+		if (own == NULL || ids[i] != own->id)
+			ids[count++] = ids[i];
 	count = keep_visible_bookings(builtin_rules(), ids, count);
 	for (int i = 0; i < Min(count, MAX_BOOKINGS_NAMED); i++)
 		appendStringInfo(&refusal->detail,
@@ -165,7 +170,7 @@ describe_lowering(Refusal *refusal)
 					 figure(refusal, refusal->finding->capacity),
 					 refusal->finding->is_budget ? " hours" : "",
 					 figure(refusal, refusal->finding->used));
-	name_holders(refusal);
+	name_holders(refusal, refusal->finding->span, NULL);
 }
 
 typedef struct ClosedEnd
@@ -204,10 +209,8 @@ find_later_window(Refusal *refusal, Quest *quest, Span *found)
 {
 	const Builtin *builtin = builtin_rules();
 	Booking booking = booking_from_slot(builtin, refusal->change->new_row);
-	Wish wish = {.demand = booking.demand,
-				 .exclusive = booking.exclusive,
-				 .models = booking.models,
-				 .owner = booking.state == STATE_BLOCKED ? (Datum) 0 : booking.owner};
+	Wish wish = {
+		.demand = booking.demand, .exclusive = booking.exclusive, .models = booking.models, .owner = booking.owner};
 	Inquiry inquiry = inquiry_begin(&refusal->reading, &wish);
 
 	if (!may_see_figures(&builtin->instances, &refusal->reading, &booking.instance))
@@ -269,7 +272,13 @@ explain(Refusal *refusal)
 		appendStringInfoString(
 			&refusal->detail,
 			" A window with a closed end includes that end; a half-open one, [start, end), does not.");
-	refusal->hint = hint_of_opening(refusal);
+	if (booking_from_slot(builtin_rules(), refusal->change->new_row).state != STATE_BLOCKED)
+	{
+		refusal->hint = hint_of_opening(refusal);
+		return;
+	}
+	name_holders(refusal, subject->growth.hull, new_entry(subject));
+	refusal->hint = "Move or cancel the bookings first, or call resched.block() with force => true.";
 }
 
 static char *

@@ -171,7 +171,7 @@ account_read(const Rule *rule, const Reading *reading, Dimensions *dimensions, c
 Accounts
 accounts_create(const Rule *rule, const Reading *reading, Dimensions *dimensions, int expected)
 {
-	return (Accounts){rule, reading, dimensions, key_map_create(rule_key(rule), expected), NIL};
+	return (Accounts){rule, reading, dimensions, key_map_create(rule_key(rule), expected), NIL, false};
 }
 
 Account *
@@ -198,6 +198,8 @@ post_to_accounts(const Source *source, const Version *version, void *state)
 	}
 	else if ((account = key_map_find(accounts->by_key, version->values)) != NULL)
 		source->post(source, version, account);
+	else if (accounts->discovers && source == accounts->rule->loads)
+		source->post(source, version, accounts_add(accounts, key_copy(rule_key(accounts->rule), version->values)));
 }
 
 void
@@ -207,13 +209,20 @@ accounts_read(Accounts *accounts, Span span)
 	Selection selection = {.span = span};
 	ListCell *cell;
 
+	scan_source(rule->loads, &selection, accounts->reading, post_to_accounts, accounts);
 	if (rule->devices != NULL && accounts->reading->pins != PINS_NONE)
 		scan_source(rule->devices, &selection, accounts->reading, post_to_accounts, accounts);
 	scan_source(rule->bounds, &selection, accounts->reading, post_to_accounts, accounts);
-	scan_source(rule->loads, &selection, accounts->reading, post_to_accounts, accounts);
 	foreach (cell, accounts->list)
 	{
 		devices_finish(&((Account *) lfirst(cell))->devices);
 		pair_versions(lfirst(cell));
 	}
+}
+
+void
+accounts_read_all(Accounts *accounts, Span span)
+{
+	accounts->discovers = true;
+	accounts_read(accounts, span);
 }

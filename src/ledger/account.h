@@ -46,7 +46,8 @@ typedef struct Accounts
 	const Reading *reading;
 	Dimensions *dimensions;
 	KeyMap *by_key;
-	List *list; /* in the order added */
+	List *list;		/* in the order added */
+	bool discovers; /* keys, as their loads are read */
 } Accounts;
 
 extern Accounts accounts_create(const Rule *rule, const Reading *reading, Dimensions *dimensions, int expected);
@@ -54,6 +55,9 @@ extern Account *accounts_add(Accounts *accounts, const Datum *key);
 
 /* Reads the accounts that were added, devices included. */
 extern void accounts_read(Accounts *accounts, Span span);
+
+/* Adds and reads the account of every key that has load in the span. */
+extern void accounts_read_all(Accounts *accounts, Span span);
 
 /* For a source's post function: starts the version's entry. */
 extern Entry *account_add_entry(Account *account, const Version *version, Role role);

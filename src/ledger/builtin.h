@@ -12,6 +12,9 @@
 
 #include "ledger/rule.h"
 
+/* The name of the guard's constraint trigger, on every table that has one. */
+#define GUARD_CONSTRAINT "within_capacity"
+
 /* The columns of bookings, as both rules' sources number them. */
 enum
 {

@@ -34,7 +34,8 @@ def test_one_statement_cannot_overfill_a_card(db):
 
 def test_shares_in_one_statement_fill_every_card(cards):
     cards.execute(
-        "INSERT INTO resched.bookings (instance, during, demand) SELECT 'kestrel', %s, 'gpu=0.5' FROM generate_series(1, 8)",
+        "INSERT INTO resched.bookings (instance, during, demand)"
+        " SELECT 'kestrel', %s, 'gpu=0.5' FROM generate_series(1, 8)",
         [hours(1, 2)],
     )
     by_card = rows(cards, "SELECT resched.gpus(pins), count(*) FROM resched.bookings GROUP BY 1 ORDER BY 1")

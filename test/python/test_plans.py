@@ -28,7 +28,8 @@ def busy(db):
     db.execute(
         """
         INSERT INTO resched.bookings (instance, during, demand)
-        SELECT 'node' || n %% 10, resched.span(%s + n / 10 * interval '1 hour'), 'cpu=1' FROM generate_series(0, 19999) n
+        SELECT 'node' || n %% 10, resched.span(%s + n / 10 * interval '1 hour'), 'cpu=1'
+        FROM generate_series(0, 19999) n
         """,
         [at(0)],
     )

@@ -1,0 +1,45 @@
+/*
+ * maintenance.c
+ *	  Taking an instance, or part of one, out of service.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+
+#include "api/rows.h"
+#include "api/wishes.h"
+#include "guard/transaction.h"
+#include "ledger/catalog.h"
+#include "ledger/rights.h"
+
+PG_FUNCTION_INFO_V1(resched_block);
+
+/* (instance, during, demand, force) */
+Datum
+resched_block(PG_FUNCTION_ARGS)
+{
+	static Statement insert = {
+		.sql = "INSERT INTO resched.bookings (instance, during, demand, exclusive, state)"
+			   " VALUES ($1, $2, $3, $3 IS NULL, 'blocked') RETURNING " BOOKING_RESULT,
+		.writes = true,
+		.keep = true,
+	};
+	Rows rows = rows_begin(fcinfo);
+	bool force = flag_argument(fcinfo, 3);
+	Datum instance;
+	QueryResult result;
+
+	require_admin("block an instance");
+	instance = instance_to_write_argument(fcinfo);
+	window_argument(fcinfo, 1);
+	if (force)
+		force_begin(instance);
+	result = QUERY_RUN(&insert,
+					   {TEXTOID, instance, false},
+					   {TSTZRANGEOID, PG_GETARG_DATUM(1), false},
+					   argument_of(resources_type(), optional_argument(fcinfo, 2)));
+	if (force)
+		force_end();
+	rows_add_result(&rows, &result);
+	return (Datum) 0;
+}
