@@ -247,6 +247,9 @@ SINGLE_WRITES = [
     Write("quota delete", 0.3, "DELETE FROM resched.quotas WHERE id = $1", each(between(0, 4))),
 ]
 
+REFILL = """INSERT INTO resched.capacities (instance, amount)
+            SELECT name, 'cpu=4, ram=8Gi, gpu=2, gpu_mem=32Gi' FROM resched.instances"""
+
 COMPOUND_WRITES = [
     Write(
         "insert rows",
@@ -284,7 +287,11 @@ COMPOUND_WRITES = [
         "UPDATE resched.instances SET name = $2 WHERE number = $1",
         each(instance, lambda random: random.choice(NAMES)),
     ),
-    Write("truncate bookings", 0.02, "TRUNCATE resched.bookings"),
+    Write("truncate bookings", 0.02, "TRUNCATE resched.bookings", alone=True),
+    # What these take away comes back by set_capacity and "device upsert".
+    Write("truncate capacities", 0.02, "TRUNCATE resched.capacities", alone=True),
+    Write("truncate devices", 0.02, "TRUNCATE resched.devices", alone=True),
+    Write("truncate and refill", 0.02, "TRUNCATE resched.bookings, resched.capacities", alone=True, sequel=REFILL),
 ]
 
 WORKLOAD = Workload(

@@ -100,7 +100,7 @@ class Client:
         several = self.phase.writes_per_transaction > 1 and random.random() < 0.3
         count = random.randint(2, self.phase.writes_per_transaction) if several else 1
         writes = random.choices(self.writes, cum_weights=self.weights, k=count)
-        writes = [write for write in writes if write.sequel][:1] or writes
+        writes = [write for write in writes if write.alone][:1] or writes
         return [
             Attempt(
                 write,

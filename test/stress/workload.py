@@ -15,7 +15,9 @@ class Write:
     draw: Callable[[Random], Sequence[object]] = lambda _: ()
     since_version: int = 0
     read_committed_only: bool = False
-    # Sent after it in a transaction of their own, as one attempt.
+    # It shares its transaction with no other write: TRUNCATE cannot follow a deferred check.
+    alone: bool = False
+    # A statement that follows it in its transaction, as part of the same attempt.
     sequel: str | None = None
 
 
