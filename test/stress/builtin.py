@@ -13,7 +13,7 @@ INSTANCES = 3
 NAMES = [f"node{number}" for number in range(INSTANCES + 1)]
 OWNERS = ("ann", "bob", "cyd", "dee")
 HOURS = 8
-TAGS = 32
+TAGS = 32  # as in builtin_fleet.sql
 GIB = 2**30
 
 

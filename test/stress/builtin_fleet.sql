@@ -5,7 +5,9 @@ SELECT resched.setup();
 
 -- Writes find an instance by its number, which a rename leaves alone, and a booking by its tag.
 ALTER TABLE resched.instances ADD number integer;
-ALTER TABLE resched.bookings ADD tag integer NOT NULL DEFAULT 0;
+-- The rows of book() take tags in turn: under one tag they would come faster than they are deleted, and fill the fleet.
+CREATE SEQUENCE tags MINVALUE 0 MAXVALUE 31 CYCLE;
+ALTER TABLE resched.bookings ADD tag integer NOT NULL DEFAULT nextval('tags');
 CREATE INDEX ON resched.bookings (tag);
 
 SELECT resched.add_instance('node0', 'cpu=4, ram=8Gi, gpu=2', gpu_memory => '16Gi', numa_nodes => 2);
