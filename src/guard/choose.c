@@ -210,7 +210,7 @@ begin_reading(Choice *choice)
 	}
 }
 
-/* Bookings are read, and the turn taken, only if there is something to choose. */
+/* Bookings are read only if there is something to choose. */
 static Writer
 read_and_choose(Choice *choice)
 {
@@ -222,7 +222,12 @@ read_and_choose(Choice *choice)
 		account_create(choice->rule, &choice->reading, dimensions_create(&server_env), &booking->instance);
 	account_read_devices(choice->account);
 	if (booking->has_demand && brings_cards(choice))
+	{
 		booking->pins = resources_sum(&server_env, cards_with_memory(choice), choice->core_pins);
+
+		/* A chooser may have picked these cards, and not yet published. */
+		turn_take(gate_for(choice->rule->loads, &booking->instance));
+	}
 	else if (!booking->has_demand || choice->account->devices.cards.count > 0 || booking->models.count > 0 ||
 			 (choice->old != NULL && booking->pins.size > 0))
 	{

@@ -183,10 +183,13 @@ gates_leave(const Gate *gates, int count)
 void
 turn_take(Gate instance)
 {
+	LOCKTAG wanted = gate_tag(instance, TAG_TURN);
 	TimestampTz since = 0;
 
+	if (held_by_us(wanted, ExclusiveLock))
+		return;
 	turn_end();
-	turn = gate_tag(instance, TAG_TURN);
+	turn = wanted;
 	for (long pause = TURN_FIRST_PAUSE_US;; pause = Min(pause * 2, TURN_LAST_PAUSE_US))
 	{
 		has_turn = LockAcquire(&turn, ExclusiveLock, true, true) != LOCKACQUIRE_NOT_AVAIL;

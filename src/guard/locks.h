@@ -42,7 +42,7 @@ extern void gates_leave(const Gate *gates, int count);
 /*
  * The turn keeps choosers from picking the same devices of an instance.  It
  * is only an aid, so it is waited for briefly and then done without.  Taking
- * one ends the last.
+ * another instance's ends the last.
  */
 extern void turn_take(Gate instance);
 extern void turn_end(void);
