@@ -15,6 +15,7 @@
 #include "utils/memutils.h"
 
 #include "guard/batch.h"
+#include "guard/transaction.h"
 #include "ledger/env.h"
 
 /* Costs are counted in rows read.  Starting a look costs about this many. */
@@ -98,6 +99,7 @@ look_for_room(const Subject *subject, Span span, PinScope pins, Spans *clear)
 	Account *account;
 
 	reading.pins = pins;
+	reading.forgets_removed = rename_vacated(subject->rule, subject->key);
 	account = account_read(subject->rule, &reading, subject->versions.dimensions, subject->key, span);
 	*clear = account->opaque_writer == NO_WRITER ? judge_clear_spans(&account->timeline, span) : (Spans){0};
 	reading_end(&reading);

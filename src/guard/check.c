@@ -22,6 +22,7 @@
 #include "guard/batch.h"
 #include "guard/check.h"
 #include "guard/refusal.h"
+#include "guard/transaction.h"
 
 /* The worst finding among all subjects. */
 typedef struct Look
@@ -54,6 +55,7 @@ look(const Change *change, const Probes *probes)
 		Finding finding;
 
 		reading.pins = subject->pins;
+		reading.forgets_removed = rename_vacated(subject->rule, subject->key);
 		account =
 			account_read(subject->rule, &reading, subject->versions.dimensions, subject->key, subject->growth.hull);
 		finding = judge_account(account, &subject->growth);

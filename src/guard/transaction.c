@@ -133,6 +133,14 @@ rename_follow(const Rule *rule, const Datum *key, CommandId command)
 	return renamed;
 }
 
+bool
+rename_vacated(const Rule *rule, const Datum *key)
+{
+	const Datum *renamed = rename_follow(rule, key, FirstCommandId);
+
+	return renamed != NULL && !key_equal(rule_key(rule), renamed, key);
+}
+
 static List *
 forget_since(List *deeds, SubTransactionId aborted)
 {

@@ -29,4 +29,7 @@ extern bool rename_cascaded(const Rule *rule, const Datum *from, const Datum *to
 /* What the key that a command wrote is called now; NULL if it has kept its name. */
 extern const Datum *rename_follow(const Rule *rule, const Datum *key, CommandId command);
 
+/* Does what had this key when the transaction began have another now?  Its old rows are then not this key's. */
+extern bool rename_vacated(const Rule *rule, const Datum *key);
+
 #endif

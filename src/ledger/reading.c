@@ -74,7 +74,7 @@ class_in_flight(const Reading *reading, HeapTuple tuple, Buffer buffer, Version 
 	if (TransactionIdIsCurrentTransactionId(version->xmin))
 		return !deleted_by_us && stand(version, STANDING_ADDED, NO_WRITER);
 	if (deleted_by_us)
-		return stand(version, STANDING_REMOVED, NO_WRITER);
+		return !reading->forgets_removed && stand(version, STANDING_REMOVED, NO_WRITER);
 	if (HeapTupleSatisfiesVisibility(tuple, reading->snapshot, buffer))
 	{
 		if (TransactionIdIsValid(version->xmax) && has_not_aborted(version->xmax))

@@ -45,6 +45,9 @@ typedef struct Reading
 	int ignored_count;
 	Oid ignored_relid;
 	ItemPointerData ignored_tid;
+
+	/* The rows that this transaction deleted are left out, so they pay for nothing that it added. */
+	bool forgets_removed;
 } Reading;
 
 /* What the running statement sees, were there no row security. */
