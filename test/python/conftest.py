@@ -8,6 +8,10 @@ from pathlib import Path
 import psycopg
 import pytest
 
+pytest.register_assert_rewrite("racing")
+
+from racing import Race  # noqa: E402
+
 ROOT = Path(__file__).resolve().parents[2]
 
 database_numbers = itertools.count()
@@ -68,6 +72,12 @@ def conn(connect):
 def db(conn):
     """As `conn`, with the tables of resched.setup()."""
     return conn
+
+
+@pytest.fixture
+def race(db, connect):
+    """As `db`, with two instances and clients whose statements can be interleaved."""
+    return Race(db, connect)
 
 
 @pytest.fixture(scope="session")
