@@ -74,6 +74,14 @@ stress:
 	+@PYTHONPATH=test scripts/with-cluster -c max_prepared_transactions=$(CLIENTS) -c max_connections=$$(($(CLIENTS) + 10)) \
 		scripts/python -m stress --attempts $(ATTEMPTS) --seed $(or $(SEED),1) --clients $(CLIENTS)
 
+# Not a suite: it tests the tests, and takes minutes.
+.PHONY: mutants
+
+mutants:
+	@scripts/install-packages test
+	+@$(SUBMAKE) -s all
+	@scripts/python scripts/mutants.py $(ONLY)
+
 # Linters.
 
 LINTERS = lint-format lint-layers lint-warnings lint-tidy lint-shell lint-python

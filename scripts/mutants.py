@@ -1,0 +1,283 @@
+"""Takes each rule out of the guard in turn, and checks that the test written for it then fails.
+
+    mutants.py [NAME...]
+
+It works on a copy of the checkout, objects included, so each mutant compiles one file and runs only its tests.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parents[1]
+SOURCES = ["Makefile", "resched.control", "pyproject.toml", "src", "sql", "scripts", "test/python"]
+BUILT = ["build/obj", "build/settings"]
+
+
+class Mutant(NamedTuple):
+    """Replaces `old`, which must occur once in the file, with `new`."""
+
+    path: str
+    old: str
+    new: str
+    tests: list[str]
+
+
+def interleavings(*names: str) -> list[str]:
+    return [f"test_interleavings.py::test_{name}" for name in names]
+
+
+def choosers(*names: str) -> list[str]:
+    return [f"test_choosers.py::test_{name}" for name in names]
+
+
+def locks(*names: str) -> list[str]:
+    return [f"test_guard_locks.py::test_{name}" for name in names]
+
+
+def ways_in(*names: str) -> list[str]:
+    return [f"test_ways_in.py::test_{name}" for name in names]
+
+
+MUTANTS = {
+    "look-again-at-one-rule": Mutant(
+        "src/guard/check.c",
+        "wait_for_writer(result.finding.writer);",
+        "wait_for_writer(result.finding.writer); change->subjects = list_make1((void *) result.subject);",
+        interleavings("after_a_wait_for_a_quota_the_instance_is_looked_at_again"),
+    ),
+    "ignore-deletes-in-flight": Mutant(
+        "src/ledger/reading.c",
+        "TransactionIdIsValid(version->xmax) && has_not_aborted(version->xmax)",
+        "false",
+        interleavings("a_lowering_and_a_growing_update_see_each_other[lowering]"),
+    ),
+    "ignore-inserts-in-flight": Mutant(
+        "src/ledger/reading.c",
+        "has_not_aborted(version->xmin) &&",
+        "false &&",
+        interleavings(
+            "a_lowering_and_a_growing_update_see_each_other[growth]",
+            "of_ten_that_book_three_at_once_two_commit",
+            "a_quota_holds_across_instances",
+        ),
+    ),
+    "skip-replaced-versions": Mutant(
+        "src/guard/change.c",
+        "change.new_row = inserted ? trigger->tg_trigslot : trigger->tg_newslot;",
+        "change.new_row = !inserted ? trigger->tg_newslot"
+        " : (trigger->tg_trigtuple->t_data->t_infomask & HEAP_XMAX_INVALID) ? trigger->tg_trigslot : NULL;",
+        interleavings("a_deferred_check_is_made_though_its_version_was_replaced"),
+    ),
+    "clock-of-the-transaction": Mutant(
+        "src/ledger/reading.c",
+        "GetCurrentTimestamp(), .in_flight",
+        "GetCurrentTransactionStartTimestamp(), .in_flight",
+        interleavings("a_confirmation_that_publishes_after_the_room_was_resold_is_refused"),
+    ),
+    "confirming-is-not-growth": Mutant(
+        "src/core/growth.c",
+        "expires[STANDING_ADDED] > expires[STANDING_REMOVED]",
+        "false",
+        interleavings("a_confirmation_in_flight_keeps_the_room_past_the_expiry"),
+    ),
+    "one-mark-for-both-versions": Mutant(
+        "src/guard/locks.c",
+        "(replaced ? TAG_MARK_REPLACED : TAG_MARK_ADDED)",
+        "TAG_MARK_ADDED",
+        interleavings("a_row_counts_while_its_marked_update_can_be_rolled_back"),
+    ),
+    "ignore-rows-deleted-again": Mutant(
+        "src/ledger/reading.c",
+        "has_not_aborted(version->xmin) &&",
+        "has_not_aborted(version->xmin) && !TransactionIdIsValid(version->xmax) &&",
+        interleavings("a_row_counts_while_its_marked_update_can_be_rolled_back"),
+    ),
+    "count-both-versions": Mutant(
+        "src/ledger/account.c",
+        "if (count < 2)",
+        "if (true)",
+        interleavings("an_updated_row_counts_as_the_larger_of_its_versions"),
+    ),
+    "count-own-replaced-version": Mutant(
+        "src/ledger/reading.c",
+        "stand(version, STANDING_REMOVED, NO_WRITER)",
+        "stand(version, STANDING_MAYBE, version->xmax)",
+        interleavings("an_update_does_not_wait_for_its_own_replaced_version"),
+    ),
+    "ignore-raises-in-flight": Mutant(
+        "src/ledger/reading.c",
+        "(source->supplies || !probes->is_unclaimed",
+        "(!probes->is_unclaimed",
+        interleavings("a_booking_waits_for_a_raise_in_flight[COMMIT-done]"),
+    ),
+    "wait-without-probing": Mutant(
+        "src/guard/check.c",
+        "look(change, &probes)",
+        "look(change, NULL)",
+        interleavings("inserts_that_race_for_the_last_unit_do_not_deadlock", "updates_that_grow_do_not_deadlock"),
+    ),
+    "no-marks": Mutant(
+        "src/guard/locks.c",
+        "return held_by_another(mark_tag(",
+        "return false && held_by_another(mark_tag(",
+        interleavings("nor_do_they_after_bookings_elsewhere", "updates_that_move_across_each_other_do_not_deadlock"),
+    ),
+    "no-claims": Mutant(
+        "src/guard/locks.c",
+        "return !held_by_another(claim_tag(",
+        "return false && !held_by_another(claim_tag(",
+        interleavings("a_row_stuck_behind_our_request_key_is_not_waited_for"),
+    ),
+    "no-net-change": Mutant(
+        "src/core/judge.c",
+        "!sweep_tightened(sweep, dimension)",
+        "false",
+        interleavings("bookings_swap_inside_an_overbooked_window")
+        + ways_in("where_capacity_is_exceeded_only_added_load_is_refused"),
+    ),
+    "detoast-in-flight": Mutant(
+        "src/ledger/scan.c",
+        "return !version->fragile ||",
+        "return true ||",
+        interleavings("a_value_in_flight_that_is_out_of_line_is_waited_for"),
+    ),
+    "lock-each-instance": Mutant(
+        "src/guard/check.c",
+        "first_check = claim_take()",
+        "gates_enter(change->gates, change->gate_count); first_check = claim_take()",
+        locks("one_transaction_books_on_fifty_thousand_instances"),
+    ),
+    "one-claim-for-all": Mutant(
+        "src/guard/locks.c",
+        "make_tag(MyDatabaseId, 0, top, TAG_CLAIM)",
+        "make_tag(MyDatabaseId, 0, 0, TAG_CLAIM)",
+        interleavings("two_that_fit_an_empty_instance_both_commit_without_waiting"),
+    ),
+    "insert-takes-no-turn": Mutant(
+        "src/guard/choose.c",
+        "reading_end(&choice->reading);\n\t\tturn_take(gate_for(choice->rule->loads, &booking->instance));",
+        "reading_end(&choice->reading);",
+        choosers("eight_at_once_get_eight_cards[insert]"),
+    ),
+    "pins-take-no-turn": Mutant(
+        "src/guard/choose.c",
+        "/* A chooser may have picked these cards, and not yet published. */",
+        "if (false)",
+        choosers("pins_that_are_given_do_not_spoil_a_choice"),
+    ),
+    "book-takes-no-turn": Mutant(
+        "src/api/book.c",
+        "turn_take(gate_for(builtin_rules()->instances.loads, &instance));",
+        "",
+        choosers("eight_at_once_get_eight_cores"),
+    ),
+    "choose-only-once": Mutant(
+        "src/guard/choose.c",
+        "while ((writer = read_and_choose(&choice))",
+        "if ((writer = read_and_choose(&choice))",
+        choosers("after_a_wait_the_card_is_chosen_again[insert]"),
+    ),
+    "book-gives-up": Mutant(
+        "src/api/book.c",
+        "++order->refusals < MAX_REFUSALS",
+        "false",
+        choosers("book_chooses_again_when_it_loses_the_room_that_it_chose"),
+    ),
+    "turn-outlives-statement": Mutant(
+        "src/guard/triggers.c",
+        "turn_end();",
+        "",
+        locks("nothing_outlives_a_transaction[deferred]", "nothing_outlives_a_transaction[nothing written]"),
+    ),
+    "turn-outlives-error": Mutant(
+        "src/guard/transaction.c",
+        "renames = NIL;\n\tbatch_forget();\n\tturn_end();",
+        "renames = NIL; batch_forget();",
+        locks("nothing_outlives_a_transaction[error before the check]"),
+    ),
+    "turn-outlives-savepoint": Mutant(
+        "src/guard/transaction.c",
+        "subtransaction);\n\tbatch_forget();\n\tturn_end();",
+        "subtransaction); batch_forget();",
+        locks("nothing_outlives_a_transaction[error in a savepoint]"),
+    ),
+    "rename-adds-load": Mutant(
+        "src/guard/change.c",
+        "rename_cascaded(rule, old.values, new.values, change->command)",
+        "false",
+        ways_in("a_rename_is_never_refused"),
+    ),
+    "overage-passes-with-name": Mutant(
+        "src/ledger/reading.c",
+        "!reading->forgets_removed &&",
+        "",
+        ways_in("an_overage_does_not_pass_to_the_next_bearer_of_the_name"),
+    ),
+    "rename-escapes-check": Mutant(
+        "src/guard/change.c",
+        "if (renamed != NULL)",
+        "if (false)",
+        ways_in("a_deferred_check_follows_a_rename[overbooking]", "a_deferred_check_follows_a_rename[too low]"),
+    ),
+}
+
+
+def copy_checkout(copy: Path) -> None:
+    """Keeps the files' times, so that make finds the objects up to date."""
+    for name in SOURCES + BUILT:
+        (copy / name).parent.mkdir(parents=True, exist_ok=True)
+        if (ROOT / name).is_dir():
+            shutil.copytree(ROOT / name, copy / name)
+        else:
+            shutil.copy2(ROOT / name, copy / name)
+
+
+def failures(copy: Path, tests: list[str]) -> list[str]:
+    """The tests that fail.  Anything else that goes wrong, such as a mutant that does not compile, ends the run."""
+    command = ["scripts/with-cluster", "scripts/python", "-m", "pytest", "-q", "-rf", "--tb=short"]
+    environment = {name: value for name, value in os.environ.items() if name != "MAKEFLAGS"}
+    run = subprocess.run(
+        command + [f"test/python/{test}" for test in tests], cwd=copy, env=environment, capture_output=True, text=True
+    )
+    failed = [test for test in tests if f"FAILED test/python/{test}" in run.stdout]
+    if run.returncode != (1 if failed else 0):
+        sys.exit(run.stdout + run.stderr)
+    return failed
+
+
+def is_caught(copy: Path, name: str) -> bool:
+    mutant = MUTANTS[name]
+    path = copy / mutant.path
+    source = path.read_text()
+    if source.count(mutant.old) != 1:
+        print(f"STALE     {name}: {mutant.path} does not have {mutant.old!r} exactly once", flush=True)
+        return False
+    path.write_text(source.replace(mutant.old, mutant.new))
+    failed = failures(copy, mutant.tests)
+    path.write_text(source)
+    for test in mutant.tests:
+        print(f"{'caught' if test in failed else 'SURVIVED':9} {name}: {test}", flush=True)
+    return failed == mutant.tests
+
+
+def main() -> None:
+    names = sys.argv[1:] or list(MUTANTS)
+    if unknown := [name for name in names if name not in MUTANTS]:
+        sys.exit(f"there is no mutant {unknown[0]}; there are: {', '.join(MUTANTS)}")
+    with tempfile.TemporaryDirectory(prefix="resched-mutants.") as directory:
+        copy = Path(directory)
+        copy_checkout(copy)
+        if failed := failures(copy, sorted({test for name in names for test in MUTANTS[name].tests})):
+            sys.exit(f"these fail with nothing taken out: {', '.join(failed)}")
+        caught = sum(is_caught(copy, name) for name in names)
+    print(f"{caught} of {len(names)} mutants were caught.")
+    sys.exit(caught != len(names))
+
+
+if __name__ == "__main__":
+    main()
