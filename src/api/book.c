@@ -16,6 +16,7 @@
 
 #include "api/rows.h"
 #include "api/wishes.h"
+#include "core/repin.h"
 #include "guard/locks.h"
 #include "ledger/amounts.h"
 #include "ledger/catalog.h"
@@ -141,13 +142,19 @@ try_instance(Order *order, Datum instance, QueryResult *result)
 	return fits && try_insert(order, instance, &placement, result);
 }
 
+/* One whose rows stand between the worst outlook and the placement that the best would allow. */
 static Writer
-any_writer(const Account *account)
+writer_in_the_way(const Inquiry *inquiry, Account *account, Span span, const Room *worst)
 {
-	for (int i = 0; i < account->timeline.entry_count; i++)
-		if (account->timeline.entries[i].writer != NO_WRITER)
-			return account->timeline.entries[i].writer;
-	return NO_WRITER;
+	Placement best;
+	int dimension;
+
+	if (!account_has_writers(account) || !inquiry_place(inquiry, account, span, OUTLOOK_BEST, &best))
+		return NO_WRITER;
+	dimension = ask_shortfall(&inquiry->ask, worst);
+	if (dimension == NO_DIMENSION)
+		dimension = pins_shortfall(best.pins, inquiry->dimensions, worst);
+	return timeline_writer(&account->timeline, span, dimension);
 }
 
 /* The first instance with room, or else a transaction in flight that may yet leave some. */
@@ -168,9 +175,8 @@ first_fit(const Order *order, Writer *writer)
 
 		if (inquiry_place(&inquiry, account, order->span, OUTLOOK_WORST, &placement))
 			return account;
-		if (*writer == NO_WRITER && any_writer(account) != NO_WRITER &&
-			inquiry_place(&inquiry, account, order->span, OUTLOOK_BEST, &placement))
-			*writer = any_writer(account);
+		if (*writer == NO_WRITER)
+			*writer = writer_in_the_way(&inquiry, account, order->span, &placement.room);
 	}
 	return NULL;
 }

@@ -164,7 +164,7 @@ resched_timeline(PG_FUNCTION_ARGS)
 	output.listed = timeline_named(timeline, ROLE_SUPPLY, span);
 	output.scratch = AllocSetContextCreate(CurrentMemoryContext, "resched row", ALLOCSET_DEFAULT_SIZES);
 	if (steps.count == 0)
-		rooms_by_change(timeline, span, add_timeline_row, &output);
+		rooms_by_change(timeline, span, NO_DIMENSION, add_timeline_row, &output);
 	else
 		rooms_by_step(timeline, steps.bounds, steps.count, add_timeline_row, &output);
 	return (Datum) 0;

@@ -49,10 +49,10 @@ room_during(const Timeline *timeline, Span span, Outlook outlook)
 }
 
 static bool
-shows_the_same(const Room *room, const Sweep *sweep)
+shows_the_same(const Room *room, const Sweep *sweep, int dimension)
 {
 	for (int i = 0; i < room->count; i++)
-		if (dimension_class(room->dimensions, i) == CLASS_AMOUNT &&
+		if ((dimension == NO_DIMENSION ? dimension_class(room->dimensions, i) == CLASS_AMOUNT : i == dimension) &&
 			(room->extremes[i].capacity != sweep_capacity(sweep, i, room->outlook) ||
 			 room->extremes[i].used != sweep_shown_used(sweep, i, room->outlook)))
 			return false;
@@ -60,7 +60,7 @@ shows_the_same(const Room *room, const Sweep *sweep)
 }
 
 void
-rooms_by_change(const Timeline *timeline, Span span, RoomVisitor visit, void *state)
+rooms_by_change(const Timeline *timeline, Span span, int dimension, RoomVisitor visit, void *state)
 {
 	Room room = room_create(timeline, OUTLOOK_SETTLED);
 	Sweep sweep = sweep_begin(timeline, span);
@@ -68,7 +68,7 @@ rooms_by_change(const Timeline *timeline, Span span, RoomVisitor visit, void *st
 
 	while (sweep_next(&sweep))
 	{
-		if (sweep.span.start > since && !shows_the_same(&room, &sweep))
+		if (sweep.span.start > since && !shows_the_same(&room, &sweep, dimension))
 		{
 			visit((Span){since, sweep.span.start}, &room, state);
 			since = sweep.span.start;

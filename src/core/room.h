@@ -40,8 +40,8 @@ room_free(const Room *room, int dimension)
 
 typedef void (*RoomVisitor)(Span span, const Room *room, void *state);
 
-/* Visits each longest stretch in which no amount's capacity or use changes. */
-extern void rooms_by_change(const Timeline *timeline, Span span, RoomVisitor visit, void *state);
+/* Visits each longest stretch in which the dimension, or every amount if it is NO_DIMENSION, stays the same. */
+extern void rooms_by_change(const Timeline *timeline, Span span, int dimension, RoomVisitor visit, void *state);
 
 /* Visits each step, given the "count" + 1 instants that bound them. */
 extern void rooms_by_step(const Timeline *timeline, const Instant *bounds, int count, RoomVisitor visit, void *state);

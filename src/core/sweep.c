@@ -35,10 +35,9 @@ cross_edge(Sweep *sweep, const Entry *entry, bool ends)
 static void
 apply_limit(Sweep *sweep, const Entry *limit)
 {
-	Amount unnamed = limit->role == ROLE_CLOSED_LIMIT ? 0 : AMOUNT_UNLIMITED;
-
 	for (int i = 0; i < sweep->dimension_count; i++)
 	{
+		Amount unnamed = limit->role == ROLE_CLOSED_LIMIT && i != DIMENSION_OCCUPANCY ? 0 : AMOUNT_UNLIMITED;
 		Amount *capacity = &sweep->levels[i].capacity[limit->standing];
 
 		*capacity = amount_min(*capacity, entry_amount(sweep->timeline, limit, i, unnamed));

@@ -85,11 +85,12 @@ sweep_tightened(const Sweep *sweep, int dimension)
 	const Level *level = &sweep->levels[dimension];
 	Amount added_load = level->load[STANDING_ADDED] - level->load[STANDING_REMOVED];
 
+	/* More capacity pays for no new load, since it may only make good an earlier excess. */
+	if (added_load > 0)
+		return true;
 	if (sweep->timeline->bounding == BOUNDED_BY_SUPPLY)
 		return added_load > level->capacity[STANDING_ADDED] - level->capacity[STANDING_REMOVED];
-
-	/* Raising one limit pays for no load, since another may apply. */
-	return added_load > 0 || level->capacity[STANDING_ADDED] < level->capacity[STANDING_REMOVED];
+	return level->capacity[STANDING_ADDED] < level->capacity[STANDING_REMOVED];
 }
 
 /*

@@ -4,6 +4,8 @@
  */
 #include "core/timeline.h"
 
+#include "core/sort.h"
+
 bool
 timeline_hold_all(Timeline *timeline, DimensionClass class, Resources resources)
 {
@@ -32,22 +34,51 @@ entry_amount(const Timeline *timeline, const Entry *entry, int dimension, Amount
 	return absent;
 }
 
-/* The larger of two amounts is their sum less the smaller, so a negative entry does it. */
-void
-timeline_pair(Timeline *timeline, int one, int other)
+/* Adds a negative entry for what the entries hold during the span beyond the largest of them. */
+static void
+cancel_all_but_largest(Timeline *timeline, const int *entries, int count, Span span, Amount *largest, Amount *beyond)
 {
-	Entry a = timeline->entries[one];
-	Entry b = timeline->entries[other];
+	int dimension_count = timeline->dimensions->count;
 
-	if (!span_overlaps(a.span, b.span))
-		return;
-	timeline_add(timeline, ROLE_LOAD, STANDING_MAYBE, span_intersect(a.span, b.span));
-	for (int i = 0; i < a.count; i++)
+	memset(largest, 0, dimension_count * sizeof(Amount));
+	memset(beyond, 0, dimension_count * sizeof(Amount));
+	for (int i = 0; i < count; i++)
 	{
-		Holding holding = timeline->holdings[a.first + i];
+		const Entry *entry = &timeline->entries[entries[i]];
 
-		timeline_hold(
-			timeline, holding.dimension, -amount_min(holding.amount, entry_amount(timeline, &b, holding.dimension, 0)));
+		for (int j = 0; span_overlaps(entry->span, span) && j < entry->count; j++)
+		{
+			Holding holding = timeline->holdings[entry->first + j];
+
+			beyond[holding.dimension] += amount_min(largest[holding.dimension], holding.amount);
+			largest[holding.dimension] = amount_max(largest[holding.dimension], holding.amount);
+		}
+	}
+	timeline_add(timeline, ROLE_LOAD, STANDING_MAYBE, span);
+	for (int i = 0; i < dimension_count; i++)
+		if (beyond[i] > 0)
+			timeline_hold(timeline, i, -beyond[i]);
+}
+
+void
+timeline_take_largest(Timeline *timeline, const int *entries, int count)
+{
+	const Env *env = timeline->env;
+	SortItem *edges = env_alloc(env, count, 2 * sizeof(SortItem));
+	Amount *largest = env_alloc(env, timeline->dimensions->count, sizeof(Amount));
+	Amount *beyond = env_alloc(env, timeline->dimensions->count, sizeof(Amount));
+
+	for (int i = 0; i < count; i++)
+	{
+		edges[2 * i] = (SortItem){timeline->entries[entries[i]].span.start, 0};
+		edges[2 * i + 1] = (SortItem){timeline->entries[entries[i]].span.end, 0};
+	}
+	sort_items(env, edges, 2 * count);
+	for (int i = 1; i < 2 * count; i++)
+	{
+		env->check_cancel();
+		if (edges[i - 1].key < edges[i].key)
+			cancel_all_but_largest(timeline, entries, count, (Span){edges[i - 1].key, edges[i].key}, largest, beyond);
 	}
 }
 

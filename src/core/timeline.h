@@ -124,8 +124,8 @@ extern bool timeline_hold_all(Timeline *timeline, DimensionClass class, Resource
 /* Returns "absent" if the entry does not name the dimension. */
 extern Amount entry_amount(const Timeline *timeline, const Entry *entry, int dimension, Amount absent);
 
-/* Makes two STANDING_MAYBE loads, of which at most one can survive, count as the larger at each instant. */
-extern void timeline_pair(Timeline *timeline, int one, int other);
+/* Makes STANDING_MAYBE loads, of which at most one can survive, count as the largest at each instant. */
+extern void timeline_take_largest(Timeline *timeline, const int *entries, int count);
 
 /* A transaction in flight that bears on the dimension somewhere in the span, or NO_WRITER. */
 extern Writer timeline_writer(const Timeline *timeline, Span span, int dimension);

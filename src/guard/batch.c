@@ -15,7 +15,6 @@
 #include "utils/memutils.h"
 
 #include "guard/batch.h"
-#include "guard/transaction.h"
 #include "ledger/env.h"
 
 /* Costs are counted in rows read.  Starting a look costs about this many. */
@@ -96,11 +95,8 @@ static int64
 look_for_room(const Subject *subject, Span span, PinScope pins, Spans *clear)
 {
 	Reading reading = reading_begin_in_flight();
-	Account *account;
+	Account *account = subject_read(subject, &reading, pins, span);
 
-	reading.pins = pins;
-	reading.forgets_removed = rename_vacated(subject->rule, subject->key);
-	account = account_read(subject->rule, &reading, subject->versions.dimensions, subject->key, span);
 	*clear = account->opaque_writer == NO_WRITER ? judge_clear_spans(&account->timeline, span) : (Spans){0};
 	reading_end(&reading);
 	return account->timeline.entry_count + LOOK_OVERHEAD;

@@ -15,10 +15,18 @@
 #include "guard/transaction.h"
 #include "ledger/env.h"
 
+/* HeapTupleHeaderGetCmin would not take a row from COPY FREEZE for ours. */
+static CommandId
+inserting_command(HeapTupleHeader header)
+{
+	return (header->t_infomask & HEAP_COMBOCID) ? HeapTupleHeaderGetCmin(header)
+												: HeapTupleHeaderGetRawCommandId(header);
+}
+
 Change
 change_begin(const TriggerData *trigger)
 {
-	Change change = {.table = trigger->tg_relation, .constraint = trigger->tg_trigger->tgname};
+	Change change = {.table = trigger->tg_relation};
 
 	if (!TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
 		change.old_row = trigger->tg_trigslot;
@@ -29,9 +37,10 @@ change_begin(const TriggerData *trigger)
 		bool inserted = TRIGGER_FIRED_BY_INSERT(trigger->tg_event);
 
 		change.new_row = inserted ? trigger->tg_trigslot : trigger->tg_newslot;
-		change.command = HeapTupleHeaderGetCmin((inserted ? trigger->tg_trigtuple : trigger->tg_newtuple)->t_data);
+		change.command = inserting_command((inserted ? trigger->tg_trigtuple : trigger->tg_newtuple)->t_data);
 	}
 	change.marks = (Marks){.relid = RelationGetRelid(change.table),
+						   .command = change.command,
 						   .added = change.new_row == NULL ? NULL : &change.new_row->tts_tid,
 						   .replaced = change.old_row == NULL ? NULL : &change.old_row->tts_tid};
 	return change;
@@ -43,7 +52,7 @@ change_version(const Change *change, const Source *source, Standing standing, Ve
 	TupleTableSlot *row = standing == STANDING_ADDED ? change->new_row : change->old_row;
 
 	*version = (Version){.standing = standing};
-	return row != NULL && version_from_slot(source, source_leaf(source, RelationGetRelid(change->table)), row, version);
+	return row != NULL && version_of_row(source, RelationGetRelid(change->table), row, version);
 }
 
 static void
@@ -69,21 +78,34 @@ pins_that_grow(const Subject *subject)
 	return scope;
 }
 
+/* Where there is no time zone, the earliest that it is anywhere. */
+static Instant
+present(Instant clock, TimeType type)
+{
+	Instant earliest = clock - 12 * USECS_PER_HOUR;
+
+	return type == TIME_TIMESTAMPTZ ? clock : type == TIME_TIMESTAMP ? earliest : earliest - earliest % USECS_PER_DAY;
+}
+
 /* The versions are on one key; "other" may be NULL. */
 static Subject *
 make_subject(const Rule *rule, const Source *source, const Version *version, const Version *other)
 {
-	Reading reading = {.clock = GetCurrentTimestamp(), .pins = PINS_ALL};
+	Reading reading = {.clock = GetCurrentTimestamp(), .pins = PINS_ALL, .strict = version->standing == STANDING_ADDED};
 	Account *account = account_create(rule, &reading, dimensions_create(&server_env), version->values);
 	Subject *subject = palloc(sizeof(Subject));
 
 	source->post(source, version, account);
+	reading.strict = false;
 	if (other != NULL)
 		source->post(source, other, account);
-	*subject = (Subject){.rule = rule, .source = source, .versions = account->timeline};
 
 	/* History does not stand in the way of a lowering. */
-	subject->growth = growth_of(&subject->versions, source == rule->loads ? INSTANT_MIN : reading.clock);
+	*subject = (Subject){.rule = rule,
+						 .source = source,
+						 .versions = account->timeline,
+						 .from = source == rule->loads ? INSTANT_MIN : present(reading.clock, rule_time_type(rule))};
+	subject->growth = growth_of(&subject->versions, subject->from);
 	subject->pins = pins_that_grow(subject);
 	subject->key = key_copy(rule_key(rule), version->values);
 	return subject;
@@ -122,9 +144,10 @@ change_add_rule(Change *change, const Rule *rule, const Source *source)
 	Version new;
 	bool has_old = change_version(change, source, STANDING_REMOVED, &old);
 	bool has_new = change_version(change, source, STANDING_ADDED, &new);
-	bool same_key = has_old && has_new &&
-					(key_equal(rule_key(rule), old.values, new.values) ||
-					 rename_cascaded(rule, old.values, new.values, change->command));
+	bool same_key =
+		has_old && has_new &&
+		(key_equal(rule_key(rule), old.values, new.values) || (source == rule->parent && rule->follows_renames) ||
+		 rename_cascaded(rule, old.values, new.values, change->command));
 
 	if (has_old)
 		add_gate(change, rule, &old);
@@ -138,12 +161,44 @@ change_add_rule(Change *change, const Rule *rule, const Source *source)
 }
 
 void
-change_note_rename(const Change *change, const Source *parent)
+change_note_rename(const Change *change, const Rule *rule)
 {
 	Version old;
 	Version new;
 
-	if (change_version(change, parent, STANDING_REMOVED, &old) &&
-		change_version(change, parent, STANDING_ADDED, &new) && !key_equal(&parent->key, old.values, new.values))
-		rename_note(parent, old.values, new.values, change->command);
+	if (change_version(change, rule->parent, STANDING_REMOVED, &old) &&
+		change_version(change, rule->parent, STANDING_ADDED, &new) &&
+		!key_equal(rule_key(rule), old.values, new.values))
+		rename_note(rule, old.values, new.values, change->command);
+}
+
+void
+change_widen(Change *change)
+{
+	ListCell *cell;
+
+	foreach (cell, change->subjects)
+	{
+		Subject *subject = lfirst(cell);
+		Version old;
+
+		if (subject->source->supplies && change_version(change, subject->source, STANDING_REMOVED, &old))
+			subject->growth =
+				growth_everywhere(&server_env, span_intersect(old.span, (Span){subject->from, INSTANT_MAX}));
+	}
+}
+
+const Entry *
+subject_new_entry(const Subject *subject)
+{
+	Assert(subject->versions.entries[0].standing == STANDING_ADDED);
+	return &subject->versions.entries[0];
+}
+
+Account *
+subject_read(const Subject *subject, Reading *reading, PinScope pins, Span span)
+{
+	reading->pins = pins;
+	reading->forgets_removed = rename_vacated(subject->rule, subject->key);
+	return account_read(subject->rule, reading, subject->versions.dimensions, subject->key, span);
 }

@@ -18,6 +18,7 @@ typedef struct Subject
 	const Source *source; /* of the row */
 	const Datum *key;
 	Timeline versions; /* of the row alone; every look shares its dimensions */
+	Instant from;	   /* before this nothing is judged */
 	Growth growth;
 	PinScope pins;
 } Subject;
@@ -25,7 +26,6 @@ typedef struct Subject
 typedef struct Change
 {
 	Relation table;
-	const char *constraint;
 	TupleTableSlot *old_row; /* either may be NULL */
 	TupleTableSlot *new_row;
 	CommandId command;
@@ -50,6 +50,17 @@ extern void change_add_rule(Change *change, const Rule *rule, const Source *sour
 extern bool change_version(const Change *change, const Source *source, Standing standing, Version *version);
 
 /* For a change of a parent's row: notes it if the key changed. */
-extern void change_note_rename(const Change *change, const Source *parent);
+extern void change_note_rename(const Change *change, const Rule *rule);
+
+/*
+ * While a supply's old version is marked, others count all of it, even what a
+ * trigger has since lowered again.  So from then on all of it is judged.
+ */
+extern void change_widen(Change *change);
+
+/* The new version of a load that grew, on the timeline of its own versions. */
+extern const Entry *subject_new_entry(const Subject *subject);
+
+extern Account *subject_read(const Subject *subject, Reading *reading, PinScope pins, Span span);
 
 #endif

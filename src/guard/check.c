@@ -22,7 +22,6 @@
 #include "guard/batch.h"
 #include "guard/check.h"
 #include "guard/refusal.h"
-#include "guard/transaction.h"
 
 /* The worst finding among all subjects. */
 typedef struct Look
@@ -54,10 +53,7 @@ look(const Change *change, const Probes *probes)
 		Account *account;
 		Finding finding;
 
-		reading.pins = subject->pins;
-		reading.forgets_removed = rename_vacated(subject->rule, subject->key);
-		account =
-			account_read(subject->rule, &reading, subject->versions.dimensions, subject->key, subject->growth.hull);
+		account = subject_read(subject, &reading, subject->pins, subject->growth.hull);
 		finding = judge_account(account, &subject->growth);
 		if (finding.verdict > worst.finding.verdict)
 			worst = (Look){finding, subject, account};
@@ -97,9 +93,12 @@ static Look
 wait_until_decided(Change *change, bool first_check)
 {
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched look", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	Look result = look_in_gates(change, first_check, false);
+	MemoryContext caller;
+	Look result;
 
+	change_widen(change);
+	caller = MemoryContextSwitchTo(scratch);
+	result = look_in_gates(change, first_check, false);
 	while (result.finding.verdict == VERDICT_UNDECIDED)
 	{
 		MemoryContextReset(scratch);

@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/timestamp.h"
 
 #include "core/repin.h"
@@ -15,7 +16,6 @@
 #include "guard/locks.h"
 #include "ledger/env.h"
 #include "ledger/inquiry.h"
-#include "ledger/rights.h"
 
 typedef struct Choice
 {
@@ -102,8 +102,8 @@ choose_cards(Choice *choice, const Room *room, Resources *pins)
 	if (pick_cards(choice->account, room, &request, pins))
 		return true;
 
-	/* Staying put adds least where capacity is already exceeded. */
-	request.must_keep = choice->stays;
+	/* The same cards add least where capacity is already exceeded, and are what a swap frees. */
+	request.must_keep = true;
 	*pins =
 		cards_pins(&server_env, cards_nearest(&server_env, &choice->account->devices.cards, &request), request.count);
 	return false;
@@ -241,15 +241,11 @@ read_and_choose(Choice *choice)
 	return writer;
 }
 
-/* The instance's old name is gone by the time that a rename cascades. */
+/* Only a foreign key's own queries run in this state. */
 static bool
-is_being_renamed(const Rule *rule, const Booking *old)
+is_being_renamed(void)
 {
-	Reading reading = reading_begin_in_flight();
-	bool exists = key_exists(rule, &reading, &old->instance);
-
-	reading_end(&reading);
-	return !exists;
+	return InNoForceRLSOperation();
 }
 
 /* Can the update leave the question of devices as it was? */
@@ -264,7 +260,7 @@ asks_nothing_new(const Choice *choice, Instant now)
 	if (booking->expiry <= now)
 		return true;
 	return old->expiry > now && span_contains(old->span, booking->span) &&
-		   same_models(&booking->models, &old->models) && (choice->stays || is_being_renamed(choice->rule, old));
+		   same_models(&booking->models, &old->models) && (choice->stays || is_being_renamed());
 }
 
 static bool
@@ -302,7 +298,10 @@ complete_booking(const Builtin *builtin, Booking *booking, const Booking *old, c
 
 	choice.card_pins = pins_select(&server_env, booking->pins, true);
 	choice.core_pins = pins_select(&server_env, booking->pins, false);
-	while ((writer = read_and_choose(&choice)) != NO_WRITER)
+
+	/* Held up in the unique index instead, we would keep the turn while our choice went stale. */
+	while ((old == NULL && (writer = request_writer(builtin, booking)) != NO_WRITER) ||
+		   (writer = read_and_choose(&choice)) != NO_WRITER)
 		wait_for_writer(writer);
 	return true;
 }

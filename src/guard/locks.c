@@ -19,6 +19,7 @@
 #define TAG_CLAIM 0x3001
 #define TAG_GATE 0x3002
 #define TAG_TURN 0x3003
+#define TAG_MARK_COMMAND 0x3004
 #define TAG_MARK_ADDED 0x4000 /* plus the tuple's offset */
 #define TAG_MARK_REPLACED 0x8000
 
@@ -108,9 +109,17 @@ mark_tag(TransactionId top, uint32 space, Oid relid, const ItemPointerData *tid,
 					(replaced ? TAG_MARK_REPLACED : TAG_MARK_ADDED) + ItemPointerGetOffsetNumberNoCheck(tid));
 }
 
-static void
-for_both_marks(const Marks *marks, void (*action)(LOCKTAG))
+/* A lowering that splits a row adds capacity too, which nobody should wait for while it waits for them. */
+static LOCKTAG
+command_tag(TransactionId top, CommandId command)
 {
+	return make_tag(MyDatabaseId, top, command, TAG_MARK_COMMAND);
+}
+
+static void
+for_each_mark(const Marks *marks, void (*action)(LOCKTAG))
+{
+	action(command_tag(GetTopTransactionId(), marks->command));
 	if (marks->added != NULL)
 		action(mark_tag(GetTopTransactionId(), marks->space, marks->relid, marks->added, false));
 	if (marks->replaced != NULL)
@@ -120,13 +129,13 @@ for_both_marks(const Marks *marks, void (*action)(LOCKTAG))
 void
 marks_set(const Marks *marks)
 {
-	for_both_marks(marks, take);
+	for_each_mark(marks, take);
 }
 
 void
 marks_clear(const Marks *marks)
 {
-	for_both_marks(marks, release);
+	for_each_mark(marks, release);
 }
 
 static bool
@@ -136,10 +145,16 @@ is_marked(const Probes *probes, const Version *version, bool replaced)
 		SubTransGetTopmostTransaction(version->writer), probes->mark_space, version->relid, &version->tid, replaced));
 }
 
+static bool
+is_command_marked(const Version *version)
+{
+	return held_by_another(command_tag(SubTransGetTopmostTransaction(version->writer), version->command));
+}
+
 Probes
 probes_for(const Marks *marks)
 {
-	return (Probes){is_marked, is_unclaimed, marks->space};
+	return (Probes){is_marked, is_command_marked, is_unclaimed, marks->space};
 }
 
 Gate

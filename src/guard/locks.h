@@ -22,6 +22,7 @@ typedef struct Marks
 {
 	uint32 space; /* which guards will look again; others must not heed the marks */
 	Oid relid;
+	CommandId command;
 	const ItemPointerData *added; /* either may be NULL */
 	const ItemPointerData *replaced;
 } Marks;

@@ -8,19 +8,18 @@
 #include "postgres.h"
 
 #include "lib/stringinfo.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "core/budget.h"
 #include "core/excess.h"
+#include "guard/hint.h"
 #include "guard/refusal.h"
+#include "guard/wording.h"
 #include "ledger/booking.h"
-#include "ledger/opening.h"
 #include "ledger/rights.h"
 
 #define MAX_BOOKINGS_NAMED 10
-
-/* The search for a hint gives up after this many rows, so that refusing stays cheap. */
-#define HINT_ROW_LIMIT 2000
 
 typedef struct Refusal
 {
@@ -36,7 +35,7 @@ typedef struct Refusal
 static const char *
 name_of(const Refusal *refusal)
 {
-	return dimension_name(refusal->timeline->dimensions, refusal->finding->dimension);
+	return word_dimension(refusal->subject->rule, refusal->timeline->dimensions, refusal->finding->dimension);
 }
 
 static bool
@@ -45,35 +44,16 @@ is_pin(const Refusal *refusal)
 	return dimension_class(refusal->timeline->dimensions, refusal->finding->dimension) == CLASS_PIN;
 }
 
-static char *
+static const char *
 figure(const Refusal *refusal, Amount amount)
 {
-	const char *name = name_of(refusal);
-	char text[AMOUNT_TEXT_SIZE];
-
-	if (amount >= AMOUNT_UNLIMITED / 2)
-		return "unending hours";
-	if (name_counts_bytes(name, (int) strlen(name)))
-		amount_format_bytes(amount, text);
-	else
-		amount_format(amount, text);
-	return pstrdup(text);
-}
-
-/* The row's new version, on the timeline of its own versions. */
-static const Entry *
-new_entry(const Subject *subject)
-{
-	for (int i = 0; i < subject->versions.entry_count; i++)
-		if (subject->versions.entries[i].standing == STANDING_ADDED)
-			return &subject->versions.entries[i];
-	pg_unreachable();
+	return word_amount(refusal->timeline->dimensions, refusal->finding->dimension, amount);
 }
 
 static Amount
 amount_asked(const Refusal *refusal)
 {
-	const Entry *entry = new_entry(refusal->subject);
+	const Entry *entry = subject_new_entry(refusal->subject);
 	Amount amount = entry_amount(&refusal->subject->versions, entry, refusal->finding->dimension, 0);
 
 	if (refusal->finding->is_budget)
@@ -170,7 +150,8 @@ describe_lowering(Refusal *refusal)
 					 figure(refusal, refusal->finding->capacity),
 					 refusal->finding->is_budget ? " hours" : "",
 					 figure(refusal, refusal->finding->used));
-	name_holders(refusal, refusal->finding->span, NULL);
+	if (refusal->subject->rule->kind != RULE_TABLE)
+		name_holders(refusal, refusal->finding->span, NULL);
 }
 
 typedef struct ClosedEnd
@@ -198,70 +179,17 @@ is_caused_by_closed_end(const Refusal *refusal)
 	Selection selection = {refusal->subject->key, rule_key(rule)->count, span};
 	ClosedEnd closed = {span.end, false};
 
-	if (instant_after(span.start, rule_time_type(rule)) == span.end)
+	if (span.start + 1 == span.end)
 		scan_source(rule->loads, &selection, &refusal->reading, note_closed_end, &closed);
 	return closed.found;
-}
-
-/* Looks for a later window as long as the row's, as if the row were not there. */
-static bool
-find_later_window(Refusal *refusal, Quest *quest, Span *found)
-{
-	const Builtin *builtin = builtin_rules();
-	Booking booking = booking_from_slot(builtin, refusal->change->new_row);
-	Wish wish = {
-		.demand = booking.demand, .exclusive = booking.exclusive, .models = booking.models, .owner = booking.owner};
-	Inquiry inquiry = inquiry_begin(&refusal->reading, &wish);
-
-	if (!may_see_figures(&builtin->instances, &refusal->reading, &booking.instance))
-	{
-		quest->rows_left = -1;
-		return false;
-	}
-
-	/* A demand that we would not spread over cards came with its own pins. */
-	if (inquiry.ask.card_status != CARDS_OK)
-		inquiry.ask.cards = (CardRequest){0};
-	inquiry.ask.card_status = CARDS_OK;
-	refusal->reading.ignored_relid = refusal->change->marks.relid;
-	refusal->reading.ignored_tid = *refusal->change->marks.added;
-	return inquiry_opening(&inquiry, booking.instance, quest, found);
-}
-
-static const char *
-hint_of_opening(Refusal *refusal)
-{
-	Span span = new_entry(refusal->subject)->span;
-	Quest quest = {.within = {span.start, INSTANT_MAX}, .outlook = OUTLOOK_SETTLED, .rows_left = HINT_ROW_LIMIT};
-	Span found;
-
-	if (span.end == INSTANT_MAX || __builtin_sub_overflow(span.end, span.start, &quest.duration.microseconds))
-		quest.duration.microseconds = PG_INT64_MAX;
-	if (span.start == INSTANT_MIN)
-		return "Ask for less, or give the window a start.";
-	if (!find_later_window(refusal, &quest, &found))
-		return quest.rows_left < 0 ? "Ask for less, or find another window with resched.earliest()."
-								   : "No later window fits either. Ask for less.";
-	if (found.start == span.start)
-		return is_pin(refusal) ? "Pin other devices, or leave \"pins\" out to have cards chosen."
-							   : "Ask for less, or find another window with resched.earliest().";
-	return psprintf("The earliest window that fits starts at %s.",
-					instant_to_cstring(found.start, rule_time_type(refusal->subject->rule)));
 }
 
 static void
 explain(Refusal *refusal)
 {
 	const Subject *subject = refusal->subject;
-	TimeType type = rule_time_type(subject->rule);
 
-	if (span_contains(refusal->finding->span, SPAN_ALWAYS))
-		appendStringInfoString(&refusal->detail, "Over all time, ");
-	else
-		appendStringInfo(&refusal->detail,
-						 "From %s to %s, ",
-						 instant_to_cstring(refusal->finding->span.start, type),
-						 instant_to_cstring(refusal->finding->span.end, type));
+	appendStringInfoString(&refusal->detail, word_place(subject->rule, subject->key, refusal->finding->span));
 	if (subject->source != subject->rule->loads)
 	{
 		describe_lowering(refusal);
@@ -272,12 +200,13 @@ explain(Refusal *refusal)
 		appendStringInfoString(
 			&refusal->detail,
 			" A window with a closed end includes that end; a half-open one, [start, end), does not.");
-	if (booking_from_slot(builtin_rules(), refusal->change->new_row).state != STATE_BLOCKED)
+	if (subject->rule->kind == RULE_TABLE ||
+		booking_from_slot(builtin_rules(), refusal->change->new_row).state != STATE_BLOCKED)
 	{
-		refusal->hint = hint_of_opening(refusal);
+		refusal->hint = hint_of_opening(refusal->change, subject, &refusal->reading, is_pin(refusal));
 		return;
 	}
-	name_holders(refusal, subject->growth.hull, new_entry(subject));
+	name_holders(refusal, subject->growth.hull, subject_new_entry(subject));
 	refusal->hint = "Move or cancel the bookings first, or call resched.block() with force => true.";
 }
 
@@ -287,6 +216,14 @@ message_of(const Subject *subject)
 	char *key = key_to_cstring(rule_key(subject->rule), subject->key);
 	const char *bound = subject->rule->kind == RULE_INSTANCE ? "capacity of instance" : "quota of owner";
 
+	if (subject->rule->kind == RULE_TABLE && subject->source == subject->rule->loads)
+		return psprintf("row of table \"%s\" exceeds capacity constraint \"%s\"",
+						get_rel_name(subject->source->relid),
+						subject->rule->name);
+	if (subject->rule->kind == RULE_TABLE)
+		return psprintf("limit in table \"%s\" would fall below what is booked under constraint \"%s\"",
+						get_rel_name(subject->source->relid),
+						subject->rule->name);
 	if (subject->source == subject->rule->loads)
 		return psprintf("booking exceeds the %s \"%s\"", bound, key);
 	return psprintf("%s \"%s\" would fall below what is booked", bound, key);
@@ -301,6 +238,8 @@ plain_hint(const Subject *subject)
 		return "Move or cancel the bookings first, or mark the device unhealthy.";
 	if (subject->rule->kind == RULE_INSTANCE)
 		return "Move or cancel the bookings first, or call resched.set_capacity() with force => true.";
+	if (subject->rule->kind == RULE_TABLE)
+		return "Move or cancel the bookings first.";
 	return "Move or cancel the bookings first, or let the change start after them.";
 }
 
@@ -318,5 +257,5 @@ refuse_change(const Change *change, const Subject *subject, const Timeline *time
 			errmsg("%s", message_of(subject)),
 			refusal.detail.len > 0 ? errdetail("%s", refusal.detail.data) : 0,
 			errhint("%s", refusal.hint),
-			errtableconstraint(change->table, change->constraint));
+			errtableconstraint(change->table, subject->rule->name));
 }

@@ -16,7 +16,7 @@
 typedef struct Deed
 {
 	SubTransactionId subtransaction;
-	Oid parent;
+	Oid rule;
 	const Datum *key;
 	const Datum *new_key; /* of a rename */
 	CommandId first;
@@ -28,16 +28,16 @@ static List *forcings;
 static List *renames;
 
 static void
-remember(List **deeds, const Source *parent, Deed deed)
+remember(List **deeds, const Rule *rule, Deed deed)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 	Deed *kept = palloc(sizeof(Deed));
 
 	*kept = deed;
 	kept->subtransaction = GetCurrentSubTransactionId();
-	kept->parent = parent->relid;
-	kept->key = key_copy(&parent->key, deed.key);
-	kept->new_key = deed.new_key == NULL ? NULL : key_copy(&parent->key, deed.new_key);
+	kept->rule = rule->id;
+	kept->key = key_copy(rule_key(rule), deed.key);
+	kept->new_key = deed.new_key == NULL ? NULL : key_copy(rule_key(rule), deed.new_key);
 	*deeds = lappend(*deeds, kept);
 	MemoryContextSwitchTo(caller);
 }
@@ -45,7 +45,7 @@ remember(List **deeds, const Source *parent, Deed deed)
 static bool
 concerns(const Deed *deed, const Rule *rule, const Datum *key)
 {
-	return rule->parent != NULL && deed->parent == rule->parent->relid && key_equal(rule_key(rule), deed->key, key);
+	return deed->rule == rule->id && key_equal(rule_key(rule), deed->key, key);
 }
 
 /* The deed of which the command was part, or NULL. */
@@ -78,7 +78,7 @@ force_begin(Datum instance)
 	/* Using the command id up keeps the caller's own writes out of the run. */
 	(void) GetCurrentCommandId(true);
 	remember(&forcings,
-			 builtin_rules()->instances.parent,
+			 &builtin_rules()->instances,
 			 (Deed){.key = &instance, .first = close_command() + 1, .last = InvalidCommandId});
 }
 
@@ -104,9 +104,9 @@ is_forced(const Rule *rule, const Datum *key, CommandId command)
 }
 
 void
-rename_note(const Source *parent, const Datum *from, const Datum *to, CommandId command)
+rename_note(const Rule *rule, const Datum *from, const Datum *to, CommandId command)
 {
-	remember(&renames, parent, (Deed){.key = from, .new_key = to, .first = command + 1, .last = close_command()});
+	remember(&renames, rule, (Deed){.key = from, .new_key = to, .first = command + 1, .last = close_command()});
 }
 
 bool

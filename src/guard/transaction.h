@@ -21,7 +21,7 @@ extern void force_end(void);
 extern bool is_forced(const Rule *rule, const Datum *key, CommandId command);
 
 /* Notes that the command changed a parent's key, and that the foreign keys have followed. */
-extern void rename_note(const Source *parent, const Datum *from, const Datum *to, CommandId command);
+extern void rename_note(const Rule *rule, const Datum *from, const Datum *to, CommandId command);
 
 /* Did a foreign key make this change of a key, to follow its parent? */
 extern bool rename_cascaded(const Rule *rule, const Datum *from, const Datum *to, CommandId command);

@@ -132,11 +132,11 @@ Datum
 resched_track_rename(PG_FUNCTION_ARGS)
 {
 	TriggerData *trigger = trigger_fired(fcinfo, TRIGGER_EVENT_AFTER | TRIGGER_EVENT_ROW);
-	const Source *instances = builtin_rules()->instances.parent;
+	const Rule *rule = &builtin_rules()->instances;
 	Change change = change_begin(trigger);
 
-	if (!is_on(trigger, instances))
+	if (!is_on(trigger, rule->parent))
 		refuse_misplaced_trigger(trigger);
-	change_note_rename(&change, instances);
+	change_note_rename(&change, rule);
 	return PointerGetDatum(NULL);
 }

@@ -28,7 +28,7 @@ check_account(const TriggerData *trigger, const Source *source, const Account *a
 		const Excess *excess = &excesses.items[i];
 
 		if (dimension_class(account->timeline.dimensions, excess->dimension) == lowered)
-			refuse_change(&(Change){.table = trigger->tg_relation, .constraint = GUARD_CONSTRAINT},
+			refuse_change(&(Change){.table = trigger->tg_relation},
 						  &(Subject){.rule = account->rule, .source = source, .key = account->key},
 						  &account->timeline,
 						  &(Finding){.verdict = VERDICT_FULL,
@@ -57,7 +57,7 @@ resched_guard_truncate(PG_FUNCTION_ARGS)
 	reading.pins = source == rule->devices ? PINS_ALL : PINS_NONE;
 	future = (Span){reading.clock, INSTANT_MAX};
 	accounts = accounts_create(rule, &reading, dimensions_create(&server_env), 0);
-	accounts_read_all(&accounts, future);
+	accounts_read_all(&accounts, future, 0, 1);
 	reading_end(&reading);
 	foreach (cell, accounts.list)
 		check_account(trigger, source, lfirst(cell), future);

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
+
 #include "ledger/account.h"
 #include "ledger/env.h"
 
@@ -15,6 +17,8 @@ typedef struct Unsettled
 	TransactionId xmin;
 	TransactionId xmax;
 	int entry;
+	const struct Unsettled *next; /* its successor, if that was read */
+	bool is_successor;
 } Unsettled;
 
 Account *
@@ -26,11 +30,6 @@ account_create(const Rule *rule, const Reading *reading, Dimensions *dimensions,
 						 .reading = reading,
 						 .key = key,
 						 .timeline = timeline_empty(&server_env, dimensions, rule->bounding)};
-	if (rule->kind == RULE_INSTANCE)
-	{
-		timeline_add(&account->timeline, ROLE_SUPPLY, STANDING_SURE, SPAN_ALWAYS);
-		timeline_hold(&account->timeline, DIMENSION_OCCUPANCY, OCCUPANCY_WHOLE);
-	}
 	return account;
 }
 
@@ -44,7 +43,9 @@ note_unsettled(Account *account, const Version *version)
 																 position_of(&version->successor),
 																 version->xmin,
 																 version->xmax,
-																 account->timeline.entry_count};
+																 account->timeline.entry_count,
+																 NULL,
+																 false};
 }
 
 Entry *
@@ -79,23 +80,44 @@ compare_unsettled(const void *a, const void *b)
 	return (one->position > other->position) - (one->position < other->position);
 }
 
-/* A version and its successor never both survive, so together they count as the larger. */
 static void
-pair_versions(Account *account)
+link_successors(Unsettled *versions, int count)
+{
+	qsort(versions, count, sizeof(Unsettled), compare_unsettled);
+	for (Unsettled *old = versions; old < versions + count; old++)
+	{
+		Unsettled wanted = {.relid = old->relid, .position = old->successor};
+		Unsettled *new = bsearch(&wanted, versions, count, sizeof(Unsettled), compare_unsettled);
+
+		if (new != NULL &&new != old && !new->is_successor && TransactionIdEquals(new->xmin, old->xmax))
+		{
+			old->next = new;
+			new->is_successor = true;
+		}
+	}
+}
+
+/* Only one version of a row can survive, so together they count as the largest. */
+static void
+merge_versions(Account *account)
 {
 	int count = account->unsettled_count;
+	int *entries;
 
 	account->unsettled_count = 0;
 	if (count < 2)
 		return;
-	qsort(account->unsettled, count, sizeof(Unsettled), compare_unsettled);
-	for (const Unsettled *old = account->unsettled; old < account->unsettled + count; old++)
+	link_successors(account->unsettled, count);
+	entries = palloc(count * sizeof(int));
+	for (const Unsettled *first = account->unsettled; first < account->unsettled + count; first++)
 	{
-		Unsettled wanted = {.relid = old->relid, .position = old->successor};
-		const Unsettled *new = bsearch(&wanted, account->unsettled, count, sizeof(Unsettled), compare_unsettled);
+		int length = 0;
 
-		if (new != NULL &&new != old && TransactionIdEquals(new->xmin, old->xmax))
-			timeline_pair(&account->timeline, old->entry, new->entry);
+		if (first->is_successor || first->next == NULL)
+			continue;
+		for (const Unsettled *version = first; version != NULL; version = version->next)
+			entries[length++] = version->entry;
+		timeline_take_largest(&account->timeline, entries, length);
 	}
 }
 
@@ -108,6 +130,22 @@ post_version(const Source *source, const Version *version, void *state)
 		account->opaque_writer = version->writer;
 	else
 		source->post(source, version, account);
+}
+
+/* What bounds every key alike. */
+static void
+add_constant_bounds(Account *account)
+{
+	if (account->rule->kind == RULE_INSTANCE)
+	{
+		timeline_add(&account->timeline, ROLE_SUPPLY, STANDING_SURE, SPAN_ALWAYS);
+		timeline_hold(&account->timeline, DIMENSION_OCCUPANCY, OCCUPANCY_WHOLE);
+	}
+	else if (account->rule->bounds == NULL)
+	{
+		timeline_add(&account->timeline, ROLE_CLOSED_LIMIT, STANDING_SURE, SPAN_ALWAYS);
+		timeline_hold_all(&account->timeline, CLASS_AMOUNT, account->rule->constant);
+	}
 }
 
 static void
@@ -150,12 +188,15 @@ span_of_loads(const Timeline *timeline, Span span)
 void
 account_read_span(Account *account, Span span)
 {
-	read_source(account, account->rule->bounds, span);
-	span = span_of_loads(&account->timeline, span);
+	add_constant_bounds(account);
+	if (account->rule->bounds != NULL)
+		read_source(account, account->rule->bounds, span);
+	if (!account->reading->unlimited_loads)
+		span = span_of_loads(&account->timeline, span);
 	if (span_is_empty(span))
 		return;
 	read_source(account, account->rule->loads, span);
-	pair_versions(account);
+	merge_versions(account);
 }
 
 Account *
@@ -168,10 +209,19 @@ account_read(const Rule *rule, const Reading *reading, Dimensions *dimensions, c
 	return account;
 }
 
+bool
+account_has_writers(const Account *account)
+{
+	for (int i = 0; i < account->timeline.entry_count; i++)
+		if (account->timeline.entries[i].writer != NO_WRITER)
+			return true;
+	return false;
+}
+
 Accounts
 accounts_create(const Rule *rule, const Reading *reading, Dimensions *dimensions, int expected)
 {
-	return (Accounts){rule, reading, dimensions, key_map_create(rule_key(rule), expected), NIL, false};
+	return (Accounts){rule, reading, dimensions, key_map_create(rule_key(rule), expected), NIL, 0, 0};
 }
 
 Account *
@@ -198,7 +248,8 @@ post_to_accounts(const Source *source, const Version *version, void *state)
 	}
 	else if ((account = key_map_find(accounts->by_key, version->values)) != NULL)
 		source->post(source, version, account);
-	else if (accounts->discovers && source == accounts->rule->loads)
+	else if (accounts->parts > 0 && source == accounts->rule->loads &&
+			 murmurhash32(key_hash(&source->key, version->values)) % accounts->parts == accounts->part)
 		source->post(source, version, accounts_add(accounts, key_copy(rule_key(accounts->rule), version->values)));
 }
 
@@ -212,17 +263,20 @@ accounts_read(Accounts *accounts, Span span)
 	scan_source(rule->loads, &selection, accounts->reading, post_to_accounts, accounts);
 	if (rule->devices != NULL && accounts->reading->pins != PINS_NONE)
 		scan_source(rule->devices, &selection, accounts->reading, post_to_accounts, accounts);
-	scan_source(rule->bounds, &selection, accounts->reading, post_to_accounts, accounts);
+	if (rule->bounds != NULL)
+		scan_source(rule->bounds, &selection, accounts->reading, post_to_accounts, accounts);
 	foreach (cell, accounts->list)
 	{
+		add_constant_bounds(lfirst(cell));
 		devices_finish(&((Account *) lfirst(cell))->devices);
-		pair_versions(lfirst(cell));
+		merge_versions(lfirst(cell));
 	}
 }
 
 void
-accounts_read_all(Accounts *accounts, Span span)
+accounts_read_all(Accounts *accounts, Span span, uint32 part, uint32 parts)
 {
-	accounts->discovers = true;
+	accounts->part = part;
+	accounts->parts = parts;
 	accounts_read(accounts, span);
 }

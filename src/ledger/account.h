@@ -20,7 +20,7 @@ typedef struct Account
 	/* A transaction in flight one of whose rows could not be read. */
 	Writer opaque_writer;
 
-	/* Loads in flight, until each is paired with its successor. */
+	/* Loads in flight, until the versions of each row are merged. */
 	struct Unsettled *unsettled;
 	int unsettled_count;
 	int unsettled_room;
@@ -39,6 +39,9 @@ extern void account_read_span(Account *account, Span span);
 extern Account *account_read(const Rule *rule, const Reading *reading, Dimensions *dimensions, const Datum *key,
 							 Span span);
 
+/* Is any transaction in flight changing it? */
+extern bool account_has_writers(const Account *account);
+
 /* The accounts of many keys, read with one scan of each table. */
 typedef struct Accounts
 {
@@ -46,8 +49,11 @@ typedef struct Accounts
 	const Reading *reading;
 	Dimensions *dimensions;
 	KeyMap *by_key;
-	List *list;		/* in the order added */
-	bool discovers; /* keys, as their loads are read */
+	List *list; /* in the order added */
+
+	/* Which keys to add as their loads are read; none if there are no parts. */
+	uint32 part;
+	uint32 parts;
 } Accounts;
 
 extern Accounts accounts_create(const Rule *rule, const Reading *reading, Dimensions *dimensions, int expected);
@@ -56,8 +62,8 @@ extern Account *accounts_add(Accounts *accounts, const Datum *key);
 /* Reads the accounts that were added, devices included. */
 extern void accounts_read(Accounts *accounts, Span span);
 
-/* Adds and reads the account of every key that has load in the span. */
-extern void accounts_read_all(Accounts *accounts, Span span);
+/* Adds and reads the account of every key that has load in the span, or of one of several parts of them. */
+extern void accounts_read_all(Accounts *accounts, Span span, uint32 part, uint32 parts);
 
 /* For a source's post function: starts the version's entry. */
 extern Entry *account_add_entry(Account *account, const Version *version, Role role);

@@ -41,6 +41,7 @@ booking_from_slot(const Builtin *builtin, TupleTableSlot *slot)
 {
 	NullableDatum cells[BOOKING_EXPIRES_AT + 1];
 	NullableDatum owner = slot_cell(slot, attnum_of(builtin->quotas.loads, BOOKING_KEY));
+	NullableDatum request_key = slot_cell(slot, attnum_of(builtin->requests, 1));
 	Booking booking;
 
 	for (int i = 0; i <= BOOKING_EXPIRES_AT; i++)
@@ -58,7 +59,30 @@ booking_from_slot(const Builtin *builtin, TupleTableSlot *slot)
 	booking.models = models_from_cell(slot_cell(slot, builtin->models_attnum));
 	booking.state = cells[BOOKING_STATE].isnull ? STATE_UNKNOWN : booking_state(cells[BOOKING_STATE].value);
 	booking.expiry = booking_expiry(booking.state, cells[BOOKING_EXPIRES_AT]);
+	booking.request_key = request_key.isnull ? (Datum) 0 : request_key.value;
 	return booking;
+}
+
+static void
+note_writer(const Source *source, const Version *version, void *writer)
+{
+	if (version->fragile)
+		*(Writer *) writer = version->writer;
+}
+
+Writer
+request_writer(const Builtin *builtin, const Booking *booking)
+{
+	Selection selection = {(Datum[]){booking->owner, booking->request_key}, 2, SPAN_ALWAYS};
+	Writer writer = NO_WRITER;
+	Reading reading;
+
+	if (booking->owner == (Datum) 0 || booking->request_key == (Datum) 0)
+		return NO_WRITER;
+	reading = reading_begin_in_flight();
+	scan_source(builtin->requests, &selection, &reading, note_writer, &writer);
+	reading_end(&reading);
+	return writer;
 }
 
 HeapTuple

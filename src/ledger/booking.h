@@ -21,10 +21,14 @@ typedef struct Booking
 	Models models;
 	BookingState state;
 	Instant expiry;
+	Datum request_key; /* 0 if null */
 } Booking;
 
 /* Refuses a row with no instance or no window. */
 extern Booking booking_from_slot(const Builtin *builtin, TupleTableSlot *slot);
+
+/* A transaction in flight that is writing a booking with the same owner and request key, or NO_WRITER. */
+extern Writer request_writer(const Builtin *builtin, const Booking *booking);
 
 /* A copy of the tuple with the booking's demand and pins. */
 extern HeapTuple booking_store(const Builtin *builtin, const Booking *booking, HeapTuple tuple, TupleDesc descriptor);

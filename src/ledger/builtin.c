@@ -193,6 +193,7 @@ quotas_source(CacheEntry *cache)
 
 	source_add_column(source, "amount", resources_type());
 	source_add_column(source, "hours", resources_type());
+	source->few_per_key = true;
 	source->post = post_quota;
 	source_finish(cache, source);
 	return source;
@@ -208,6 +209,17 @@ instances_source(CacheEntry *cache)
 	return source;
 }
 
+static Source *
+requests_source(CacheEntry *cache)
+{
+	Source *source = source_begin(cache, builtin_table("bookings"));
+
+	source_add_key(source, "owner", TEXTOID);
+	source_add_key(source, "request_key", TEXTOID);
+	source_finish(cache, source);
+	return source;
+}
+
 static void *
 describe_builtin(CacheEntry *cache, Oid key pg_attribute_unused())
 {
@@ -219,13 +231,18 @@ describe_builtin(CacheEntry *cache, Oid key pg_attribute_unused())
 	builtin->instances.bounds = capacities_source(cache);
 	builtin->instances.devices = devices_source(cache);
 	builtin->instances.parent = instances_source(cache);
+	builtin->instances.id = builtin->instances.parent->relid;
+	builtin->instances.name = GUARD_CONSTRAINT;
 
 	builtin->quotas.kind = RULE_QUOTA;
 	builtin->quotas.bounding = BOUNDED_BY_LIMITS;
 	builtin->quotas.loads = bookings_source(cache, RULE_QUOTA);
 	builtin->quotas.bounds = quotas_source(cache);
 	builtin->quotas.parent = builtin->quotas.bounds;
+	builtin->quotas.id = builtin->quotas.parent->relid;
+	builtin->quotas.name = GUARD_CONSTRAINT;
 
+	builtin->requests = requests_source(cache);
 	builtin->models_attnum = required_column(builtin->instances.loads->relid, "models", TEXTARRAYOID);
 	return builtin;
 }

@@ -41,6 +41,7 @@ typedef struct Builtin
 {
 	Rule instances;
 	Rule quotas;
+	Source *requests;		  /* bookings by owner and request key */
 	AttrNumber models_attnum; /* of bookings */
 } Builtin;
 

@@ -16,9 +16,15 @@
 
 #include "ledger/cache.h"
 
+typedef struct CacheKey
+{
+	CacheBuilder build;
+	uint64 oid; /* wide, so that there is no padding to hash */
+} CacheKey;
+
 struct CacheEntry
 {
-	Oid key;
+	CacheKey key;
 	bool stale;
 	List *relids;		   /* in CacheMemoryContext, as a failed build must not free it */
 	MemoryContext context; /* NULL unless the description is complete */
@@ -40,14 +46,14 @@ invalidate(Datum unused pg_attribute_unused(), Oid relid)
 }
 
 static CacheEntry *
-find_entry(Oid key)
+find_entry(CacheKey key)
 {
 	CacheEntry *entry;
 	bool found;
 
 	if (entries == NULL)
 	{
-		HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(CacheEntry)};
+		HASHCTL control = {.keysize = sizeof(CacheKey), .entrysize = sizeof(CacheEntry)};
 
 		entries = hash_create("resched descriptions", 16, &control, HASH_ELEM | HASH_BLOBS);
 		CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
@@ -59,7 +65,7 @@ find_entry(Oid key)
 }
 
 static void
-rebuild(CacheEntry *entry, CacheBuilder build)
+rebuild(CacheEntry *entry)
 {
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "resched description", ALLOCSET_SMALL_SIZES);
 	MemoryContext caller;
@@ -71,7 +77,7 @@ rebuild(CacheEntry *entry, CacheBuilder build)
 	*entry = (CacheEntry){.key = entry->key};
 
 	caller = MemoryContextSwitchTo(context);
-	entry->description = build(entry, entry->key);
+	entry->description = entry->key.build(entry, (Oid) entry->key.oid);
 	MemoryContextSwitchTo(caller);
 	MemoryContextSetParent(context, CacheMemoryContext);
 	entry->context = context;
@@ -80,13 +86,13 @@ rebuild(CacheEntry *entry, CacheBuilder build)
 void *
 cache_fetch(Oid key, CacheBuilder build)
 {
-	CacheEntry *entry = find_entry(key);
+	CacheEntry *entry = find_entry((CacheKey){build, key});
 
 	/* Taking a lock is what brings news of changes. */
 	for (int i = 0; !entry->stale && i < list_length(entry->relids); i++)
 		LockRelationOid(list_nth_oid(entry->relids, i), AccessShareLock);
 	while (entry->stale || entry->context == NULL)
-		rebuild(entry, build);
+		rebuild(entry);
 	return entry->description;
 }
 
@@ -96,6 +102,8 @@ cache_depend(CacheEntry *entry, Oid relid)
 	MemoryContext caller;
 
 	LockRelationOid(relid, AccessShareLock);
+	if (entry == NULL)
+		return;
 	caller = MemoryContextSwitchTo(CacheMemoryContext);
 	entry->relids = list_append_unique_oid(entry->relids, relid);
 	MemoryContextSwitchTo(caller);

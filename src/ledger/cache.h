@@ -18,6 +18,7 @@ typedef void *(*CacheBuilder)(CacheEntry *entry, Oid key);
  */
 extern void *cache_fetch(Oid key, CacheBuilder build);
 
+/* With no entry, it only locks the table. */
 extern void cache_depend(CacheEntry *entry, Oid relid);
 
 #endif

@@ -4,10 +4,15 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_opclass.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/catcache.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -46,4 +51,59 @@ hashed_text_family(void)
 											  ObjectIdGetDatum(GIST_AM_OID),
 											  CStringGetDatum("text_hash_ops"),
 											  ObjectIdGetDatum(our_schema())));
+}
+
+Oid
+internal_function(const char *name)
+{
+	Oid schema = get_namespace_oid("resched_internal", false);
+	CatCList *namesakes = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name));
+	Oid function = InvalidOid;
+
+	for (int i = 0; i < namesakes->n_members; i++)
+	{
+		Form_pg_proc form = (Form_pg_proc) GETSTRUCT(&namesakes->members[i]->tuple);
+
+		if (form->pronamespace == schema)
+			function = form->oid;
+	}
+	ReleaseSysCacheList(namesakes);
+	return function;
+}
+
+char *
+qualified_name(Oid relid)
+{
+	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relid)), get_rel_name(relid));
+}
+
+char *
+qualified_operator(Oid operator_oid)
+{
+	HeapTuple tuple = SearchSysCache1(OPEROID, ObjectIdGetDatum(operator_oid));
+	Form_pg_operator form;
+	char *name;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for operator %u", operator_oid);
+	form = (Form_pg_operator) GETSTRUCT(tuple);
+	name =
+		psprintf("OPERATOR(%s.%s)", quote_identifier(get_namespace_name(form->oprnamespace)), NameStr(form->oprname));
+	ReleaseSysCache(tuple);
+	return name;
+}
+
+Datum
+convert_by_text(Datum value, Oid given, Oid wanted)
+{
+	Oid output;
+	Oid input;
+	Oid parameter;
+	bool is_varlena;
+
+	if (given == wanted)
+		return value;
+	getTypeOutputInfo(given, &output, &is_varlena);
+	getTypeInputInfo(wanted, &input, &parameter);
+	return OidInputFunctionCall(input, OidOutputFunctionCall(output, value), parameter, -1);
 }

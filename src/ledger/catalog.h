@@ -11,4 +11,13 @@ extern Oid builtin_table(const char *name);
 extern Oid resources_type(void);
 extern Oid hashed_text_family(void);
 
+extern Oid internal_function(const char *name);
+
+/* For use in SQL. */
+extern char *qualified_name(Oid relid);
+extern char *qualified_operator(Oid operator_oid);
+
+/* By way of its text, unless it is of the wanted type already. */
+extern Datum convert_by_text(Datum value, Oid given, Oid wanted);
+
 #endif

@@ -10,7 +10,9 @@
 #include "access/transam.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_operator.h"
+#include "commands/defrem.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -49,15 +51,60 @@ find_key_column(Relation index, const Source *source, const Leaf *leaf, int colu
 	return (IndexColumn){0};
 }
 
+static bool
+is_column(const Node *node, AttrNumber attnum)
+{
+	while (IsA(node, RelabelType))
+		node = (const Node *) ((const RelabelType *) node)->arg;
+	return IsA(node, Var) && ((const Var *) node)->varattno == attnum;
+}
+
+/* Is it the range of the window's two columns, with its bounds? */
+static bool
+is_window_expression(const Node *node, const WindowColumns *window, const Leaf *leaf)
+{
+	const FuncExpr *call = (const FuncExpr *) node;
+	char bounds[] = {window->open_start ? '(' : '[', window->closed_end ? ']' : ')', '\0'};
+	const Const *given;
+
+	/* The only built-in functions from two instants to a range are its constructors. */
+	if (!IsA(node, FuncExpr) || call->funcid >= FirstNormalObjectId ||
+		call->funcresulttype != time_range_type(window->type) || list_length(call->args) < 2 ||
+		!is_column(linitial(call->args), leaf->attnums[window->start]) ||
+		!is_column(lsecond(call->args), leaf->attnums[window->end]))
+		return false;
+	if (list_length(call->args) == 2)
+		return strcmp(bounds, "[)") == 0;
+	given = lthird(call->args);
+	return IsA(given, Const) && !given->constisnull && strcmp(TextDatumGetCString(given->constvalue), bounds) == 0;
+}
+
 static IndexColumn
 find_window_column(Relation index, const Source *source, const Leaf *leaf)
 {
-	if (source->window.start == NO_COLUMN)
-		return (IndexColumn){0};
-	for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); i++)
-		if (index->rd_index->indkey.values[i] == leaf->attnums[source->window.start])
+	const WindowColumns *window = &source->window;
+	List *expressions = RelationGetIndexExpressions(index);
+	int expression = 0;
+
+	for (int i = 0; window->start != NO_COLUMN && i < IndexRelationGetNumberOfKeyAttributes(index); i++)
+	{
+		AttrNumber attnum = index->rd_index->indkey.values[i];
+
+		if (window->end == NO_COLUMN
+				? attnum == leaf->attnums[window->start]
+				: attnum == 0 && is_window_expression(list_nth(expressions, expression++), window, leaf))
 			return column_with_operator(index, i, OID_RANGE_OVERLAP_OP);
+	}
 	return (IndexColumn){0};
+}
+
+bool
+gist_can_match(Oid type)
+{
+	Oid opclass = GetDefaultOpClass(type, GIST_AM_OID);
+
+	return OidIsValid(opclass) &&
+		   op_in_opfamily(lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr, get_opclass_family(opclass));
 }
 
 static SourceIndex
@@ -71,7 +118,11 @@ describe_index(Relation index, const Source *source, const Leaf *leaf)
 	for (int i = 0; i < source->key.count; i++)
 	{
 		description.keys[i] = find_key_column(index, source, leaf, i);
-		if (description.keys[i].position == InvalidAttrNumber)
+
+		/* A column that GiST cannot hold is left to the recheck. */
+		if (description.keys[i].position == InvalidAttrNumber &&
+			(index->rd_rel->relam != GIST_AM_OID || source->window.start == NO_COLUMN ||
+			 gist_can_match(source->types[i])))
 			return (SourceIndex){0};
 	}
 	description.window = find_window_column(index, source, leaf);
@@ -127,7 +178,8 @@ make_scan_keys(const Source *source, const SourceIndex *index, const Selection *
 	int count = 0;
 
 	for (int i = 0; i < selection->key_count; i++)
-		add_scan_key(keys, &count, &index->keys[i], selection->key[i]);
+		if (index->keys[i].position != InvalidAttrNumber)
+			add_scan_key(keys, &count, &index->keys[i], selection->key[i]);
 	if (index->window.position != InvalidAttrNumber && !span_contains(selection->span, SPAN_ALWAYS))
 		add_scan_key(keys, &count, &index->window, span_to_range(selection->span, source->window.type));
 	return count;

@@ -18,6 +18,9 @@ typedef struct Selection
 	Span span;
 } Selection;
 
+/* Does the type's default GiST operator class have its equality? */
+extern bool gist_can_match(Oid type);
+
 /* The valid index that covers the key, and the window too if any does. */
 extern SourceIndex choose_index(const Source *source, const Leaf *leaf, Relation table);
 

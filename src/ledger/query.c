@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/xact.h"
 
 #include "ledger/query.h"
 
@@ -98,6 +99,13 @@ query_run(Statement *query, const Argument *arguments, int count)
 	result = copy_result(caller);
 	SPI_finish();
 	return result;
+}
+
+void
+command_run(const char *sql)
+{
+	query_run(&(Statement){.sql = sql, .writes = true}, NULL, 0);
+	CommandCounterIncrement();
 }
 
 NullableDatum

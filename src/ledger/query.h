@@ -39,6 +39,9 @@ typedef struct QueryResult
 
 extern QueryResult query_run(Statement *query, const Argument *arguments, int count);
 
+/* A utility command, whose effects the caller then sees. */
+extern void command_run(const char *sql);
+
 /* Columns count from 0. */
 extern NullableDatum result_cell(const QueryResult *result, int row, int column);
 

@@ -69,6 +69,7 @@ class_in_flight(const Reading *reading, HeapTuple tuple, Buffer buffer, Version 
 						? InvalidTransactionId
 						: HeapTupleHeaderGetUpdateXid(header);
 	version->successor = header->t_ctid;
+	version->command = (header->t_infomask & HEAP_COMBOCID) ? InvalidCommandId : HeapTupleHeaderGetRawCommandId(header);
 	deleted_by_us = TransactionIdIsValid(version->xmax) && TransactionIdIsCurrentTransactionId(version->xmax);
 
 	if (TransactionIdIsCurrentTransactionId(version->xmin))
@@ -116,7 +117,7 @@ reading_probe(const Reading *reading, const Source *source, Version *version)
 		return true;
 	if (version->fragile)
 		return !probes->is_marked(probes, version, false) &&
-			   (source->supplies || !probes->is_unclaimed(version->writer));
+			   !(source->supplies ? probes->is_command_marked(version) : probes->is_unclaimed(version->writer));
 	if (probes->is_marked(probes, version, true) || (source->supplies && probes->is_unclaimed(version->writer)))
 		stand(version, STANDING_SURE, NO_WRITER);
 	return true;

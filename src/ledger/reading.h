@@ -26,6 +26,9 @@ typedef struct Probes
 	/* Is the version's writer waiting to have this very change accepted? */
 	bool (*is_marked)(const struct Probes *probes, const Version *version, bool replaced);
 
+	/* Or another change made by the command that inserted it? */
+	bool (*is_command_marked)(const Version *version);
+
 	/* Is the transaction in progress, with every check still to come? */
 	bool (*is_unclaimed)(TransactionId xid);
 
@@ -39,6 +42,8 @@ typedef struct Reading
 	bool in_flight; /* are other transactions' changes read too, as STANDING_MAYBE? */
 	const Probes *probes;
 	PinScope pins;
+	bool unlimited_loads; /* read loads even where nothing limits them? */
+	bool strict;		  /* refuse a bad amount, rather than pass over it? */
 
 	/* Loads to leave out: by id, and by position. */
 	const int64 *ignored_ids; /* ascending */

@@ -52,18 +52,14 @@ is_filtered(const Source *source)
 
 /* SELECT FROM parent WHERE true AND column OPERATOR(pg_catalog.=) $1 ... LIMIT 1 */
 static bool
-passes_row_security(const Rule *rule, const Datum *key)
+passes_row_security(const Source *parent, const Datum *key)
 {
-	const Source *parent = rule->parent;
 	Argument arguments[MAX_KEY_COLUMNS];
 	StringInfoData sql;
 	Statement query = {0};
 
 	initStringInfo(&sql);
-	appendStringInfo(
-		&sql,
-		"SELECT FROM %s WHERE true",
-		quote_qualified_identifier(get_namespace_name(get_rel_namespace(parent->relid)), get_rel_name(parent->relid)));
+	appendStringInfo(&sql, "SELECT FROM %s WHERE true", qualified_name(parent->relid));
 	for (int i = 0; i < parent->key.count; i++)
 	{
 		arguments[i] = (Argument){parent->key.columns[i].type, key[i], false};
@@ -86,7 +82,7 @@ note_found(const Source *source pg_attribute_unused(), const Version *version, v
 	*(bool *) found |= version->standing != STANDING_REMOVED;
 }
 
-bool
+static bool
 key_exists(const Rule *rule, const Reading *reading, const Datum *key)
 {
 	Selection selection = {key, rule->parent->key.count, SPAN_ALWAYS};
@@ -99,7 +95,16 @@ key_exists(const Rule *rule, const Reading *reading, const Datum *key)
 bool
 key_is_visible(const Rule *rule, const Reading *reading, const Datum *key)
 {
-	return is_filtered(rule->parent) ? passes_row_security(rule, key) : key_exists(rule, reading, key);
+	if (rule->parent == NULL)
+		return true;
+	return is_filtered(rule->parent) ? passes_row_security(rule->parent, key) : key_exists(rule, reading, key);
+}
+
+bool
+may_list_key(const Rule *rule, const Reading *reading, const Datum *key)
+{
+	return may_see_figures(rule, reading, key) &&
+		   (rule->parent != NULL || !is_filtered(rule->loads) || passes_row_security(rule->loads, key));
 }
 
 bool

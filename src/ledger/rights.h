@@ -11,14 +11,14 @@
 /* Refuses a user who lacks SELECT on any of the rule's tables. */
 extern void require_right_to_ask(const Rule *rule);
 
-/* Is the key a row of the rule's parent? */
-extern bool key_exists(const Rule *rule, const Reading *reading, const Datum *key);
-
-/* And does row security let the user see it? */
+/* Is the key a row of the rule's parent, if it has one, and does row security let the user see it? */
 extern bool key_is_visible(const Rule *rule, const Reading *reading, const Datum *key);
 
 /* Both, without an error: may a message give the key's figures? */
 extern bool may_see_figures(const Rule *rule, const Reading *reading, const Datum *key);
+
+/* The same for a key that the user has not named.  With no parent, they must be able to see a row that has it. */
+extern bool may_list_key(const Rule *rule, const Reading *reading, const Datum *key);
 
 /* Keeps the ids of the bookings that the user can see.  Returns their number. */
 extern int keep_visible_bookings(const Builtin *builtin, int64 *ids, int count);

@@ -10,19 +10,27 @@
 typedef enum RuleKind
 {
 	RULE_INSTANCE,
-	RULE_QUOTA
+	RULE_QUOTA,
+	RULE_TABLE /* a constraint on a table of the user's */
 } RuleKind;
 
 typedef struct Rule
 {
 	RuleKind kind;
+	Oid id; /* of some object that is this rule's alone */
+	const char *name;
 	Bounding bounding;
 	Source *loads;
-	Source *bounds;	 /* supplies or limits */
+	Source *bounds; /* supplies or limits; NULL if the limit is the constant */
+	Resources constant;
 	Source *devices; /* supplies for pins, or NULL */
 
-	/* The table in which a key is a row, to be seen by those who ask about it. */
+	/* The table, if any, in which a key is a row, to be seen by those who ask about it. */
 	Source *parent;
+
+	/* Of a RULE_TABLE. */
+	const struct Definition *definition;
+	bool follows_renames; /* is a change of the parent's key known to bring no new load? */
 } Rule;
 
 static inline const KeyShape *

@@ -31,6 +31,7 @@ typedef struct Scan
 	Relation table;
 	Snapshot snapshot; /* which tuples the heap returns */
 	TupleTableSlot *slot;
+	PredicateRun *predicate;
 } Scan;
 
 bool
@@ -71,7 +72,8 @@ read_window(const WindowColumns *window, const Version *version)
 	return span;
 }
 
-bool
+/* Returns false if the row has no key or no window. */
+static inline bool
 version_from_slot(const Source *source, const Leaf *leaf, TupleTableSlot *slot, Version *version)
 {
 	slot_getsomeattrs(slot, leaf->last_attnum);
@@ -86,6 +88,52 @@ version_from_slot(const Source *source, const Leaf *leaf, TupleTableSlot *slot, 
 	version->opaque = version->fragile && is_opaque(source, version);
 	version->span = version->opaque ? SPAN_ALWAYS : read_window(&source->window, version);
 	return !span_is_empty(version->span);
+}
+
+static void
+check_window_order(const Source *source, const Version *version)
+{
+	const WindowColumns *window = &source->window;
+
+	if (window->end != NO_COLUMN && !version->nulls[window->start] && !version->nulls[window->end] &&
+		instant_from_datum(version->values[window->start], window->type) >
+			instant_from_datum(version->values[window->end], window->type))
+		ereport(ERROR,
+				errcode(ERRCODE_DATA_EXCEPTION),
+				errmsg("\"%s\" is after \"%s\"", source->names[window->start], source->names[window->end]),
+				errhint("Give a window that ends after it starts."));
+}
+
+bool
+version_of_row(const Source *source, Oid relid, TupleTableSlot *row, Version *version)
+{
+	const Leaf *leaf = source_leaf(source, relid);
+	PredicateRun *run;
+	bool counts;
+
+	if (leaf == NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("table \"%s\" is being detached from \"%s\"", get_rel_name(relid), get_rel_name(source->relid)),
+				errhint("Write to it once that is finished."));
+	counts = version_from_slot(source, leaf, row, version);
+	if (version->standing == STANDING_ADDED)
+		check_window_order(source, version);
+	if (!counts || leaf->predicate == NULL)
+		return counts;
+	run = predicate_begin(leaf->predicate);
+	counts = predicate_holds(run, row);
+	predicate_end(run);
+	return counts;
+}
+
+static inline bool
+passes_predicate(const Scan *scan, Version *version)
+{
+	if (scan->predicate == NULL)
+		return true;
+	version->opaque |= version->fragile && predicate_reads_out_of_line(scan->leaf->predicate, scan->slot);
+	return version->opaque || predicate_holds(scan->predicate, scan->slot);
 }
 
 static inline bool
@@ -105,7 +153,7 @@ visit_tuple(const Scan *scan, HeapTuple tuple, Version *version)
 {
 	ExecStoreHeapTuple(tuple, scan->slot, false);
 	if (version_from_slot(scan->source, scan->leaf, scan->slot, version) && is_selected(scan, version) &&
-		reading_probe(scan->reading, scan->source, version))
+		reading_probe(scan->reading, scan->source, version) && passes_predicate(scan, version))
 		scan->visit(scan->source, version, scan->state);
 }
 
@@ -207,7 +255,7 @@ warn_of_missing_index(const Scan *scan)
 	warned_at = GetCurrentStatementStartTimestamp();
 	ereport(WARNING,
 			errmsg("table \"%s\" has lost the index that resched uses", RelationGetRelationName(scan->table)),
-			errdetail("Answers are still right, but each one reads the whole table."),
+			errdetail("Answers are still right, but they are slow."),
 			errhint("Call resched.setup(), or resched.add_constraint() for a table of your own, to make it again."));
 }
 
@@ -219,15 +267,18 @@ scan_leaf(Scan *scan)
 
 	scan->table = table_open(scan->leaf->relid, NoLock);
 	count = index_positions(scan->source, scan->leaf, scan->table, scan->selection, scan->snapshot, &positions);
-	if (!OidIsValid(scan->leaf->index.oid))
+	if (!scan->leaf->is_indexed)
 		warn_of_missing_index(scan);
 	if (count != 0)
 	{
 		scan->slot = MakeSingleTupleTableSlot(RelationGetDescr(scan->table), &TTSOpsHeapTuple);
+		scan->predicate = scan->leaf->predicate == NULL ? NULL : predicate_begin(scan->leaf->predicate);
 		if (count > 0)
 			read_positions(scan, positions, count);
 		else
 			read_whole_table(scan);
+		if (scan->predicate != NULL)
+			predicate_end(scan->predicate);
 		ExecDropSingleTupleTableSlot(scan->slot);
 	}
 	table_close(scan->table, NoLock);

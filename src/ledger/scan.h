@@ -16,8 +16,11 @@ typedef void (*VersionVisitor)(const Source *source, const Version *version, voi
 extern void scan_source(const Source *source, const Selection *selection, const Reading *reading, VersionVisitor visit,
 						void *state);
 
-/* Reads a row that a trigger was given.  Returns false if it has no key or no window, and so holds nothing. */
-extern bool version_from_slot(const Source *source, const Leaf *leaf, TupleTableSlot *slot, Version *version);
+/*
+ * Reads a row that a trigger on one of the source's tables was given, into a
+ * version that has its standing.  Returns false if the row holds nothing.
+ */
+extern bool version_of_row(const Source *source, Oid relid, TupleTableSlot *row, Version *version);
 
 /* False if the value must not be detoasted. */
 extern bool version_can_read(const Source *source, const Version *version, int column);

@@ -42,6 +42,7 @@ source_begin(CacheEntry *cache, Oid relid)
 
 	cache_depend(cache, relid);
 	source->relid = relid;
+	source->amount = source->expires = NO_COLUMN;
 	source->window = (WindowColumns){.start = NO_COLUMN, .end = NO_COLUMN};
 	return source;
 }
@@ -67,16 +68,10 @@ source_add_key(Source *source, const char *name, Oid type)
 }
 
 static Leaf *
-describe_leaf(const Source *source, Relation table)
+locate_columns(const Source *source, Relation table)
 {
 	Leaf *leaf = palloc0(sizeof(Leaf));
 
-	/* Telling versions apart takes the heap's own tuple headers. */
-	if (table->rd_rel->relkind != RELKIND_RELATION || table->rd_tableam != GetHeapamTableAmRoutine())
-		ereport(ERROR,
-				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("\"%s\" is not an ordinary table", RelationGetRelationName(table)),
-				errhint("resched can guard only tables and partitions that use the heap access method."));
 	leaf->relid = RelationGetRelid(table);
 	for (int i = 0; i < source->column_count; i++)
 	{
@@ -84,6 +79,35 @@ describe_leaf(const Source *source, Relation table)
 		leaf->last_attnum = Max(leaf->last_attnum, leaf->attnums[i]);
 	}
 	leaf->index = choose_index(source, leaf, table);
+	leaf->is_indexed = OidIsValid(leaf->index.oid) && (leaf->index.window.position != InvalidAttrNumber ||
+													   source->window.start == NO_COLUMN || source->few_per_key);
+	return leaf;
+}
+
+Oid
+source_own_index(const Source *source)
+{
+	Relation table = table_open(source->relid, NoLock);
+	const Leaf *own = locate_columns(source, table);
+
+	table_close(table, NoLock);
+	return own->is_indexed ? own->index.oid : InvalidOid;
+}
+
+static Leaf *
+describe_leaf(const Source *source, Relation table)
+{
+	Leaf *leaf;
+
+	/* Telling versions apart takes the heap's own tuple headers. */
+	if (table->rd_rel->relkind != RELKIND_RELATION || table->rd_tableam != GetHeapamTableAmRoutine())
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("\"%s\" is not an ordinary table", RelationGetRelationName(table)),
+				errhint("resched can guard only tables and partitions that use the heap access method."));
+	leaf = locate_columns(source, table);
+	if (source->predicate != NULL)
+		leaf->predicate = predicate_prepare(source->predicate, source->relid, table);
 	return leaf;
 }
 

@@ -15,6 +15,7 @@
 
 #include "ledger/cache.h"
 #include "ledger/key.h"
+#include "ledger/predicate.h"
 #include "ledger/window.h"
 
 #define MAX_SOURCE_COLUMNS (MAX_KEY_COLUMNS + 8)
@@ -38,6 +39,7 @@ typedef struct Version
 	Oid relid;
 	ItemPointerData tid;
 	ItemPointerData successor;
+	CommandId command; /* that inserted it, unless it was deleted again */
 	TransactionId xmin;
 	TransactionId xmax; /* invalid unless it was deleted or replaced */
 } Version;
@@ -74,6 +76,8 @@ typedef struct Leaf
 	AttrNumber attnums[MAX_SOURCE_COLUMNS];
 	AttrNumber last_attnum;
 	SourceIndex index;
+	bool is_indexed; /* well enough */
+	Predicate *predicate;
 } Leaf;
 
 struct Account;
@@ -90,19 +94,30 @@ typedef struct Source
 	/* Does a row give room, rather than take or limit it? */
 	bool supplies;
 
+	/* Will an index on the key do, without the window? */
+	bool few_per_key;
+
+	/* Of a user's table. */
+	int amount;
+	int expires;
+	Node *predicate;
+
 	/* Adds a version to an account's timeline, if it counts for anything. */
 	void (*post)(const struct Source *source, const Version *version, struct Account *account);
 
 	List *leaves;
 } Source;
 
-/* Then add the key's columns, then the others, and finish. */
+/* "cache" may be NULL.  Then add the key's columns, then the others, and finish. */
 extern Source *source_begin(CacheEntry *cache, Oid relid);
 extern void source_add_key(Source *source, const char *name, Oid type);
 
 /* Refuses a column that is missing or, unless the type is InvalidOid, of another type.  Returns its number. */
 extern int source_add_column(Source *source, const char *name, Oid type);
 extern void source_finish(CacheEntry *cache, Source *source);
+
+/* The index on the table itself, partitioned or not, that serves the source; InvalidOid if none does. */
+extern Oid source_own_index(const Source *source);
 
 /* NULL if the table is not one of the source's. */
 extern const Leaf *source_leaf(const Source *source, Oid relid);

@@ -211,3 +211,48 @@ def test_a_value_in_flight_that_is_out_of_line_is_waited_for(race):
         a.do(end)
         assert b.finish() == outcome
     assert b.step(booking(2)) == DONE
+
+
+def test_a_row_updated_twice_counts_as_its_largest_version(race):
+    race.given(booking(4))
+    a, b = race.clients(2)
+    a.begin(resize(1, 1), resize(1, 4))
+    assert b.step(booking(4)) == DONE
+
+
+def test_a_waiting_lowering_is_not_waited_for(race):
+    """It has added a row of capacity beside the one that it shortened."""
+    booker, lowerer = race.clients(2)
+    booker.run_until(PUBLISHED, f"BEGIN; {booking(1, 'osprey')}")
+    booker.resume()
+    booker.run_until(PUBLISHED, booking(9))
+    assert lowerer.step("SELECT resched.set_capacity('kestrel', 'seats=2')") == WAITS
+    assert booker.resume() == REFUSED
+    assert lowerer.finish() == DONE
+
+
+def test_a_waiting_lowering_judges_what_its_trigger_lowered_too(race):
+    race.given(
+        "UPDATE resched.capacities SET amount = 'seats=8, desks=8'",
+        """CREATE FUNCTION fewer_desks() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+           UPDATE resched.capacities SET amount = 'seats=4, desks=4' WHERE id = NEW.id; RETURN NULL; END $$""",
+        "CREATE TRIGGER early AFTER UPDATE ON resched.capacities FOR EACH ROW WHEN (pg_trigger_depth() = 0)"
+        " EXECUTE FUNCTION fewer_desks()",
+    )
+    a, b, c = race.clients(3)
+    b.begin(booking(6))
+    assert a.step("UPDATE resched.capacities SET amount = 'seats=4, desks=8' WHERE instance = 'kestrel'") == WAITS
+    c.do(booking("desks=8"))
+    b.do("ROLLBACK")
+    assert a.finish() == REFUSED
+
+
+def test_a_retry_chooses_its_card_after_its_twin_has_ended(race):
+    race.given("SELECT resched.add_instance('wren', 'gpu=8')")
+    a, b, c = race.clients(3)
+    retry = booking("gpu=1", "wren", request_key="k") + " ON CONFLICT DO NOTHING"
+    a.begin(retry)
+    assert b.step(retry) == WAITS
+    c.do(booking("gpu=1", "wren"))
+    a.do("ROLLBACK")
+    assert b.finish() == DONE

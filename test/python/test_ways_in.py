@@ -270,3 +270,28 @@ def test_where_capacity_is_exceeded_only_added_load_is_refused(overbooked):
     assert overbooked.step(f"{UPDATE} demand = 'seats=3' WHERE id = 102") == REFUSED
     assert overbooked.step("SELECT resched.set_capacity('kestrel', 'seats=2')") == REFUSED
     overbooked.do(f"{UPDATE} state = 'cancelled' WHERE id = 102")
+
+
+def test_capacity_that_makes_good_an_excess_pays_for_no_new_load(race):
+    race.given(booking(8), "SELECT resched.set_capacity('kestrel', 'seats=0', force => true)")
+    (a,) = race.clients(1)
+    a.begin("SELECT resched.set_capacity('kestrel', 'seats=8')")
+    assert a.step(booking(8)) == REFUSED
+
+
+def test_bookings_on_the_same_card_of_two_instances_can_swap(race):
+    race.given("SELECT resched.add_instance(name, 'gpu=2') FROM unnest('{wren, lark}'::text[]) name")
+    race.given(*(booking("gpu=1", instance) for instance in ("wren", "wren", "lark", "lark")))
+    (a,) = race.clients(1)
+    a.do("UPDATE resched.bookings SET instance = CASE id WHEN 2 THEN 'lark' ELSE 'wren' END WHERE id IN (2, 4)")
+    assert one(race.db, "SELECT string_agg(instance, ' ' ORDER BY id) FROM resched.bookings") == "wren lark lark wren"
+
+
+def test_a_chain_of_renames_moves_no_booking_to_another_card(race):
+    race.given(
+        "SELECT resched.add_instance(name, 'gpu=2') FROM unnest('{r2, r1}'::text[]) name",
+        booking("gpu=1", "r2"),
+        "UPDATE resched.devices SET healthy = false WHERE ordinal = 0",
+        "UPDATE resched.instances SET name = 'r' || right(name, 1)::integer + 1 WHERE name LIKE 'r_'",
+    )
+    assert one(race.db, "SELECT instance || ' ' || pins::text FROM resched.bookings") == "r3 gpu/0=1"

@@ -64,7 +64,8 @@ verdict_at(const Counters *counters, Instant at)
 {
 	int settled = net(counters, STANDING_SURE, at) + net(counters, STANDING_ADDED, at);
 
-	if (net(counters, STANDING_ADDED, at) <= net(counters, STANDING_REMOVED, at) ||
+	if ((net(counters, STANDING_ADDED, at) <= net(counters, STANDING_REMOVED, at) &&
+		 counters->load[STANDING_ADDED][at] <= counters->load[STANDING_REMOVED][at]) ||
 		settled + counters->load[STANDING_MAYBE][at] <= 0)
 		return VERDICT_FITS;
 	return settled - counters->supply[STANDING_MAYBE][at] > 0 ? VERDICT_FULL : VERDICT_UNDECIDED;
@@ -132,13 +133,15 @@ worst_free(const Timeline *timeline, Span span)
 }
 
 static void
-paired_versions_count_as_the_larger(void)
+versions_of_a_row_count_as_the_largest(void)
 {
 	Timeline timeline = timeline_empty(&test_env, dimensions_create(&test_env), BOUNDED_BY_SUPPLY);
 
 	add(&timeline, ROLE_LOAD, STANDING_MAYBE, (Span){0, 2}, 3);
 	add(&timeline, ROLE_LOAD, STANDING_MAYBE, (Span){1, 3}, 5);
-	timeline_pair(&timeline, 0, 1);
+	add(&timeline, ROLE_LOAD, STANDING_MAYBE, (Span){0, 4}, 1);
+	timeline_take_largest(&timeline, (int[]){0, 2, 1}, 3);
+	CHECK_INT(worst_free(&timeline, (Span){3, 4}), -1);
 	CHECK_INT(worst_free(&timeline, (Span){0, 1}), -3);
 	CHECK_INT(worst_free(&timeline, (Span){1, 2}), -5);
 	CHECK_INT(worst_free(&timeline, (Span){2, 3}), -5);
@@ -186,7 +189,7 @@ main(void)
 {
 	RUN(verdicts_match_the_counters);
 	RUN(room_and_spending_match_the_counters);
-	RUN(paired_versions_count_as_the_larger);
+	RUN(versions_of_a_row_count_as_the_largest);
 	RUN(the_lowest_limit_applies);
 	RUN(sorting_is_stable_at_any_spread);
 	return check_done();

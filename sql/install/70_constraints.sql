@@ -1,0 +1,117 @@
+
+-- Constraints on users' own tables.
+
+CREATE FUNCTION resched_internal.rule(labels text, VARIADIC parts "any") RETURNS boolean
+AS 'MODULE_PATHNAME', 'resched_rule' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL SAFE;
+COMMENT ON FUNCTION resched_internal.rule IS 'stores a constraint''s columns and options in its trigger''s condition';
+
+CREATE FUNCTION resched_internal.guard_rows() RETURNS trigger
+AS 'MODULE_PATHNAME', 'resched_guard_rows' LANGUAGE C VOLATILE;
+COMMENT ON FUNCTION resched_internal.guard_rows IS 'refuses a row that takes a user''s table beyond its limit';
+
+CREATE FUNCTION resched_internal.guard_limit() RETURNS trigger
+AS 'MODULE_PATHNAME', 'resched_guard_limit' LANGUAGE C VOLATILE;
+COMMENT ON FUNCTION resched_internal.guard_limit IS 'refuses a limit that falls below what is booked';
+
+-- capacity is polymorphic so that it can be a number or resources.
+CREATE FUNCTION resched.add_constraint(
+    relation regclass,
+    key text,
+    during text,
+    amount text DEFAULT NULL,
+    capacity anycompatible DEFAULT NULL::numeric,
+    capacity_column text DEFAULT NULL,
+    predicate text DEFAULT NULL,
+    expires text DEFAULT NULL,
+    bounds text DEFAULT NULL,
+    name text DEFAULT NULL,
+    timing text DEFAULT 'immediate',
+    validate boolean DEFAULT true
+) RETURNS text
+AS 'MODULE_PATHNAME', 'resched_add_constraint' LANGUAGE C VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
+COMMENT ON FUNCTION resched.add_constraint IS 'keeps the overlapping rows of each key within a limit, and returns the constraint''s name';
+
+CREATE FUNCTION resched.drop_constraint(relation regclass, name text DEFAULT NULL) RETURNS void
+AS 'MODULE_PATHNAME', 'resched_drop_constraint' LANGUAGE C VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
+COMMENT ON FUNCTION resched.drop_constraint IS 'undoes add_constraint()';
+
+CREATE FUNCTION resched_internal.constraints_on(relation regclass)
+RETURNS TABLE (name text, key text, during text, bounds text, amount text, capacity resched.resources,
+               capacity_column text, predicate text, expires text, timing text, index regclass)
+AS 'MODULE_PATHNAME', 'resched_constraints_on' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED ROWS 1;
+COMMENT ON FUNCTION resched_internal.constraints_on IS 'the rows of the view constraints for one table';
+
+CREATE VIEW resched.constraints AS
+SELECT t.relation, c.*
+FROM (SELECT DISTINCT tgrelid::regclass AS relation FROM pg_trigger
+      WHERE tgfoid = 'resched_internal.guard_rows'::regproc AND tgparentid = 0) t,
+     resched_internal.constraints_on(t.relation) c;
+GRANT SELECT ON resched.constraints TO PUBLIC;
+COMMENT ON VIEW resched.constraints IS 'the capacity constraints on users'' own tables';
+COMMENT ON COLUMN resched.constraints.relation IS 'the table whose rows are the load';
+COMMENT ON COLUMN resched.constraints.name IS 'the name of the constraint and of its triggers';
+COMMENT ON COLUMN resched.constraints.key IS 'the columns that say what a row is booked on';
+COMMENT ON COLUMN resched.constraints.during IS 'the range, or the start and end';
+COMMENT ON COLUMN resched.constraints.bounds IS 'whether a start and an end are inside the window';
+COMMENT ON COLUMN resched.constraints.amount IS 'the column that says how much; null if each row counts 1';
+COMMENT ON COLUMN resched.constraints.capacity IS 'the limit, if it is a constant';
+COMMENT ON COLUMN resched.constraints.capacity_column IS 'the limit, if it is a column';
+COMMENT ON COLUMN resched.constraints.predicate IS 'which rows count';
+COMMENT ON COLUMN resched.constraints.expires IS 'the column that says when a row stops counting';
+COMMENT ON COLUMN resched.constraints.timing IS 'immediate, deferrable or deferred';
+COMMENT ON COLUMN resched.constraints.index IS 'the index that serves it; null if that was dropped';
+
+-- The questions.  Where there are several forms, the one with text takes literals and drivers' untyped parameters.
+
+CREATE FUNCTION resched.remaining(
+    relation regclass, key anycompatible, during anyrange,
+    ignore "any" DEFAULT NULL::text, name text DEFAULT NULL, dimension text DEFAULT NULL
+) RETURNS numeric
+AS 'MODULE_PATHNAME', 'resched_remaining' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000;
+COMMENT ON FUNCTION resched.remaining(regclass, anycompatible, anyrange, "any", text, text)
+IS 'how much of a key''s limit is free throughout a window; null if it has no limit';
+
+CREATE FUNCTION resched.remaining(
+    relation regclass, key anycompatible, during text,
+    ignore "any" DEFAULT NULL::text, name text DEFAULT NULL, dimension text DEFAULT NULL
+) RETURNS numeric
+AS 'MODULE_PATHNAME', 'resched_remaining' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000;
+COMMENT ON FUNCTION resched.remaining(regclass, anycompatible, text, "any", text, text) IS 'the same, with the window as text';
+
+CREATE FUNCTION resched.remaining_timeline(
+    relation regclass, key anycompatible, during anyrange,
+    step interval DEFAULT NULL, name text DEFAULT NULL, dimension text DEFAULT NULL
+) RETURNS TABLE (during anyrange, capacity numeric, used numeric, free numeric)
+AS 'MODULE_PATHNAME', 'resched_remaining_timeline' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000 ROWS 30;
+COMMENT ON FUNCTION resched.remaining_timeline IS 'a key''s limit and use over a window: a row for each change, or the worst of each step';
+
+CREATE FUNCTION resched.first_opening(
+    relation regclass, key anycompatible, amount numeric, duration interval, within anyrange, name text DEFAULT NULL
+) RETURNS anyrange
+AS 'MODULE_PATHNAME', 'resched_first_opening' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000;
+COMMENT ON FUNCTION resched.first_opening(regclass, anycompatible, numeric, interval, anyrange, text)
+IS 'the first window in which a key has room for an amount; null if there is none';
+
+CREATE FUNCTION resched.first_opening(
+    relation regclass, key anycompatible, amount text, duration interval, within anyrange, name text DEFAULT NULL
+) RETURNS anyrange
+AS 'MODULE_PATHNAME', 'resched_first_opening' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000;
+COMMENT ON FUNCTION resched.first_opening(regclass, anycompatible, text, interval, anyrange, text)
+IS 'the same, with the amount as text';
+
+CREATE FUNCTION resched.first_opening(
+    relation regclass, key anycompatible, amount resched.resources, duration interval, within anyrange, name text DEFAULT NULL
+) RETURNS anyrange
+AS 'MODULE_PATHNAME', 'resched_first_opening' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000;
+COMMENT ON FUNCTION resched.first_opening(regclass, anycompatible, resched.resources, interval, anyrange, text)
+IS 'the same, with the amount as resources';
+
+CREATE FUNCTION resched.violations(relation regclass, within anyrange, name text DEFAULT NULL)
+RETURNS TABLE (name text, key text, dimension text, during anyrange, capacity numeric, used numeric)
+AS 'MODULE_PATHNAME', 'resched_violations' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10000 ROWS 10;
+COMMENT ON FUNCTION resched.violations(regclass, anyrange, text) IS 'wherever a table exceeds its constraints inside a window';
+
+CREATE FUNCTION resched.violations(relation regclass, within text DEFAULT NULL, name text DEFAULT NULL)
+RETURNS TABLE (name text, key text, dimension text, during text, capacity numeric, used numeric)
+AS 'MODULE_PATHNAME', 'resched_violations' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10000 ROWS 10;
+COMMENT ON FUNCTION resched.violations(regclass, text, text) IS 'the same, over all time by default, with windows as text';

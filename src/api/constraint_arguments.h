@@ -1,0 +1,29 @@
+/*
+ * constraint_arguments.h
+ *	  From the arguments of add_constraint() to definitions.
+ */
+#ifndef RESCHED_API_CONSTRAINT_ARGUMENTS_H
+#define RESCHED_API_CONSTRAINT_ARGUMENTS_H
+
+#include "ledger/definition.h"
+
+enum
+{
+	ADD_RELATION,
+	ADD_KEY,
+	ADD_DURING,
+	ADD_AMOUNT,
+	ADD_CAPACITY,
+	ADD_CAPACITY_COLUMN,
+	ADD_PREDICATE,
+	ADD_EXPIRES,
+	ADD_BOUNDS,
+	ADD_NAME,
+	ADD_TIMING,
+	ADD_VALIDATE
+};
+
+/* Neither is named yet.  *twin is NULL if the capacity is a constant. */
+extern Definition *definition_from_arguments(FunctionCallInfo fcinfo, Oid relid, Definition **twin);
+
+#endif

@@ -1,0 +1,60 @@
+/*
+ * wording.c
+ *	  The parts of sentences that the guard's messages share.
+ */
+#include "postgres.h"
+
+#include "lib/stringinfo.h"
+#include "utils/builtins.h"
+
+#include "guard/wording.h"
+#include "ledger/constraint.h"
+
+char *
+word_place(const Rule *rule, const Datum *key, Span span)
+{
+	bool opens = rule->kind != RULE_TABLE;
+	StringInfoData place;
+
+	initStringInfo(&place);
+	if (!opens)
+	{
+		for (int i = 0; i < rule_key(rule)->count; i++)
+			appendStringInfo(&place, "%s%s", i == 0 ? "For (" : ", ", quote_identifier(rule->loads->names[i]));
+		appendStringInfo(&place, ")=(%s), ", key_to_cstring(rule_key(rule), key));
+	}
+	if (span_contains(span, SPAN_ALWAYS))
+		appendStringInfo(&place, "%s all time, ", opens ? "Over" : "over");
+	else
+		appendStringInfo(&place,
+						 "%s %s to %s, ",
+						 opens ? "From" : "from",
+						 instant_to_cstring(span.start, rule_time_type(rule)),
+						 instant_to_cstring(span.end, rule_time_type(rule)));
+	return place.data;
+}
+
+const char *
+word_dimension(const Rule *rule, const Dimensions *dimensions, int dimension)
+{
+	if (rule->kind != RULE_TABLE || source_has_resources(rule->loads))
+		return dimension_name(dimensions, dimension);
+	if (rule->bounds != NULL)
+		return rule->bounds->names[rule->bounds->amount];
+	return rule->loads->amount == NO_COLUMN ? "capacity" : rule->loads->names[rule->loads->amount];
+}
+
+const char *
+word_amount(const Dimensions *dimensions, int dimension, Amount amount)
+{
+	const char *name = dimension_name(dimensions, dimension);
+	char text[AMOUNT_TEXT_SIZE];
+
+	if (amount >= AMOUNT_UNLIMITED / 2)
+		return "unending hours";
+	if (name_counts_bytes(name, (int) strlen(name)))
+		amount_format_bytes(amount, text);
+	else
+		amount_format(amount, text);
+	return pstrdup(text);
+}

@@ -1,0 +1,18 @@
+/*
+ * wording.h
+ *	  The parts of sentences that the guard's messages share.
+ */
+#ifndef RESCHED_GUARD_WORDING_H
+#define RESCHED_GUARD_WORDING_H
+
+#include "ledger/rule.h"
+
+/* The start of a sentence, such as "From 9 to 10, " or "For (room_id)=(7), from 9 to 10, ". */
+extern char *word_place(const Rule *rule, const Datum *key, Span span);
+
+/* A plain number is called by the name of its column. */
+extern const char *word_dimension(const Rule *rule, const Dimensions *dimensions, int dimension);
+
+extern const char *word_amount(const Dimensions *dimensions, int dimension, Amount amount);
+
+#endif
