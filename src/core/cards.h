@@ -16,6 +16,7 @@ typedef struct Card
 {
 	int ordinal;
 	const char *model; /* or NULL */
+	int numa;		   /* -1 if none */
 	bool healthy;
 	Amount memory;
 	int share_dimension;

@@ -48,6 +48,28 @@ room_during(const Timeline *timeline, Span span, Outlook outlook)
 	return room;
 }
 
+Room
+room_copy(const Room *room)
+{
+	Room copy = *room;
+
+	copy.extremes = env_alloc(room->dimensions->env, room->count, sizeof(Extremes));
+	memcpy(copy.extremes, room->extremes, room->count * sizeof(Extremes));
+	return copy;
+}
+
+void
+room_take(Room *room, Dimensions *dimensions, DimensionClass class, Resources resources)
+{
+	ResourcesReader reader = resources_reader(resources);
+	Quantity quantity;
+
+	while (resources_next(&reader, &quantity))
+		if (quantity.amount > 0)
+			room->extremes[dimensions_intern(dimensions, class, quantity.name, quantity.length)].free -=
+				quantity.amount;
+}
+
 static bool
 shows_the_same(const Room *room, const Sweep *sweep, int dimension)
 {

@@ -31,6 +31,11 @@ extern Room room_create(const Timeline *timeline, Outlook outlook);
 extern void room_clear(Room *room);
 extern void room_include(Room *room, const Sweep *sweep);
 
+extern Room room_copy(const Room *room);
+
+/* Lowers what is free, and nothing that is shown.  The room must have had that much. */
+extern void room_take(Room *room, Dimensions *dimensions, DimensionClass class, Resources resources);
+
 /* 0 for a dimension that the room does not know. */
 static inline Amount
 room_free(const Room *room, int dimension)

@@ -14,6 +14,8 @@
 #include "core/repin.h"
 #include "guard/choose.h"
 #include "guard/locks.h"
+#include "ledger/card_pick.h"
+#include "ledger/core_pick.h"
 #include "ledger/env.h"
 #include "ledger/inquiry.h"
 
@@ -83,6 +85,7 @@ static bool
 choose_cards(Choice *choice, const Room *room, Resources *pins)
 {
 	CardRequest request = choice->ask.cards;
+	const CardPick *picks;
 
 	if (brings_cards(choice) || (choice->stays && asks_the_same_of_cards(choice) && choice->card_pins.size > 0))
 	{
@@ -99,8 +102,16 @@ choose_cards(Choice *choice, const Room *room, Resources *pins)
 		return true;
 	request.keep = choice->card_pins;
 	request.must_keep = choice->begun;
-	if (pick_cards(choice->account, room, &request, pins))
+	cards_measure(&choice->account->devices.cards, room);
+	picks = cards_choose(&server_env, &choice->account->devices.cards, &request);
+	if (picks != NULL)
+	{
+		/* The strategy is only a preference here, and yields to keeping cards. */
+		const CardPick *preferred = request.keep.size > 0 ? NULL : pick_cards(choice->account, &request, NULL);
+
+		*pins = cards_pins(&server_env, preferred != NULL ? preferred : picks, request.count);
 		return true;
+	}
 
 	/* The same cards add least where capacity is already exceeded, and are what a swap frees. */
 	request.must_keep = true;
@@ -116,7 +127,7 @@ inherits_cores(const Choice *choice)
 }
 
 static bool
-choose_cores_again(const Choice *choice, const Room *room, Resources *pins)
+choose_cores_again(const Choice *choice, const Room *room, Resources cards, Resources *pins)
 {
 	Resources demand = choice->booking->demand;
 	Amount cpu = resources_amount(demand, "cpu");
@@ -129,7 +140,8 @@ choose_cores_again(const Choice *choice, const Room *room, Resources *pins)
 	if (cpu == 0 || pins_total(choice->core_pins, PIN_CORE) == 0 ||
 		(cpu <= pins_total(choice->core_pins, PIN_CORE) && (choice->begun || pins_fit(choice, *pins, room))))
 		return true;
-	if (!pick_cores(choice->account, room, demand, choice->core_pins, &chosen) ||
+	if (!pick_cores(
+			choice->account, room, &(CoreWish){demand, choice->core_pins, cards, choice->booking->policy}, &chosen) ||
 		(choice->begun && !resources_within(choice->core_pins, chosen)))
 		return false;
 	*pins = chosen;
@@ -143,7 +155,7 @@ choose_devices(Choice *choice, const Room *room)
 	Resources cores;
 	bool found = choose_cards(choice, room, &cards);
 
-	found &= choose_cores_again(choice, room, &cores);
+	found &= choose_cores_again(choice, room, cards, &cores);
 	choice->booking->pins = resources_sum(&server_env, cards, cores);
 	return found;
 }

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "utils/jsonb.h"
 
 #include "ledger/amounts.h"
 #include "ledger/booking.h"
@@ -36,6 +37,17 @@ required_cell(NullableDatum cell, const char *name, const char *hint)
 	return cell.value;
 }
 
+char *
+request_text(NullableDatum request, const char *key)
+{
+	Jsonb *object = request.isnull ? NULL : DatumGetJsonbP(request.value);
+	JsonbValue *value = object == NULL || !JB_ROOT_IS_OBJECT(object)
+							? NULL
+							: getKeyJsonValueFromContainer(&object->root, key, (int) strlen(key), NULL);
+
+	return value == NULL || value->type != jbvString ? NULL : pnstrdup(value->val.string.val, value->val.string.len);
+}
+
 Booking
 booking_from_slot(const Builtin *builtin, TupleTableSlot *slot)
 {
@@ -59,6 +71,7 @@ booking_from_slot(const Builtin *builtin, TupleTableSlot *slot)
 	booking.models = models_from_cell(slot_cell(slot, builtin->models_attnum));
 	booking.state = cells[BOOKING_STATE].isnull ? STATE_UNKNOWN : booking_state(cells[BOOKING_STATE].value);
 	booking.expiry = booking_expiry(booking.state, cells[BOOKING_EXPIRES_AT]);
+	booking.policy = request_text(slot_cell(slot, builtin->request_attnum), "policy");
 	booking.request_key = request_key.isnull ? (Datum) 0 : request_key.value;
 	return booking;
 }

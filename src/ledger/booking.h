@@ -21,8 +21,12 @@ typedef struct Booking
 	Models models;
 	BookingState state;
 	Instant expiry;
-	Datum request_key; /* 0 if null */
+	const char *policy; /* that book() was given, or NULL */
+	Datum request_key;	/* 0 if null */
 } Booking;
+
+/* A string from the column "request", or NULL. */
+extern char *request_text(NullableDatum request, const char *key);
 
 /* Refuses a row with no instance or no window. */
 extern Booking booking_from_slot(const Builtin *builtin, TupleTableSlot *slot);

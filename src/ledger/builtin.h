@@ -41,8 +41,11 @@ typedef struct Builtin
 {
 	Rule instances;
 	Rule quotas;
-	Source *requests;		  /* bookings by owner and request key */
-	AttrNumber models_attnum; /* of bookings */
+	Source *requests; /* bookings by owner and request key */
+
+	/* Of bookings. */
+	AttrNumber models_attnum;
+	AttrNumber request_attnum;
 } Builtin;
 
 /* Locks the tables.  It is an error if they are missing, or a column is. */

@@ -10,6 +10,7 @@
 #include "catalog/pg_type.h"
 #include "lib/qunique.h"
 #include "utils/builtins.h"
+#include "utils/jsonb.h"
 #include "utils/memutils.h"
 
 #include "ledger/account.h"
@@ -27,6 +28,7 @@ enum
 	DEVICE_MEMORY,
 	DEVICE_NUMA,
 	DEVICE_SHARE,
+	DEVICE_TOPOLOGY,
 	DEVICE_HEALTHY
 };
 
@@ -70,6 +72,20 @@ supply_pin(Account *account, const Version *version, PinKind kind, Amount amount
 	return dimension;
 }
 
+/* The device's group at one level, or NULL.  A label may be written as a string or as a number. */
+static const char *
+topology_label(const Version *version, const char *level)
+{
+	Jsonb *topology = version->nulls[DEVICE_TOPOLOGY] ? NULL : DatumGetJsonbP(version->values[DEVICE_TOPOLOGY]);
+	JsonbValue *label = topology == NULL || !JB_ROOT_IS_OBJECT(topology)
+							? NULL
+							: getKeyJsonValueFromContainer(&topology->root, level, (int) strlen(level), NULL);
+
+	if (label != NULL && label->type == jbvNumeric)
+		return DatumGetCString(DirectFunctionCall1(numeric_out, NumericGetDatum(label->val.numeric)));
+	return label != NULL && label->type == jbvString ? pnstrdup(label->val.string.val, label->val.string.len) : NULL;
+}
+
 static void
 add_part(Parts *parts, const Version *version, int dimension)
 {
@@ -79,7 +95,9 @@ add_part(Parts *parts, const Version *version, int dimension)
 	parts->items[parts->count++] =
 		(Part){DatumGetInt32(version->values[DEVICE_ORDINAL]),
 			   version->nulls[DEVICE_NUMA] ? -1 : DatumGetInt32(version->values[DEVICE_NUMA]),
-			   dimension};
+			   dimension,
+			   topology_label(version, "core"),
+			   topology_label(version, "socket")};
 }
 
 static void
@@ -89,6 +107,7 @@ post_card(Account *account, const Version *version)
 	Card card = {
 		.ordinal = DatumGetInt32(version->values[DEVICE_ORDINAL]),
 		.model = version->nulls[DEVICE_MODEL] ? NULL : TextDatumGetCString(version->values[DEVICE_MODEL]),
+		.numa = version->nulls[DEVICE_NUMA] ? -1 : DatumGetInt32(version->values[DEVICE_NUMA]),
 		.healthy = !device_is_unhealthy(version),
 		.memory = amount_column(version, DEVICE_MEMORY, MEMORY_UNKNOWN),
 		.share_dimension = supply_pin(account, version, PIN_CARD, amount_column(version, DEVICE_SHARE, AMOUNT_ONE)),
@@ -142,6 +161,7 @@ devices_source(CacheEntry *cache)
 	source_add_column(source, "memory", NUMERICOID);
 	source_add_column(source, "numa", INT4OID);
 	source_add_column(source, "share", NUMERICOID);
+	source_add_column(source, "topology", JSONBOID);
 	source_add_column(source, "healthy", BOOLOID);
 	source->supplies = true;
 	source->post = post_device;
@@ -173,30 +193,4 @@ devices_finish(Devices *devices)
 	devices->cards.count = order_by_ordinal(devices->cards.items, devices->cards.count, sizeof(Card));
 	devices->cores.count = order_by_ordinal(devices->cores.items, devices->cores.count, sizeof(Part));
 	devices->nodes.count = order_by_ordinal(devices->nodes.items, devices->nodes.count, sizeof(Part));
-}
-
-CoreSupply
-devices_core_supply(const Devices *devices, const Room *room)
-{
-	FreeCore *cores = palloc(devices->cores.count * sizeof(FreeCore));
-	FreeNode *nodes = palloc(devices->nodes.count * sizeof(FreeNode));
-
-	for (int i = 0; i < devices->cores.count; i++)
-	{
-		const Part *core = &devices->cores.items[i];
-
-		cores[i] = (FreeCore){core->ordinal, core->numa, amount_max(room_free(room, core->dimension), 0)};
-	}
-	for (int i = 0; i < devices->nodes.count; i++)
-	{
-		const Part *node = &devices->nodes.items[i];
-
-		nodes[i] = (FreeNode){node->ordinal, amount_max(room_free(room, node->dimension), 0)};
-	}
-	return (CoreSupply){.cores = cores,
-						.core_count = devices->cores.count,
-						.nodes = nodes,
-						.node_count = devices->nodes.count,
-						.cpu = amount_max(room_free(room, DIMENSION_CPU), 0),
-						.ram = amount_max(room_free(room, DIMENSION_RAM), 0)};
 }

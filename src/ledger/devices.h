@@ -14,6 +14,8 @@ typedef struct Part
 	int ordinal;
 	int numa;
 	int dimension;
+	const char *core; /* its labels in the topology, or NULL */
+	const char *socket;
 } Part;
 
 typedef struct Parts
@@ -36,8 +38,6 @@ extern Datum devices_kind_of_cards(void);
 
 /* Puts what was read in order, and keeps one version of each device. */
 extern void devices_finish(Devices *devices);
-
-extern CoreSupply devices_core_supply(const Devices *devices, const Room *room);
 
 /* Does the version mark a device unhealthy? */
 extern bool device_is_unhealthy(const Version *version);

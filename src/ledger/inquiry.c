@@ -5,10 +5,12 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "utils/array.h"
 
 #include "ledger/amounts.h"
-#include "ledger/core_errors.h"
+#include "ledger/card_pick.h"
+#include "ledger/core_pick.h"
 #include "ledger/env.h"
 #include "ledger/inquiry.h"
 
@@ -113,54 +115,80 @@ whole_demand(const Account *account, Span span, Outlook outlook)
 	return room_resources(&room, ROOM_CAPACITY, timeline_named(&account->timeline, ROLE_SUPPLY, span));
 }
 
-bool
-pick_cores(const Account *account, const Room *room, Resources demand, Resources keep, Resources *pins)
-{
-	CoreSupply supply = devices_core_supply(&account->devices, room);
-	CoreRequest request = {.cpu = resources_amount(demand, "cpu"),
-						   .ram = resources_amount(demand, "ram"),
-						   .keep = keep,
-						   .share_base = DEFAULT_SHARE_BASE,
-						   .max_fragment_cores = NO_FRAGMENT_LIMIT,
-						   .max_plans = 1};
-	CorePlan *plans;
-	int count;
-
-	report_core_status(choose_cores(&server_env, &supply, &request, &plans, &count), &request);
-	if (count > 0)
-		*pins = plans[0].pins;
-	return count > 0;
-}
-
-bool
-pick_cards(Account *account, const Room *room, const CardRequest *request, Resources *pins)
+static bool
+place_cards(const Wish *wish, Account *account, const Room *room, const CardRequest *request, Resources *pins)
 {
 	CardPick *picks;
 
 	cards_measure(&account->devices.cards, room);
-	picks = cards_choose(&server_env, &account->devices.cards, request);
+	picks = wish->obeys_gpu_strategy ? pick_cards(account, request, wish->gpu_strategy)
+									 : cards_choose(&server_env, &account->devices.cards, request);
 	if (picks != NULL)
 		*pins = cards_pins(&server_env, picks, request->count);
 	return picks != NULL;
 }
 
 bool
-inquiry_place(const Inquiry *inquiry, Account *account, Span span, Outlook outlook, Placement *placement)
+inquiry_place_in(const Inquiry *inquiry, Account *account, Span span, const Room *room, Placement *placement)
 {
 	const Wish *wish = &inquiry->wish;
-	Ask ask = wish->whole ? ask_create(inquiry->dimensions, whole_demand(account, span, outlook), true, wish->models, 0)
-						  : inquiry->ask;
+	Ask ask = wish->whole
+				  ? ask_create(inquiry->dimensions, whole_demand(account, span, room->outlook), true, wish->models, 0)
+				  : inquiry->ask;
 	bool with_cards = needs_cards(&ask, account);
-	Resources cores = NO_RESOURCES;
+	Resources cores;
 
-	*placement = (Placement){ask.demand, NO_RESOURCES, room_during(&account->timeline, span, outlook)};
-	if (ask_shortfall(&ask, &placement->room) != NO_DIMENSION ||
-		(with_cards && !pick_cards(account, &placement->room, &ask.cards, &placement->pins)) ||
-		(wish->pin_cpus && !pick_cores(account, &placement->room, ask.demand, NO_RESOURCES, &cores)))
+	*placement = (Placement){ask.demand, NO_RESOURCES, *room};
+	if (ask_shortfall(&ask, room) != NO_DIMENSION ||
+		(with_cards && !place_cards(wish, account, room, &ask.cards, &placement->pins)))
 		return false;
-	if (wish->pin_cpus)
-		placement->pins = resources_sum(&server_env, placement->pins, cores);
+	if (!wish->pin_cpus)
+		return true;
+	if (!pick_cores(
+			account, room, &(CoreWish){.demand = ask.demand, .cards = placement->pins, .policy = wish->policy}, &cores))
+		return false;
+	placement->pins = resources_sum(&server_env, placement->pins, cores);
 	return true;
+}
+
+bool
+inquiry_place(const Inquiry *inquiry, Account *account, Span span, Outlook outlook, Placement *placement)
+{
+	Room room = room_during(&account->timeline, span, outlook);
+
+	return inquiry_place_in(inquiry, account, span, &room, placement);
+}
+
+void
+inquiry_take(const Inquiry *inquiry, const Placement *placement, Room *room)
+{
+	if (inquiry->wish.exclusive || !resources_is_zero(placement->demand))
+		room->extremes[DIMENSION_OCCUPANCY].free -= inquiry->wish.exclusive ? OCCUPANCY_WHOLE : OCCUPANCY_PART;
+	room_take(room, inquiry->dimensions, CLASS_AMOUNT, placement->demand);
+	room_take(room, inquiry->dimensions, CLASS_PIN, placement->pins);
+}
+
+/* With devices, copies are placed one after another, just as book() would place them. */
+int
+inquiry_count(const Inquiry *inquiry, Account *account, Span span, const Room *room, int most)
+{
+	const Ask *ask = &inquiry->ask;
+	Placement placement;
+	Room left;
+	int count = 0;
+
+	for (int i = 0; i < ask->count; i++)
+		most = (int) amount_min(most,
+								amount_max(room_free(room, ask->holdings[i].dimension), 0) / ask->holdings[i].amount);
+	if (!inquiry->wish.whole && !inquiry->wish.pin_cpus && !needs_cards(ask, account))
+		return most;
+	left = room_copy(room);
+	for (; count < most && inquiry_place_in(inquiry, account, span, &left, &placement); count++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		inquiry_take(inquiry, &placement, &left);
+	}
+	return count;
 }
 
 bool

@@ -20,6 +20,12 @@ typedef struct Wish
 	Models models;
 	int cards; /* how many to spread over, or 0 */
 	bool pin_cpus;
+	const char *policy;
+
+	/* Otherwise any cards that fit will do, as in a plain INSERT. */
+	bool obeys_gpu_strategy;
+	const char *gpu_strategy;
+
 	Datum owner; /* whose quotas count, or 0 */
 } Wish;
 
@@ -48,6 +54,16 @@ extern Account *inquiry_read(const Inquiry *inquiry, Datum instance, Span span);
 /* Would the instance take it?  Quotas play no part here. */
 extern bool inquiry_place(const Inquiry *inquiry, Account *account, Span span, Outlook outlook, Placement *placement);
 
+/* The same in a room of the account's, from which other placements may have been taken. */
+extern bool inquiry_place_in(const Inquiry *inquiry, Account *account, Span span, const Room *room,
+							 Placement *placement);
+
+/* Takes a placement out of a room. */
+extern void inquiry_take(const Inquiry *inquiry, const Placement *placement, Room *room);
+
+/* How many copies fit in the room at once, up to "most". */
+extern int inquiry_count(const Inquiry *inquiry, Account *account, Span span, const Room *room, int most);
+
 /* Would the owner's quotas allow this demand? */
 extern bool inquiry_within_quotas(const Inquiry *inquiry, Resources demand, Span span, Outlook outlook);
 
@@ -59,10 +75,6 @@ extern bool needs_cards(const Ask *ask, const Account *account);
 
 /* Refuses a request that cannot be spread over cards. */
 extern void report_card_status(const Ask *ask);
-
-/* These give the pins of the best choice, or return false if there is none. */
-extern bool pick_cards(Account *account, const Room *room, const CardRequest *request, Resources *pins);
-extern bool pick_cores(const Account *account, const Room *room, Resources demand, Resources keep, Resources *pins);
 
 /* Refuses a null element. */
 extern Models models_from_cell(NullableDatum array);

@@ -1,0 +1,17 @@
+/*
+ * card_pick.h
+ *	  Choosing an instance's cards by the strategy in force.
+ */
+#ifndef RESCHED_LEDGER_CARD_PICK_H
+#define RESCHED_LEDGER_CARD_PICK_H
+
+#include "ledger/account.h"
+
+/*
+ * The request's cards in the order picked, or NULL if the strategy finds none.
+ * A NULL strategy is the default, as the settings have it.  The cards must
+ * have been measured.
+ */
+extern CardPick *pick_cards(const Account *account, const CardRequest *request, const char *strategy);
+
+#endif

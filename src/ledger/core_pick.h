@@ -1,0 +1,23 @@
+/*
+ * core_pick.h
+ *	  Choosing an instance's cores for a booking.
+ */
+#ifndef RESCHED_LEDGER_CORE_PICK_H
+#define RESCHED_LEDGER_CORE_PICK_H
+
+#include "ledger/account.h"
+
+typedef struct CoreWish
+{
+	Resources demand;
+	Resources keep;		/* the pins that it has now */
+	Resources cards;	/* the pins of its cards */
+	const char *policy; /* or NULL */
+} CoreWish;
+
+extern CoreSupply core_supply(const Account *account, const Room *room);
+
+/* Gives the pins of the best plan, or returns false if there is none. */
+extern bool pick_cores(const Account *account, const Room *room, const CoreWish *wish, Resources *pins);
+
+#endif
