@@ -4,12 +4,12 @@
  */
 #include "postgres.h"
 
-#include "lib/stringinfo.h"
 #include "utils/builtins.h"
 
 #include "api/arguments.h"
 #include "api/rows.h"
 #include "ledger/clusters.h"
+#include "ledger/env.h"
 
 PG_FUNCTION_INFO_V1(resched_pick_clusters);
 
@@ -41,24 +41,6 @@ parse_resource_type(Datum argument)
 	return CLUSTER_GPU;
 }
 
-static const ClusterStrategy *
-parse_strategy(Datum argument)
-{
-	char *name = TextDatumGetCString(argument);
-	const ClusterStrategy *strategy = find_cluster_strategy(name);
-	StringInfoData known;
-
-	if (strategy != NULL)
-		return strategy;
-	initStringInfo(&known);
-	for (strategy = cluster_strategies; strategy->name != NULL; strategy++)
-		appendStringInfo(&known, "%s\"%s\"", known.len > 0 ? ", " : "", strategy->name);
-	ereport(ERROR,
-			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("unknown cluster strategy \"%s\"", name),
-			errhint("Use one of: %s.", known.data));
-}
-
 static void
 report_no_cluster(ClusterResource resource)
 {
@@ -76,17 +58,18 @@ Datum
 resched_pick_clusters(PG_FUNCTION_ARGS)
 {
 	int wanted = parse_replicas(required_argument(fcinfo, 1, "replicas"));
-	ClusterRequest request = {parse_resource_type(required_argument(fcinfo, 0, "resource_type")), wanted};
-	const ClusterStrategy *strategy = parse_strategy(required_argument(fcinfo, 2, "strategy"));
-	int count;
-	Cluster *clusters = read_clusters(&count);
-	int *replicas = palloc0(count * sizeof(int));
+	ClusterRequest request = {parse_resource_type(required_argument(fcinfo, 0, "resource_type")), wanted, 0};
+	const ClusterStrategy *strategy =
+		cluster_strategy_named(TextDatumGetCString(required_argument(fcinfo, 2, "strategy")));
+	Clusters clusters = read_clusters(strategy);
 	Rows rows = rows_begin(fcinfo);
 
-	if (!strategy->divide(clusters, count, &request, replicas))
+	for (int i = 0; i < clusters.count; i++)
+		clusters.items[i].offered = wanted;
+	if (!divide_replicas(&server_env, strategy, clusters.items, clusters.count, &request))
 		report_no_cluster(request.resource);
-	for (int i = 0; i < count; i++)
-		if (replicas[i] > 0)
-			ROWS_ADD(&rows, text_cell(clusters[i].name), CELL(Int32GetDatum(replicas[i])));
+	for (int i = 0; i < clusters.count; i++)
+		if (clusters.items[i].replicas > 0)
+			ROWS_ADD(&rows, text_cell(clusters.items[i].name), CELL(Int32GetDatum(clusters.items[i].replicas)));
 	return (Datum) 0;
 }

@@ -8,7 +8,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "core/amount.h"
+#include "core/budget.h"
+
+/* Weights stay below 10^18, so that one times a number of replicas cannot overflow. */
+#define CLUSTER_WEIGHT_LIMIT (AMOUNT_ONE * 1000000000000000000)
 
 typedef enum ClusterResource
 {
@@ -16,26 +19,44 @@ typedef enum ClusterResource
 	CLUSTER_GPU
 } ClusterResource;
 
+/* What is left of one resource, rounded down. */
+typedef struct Hours
+{
+	bool metered;
+	Amount left;
+} Hours;
+
 typedef struct Cluster
 {
 	const char *name;
-	bool unmetered;	   /* its core-hours are negative */
-	int64_t cpu_rank;  /* greater for more core-hours, which may be finer than an Amount; 0 if it has none */
-	Amount card_hours; /* of its best card, rounded down */
+	Amount weight;
+	Hours core_hours;
+	Hours card_hours; /* of its best card */
+
+	/*
+	 * Greater for more core-hours, which may be finer than an Amount.  It is 0
+	 * if they are spent or unknown, and INT64_MAX if they are negative.
+	 */
+	int64_t cpu_rank;
+
+	int offered;  /* how many replicas its instances can take */
+	int replicas; /* the answer */
 } Cluster;
 
 typedef struct ClusterRequest
 {
 	ClusterResource resource;
 	int replicas;
+	Usage usage; /* of the resource by one replica; 0 if that is not known */
 } ClusterRequest;
 
 typedef struct ClusterStrategy
 {
 	const char *name;
+	bool uses_weights;
 
-	/* Fills in each cluster's replicas, which start at 0.  Ties go to the first.  False if there is no room. */
-	bool (*divide)(const Cluster *clusters, int count, const ClusterRequest *request, int *replicas);
+	/* Replicas start at 0, and no offer exceeds the request. */
+	bool (*divide)(const Env *env, Cluster *clusters, int count, const ClusterRequest *request);
 } ClusterStrategy;
 
 /* Ends with an entry that has no name. */
@@ -43,5 +64,10 @@ extern const ClusterStrategy cluster_strategies[];
 
 /* NULL if there is none by that name. */
 extern const ClusterStrategy *find_cluster_strategy(const char *name);
+
+/* Lowers each offer to what the hours allow, and fills in the replicas.  Ties go to the first.  False if there is no
+ * room. */
+extern bool divide_replicas(const Env *env, const ClusterStrategy *strategy, Cluster *clusters, int count,
+							const ClusterRequest *request);
 
 #endif

@@ -10,13 +10,15 @@ static int
 winner(ClusterResource resource, Cluster a, Cluster b, Cluster c)
 {
 	Cluster clusters[] = {a, b, c};
-	ClusterRequest request = {resource, 5};
-	int replicas[3] = {0};
-	bool found = find_cluster_strategy("dynamic")->divide(clusters, 3, &request, replicas);
+	ClusterRequest request = {resource, 5, 0};
+	bool found;
 
-	CHECK_INT(replicas[0] + replicas[1] + replicas[2], found ? 5 : 0);
 	for (int i = 0; i < 3; i++)
-		if (replicas[i] == 5)
+		clusters[i].offered = 5;
+	found = divide_replicas(&test_env, find_cluster_strategy("dynamic"), clusters, 3, &request);
+	CHECK_INT(clusters[0].replicas + clusters[1].replicas + clusters[2].replicas, found ? 5 : 0);
+	for (int i = 0; i < 3; i++)
+		if (clusters[i].replicas == 5)
 			return i;
 	return -1;
 }
@@ -30,17 +32,17 @@ cpu(int64_t rank)
 static Cluster
 card(Amount millionths)
 {
-	return (Cluster){.card_hours = millionths};
+	return (Cluster){.card_hours = {true, millionths}};
 }
 
 static void
 most_core_hours_win(void)
 {
-	Cluster unmetered = {.unmetered = true};
+	Cluster unmetered = cpu(INT64_MAX);
 
 	CHECK_INT(winner(CLUSTER_CPU, cpu(1), cpu(3), cpu(2)), 1);
 	CHECK_INT(winner(CLUSTER_CPU, cpu(0), cpu(2), cpu(2)), 1);
-	CHECK_INT(winner(CLUSTER_CPU, cpu(INT64_MAX), unmetered, unmetered), 1);
+	CHECK_INT(winner(CLUSTER_CPU, cpu(INT64_MAX - 1), unmetered, unmetered), 1);
 	CHECK_INT(winner(CLUSTER_CPU, cpu(0), card(AMOUNT_ONE), cpu(0)), -1);
 	CHECK_INT(winner(CLUSTER_GPU, unmetered, cpu(1), cpu(2)), -1);
 }
