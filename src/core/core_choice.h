@@ -31,6 +31,20 @@ typedef struct CoreSupply
 	Amount ram;
 } CoreSupply;
 
+typedef enum NumaPolicy
+{
+	NUMA_ANY,
+	NUMA_BEST_EFFORT, /* the fewest nodes that have room */
+	NUMA_RESTRICTED,  /* no more nodes than an idle host would need */
+	NUMA_SINGLE_NODE
+} NumaPolicy;
+
+typedef struct CorePolicy
+{
+	NumaPolicy numa;
+	bool full_pcpus; /* all threads of a physical core, or none */
+} CorePolicy;
+
 typedef struct CoreRequest
 {
 	Amount cpu;

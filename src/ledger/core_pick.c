@@ -4,9 +4,63 @@
  */
 #include "postgres.h"
 
+#include "nodes/pg_list.h"
+#include "utils/varlena.h"
+
 #include "ledger/core_errors.h"
 #include "ledger/core_pick.h"
 #include "ledger/env.h"
+
+static const char *const numa_policy_names[] = {
+	[NUMA_BEST_EFFORT] = "best-effort",
+	[NUMA_RESTRICTED] = "restricted",
+	[NUMA_SINGLE_NODE] = "single-numa-node",
+};
+
+/* Returns false if the name is unknown or contradicts an earlier one. */
+static bool
+add_policy(CorePolicy *policy, const char *name)
+{
+	if (strcmp(name, "full-pcpus-only") == 0)
+	{
+		policy->full_pcpus = true;
+		return true;
+	}
+	for (NumaPolicy numa = NUMA_BEST_EFFORT; numa < lengthof(numa_policy_names); numa++)
+		if (strcmp(name, numa_policy_names[numa]) == 0 && policy->numa == NUMA_ANY)
+		{
+			policy->numa = numa;
+			return true;
+		}
+	return false;
+}
+
+CorePolicy
+core_policy_parse(const char *text)
+{
+	CorePolicy policy = {NUMA_ANY, false};
+	List *names;
+	bool valid;
+
+	if (text == NULL)
+		return policy;
+	valid = SplitGUCList(pstrdup(text), ',', &names) && names != NIL;
+	for (int i = 0; valid && i < list_length(names); i++)
+		valid = add_policy(&policy, list_nth(names, i));
+	if (!valid)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("invalid CPU policy \"%s\"", text),
+				errhint("Use one of best-effort, restricted and single-numa-node, or full-pcpus-only, "
+						"or both with a comma between them."));
+	return policy;
+}
+
+void
+core_policy_check(const char *policy)
+{
+	(void) core_policy_parse(policy);
+}
 
 CoreSupply
 core_supply(const Account *account, const Room *room)

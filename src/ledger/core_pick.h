@@ -15,6 +15,10 @@ typedef struct CoreWish
 	const char *policy; /* or NULL */
 } CoreWish;
 
+/* Refuses an unknown name, or two NUMA policies.  NULL is no policy. */
+extern CorePolicy core_policy_parse(const char *text);
+extern void core_policy_check(const char *policy);
+
 extern CoreSupply core_supply(const Account *account, const Room *room);
 
 /* Gives the pins of the best plan, or returns false if there is none. */
