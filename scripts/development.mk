@@ -67,12 +67,13 @@ pytest:
 
 ATTEMPTS ?= 100000
 CLIENTS ?= 12
+WORKLOAD ?= builtin
 .PHONY: stress
 
 stress:
 	@scripts/install-packages replay
 	+@PYTHONPATH=test scripts/with-cluster -c max_prepared_transactions=$(CLIENTS) -c max_connections=$$(($(CLIENTS) + 10)) \
-		scripts/python -m stress --attempts $(ATTEMPTS) --seed $(or $(SEED),1) --clients $(CLIENTS)
+		scripts/python -m stress --workload $(WORKLOAD) --attempts $(ATTEMPTS) --seed $(or $(SEED),1) --clients $(CLIENTS)
 
 # Not a suite: it tests the tests, and takes minutes.
 .PHONY: mutants

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from stress import own
 from stress.builtin import WORKLOAD
 from stress.client import Fault
 from stress.storm import Report, storm
@@ -99,3 +100,23 @@ def test_audit_finds_each_kind_of_excess_and_nothing_else(fleet):
             fleet.execute(";".join(statements))
             found[name] = {row[0] for row in fleet.execute(WORKLOAD.audit)}
     assert found == {name: {rule} if rule else set() for name, (rule, _) in AUDITS.items()}
+
+
+@pytest.mark.parametrize("name", own.WORKLOADS)
+def test_short_storm_of_own_tables(conn, name):
+    conn.execute(own.WORKLOADS[name].setup)
+    total = run(conn, 1000, own.WORKLOADS[name])
+    assert total.tally.total("accepted") > 100
+    assert total.tally.total("refused") > 40
+    assert total.tally.writes["set limit", "accepted"] > 0
+    assert total.tally.writes["set limit", "refused"] > 0
+
+
+@pytest.mark.parametrize(
+    ("table", "trigger", "excess"),
+    [("stays", "enough_beds", "beds"), ("stays", "enough_guides", "guide"), ("rooms", "USER", "beds")],
+)
+def test_storm_of_own_tables_fails_without_any_one_trigger(conn, table, trigger, excess):
+    conn.execute(f"{own.PLAIN.setup}; ALTER TABLE {table} DISABLE TRIGGER {trigger}")
+    with pytest.raises(Fault, match=f"overbooked:\n{excess}"):
+        run(conn, 20000, replace(own.PLAIN, phases=own.PLAIN.phases[1:]))

@@ -1,4 +1,4 @@
-"""Storms the built-in tables in a throwaway cluster, and prints what became of the writes."""
+"""Storms a workload's tables in a throwaway cluster, and prints what became of the writes."""
 
 import argparse
 import os
@@ -6,9 +6,11 @@ import sys
 
 import psycopg
 
-from .builtin import WORKLOAD
+from . import builtin, own
 from .client import OUTCOMES, Fault
 from .storm import Report, storm
+
+WORKLOADS = {"builtin": builtin.WORKLOAD, **own.WORKLOADS}
 
 
 def positive(text):
@@ -25,6 +27,7 @@ def print_table(heading, counts):
 
 def main():
     parser = argparse.ArgumentParser(prog="stress", description=__doc__)
+    parser.add_argument("--workload", choices=WORKLOADS, required=True)
     parser.add_argument("--attempts", type=positive, required=True)
     parser.add_argument("--seed", type=int, required=True)
     parser.add_argument("--clients", type=positive, required=True)
@@ -32,11 +35,12 @@ def main():
     if "RESCHED_SCRATCH" not in os.environ:
         parser.error("this truncates tables; run it with `make stress`")
 
+    workload = WORKLOADS[options.workload]
     with psycopg.connect(autocommit=True) as connection:
-        connection.execute(WORKLOAD.setup)
+        connection.execute(workload.setup)
     total = Report("total")
     try:
-        for report in storm("", WORKLOAD, options.attempts, options.seed, options.clients):
+        for report in storm("", workload, options.attempts, options.seed, options.clients):
             print(report, flush=True)
             total.add(report)
     except Fault as fault:

@@ -1,0 +1,162 @@
+"""The guard's six promises on a user's own tables, with the clients' statements interleaved step by step."""
+
+import pytest
+
+from booking import one
+from racing import DONE, LEVELS, PAUSES, PUBLISHED, REFUSED, WAITS, Client
+
+TABLES = """
+    CREATE TABLE rooms (id integer PRIMARY KEY, beds integer);
+    INSERT INTO rooms VALUES (1, 8), (2, 8);
+    CREATE TABLE stays (id integer, room integer REFERENCES rooms ON UPDATE CASCADE, guests integer, guide integer,
+                        nights daterange DEFAULT '[2130-03-01,2130-03-04)')
+"""
+PARTITIONS = """PARTITION BY RANGE (id);
+    CREATE TABLE first_stays PARTITION OF stays FOR VALUES FROM (MINVALUE) TO (2);
+    CREATE TABLE other_stays PARTITION OF stays DEFAULT
+"""
+# Its name puts the pause after the foreign key's check and before the guard's.
+PAUSE = f"CREATE TRIGGER a_pause AFTER INSERT OR UPDATE ON stays FOR EACH ROW EXECUTE FUNCTION pause({PUBLISHED})"
+BEDS = "key => 'room', amount => 'guests', capacity_column => 'rooms.beds'"
+GUIDES = "key => 'guide', capacity => '1'"
+LOWER = "UPDATE rooms SET beds = 4 WHERE id = 1"
+ENDINGS = [("COMMIT", REFUSED), ("ROLLBACK", DONE)]
+
+
+def stay(number, guests, room=1, guide="NULL"):
+    return f"INSERT INTO stays VALUES ({number}, {room}, {guests}, {guide})"
+
+
+def party(number, guests):
+    return f"UPDATE stays SET guests = {guests} WHERE id = {number}"
+
+
+class Hotel:
+    """Two rooms of 8 beds, and three clients."""
+
+    def __init__(self, conn, connect, partitioning):
+        self.conn = conn
+        conn.execute(f"{TABLES} {partitioning}; {PAUSES.partition('CREATE TRIGGER')[0]} {PAUSE}")
+        self.clients = [Client(connect(), conn) for _ in range(3)]
+
+    def guard(self, *constraints, options=""):
+        for arguments in constraints:
+            self.conn.execute(f"SELECT resched.add_constraint('stays', during => 'nights', {arguments} {options})")
+        return self.clients
+
+    def guests(self):
+        return one(self.conn, "SELECT sum(guests) FROM stays WHERE room = 1")
+
+
+@pytest.fixture(params=["", PARTITIONS], ids=["plain", "partitioned"])
+def hotel(request, conn, connect):
+    return Hotel(conn, connect, request.param)
+
+
+def test_the_last_beds_go_to_one_at_any_isolation_level(hotel):
+    a, b, _ = hotel.guard(BEDS)
+    for level in LEVELS:
+        for ending, outcome in ENDINGS:
+            b.begin(level=level)
+            a.begin(stay(1, 5), level=level)
+            assert b.step(stay(2, 4)) == WAITS
+            a.do(ending)
+            assert b.finish() == outcome
+            b.do("COMMIT")
+            assert hotel.guests() == (4 if outcome == DONE else 5)
+            a.do("DELETE FROM stays")
+
+
+def test_what_fits_beside_everything_in_flight_does_not_wait(hotel):
+    a, b, c = hotel.guard(BEDS)
+    a.do(stay(1, 3))
+    a.begin(party(1, 4))
+    b.begin(stay(2, 2))
+    c.do(stay(3, 2))
+    a.do("COMMIT")
+    b.do("COMMIT")
+    assert hotel.guests() == 8
+
+
+def test_room_that_is_being_made_is_waited_for(hotel):
+    a, b, _ = hotel.guard(BEDS)
+    for making_room in ["DELETE FROM stays", party(1, 1), "UPDATE rooms SET beds = 9", "UPDATE rooms SET beds = NULL"]:
+        a.do("DELETE FROM stays", "UPDATE rooms SET beds = 8", stay(1, 8))
+        for ending, outcome in [("ROLLBACK", REFUSED), ("COMMIT", DONE)]:
+            a.begin(making_room)
+            assert b.step(stay(2, 1)) == WAITS
+            a.do(ending)
+            assert b.finish() == outcome
+
+
+@pytest.mark.parametrize("growth", [stay(2, 3), party(1, 5)], ids=["insert", "update"])
+def test_a_lowered_limit_and_growth_see_each_other_in_both_orders(hotel, growth):
+    a, b, _ = hotel.guard(BEDS)
+    for first, second in [(LOWER, growth), (growth, LOWER)]:
+        for level in LEVELS[:2]:
+            for ending, outcome in ENDINGS:
+                a.do("DELETE FROM stays", "UPDATE rooms SET beds = 8", stay(1, 2))
+                b.begin(level=level)
+                a.begin(first)
+                assert b.step(second) == WAITS
+                a.do(ending)
+                assert b.finish() == outcome
+                b.do("COMMIT")
+                assert hotel.guests() <= one(hotel.conn, "SELECT beds FROM rooms WHERE id = 1")
+
+
+def race_to_the_end(a, b, first, second):
+    """Both rows are in the table before either is checked."""
+    a.run_until(PUBLISHED, first)
+    b.run_until(PUBLISHED, second)
+    a.resume()
+    b.resume()
+    return sorted([a.finish(), b.finish()])
+
+
+@pytest.mark.parametrize("timing", ["immediate", "deferred"])
+def test_single_writes_do_not_deadlock(hotel, timing):
+    a, b, _ = hotel.guard(BEDS, options=f", timing => '{timing}'")
+    assert race_to_the_end(a, b, stay(1, 5), stay(2, 5)) == [REFUSED, DONE]
+    a.do("DELETE FROM stays", stay(1, 3), stay(2, 3))
+    assert race_to_the_end(a, b, party(1, 5), party(2, 5)) == [REFUSED, DONE]
+
+
+def test_rows_that_compete_under_two_constraints_do_not_deadlock(hotel):
+    """One waits for beds, holding the guide that the holder of those beds then asks for."""
+    a, b, c = hotel.guard(f"{BEDS}, name => 'beds'", f"{GUIDES}, name => 'guides'")
+    a.do(stay(1, 1), stay(2, 1))
+    c.begin(stay(3, 1, room=2, guide=7))
+    assert a.step("UPDATE stays SET guests = 5, guide = 7 WHERE id = 1") == WAITS
+    b.step("UPDATE stays SET guests = 5, guide = 7 WHERE id = 2")
+    c.do("ROLLBACK")
+    assert sorted([a.finish(), b.finish()]) == [REFUSED, DONE]
+
+
+def test_after_a_wait_under_one_constraint_the_other_is_looked_at_again(hotel):
+    a, b, c = hotel.guard(BEDS, GUIDES)
+    c.begin(stay(3, 1, room=2, guide=7))
+    assert a.step(stay(1, 5, guide=7)) == WAITS
+    b.do(stay(2, 5))
+    c.do("ROLLBACK")
+    assert a.finish() == REFUSED
+
+
+def test_a_statement_or_a_deferred_transaction_is_judged_by_its_final_state(hotel):
+    a, _, _ = hotel.guard(BEDS, options=", timing => 'deferrable'")
+    a.do(stay(1, 8), stay(2, 7, room=2), "UPDATE stays SET room = 3 - room")
+    a.begin("SET CONSTRAINTS ALL DEFERRED", LOWER, party(2, 4), "COMMIT")
+    a.begin("SET CONSTRAINTS ALL DEFERRED", stay(3, 1))
+    assert a.step("COMMIT") == REFUSED
+    assert hotel.guests() == 4
+
+
+def test_an_excess_can_be_worked_off_but_not_added_to(hotel):
+    hotel.conn.execute(f"{stay(1, 7)}; {stay(2, 7)}")
+    a, b, _ = hotel.guard(BEDS, options=", validate => false")
+    a.begin(party(1, 6))
+    b.do(party(2, 6), "UPDATE rooms SET beds = 9")
+    a.do("COMMIT")
+    assert b.step(stay(3, 1)) == REFUSED
+    a.do("UPDATE rooms SET id = 5 WHERE id = 1")
+    assert a.step("UPDATE rooms SET beds = 8") == REFUSED
