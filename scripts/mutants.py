@@ -39,6 +39,10 @@ def locks(*names: str) -> list[str]:
     return [f"test_guard_locks.py::test_{name}" for name in names]
 
 
+def own_races(*names: str) -> list[str]:
+    return [f"test_own_races.py::test_{name}" for name in names]
+
+
 def ways_in(*names: str) -> list[str]:
     return [f"test_ways_in.py::test_{name}" for name in names]
 
@@ -111,8 +115,8 @@ MUTANTS = {
     ),
     "ignore-raises-in-flight": Mutant(
         "src/ledger/reading.c",
-        "(source->supplies || !probes->is_unclaimed",
-        "(!probes->is_unclaimed",
+        "source->supplies ? probes->is_command_marked(version) :",
+        "",
         interleavings("a_booking_waits_for_a_raise_in_flight[COMMIT-done]"),
     ),
     "wait-without-probing": Mutant(
@@ -178,8 +182,8 @@ MUTANTS = {
     ),
     "choose-only-once": Mutant(
         "src/guard/choose.c",
-        "while ((writer = read_and_choose(&choice))",
-        "if ((writer = read_and_choose(&choice))",
+        "while ((old == NULL &&",
+        "if ((old == NULL &&",
         choosers("after_a_wait_the_card_is_chosen_again[insert]"),
     ),
     "book-gives-up": Mutant(
@@ -223,6 +227,54 @@ MUTANTS = {
         "if (renamed != NULL)",
         "if (false)",
         ways_in("a_deferred_check_follows_a_rename[overbooking]", "a_deferred_check_follows_a_rename[too low]"),
+    ),
+    "merge-only-two-versions": Mutant(
+        "src/ledger/account.c",
+        "entries, length);",
+        "entries, 2);",
+        interleavings("a_row_updated_twice_counts_as_its_largest_version"),
+    ),
+    "no-mark-of-the-command": Mutant(
+        "src/guard/locks.c",
+        "return held_by_another(command_tag(",
+        "return false && held_by_another(command_tag(",
+        interleavings("a_waiting_lowering_is_not_waited_for"),
+    ),
+    "judge-only-what-was-lowered": Mutant(
+        "src/guard/check.c",
+        "change_widen(change);",
+        "",
+        interleavings("a_waiting_lowering_judges_what_its_trigger_lowered_too"),
+    ),
+    "retry-chooses-at-once": Mutant(
+        "src/guard/choose.c",
+        "old == NULL && (writer = request_writer(",
+        "false && (writer = request_writer(",
+        interleavings("a_retry_chooses_its_card_after_its_twin_has_ended"),
+    ),
+    "capacity-pays-for-load": Mutant(
+        "src/core/sweep.h",
+        "if (added_load > 0)",
+        "if (added_load > 0 && sweep->timeline->bounding != BOUNDED_BY_SUPPLY)",
+        ways_in("capacity_that_makes_good_an_excess_pays_for_no_new_load"),
+    ),
+    "swap-takes-other-cards": Mutant(
+        "src/guard/choose.c",
+        "request.must_keep = true;",
+        "request.must_keep = choice->stays;",
+        ways_in("bookings_on_the_same_card_of_two_instances_can_swap"),
+    ),
+    "rename-chooses-again": Mutant(
+        "src/guard/choose.c",
+        "return InNoForceRLSOperation();",
+        "return false;",
+        ways_in("a_chain_of_renames_moves_no_booking_to_another_card"),
+    ),
+    "constraints-checked-apart": Mutant(
+        "src/guard/table_triggers.c",
+        "rule->definition->deferrable ? rule->id : rule->loads->relid",
+        "rule->id",
+        own_races("after_a_wait_under_one_constraint_the_other_is_looked_at_again[plain]"),
     ),
 }
 
