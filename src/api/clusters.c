@@ -4,26 +4,23 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/builtins.h"
 
 #include "api/arguments.h"
 #include "api/rows.h"
+#include "ledger/amounts.h"
 #include "ledger/clusters.h"
 #include "ledger/env.h"
+#include "ledger/fleet.h"
 
 PG_FUNCTION_INFO_V1(resched_pick_clusters);
 
 static int
-parse_replicas(Datum argument)
+replicas_argument(FunctionCallInfo fcinfo, int position)
 {
-	int replicas = DatumGetInt32(argument);
-
-	if (replicas < 1)
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("replicas must be at least 1, not %d", replicas),
-				errhint("Pass the number of copies to place."));
-	return replicas;
+	(void) required_argument(fcinfo, position, "replicas");
+	return count_argument(fcinfo, position, "replicas");
 }
 
 static ClusterResource
@@ -42,11 +39,13 @@ parse_resource_type(Datum argument)
 }
 
 static void
-report_no_cluster(ClusterResource resource)
+report_no_hours(ClusterResource resource, const ClusterStrategy *strategy)
 {
 	ereport(ERROR,
 			errcode(ERRCODE_EXCLUSION_VIOLATION),
-			errmsg("no cluster has %s hours left", resource == CLUSTER_CPU ? "cpu" : "gpu"),
+			errmsg("no cluster has %s hours left%s",
+				   resource == CLUSTER_CPU ? "cpu" : "gpu",
+				   strategy->uses_weights ? " and a weight above 0" : ""),
 			errhint("Add hours to a cluster's %s in resched.clusters.",
 					resource == CLUSTER_CPU ? "cpu_core_hours" : "card_hours"),
 			err_generic_string(PG_DIAG_SCHEMA_NAME, "resched"),
@@ -54,20 +53,98 @@ report_no_cluster(ClusterResource resource)
 			err_generic_string(PG_DIAG_CONSTRAINT_NAME, "within_hours"));
 }
 
+static void
+report_no_room(Clusters clusters, int replicas, Resources demand)
+{
+	int64 total = 0;
+	int most = 0;
+
+	for (int i = 0; i < clusters.count; i++)
+	{
+		total += clusters.items[i].offered;
+		most = Max(most, clusters.items[i].offered);
+	}
+	ereport(
+		ERROR,
+		errcode(ERRCODE_EXCLUSION_VIOLATION),
+		errmsg_plural("the clusters have no room for %d replica of %s",
+					  "the clusters have no room for %d replicas of %s",
+					  replicas,
+					  replicas,
+					  resources_to_cstring(demand)),
+		errdetail("Within their room and hours they can take %d of them, and no one cluster more than %d.",
+				  (int) Min(total, replicas),
+				  most),
+		total >= replicas
+			? errhint(
+				  "Try strategy \"aggregated\", which can split the replicas and needs neither hours nor weights to be set.")
+			: errhint("Ask for less, choose another window, or add hours in resched.clusters."),
+		err_generic_string(PG_DIAG_SCHEMA_NAME, "resched"),
+		err_generic_string(PG_DIAG_TABLE_NAME, "clusters"),
+		err_generic_string(PG_DIAG_CONSTRAINT_NAME, GUARD_CONSTRAINT));
+}
+
+/* Counts instance by instance, since a replica cannot use what is left over on two. */
+static int
+count_room(const Inquiry *inquiry, const char *cluster, Span span, int most)
+{
+	Fleet fleet = fleet_select(&(FleetFilter){NULL_CELL, text_cell(cluster), NULL_CELL, true});
+	List *accounts = fleet_read(&fleet, inquiry->reading, inquiry->dimensions, span);
+	int count = 0;
+
+	for (int i = 0; i < list_length(accounts) && count < most; i++)
+	{
+		Account *account = list_nth(accounts, i);
+		Room room = room_during(&account->timeline, span, OUTLOOK_SETTLED);
+
+		CHECK_FOR_INTERRUPTS();
+		count += inquiry_count(inquiry, account, span, &room, most - count);
+	}
+	return count;
+}
+
+static void
+divide_by_room(const ClusterStrategy *strategy, Clusters clusters, ClusterRequest request, Span span, Resources demand)
+{
+	Reading reading = reading_of_statement();
+	Inquiry inquiry = inquiry_begin(&reading, &(Wish){.demand = demand, .obeys_gpu_strategy = true});
+
+	for (int i = 0; i < clusters.count; i++)
+		clusters.items[i].offered = count_room(&inquiry, clusters.items[i].name, span, request.replicas);
+	request.usage = replica_usage(request.resource, demand, span);
+	if (!divide_replicas(&server_env, strategy, clusters.items, clusters.count, &request))
+		report_no_room(clusters, request.replicas, demand);
+}
+
+static void
+divide_by_hours(const ClusterStrategy *strategy, Clusters clusters, ClusterRequest request)
+{
+	for (int i = 0; i < clusters.count; i++)
+		clusters.items[i].offered = request.replicas;
+	if (!divide_replicas(&server_env, strategy, clusters.items, clusters.count, &request))
+		report_no_hours(request.resource, strategy);
+}
+
+/* (resource_type, replicas, strategy, during, demand) */
 Datum
 resched_pick_clusters(PG_FUNCTION_ARGS)
 {
-	int wanted = parse_replicas(required_argument(fcinfo, 1, "replicas"));
-	ClusterRequest request = {parse_resource_type(required_argument(fcinfo, 0, "resource_type")), wanted, 0};
+	int replicas = replicas_argument(fcinfo, 1);
+	ClusterRequest request = {parse_resource_type(required_argument(fcinfo, 0, "resource_type")), replicas, 0};
 	const ClusterStrategy *strategy =
 		cluster_strategy_named(TextDatumGetCString(required_argument(fcinfo, 2, "strategy")));
 	Clusters clusters = read_clusters(strategy);
 	Rows rows = rows_begin(fcinfo);
 
-	for (int i = 0; i < clusters.count; i++)
-		clusters.items[i].offered = wanted;
-	if (!divide_replicas(&server_env, strategy, clusters.items, clusters.count, &request))
-		report_no_cluster(request.resource);
+	if (PG_ARGISNULL(3) != PG_ARGISNULL(4))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("\"during\" and \"demand\" must be given together"),
+				errhint("Pass both to count the room on instances, or neither to go by hours and weights alone."));
+	if (PG_ARGISNULL(3))
+		divide_by_hours(strategy, clusters, request);
+	else
+		divide_by_room(strategy, clusters, request, window_argument(fcinfo, 3), demand_argument(fcinfo, 4));
 	for (int i = 0; i < clusters.count; i++)
 		if (clusters.items[i].replicas > 0)
 			ROWS_ADD(&rows, text_cell(clusters.items[i].name), CELL(Int32GetDatum(clusters.items[i].replicas)));

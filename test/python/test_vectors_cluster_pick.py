@@ -7,7 +7,7 @@ import psycopg
 from vectors import read_vectors
 
 ERRORS = {
-    "replicas must be at least 1": ("22023", "invalid_replicas"),
+    'argument "replicas" must be at least 1': ("22023", "invalid_replicas"),
     "unknown resource type": ("22023", "unknown_resource_type"),
     "no cluster has": ("23P01", "no_cluster"),
 }
