@@ -134,7 +134,7 @@ def test_rows_that_compete_under_two_constraints_do_not_deadlock(hotel):
 
 
 def test_after_a_wait_under_one_constraint_the_other_is_looked_at_again(hotel):
-    a, b, c = hotel.guard(BEDS, GUIDES)
+    a, b, c = hotel.guard(f"{BEDS}, name => 'beds'", f"{GUIDES}, name => 'guides'")
     c.begin(stay(3, 1, room=2, guide=7))
     assert a.step(stay(1, 5, guide=7)) == WAITS
     b.do(stay(2, 5))
