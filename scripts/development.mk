@@ -75,6 +75,15 @@ stress:
 	+@PYTHONPATH=test scripts/with-cluster -c max_prepared_transactions=$(CLIENTS) -c max_connections=$$(($(CLIENTS) + 10)) \
 		scripts/python -m stress --workload $(WORKLOAD) --attempts $(ATTEMPTS) --seed $(or $(SEED),1) --clients $(CLIENTS)
 
+# Benchmarks; ONLY="a b" runs just those cases.
+
+ROUNDS ?= 3
+.PHONY: bench
+
+bench:
+	@scripts/install-packages replay
+	+@PYTHONPATH=.:scripts scripts/with-cluster scripts/python -m bench --rounds $(ROUNDS) $(ONLY)
+
 # Not a suite: it tests the tests, and takes minutes.
 .PHONY: mutants
 
