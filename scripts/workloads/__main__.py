@@ -36,6 +36,7 @@ def parse_arguments() -> argparse.Namespace:
     stays = kinds.add_parser("hotel", help="a hotel's bookings", description=hotel.__doc__)
     stays.add_argument("file", type=Path, help="CSV with id, arrival, nights and, without --rooms, status")
     stays.add_argument("--rooms", type=positive, metavar="N", help="default: the most held by status S on any night")
+    stays.add_argument("--own-table", action="store_true", help="use an ordinary table with two date columns")
 
     pods = kinds.add_parser("alibaba", help="Alibaba's GPU cluster trace", description=alibaba.__doc__)
     pods.add_argument("nodes", type=Path, help="CSV with sn, cpu_milli, memory_mib, gpu and model")
@@ -47,6 +48,7 @@ def parse_arguments() -> argparse.Namespace:
     pods.add_argument("--expect-allocated", type=int, metavar="N", help="fail unless N GPU thousandths are allocated")
 
     for kind in (jobs, stays, pods):
+        kind.add_argument("--time-zone", default="UTC", metavar="ZONE", help="of the session; default: %(default)s")
         kind.add_argument("--output", type=Path, metavar="FILE", help="write the decisions as CSV")
         kind.add_argument("--oracle", type=Path, metavar="FILE", help="compare them, row for row, with such a file")
     return parser.parse_args()
@@ -62,7 +64,7 @@ def run_workload(connection: Connection, arguments: argparse.Namespace) -> Outco
     if arguments.kind == "swf":
         return swf.replay(connection, arguments.file, arguments.processors, arguments.earliest)
     if arguments.kind == "hotel":
-        return hotel.replay(connection, arguments.file, arguments.rooms)
+        return hotel.replay(connection, arguments.file, arguments.rooms, arguments.own_table)
     nodes = alibaba.read_nodes(arguments.nodes, arguments.node_order)
     pods = alibaba.read_arrivals(arguments.pods, arguments.arrivals)[: arguments.limit]
     return alibaba.replay(connection, nodes, pods, arguments.strategy, arguments.expect_allocated)
@@ -94,15 +96,17 @@ def replay(arguments: argparse.Namespace) -> Outcome:
     if arguments.output:
         check_output(arguments)
 
-    with scratch_database() as connection:
+    own_table = hotel.OWN_TABLE if arguments.kind == "hotel" and arguments.own_table else None
+    with scratch_database(setup=not own_table) as connection:
+        connection.execute("SELECT set_config('TimeZone', %s, false)", (arguments.time_zone,))
         started = time.monotonic()
         outcome = run_workload(connection, arguments)
         outcome.summary["time"] = f"{time.monotonic() - started:.1f} s"
-        overbooked = count_overbooked(connection)
+        overbooked = count_overbooked(connection, own_table)
 
     outcome.summary["audit"] = f"{overbooked:,} rows" if overbooked else "empty"
     if overbooked:
-        outcome.faults.append("resched.audit() found capacity exceeded")
+        outcome.faults.append("the audit found capacity exceeded")
     if oracle is not None:
         compare(outcome, oracle, columns)
     if arguments.output:

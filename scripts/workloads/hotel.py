@@ -7,10 +7,11 @@ from itertools import accumulate
 from pathlib import Path
 
 from .files import InputError, Record, by_key, read_table
-from .session import Connection, Outcome, add_instance, admit, with_progress
+from .session import INSERT_BOOKING, Connection, Outcome, add_instance, admit
 
 STAYED = "S"
 STATUSES = (STAYED, "C", "N")
+OWN_TABLE = "reservations"
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,25 @@ def most_rooms_occupied(records: list[Record]) -> int:
     return max(accumulate(changes[day] for day in sorted(changes)), default=0)
 
 
-def replay(connection: Connection, path: Path, rooms: int | None) -> Outcome:
+def admit_as_bookings(connection: Connection, stays: list[Stay], rooms: int) -> list[bool]:
+    add_instance(connection, "hotel", f"rooms={rooms}")
+    offers = [("hotel", stay.arrival, stay.departure, "rooms=1") for stay in stays]
+    return admit(connection, INSERT_BOOKING, offers, "bookings")
+
+
+def admit_to_own_table(connection: Connection, stays: list[Stay], rooms: int) -> list[bool]:
+    connection.execute(f"""
+        CREATE TABLE hotels (id integer PRIMARY KEY, rooms integer);
+        CREATE TABLE {OWN_TABLE} (hotel_id integer REFERENCES hotels, check_in date, check_out date);
+        SELECT resched.add_constraint('{OWN_TABLE}', key => 'hotel_id', during => 'check_in, check_out',
+                                      capacity_column => 'hotels.rooms')
+    """)
+    connection.execute("INSERT INTO hotels VALUES (1, %s)", (rooms,))
+    insert = f"INSERT INTO {OWN_TABLE} VALUES (1, offer[1]::date, offer[2]::date)"
+    return admit(connection, insert, [(stay.arrival.date(), stay.departure.date()) for stay in stays], "bookings")
+
+
+def replay(connection: Connection, path: Path, rooms: int | None, own_table: bool) -> Outcome:
     records = read_table(path, "id", "arrival", "nights", *([] if rooms else ["status"]))
     if not records:
         raise InputError(f"{path} holds no bookings")
@@ -50,12 +69,8 @@ def replay(connection: Connection, path: Path, rooms: int | None) -> Outcome:
     if not rooms:
         raise InputError(f"nobody stayed a night in {path}, so give the size of the hotel with --rooms")
 
-    add_instance(connection, "hotel", f"rooms={rooms}")
-    rejected: list[tuple[str, ...]] = [
-        (stay.id,)
-        for stay in with_progress(stays, "bookings")
-        if not admit(connection, "hotel", stay.arrival, stay.departure, "rooms=1")
-    ]
+    admitted = (admit_to_own_table if own_table else admit_as_bookings)(connection, stays, rooms)
+    rejected: list[tuple[str, ...]] = [(stay.id,) for stay, fits in zip(stays, admitted, strict=True) if not fits]
     summary = {
         "rooms": f"{rooms:,}",
         "bookings": f"{len(stays):,}",

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import datetime
+from itertools import islice
 from typing import Any, TypeVar
 
 import psycopg
@@ -17,6 +17,28 @@ Item = TypeVar("Item")
 
 TERMINAL_REFRESH_SECONDS = 0.2
 LOG_REFRESH_SECONDS = 15
+OFFERS_PER_CALL = 1000
+
+INSERT_BOOKING = """
+    INSERT INTO resched.bookings (instance, during, demand)
+    VALUES (offer[1], tstzrange(offer[2]::timestamptz, offer[3]::timestamptz), offer[4]::resched.resources)
+"""
+ADMIT = """
+    CREATE OR REPLACE PROCEDURE pg_temp.admit(offers text[], INOUT admitted boolean[]) LANGUAGE plpgsql AS $$
+    DECLARE
+        offer text[];
+    BEGIN
+        FOREACH offer SLICE 1 IN ARRAY offers LOOP
+            BEGIN
+                {insert};
+                admitted := admitted || true;
+            EXCEPTION WHEN exclusion_violation THEN
+                admitted := admitted || false;
+            END;
+            COMMIT;
+        END LOOP;
+    END $$
+"""
 
 
 @dataclass
@@ -29,15 +51,16 @@ class Outcome:
 
 
 @contextmanager
-def scratch_database() -> Iterator[Connection]:
-    """A new database with the tables of resched, dropped afterwards."""
+def scratch_database(setup: bool = True) -> Iterator[Connection]:
+    """A new database with the extension and, unless told otherwise, its tables.  It is dropped afterwards."""
     name = f"replay_{os.getpid()}"
     with psycopg.connect(autocommit=True) as admin:
         admin.execute(sql.SQL("CREATE DATABASE {}").format(sql.Identifier(name)))
         try:
             with psycopg.connect(dbname=name, autocommit=True) as connection:
                 connection.execute("CREATE EXTENSION resched CASCADE")
-                connection.execute("SELECT resched.setup()")
+                if setup:
+                    connection.execute("SELECT resched.setup()")
                 yield connection
         finally:
             admin.execute(sql.SQL("DROP DATABASE {} WITH (FORCE)").format(sql.Identifier(name)))
@@ -49,20 +72,25 @@ def add_instance(connection: Connection, name: str, capacity: str, gpu_model: st
     )
 
 
-def admit(connection: Connection, instance: str, start: datetime, end: datetime, demand: str) -> bool:
-    """Inserts one booking, in a transaction of its own, and says whether the guard let it in."""
-    try:
-        connection.execute(
-            "INSERT INTO resched.bookings (instance, during, demand) VALUES (%s, tstzrange(%s, %s), %s)",
-            (instance, start, end, demand),
-        )
-    except psycopg.errors.ExclusionViolation:
-        return False
-    return True
+def admit(connection: Connection, insert: str, offers: Sequence[tuple[object, ...]], noun: str) -> list[bool]:
+    """Runs the INSERT for each offer, in a transaction of its own, and says which of them the guard let in.
+
+    The INSERT sees an offer as the text array "offer".  The loop is in the server, to save a round trip a row.
+    """
+    connection.execute(ADMIT.format(insert=insert))
+    admitted: list[bool] = []
+    waiting = with_progress(offers, noun)
+    while batch := [list(map(str, offer)) for offer in islice(waiting, OFFERS_PER_CALL)]:
+        [(answers,)] = connection.execute("CALL pg_temp.admit(%s, '{}')", (batch,))
+        admitted += answers
+    return admitted
 
 
-def count_overbooked(connection: Connection) -> int:
-    [(count,)] = connection.execute("SELECT count(*) FROM resched.audit(tstzrange(NULL, NULL))")
+def count_overbooked(connection: Connection, own_table: str | None) -> int:
+    if own_table:
+        [(count,)] = connection.execute("SELECT count(*) FROM resched.violations(%s::regclass)", (own_table,))
+    else:
+        [(count,)] = connection.execute("SELECT count(*) FROM resched.audit(tstzrange(NULL, NULL))")
     return int(count)
 
 

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 from .files import InputError, Record, read_lines
-from .session import Connection, Outcome, add_instance, admit, with_progress
+from .session import INSERT_BOOKING, Connection, Outcome, add_instance, admit, with_progress
 
 FIELD_COUNT = 18
 LEADING_FIELDS = ("job number", "submit time", "wait time", "run time", "allocated processors")
@@ -49,11 +49,9 @@ def read_log(path: Path) -> tuple[list[Job], int | None]:
 
 
 def admit_jobs(connection: Connection, jobs: list[Job]) -> Outcome:
-    rejected: list[tuple[str, ...]] = [
-        (str(job.number),)
-        for job in with_progress(jobs, "jobs")
-        if not admit(connection, "machine", job.submitted, job.submitted + job.run * SECOND, f"cpu={job.processors}")
-    ]
+    offers = [("machine", job.submitted, job.submitted + job.run * SECOND, f"cpu={job.processors}") for job in jobs]
+    admitted = admit(connection, INSERT_BOOKING, offers, "jobs")
+    rejected: list[tuple[str, ...]] = [(str(job.number),) for job, fits in zip(jobs, admitted, strict=True) if not fits]
     return Outcome({"accepted": f"{len(jobs) - len(rejected):,}", "rejected": f"{len(rejected):,}"}, rejected)
 
 

@@ -65,6 +65,7 @@ def read_csv(path):
         ((*SWF, "--processors", "9"), "job_id 6"),
         ((*SWF, "--earliest"), "job_id,submit,run,procs,start 1,0,100,3,0 2,10,50,2,100 3,20,30,1,20 4,100,10,4,150"),
         (HOTEL, "id 3 6"),
+        ((*HOTEL, "--own-table", "--time-zone", "Pacific/Auckland"), "id 3 6"),
         ((*HOTEL, "--rooms", "1"), "id 2 3 4 6"),
         (ALIBABA, "seq,pod,node,gpus 1,share,a,0 2,share,b,0 3,picky,b,0 4,pair,, 5,plain,c, 6,share,b,1 7,share,,"),
         ((*ALIBABA[:3], "--limit", "2"), "seq,pod,node,gpus 1,share,a,0 2,pair,b,0|1"),
@@ -139,6 +140,7 @@ def test_a_malformed_file_is_named_with_its_line(replay, tmp_path, arguments, na
         (("swf", "absent.swf"), "cannot read absent.swf: No such file or directory"),
         ((*HOTEL, "--output", "hotel.csv"), "hotel.csv is one of the input files"),
         ((*HOTEL, "--output", "absent/out.csv"), "cannot write absent/out.csv"),
+        ((*HOTEL, "--time-zone", "Atlantis"), "Atlantis"),
         ((*ALIBABA, "--strategy", "wishful"), "wishful"),
     ],
 )
@@ -217,6 +219,12 @@ def test_hotels(replay, shared, hotel, rooms, rejected):
     files = shared / "data/hotel"
     summary = replay("hotel", files / f"{hotel}_bookings.csv", "--oracle", files / f"{hotel}_admission_rejected.csv")
     assert (summary["rooms"], summary["rejected"]) == (rooms, rejected)
+
+
+def test_a_hotel_on_its_own_table(replay, shared):
+    bookings, oracle = (shared / f"data/hotel/resort_{name}.csv" for name in ("bookings", "admission_rejected"))
+    summary = replay("hotel", bookings, "--oracle", oracle, "--own-table", "--time-zone", "America/Los_Angeles")
+    assert summary["rejected"] == "10,239"
 
 
 def test_the_first_alibaba_arrivals(replay, shared, tmp_path):
