@@ -84,6 +84,14 @@ def test_the_checker_tells_right_from_wrong(example, passes):
     assert statements and (not reports) == passes, reports
 
 
+def test_the_readme_opens_with_a_tested_recipe():
+    """The README has no room for the statement's tables."""
+    readme, recipes = (
+        " ".join((ROOT / name).read_text(encoding="utf-8").split()) for name in ("README.md", "docs/your-own-tables.md")
+    )
+    assert re.search(r"SELECT resched\.add_constraint.*?;", readme)[0] in recipes
+
+
 def test_every_object_has_a_comment(db):
     missing = [name for (name,) in db.execute(UNDESCRIBED)]
     assert not missing, "no COMMENT on:\n" + "\n".join(missing)
