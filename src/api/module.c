@@ -7,6 +7,7 @@
 #include "fmgr.h"
 
 #include "guard/transaction.h"
+#include "ledger/card_settings.h"
 
 PG_MODULE_MAGIC;
 
@@ -16,4 +17,5 @@ void
 _PG_init(void)
 {
 	transaction_watch();
+	card_settings_define();
 }

@@ -64,9 +64,8 @@ card_charge(const Card *card, const CardRequest *request)
 	return pick;
 }
 
-/* The place of the card's model among those asked for, or UNSUITABLE. */
-static int
-model_rank(const Card *card, const Models *models)
+int
+card_model_rank(const Card *card, const Models *models)
 {
 	if (models->count == 0)
 		return 0;
@@ -83,11 +82,11 @@ card_fits(const Card *card, const CardRequest *request)
 
 	return card->healthy && (charge.share == 0 || charge.share <= card->free_share) &&
 		   (charge.memory <= 0 || charge.memory <= card->free_memory) &&
-		   model_rank(card, &request->models) != UNSUITABLE;
+		   card_model_rank(card, &request->models) != UNSUITABLE;
 }
 
-static bool
-is_kept(const Card *card, const CardRequest *request)
+bool
+card_is_kept(const Card *card, const CardRequest *request)
 {
 	return request->keep.size > 0 && (pins_amount(request->keep, (Pin){PIN_CARD, card->ordinal}) > 0 ||
 									  pins_amount(request->keep, (Pin){PIN_CARD_MEMORY, card->ordinal}) > 0);
@@ -113,12 +112,12 @@ static Option
 rank_card(const Card *card, const CardRequest *request)
 {
 	bool fits = card_fits(card, request);
-	bool kept = is_kept(card, request);
+	bool kept = card_is_kept(card, request);
 
 	if (kept && (fits || request->must_keep))
 		return (Option){card, fits ? -2 : -1, card->free_share, card->free_memory};
 	if (fits)
-		return (Option){card, model_rank(card, &request->models), card->free_share, card->free_memory};
+		return (Option){card, card_model_rank(card, &request->models), card->free_share, card->free_memory};
 	return (Option){card, card->healthy ? INT_MAX - 1 : INT_MAX, -card->free_share, -card->free_memory};
 }
 
@@ -130,7 +129,7 @@ rank_cards(const Env *env, const Cards *cards, const CardRequest *request, Optio
 
 	*options = env_alloc(env, cards->count, sizeof(Option));
 	for (int i = 0; i < cards->count; i++)
-		if (model_rank(&cards->items[i], &request->models) != UNSUITABLE)
+		if (card_model_rank(&cards->items[i], &request->models) != UNSUITABLE)
 			(*options)[suitable++] = rank_card(&cards->items[i], request);
 	qsort(*options, suitable, sizeof(Option), compare_options);
 	return suitable;

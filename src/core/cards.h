@@ -12,11 +12,15 @@
 /* A card whose memory is not known is booked by share alone. */
 #define MEMORY_UNKNOWN ((Amount) -1)
 
+/* The levels of a topology, tightest first: core, link and socket. */
+#define CARD_LEVELS 3
+
 typedef struct Card
 {
 	int ordinal;
-	const char *model; /* or NULL */
-	int numa;		   /* -1 if none */
+	const char *model;				 /* or NULL */
+	int numa;						 /* -1 if none */
+	const char *labels[CARD_LEVELS]; /* its group at each level, or NULL */
 	bool healthy;
 	Amount memory;
 	int share_dimension;
@@ -70,6 +74,12 @@ extern CardStatus card_request_split(CardRequest *request, Amount gpu, Amount gp
 
 /* Sets what is free on each card. */
 extern void cards_measure(Cards *cards, const Room *room);
+
+/* The place of the card's model among those asked for, or -1. */
+extern int card_model_rank(const Card *card, const Models *models);
+
+/* Do the pins that the request keeps name the card? */
+extern bool card_is_kept(const Card *card, const CardRequest *request);
 
 /* What the request would take of the card. */
 extern CardPick card_charge(const Card *card, const CardRequest *request);

@@ -5,6 +5,7 @@
 #ifndef RESCHED_LEDGER_CARD_PICK_H
 #define RESCHED_LEDGER_CARD_PICK_H
 
+#include "core/card_pipeline.h"
 #include "ledger/account.h"
 
 /* Refuses a name that is neither "default" nor a bind's.  NULL is the default. */
@@ -16,5 +17,11 @@ extern void gpu_strategy_check(const char *strategy);
  * have been measured.
  */
 extern CardPick *pick_cards(const Account *account, const CardRequest *request, const char *strategy);
+
+/* The same, with the caller's say in which cards. */
+extern CardPick *pick_cards_with_hints(const Account *account, const CardRequest *request, const char *strategy,
+									   CardHints hints);
+
+extern const char *card_stage_name(CardStage stage);
 
 #endif

@@ -108,6 +108,7 @@ post_card(Account *account, const Version *version)
 		.ordinal = DatumGetInt32(version->values[DEVICE_ORDINAL]),
 		.model = version->nulls[DEVICE_MODEL] ? NULL : TextDatumGetCString(version->values[DEVICE_MODEL]),
 		.numa = version->nulls[DEVICE_NUMA] ? -1 : DatumGetInt32(version->values[DEVICE_NUMA]),
+		.labels = {topology_label(version, "core"), topology_label(version, "link"), topology_label(version, "socket")},
 		.healthy = !device_is_unhealthy(version),
 		.memory = amount_column(version, DEVICE_MEMORY, MEMORY_UNKNOWN),
 		.share_dimension = supply_pin(account, version, PIN_CARD, amount_column(version, DEVICE_SHARE, AMOUNT_ONE)),
