@@ -18,6 +18,25 @@ typedef struct Nodes
 	int count;
 } Nodes;
 
+typedef struct Chooser
+{
+	const Env *env;
+	const CoreSupply *supply;
+	const CoreRequest *request;
+	Nodes nodes;
+	CpuRequest asked;
+	int wanted;
+
+	/* Less what the searched plans take. */
+	HostCore *cores;
+	Amount *node_memory;
+	Amount memory;
+
+	CorePlan *plans;
+	int count;
+	int room;
+} Chooser;
+
 /* Rounds down, and stops at INT64_MAX.  Multiplying first could overflow. */
 static int64_t
 to_pieces(Amount cpu, int64_t share_base)
@@ -51,7 +70,7 @@ list_nodes(const Env *env, const CoreSupply *supply)
 
 	for (int i = 0; i < supply->core_count; i++)
 		if (supply->cores[i].numa >= 0)
-			nodes.items[listed++] = (FreeNode){supply->cores[i].numa, -1};
+			nodes.items[listed++] = (FreeNode){supply->cores[i].numa, -1, -1};
 	qsort(nodes.items, listed, sizeof(FreeNode), compare_by_ordinal);
 	for (int i = 0; i < listed; i++)
 		if (i == 0 || nodes.items[i].ordinal != nodes.items[nodes.count - 1].ordinal)
@@ -61,7 +80,7 @@ list_nodes(const Env *env, const CoreSupply *supply)
 		FreeNode *node = find_node(nodes, supply->nodes[i].ordinal);
 
 		if (node != NULL)
-			node->memory = supply->nodes[i].memory;
+			*node = supply->nodes[i];
 	}
 	return nodes;
 }
@@ -85,23 +104,25 @@ mark_origin(const CoreSupply *supply, const CoreRequest *request, HostCore *core
 	}
 }
 
-static CpuHost
-describe_host(const Env *env, const CoreSupply *supply, const CoreRequest *request, Nodes nodes)
+static void
+describe_host(Chooser *chooser)
 {
-	HostCore *cores = env_zalloc(env, supply->core_count, sizeof(HostCore));
-	Amount *node_memory = env_alloc(env, nodes.count, sizeof(Amount));
+	const CoreSupply *supply = chooser->supply;
+	Nodes nodes = chooser->nodes;
 
+	chooser->cores = env_zalloc(chooser->env, supply->core_count, sizeof(HostCore));
+	chooser->node_memory = env_alloc(chooser->env, nodes.count, sizeof(Amount));
+	chooser->memory = supply->ram;
 	for (int i = 0; i < supply->core_count; i++)
 	{
 		const FreeCore *core = &supply->cores[i];
 
-		cores[i].free = to_pieces(core->free, request->share_base);
-		cores[i].node = core->numa < 0 ? NO_NODE : (int) (find_node(nodes, core->numa) - nodes.items);
+		chooser->cores[i].free = to_pieces(core->free, chooser->request->share_base);
+		chooser->cores[i].node = core->numa < 0 ? NO_NODE : (int) (find_node(nodes, core->numa) - nodes.items);
 	}
-	mark_origin(supply, request, cores);
+	mark_origin(supply, chooser->request, chooser->cores);
 	for (int i = 0; i < nodes.count; i++)
-		node_memory[i] = nodes.items[i].memory < 0 ? supply->ram : nodes.items[i].memory;
-	return (CpuHost){cores, supply->core_count, node_memory, nodes.count, supply->ram};
+		chooser->node_memory[i] = nodes.items[i].memory < 0 ? supply->ram : nodes.items[i].memory;
 }
 
 /* Unpinned bookings take from the instance's cpu and from no core, so the total can run out first. */
@@ -110,6 +131,8 @@ plans_wanted(const CoreSupply *supply, const CoreRequest *request)
 {
 	int wanted = request->max_plans == ALL_PLANS ? INT_MAX : request->max_plans;
 
+	if (request->ram > 0)
+		wanted = (int) amount_min(wanted, amount_max(supply->ram, 0) / request->ram);
 	return request->cpu > 0 ? (int) amount_min(wanted, amount_max(supply->cpu, 0) / request->cpu) : 0;
 }
 
@@ -137,43 +160,167 @@ repeats_previous(const CpuPlans *plans, int index)
 	return index > 0 && plans->whole_count == 0 && plan->fragment == plan[-1].fragment && plan->node == plan[-1].node;
 }
 
-CoreStatus
-choose_cores(const Env *env, const CoreSupply *supply, const CoreRequest *request, CorePlan **plans, int *count)
+static void
+add_plan(Chooser *chooser, CorePlan plan)
 {
-	Nodes nodes = list_nodes(env, supply);
-	CpuHost host = describe_host(env, supply, request, nodes);
-	int wanted = plans_wanted(supply, request);
-	CpuRequest asked = {
-		.pieces = to_pieces(request->cpu, request->share_base),
-		.memory = request->ram,
-		.has_origin = pins_total(request->keep, PIN_CORE) > 0,
-		.share_base = request->share_base,
-		.max_fragment_cores = request->max_fragment_cores,
-		.max_plans = wanted,
-	};
+	chooser->plans = env_reserve(chooser->env, chooser->plans, chooser->count, &chooser->room, sizeof(CorePlan));
+	chooser->plans[chooser->count++] = plan;
+}
+
+static CoreStatus
+add_planned(Chooser *chooser)
+{
+	const Env *env = chooser->env;
+	CpuHost host = {
+		chooser->cores, chooser->supply->core_count, chooser->node_memory, chooser->nodes.count, chooser->memory};
 	CpuPlans found;
-	CoreStatus status = check_cpu_request(&asked);
+	CoreStatus status;
 
-	*plans = NULL;
-	*count = 0;
-	if (status == CORE_OK && request->cpu % AMOUNT_ONE * request->share_base % AMOUNT_ONE != 0)
-		status = CORE_PARTIAL_PIECE;
-	if (status != CORE_OK || wanted == 0)
-		return status;
-
-	status = plan_cpus(env, &host, &asked, &found);
+	chooser->asked.max_plans = chooser->wanted - chooser->count;
+	status = plan_cpus(env, &host, &chooser->asked, &found);
 	if (status == CORE_OK && found.count == 0)
-		status = plan_cpus_exactly(env, &host, &asked, &found);
+		status = plan_cpus_exactly(env, &host, &chooser->asked, &found);
 	if (status != CORE_OK)
 		return status;
-
-	*plans = env_alloc(env, found.count, sizeof(CorePlan));
-	*count = found.count;
+	if (found.count > MAX_PLANS - chooser->count)
+		return CORE_TOO_MANY_PLANS;
 	for (int i = 0; i < found.count; i++)
 	{
 		env->check_cancel();
-		(*plans)[i] =
-			repeats_previous(&found, i) ? (*plans)[i - 1] : pin_plan(env, supply, request, nodes, &found.items[i]);
+		add_plan(chooser,
+				 repeats_previous(&found, i)
+					 ? chooser->plans[chooser->count - 1]
+					 : pin_plan(env, chooser->supply, chooser->request, chooser->nodes, &found.items[i]));
 	}
 	return CORE_OK;
+}
+
+/* The cores that are on no node count as one more, whose memory is not tracked. */
+static NodeSearch
+describe_search(const Chooser *chooser)
+{
+	const CoreRequest *request = chooser->request;
+	Nodes nodes = chooser->nodes;
+	NodeSearch search = {.fitter = {.env = chooser->env,
+									.request = &chooser->asked,
+									.full_pcpus = request->policy.full_pcpus,
+									.cores = env_alloc(chooser->env, chooser->supply->core_count, sizeof(FitCore)),
+									.core_count = chooser->supply->core_count,
+									.node_count = nodes.count},
+						 .nodes = env_alloc(chooser->env, nodes.count + 1, sizeof(FitNode)),
+						 .policy = request->policy.numa};
+
+	for (int i = 0; i < nodes.count; i++)
+		search.nodes[i] =
+			(FitNode){.memory = nodes.items[i].memory,
+					  .capacity = nodes.items[i].capacity,
+					  .origin = pins_amount(request->keep, (Pin){PIN_NUMA_MEMORY, nodes.items[i].ordinal})};
+	search.nodes[nodes.count] = (FitNode){.memory = -1, .capacity = -1};
+	for (int i = 0; i < request->card_node_count; i++)
+	{
+		const FreeNode *node = find_node(nodes, request->card_nodes[i]);
+
+		if (node != NULL)
+			search.nodes[node - nodes.items].near = true;
+	}
+	for (int i = 0; i < search.fitter.core_count; i++)
+	{
+		const HostCore *core = &chooser->cores[i];
+		int node = core->node == NO_NODE ? nodes.count : core->node;
+		int physical = chooser->supply->physical == NULL ? i : chooser->supply->physical[i];
+
+		search.fitter.cores[i] = (FitCore){core->free, core->origin, node, physical, search.nodes[node].near};
+		if (core->node == NO_NODE)
+			search.fitter.node_count = nodes.count + 1;
+	}
+	return search;
+}
+
+static CorePlan
+pin_fit(const Chooser *chooser, const Fit *fit)
+{
+	ResourcesBuilder builder = {.env = chooser->env};
+	Nodes nodes = chooser->nodes;
+
+	for (int i = 0; i < chooser->supply->core_count; i++)
+		if (fit->pieces[i] > 0)
+			pins_add(&builder,
+					 (Pin){PIN_CORE, chooser->supply->cores[i].ordinal},
+					 fit->pieces[i] * AMOUNT_ONE / chooser->request->share_base);
+	for (int i = 0; i < nodes.count; i++)
+		if (fit->memory[i] > 0)
+			pins_add(&builder, (Pin){PIN_NUMA_MEMORY, nodes.items[i].ordinal}, fit->memory[i]);
+	return (CorePlan){fit->node == NO_NODE || fit->node == nodes.count ? -1 : nodes.items[fit->node].ordinal,
+					  resources_finish(&builder)};
+}
+
+static void
+deduct_fit(Chooser *chooser, const Fit *fit)
+{
+	for (int i = 0; i < chooser->supply->core_count; i++)
+		chooser->cores[i].free -= fit->pieces[i];
+	for (int i = 0; i < chooser->nodes.count; i++)
+		chooser->node_memory[i] -= fit->memory[i];
+	chooser->memory -= chooser->request->ram;
+}
+
+static CoreStatus
+add_searched(Chooser *chooser, int wanted)
+{
+	NodeSearch search = describe_search(chooser);
+	CoreStatus status = node_search_begin(&search);
+
+	while (status == CORE_OK && chooser->count < wanted && node_search_best(&search))
+	{
+		if (chooser->count == MAX_PLANS)
+			return CORE_TOO_MANY_PLANS;
+		add_plan(chooser, pin_fit(chooser, &search.best));
+		deduct_fit(chooser, &search.best);
+		node_search_take(&search);
+	}
+	return status;
+}
+
+static CoreStatus
+add_plans(Chooser *chooser)
+{
+	const CoreRequest *request = chooser->request;
+
+	if (request->policy.numa != NUMA_ANY || request->policy.full_pcpus || request->card_node_count > 0)
+		return add_searched(chooser, chooser->wanted);
+	if (chooser->asked.has_origin)
+	{
+		CoreStatus status = add_searched(chooser, 1);
+
+		if (status != CORE_OK || chooser->count == chooser->wanted)
+			return status;
+	}
+	return add_planned(chooser);
+}
+
+CoreStatus
+choose_cores(const Env *env, const CoreSupply *supply, const CoreRequest *request, CorePlan **plans, int *count)
+{
+	Chooser chooser = {.env = env,
+					   .supply = supply,
+					   .request = request,
+					   .nodes = list_nodes(env, supply),
+					   .asked = {.pieces = to_pieces(request->cpu, request->share_base),
+								 .memory = request->ram,
+								 .has_origin = pins_total(request->keep, PIN_CORE) > 0,
+								 .share_base = request->share_base,
+								 .max_fragment_cores = request->max_fragment_cores},
+					   .wanted = plans_wanted(supply, request)};
+	CoreStatus status = check_cpu_request(&chooser.asked);
+
+	if (status == CORE_OK && request->cpu % AMOUNT_ONE * request->share_base % AMOUNT_ONE != 0)
+		status = CORE_PARTIAL_PIECE;
+	if (status == CORE_OK && chooser.wanted > 0)
+	{
+		describe_host(&chooser);
+		status = add_plans(&chooser);
+	}
+	*plans = chooser.plans;
+	*count = status == CORE_OK ? chooser.count : 0;
+	return status;
 }

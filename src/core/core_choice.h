@@ -5,7 +5,7 @@
 #ifndef RESCHED_CORE_CORE_CHOICE_H
 #define RESCHED_CORE_CORE_CHOICE_H
 
-#include "core/cpu_plans.h"
+#include "core/core_search.h"
 #include "core/resources.h"
 
 typedef struct FreeCore
@@ -18,7 +18,8 @@ typedef struct FreeCore
 typedef struct FreeNode
 {
 	int ordinal;
-	Amount memory; /* free bytes; negative if the node's memory is not tracked */
+	Amount memory;	 /* free bytes; negative if the node's memory is not tracked */
+	Amount capacity; /* the same on an idle instance */
 } FreeNode;
 
 typedef struct CoreSupply
@@ -29,15 +30,8 @@ typedef struct CoreSupply
 	int node_count;
 	Amount cpu; /* the instance's free totals, within which all plans fit at once */
 	Amount ram;
+	const int *physical; /* by core, the index of the first of its sibling threads; NULL if none has any */
 } CoreSupply;
-
-typedef enum NumaPolicy
-{
-	NUMA_ANY,
-	NUMA_BEST_EFFORT, /* the fewest nodes that have room */
-	NUMA_RESTRICTED,  /* no more nodes than an idle host would need */
-	NUMA_SINGLE_NODE
-} NumaPolicy;
 
 typedef struct CorePolicy
 {
@@ -53,18 +47,22 @@ typedef struct CoreRequest
 	int64_t share_base;		/* usually DEFAULT_SHARE_BASE */
 	int max_fragment_cores; /* or NO_FRAGMENT_LIMIT */
 	int max_plans;			/* only the first so many, or ALL_PLANS */
+	CorePolicy policy;
+	const int *card_nodes; /* the ordinals of the nodes of its cards */
+	int card_node_count;
 } CoreRequest;
 
 typedef struct CorePlan
 {
 	int numa;		/* -1 for a cross plan */
-	Resources pins; /* cpu/N adding up to the request, and numa/N/ram if local to a tracked node */
+	Resources pins; /* cpu/N adding up to the request, and numa/N/ram for the tracked nodes that it is local to */
 } CorePlan;
 
 /*
  * The plans of plan_cpus, with ties in numeric order.  Where it finds none,
- * there is one plan if any assignment of cores exists.  No room is CORE_OK
- * with a count of 0.
+ * there is one plan if any assignment of cores exists.  Under a policy or near
+ * cards, each plan is instead the best on what the earlier ones leave; with
+ * cores to keep, the first is.  No room is CORE_OK with a count of 0.
  */
 extern CoreStatus choose_cores(const Env *env, const CoreSupply *supply, const CoreRequest *request, CorePlan **plans,
 							   int *count);

@@ -36,6 +36,7 @@ typedef enum CoreStatus
 	CORE_BELOW_ONE_PIECE,
 	CORE_PARTIAL_PIECE, /* only from choose_cores */
 	CORE_TOO_MANY_CORES,
+	CORE_TOO_MANY_NODES, /* only from choose_cores */
 	CORE_TOO_MANY_SHARES,
 	CORE_TOO_MANY_PLANS
 } CoreStatus;

@@ -45,6 +45,20 @@ pins_card_count(Resources pins)
 	return count;
 }
 
+int
+pins_common_cores(Resources one, Resources other)
+{
+	ResourcesReader reader = resources_reader(one);
+	Quantity quantity;
+	Pin pin;
+	int count = 0;
+
+	while (resources_next(&reader, &quantity))
+		count += quantity.amount > 0 && pin_parse(quantity.name, quantity.length, &pin) && pin.kind == PIN_CORE &&
+				 pins_amount(other, pin) > 0;
+	return count;
+}
+
 Resources
 pins_with_memory(const Env *env, Resources pins, const Cards *cards, Amount gpu_mem)
 {

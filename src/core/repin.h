@@ -13,6 +13,9 @@ extern Resources pins_select(const Env *env, Resources pins, bool of_cards);
 /* The number of cards of which a share or memory is pinned. */
 extern int pins_card_count(Resources pins);
 
+/* The number of cores of which both hold a share. */
+extern int pins_common_cores(Resources one, Resources other);
+
 /* The card pins, with the memory that goes with each share where it is not pinned already. */
 extern Resources pins_with_memory(const Env *env, Resources pins, const Cards *cards, Amount gpu_mem);
 

@@ -49,6 +49,12 @@ report_core_status(CoreStatus status, const CoreRequest *request)
 					errmsg("cannot plan for more than %d cores", MAX_HOST_CORES),
 					errhint("Plan for one machine at a time."));
 			break;
+		case CORE_TOO_MANY_NODES:
+			ereport(ERROR,
+					errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+					errmsg("cannot apply this CPU policy to more than %d NUMA nodes", MAX_POLICY_NODES),
+					errhint("Use single-numa-node, or no NUMA policy."));
+			break;
 		case CORE_TOO_MANY_SHARES:
 			ereport(ERROR,
 					errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),

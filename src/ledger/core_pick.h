@@ -21,6 +21,9 @@ extern void core_policy_check(const char *policy);
 
 extern CoreSupply core_supply(const Account *account, const Room *room);
 
+/* Has the request prefer the nodes of the cards among the pins. */
+extern void prefer_nodes_of_cards(CoreRequest *request, const Account *account, Resources pins);
+
 /* Gives the pins of the best plan, or returns false if there is none. */
 extern bool pick_cores(const Account *account, const Room *room, const CoreWish *wish, Resources *pins);
 

@@ -92,6 +92,7 @@ QUESTIONS = [
     "resched.overlapping('(,)', 'kestrel')",
     "resched.pick_gpus('kestrel', '(,)', 'gpu=1')",
     "resched.cpu_plans('kestrel', '(,)', 1)",
+    "resched.shared_cpus('kestrel', '(,)')",
 ]
 SEARCHES = ["resched.candidates('(,)', '')", "resched.openings('', '1h')", "resched.audit()"]
 

@@ -41,9 +41,14 @@ random_case(Case *c)
 			pins_add(&keep, (Pin){PIN_CORE, 3 * i + 1}, QUARTER * random_between(1, 4));
 	}
 	for (int i = 0; i < NODES; i++)
-		c->nodes[i] = (FreeNode){5 * i + 2, random_below(3) ? random_between(0, 30) : -1};
-	c->supply = (CoreSupply){
-		c->cores, random_between(0, CORES), c->nodes, NODES, QUARTER * random_between(0, 60), random_between(0, 80)};
+		c->nodes[i] = (FreeNode){5 * i + 2, random_below(3) ? random_between(0, 30) : -1, 30};
+	c->supply = (CoreSupply){c->cores,
+							 random_between(0, CORES),
+							 c->nodes,
+							 NODES,
+							 QUARTER * random_between(0, 60),
+							 random_between(0, 80),
+							 NULL};
 	c->request = asking(QUARTER * random_between(1, 14));
 	c->request.ram = random_below(2) * random_between(1, 12);
 	c->request.keep = resources_finish(&keep);
