@@ -18,7 +18,7 @@ REGRESS_PREP = build/
 
 PG_CPPFLAGS = -Isrc
 PG_CFLAGS += -Wno-declaration-after-statement -fno-semantic-interposition
-SHLIB_LINK = -Wl,--version-script=src/exports.map
+SHLIB_LINK = -Wl,--version-script=src/exports.map -lm
 override with_llvm = no
 
 PG_CONFIG ?= pg_config

@@ -8,6 +8,7 @@
 
 #include "guard/transaction.h"
 #include "ledger/card_settings.h"
+#include "ledger/strategies.h"
 
 PG_MODULE_MAGIC;
 
@@ -18,4 +19,5 @@ _PG_init(void)
 {
 	transaction_watch();
 	card_settings_define();
+	strategies_define_settings();
 }

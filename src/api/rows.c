@@ -4,10 +4,10 @@
  */
 #include "postgres.h"
 
-#include "access/attmap.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 #include "api/rows.h"
 #include "ledger/amounts.h"
@@ -55,12 +55,22 @@ rows_add(const Rows *rows, const NullableDatum *cells, int count)
 }
 
 void
+rows_check_types(const Rows *rows, const QueryResult *result)
+{
+	for (int i = 0; i < result->descriptor->natts; i++)
+		if (i >= rows->descriptor->natts ||
+			getBaseType(TupleDescAttr(result->descriptor, i)->atttypid) != TupleDescAttr(rows->descriptor, i)->atttypid)
+			ereport(
+				ERROR,
+				errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("column \"%s\" has changed its type", NameStr(TupleDescAttr(result->descriptor, i)->attname)),
+				errhint("Give it the type that resched.setup() gave it."));
+}
+
+void
 rows_add_result(const Rows *rows, const QueryResult *result)
 {
-	if (result->count > 0 && build_attrmap_by_position(result->descriptor,
-													   rows->descriptor,
-													   "a column of resched.bookings has changed its type") != NULL)
-		elog(ERROR, "query and function disagree on their columns");
+	rows_check_types(rows, result);
 	for (int i = 0; i < result->count; i++)
 		tuplestore_puttuple(rows->store, result->rows[i]);
 }

@@ -33,6 +33,7 @@ extern Rows rows_begin(FunctionCallInfo fcinfo);
 extern void rows_add(const Rows *rows, const NullableDatum *cells, int count);
 
 /* Refuses rows whose columns are not those declared, as after a change to a table. */
+extern void rows_check_types(const Rows *rows, const QueryResult *result);
 extern void rows_add_result(const Rows *rows, const QueryResult *result);
 
 /* NULL_CELL for a NULL pointer. */

@@ -125,3 +125,15 @@ dimensions_find_pin(const Dimensions *dimensions, Pin pin)
 
 	return *find_slot(dimensions, CLASS_PIN, name, length);
 }
+
+char *
+dimension_figure(const Dimensions *dimensions, int dimension, Amount amount)
+{
+	char *text = env_alloc(dimensions->env, AMOUNT_TEXT_SIZE, 1);
+
+	if (name_counts_bytes(dimension_name(dimensions, dimension), dimensions->items[dimension].length))
+		amount_format_bytes(amount, text);
+	else
+		amount_format(amount, text);
+	return text;
+}

@@ -70,6 +70,9 @@ extern int dimensions_intern_pin(Dimensions *dimensions, Pin pin);
 /* NO_DIMENSION if nothing has named the pin. */
 extern int dimensions_find_pin(const Dimensions *dimensions, Pin pin);
 
+/* An amount as people read it: in units if the dimension counts bytes. */
+extern char *dimension_figure(const Dimensions *dimensions, int dimension, Amount amount);
+
 /* Terminated, and valid until another dimension is added. */
 static inline const char *
 dimension_name(const Dimensions *dimensions, int dimension)

@@ -61,6 +61,7 @@ typedef struct Entry
 	int count;
 	uint8_t role;
 	uint8_t standing;
+	bool is_block; /* maintenance */
 } Entry;
 
 typedef struct Timeline

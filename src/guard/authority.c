@@ -8,6 +8,7 @@
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
+#include "guard/authority.h"
 #include "guard/triggers.h"
 #include "ledger/booking.h"
 #include "ledger/rights.h"
@@ -17,10 +18,35 @@
 
 PG_FUNCTION_INFO_V1(resched_authorize);
 
-static Span
-history(void)
+static bool is_waived;
+static int64 waived_id;
+
+Instant
+history_end(void)
 {
-	return (Span){INSTANT_MIN, Max(GetCurrentTransactionStartTimestamp(), GetCurrentTimestamp() - HISTORY_GRACE)};
+	return Max(GetCurrentTransactionStartTimestamp(), GetCurrentTimestamp() - HISTORY_GRACE);
+}
+
+void
+history_waive(int64 id)
+{
+	is_waived = true;
+	waived_id = id;
+}
+
+void
+history_restore(void)
+{
+	is_waived = false;
+}
+
+static bool
+uses_waiver(const Booking *old)
+{
+	if (!is_waived || old->id != waived_id)
+		return false;
+	history_restore();
+	return true;
 }
 
 static bool
@@ -33,7 +59,7 @@ same_text(const Builtin *builtin, Datum a, Datum b)
 static bool
 changes_history(const Builtin *builtin, const Booking *old, const Booking *new)
 {
-	Span past = history();
+	Span past = {INSTANT_MIN, history_end()};
 	Span elapsed = span_intersect(old->span, past);
 
 	if (old->state != STATE_CONFIRMED || span_is_empty(elapsed))
@@ -49,11 +75,11 @@ authorize_row(const Builtin *builtin, const Booking *old, const Booking *new)
 {
 	if ((old != NULL && old->state == STATE_BLOCKED) || (new != NULL &&new->state == STATE_BLOCKED))
 		require_admin("write a blocked booking");
-	if (old != NULL && changes_history(builtin, old, new) && !is_admin())
+	if (old != NULL && !uses_waiver(old) && changes_history(builtin, old, new) && !is_admin())
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("only an admin can change the elapsed time of a confirmed booking"),
-				errhint("End the booking now, and book what is to follow anew."));
+				errhint("Call resched.release() to end it now, or resched.reschedule() to resize it from now on."));
 }
 
 /* BEFORE each write to a row of bookings, and BEFORE TRUNCATE. */

@@ -369,7 +369,7 @@ complete_booking(const Builtin *builtin, Booking *booking, const Booking *old, c
 	choice.core_pins = pins_select(&server_env, booking->pins, false);
 
 	/* Held up in the unique index instead, we would keep the turn while our choice went stale. */
-	while ((old == NULL && (writer = request_writer(builtin, booking)) != NO_WRITER) ||
+	while ((old == NULL && (writer = request_use(builtin, booking->owner, booking->request_key).writer) != NO_WRITER) ||
 		   (writer = read_and_choose(&choice)) != NO_WRITER)
 		wait_for_writer(writer);
 	return true;

@@ -20,6 +20,7 @@
 #define TAG_GATE 0x3002
 #define TAG_TURN 0x3003
 #define TAG_MARK_COMMAND 0x3004
+#define TAG_FLEET_TURN 0x3005
 #define TAG_MARK_ADDED 0x4000 /* plus the tuple's offset */
 #define TAG_MARK_REPLACED 0x8000
 
@@ -27,8 +28,14 @@
 #define TURN_FIRST_PAUSE_US 50
 #define TURN_LAST_PAUSE_US 2000
 
-static LOCKTAG turn;
-static bool has_turn;
+typedef struct Turn
+{
+	LOCKTAG tag;
+	bool held;
+} Turn;
+
+static Turn instance_turn;
+static Turn fleet_turn;
 
 static LOCKTAG
 make_tag(uint32 first, uint32 second, uint32 third, uint16 kind)
@@ -190,25 +197,33 @@ gates_leave(const Gate *gates, int count)
 		release(gate_tag(gates[i], TAG_GATE));
 }
 
+/* pg_advisory_unlock_all() may have ended it for us. */
+static void
+end_turn(Turn *turn)
+{
+	if (turn->held && held_by_us(turn->tag, ExclusiveLock))
+		LockRelease(&turn->tag, ExclusiveLock, true);
+	turn->held = false;
+}
+
 /*
- * The turn is a session lock, since it may be taken and ended under different
+ * A turn is a session lock, since it may be taken and ended under different
  * resource owners.  Its holder can be stuck behind one of our own rows, in a
  * unique index, so queueing for it could deadlock.
  */
-void
-turn_take(Gate instance)
+static void
+take_turn(Turn *turn, LOCKTAG wanted)
 {
-	LOCKTAG wanted = gate_tag(instance, TAG_TURN);
 	TimestampTz since = 0;
 
 	if (held_by_us(wanted, ExclusiveLock))
 		return;
-	turn_end();
-	turn = wanted;
+	end_turn(turn);
+	turn->tag = wanted;
 	for (long pause = TURN_FIRST_PAUSE_US;; pause = Min(pause * 2, TURN_LAST_PAUSE_US))
 	{
-		has_turn = LockAcquire(&turn, ExclusiveLock, true, true) != LOCKACQUIRE_NOT_AVAIL;
-		if (has_turn)
+		turn->held = LockAcquire(&turn->tag, ExclusiveLock, true, true) != LOCKACQUIRE_NOT_AVAIL;
+		if (turn->held)
 			return;
 		if (since == 0)
 			since = GetCurrentTimestamp();
@@ -219,13 +234,24 @@ turn_take(Gate instance)
 	}
 }
 
-/* pg_advisory_unlock_all() may have ended it for us. */
+void
+turn_take(Gate instance)
+{
+	take_turn(&instance_turn, gate_tag(instance, TAG_TURN));
+}
+
+void
+fleet_turn_take(Gate first_instance)
+{
+	end_turn(&instance_turn);
+	take_turn(&fleet_turn, gate_tag(first_instance, TAG_FLEET_TURN));
+}
+
 void
 turn_end(void)
 {
-	if (has_turn && held_by_us(turn, ExclusiveLock))
-		LockRelease(&turn, ExclusiveLock, true);
-	has_turn = false;
+	end_turn(&instance_turn);
+	end_turn(&fleet_turn);
 }
 
 static void

@@ -46,6 +46,11 @@ extern void gates_leave(const Gate *gates, int count);
  * another instance's ends the last.
  */
 extern void turn_take(Gate instance);
+
+/* The same for choosers among a fleet, which is known by its first instance. */
+extern void fleet_turn_take(Gate first_instance);
+
+/* Ends both. */
 extern void turn_end(void);
 
 /* Ends the turn too. */

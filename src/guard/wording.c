@@ -47,14 +47,5 @@ word_dimension(const Rule *rule, const Dimensions *dimensions, int dimension)
 const char *
 word_amount(const Dimensions *dimensions, int dimension, Amount amount)
 {
-	const char *name = dimension_name(dimensions, dimension);
-	char text[AMOUNT_TEXT_SIZE];
-
-	if (amount >= AMOUNT_UNLIMITED / 2)
-		return "unending hours";
-	if (name_counts_bytes(name, (int) strlen(name)))
-		amount_format_bytes(amount, text);
-	else
-		amount_format(amount, text);
-	return pstrdup(text);
+	return amount >= AMOUNT_UNLIMITED / 2 ? "unending hours" : dimension_figure(dimensions, dimension, amount);
 }

@@ -132,6 +132,12 @@ post_version(const Source *source, const Version *version, void *state)
 		source->post(source, version, account);
 }
 
+static Span
+span_of_bounds(const Source *bounds, const Reading *reading, Span span)
+{
+	return reading->supply_ahead && bounds->supplies ? (Span){span.start, INSTANT_MAX} : span;
+}
+
 /* What bounds every key alike. */
 static void
 add_constant_bounds(Account *account)
@@ -190,7 +196,7 @@ account_read_span(Account *account, Span span)
 {
 	add_constant_bounds(account);
 	if (account->rule->bounds != NULL)
-		read_source(account, account->rule->bounds, span);
+		read_source(account, account->rule->bounds, span_of_bounds(account->rule->bounds, account->reading, span));
 	if (!account->reading->unlimited_loads)
 		span = span_of_loads(&account->timeline, span);
 	if (span_is_empty(span))
@@ -209,13 +215,13 @@ account_read(const Rule *rule, const Reading *reading, Dimensions *dimensions, c
 	return account;
 }
 
-bool
-account_has_writers(const Account *account)
+Writer
+account_any_writer(const Account *account)
 {
 	for (int i = 0; i < account->timeline.entry_count; i++)
 		if (account->timeline.entries[i].writer != NO_WRITER)
-			return true;
-	return false;
+			return account->timeline.entries[i].writer;
+	return NO_WRITER;
 }
 
 Accounts
@@ -264,7 +270,11 @@ accounts_read(Accounts *accounts, Span span)
 	if (rule->devices != NULL && accounts->reading->pins != PINS_NONE)
 		scan_source(rule->devices, &selection, accounts->reading, post_to_accounts, accounts);
 	if (rule->bounds != NULL)
-		scan_source(rule->bounds, &selection, accounts->reading, post_to_accounts, accounts);
+		scan_source(rule->bounds,
+					&(Selection){.span = span_of_bounds(rule->bounds, accounts->reading, span)},
+					accounts->reading,
+					post_to_accounts,
+					accounts);
 	foreach (cell, accounts->list)
 	{
 		add_constant_bounds(lfirst(cell));

@@ -39,8 +39,8 @@ extern void account_read_span(Account *account, Span span);
 extern Account *account_read(const Rule *rule, const Reading *reading, Dimensions *dimensions, const Datum *key,
 							 Span span);
 
-/* Is any transaction in flight changing it? */
-extern bool account_has_writers(const Account *account);
+/* A transaction in flight that is changing it, or NO_WRITER. */
+extern Writer account_any_writer(const Account *account);
 
 /* The accounts of many keys, read with one scan of each table. */
 typedef struct Accounts

@@ -37,13 +37,26 @@ required_cell(NullableDatum cell, const char *name, const char *hint)
 	return cell.value;
 }
 
+static const JsonbValue *
+request_value(NullableDatum request, const char *key)
+{
+	Jsonb *object = request.isnull ? NULL : DatumGetJsonbP(request.value);
+
+	if (object == NULL || !JB_ROOT_IS_OBJECT(object))
+		return NULL;
+	return getKeyJsonValueFromContainer(&object->root, key, (int) strlen(key), NULL);
+}
+
+bool
+request_has(NullableDatum request, const char *key)
+{
+	return request_value(request, key) != NULL;
+}
+
 char *
 request_text(NullableDatum request, const char *key)
 {
-	Jsonb *object = request.isnull ? NULL : DatumGetJsonbP(request.value);
-	JsonbValue *value = object == NULL || !JB_ROOT_IS_OBJECT(object)
-							? NULL
-							: getKeyJsonValueFromContainer(&object->root, key, (int) strlen(key), NULL);
+	const JsonbValue *value = request_value(request, key);
 
 	return value == NULL || value->type != jbvString ? NULL : pnstrdup(value->val.string.val, value->val.string.len);
 }
@@ -60,6 +73,7 @@ booking_from_slot(const Builtin *builtin, TupleTableSlot *slot)
 		cells[i] = slot_cell(slot, attnum_of(builtin->instances.loads, i));
 	booking.instance =
 		required_cell(cells[BOOKING_KEY], "instance", "Name an instance, or call resched.book() to have one chosen.");
+	booking.id = DatumGetInt64(cells[BOOKING_ID].value);
 	booking.owner = owner.isnull ? (Datum) 0 : owner.value;
 	booking.span = window_from_range(
 		required_cell(cells[BOOKING_DURING], "window", "Give \"during\" a range; '(,)' is for all time."),
@@ -77,25 +91,29 @@ booking_from_slot(const Builtin *builtin, TupleTableSlot *slot)
 }
 
 static void
-note_writer(const Source *source, const Version *version, void *writer)
+note_use(const Source *source, const Version *version, void *state)
 {
+	RequestUse *use = state;
+
 	if (version->fragile)
-		*(Writer *) writer = version->writer;
+		use->writer = version->writer;
+	else if (version->standing != STANDING_REMOVED)
+		use->exists = true;
 }
 
-Writer
-request_writer(const Builtin *builtin, const Booking *booking)
+RequestUse
+request_use(const Builtin *builtin, Datum owner, Datum key)
 {
-	Selection selection = {(Datum[]){booking->owner, booking->request_key}, 2, SPAN_ALWAYS};
-	Writer writer = NO_WRITER;
+	Selection selection = {(Datum[]){owner, key}, 2, SPAN_ALWAYS};
+	RequestUse use = {NO_WRITER, false};
 	Reading reading;
 
-	if (booking->owner == (Datum) 0 || booking->request_key == (Datum) 0)
-		return NO_WRITER;
+	if (owner == (Datum) 0 || key == (Datum) 0)
+		return use;
 	reading = reading_begin_in_flight();
-	scan_source(builtin->requests, &selection, &reading, note_writer, &writer);
+	scan_source(builtin->requests, &selection, &reading, note_use, &use);
 	reading_end(&reading);
-	return writer;
+	return use;
 }
 
 HeapTuple

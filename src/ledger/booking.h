@@ -11,6 +11,7 @@
 
 typedef struct Booking
 {
+	int64 id;
 	Datum instance;
 	Datum owner; /* 0 if null */
 	Span span;
@@ -27,12 +28,20 @@ typedef struct Booking
 
 /* A string from the column "request", or NULL. */
 extern char *request_text(NullableDatum request, const char *key);
+extern bool request_has(NullableDatum request, const char *key);
 
 /* Refuses a row with no instance or no window. */
 extern Booking booking_from_slot(const Builtin *builtin, TupleTableSlot *slot);
 
-/* A transaction in flight that is writing a booking with the same owner and request key, or NO_WRITER. */
-extern Writer request_writer(const Builtin *builtin, const Booking *booking);
+/* Whether an owner has used a request key, whatever the snapshot shows. */
+typedef struct RequestUse
+{
+	Writer writer; /* in flight, or NO_WRITER */
+	bool exists;
+} RequestUse;
+
+/* Either may be 0, for null. */
+extern RequestUse request_use(const Builtin *builtin, Datum owner, Datum key);
 
 /* A copy of the tuple with the booking's demand and pins. */
 extern HeapTuple booking_store(const Builtin *builtin, const Booking *booking, HeapTuple tuple, TupleDesc descriptor);

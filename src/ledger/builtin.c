@@ -59,7 +59,8 @@ static bool
 post_demand(const Source *source, const Version *version, Account *account, bool *holds_something)
 {
 	int64 id = DatumGetInt64(version->values[BOOKING_ID]);
-	Instant expires = booking_expiry(state_of(version), version_cell(version, BOOKING_EXPIRES_AT));
+	BookingState state = state_of(version);
+	Instant expires = booking_expiry(state, version_cell(version, BOOKING_EXPIRES_AT));
 	Entry *entry;
 
 	if (expires <= account->reading->clock || reading_ignores_id(account->reading, id) ||
@@ -67,6 +68,7 @@ post_demand(const Source *source, const Version *version, Account *account, bool
 		return false;
 	entry = account_add_entry(account, version, ROLE_LOAD);
 	entry->id = id;
+	entry->is_block = state == STATE_BLOCKED;
 	entry->expires = expires;
 	*holds_something =
 		timeline_hold_all(&account->timeline, CLASS_AMOUNT, resources_from_cell(version_cell(version, BOOKING_DEMAND)));

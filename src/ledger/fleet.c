@@ -58,7 +58,7 @@ check_filter(const FleetFilter *filter)
 }
 
 #define SELECT_INSTANCES \
-	"SELECT i.name FROM resched.instances i" \
+	"SELECT i.name, i.cluster FROM resched.instances i" \
 	" WHERE (i.schedulable OR NOT $4)" \
 	"   AND ($2 IS NULL OR i.cluster OPERATOR(pg_catalog.=) $2)" \
 	"   AND ($3 IS NULL OR" \
@@ -66,14 +66,37 @@ check_filter(const FleetFilter *filter)
 	"            coalesce((SELECT c.labels FROM resched.clusters c WHERE c.name OPERATOR(pg_catalog.=) i.cluster), '{}')," \
 	"            coalesce(i.labels, '{}')) OPERATOR(pg_catalog.@>) $3)"
 
+typedef struct Member
+{
+	const text *name;
+	NullableDatum cluster;
+} Member;
+
 static int
 compare_names(const void *a, const void *b)
 {
-	const text *one = (const text *) DatumGetPointer(*(const Datum *) a);
-	const text *other = (const text *) DatumGetPointer(*(const Datum *) b);
+	const text *one = ((const Member *) a)->name;
+	const text *other = ((const Member *) b)->name;
 	int order = memcmp(VARDATA_ANY(one), VARDATA_ANY(other), Min(VARSIZE_ANY_EXHDR(one), VARSIZE_ANY_EXHDR(other)));
 
 	return order != 0 ? order : (int) VARSIZE_ANY_EXHDR(one) - (int) VARSIZE_ANY_EXHDR(other);
+}
+
+static Fleet
+fleet_from_rows(const QueryResult *rows)
+{
+	Member *members = palloc(rows->count * sizeof(Member));
+	Fleet fleet = {palloc(rows->count * sizeof(Datum)), palloc(rows->count * sizeof(NullableDatum)), rows->count};
+
+	for (int i = 0; i < fleet.count; i++)
+		members[i] = (Member){DatumGetTextPP(result_cell(rows, i, 0).value), result_cell(rows, i, 1)};
+	qsort(members, fleet.count, sizeof(Member), compare_names);
+	for (int i = 0; i < fleet.count; i++)
+	{
+		fleet.names[i] = PointerGetDatum(members[i].name);
+		fleet.clusters[i] = members[i].cluster;
+	}
+	return fleet;
 }
 
 Fleet
@@ -82,7 +105,6 @@ fleet_select(const FleetFilter *filter)
 	static Statement all = {.sql = SELECT_INSTANCES, .keep = true};
 	static Statement named = {.sql = SELECT_INSTANCES " AND i.name OPERATOR(pg_catalog.=) $1", .keep = true};
 	QueryResult result;
-	Fleet fleet;
 
 	check_filter(filter);
 	result = QUERY_RUN(filter->instance.isnull ? &all : &named,
@@ -90,11 +112,7 @@ fleet_select(const FleetFilter *filter)
 					   argument_of(TEXTOID, filter->cluster),
 					   argument_of(JSONBOID, filter->labels),
 					   {BOOLOID, BoolGetDatum(filter->schedulable_only), false});
-	fleet = (Fleet){palloc(result.count * sizeof(Datum)), result.count};
-	for (int i = 0; i < result.count; i++)
-		fleet.names[i] = PointerGetDatum(DatumGetTextPP(result_cell(&result, i, 0).value));
-	qsort(fleet.names, fleet.count, sizeof(Datum), compare_names);
-	return fleet;
+	return fleet_from_rows(&result);
 }
 
 List *

@@ -21,6 +21,7 @@ typedef struct FleetFilter
 typedef struct Fleet
 {
 	Datum *names; /* that the user can see, in byte order */
+	NullableDatum *clusters;
 	int count;
 } Fleet;
 

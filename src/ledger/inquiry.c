@@ -116,16 +116,19 @@ whole_demand(const Account *account, Span span, Outlook outlook)
 }
 
 static bool
-place_cards(const Wish *wish, Account *account, const Room *room, const CardRequest *request, Resources *pins)
+place_cards(const Wish *wish, Account *account, const Room *room, const CardRequest *request, Placement *placement)
 {
 	CardPick *picks;
 
 	cards_measure(&account->devices.cards, room);
 	picks = wish->obeys_gpu_strategy ? pick_cards(account, request, wish->gpu_strategy)
 									 : cards_choose(&server_env, &account->devices.cards, request);
-	if (picks != NULL)
-		*pins = cards_pins(&server_env, picks, request->count);
-	return picks != NULL;
+	if (picks == NULL)
+		return false;
+	placement->picks = picks;
+	placement->pick_count = request->count;
+	placement->pins = cards_pins(&server_env, picks, request->count);
+	return true;
 }
 
 bool
@@ -138,9 +141,9 @@ inquiry_place_in(const Inquiry *inquiry, Account *account, Span span, const Room
 	bool with_cards = needs_cards(&ask, account);
 	Resources cores;
 
-	*placement = (Placement){ask.demand, NO_RESOURCES, *room};
+	*placement = (Placement){ask.demand, NO_RESOURCES, *room, NULL, 0};
 	if (ask_shortfall(&ask, room) != NO_DIMENSION ||
-		(with_cards && !place_cards(wish, account, room, &ask.cards, &placement->pins)))
+		(with_cards && !place_cards(wish, account, room, &ask.cards, placement)))
 		return false;
 	if (!wish->pin_cpus)
 		return true;

@@ -43,6 +43,8 @@ typedef struct Placement
 	Resources demand;
 	Resources pins;
 	Room room;
+	const CardPick *picks;
+	int pick_count;
 } Placement;
 
 /* Sets which pins the reading takes in. */

@@ -68,38 +68,40 @@ account_opening(Account *account, const Ask *ask, Quest *quest, Span *found)
 	return false;
 }
 
-/* The earliest start, from the window's on, that the quotas might allow; INSTANT_MAX if none. */
-static Instant
-start_within_quotas(const Inquiry *inquiry, Quest *quest, Span window)
+Instant
+start_within_quotas(const Inquiry *inquiry, const Ask *ask, Quest *quest, Instant start)
 {
 	const Rule *rule = &inquiry->builtin->quotas;
 	const Datum *owner = &inquiry->wish.owner;
-	Account *account = account_create(rule, inquiry->reading, inquiry->dimensions, owner);
+	Quest onward = *quest;
+	Account *account;
 	Span allowed;
+	bool opens;
 
-	quest->within.start = window.start;
-	if (!account_opening(account, &inquiry->ask, quest, &allowed))
+	if (*owner == (Datum) 0)
+		return start;
+	onward.within.start = start;
+	opens = account_opening(account_create(rule, inquiry->reading, inquiry->dimensions, owner), ask, &onward, &allowed);
+	quest->rows_left = onward.rows_left;
+	if (!opens)
 		return INSTANT_MAX;
 	account = account_read(rule, inquiry->reading, inquiry->dimensions, owner, allowed);
-	return ask_within_budgets(&inquiry->ask, &account->timeline, allowed, quest->outlook);
+	return ask_within_budgets(ask, &account->timeline, allowed, quest->outlook);
 }
 
 /* The instance and the quotas take turns at putting the start off, until they agree. */
 bool
 inquiry_opening(const Inquiry *inquiry, Datum instance, Quest *quest, Span *found)
 {
+	const Rule *rule = &inquiry->builtin->instances;
 	Instant from = quest->within.start;
 	bool agreed = false;
 
-	while (!agreed && quest->within.start < quest->within.end)
+	while (!agreed && quest->within.start < quest->within.end &&
+		   account_opening(
+			   account_create(rule, inquiry->reading, inquiry->dimensions, &instance), &inquiry->ask, quest, found))
 	{
-		Account *account =
-			account_create(&inquiry->builtin->instances, inquiry->reading, inquiry->dimensions, &instance);
-
-		if (!account_opening(account, &inquiry->ask, quest, found))
-			break;
-		quest->within.start =
-			inquiry->wish.owner == (Datum) 0 ? found->start : start_within_quotas(inquiry, quest, *found);
+		quest->within.start = start_within_quotas(inquiry, &inquiry->ask, quest, found->start);
 		agreed = quest->within.start == found->start;
 	}
 	quest->within.start = from;

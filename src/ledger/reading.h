@@ -42,6 +42,7 @@ typedef struct Reading
 	bool in_flight; /* are other transactions' changes read too, as STANDING_MAYBE? */
 	const Probes *probes;
 	PinScope pins;
+	bool supply_ahead;	  /* read capacity beyond the span too, for ever? */
 	bool unlimited_loads; /* read loads even where nothing limits them? */
 	bool strict;		  /* refuse a bad amount, rather than pass over it? */
 

@@ -71,6 +71,7 @@ def conn(connect):
 @pytest.fixture
 def db(conn):
     """As `conn`, with the tables of resched.setup()."""
+    conn.execute("SELECT resched.setup() WHERE to_regclass('resched.bookings') IS NULL")
     return conn
 
 

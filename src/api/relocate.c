@@ -1,0 +1,219 @@
+/*
+ * relocate.c
+ *	  Finding new places for the bookings that maintenance or a failed device is in the way of.
+ *
+ * The moves are made one after another, so that each counts the earlier ones.
+ * A mere proposal makes them too, and then undoes them.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+
+#include "api/attempt.h"
+#include "api/fulfil.h"
+#include "api/rows.h"
+#include "api/wishes.h"
+#include "core/excess.h"
+#include "core/repin.h"
+#include "guard/authority.h"
+#include "ledger/amounts.h"
+#include "ledger/booking.h"
+#include "ledger/catalog.h"
+#include "ledger/env.h"
+#include "ledger/strategies.h"
+
+enum
+{
+	ROW_ID,
+	ROW_DURING,
+	ROW_DEMAND,
+	ROW_PINS,
+	ROW_EXCLUSIVE,
+	ROW_MODELS,
+	ROW_REQUEST,
+	ROW_LABELS
+};
+
+typedef struct Move
+{
+	int64 id;
+	Span span;
+	Job job;
+	FleetFilter filter;
+	Assignment place;	/* if there is no reason */
+	const char *reason; /* why it stays */
+} Move;
+
+typedef struct Relocation
+{
+	Datum instance;
+	Span span;
+	List *moves;
+} Relocation;
+
+PG_FUNCTION_INFO_V1(resched_relocate);
+
+static NullableDatum
+request_cell(NullableDatum request, const char *key)
+{
+	return text_cell(request_text(request, key));
+}
+
+/* The booking as book() was asked for it.  Parts that were booked together stay on their instance. */
+static Move *
+read_move(const QueryResult *bookings, int row, Datum instance)
+{
+	NullableDatum request = result_cell(bookings, row, ROW_REQUEST);
+	Resources pins = resources_from_cell(result_cell(bookings, row, ROW_PINS));
+	bool is_part = request_has(request, "demands");
+	Move *move = palloc0(sizeof(Move));
+
+	move->id = DatumGetInt64(result_cell(bookings, row, ROW_ID).value);
+	move->span = span_from_range(result_cell(bookings, row, ROW_DURING).value, TIME_TIMESTAMPTZ);
+	move->job = (Job){.wish = {.demand = resources_from_cell(result_cell(bookings, row, ROW_DEMAND)),
+							   .exclusive = DatumGetBool(result_cell(bookings, row, ROW_EXCLUSIVE).value),
+							   .models = models_from_cell(result_cell(bookings, row, ROW_MODELS)),
+							   .cards = pins_card_count(pins),
+							   .pin_cpus = pins_total(pins, PIN_CORE) > 0,
+							   .policy = request_text(request, "policy"),
+							   .obeys_gpu_strategy = true,
+							   .gpu_strategy = request_text(request, "gpu_strategy")},
+					  .replicas = 1,
+					  .strategy = strategy_named(request_text(request, "strategy"))};
+	move->filter = (FleetFilter){is_part || request_has(request, "instance") ? CELL(instance) : NULL_CELL,
+								 request_cell(request, "cluster"),
+								 result_cell(bookings, row, ROW_LABELS),
+								 true};
+	return move;
+}
+
+/* Does the booking still take part in an excess? */
+static bool
+is_in_the_way(const Relocation *relocation, const Move *move)
+{
+	Span span = span_intersect(move->span, relocation->span);
+	Reading reading = reading_begin_in_flight();
+	const Account *account;
+	Excesses excesses;
+
+	reading.pins = PINS_ALL;
+	account = account_read(
+		&builtin_rules()->instances, &reading, dimensions_create(&server_env), &relocation->instance, span);
+	reading_end(&reading);
+	excesses = excesses_present(&account->timeline, span);
+	for (int i = 0; i < excesses.count; i++)
+	{
+		int64 *ids;
+		int count = excess_holders(&account->timeline, excesses.items[i].span, excesses.items[i].dimension, &ids);
+
+		while (count > 0)
+			if (ids[--count] == move->id)
+				return true;
+	}
+	return false;
+}
+
+static bool
+find_place(Move *move, const FleetFilter *filter)
+{
+	Fleet fleet = fleet_select(filter);
+	Reading reading = reading_begin_in_flight();
+	Layout layout;
+	bool found;
+
+	reading_ignore_ids(&reading, &move->id, 1);
+	found = layout_make(survey_read(&move->job, &fleet, &reading, move->span), OUTLOOK_WORST, &layout);
+	reading_end(&reading);
+	if (found)
+		move->place = layout.items[0];
+	return found;
+}
+
+static void
+write_move(void *argument)
+{
+	static Statement update = {
+		.sql = "UPDATE resched.bookings SET instance = $2, pins = $3 WHERE id OPERATOR(pg_catalog.=) $1",
+		.writes = true,
+		.keep = true,
+	};
+	const Move *move = argument;
+
+	QUERY_RUN(&update,
+			  {INT8OID, Int64GetDatum(move->id), false},
+			  {TEXTOID, move->place.site->account->key[0], false},
+			  {resources_type(), resources_to_datum(move->place.pins), resources_count(move->place.pins) == 0});
+}
+
+/* Other devices of the same instance are the least upheaval. */
+static const char *
+make_move(const Relocation *relocation, Move *move)
+{
+	FleetFilter here = {CELL(relocation->instance), NULL_CELL, NULL_CELL, true};
+	ErrorData *error;
+
+	if (move->span.start < history_end())
+		return "it has begun";
+	if (!find_place(move, &here) && !find_place(move, &move->filter))
+		return move->filter.instance.isnull ? "no instance that its request allows has room"
+											: "its request ties it to this instance";
+	error = attempt(write_move, move, true);
+	if (error != NULL && !is_lack_of_room(error))
+		ReThrowError(error);
+	return error == NULL ? NULL : "the room was taken meanwhile";
+}
+
+static void
+make_moves(void *argument)
+{
+	static Statement live = {
+		.sql =
+			"SELECT id, during, demand, pins, exclusive, models, request, request OPERATOR(pg_catalog.->) 'labels'::pg_catalog.text"
+			" FROM resched.bookings WHERE id OPERATOR(pg_catalog.=) ANY (SELECT id FROM resched.overlapping($2, $1))"
+			" AND state OPERATOR(pg_catalog.<>) 'blocked' ORDER BY pg_catalog.lower(during) DESC NULLS LAST, id FOR NO KEY UPDATE",
+		.writes = true,
+		.keep = true,
+	};
+	Relocation *relocation = argument;
+	QueryResult bookings = QUERY_RUN(&live,
+									 {TEXTOID, relocation->instance, false},
+									 {TSTZRANGEOID, span_to_range(relocation->span, TIME_TIMESTAMPTZ), false});
+
+	/* The latest first, since moving those may clear the way for ones that have begun. */
+	for (int i = 0; i < bookings.count; i++)
+	{
+		Move *move = read_move(&bookings, i, relocation->instance);
+
+		if (!is_in_the_way(relocation, move))
+			continue;
+		move->reason = make_move(relocation, move);
+		relocation->moves = lappend(relocation->moves, move);
+	}
+}
+
+/* (instance, during, apply) */
+Datum
+resched_relocate(PG_FUNCTION_ARGS)
+{
+	Rows rows = rows_begin(fcinfo);
+	Relocation relocation = {instance_to_write_argument(fcinfo), future_argument(fcinfo, 1, history_end()), NIL};
+	bool apply = flag_argument(fcinfo, 2);
+	ErrorData *error = attempt(make_moves, &relocation, apply);
+	ListCell *cell;
+
+	if (error != NULL)
+		ReThrowError(error);
+	foreach (cell, relocation.moves)
+	{
+		const Move *move = lfirst(cell);
+		bool placed = move->reason == NULL;
+
+		ROWS_ADD(&rows,
+				 CELL(Int64GetDatum(move->id)),
+				 placed ? CELL(move->place.site->account->key[0]) : NULL_CELL,
+				 placed && resources_count(move->place.pins) > 0 ? resources_cell(move->place.pins) : NULL_CELL,
+				 CELL(BoolGetDatum(placed && apply)),
+				 text_cell(move->reason));
+	}
+	return (Datum) 0;
+}

@@ -1,0 +1,88 @@
+/*
+ * split.c
+ *	  Resizing a running booking, which keeps its elapsed time as a row apart.
+ *
+ * Only an admin may move the start of a booking that has begun.  This does it
+ * for anyone who may update the row, since it writes the elapsed time back.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/rel.h"
+#include "utils/timestamp.h"
+
+#include "api/arguments.h"
+#include "guard/authority.h"
+#include "ledger/catalog.h"
+#include "ledger/query.h"
+
+PG_FUNCTION_INFO_V1(resched_split_booking);
+PG_FUNCTION_INFO_V1(resched_present);
+
+/* The columns that the elapsed part takes over as they are, the user's included. */
+static char *
+copied_columns(void)
+{
+	Relation table = table_open(builtin_table("bookings"), AccessShareLock);
+	StringInfoData names;
+
+	initStringInfo(&names);
+	for (int i = 0; i < RelationGetNumberOfAttributes(table); i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(table), i);
+		const char *name = NameStr(column->attname);
+
+		if (!column->attisdropped && !column->attgenerated && !column->attidentity && strcmp(name, "id") != 0 &&
+			strcmp(name, "during") != 0 && strcmp(name, "request_key") != 0)
+			appendStringInfo(&names, ", %s", quote_identifier(name));
+	}
+	table_close(table, NoLock);
+	return names.data;
+}
+
+/* (id, demand, ends) */
+Datum
+resched_split_booking(PG_FUNCTION_ARGS)
+{
+	const char *columns = copied_columns();
+	Statement split = {
+		.sql = psprintf(
+			"WITH whole AS ("
+			"  SELECT * FROM resched.bookings WHERE id OPERATOR(pg_catalog.=) $1"
+			"    AND state OPERATOR(pg_catalog.=) 'confirmed' AND during OPERATOR(pg_catalog.@>) $4 FOR NO KEY UPDATE"
+			"), rest AS ("
+			"  UPDATE resched.bookings b SET demand = $2, during = pg_catalog.tstzrange($4, $3) FROM whole"
+			"  WHERE b.id OPERATOR(pg_catalog.=) whole.id RETURNING 1)"
+			" INSERT INTO resched.bookings (during%s)"
+			" SELECT during OPERATOR(pg_catalog.*) pg_catalog.tstzrange(NULL, $4)%s FROM whole"
+			" WHERE EXISTS (SELECT FROM rest)",
+			columns,
+			columns),
+		.writes = true};
+	Datum id = required_argument(fcinfo, 0, "id");
+	Datum demand = required_argument(fcinfo, 1, "demand");
+
+	history_waive(DatumGetInt64(id));
+	PG_TRY();
+	{
+		QUERY_RUN(&split,
+				  {INT8OID, id, false},
+				  {resources_type(), demand, false},
+				  argument_of(TIMESTAMPTZOID, optional_argument(fcinfo, 2)),
+				  {TIMESTAMPTZOID, TimestampTzGetDatum(history_end()), false});
+	}
+	PG_FINALLY();
+	{
+		history_restore();
+	}
+	PG_END_TRY();
+	PG_RETURN_VOID();
+}
+
+Datum
+resched_present(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_TIMESTAMPTZ(history_end());
+}

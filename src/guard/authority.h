@@ -1,0 +1,17 @@
+/*
+ * authority.h
+ *	  What only an admin may do to bookings: maintenance, and changing history.
+ */
+#ifndef RESCHED_GUARD_AUTHORITY_H
+#define RESCHED_GUARD_AUTHORITY_H
+
+#include "core/span.h"
+
+/* The present: what has elapsed before it is history. */
+extern Instant history_end(void);
+
+/* Lets the next update of one booking change its history, for a caller who writes that history back. */
+extern void history_waive(int64 id);
+extern void history_restore(void);
+
+#endif

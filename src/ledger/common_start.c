@@ -1,0 +1,149 @@
+/*
+ * common_start.c
+ *	  The first window in which all of a job fits at once.
+ *
+ * A later window can hold more on a site only once its start has passed the
+ * end of a booking or the start of some capacity.  So we keep, for each site,
+ * how many units it took when last read and when it might take more, and read
+ * only the sites whose time has come.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "ledger/common_start.h"
+#include "ledger/obstacles.h"
+
+/* Reading a site costs about as much as this many rows do. */
+#define ROWS_PER_READ 16
+
+typedef struct Chance
+{
+	int units; /* at most, until "next" */
+	Instant next;
+} Chance;
+
+Span
+quest_first_window(const Quest *quest)
+{
+	return (Span){quest->within.start, duration_end(&quest->duration, quest->within.start)};
+}
+
+static Instant
+next_change(const Timeline *timeline, Instant after)
+{
+	Instant next = INSTANT_MAX;
+
+	for (int i = 0; i < timeline->entry_count; i++)
+	{
+		const Entry *entry = &timeline->entries[i];
+		Instant change = entry->role == ROLE_LOAD ? entry->span.end : entry->span.start;
+
+		if (change > after)
+			next = Min(next, change);
+	}
+	return next;
+}
+
+static Chance
+chance_of(const Survey *survey, const Site *site, Outlook outlook)
+{
+	const Timeline *timeline = &site->account->timeline;
+	Room room = room_during(timeline, site->span, outlook);
+	Chance chance = {survey_count(survey, site, &room, survey->job->replicas), INSTANT_MAX};
+
+	if (chance.units < survey->job->replicas)
+		chance.next = next_change(timeline, site->span.start);
+	return chance;
+}
+
+/* Passes over the changes before which not even the unit's first part would fit. */
+static Instant
+first_opening(const Survey *survey, const Site *site, Quest *quest, Instant from)
+{
+	const Inquiry *part = survey->parts;
+	Quest own = *quest;
+	Span found;
+	bool opens;
+
+	if (!can_ever_fit(survey, site))
+		return INSTANT_MAX;
+	own.within.start = from;
+	opens = account_opening(account_create(site->account->rule, part->reading, part->dimensions, site->account->key),
+							&part->ask,
+							&own,
+							&found);
+	quest->rows_left = own.rows_left;
+	return opens ? found.start : INSTANT_MAX;
+}
+
+static void
+read_again(Survey *survey, Site *site, Quest *quest, Chance *chance)
+{
+	survey_refresh(survey, site);
+	quest->rows_left -= site->account->timeline.entry_count + ROWS_PER_READ;
+	*chance = chance_of(survey, site, quest->outlook);
+	if (chance->units == 0 && chance->next < quest->within.end)
+		chance->next = first_opening(survey, site, quest, chance->next);
+}
+
+/* Returns whether the sites might now hold the job between them. */
+static bool
+read_those_due(Survey *survey, Quest *quest, Chance *chances)
+{
+	int64 units = 0;
+
+	for (int i = 0; i < survey->count; i++)
+	{
+		if (chances[i].next <= survey->span.start)
+			read_again(survey, &survey->sites[i], quest, &chances[i]);
+		units += chances[i].units;
+	}
+	return units >= survey->job->replicas;
+}
+
+static bool
+fits_now(Survey *survey, Quest *quest, Chance *chances, Layout *layout)
+{
+	if (!read_those_due(survey, quest, chances))
+		return false;
+	for (int i = 0; i < survey->count; i++)
+		if (chances[i].units > 0 && !site_is_current(survey, &survey->sites[i]))
+			read_again(survey, &survey->sites[i], quest, &chances[i]);
+	return layout_make(survey, quest->outlook, layout);
+}
+
+static Instant
+next_chance(const Survey *survey, const Chance *chances)
+{
+	Instant next = INSTANT_MAX;
+
+	for (int i = 0; i < survey->count; i++)
+		next = Min(next, chances[i].next);
+	return next;
+}
+
+bool
+layout_earliest(Survey *survey, Quest *quest, Layout *layout)
+{
+	Ask total = ask_create(survey->inquiry.dimensions, job_total(survey->job), false, (Models){0}, 0);
+	Chance *chances = palloc(survey->count * sizeof(Chance));
+	Instant start = quest->within.start;
+
+	for (int i = 0; i < survey->count; i++)
+		chances[i] = chance_of(survey, &survey->sites[i], quest->outlook);
+	while (start < quest->within.end && quest->rows_left >= 0)
+	{
+		Instant allowed;
+
+		CHECK_FOR_INTERRUPTS();
+		survey->span = (Span){start, duration_end(&quest->duration, start)};
+		if (survey->span.end > quest->within.end)
+			return false;
+		allowed = start_within_quotas(&survey->inquiry, &total, quest, start);
+		if (allowed == start && fits_now(survey, quest, chances, layout))
+			return true;
+		start = allowed == start ? next_chance(survey, chances) : allowed;
+	}
+	return false;
+}
