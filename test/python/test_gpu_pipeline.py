@@ -125,6 +125,17 @@ def test_affinity(node):
     assert pick(node, "gpu=1") == []
 
 
+def test_affinity_across_groups_and_around_kept_cards(node):
+    take(node, 0)
+    configure(node, bind="gpu=deviceAffinity")
+    assert pick(node, "gpu=6") == [4, 5, 6, 7, 2, 3]
+    assert pick(node, "gpu=2", keep=[7]) == [7, 6]
+    assert pick(node, "gpu=2", keep=[7, 1]) == [1, 7]
+    assert pick(node, "gpu=2", keep=[1]) == []
+    configure(node, affinity_required="off")
+    assert pick(node, "gpu=2", keep=[1]) == [1, 2]
+
+
 def test_a_list_of_filters_replaces_the_stage(node):
     for filters, card in ("canonical/gpu-memory", 4), ("canonical", 4), ("gpu-memory", 0):
         configure(node, filters=f"gpu={filters}")
@@ -209,7 +220,8 @@ def test_a_users_function_has_the_callers_rights(node):
         node.execute("ALTER FUNCTION mine OWNER TO picker; REVOKE EXECUTE ON FUNCTION closed FROM PUBLIC")
         node.execute(
             sql.SQL(
-                "CREATE FUNCTION wrapper() RETURNS int SECURITY DEFINER RETURN (resched.pick_gpus('n', {}, 'gpu=1')).gpu"
+                "CREATE FUNCTION wrapper() RETURNS int SECURITY DEFINER"
+                " RETURN (resched.pick_gpus('n', {}, 'gpu=1')).gpu"
             ).format(WINDOW)
         )
         node.execute("SET ROLE picker")
