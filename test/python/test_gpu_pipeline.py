@@ -65,6 +65,8 @@ def test_the_default_stays_in_the_tightest_group(node):
     assert pick(node, "gpu=5") == [1, 2, 3, 4, 5]
     assert pick(node, "gpu=2", keep=[7]) == [7, 6]
     assert inserted_cards(node, "gpu=2") == "2,3"
+    assert one(node, "SELECT gpus FROM resched.book(%s, 'gpu=4')", WINDOW) == "4,5,6,7"
+    assert one(node, "SELECT gpus FROM resched.book(%s, 'gpu=2', gpu_strategy => 'canonical')", WINDOW) == "1,2"
 
 
 def test_a_remainder_of_a_card_is_not_dropped(node):
