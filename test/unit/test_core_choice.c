@@ -130,6 +130,28 @@ plans_fit_at_once_and_none_is_missed(void)
 	}
 }
 
+static void
+physical_cores_of_two_sizes_add_up(void)
+{
+	FreeCore cores[7];
+	int physical[] = {0, 0, 0, 3, 3, 5, 5};
+	CoreSupply supply = {.cores = cores, .core_count = 7, .cpu = 7 * AMOUNT_ONE, .physical = physical};
+	const char *expected[] = {"none", "3-4", "0-2", "3-6", "0-4", "none", "0-6"};
+
+	for (int i = 0; i < 7; i++)
+		cores[i] = (FreeCore){i, 0, AMOUNT_ONE};
+	for (int threads = 1; threads <= 7; threads++)
+	{
+		CoreRequest request = asking(threads * AMOUNT_ONE);
+		CorePlan *plans;
+		int count;
+
+		request.policy = (CorePolicy){NUMA_RESTRICTED, true};
+		CHECK_INT(choose_cores(&test_env, &supply, &request, &plans, &count), CORE_OK);
+		CHECK_STR(count == 0 ? "none" : pins_cpuset(&test_env, plans[0].pins), expected[threads - 1]);
+	}
+}
+
 static const char *
 first_cpuset(const FreeCore *cores, int core_count, CoreRequest request)
 {
@@ -212,6 +234,7 @@ main(void)
 	RUN(exact_plan_uses_oversold_fragments);
 	RUN(exact_plan_obeys_the_fragment_limit);
 	RUN(request_is_whole_pieces_even_with_no_room);
+	RUN(physical_cores_of_two_sizes_add_up);
 	RUN(plans_fit_at_once_and_none_is_missed);
 	return check_done();
 }
