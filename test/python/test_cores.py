@@ -131,8 +131,8 @@ def test_only_a_booking_that_has_not_begun_moves_to_obey_its_policy(db):
 
 def test_shrinking_keeps_physical_cores_whole(db):
     threads(db)
-    pins = "cpu/2=1, cpu/3=1, cpu/6=1, cpu/7=1"
-    booking = insert(db, "wren", RUNNING, "cpu=4", pins=pins, request=Jsonb({"policy": "full-pcpus-only"}))
+    hold(db, 0)
+    booking = one(db, "SELECT id FROM resched.book(%s, 'cpu=4', pin_cpus => true, policy => 'full-pcpus-only')", WINDOW)
     with refused("full-pcpus-only"):
         resize(db, booking, "cpu=3")
     assert resize(db, booking, "cpu=2") == "cpu/2=1, cpu/6=1"
@@ -286,11 +286,10 @@ def check_request(db, rng, small):
             insert(db, "wren", WINDOW, demand, pins=pins)
 
     booked = None
-    query = "SELECT pins::json::text FROM resched.book(%s, %s, pin_cpus => true)"
-    if policy is None:
-        with suppress(psycopg.errors.ExclusionViolation), db.transaction(force_rollback=True):
-            booked = cores_of(one(db, query, WINDOW, demand))
-        assert booked in allowed if allowed else booked is None
+    query = "SELECT pins::json::text FROM resched.book(%s, %s, pin_cpus => true, policy => %s)"
+    with suppress(psycopg.errors.ExclusionViolation), db.transaction(force_rollback=True):
+        booked = cores_of(one(db, query, WINDOW, demand, policy))
+    assert booked in allowed if allowed else booked is None
     return bool(allowed)
 
 
