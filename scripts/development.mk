@@ -134,6 +134,7 @@ lint-shell:
 	@shellcheck $(SHELL_FILES)
 
 lint-python:
+	@scripts/install-packages lint
 	@$(RUFF) check --quiet
 	@$(RUFF) format --quiet --diff
 	@scripts/python -m mypy --no-error-summary $(TYPED_PYTHON)

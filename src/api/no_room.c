@@ -67,9 +67,7 @@ count_units(const Survey *survey)
 
 	for (const Site *site = survey->sites; site < survey->sites + survey->count; site++)
 	{
-		Room room = room_during(&site->account->timeline, site->span, OUTLOOK_SETTLED);
-
-		units += survey_count(survey, site, &room, survey->job->replicas - units);
+		units += survey_count(survey, site, site_room(site, OUTLOOK_SETTLED), survey->job->replicas - units);
 		if (units == survey->job->replicas)
 			break;
 	}

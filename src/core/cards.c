@@ -140,16 +140,15 @@ cards_choose(const Env *env, const Cards *cards, const CardRequest *request)
 {
 	Option *options;
 	CardPick *picks;
+	int suitable = rank_cards(env, cards, request, &options);
+	int fitting = 0;
 
-	if (rank_cards(env, cards, request, &options) < request->count)
-		return NULL;
-	picks = env_alloc(env, request->count, sizeof(CardPick));
-	for (int i = 0; i < request->count; i++)
-	{
-		if (!card_fits(options[i].card, request))
-			return NULL;
+	while (fitting < suitable && fitting < request->count && card_fits(options[fitting].card, request))
+		fitting++;
+	picks = fitting < request->count ? NULL : env_alloc(env, request->count, sizeof(CardPick));
+	for (int i = 0; picks != NULL && i < request->count; i++)
 		picks[i] = card_charge(options[i].card, request);
-	}
+	env_release(env, options);
 	return picks;
 }
 

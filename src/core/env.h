@@ -16,6 +16,9 @@ typedef struct Env
 	/* As realloc, except that it never returns NULL.  A resized block lives as long as it would have. */
 	void *(*resize)(void *block, size_t size);
 	void (*check_cancel)(void);
+
+	/* Takes a block back early, so that its memory is reused while it is in the cache.  May be NULL. */
+	void (*release)(void *block);
 } Env;
 
 static inline void *
@@ -28,6 +31,13 @@ static inline void *
 env_zalloc(const Env *env, size_t count, size_t size)
 {
 	return memset(env_alloc(env, count, size), 0, count * size);
+}
+
+static inline void
+env_release(const Env *env, void *block)
+{
+	if (env->release != NULL && block != NULL)
+		env->release(block);
 }
 
 /* Returns the array with room for one more item, doubling *room if need be. */

@@ -76,7 +76,23 @@ pin_parse(const char *name, int length, Pin *pin)
 int
 pin_name(Pin pin, char name[PIN_NAME_SIZE])
 {
-	return snprintf(name, PIN_NAME_SIZE, "%s%d%s", spellings[pin.kind].prefix, pin.ordinal, spellings[pin.kind].suffix);
+	char digits[LIST_ITEM_SIZE];
+	unsigned int rest = (unsigned int) pin.ordinal;
+	int count = 0;
+	int length = 0;
+
+	/* By hand, since snprintf would be most of the cost of reading a fleet's cards. */
+	do
+		digits[count++] = (char) ('0' + rest % 10);
+	while ((rest /= 10) > 0);
+	for (const char *letter = spellings[pin.kind].prefix; *letter != '\0'; letter++)
+		name[length++] = *letter;
+	while (count > 0)
+		name[length++] = digits[--count];
+	for (const char *letter = spellings[pin.kind].suffix; *letter != '\0'; letter++)
+		name[length++] = *letter;
+	name[length] = '\0';
+	return length;
 }
 
 bool

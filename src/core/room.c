@@ -45,6 +45,7 @@ room_during(const Timeline *timeline, Span span, Outlook outlook)
 
 	while (sweep_next(&sweep))
 		room_include(&room, &sweep);
+	sweep_end(&sweep);
 	return room;
 }
 

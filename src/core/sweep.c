@@ -118,3 +118,10 @@ sweep_next(Sweep *sweep)
 		recompute_limits(sweep);
 	return true;
 }
+
+void
+sweep_end(Sweep *sweep)
+{
+	env_release(sweep->timeline->env, sweep->levels);
+	env_release(sweep->timeline->env, sweep->edges);
+}

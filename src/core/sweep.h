@@ -50,6 +50,9 @@ typedef struct Sweep
 extern Sweep sweep_begin(const Timeline *timeline, Span span);
 extern bool sweep_next(Sweep *sweep);
 
+/* Optional, for those who sweep many timelines. */
+extern void sweep_end(Sweep *sweep);
+
 static inline Amount
 sweep_used(const Sweep *sweep, int dimension, Outlook outlook)
 {

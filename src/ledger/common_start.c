@@ -49,8 +49,7 @@ static Chance
 chance_of(const Survey *survey, const Site *site, Outlook outlook)
 {
 	const Timeline *timeline = &site->account->timeline;
-	Room room = room_during(timeline, site->span, outlook);
-	Chance chance = {survey_count(survey, site, &room, survey->job->replicas), INSTANT_MAX};
+	Chance chance = {survey_count(survey, site, site_room(site, outlook), survey->job->replicas), INSTANT_MAX};
 
 	if (chance.units < survey->job->replicas)
 		chance.next = next_change(timeline, site->span.start);

@@ -53,12 +53,32 @@ device_is_unhealthy(const Version *version)
 	return !version->nulls[DEVICE_HEALTHY] && !DatumGetBool(version->values[DEVICE_HEALTHY]);
 }
 
+/* Devices tend to be alike, and converting a numeric is slow, so each column's last value is remembered. */
 static Amount
 amount_column(const Version *version, int column, Amount unknown)
 {
+	static struct
+	{
+		char bytes[32];
+		Size size;
+		Amount amount;
+	} last[DEVICE_HEALTHY];
+	const struct varlena *value = (const struct varlena *) DatumGetPointer(version->values[column]);
 	Amount amount;
 
-	return !version->nulls[column] && amount_try_numeric(version->values[column], &amount) ? amount : unknown;
+	if (version->nulls[column])
+		return unknown;
+	if (VARSIZE_ANY(value) == last[column].size && memcmp(value, last[column].bytes, last[column].size) == 0)
+		return last[column].amount;
+	if (!amount_try_numeric(version->values[column], &amount))
+		return unknown;
+	if (!VARATT_IS_EXTERNAL(value) && VARSIZE_ANY(value) <= sizeof(last[column].bytes))
+	{
+		last[column].size = VARSIZE_ANY(value);
+		last[column].amount = amount;
+		memcpy(last[column].bytes, value, last[column].size);
+	}
+	return amount;
 }
 
 /* Returns the pin's dimension. */

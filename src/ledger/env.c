@@ -22,4 +22,4 @@ server_check_cancel(void)
 	CHECK_FOR_INTERRUPTS();
 }
 
-const Env server_env = {server_resize, server_check_cancel};
+const Env server_env = {server_resize, server_check_cancel, pfree};

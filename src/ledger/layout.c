@@ -46,7 +46,7 @@ room_of(const Auction *auction, Bid *bid)
 
 	if (bid->room.extremes != NULL)
 		return &bid->room;
-	bid->room = room_during(timeline, auction->survey->span, auction->outlook);
+	bid->room = *site_room(bid->site, auction->outlook);
 	for (int i = 0; i < timeline->entry_count; i++)
 		bid->bookings += timeline->entries[i].role == ROLE_LOAD && timeline->entries[i].id != 0 &&
 						 timeline->entries[i].standing != STANDING_REMOVED;
@@ -63,7 +63,7 @@ largest_capacities(const Auction *auction)
 	{
 		const Room *room = room_of(auction, &auction->bids[i]);
 
-		for (int dimension = 0; dimension < count; dimension++)
+		for (int dimension = 0; dimension < room->count; dimension++)
 			largest[dimension] = amount_max(largest[dimension], room->extremes[dimension].capacity);
 	}
 	return largest;
@@ -91,18 +91,14 @@ score_bid(const Auction *auction, const Bid *bid)
 	const Survey *survey = auction->survey;
 	Cards *cards = &bid->site->account->devices.cards;
 	Prospect prospect = {.room = &bid->room, .cards = cards, .bookings = bid->bookings};
-	CardPick *picks = NULL;
-	int room = 0;
+	CardPick *picks;
 
+	for (int i = 0; i < survey->part_count; i++)
+		prospect.pick_count += bid->placements[i].pick_count;
+	prospect.picks = picks = palloc(prospect.pick_count * sizeof(CardPick));
 	for (const Placement *part = bid->placements; part < bid->placements + survey->part_count; part++)
-	{
 		for (int i = 0; i < part->pick_count; i++)
-		{
-			picks = env_reserve(&server_env, picks, prospect.pick_count, &room, sizeof(CardPick));
-			picks[prospect.pick_count++] = part->picks[i];
-		}
-	}
-	prospect.picks = picks;
+			*picks++ = part->picks[i];
 	if (survey->job->strategy->counts_copies)
 		prospect.copies = survey_count(survey, bid->site, &bid->room, MAX_REPLICAS);
 	cards_measure(cards, &bid->room);
@@ -145,6 +141,7 @@ best_bid(const Auction *auction, int cluster)
 static void
 accept_bid(const Survey *survey, Bid *bid, Layout *layout)
 {
+	bid->room = room_copy(&bid->room);
 	for (int i = 0; i < survey->part_count; i++)
 	{
 		if (layout->count == MAX_REPLICAS)

@@ -116,23 +116,23 @@ fits_unpinned(const Survey *survey, Account *account, Span span, Outlook outlook
 }
 
 static Obstacle
-find_obstacle(const Survey *survey, Account *account, Span span, Outlook outlook)
+find_obstacle(const Survey *survey, Account *account, Span span, Outlook outlook, const Room *room)
 {
 	const Ask *ask = &survey->inquiry.ask;
-	Room room = room_during(&account->timeline, span, outlook);
-	int dimension = ask_shortfall(ask, &room);
+	int dimension = ask_shortfall(ask, room);
 
-	if (dimension == NO_DIMENSION && fits(survey, account, span, outlook))
+	if (dimension == NO_DIMENSION &&
+		survey_place(survey, account, span, room, palloc(survey->part_count * sizeof(Placement))))
 		return (Obstacle){.kind = OBSTACLE_NONE};
 	for (int i = 0; i < survey->part_count; i++)
 		if (lacks_suitable_cards(&survey->parts[i], account))
 			return (Obstacle){.kind = OBSTACLE_MODEL};
 	if (is_in_maintenance(survey, account, span, outlook))
 		return (Obstacle){.kind = OBSTACLE_MAINTENANCE};
-	if (room_free(&room, DIMENSION_OCCUPANCY) < (ask->exclusive ? OCCUPANCY_WHOLE : OCCUPANCY_PART))
+	if (room_free(room, DIMENSION_OCCUPANCY) < (ask->exclusive ? OCCUPANCY_WHOLE : OCCUPANCY_PART))
 		return (Obstacle){.kind = OBSTACLE_EXCLUSIVE};
 	if (dimension != NO_DIMENSION)
-		return short_dimension(ask, &room, dimension);
+		return short_dimension(ask, room, dimension);
 	return (Obstacle){.kind = survey->job->wish.pin_cpus && fits_unpinned(survey, account, span, outlook)
 								  ? OBSTACLE_CORES
 								  : OBSTACLE_FRAGMENTATION};
@@ -141,15 +141,16 @@ find_obstacle(const Survey *survey, Account *account, Span span, Outlook outlook
 Obstacle
 site_obstacle(const Survey *survey, const Site *site, Outlook outlook)
 {
-	return find_obstacle(survey, site->account, site->span, outlook);
+	return find_obstacle(survey, site->account, site->span, outlook, site_room(site, outlook));
 }
 
 Obstacle
 lasting_obstacle(const Survey *survey, const Site *site)
 {
 	Account empty = without_loads(site->account, false);
+	Room room = room_during(&empty.timeline, site->span, OUTLOOK_SETTLED);
 
-	return find_obstacle(survey, &empty, site->span, OUTLOOK_SETTLED);
+	return find_obstacle(survey, &empty, site->span, OUTLOOK_SETTLED, &room);
 }
 
 const char *

@@ -42,7 +42,7 @@ survey_read(const Job *job, const Fleet *fleet, Reading *reading, Span span)
 	reading->supply_ahead = true;
 	accounts = fleet_read(fleet, reading, survey->inquiry.dimensions, span);
 	for (int i = 0; i < fleet->count; i++)
-		survey->sites[i] = (Site){list_nth(accounts, i), fleet->clusters[i], span};
+		survey->sites[i] = (Site){list_nth(accounts, i), fleet->clusters[i], span, palloc0(sizeof(Room))};
 	return survey;
 }
 
@@ -54,6 +54,16 @@ survey_refresh(const Survey *survey, Site *site)
 	site->account =
 		account_read(site->account->rule, inquiry->reading, inquiry->dimensions, site->account->key, survey->span);
 	site->span = survey->span;
+	site->room->extremes = NULL;
+}
+
+const Room *
+site_room(const Site *site, Outlook outlook)
+{
+	if (site->room->extremes == NULL ||
+		(site->room->outlook != outlook && account_any_writer(site->account) != NO_WRITER))
+		*site->room = room_during(&site->account->timeline, site->span, outlook);
+	return site->room;
 }
 
 bool

@@ -23,7 +23,8 @@ typedef struct Site
 {
 	Account *account;
 	NullableDatum cluster;
-	Span span; /* for which it was read; its capacity was read from then on for ever */
+	Span span;	/* for which it was read; its capacity was read from then on for ever */
+	Room *room; /* the last that was worked out */
 } Site;
 
 typedef struct Survey
@@ -42,6 +43,9 @@ extern Survey *survey_read(const Job *job, const Fleet *fleet, Reading *reading,
 
 /* Reads the site again, for the survey's present span. */
 extern void survey_refresh(const Survey *survey, Site *site);
+
+/* In the site's own span.  It must not be changed. */
+extern const Room *site_room(const Site *site, Outlook outlook);
 
 static inline bool
 site_is_current(const Survey *survey, const Site *site)
