@@ -79,12 +79,22 @@ END
 $$;
 COMMENT ON FUNCTION resched_internal.end_bookings IS 'the writes of cancel() and release()';
 
+-- No distance can be measured to or from an open end, which is NULL or infinite.
+CREATE FUNCTION resched_internal.moved_bound(own timestamptz, named timestamptz, wanted timestamptz) RETURNS timestamptz
+LANGUAGE sql STABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' AS $$
+    SELECT CASE WHEN isfinite(named) IS NOT TRUE THEN CASE WHEN isfinite(own) THEN own ELSE wanted END
+                WHEN isfinite(wanted) THEN own + (wanted - named)
+                ELSE wanted END
+$$;
+COMMENT ON FUNCTION resched_internal.moved_bound IS 'the new start or end of one member of a group';
+
 -- A member of a series moves by as much as the booking that was named.
 CREATE FUNCTION resched_internal.moved_window(own tstzrange, named tstzrange, wanted tstzrange) RETURNS tstzrange
-LANGUAGE sql STABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' AS $$
+LANGUAGE sql STABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
     SELECT CASE WHEN wanted IS NULL THEN own
                 WHEN own = named THEN wanted
-                ELSE tstzrange(lower(own) + (lower(wanted) - lower(named)), upper(own) + (upper(wanted) - upper(named))) END
+                ELSE tstzrange(resched_internal.moved_bound(lower(own), lower(named), lower(wanted)),
+                               resched_internal.moved_bound(upper(own), upper(named), upper(wanted))) END
 $$;
 COMMENT ON FUNCTION resched_internal.moved_window IS 'the new window of one member of a group';
 

@@ -80,6 +80,8 @@ arrange_options(FunctionCallInfo fcinfo)
 			if (strcmp(names[i], options[option].name) == 0)
 				arranged->args[option] = fcinfo->args[i];
 	}
+	if (strcmp(names[1], options[ORDER_DEMANDS].name) == 0)
+		required_argument(arranged, ORDER_DEMANDS, names[1]);
 	return arranged;
 }
 

@@ -53,19 +53,34 @@ typedef struct Relocation
 
 PG_FUNCTION_INFO_V1(resched_relocate);
 
-static NullableDatum
-request_cell(NullableDatum request, const char *key)
+/*
+ * Where the request lets a booking go.  Parts that were booked together stay
+ * on their instance, and a cluster's share of replicas in that cluster.  The
+ * names are those of the present place, since a request's may be out of date.
+ */
+static FleetFilter
+allowed_places(const Relocation *relocation, NullableDatum request, NullableDatum labels)
 {
-	return text_cell(request_text(request, key));
+	FleetFilter here = {CELL(relocation->instance), NULL_CELL, NULL_CELL, false};
+	FleetFilter filter = {NULL_CELL, NULL_CELL, labels, true};
+
+	if (request_has(request, "demands") || request_has(request, "instance"))
+		filter.instance = here.instance;
+	else if (request_has(request, "cluster") || request_has(request, "cluster_strategy"))
+	{
+		Fleet fleet = fleet_select(&here);
+
+		filter.cluster = fleet.count > 0 ? fleet.clusters[0] : NULL_CELL;
+	}
+	return filter;
 }
 
-/* The booking as book() was asked for it.  Parts that were booked together stay on their instance. */
+/* The booking as book() was asked for it. */
 static Move *
-read_move(const QueryResult *bookings, int row, Datum instance)
+read_move(const Relocation *relocation, const QueryResult *bookings, int row)
 {
 	NullableDatum request = result_cell(bookings, row, ROW_REQUEST);
 	Resources pins = resources_from_cell(result_cell(bookings, row, ROW_PINS));
-	bool is_part = request_has(request, "demands");
 	Move *move = palloc0(sizeof(Move));
 
 	move->id = DatumGetInt64(result_cell(bookings, row, ROW_ID).value);
@@ -80,10 +95,7 @@ read_move(const QueryResult *bookings, int row, Datum instance)
 							   .gpu_strategy = request_text(request, "gpu_strategy")},
 					  .replicas = 1,
 					  .strategy = strategy_named(request_text(request, "strategy"))};
-	move->filter = (FleetFilter){is_part || request_has(request, "instance") ? CELL(instance) : NULL_CELL,
-								 request_cell(request, "cluster"),
-								 result_cell(bookings, row, ROW_LABELS),
-								 true};
+	move->filter = allowed_places(relocation, request, result_cell(bookings, row, ROW_LABELS));
 	return move;
 }
 
@@ -182,7 +194,7 @@ make_moves(void *argument)
 	/* The latest first, since moving those may clear the way for ones that have begun. */
 	for (int i = 0; i < bookings.count; i++)
 	{
-		Move *move = read_move(&bookings, i, relocation->instance);
+		Move *move = read_move(relocation, &bookings, i);
 
 		if (!is_in_the_way(relocation, move))
 			continue;

@@ -109,6 +109,8 @@ def test_parts_share_an_instance_and_see_each_other(db):
         rows(db, together, W, ["gpu=0.6", "gpu=0.6"])
     with fails("22023"):
         rows(db, together, W, [])
+    with fails("22004", '"demands"'):
+        rows(db, together, W, None)
 
 
 def test_replica_capacity_counts_devices(db):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from booking import add_instance, fails, hours, insert, one, refused, rows
+from booking import add_instance, at, fails, hours, insert, one, refused, rows
 
 W = hours(1, 2)
 RUNNING = "[2020-01-01, 2100-01-01)"
@@ -74,6 +74,34 @@ def test_a_failed_change_changes_nothing(booker):
     assert [during for during, _ in rows(booker, moved, first, hours(5, 6))] == [hours(5, 6)] * 2
 
 
+@pytest.mark.parametrize(
+    ("named", "other", "wanted", "moved"),
+    [
+        ((1, 2), (5, 6), (2, 4), (6, 8)),
+        ((1, 2), (5, 6), (2, None), (6, None)),
+        ((1, 2), (5, None), (2, 4), (6, None)),
+        ((1, None), (5, None), (2, 9), (6, 9)),
+        ((1, None), (5, 8), (2, 9), (6, 8)),
+    ],
+)
+@pytest.mark.parametrize("open_end", [None, "infinity"])
+def test_a_group_moves_by_as_much_as_the_named_booking(booker, open_end, named, other, wanted, moved):
+    def window(start, end):
+        return f"[{at(start)},{at(end) or open_end or ''})"
+
+    first, second = book(booker, window(*named), "cpu=1", ", replicas => 2")
+    booker.execute("SELECT resched.reschedule(%s, %s)", [second, window(*other)])
+    windows = "SELECT during = (ARRAY[%s, %s]::tstzrange[])[id] FROM resched.reschedule(%s, %s, whole_group => true)"
+    assert rows(booker, windows, window(*wanted), window(*moved), first, window(*wanted)) == [(True,), (True,)]
+
+
+def test_a_booking_spread_over_cards_can_be_moved(booker):
+    (booking,) = book(booker, W, "gpu=1.5", ", cards => 3")
+    book(booker, hours(5, 6), "gpu=1")
+    moved = "SELECT pins::text FROM resched.reschedule(%s, %s)"
+    assert one(booker, moved, booking, hours(5, 6)) == "gpu/1=0.5, gpu/2=0.5, gpu/3=0.5"
+
+
 def test_resizing_a_running_booking_splits_it(db, booker):
     db.execute("ALTER TABLE resched.bookings ADD project text")
     options = """, pin_cpus => true, request_key => 'k', columns => '{"project": "atlas"}'"""
@@ -113,6 +141,16 @@ def test_relocate_proposes_and_then_applies(db):
             (ids[4], None, False, "it has begun"),
         ]
     assert rows(db, places, [*ids, untouched]) == [(name,) for name in "bacaaa"]
+
+
+@pytest.mark.parametrize("option", ["cluster => 'east'", "cluster_strategy => 'aggregated'"])
+def test_relocate_keeps_a_booking_in_its_cluster_under_any_name(db, option):
+    for name, cluster in [("a", "east"), ("b", "west"), ("c", "east")]:
+        db.execute("SELECT resched.add_instance(%s, 'cpu=1', %s)", [name, cluster])
+    book(db, W, "cpu=1", f", {option}")
+    db.execute("UPDATE resched.clusters SET name = 'coast' WHERE name = 'east'")
+    db.execute("SELECT resched.block('a', %s, force => true)", [W])
+    assert rows(db, "SELECT instance FROM resched.relocate('a')") == [("c",)]
 
 
 def test_relocate_leaves_a_failed_card_for_another_nearby(db):
