@@ -13,9 +13,9 @@ BEGIN
            ('hills', 4000, '{"H100": 800}');
 
     PERFORM resched.add_instance('kestrel', 'cpu=64, ram=512Gi, gpu=8', cluster => 'coast', gpu_model => 'A100');
-    PERFORM resched.add_instance('merlin', 'cpu=16, ram=128Gi, gpu=2', cluster => 'hills', gpu_model => 'H100',
+    PERFORM resched.add_instance('merlin', 'cpu=24, ram=128Gi, gpu=2', cluster => 'hills', gpu_model => 'H100',
                                  numa_nodes => 2);
-    PERFORM resched.add_instance('osprey', 'cpu=32, ram=256Gi, gpu=4', cluster => 'hills', gpu_model => 'H100',
+    PERFORM resched.add_instance('osprey', 'cpu=48, ram=256Gi, gpu=4', cluster => 'hills', gpu_model => 'H100',
                                  numa_nodes => 2);
 END
 $$;

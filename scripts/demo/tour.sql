@@ -48,4 +48,14 @@ SELECT instance, gpus, cpuset
 FROM resched.book('[2030-03-01 17:00Z, 2030-03-01 19:00Z)', 'cpu=8, ram=64Gi, gpu=3',
                   cluster => 'hills', pin_cpus => true);
 
+\echo '== 8. Hold a group, at the earliest time when all of it fits, then confirm it'
+\echo
+SELECT id, instance, lower(during) AS starts, gpus, state
+FROM resched.book('[2030-03-01 09:00Z,)', 'cpu=8, gpu=4', replicas => 3, duration => '2 hours', hold => '10 minutes');
+SELECT id, state FROM resched.confirm((SELECT min(id) FROM resched.bookings WHERE state = 'held'), whole_group => true);
+
+\echo '== 9. Why does a request fit nowhere, and could it ever?'
+\echo
+SELECT * FROM resched.why_not('[2030-03-01 17:00Z, 2030-03-01 18:00Z)', 'gpu=4', models => '{H100}');
+
 \echo 'Run "make psql" to try your own queries on this database.'

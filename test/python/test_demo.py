@@ -23,7 +23,11 @@ def test_the_tour_shows_one_refusal_and_each_choice():
     assert " hills | 1\n" in tour
     assert " merlin | 0,1 | 0-3\n" in tour
     assert " osprey | 0,1,2 | 0-7\n" in tour
+    assert len(re.findall(r"2030-03-01 19:00:00\+00 \| [\d,]+ \| held\n", tour)) == 3
+    assert tour.count("| confirmed\n") == 3
+    assert " kestrel | f | model: " in tour
+    assert " osprey | t | dimension: gpu has 1 of 4 free, and 4 is asked\n" in tour
 
 
 def test_psql_opens_the_database_of_the_tour():
-    assert "4 bookings" in make("psql", "SELECT count(*) || ' bookings' FROM resched.bookings;\n")
+    assert "7 bookings" in make("psql", "SELECT count(*) || ' bookings' FROM resched.bookings;\n")
