@@ -132,7 +132,8 @@ def test_clusters_share_the_replicas(db):
 def test_the_other_options_reach_the_row(db):
     db.execute('ALTER TABLE resched.bookings ADD "Pro\'ject" text, ADD rate numeric DEFAULT 3')
     db.execute(
-        """SELECT resched.add_instance(n, 'cpu=4', 'east', jsonb_build_object('rack', n)) FROM unnest('{a,b}'::text[]) n"""
+        """SELECT resched.add_instance(n, 'cpu=4', 'east', jsonb_build_object('rack', n))
+           FROM unnest('{a,b}'::text[]) n"""
     )
     db.execute("""UPDATE resched.clusters SET labels = '{"zone": 1}'""")
     db.execute(

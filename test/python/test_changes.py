@@ -108,7 +108,8 @@ def test_resizing_a_running_booking_splits_it(db, booker):
     (booking,) = book(booker, RUNNING, "cpu=1, gpu=1", options)
     with booker.transaction():
         booker.execute("SELECT resched.reschedule(%s, demand => 'cpu=1, gpu=2')", [booking])
-        parts = "SELECT id = %s, lower(during) = now(), upper(during) = now(), pins::text, project, request_key FROM resched.bookings ORDER BY during"
+        parts = """SELECT id = %s, lower(during) = now(), upper(during) = now(), pins::text, project, request_key
+                   FROM resched.bookings ORDER BY during"""
         assert rows(booker, parts, booking) == [
             (False, False, True, "cpu/0=1, gpu/0=1", "atlas", None),
             (True, True, False, "cpu/0=1, gpu/0=1, gpu/1=1", "atlas", "k"),
