@@ -58,7 +58,7 @@ hint_of_opening(const Change *change, const Subject *subject, Reading *reading, 
 	Span found;
 
 	if (span.start == INSTANT_MIN)
-		return "Ask for less, or give the window a start.";
+		return "Ask for less, or make room.";
 	if (span.end == INSTANT_MAX || __builtin_sub_overflow(span.end, span.start, &quest.duration.microseconds))
 		quest.duration.microseconds = PG_INT64_MAX;
 	reading->ignored_relid = change->marks.relid;

@@ -41,7 +41,7 @@ word_dimension(const Rule *rule, const Dimensions *dimensions, int dimension)
 		return dimension_name(dimensions, dimension);
 	if (rule->bounds != NULL)
 		return rule->bounds->names[rule->bounds->amount];
-	return rule->loads->amount == NO_COLUMN ? "capacity" : rule->loads->names[rule->loads->amount];
+	return rule->loads->amount == NO_COLUMN ? "the limit" : rule->loads->names[rule->loads->amount];
 }
 
 const char *

@@ -7,8 +7,9 @@ from itertools import combinations
 
 import psycopg
 import pytest
-from booking import amounts, fails, hours, insert, one, refused, rows
 from psycopg.types.json import Jsonb
+
+from booking import amounts, fails, hours, insert, one, refused, rows
 
 WINDOW = hours(1, 2)
 RUNNING = "[2020-01-01,2130-01-01)"

@@ -12,12 +12,14 @@ from booking import fails, one, refused, rows
 HOTEL = """
     CREATE TABLE rooms (id integer PRIMARY KEY, beds integer);
     CREATE TABLE stays (id serial PRIMARY KEY, room_id bigint REFERENCES rooms ON UPDATE CASCADE,
-                        check_in date, check_out date, guests integer, status text DEFAULT 'booked', lapses timestamptz);
+                        check_in date, check_out date, guests integer,
+                        status text DEFAULT 'booked', lapses timestamptz);
     INSERT INTO rooms VALUES (7, 4), (8, NULL)
 """
 ADD = """
     SELECT resched.add_constraint('stays', key => 'room_id', during => 'check_in, check_out', amount => 'guests',
-                                  capacity_column => 'rooms.beds', predicate => $$status <> 'cancelled'$$, expires => 'lapses')
+                                  capacity_column => 'rooms.beds', predicate => $$status <> 'cancelled'$$,
+                                  expires => 'lapses')
 """
 
 
@@ -174,9 +176,11 @@ def test_bounds_of_two_columns(conn, bounds, touching, within):
 def test_amounts_with_dimensions(conn):
     conn.execute("""
         CREATE TABLE hosts (name text PRIMARY KEY, size resched.resources);
-        CREATE TABLE jobs (host varchar REFERENCES hosts, during tstzrange DEFAULT '[2130-01-01,)', needs resched.resources);
+        CREATE TABLE jobs (host varchar REFERENCES hosts, during tstzrange DEFAULT '[2130-01-01,)',
+                           needs resched.resources);
         SELECT resched.add_constraint('jobs', 'host', 'during', 'needs', capacity_column => 'size');
-        INSERT INTO hosts VALUES ('a', 'cpu=4, ram=8Gi'); INSERT INTO jobs (host, needs) VALUES ('a', 'cpu=1.5, ram=8Gi')
+        INSERT INTO hosts VALUES ('a', 'cpu=4, ram=8Gi');
+        INSERT INTO jobs (host, needs) VALUES ('a', 'cpu=1.5, ram=8Gi')
     """)
     for needs in ("ram=1Mi", "gpu=1"):
         with refused():
@@ -302,7 +306,8 @@ def test_rows_that_break_it_are_named_and_can_be_worked_off(tables):
 def test_renames_keep_it_working(hotel):
     stay(hotel, 1, 2, 4)
     hotel.execute("""
-        ALTER TABLE stays RENAME guests TO "Party"; ALTER TABLE stays RENAME status TO state; ALTER TABLE rooms RENAME beds TO cots;
+        ALTER TABLE stays RENAME guests TO "Party"; ALTER TABLE stays RENAME status TO state;
+        ALTER TABLE rooms RENAME beds TO cots;
         ALTER TRIGGER stays_room_id_capacity ON stays RENAME TO full_house;
         ALTER TABLE stays RENAME TO visits; ALTER TABLE rooms RENAME TO huts; ALTER SCHEMA public RENAME TO camp
     """)
@@ -364,8 +369,8 @@ def test_partitions_are_guarded_together(conn):
     conn.execute(ADD)
     stay(conn, 1, 8, 3)
     conn.execute("""
-        CREATE TABLE late (lapses timestamptz, status text DEFAULT 'booked', guests integer, check_out date, check_in date,
-                           room_id integer, id integer NOT NULL DEFAULT 0);
+        CREATE TABLE late (lapses timestamptz, status text DEFAULT 'booked', guests integer, check_out date,
+                           check_in date, room_id integer, id integer NOT NULL DEFAULT 0);
         ALTER TABLE stays ATTACH PARTITION late DEFAULT
     """)
     with refused():
@@ -382,8 +387,10 @@ def test_partitions_are_guarded_together(conn):
 def test_rights(admin, hotel, connect):
     hotel.execute("""
         CREATE ROLE guest LOGIN; CREATE ROLE host;
-        CREATE FUNCTION is_host() RETURNS boolean IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN RETURN current_user = 'host'; END $$;
-        SELECT resched.add_constraint('stays', 'room_id', 'check_in, check_out', capacity => 1, predicate => 'is_host()', name => 'one');
+        CREATE FUNCTION is_host() RETURNS boolean IMMUTABLE LANGUAGE plpgsql
+            AS $$ BEGIN RETURN current_user = 'host'; END $$;
+        SELECT resched.add_constraint('stays', 'room_id', 'check_in, check_out', capacity => 1,
+                                      predicate => 'is_host()', name => 'one');
         ALTER TABLE stays OWNER TO host; GRANT INSERT ON stays TO guest; GRANT USAGE ON stays_id_seq TO guest;
         ALTER TABLE stays ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON stays USING (status = current_user);
         CREATE TABLE mine (LIKE stays); ALTER TABLE mine OWNER TO guest
@@ -397,7 +404,8 @@ def test_rights(admin, hotel, connect):
         remaining = "SELECT resched.remaining('stays', 7, '(,)', name => 'stays_room_id_capacity')"
         stolen = one(
             hotel,
-            "SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = 'stays'::regclass AND tgconstrrelid <> 0 AND NOT tgisinternal",
+            "SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = 'stays'::regclass"
+            " AND tgconstrrelid <> 0 AND NOT tgisinternal",
         )
         for statement in [
             remaining,
