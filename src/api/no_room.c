@@ -108,7 +108,11 @@ describe(const Order *order, const Survey *survey)
 					 instant_to_cstring(survey->span.start, TIME_TIMESTAMPTZ),
 					 instant_to_cstring(survey->span.end, TIME_TIMESTAMPTZ));
 	if (job->replicas > 1)
-		appendStringInfo(&detail, ", %d of %d replicas would fit.", units, job->replicas);
+		appendStringInfo(&detail,
+						 ", %d of %d replicas would fit%s.",
+						 units,
+						 job->replicas,
+						 job->cluster_strategy == NULL ? "" : " if clusters did not matter");
 	else
 		appendStringInfoString(&detail, units == 0 ? ", it fits nowhere." : ", it would fit.");
 	describe_instances(&detail, order, survey);

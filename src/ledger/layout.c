@@ -25,6 +25,7 @@ typedef struct Bid
 	bool known;	 /* are the rest worked out? */
 	bool fits;
 	Placement *placements;
+	int model_rank; /* of the least preferred of its cards */
 	Score score;
 } Bid;
 
@@ -105,6 +106,21 @@ score_bid(const Auction *auction, const Bid *bid)
 	return survey->job->strategy->score(&auction->contest, &prospect);
 }
 
+static int
+model_rank_of(const Survey *survey, const Bid *bid)
+{
+	const Models *models = &survey->job->wish.models;
+	const Cards *cards = &bid->site->account->devices.cards;
+	int rank = 0;
+
+	for (int part = 0; models->count > 1 && part < survey->part_count; part++)
+		for (int pick = 0; pick < bid->placements[part].pick_count; pick++)
+			for (int i = 0; i < cards->count; i++)
+				if (cards->items[i].ordinal == bid->placements[part].picks[pick].ordinal)
+					rank = Max(rank, card_model_rank(&cards->items[i], models));
+	return rank;
+}
+
 static void
 work_out(const Auction *auction, Bid *bid)
 {
@@ -114,11 +130,22 @@ work_out(const Auction *auction, Bid *bid)
 	bid->known = true;
 	bid->placements = palloc(survey->part_count * sizeof(Placement));
 	bid->fits = survey_place(survey, bid->site->account, survey->span, room_of(auction, bid), bid->placements);
-	if (bid->fits && survey->job->strategy->score != NULL)
+	if (!bid->fits)
+		return;
+	bid->model_rank = model_rank_of(survey, bid);
+	if (survey->job->strategy->score != NULL)
 		bid->score = score_bid(auction, bid);
 }
 
-/* Ties go to the first, and so by name. */
+static bool
+outbids(const Bid *bid, const Bid *best)
+{
+	if (best == NULL || bid->model_rank != best->model_rank)
+		return best == NULL || bid->model_rank < best->model_rank;
+	return score_is_better(bid->score, best->score);
+}
+
+/* A better model beats a better score.  Ties go to the first, and so by name. */
 static Bid *
 best_bid(const Auction *auction, int cluster)
 {
@@ -130,9 +157,9 @@ best_bid(const Auction *auction, int cluster)
 			continue;
 		if (!bid->known)
 			work_out(auction, bid);
-		if (bid->fits && (best == NULL || score_is_better(bid->score, best->score)))
+		if (bid->fits && outbids(bid, best))
 			best = bid;
-		if (best != NULL && auction->survey->job->strategy->score == NULL)
+		if (best != NULL && best->model_rank == 0 && auction->survey->job->strategy->score == NULL)
 			break;
 	}
 	return best;

@@ -133,9 +133,9 @@ find_obstacle(const Survey *survey, Account *account, Span span, Outlook outlook
 		return (Obstacle){.kind = OBSTACLE_EXCLUSIVE};
 	if (dimension != NO_DIMENSION)
 		return short_dimension(ask, room, dimension);
-	return (Obstacle){.kind = survey->job->wish.pin_cpus && fits_unpinned(survey, account, span, outlook)
-								  ? OBSTACLE_CORES
-								  : OBSTACLE_FRAGMENTATION};
+	if (survey->job->wish.pin_cpus && fits_unpinned(survey, account, span, outlook))
+		return (Obstacle){.kind = OBSTACLE_CORES, .capacity = account->devices.cores.count * AMOUNT_ONE};
+	return (Obstacle){.kind = OBSTACLE_FRAGMENTATION};
 }
 
 Obstacle
@@ -185,7 +185,8 @@ particulars(const Survey *survey, const Obstacle *obstacle)
 		case OBSTACLE_FRAGMENTATION:
 			return "enough is free in all, but not on suitable cards throughout the window";
 		case OBSTACLE_CORES:
-			return "enough cpu is free in all, but no cores can be pinned as asked";
+			return obstacle->capacity == 0 ? "it has no healthy cpu devices to pin"
+										   : "enough cpu is free in all, but no cores can be pinned as asked";
 		default:
 			return psprintf("%s has %s of %s free, and %s is asked",
 							dimension_name(dimensions, obstacle->dimension),

@@ -23,7 +23,7 @@ typedef struct Obstacle
 {
 	ObstacleKind kind;
 
-	/* Of an OBSTACLE_DIMENSION. */
+	/* Of an OBSTACLE_DIMENSION.  The capacity of an OBSTACLE_CORES is its number of cores. */
 	int dimension;
 	Amount capacity;
 	Amount free;

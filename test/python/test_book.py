@@ -58,6 +58,13 @@ def test_tight_fit_finds_the_tightest_hole_and_strands_no_card(db):
     assert book(db, "cpu=16") == ["a"]
 
 
+@pytest.mark.parametrize("strategy", ["first_fit", "tight_fit"])
+def test_a_better_model_wins_across_instances(db, strategy):
+    for name, model in [("a", "A100"), ("b", "H100")]:
+        db.execute("SELECT resched.add_instance(%s, 'gpu=1', gpu_model => %s)", [name, model])
+    assert book(db, "gpu=1", f"replicas => 2, models => '{{H100, A100}}', strategy => '{strategy}'") == ["b", "a"]
+
+
 def test_replicas_are_all_or_nothing_and_share_a_group(db):
     fleet(db, a="gpu=2", b="gpu=1")
     with refused("3 of 4 replicas would fit"):
