@@ -1,0 +1,83 @@
+/*
+ * recurrence.h
+ *	  The daily, weekly and monthly recurrence rules of RFC 5545.
+ *
+ * A rule chooses days of the Gregorian calendar.  Clocks and zones are the caller's.
+ */
+#ifndef RESCHED_CORE_RECURRENCE_H
+#define RESCHED_CORE_RECURRENCE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Since 2000-01-01, and not before the year -4800. */
+typedef int64_t Day;
+
+#define WEEKDAYS 7
+
+typedef enum Frequency
+{
+	FREQUENCY_DAILY,
+	FREQUENCY_WEEKLY,
+	FREQUENCY_MONTHLY
+} Frequency;
+
+/* Places in a sequence: bit n is the nth from that end. */
+typedef struct Places
+{
+	uint32_t from_start;
+	uint32_t from_end;
+} Places;
+
+typedef enum UntilKind
+{
+	UNTIL_NONE,
+	UNTIL_DATE,
+	UNTIL_LOCAL,
+	UNTIL_UTC
+} UntilKind;
+
+/* Weekdays count from Monday, which is 0. */
+typedef struct Recurrence
+{
+	Frequency frequency;
+	int interval;
+	int week_start;
+	bool by_weekday;
+	Places weekdays[WEEKDAYS]; /* among the month's days of that name */
+	Places month_days;
+	Places positions; /* among the days that the rest chooses in one day, week or month */
+
+	int count; /* 0 if there is an UNTIL instead */
+	UntilKind until_kind;
+	Day until_day;
+	int until_second;
+} Recurrence;
+
+typedef enum RecurrenceStatus
+{
+	RECURRENCE_OK,
+	RECURRENCE_MALFORMED,
+	RECURRENCE_UNSUPPORTED,
+	RECURRENCE_BAD_VALUE,
+	RECURRENCE_REPEATED,
+	RECURRENCE_MISPLACED, /* it does not go with the other parts */
+	RECURRENCE_NO_FREQUENCY,
+	RECURRENCE_ENDLESS
+} RecurrenceStatus;
+
+typedef struct RecurrenceFault
+{
+	RecurrenceStatus status;
+	const char *part; /* within the text */
+	int length;
+	const char *advice; /* a sentence */
+} RecurrenceFault;
+
+/* A COUNT or INTERVAL beyond INT_MAX is read as that. */
+extern RecurrenceFault recurrence_parse(const char *text, Recurrence *rule);
+
+/* Does a series that began on "first" fall on a later day, COUNT and UNTIL aside? */
+extern bool recurrence_falls_on(const Recurrence *rule, Day first, Day day);
+
+#endif
