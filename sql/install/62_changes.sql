@@ -80,21 +80,21 @@ $$;
 COMMENT ON FUNCTION resched_internal.end_bookings IS 'the writes of cancel() and release()';
 
 -- No distance can be measured to or from an open end, which is NULL or infinite.
-CREATE FUNCTION resched_internal.moved_bound(own timestamptz, named timestamptz, wanted timestamptz) RETURNS timestamptz
-LANGUAGE sql STABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' AS $$
+CREATE FUNCTION resched_internal.moved_bound(own timestamptz, named timestamptz, wanted timestamptz, zone text) RETURNS timestamptz
+LANGUAGE sql STABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
     SELECT CASE WHEN isfinite(named) IS NOT TRUE THEN CASE WHEN isfinite(own) THEN own ELSE wanted END
-                WHEN isfinite(wanted) THEN own + (wanted - named)
+                WHEN isfinite(wanted) THEN timezone(zone, timezone(zone, own) + (timezone(zone, wanted) - timezone(zone, named)))
                 ELSE wanted END
 $$;
 COMMENT ON FUNCTION resched_internal.moved_bound IS 'the new start or end of one member of a group';
 
--- A member of a series moves by as much as the booking that was named.
-CREATE FUNCTION resched_internal.moved_window(own tstzrange, named tstzrange, wanted tstzrange) RETURNS tstzrange
+-- A member of a series moves by as much as the booking that was named, on the clock of the series' zone.
+CREATE FUNCTION resched_internal.moved_window(own tstzrange, named tstzrange, wanted tstzrange, zone text) RETURNS tstzrange
 LANGUAGE sql STABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
     SELECT CASE WHEN wanted IS NULL THEN own
                 WHEN own = named THEN wanted
-                ELSE tstzrange(resched_internal.moved_bound(lower(own), lower(named), lower(wanted)),
-                               resched_internal.moved_bound(upper(own), upper(named), upper(wanted))) END
+                ELSE tstzrange(resched_internal.moved_bound(lower(own), lower(named), lower(wanted), zone),
+                               resched_internal.moved_bound(upper(own), upper(named), upper(wanted), zone)) END
 $$;
 COMMENT ON FUNCTION resched_internal.moved_window IS 'the new window of one member of a group';
 
@@ -104,6 +104,7 @@ DECLARE
     ids bigint[] := resched_internal.lock_bookings(booking, whole_group);
     named CONSTANT tstzrange := (SELECT during FROM resched.bookings WHERE id = booking);
     elapsed CONSTANT tstzrange := tstzrange(NULL, resched_internal.present());
+    zone CONSTANT text := (SELECT coalesce(request ->> 'time_zone', 'UTC') FROM resched.bookings WHERE id = booking);
     running bigint[];
 BEGIN
     PERFORM resched_internal.require_not_cancelled(booking), resched_internal.check_bound(coalesce(wanted, named), size);
@@ -112,18 +113,18 @@ BEGIN
     running := ARRAY(SELECT id FROM resched.bookings
                      WHERE id = ANY (ids) AND state = 'confirmed' AND resched.resources_ne(demand, size)
                        AND resched_internal.meets(during, elapsed) AND NOT during <@ elapsed
-                       AND NOT resched_internal.moved_window(during, named, wanted) <@ elapsed);
+                       AND NOT resched_internal.moved_window(during, named, wanted, zone) <@ elapsed);
     IF EXISTS (SELECT FROM resched.bookings
                WHERE id = ANY (running)
-                 AND resched_internal.moved_window(during, named, wanted) * elapsed <> during * elapsed) THEN
+                 AND resched_internal.moved_window(during, named, wanted, zone) * elapsed <> during * elapsed) THEN
         RAISE invalid_parameter_value USING
             MESSAGE = 'a running booking cannot be given another start as it is resized',
             HINT = 'Keep its start, or release it and book anew.';
     END IF;
 
-    UPDATE resched.bookings SET during = resched_internal.moved_window(during, named, wanted), demand = coalesce(size, demand)
+    UPDATE resched.bookings SET during = resched_internal.moved_window(during, named, wanted, zone), demand = coalesce(size, demand)
     WHERE id = ANY (ids) AND id <> ALL (running);
-    PERFORM resched_internal.split_booking(id, size, upper(resched_internal.moved_window(during, named, wanted)))
+    PERFORM resched_internal.split_booking(id, size, upper(resched_internal.moved_window(during, named, wanted, zone)))
     FROM resched.bookings WHERE id = ANY (running);
     RETURN ids;
 END

@@ -104,7 +104,7 @@ settle_level(const Env *env, Cluster *clusters, int count, int wanted, Amount le
 static bool
 divide_weighted(const Env *env, Cluster *clusters, int count, const ClusterRequest *request)
 {
-	Amount heaviest = 0;
+	Amount heaviest = 1;
 	Amount too_low = 0;
 	Amount enough;
 

@@ -11,29 +11,12 @@
 #include "miscadmin.h"
 #include "utils/timestamp.h"
 
-#include "core/repin.h"
+#include "guard/choice.h"
 #include "guard/choose.h"
 #include "guard/locks.h"
 #include "ledger/card_pick.h"
-#include "ledger/core_pick.h"
 #include "ledger/env.h"
 #include "ledger/inquiry.h"
-
-typedef struct Choice
-{
-	const Rule *rule;
-	Booking *booking;
-	const Booking *old; /* NULL unless the pins are inherited from it */
-	const ItemPointerData *old_tid;
-	bool stays; /* on the same instance */
-	bool begun; /* there, so that it must keep its devices */
-	Resources card_pins;
-	Resources core_pins;
-
-	Reading reading;
-	Account *account;
-	Ask ask;
-} Choice;
 
 static bool
 same_models(const Models *a, const Models *b)
@@ -45,22 +28,10 @@ same_models(const Models *a, const Models *b)
 }
 
 static bool
-same_amount(const Choice *choice, const char *dimension)
-{
-	return resources_amount(choice->booking->demand, dimension) == resources_amount(choice->old->demand, dimension);
-}
-
-static bool
 asks_the_same_of_cards(const Choice *choice)
 {
 	return same_amount(choice, "gpu") && same_amount(choice, "gpu_mem") &&
 		   same_models(&choice->booking->models, &choice->old->models);
-}
-
-static bool
-pins_fit(const Choice *choice, Resources pins, const Room *room)
-{
-	return pins_shortfall(pins, choice->account->timeline.dimensions, room) == NO_DIMENSION;
 }
 
 static Resources
@@ -117,91 +88,6 @@ choose_cards(Choice *choice, const Room *room, Resources *pins)
 	request.must_keep = true;
 	*pins =
 		cards_pins(&server_env, cards_nearest(&server_env, &choice->account->devices.cards, &request), request.count);
-	return false;
-}
-
-static bool
-inherits_cores(const Choice *choice)
-{
-	return choice->old != NULL && choice->core_pins.size > 0;
-}
-
-/* Will its present cores do, cut down to the demand? */
-static bool
-needs_no_other_cores(const Choice *choice, const Room *room, Resources resized)
-{
-	Amount cpu = resources_amount(choice->booking->demand, "cpu");
-	Amount held = pins_total(choice->core_pins, PIN_CORE);
-
-	if (cpu == 0 || held == 0)
-		return true;
-	if (choice->stays && same_amount(choice, "cpu") && same_amount(choice, "ram"))
-		return choice->begun || pins_fit(choice, resized, room);
-	if (cpu > held || choice->booking->policy != NULL)
-		return false;
-	return pins_fit(choice, resized, room) || (choice->begun && resources_within(resized, choice->core_pins));
-}
-
-/* A booking that has begun may gain cores as it grows and lose them as it shrinks, but not move. */
-static bool
-would_move(const Choice *choice, Resources chosen)
-{
-	Resources smaller =
-		pins_total(chosen, PIN_CORE) < pins_total(choice->core_pins, PIN_CORE) ? chosen : choice->core_pins;
-
-	return pins_common_cores(chosen, choice->core_pins) < pins_common_cores(smaller, smaller);
-}
-
-/* What a running workload has on a node stays there, though its cores now reach beyond it. */
-static Resources
-with_present_memory(const Choice *choice, Resources chosen)
-{
-	Amount ram =
-		amount_min(resources_amount(choice->booking->demand, "ram"), pins_total(choice->core_pins, PIN_NUMA_MEMORY));
-
-	if (pins_total(chosen, PIN_NUMA_MEMORY) > 0)
-		return chosen;
-	return resources_sum(&server_env, chosen, pins_resize_cores(&server_env, choice->core_pins, 0, ram));
-}
-
-static void
-refuse_resize(const Choice *choice)
-{
-	const char *policy = choice->booking->policy;
-
-	ereport(
-		ERROR,
-		errcode(ERRCODE_EXCLUSION_VIOLATION),
-		errmsg("no cores of instance \"%s\" suit the changed booking", TextDatumGetCString(choice->booking->instance)),
-		policy != NULL ? errdetail("It was booked with the CPU policy \"%s\".", policy) : 0,
-		errhint("See what is possible with resched.cpu_plans(), or set \"pins\" as well."));
-}
-
-/* If it returns false, the pins are those that come nearest. */
-static bool
-choose_cores_again(const Choice *choice, const Room *room, Resources cards, Resources *pins)
-{
-	Resources demand = choice->booking->demand;
-	CoreWish wish = {demand, choice->core_pins, cards, choice->booking->policy};
-	Resources chosen;
-
-	*pins = choice->core_pins;
-	if (!inherits_cores(choice))
-		return true;
-	*pins = pins_resize_cores(
-		&server_env, choice->core_pins, resources_amount(demand, "cpu"), resources_amount(demand, "ram"));
-	if (needs_no_other_cores(choice, room, *pins))
-		return true;
-	if (pick_cores(choice->account, room, &wish, &chosen) && !(choice->begun && would_move(choice, chosen)))
-	{
-		*pins = choice->begun ? with_present_memory(choice, chosen) : chosen;
-		return true;
-	}
-
-	/* The guard knows no policy, and would let two cpu pile up on one oversold core. */
-	if (room->outlook == OUTLOOK_BEST && pins_fit(choice, *pins, room) &&
-		ask_shortfall(&choice->ask, room) == NO_DIMENSION)
-		refuse_resize(choice);
 	return false;
 }
 
@@ -368,8 +254,12 @@ complete_booking(const Builtin *builtin, Booking *booking, const Booking *old, c
 	choice.card_pins = pins_select(&server_env, booking->pins, true);
 	choice.core_pins = pins_select(&server_env, booking->pins, false);
 
-	/* Held up in the unique index instead, we would keep the turn while our choice went stale. */
-	while ((old == NULL && (writer = request_use(builtin, booking->owner, booking->request_key).writer) != NO_WRITER) ||
+	/*
+	 * Held up in the unique index instead, we would keep the turn while our choice went stale.
+	 * Twins meet at their first member.
+	 */
+	while ((old == NULL && booking->member <= 1 &&
+			(writer = request_use(builtin, booking->owner, booking->request_key).writer) != NO_WRITER) ||
 		   (writer = read_and_choose(&choice)) != NO_WRITER)
 		wait_for_writer(writer);
 	return true;

@@ -31,7 +31,10 @@ extern void marks_set(const Marks *marks);
 extern void marks_clear(const Marks *marks);
 extern Probes probes_for(const Marks *marks);
 
-/* A gate lets one undecided check at a time look at a key. */
+/*
+ * A gate lets one undecided check at a time look at a key.  A series takes one
+ * on its request key too, for the whole call, which only its twins wait for.
+ */
 typedef uint64 Gate;
 
 extern Gate gate_for(const Source *loads, const Datum *key);

@@ -86,6 +86,7 @@ booking_from_slot(const Builtin *builtin, TupleTableSlot *slot)
 	booking.state = cells[BOOKING_STATE].isnull ? STATE_UNKNOWN : booking_state(cells[BOOKING_STATE].value);
 	booking.expiry = booking_expiry(booking.state, cells[BOOKING_EXPIRES_AT]);
 	booking.policy = request_text(slot_cell(slot, builtin->request_attnum), "policy");
+	booking.member = DatumGetInt32(slot_cell(slot, builtin->member_attnum).value);
 	booking.request_key = request_key.isnull ? (Datum) 0 : request_key.value;
 	return booking;
 }

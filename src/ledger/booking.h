@@ -23,7 +23,8 @@ typedef struct Booking
 	BookingState state;
 	Instant expiry;
 	const char *policy; /* that book() was given, or NULL */
-	Datum request_key;	/* 0 if null */
+	int member;
+	Datum request_key; /* 0 if null */
 } Booking;
 
 /* A string from the column "request", or NULL. */

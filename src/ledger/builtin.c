@@ -247,6 +247,7 @@ describe_builtin(CacheEntry *cache, Oid key pg_attribute_unused())
 	builtin->requests = requests_source(cache);
 	builtin->models_attnum = required_column(builtin->instances.loads->relid, "models", TEXTARRAYOID);
 	builtin->request_attnum = required_column(builtin->instances.loads->relid, "request", JSONBOID);
+	builtin->member_attnum = required_column(builtin->instances.loads->relid, "member", INT4OID);
 	return builtin;
 }
 

@@ -46,6 +46,7 @@ typedef struct Builtin
 	/* Of bookings. */
 	AttrNumber models_attnum;
 	AttrNumber request_attnum;
+	AttrNumber member_attnum;
 } Builtin;
 
 /* Locks the tables.  It is an error if they are missing, or a column is. */

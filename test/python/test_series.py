@@ -247,3 +247,14 @@ def test_a_series_is_changed_as_a_group(room):
         change("reschedule(%s, %s, whole_group => true)", ids[0], hours(6, 7))
     assert change("cancel(%s)", ids[1]) == [("cancelled", moved[1])]
     assert change("cancel(%s, true)", ids[2]) == [("cancelled", w) for w in moved]
+
+
+def test_a_series_that_is_moved_across_a_clock_change_keeps_its_local_hour(room):
+    first = "[2130-03-13 09:00+01, 2130-03-13 10:00+01)"
+    ids = series(room, "FREQ=WEEKLY;COUNT=3", first=first, zone="Europe/Berlin", select="id")
+    moved = """
+        SELECT to_char(lower(during) AT TIME ZONE 'Europe/Berlin', 'MM-DD HH24:MI')
+        FROM resched.reschedule(%s, %s, whole_group => true)
+    """
+    later = "[2130-03-20 09:00+01, 2130-03-20 10:00+01)"
+    assert rows(room, moved, ids[0], later) == [("03-20 09:00",), ("03-27 09:00",), ("04-03 09:00",)]
