@@ -78,6 +78,19 @@ def queue_jobs(connection: Connection, jobs: list[Job]) -> Outcome:
     return Outcome(summary, rows)
 
 
+def utilization(connection: Connection) -> str:
+    """Of the machine, from the start of the log to the end of the last job."""
+    row = connection.execute(
+        """
+        SELECT u.utilization
+        FROM (SELECT max(upper(during)) FROM resched.bookings HAVING count(*) > 0) AS jobs (last_end),
+             resched.utilization(tstzrange(%s, last_end), instance => 'machine') AS u
+        """,
+        [LOG_START],
+    ).fetchone()
+    return f"{row[0] if row else 0:.1%}"
+
+
 def replay(connection: Connection, path: Path, processors: int | None, earliest: bool) -> Outcome:
     logged, in_header = read_log(path)
     capacity = processors or in_header
@@ -92,5 +105,6 @@ def replay(connection: Connection, path: Path, processors: int | None, earliest:
         "jobs": f"{len(jobs):,}",
         "left out": f"{len(logged) - len(jobs):,} (no submit time, run time or processors, or too large)",
         **outcome.summary,
+        "utilization": utilization(connection),
     }
     return outcome

@@ -103,6 +103,7 @@ BEGIN
     PERFORM resched_internal.create_indexes();
     PERFORM resched_internal.create_triggers();
     PERFORM resched_internal.create_overlapping();
+    PERFORM resched_internal.create_views();
 
     IF owner IS NOT NULL THEN
         FOREACH relation IN ARRAY ARRAY['clusters', 'instances', 'capacities', 'devices', 'bookings', 'quotas'] LOOP

@@ -212,6 +212,7 @@ def test_kth_earliest_fit(replay, shared):
     kth = shared / "data/kth"
     summary = replay("swf", kth / "KTH-SP2-1996-2.1-cln.swf", "--earliest", "--oracle", kth / "earliest_fit.csv")
     assert (summary["delayed"], summary["total wait"]) == ("14,113", "201,962,437 s")
+    assert summary["utilization"] == "70.1%"
 
 
 @pytest.mark.parametrize(("hotel", "rooms", "rejected"), [("resort", "187", "10,239"), ("city", "226", "25,020")])
