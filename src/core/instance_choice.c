@@ -120,31 +120,44 @@ stranded_gpu(const Contest *contest, const Prospect *prospect, bool after)
 	return fmax(useful_gpu(contest, prospect, after) - fed, 0);
 }
 
-/* What stays free on the cards of which only a share is taken. */
+/*
+ * What stays free on the cards of which only a share is taken.  The part of it
+ * that further shares of this size could not fill is likely to be lost, and
+ * weighs more.
+ */
 static double
-gap_left(const Prospect *prospect)
+gap_cost(const Contest *contest, const Prospect *prospect)
 {
 	Amount gap = 0;
+	Amount remnant = 0;
 
 	for (int i = 0; i < prospect->cards->count; i++)
 	{
-		Amount share = share_picked(prospect, &prospect->cards->items[i]);
+		const Card *card = &prospect->cards->items[i];
+		Amount share = share_picked(prospect, card);
 
 		if (share > 0 && share < AMOUNT_ONE)
-			gap += prospect->cards->items[i].free_share - share;
+		{
+			gap += card->free_share - share;
+			remnant += (card->free_share - share) % share;
+		}
 	}
-	return (double) gap / (double) THOUSANDTH;
+	return ((double) gap + contest->tight_fit.gap_weight * (double) remnant) / (double) THOUSANDTH;
 }
 
-/* A share goes into the tightest hole in the fleet, and nothing goes where it would leave cards short of cpu or ram. */
+/*
+ * A share goes into the hole that it divides best, and nothing goes where it
+ * would leave cards short of cpu or ram.  Among equals the one with least GPU
+ * free wins, which keeps large instances whole for large bookings.
+ */
 static Score
 tight_fit(const Contest *contest, const Prospect *prospect)
 {
 	if (contest->largest[DIMENSION_GPU] == 0)
 		return best_fit(contest, prospect);
-	return (Score){contest->tight_fit.gap_weight * gap_left(prospect) + stranded_gpu(contest, prospect, true) -
+	return (Score){gap_cost(contest, prospect) + stranded_gpu(contest, prospect, true) -
 					   stranded_gpu(contest, prospect, false),
-				   0};
+				   (double) free_before(prospect, DIMENSION_GPU)};
 }
 
 /* The least GPU free, then the least memory free on its cards.  Instances without any come last. */

@@ -24,7 +24,7 @@ void
 strategies_define_settings(void)
 {
 	define_real("resched.tight_fit_gap_weight",
-				"Cost of what a share leaves free on its card, against 1 for stranded GPU.",
+				"Cost of what equal shares could not fill on a share's card, against 1 for stranded GPU.",
 				&tight_fit.gap_weight,
 				MAX_SETTING);
 	define_real("resched.tight_fit_min_share",

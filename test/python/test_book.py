@@ -54,6 +54,11 @@ def test_tight_fit_finds_the_tightest_hole_and_strands_no_card(db):
     insert(db, "b", W, "gpu=0.5")
     assert book(db, "gpu=0.5", select="instance, gpus") == [("b", "0")]
     assert book(db, "cpu=16") == ["b"]
+
+
+def test_tight_fit_weighs_stranded_cards_by_its_settings(db):
+    fleet(db, a="cpu=20, gpu=2", b="cpu=90, gpu=4")
+    assert book(db, "cpu=16") == ["b"]
     db.execute("SET resched.tight_fit_cpu_per_gpu = 0")
     assert book(db, "cpu=16") == ["a"]
 
@@ -63,6 +68,20 @@ def test_a_better_model_wins_across_instances(db, strategy):
     for name, model in [("a", "A100"), ("b", "H100")]:
         db.execute("SELECT resched.add_instance(%s, 'gpu=1', gpu_model => %s)", [name, model])
     assert book(db, "gpu=1", f"replicas => 2, models => '{{H100, A100}}', strategy => '{strategy}'") == ["b", "a"]
+
+
+@pytest.mark.parametrize(("weight", "expected"), [(10, "b"), (0, "a")])
+def test_tight_fit_prefers_a_hole_that_the_share_divides(db, weight, expected):
+    fleet(db, a="gpu=1", b="gpu=1")
+    insert(db, "a", W, "gpu=0.5")
+    insert(db, "b", W, "gpu=0.4")
+    db.execute(f"SET resched.tight_fit_gap_weight = {weight}")
+    assert book(db, "gpu=0.3") == [expected]
+
+
+def test_tight_fit_keeps_large_instances_whole(db):
+    fleet(db, a="gpu=8", b="gpu=2", c="gpu=2")
+    assert book(db, "gpu=1", "replicas => 4") == ["b", "b", "c", "c"]
 
 
 def test_replicas_are_all_or_nothing_and_share_a_group(db):
