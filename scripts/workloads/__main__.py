@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psycopg
 
-from . import alibaba, hotel, swf
+from . import alibaba, hotel, lifetimes, swf
 from .files import InputError, Record, read_table
 from .session import Connection, Outcome, count_overbooked, scratch_database
 
@@ -39,15 +39,23 @@ def parse_arguments() -> argparse.Namespace:
     stays.add_argument("--own-table", action="store_true", help="use an ordinary table with two date columns")
 
     pods = kinds.add_parser("alibaba", help="Alibaba's GPU cluster trace", description=alibaba.__doc__)
-    pods.add_argument("nodes", type=Path, help="CSV with sn, cpu_milli, memory_mib, gpu and model")
+    lives = kinds.add_parser("lifetimes", help="that trace with its times", description=lifetimes.__doc__)
+    for kind in (pods, lives):
+        kind.add_argument("nodes", type=Path, help="CSV with sn, cpu_milli, memory_mib, gpu and model")
+
     pods.add_argument("pods", type=Path, help="CSV with name, cpu_milli, memory_mib, num_gpu, gpu_milli and gpu_spec")
     pods.add_argument("arrivals", type=Path, nargs="?", help="one pod name a line; default: each pod once")
-    pods.add_argument("--strategy", default="first_fit", help="of resched.book; default: %(default)s")
+    pods.add_argument("--strategy", help="of resched.book; default: its own")
     pods.add_argument("--limit", type=positive, metavar="N", help="stop after N arrivals")
     pods.add_argument("--node-order", type=Path, metavar="FILE", help="one node a line, for ties; default: by name")
     pods.add_argument("--expect-allocated", type=int, metavar="N", help="fail unless N GPU thousandths are allocated")
 
-    for kind in (jobs, stays, pods):
+    lives.add_argument("pods", type=Path, help="CSV as for alibaba, with creation_time and deletion_time in seconds")
+    lives.add_argument(
+        "--every", type=positive, nargs="+", default=[1], metavar="N", help="for each N, a fleet of every Nth node"
+    )
+
+    for kind in (jobs, stays, pods, lives):
         kind.add_argument("--time-zone", default="UTC", metavar="ZONE", help="of the session; default: %(default)s")
         kind.add_argument("--output", type=Path, metavar="FILE", help="write the decisions as CSV")
         kind.add_argument("--oracle", type=Path, metavar="FILE", help="compare them, row for row, with such a file")
@@ -57,6 +65,8 @@ def parse_arguments() -> argparse.Namespace:
 def decision_columns(arguments: argparse.Namespace) -> tuple[str, ...]:
     if arguments.kind == "swf":
         return ("job_id", "submit", "run", "procs", "start") if arguments.earliest else ("job_id",)
+    if arguments.kind == "lifetimes":
+        return lifetimes.COLUMNS
     return ("id",) if arguments.kind == "hotel" else ("seq", "pod", "node", "gpus")
 
 
@@ -65,6 +75,9 @@ def run_workload(connection: Connection, arguments: argparse.Namespace) -> Outco
         return swf.replay(connection, arguments.file, arguments.processors, arguments.earliest)
     if arguments.kind == "hotel":
         return hotel.replay(connection, arguments.file, arguments.rooms, arguments.own_table)
+    if arguments.kind == "lifetimes":
+        nodes = alibaba.read_nodes(arguments.nodes, None)
+        return lifetimes.replay(connection, nodes, lifetimes.read_lives(arguments.pods), arguments.every)
     nodes = alibaba.read_nodes(arguments.nodes, arguments.node_order)
     pods = alibaba.read_arrivals(arguments.pods, arguments.arrivals)[: arguments.limit]
     return alibaba.replay(connection, nodes, pods, arguments.strategy, arguments.expect_allocated)
@@ -127,7 +140,7 @@ def main() -> int:
     except KeyboardInterrupt:
         return 130
 
-    source = (arguments.arrivals or arguments.pods) if arguments.kind == "alibaba" else arguments.file
+    source = next(path for name in ("file", "arrivals", "pods") if (path := getattr(arguments, name, None)))
     print(f"Replayed {source.name}")
     for label, value in outcome.summary.items():
         print(f"  {label:<12}  {value}", flush=True)

@@ -10,6 +10,7 @@ from .files import InputError, Record, by_key, read_names, read_table
 from .session import Connection, Outcome, add_instance, with_progress
 
 WHOLE_GPU = 1000
+POD_COLUMNS = ("name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli")
 
 # The trace's own times are ignored: all pods hold the same window, which no replay will live to see begin.
 WINDOW = "[2200-01-01 00:00Z,)"
@@ -29,6 +30,7 @@ class Node:
 class Pod:
     name: str
     demand: str
+    thousandths: int  # of a GPU, on all its cards together
     models: list[str] | None
     cards: int | None  # only where the demand does not imply it: parts of several cards
 
@@ -51,6 +53,7 @@ def read_pod(record: Record) -> Pod:
     return Pod(
         record.text("name"),
         f"{cpu_and_ram(record)}, gpu={count * share}m",
+        count * share,
         list(dict.fromkeys(models)) or None,
         count if count > 1 and 0 < share < WHOLE_GPU else None,
     )
@@ -78,7 +81,7 @@ def read_nodes(path: Path, order: Path | None) -> dict[str, Node]:
 
 
 def read_arrivals(path: Path, arrivals: Path | None) -> list[Pod]:
-    records = by_key(read_table(path, "name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli"), "name")
+    records = by_key(read_table(path, *POD_COLUMNS), "name")
     pods = {name: read_pod(record) for name, record in records.items()}
     arriving = look_up(read_names(arrivals), pods, path) if arrivals else list(pods.values())
     if not arriving:
@@ -86,13 +89,20 @@ def read_arrivals(path: Path, arrivals: Path | None) -> list[Pod]:
     return arriving
 
 
-def place(connection: Connection, pod: Pod, strategy: str) -> tuple[str, str] | None:
+def add_nodes(connection: Connection, nodes: dict[str, Node]) -> None:
+    with connection.transaction():
+        for instance, node in with_progress(list(nodes.items()), "nodes"):
+            add_instance(connection, instance, node.capacity, node.model)
+    connection.execute("ANALYZE")
+
+
+def place(connection: Connection, pod: Pod, strategy: str | None, during: str) -> tuple[str, str] | None:
     """Books the pod, and gives its instance and GPU numbers, or None if it fits nowhere."""
     query = "SELECT instance, gpus FROM resched.book(%(during)s, %(demand)s, models => %(models)s, strategy => %(how)s"
     try:
         [(instance, gpus)] = connection.execute(
             query + (", cards => %(cards)s)" if pod.cards else ")"),
-            {"during": WINDOW, "demand": pod.demand, "models": pod.models, "how": strategy, "cards": pod.cards},
+            {"during": during, "demand": pod.demand, "models": pod.models, "how": strategy, "cards": pod.cards},
         )
     except psycopg.errors.ExclusionViolation:
         return None
@@ -100,16 +110,12 @@ def place(connection: Connection, pod: Pod, strategy: str) -> tuple[str, str] | 
 
 
 def replay(
-    connection: Connection, nodes: dict[str, Node], pods: list[Pod], strategy: str, expect_allocated: int | None
+    connection: Connection, nodes: dict[str, Node], pods: list[Pod], strategy: str | None, expect_allocated: int | None
 ) -> Outcome:
-    with connection.transaction():
-        for instance, node in with_progress(list(nodes.items()), "nodes"):
-            add_instance(connection, instance, node.capacity, node.model)
-    connection.execute("ANALYZE")
-
+    add_nodes(connection, nodes)
     rows: list[tuple[str, ...]] = []
     for number, pod in enumerate(with_progress(pods, "pods"), 1):
-        instance, gpus = place(connection, pod, strategy) or ("", "")
+        instance, gpus = place(connection, pod, strategy, WINDOW) or ("", "")
         rows.append((str(number), pod.name, instance and nodes[instance].name, gpus.replace(",", "|")))
 
     [(placed, cards)] = connection.execute(
@@ -118,7 +124,7 @@ def replay(
     allocated = int(cards * WHOLE_GPU)
     gpu_count = sum(node.gpus for node in nodes.values())
     summary = {
-        "strategy": strategy,
+        "strategy": strategy or "default",
         "nodes": f"{len(nodes):,}",
         "GPUs": f"{gpu_count:,}",
         "pods": f"{len(pods):,}",

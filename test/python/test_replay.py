@@ -26,10 +26,16 @@ FILES = {
     "pods.csv": "name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec\n"
     "share,1000,512,1,600,\npair,1000,512,2,1000,\nplain,9000,0,0,0,\npicky,500,512,1,300,V100|V100\n",
     "arrivals.txt": "share\nshare\npicky\npair\nplain\nshare\nshare\n",
+    # Out of order.  "next" starts as "pair" ends, "late" finds every card taken, and "instant" has no life.
+    "lives.csv": "name,cpu_milli,memory_mib,num_gpu,gpu_milli,creation_time,deletion_time\n"
+    "next,1000,0,2,1000,7200,10800\nhalf,1000,0,1,500,0,36000\npair,1000,0,2,1000,3600,7200\n"
+    "late,1000,0,1,1000,9000,12600\ninstant,1000,0,1,1000,5,5\n",
 }
 SWF = ("swf", "log.swf")
 HOTEL = ("hotel", "hotel.csv")
 ALIBABA = ("alibaba", "nodes.csv", "pods.csv", "arrivals.txt")
+FIRST_FIT = ("--strategy", "first_fit")
+LIFETIMES = ("lifetimes", "nodes.csv", "lives.csv")
 
 
 @pytest.fixture
@@ -67,8 +73,11 @@ def read_csv(path):
         (HOTEL, "id 3 6"),
         ((*HOTEL, "--own-table", "--time-zone", "Pacific/Auckland"), "id 3 6"),
         ((*HOTEL, "--rooms", "1"), "id 2 3 4 6"),
-        (ALIBABA, "seq,pod,node,gpus 1,share,a,0 2,share,b,0 3,picky,b,0 4,pair,, 5,plain,c, 6,share,b,1 7,share,,"),
-        ((*ALIBABA[:3], "--limit", "2"), "seq,pod,node,gpus 1,share,a,0 2,pair,b,0|1"),
+        (
+            (*ALIBABA, *FIRST_FIT),
+            "seq,pod,node,gpus 1,share,a,0 2,share,b,0 3,picky,b,0 4,pair,, 5,plain,c, 6,share,b,1 7,share,,",
+        ),
+        ((*ALIBABA[:3], *FIRST_FIT, "--limit", "2"), "seq,pod,node,gpus 1,share,a,0 2,pair,b,0|1"),
     ],
 )
 def test_decisions(replay, tmp_path, arguments, decisions, saved):
@@ -87,7 +96,7 @@ def test_a_spreadsheets_export_and_a_compressed_log(replay, tmp_path):
 
 def test_a_node_order_breaks_ties(replay, tmp_path):
     (tmp_path / "order.txt").write_text("c\nb\na\n")
-    replay(*ALIBABA, "--node-order", "order.txt", "--limit", "1", "--output", "out.csv")
+    replay(*ALIBABA, *FIRST_FIT, "--node-order", "order.txt", "--limit", "1", "--output", "out.csv")
     assert read_csv(tmp_path / "out.csv") == [{"seq": "1", "pod": "share", "node": "b", "gpus": "0"}]
 
 
@@ -102,6 +111,26 @@ def test_a_node_order_breaks_ties(replay, tmp_path):
 def test_a_difference_from_the_oracle_fails(replay, tmp_path, oracle, complaint):
     (tmp_path / "oracle.csv").write_text(oracle)
     assert complaint in replay(*HOTEL, "--oracle", "oracle.csv", status=1)
+
+
+def test_pods_leave_when_their_lives_end(replay, tmp_path):
+    summary = replay(*LIFETIMES, "--every", "1", "2", "--output", "out.csv")
+    assert (summary["pods"], summary["asked"]) == ("4", "10.0 GPU-hours")
+    assert summary["every 1"] == "3 nodes, 3 GPUs: default 9.0, first_fit 9.0, best_fit 9.0 GPU-hours"
+    assert summary["every 2"] == "2 nodes, 2 GPUs: default 6.0, first_fit 6.0, best_fit 6.0 GPU-hours"
+    assert summary["accepted"] == "default 15.0, first_fit 15.0, best_fit 15.0 GPU-hours"
+    decisions = [(row["pod"], row["node"]) for row in read_csv(tmp_path / "out.csv")]
+    assert decisions[:4] == [("half", "a"), ("pair", "b"), ("next", "b"), ("late", "")]
+
+
+def test_a_default_that_accepts_less_fails(replay, tmp_path):
+    """Only first_fit puts "half" on the larger node, and so keeps the T4 for the pod that insists on one."""
+    (tmp_path / "nodes.csv").write_text("sn,cpu_milli,memory_mib,gpu,model\na,64000,0,2,V100\nb,64000,0,1,T4\n")
+    (tmp_path / "lives.csv").write_text(
+        "name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec,creation_time,deletion_time\n"
+        "half,1000,0,1,500,,0,3600\npicky,1000,0,1,1000,T4,1,3601\n"
+    )
+    assert replay(*LIFETIMES, status=1).endswith("first_fit accepted more GPU-hours than the default strategy\n")
 
 
 def test_an_unexpected_total_fails(replay):
@@ -126,6 +155,7 @@ def test_an_unexpected_total_fails(replay):
         (ALIBABA, "nodes.csv", "\nc,", "\nTotal,", "line 4: this looks like a row of totals"),
         (ALIBABA, "nodes.csv", "T4", '"T4', "line 3: a quotation mark is not closed"),
         (ALIBABA, "pods.csv", "2,1000", "2,2000", "line 3: gpu_milli is 2000"),
+        (LIFETIMES, "lives.csv", "9000,12600", "9000,8999", 'line 5: deletion_time is "8999"'),
         (ALIBABA, "nodes.csv", "8000", "8.000", 'line 2: cpu_milli is "8.000"'),
     ],
 )
@@ -178,7 +208,7 @@ def first_fit(nodes, pods):
 
 
 def check_first_fit(replay, output, nodes, pods, arrivals, limit):
-    replay("alibaba", nodes, pods, arrivals, "--limit", str(limit), "--output", output)
+    replay("alibaba", nodes, pods, arrivals, *FIRST_FIT, "--limit", str(limit), "--output", output)
     by_name = {pod["name"]: pod for pod in read_csv(pods)}
     expected = list(first_fit(read_csv(nodes), [by_name[name] for name in arrivals.read_text().split()[:limit]]))
     assert len(expected) == limit
