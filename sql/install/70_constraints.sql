@@ -83,7 +83,16 @@ CREATE FUNCTION resched.remaining_timeline(
     step interval DEFAULT NULL, name text DEFAULT NULL, dimension text DEFAULT NULL
 ) RETURNS TABLE (during anyrange, capacity numeric, used numeric, free numeric)
 AS 'MODULE_PATHNAME', 'resched_remaining_timeline' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000 ROWS 30;
-COMMENT ON FUNCTION resched.remaining_timeline IS 'a key''s limit and use over a window: a row for each change, or the worst of each step';
+COMMENT ON FUNCTION resched.remaining_timeline(regclass, anycompatible, anyrange, interval, text, text)
+IS 'a key''s limit and use over a window: a row for each change, or the worst of each step';
+
+CREATE FUNCTION resched.remaining_timeline(
+    relation regclass, key anycompatible, during text,
+    step interval DEFAULT NULL, name text DEFAULT NULL, dimension text DEFAULT NULL
+) RETURNS TABLE (during text, capacity numeric, used numeric, free numeric)
+AS 'MODULE_PATHNAME', 'resched_remaining_timeline' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000 ROWS 30;
+COMMENT ON FUNCTION resched.remaining_timeline(regclass, anycompatible, text, interval, text, text)
+IS 'the same, with windows as text';
 
 CREATE FUNCTION resched.first_opening(
     relation regclass, key anycompatible, amount numeric, duration interval, within anyrange, name text DEFAULT NULL
@@ -105,6 +114,27 @@ CREATE FUNCTION resched.first_opening(
 AS 'MODULE_PATHNAME', 'resched_first_opening' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000;
 COMMENT ON FUNCTION resched.first_opening(regclass, anycompatible, resched.resources, interval, anyrange, text)
 IS 'the same, with the amount as resources';
+
+CREATE FUNCTION resched.first_opening(
+    relation regclass, key anycompatible, amount numeric, duration interval, within text, name text DEFAULT NULL
+) RETURNS text
+AS 'MODULE_PATHNAME', 'resched_first_opening' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000;
+COMMENT ON FUNCTION resched.first_opening(regclass, anycompatible, numeric, interval, text, text)
+IS 'the same, with windows as text and the amount as a number';
+
+CREATE FUNCTION resched.first_opening(
+    relation regclass, key anycompatible, amount text, duration interval, within text, name text DEFAULT NULL
+) RETURNS text
+AS 'MODULE_PATHNAME', 'resched_first_opening' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000;
+COMMENT ON FUNCTION resched.first_opening(regclass, anycompatible, text, interval, text, text)
+IS 'the same, with windows as text and the amount as text';
+
+CREATE FUNCTION resched.first_opening(
+    relation regclass, key anycompatible, amount resched.resources, duration interval, within text, name text DEFAULT NULL
+) RETURNS text
+AS 'MODULE_PATHNAME', 'resched_first_opening' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000;
+COMMENT ON FUNCTION resched.first_opening(regclass, anycompatible, resched.resources, interval, text, text)
+IS 'the same, with windows as text and the amount as resources';
 
 CREATE FUNCTION resched.violations(relation regclass, within anyrange, name text DEFAULT NULL)
 RETURNS TABLE (name text, key text, dimension text, during anyrange, capacity numeric, used numeric)

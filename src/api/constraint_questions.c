@@ -123,6 +123,13 @@ range_argument(FunctionCallInfo fcinfo, int position, const char *name, const Ru
 	return window_from_range(convert_by_text(range, given, needed), rule_time_type(rule));
 }
 
+/* A window for a result, which is of the table's type of range or else text. */
+static Datum
+window_result(Span span, TimeType type, Oid result_type)
+{
+	return convert_by_text(span_to_range(span, type), time_range_type(type), result_type);
+}
+
 static AttrNumber
 primary_key_column(Oid relid)
 {
@@ -227,7 +234,7 @@ add_remaining_row(Span span, const Room *room, void *state)
 	const Extremes *extremes = &room->extremes[output->dimension];
 
 	ROWS_ADD(&output->rows,
-			 CELL(span_to_range(span, output->type)),
+			 CELL(window_result(span, output->type, TupleDescAttr(output->rows.descriptor, 0)->atttypid)),
 			 limited_cell(extremes, extremes->capacity),
 			 amount_cell(extremes->used),
 			 limited_cell(extremes, extremes->spare));
@@ -287,7 +294,7 @@ resched_first_opening(PG_FUNCTION_ARGS)
 		quest.within.start = local_present(reading.clock, type);
 	if (!account_opening(account, &ask, &quest, &found))
 		PG_RETURN_NULL();
-	PG_RETURN_DATUM(span_to_range(found, type));
+	PG_RETURN_DATUM(window_result(found, type, get_fn_expr_rettype(fcinfo->flinfo)));
 }
 
 static void
@@ -302,9 +309,7 @@ add_violation(const Account *account, const Excess *excess, void *state)
 				 text_cell(rule->name),
 				 text_cell(key_to_cstring(rule_key(rule), account->key)),
 				 text_cell(dimension_name(account->timeline.dimensions, excess->dimension)),
-				 CELL(convert_by_text(span_to_range(excess->span, type),
-									  time_range_type(type),
-									  TupleDescAttr(rows->descriptor, 3)->atttypid)),
+				 CELL(window_result(excess->span, type, TupleDescAttr(rows->descriptor, 3)->atttypid)),
 				 amount_cell(excess->capacity),
 				 amount_cell(excess->used));
 }
