@@ -1,0 +1,137 @@
+
+-- Reading the output of "kubectl get nodes -o json".
+
+CREATE FUNCTION resched_internal.kubernetes_items(nodes text) RETURNS jsonb
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    hint CONSTANT text := 'Give the whole output of "kubectl get nodes -o json".';
+    lines CONSTANT text[] := string_to_array(resched_internal.clean_text(nodes), E'\n');
+    first_line integer;
+    last_line integer;
+    document jsonb;
+    detail text;
+    context text;
+BEGIN
+    -- Prompts may stand above and below, and may begin with a bracket.
+    SELECT min(number) FILTER (WHERE line ~ '^\s*(\{\s*("|\}|$)|\[\s*(\{|\]|$))'), max(number) FILTER (WHERE line ~ '[]}",]\s*$')
+    INTO first_line, last_line FROM unnest(lines) WITH ORDINALITY l (line, number);
+    IF first_line IS NULL THEN
+        RAISE invalid_text_representation USING MESSAGE = 'no line of the input begins a JSON document', HINT = hint;
+    END IF;
+    BEGIN
+        document := repeat(E'\n', first_line - 1) || array_to_string(lines[first_line : greatest(first_line, last_line)], E'\n');
+    EXCEPTION WHEN data_exception THEN
+        GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, context = PG_EXCEPTION_CONTEXT;
+        RAISE invalid_text_representation USING
+            MESSAGE = format('line %s: the input is not valid JSON', substring(context FROM '\d+')), DETAIL = detail, HINT = hint;
+    END;
+
+    document := CASE WHEN jsonb_typeof(document) = 'array' THEN document
+                     WHEN jsonb_typeof(document -> 'items') = 'array' THEN document -> 'items'
+                     WHEN document ? 'metadata' AND NOT document ? 'items' THEN jsonb_build_array(document) END;
+    IF document IS NULL THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('line %s: the JSON document is neither a node nor a list of "items"', first_line), HINT = hint;
+    END IF;
+    RETURN document;
+END
+$$;
+COMMENT ON FUNCTION resched_internal.kubernetes_items IS 'the objects in kubectl''s output, as an array';
+
+-- Whoever asks for a resource is given a toleration of the taint that has its name, so such a taint keeps no booking away.
+CREATE FUNCTION resched_internal.kubernetes_closure(item jsonb) RETURNS text
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT concat_ws(', ',
+        CASE WHEN lower(item #>> '{spec,unschedulable}') = 'true' THEN 'cordoned' END,
+        (SELECT 'not ready' FROM jsonb_path_query(item, '$.status.conditions[*]') c
+         WHERE lower(c ->> 'type') = 'ready' AND lower(c ->> 'status') <> 'true' LIMIT 1),
+        (SELECT string_agg(DISTINCT 'taint ' || (taint ->> 'key'), ', ')
+         FROM jsonb_path_query(item, '$.spec.taints[*] ? (@.effect like_regex "^No(Schedule|Execute)$" flag "i")') taint
+         WHERE NOT item #> '{status,allocatable}' ?| ARRAY[taint ->> 'key', taint ->> 'key' || '.shared']))
+$$;
+COMMENT ON FUNCTION resched_internal.kubernetes_closure IS 'why a Kubernetes node takes no work; empty if it does';
+
+CREATE FUNCTION resched_internal.kubernetes_number(labels jsonb, label text) RETURNS integer
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT nullif(substring(labels ->> label FROM '^\d{1,9}$')::integer, 0)
+$$;
+COMMENT ON FUNCTION resched_internal.kubernetes_number IS 'a label as a positive whole number; null if it is anything else';
+
+CREATE FUNCTION resched_internal.kubernetes_nvidia(node resched_internal.imported_node) RETURNS resched_internal.imported_node
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    product CONSTANT text := node.labels ->> 'nvidia.com/gpu.product';
+    replicas CONSTANT integer := resched_internal.kubernetes_number(node.labels, 'nvidia.com/gpu.replicas');
+    whole numeric := coalesce((node.capacity -> 'nvidia.com/gpu')::numeric, 0);
+    slices numeric := coalesce((node.capacity -> 'nvidia.com/gpu.shared')::numeric, 0);
+    cards numeric;
+BEGIN
+    IF slices = 0 AND (replicas > 1 OR product ~* '-SHARED$') THEN
+        slices := whole;
+        whole := 0;
+    END IF;
+    IF slices = 0 THEN
+        cards := whole;
+    ELSE
+        cards := CASE WHEN replicas > 1 THEN whole + div(slices, replicas)
+                      ELSE resched_internal.kubernetes_number(node.labels, 'nvidia.com/gpu.count') END;
+        node.remarks := node.remarks || format('%s time slices are %s cards', slices, coalesce((cards - whole)::text, 'an unknown number of'));
+    END IF;
+    node.capacity := node.capacity - '{nvidia.com/gpu,nvidia.com/gpu.shared}'::text[] || jsonb_strip_nulls(jsonb_build_object('gpu', cards));
+    node.card_models := array_fill(regexp_replace(product, '-SHARED$', '', 'i'), ARRAY[resched_internal.device_count(node.capacity, 'gpu')]);
+
+    -- Beside MIG slices that have names of their own, the label may describe one of them.
+    IF NOT node.capacity @? '$.keyvalue() ? (@.key starts with "nvidia.com/mig-" && @.value > 0)' THEN
+        node.card_memory := resched_internal.kubernetes_number(node.labels, 'nvidia.com/gpu.memory') * 1048576::numeric;
+    END IF;
+    IF cards > 0 AND node.card_memory IS NULL AND node.labels ? 'nvidia.com/gpu.memory' THEN
+        node.remarks := node.remarks || 'the memory of its cards is unknown'::text;
+    END IF;
+    RETURN node;
+END
+$$;
+COMMENT ON FUNCTION resched_internal.kubernetes_nvidia IS 'turns NVIDIA''s resources and labels into cards';
+
+CREATE FUNCTION resched_internal.kubernetes_node(item jsonb, number bigint) RETURNS resched_internal.imported_node
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    renamed CONSTANT jsonb := '{"memory": "ram", "ephemeral-storage": "storage"}';
+    allocatable CONSTANT jsonb := item #> '{status,allocatable}';
+    node resched_internal.imported_node;
+    detail text;
+BEGIN
+    node.name := nullif(btrim(item #>> '{metadata,name}'), '');
+    node.labels := coalesce(nullif(item #> '{metadata,labels}', 'null'), '{}');
+    node.problem := CASE WHEN node.name IS NULL THEN format('item %s has no metadata.name', number)
+                         WHEN lower(btrim(item ->> 'kind')) <> 'node' THEN format('it is a %s, not a Node', item ->> 'kind')
+                         WHEN jsonb_typeof(allocatable) IS DISTINCT FROM 'object' OR allocatable = '{}' THEN 'it has no status.allocatable'
+                         WHEN jsonb_typeof(node.labels) <> 'object' THEN 'its metadata.labels is not an object' END;
+    IF node.problem IS NOT NULL THEN
+        RETURN node;
+    END IF;
+
+    node.closed := resched_internal.kubernetes_closure(item);
+    SELECT jsonb_object_agg(coalesce(renamed ->> dimension, dimension), amount) INTO node.capacity FROM resched.amounts(allocatable);
+    IF node.capacity ?| '{nvidia.com/gpu,nvidia.com/gpu.shared}' THEN
+        node := resched_internal.kubernetes_nvidia(node);
+    ELSIF node.capacity ? 'amd.com/gpu' THEN
+        node.capacity := node.capacity - 'amd.com/gpu' || jsonb_build_object('gpu', node.capacity -> 'amd.com/gpu');
+    END IF;
+    RETURN resched_internal.check_imported_node(node);
+EXCEPTION WHEN data_exception THEN
+    GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
+    node.problem := 'status.allocatable: ' || SQLERRM || coalesce('. ' || nullif(detail, ''), '');
+    RETURN node;
+END
+$$;
+COMMENT ON FUNCTION resched_internal.kubernetes_node IS 'reads one Node object';
+
+CREATE FUNCTION resched.import_kubernetes(nodes text, cluster text DEFAULT NULL, force boolean DEFAULT false)
+RETURNS TABLE (instance text, action text, note text)
+LANGUAGE sql VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT * FROM resched_internal.import_nodes(
+        ARRAY(SELECT resched_internal.kubernetes_node(item, number)
+              FROM jsonb_array_elements(resched_internal.kubernetes_items(nodes)) WITH ORDINALITY i (item, number)),
+        cluster, force IS TRUE)
+$$;
+COMMENT ON FUNCTION resched.import_kubernetes IS 'adds or updates instances from the output of kubectl get nodes -o json';
