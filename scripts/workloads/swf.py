@@ -79,14 +79,13 @@ def queue_jobs(connection: Connection, jobs: list[Job]) -> Outcome:
 
 
 def utilization(connection: Connection) -> str:
-    """Of the machine, from the start of the log to the end of the last job."""
+    """Of the machine, from the start of the first job to the end of the last."""
     row = connection.execute(
         """
         SELECT u.utilization
-        FROM (SELECT max(upper(during)) FROM resched.bookings HAVING count(*) > 0) AS jobs (last_end),
-             resched.utilization(tstzrange(%s, last_end), instance => 'machine') AS u
-        """,
-        [LOG_START],
+        FROM (SELECT range_merge(range_agg(during)) FROM resched.bookings HAVING count(*) > 0) AS jobs (during),
+             resched.utilization(jobs.during, instance => 'machine') AS u
+        """
     ).fetchone()
     return f"{row[0] if row else 0:.1%}"
 
