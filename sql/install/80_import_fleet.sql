@@ -1,8 +1,8 @@
 
 -- Bringing the tables in line with a list of nodes, whichever system it came from.
 --
--- An import undoes only what an import did.  It records that in two labels of the instance: "resched/closed" says why
--- it cleared schedulable, and "resched/missing-gpus" lists the cards that it marked unhealthy.
+-- An import undoes only what an import did.  The instance's label "resched/closed" says why it cleared schedulable, and
+-- a card that it marked unhealthy has "lost": "healthy" in its topology, as after an import of devices.
 
 CREATE TYPE resched_internal.imported_node AS (
     name        text,
@@ -15,17 +15,6 @@ CREATE TYPE resched_internal.imported_node AS (
     problem     text     -- why it was not understood
 );
 COMMENT ON TYPE resched_internal.imported_node IS 'what an inventory file says of one node';
-
-CREATE FUNCTION resched_internal.import_missing_cards(target text) RETURNS integer[]
-LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    RETURN ARRAY(SELECT d.ordinal FROM resched.devices d JOIN resched.instances i ON i.name = d.instance
-                 WHERE d.instance = target AND d.kind = 'gpu' AND NOT d.healthy
-                   AND i.labels -> 'resched/missing-gpus' @> to_jsonb(d.ordinal)
-                 ORDER BY d.ordinal);
-END
-$$;
-COMMENT ON FUNCTION resched_internal.import_missing_cards IS 'the cards that an import marked unhealthy, and that still are';
 
 -- The files give a count and do not say which cards went.  Drivers number from 0, so it is the last ones.
 CREATE FUNCTION resched_internal.import_lost_cards(node resched_internal.imported_node) RETURNS integer[]
@@ -43,21 +32,19 @@ LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     wanted CONSTANT integer := node.capacity -> 'gpu';
     lost CONSTANT integer[] := resched_internal.import_lost_cards(node);
-    missing integer[] := resched_internal.import_missing_cards(node.name);
+    missing CONSTANT integer[] := ARRAY(SELECT ordinal FROM resched.devices WHERE instance = node.name AND kind = 'gpu'
+                                        AND NOT healthy AND topology ->> 'lost' = 'healthy' ORDER BY ordinal);
     known CONSTANT integer[] := ARRAY(SELECT ordinal FROM resched.devices WHERE instance = node.name AND kind = 'gpu');
     returned CONSTANT integer[] := missing[1 : wanted - cardinality(known) + cardinality(missing)];
     added CONSTANT integer[] := ARRAY(SELECT generate_series(0, wanted - 1) EXCEPT SELECT unnest(known)
                                       ORDER BY 1 LIMIT greatest(wanted - cardinality(known), 0));
-    marked jsonb;
 BEGIN
-    UPDATE resched.devices SET healthy = ordinal = ANY (returned)
-    WHERE instance = node.name AND kind = 'gpu' AND ordinal = ANY (lost || returned);
+    UPDATE resched.devices SET healthy = false, topology = coalesce(topology, '{}') || '{"lost": "healthy"}'
+    WHERE instance = node.name AND kind = 'gpu' AND ordinal = ANY (lost);
+    -- A card that an admin has restored loses its mark too.
+    UPDATE resched.devices SET healthy = true, topology = nullif(topology - 'lost', '{}')
+    WHERE instance = node.name AND kind = 'gpu' AND topology ? 'lost' AND (healthy OR ordinal = ANY (returned));
     INSERT INTO resched.devices (instance, kind, ordinal) SELECT node.name, 'gpu', unnest(added);
-
-    SELECT jsonb_agg(m ORDER BY m) INTO marked FROM unnest(missing || lost) m WHERE m <> ALL (returned);
-    UPDATE resched.instances
-    SET labels = coalesce(labels, '{}') - 'resched/missing-gpus' || jsonb_strip_nulls(jsonb_build_object('resched/missing-gpus', marked))
-    WHERE name = node.name AND labels -> 'resched/missing-gpus' IS DISTINCT FROM marked;
 
     RETURN ARRAY(SELECT format('cards %s: %s', verb, array_to_string(cards, ','))
                  FROM (VALUES ('marked unhealthy', lost), ('restored', returned), ('added', added)) v (verb, cards)
