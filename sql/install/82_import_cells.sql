@@ -22,10 +22,10 @@ BEGIN
     RETURN QUERY
     SELECT 'line ' || l.number, btrim(l.line, E' \t')
     FROM string_to_table(resched_internal.clean_text(output), E'\n') WITH ORDINALITY l (line, number)
-    WHERE l.line ~ '[^\s,;"]';
+    WHERE l.line ~ '[^\s,;"]' AND l.line !~ '^```';
 END
 $$;
-COMMENT ON FUNCTION resched_internal.output_lines IS 'the lines that are not blank, cleaned and trimmed';
+COMMENT ON FUNCTION resched_internal.output_lines IS 'the lines that are neither blank nor a code fence, cleaned and trimmed';
 
 -- Spreadsheets save with semicolons or tabs, and quote.
 CREATE FUNCTION resched_internal.cell_separator(header text) RETURNS text

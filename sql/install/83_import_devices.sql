@@ -108,6 +108,7 @@ LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
 $$;
 COMMENT ON FUNCTION resched_internal.card_moves IS 'old number to new, for the cards whose number changes; NULL if none does';
 
+-- The caller must have locked the bookings.
 CREATE FUNCTION resched_internal.write_card_numbers(target text, moves jsonb) RETURNS void
 LANGUAGE plpgsql VOLATILE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -119,7 +120,6 @@ BEGIN
             MESSAGE = format('the cards of instance "%s" can be renumbered only under READ COMMITTED', target),
             HINT = 'Run the import after BEGIN ISOLATION LEVEL READ COMMITTED.';
     END IF;
-    LOCK resched.bookings IN SHARE ROW EXCLUSIVE MODE;
 
     -- In two steps, because the unique key is checked row by row.
     UPDATE resched.devices SET ordinal = aside + (moves ->> ordinal::text)::integer
@@ -291,6 +291,7 @@ CREATE FUNCTION resched_internal.import_devices(
 LANGUAGE plpgsql VOLATILE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     kind CONSTANT text := listing -> 0 ->> 'kind';
+    moves jsonb;
     earlier jsonb;
     later jsonb;
     notes text[];
@@ -306,14 +307,18 @@ BEGIN
         INSERT INTO resched.instances (name) VALUES (target) ON CONFLICT DO NOTHING;
         existed := NOT FOUND AND resched_internal.begin_device_import(target, '');
     END IF;
-    stranded := resched_internal.stranded_bookings(target, listing);
+    -- The guard judges neither renumbering nor ill health, so bookings in flight must end first.
+    moves := resched_internal.card_moves(target, listing);
+    IF moves IS NOT NULL OR EXISTS (SELECT FROM resched_internal.match_devices(target, listing) WHERE listed_as IS NULL AND healthy) THEN
+        LOCK resched.bookings IN SHARE ROW EXCLUSIVE MODE;
+        stranded := resched_internal.stranded_bookings(target, listing);
+    END IF;
     IF stranded IS NOT NULL AND NOT force THEN
-        SELECT 'kept', stranded INTO action, note;
-        RETURN;
+        RAISE exclusion_violation USING DETAIL = stranded;
     END IF;
 
     earlier := resched_internal.device_rows(target, kind);
-    PERFORM resched_internal.force_card_numbers(target, resched_internal.card_moves(target, listing));
+    PERFORM resched_internal.force_card_numbers(target, moves);
     IF force THEN
         PERFORM resched_internal.force_devices(target, listing);
     ELSE
@@ -332,7 +337,7 @@ BEGIN
     action := CASE WHEN NOT existed THEN 'added' WHEN changed THEN 'changed' ELSE 'unchanged' END;
     note := nullif(array_to_string(notes || stranded, '; '), '');
 EXCEPTION WHEN exclusion_violation THEN
-    -- The guard's detail names the bookings.
+    -- The detail names the bookings.
     GET STACKED DIAGNOSTICS note = PG_EXCEPTION_DETAIL;
     action := 'kept';
 END

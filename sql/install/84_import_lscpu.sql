@@ -33,7 +33,7 @@ BEGIN
         skipped := NULL;
         IF names IS NULL THEN
             separator := replace(resched_internal.cell_separator(content), '\t', '\s+');
-            names := resched_internal.split_cells(regexp_replace(lower(content), '^"?#\s*', ''), separator);
+            names := resched_internal.split_cells(regexp_replace(lower(content), '#\s*', ''), separator);
             IF NOT ('cpu' = ANY (names) AND (names && '{core,socket,node,online}' OR names = '{cpu}')
                     AND array_to_string(names, '') ~ '^[\w:%-]+$') THEN
                 names := NULL;
@@ -44,7 +44,7 @@ BEGIN
             END IF;
             -- lscpu -p leaves out the caches of a CPU that has none.
             required := (SELECT max(n) FROM unnest(names) WITH ORDINALITY c (name, n) WHERE separator = '\s+' OR name !~ '^(l[0-9]|$)');
-        ELSIF content !~ '^"?#' THEN
+        ELSIF content !~ '^"?#(\s|$)' THEN
             IF content ~* '^"?([-0-9,;]|(y|n|yes|no)[\s,;"])' OR content ~ '[,;]\s*[0-9]+\s*[,;]|\s[0-9]+\s+[0-9]+\s' THEN
                 cells := resched_internal.name_cells(place, names, resched_internal.split_cells(lower(content), separator), required);
             ELSE
@@ -80,10 +80,12 @@ COMMENT ON FUNCTION resched_internal.lscpu_says_online IS 'reads the column ONLI
 
 CREATE FUNCTION resched_internal.read_lscpu(output text, OUT listing jsonb, OUT skipped text[])
 LANGUAGE sql VOLATILE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
-    WITH lines AS (
-        SELECT r.* FROM resched_internal.clean_text(output) cleaned, resched_internal.lscpu_json_rows(CASE WHEN cleaned ~ '\{\s*"' THEN cleaned END) WITH ORDINALITY r
+    WITH input (as_json) AS (
+        SELECT CASE WHEN cleaned ~ '\{\s*"' THEN cleaned END FROM resched_internal.clean_text(output) cleaned
+    ), lines AS (
+        SELECT r.* FROM input, resched_internal.lscpu_json_rows(as_json) WITH ORDINALITY r
         UNION ALL
-        SELECT * FROM resched_internal.lscpu_text_rows(CASE WHEN resched_internal.clean_text(output) !~ '\{\s*"' THEN output END) WITH ORDINALITY
+        SELECT r.* FROM input, resched_internal.lscpu_text_rows(CASE WHEN as_json IS NULL THEN output END) WITH ORDINALITY r
     ), cpus AS (
         SELECT ordinality, place, resched_internal.core_signature(cells) AS signature,
                resched_internal.number_cell(place, 'CPU', cells ->> 'cpu', required => true) AS cpu,
@@ -91,7 +93,7 @@ LANGUAGE sql VOLATILE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
                resched_internal.number_cell(place, 'SOCKET', cells ->> 'socket') AS socket,
                resched_internal.number_cell(place, 'NODE', cells ->> 'node') AS node,
                resched_internal.lscpu_says_online(place, cells ->> 'online') AS online
-        FROM lines WHERE cells IS NOT NULL AND jsonb_typeof(cells) = 'object'
+        FROM lines WHERE jsonb_typeof(cells) = 'object'
     ), online AS (
         -- With no column ONLINE, an offline CPU is one that has no core where others have.
         SELECT *, min(cpu) OVER same_core AS first_thread, count(*) OVER same_core AS threads

@@ -51,7 +51,7 @@ BEGIN
             HINT = 'Give what followed --query-gpu=, such as ''index,uuid,name,memory.total''.';
     END IF;
     FOR place, content IN SELECT * FROM resched_internal.output_lines(output) LOOP
-        CONTINUE WHEN content ~ '^#';
+        CONTINUE WHEN content ~ '^#(\s|$)';
         header := resched_internal.gpu_fields(content, resched_internal.cell_separator(content));
         IF header IS NOT NULL THEN
             names := header;
@@ -63,7 +63,8 @@ BEGIN
         -- First as a line of nvidia-smi -L.
         cells := jsonb_object('{index,name,uuid}', regexp_match(content, '^GPU ([0-9]+): (.*) \(UUID: (.*)\)$', 'i'));
         IF cells IS NULL AND content !~* 'nvidia-smi|\mMIG-'
-           AND (content ~* '^"?[0-9]+"?\s*([,;\t]|$)|GPU-[0-9a-f]{8}' OR (separator IS NOT NULL OR columns IS NOT NULL) AND content ~ '[,;\t]\s*"?[0-9[]') THEN
+           AND (content ~* '^"?[0-9]+"?\s*([,;\t]|$)|GPU-[0-9a-f]{8}'
+                OR (separator IS NOT NULL OR columns IS NOT NULL) AND content ~ '[,;\t]\s*"?[0-9[]') THEN
             IF names IS NULL THEN
                 PERFORM resched_internal.refuse_output(place, 'there is no header above these values',
                     'Name the columns, as in columns => ''index,uuid,name,memory.total'', or run nvidia-smi with --format=csv.');

@@ -9,6 +9,7 @@ DECLARE
     content text;
     words text[];
     names text[];
+    cells jsonb;
 BEGIN
     matrix := '{}';
     skipped := '{}';
@@ -16,9 +17,9 @@ BEGIN
         -- Tabs are doubled or lost too often to count them.  A paste can also drop an escape's first byte alone.
         content := regexp_replace(content, '(\^\[)?\[[04]M|"', '', 'g');
         content := regexp_replace(regexp_replace(content, '(CPU|NUMA)\s+AFFINITY', '\1_AFFINITY', 'g'), 'GPU\s+NUMA\s+ID', 'GPU_NUMA_ID');
-        words := regexp_split_to_array(btrim(content, E' \t'), '\s+');
+        words := regexp_split_to_array(btrim(content, E' \t;'), '[\s;]+');
         IF names IS NULL THEN
-            CONTINUE WHEN content !~ '(^|\s)GPU[0-9]{1,6}(\s|$)' OR content !~ '^[\w\s]+$' OR 'X' = ANY (words);
+            CONTINUE WHEN content !~ '\mGPU[0-9]{1,6}\M' OR content !~ '^[\w\s;]+$' OR 'X' = ANY (words);
             names := words;
             cards := ARRAY(SELECT name FROM unnest(names) name WHERE name ~ '^GPU[0-9]{1,6}$' ORDER BY length(name), name);
             IF cardinality(cards) > max_cards THEN
@@ -32,8 +33,13 @@ BEGIN
                     place, format(CASE WHEN matrix ? words[1] THEN '%s has a second row' ELSE '%s is not in the header' END, words[1]),
                     'Give the output of one run of nvidia-smi topo -m.');
             END IF;
-            matrix := matrix || jsonb_build_object(words[1], jsonb_build_object('place', place) || resched_internal.name_cells(
-                place, names, words[2:], (SELECT max(n)::integer FROM unnest(names) WITH ORDINALITY c (name, n) WHERE name !~ 'AFFINITY|NUMA')));
+            cells := resched_internal.name_cells(
+                place, names, words[2:], (SELECT max(n)::integer FROM unnest(names) WITH ORDINALITY c (name, n) WHERE name !~ 'AFFINITY|NUMA'));
+            -- With an affinity left empty, a lone number could belong to any of those columns.
+            IF cardinality(words) <= cardinality(names) THEN
+                cells := cells - 'NUMA_AFFINITY' - CASE WHEN cells ->> 'CPU_AFFINITY' ~ '^[0-9]+$' THEN 'CPU_AFFINITY' ELSE '' END;
+            END IF;
+            matrix := matrix || jsonb_build_object(words[1], cells || jsonb_build_object('place', place));
         ELSIF words[1] <> ALL (names) AND content !~ '^#|LEGEND:|^\S+\s+=\s|^NIC[0-9]+:' THEN
             skipped := skipped || resched_internal.skipped_note(place, content);
         END IF;
@@ -45,7 +51,7 @@ COMMENT ON FUNCTION resched_internal.read_gpu_matrix IS 'reads nvidia-smi topo -
 CREATE FUNCTION resched_internal.check_gpu_matrix(matrix jsonb, cards text[]) RETURNS void
 LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    hint CONSTANT text := 'Give the whole output of nvidia-smi topo -m.';
+    hint CONSTANT text := 'Give the whole output of nvidia-smi topo -m, with tabs or spaces between its columns.';
 BEGIN
     IF cards IS NULL THEN
         PERFORM resched_internal.refuse_output(NULL, 'the output has no header that names cards, such as GPU0', hint);

@@ -1,9 +1,11 @@
 """import_lscpu, import_nvidia_smi and import_gpu_topology.  The samples are invented."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
+
 from booking import fails, hours, insert, one, rows
 
 MIB = 2**20
@@ -50,6 +52,7 @@ HABITS = {
     "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "pasted": lambda text: "ops@a:~$ lscpu -p=CORE,CPU,NODE\n\n" + text.expandtabs().replace("\n", " \n\n"),
     "hard spaces": lambda text: text.replace(" ", "\u00a0"),
+    "fenced": lambda text: f"```\n{text}\n```",
     "lower case": lambda text: text.lower(),
 }
 habits = pytest.mark.parametrize("habit", HABITS.values(), ids=HABITS)
@@ -109,7 +112,7 @@ def card_of(conn, booking):
 @habits
 @pytest.mark.parametrize(
     "output",
-    [PARSABLE, EXTENDED, AS_JSON, "# Node,Core,CPU,Socket\n0,0,0,0\n2,1,1,1\n0,0,2,0\n2,1,3,1\n,,4,\n"],
+    [PARSABLE, EXTENDED, AS_JSON, "Node,Core,# CPU,Socket\n0,0,0,0\n2,1,1,1\n0,0,2,0\n2,1,3,1\n,,4,\n"],
     ids=["-p", "-e", "-J -e", "reordered, --all"],
 )
 def test_lscpu_formats(tx, output, habit):
@@ -260,6 +263,13 @@ def test_topology_takes_a_missing_node_from_the_cpus(tx):
     assert labels(tx)[3] == (2, 1, 2)
 
 
+def test_an_empty_affinity_shifts_nothing(tx):
+    load(tx, "lscpu", PARSABLE)
+    load(tx, "nvidia_smi", smi(1, 2, 3, 4))
+    load(tx, "gpu_topology", TOPOLOGY.replace("0,2\t0\t\tN/A", "0,2\t\t\t7").replace("1,3\t2", "\t2"))
+    assert [numa for _, _, numa in labels(tx)] == [0, 0, None, 2]
+
+
 def test_a_mesh_and_a_switch(tx):
     load(tx, "nvidia_smi", smi(*range(5)))
     links = ["X NV1 NV1 SYS SYS SYS", "NV1 X SYS SYS SYS SYS", "NV1 SYS X PIX PIX PIX"]
@@ -287,6 +297,7 @@ REFUSALS = [
     ("lscpu", "0,0,0,0", "line 1: there is no header"),
     ("lscpu", PARSABLE + "4,1", "line 7: there are 2 values for 9 columns"),
     ("lscpu", PARSABLE + "x,1,1,1", 'line 7: CPU "x"'),
+    ("lscpu", PARSABLE + "#REF!,1,1,1", 'line 7: CPU "#ref!"'),
     ("lscpu", PARSABLE * 2, "line 9: cpu 0 is also on line 3"),
     ("lscpu", EXTENDED.replace("yes", "ja"), 'line 2: ONLINE "ja"'),
     ("nvidia_smi", "No devices were found", "lists no cards"),
@@ -329,3 +340,17 @@ def test_renumbering_needs_a_fresh_snapshot(server):
         load(server, "nvidia_smi", smi(1, 2))
         with fails("25000", "READ COMMITTED"):
             load(server, "nvidia_smi", smi(2, 1))
+
+
+def test_renumbering_waits_for_a_booking_in_flight(db, connect):
+    load(db, "nvidia_smi", smi(1, 2))
+    booker = connect(autocommit=False)
+    booking = insert(booker, "a", hours(0, 1), "gpu=1", pins="gpu/0=1")
+    with ThreadPoolExecutor() as pool:
+        importing = pool.submit(load, connect(), "nvidia_smi", smi(2, 1))
+        blocked = "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE %s = ANY (pg_blocking_pids(pid)))"
+        while not importing.done() and not one(db, blocked, booker.info.backend_pid):
+            pass
+        booker.commit()
+        assert importing.result() == [("changed", "renumbered gpu 0-1")]
+    assert card_of(db, booking) == uuid(1)

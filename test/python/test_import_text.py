@@ -1,6 +1,7 @@
 """What every import does to its text first."""
 
 import pytest
+
 from booking import fails, one
 
 DIRTY = "\ufeff\x1b]0;title\x07$ ls\r\n\r\n\x1b[4ma\u00a0b\x1b(B\x1b[0m\r\r\nend\r"
