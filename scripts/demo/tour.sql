@@ -58,4 +58,10 @@ SELECT id, state FROM resched.confirm((SELECT min(id) FROM resched.bookings WHER
 \echo
 SELECT * FROM resched.why_not('[2030-03-01 17:00Z, 2030-03-01 18:00Z)', 'gpu=4', models => '{H100}');
 
+\echo '== 10. How full is the fleet, and who used it?'
+\echo
+SELECT * FROM resched.chart('[2030-03-01 08:00Z, 2030-03-02 00:00Z)', 'gpu');
+SELECT owner, dimension, CASE dimension WHEN 'ram' THEN resched.format_bytes(hours) ELSE hours::text END AS hours, bookings
+FROM resched.usage('[2030-03-01 00:00Z, 2030-03-02 00:00Z)');
+
 \echo 'Run "make psql" to try your own queries on this database.'

@@ -27,6 +27,8 @@ def test_the_tour_shows_one_refusal_and_each_choice():
     assert tour.count("| confirmed\n") == 3
     assert " kestrel | f | model: " in tour
     assert " osprey | t | dimension: gpu has 1 of 4 free, and 4 is asked\n" in tour
+    assert len(re.findall(r"gpu \|[.▁-█]{48}\| \d+%\n", tour)) == 3
+    assert re.search(r"owner \| dimension \| hours \| bookings.* ram \| \d+Gi \|", tour, re.S)
 
 
 def test_psql_opens_the_database_of_the_tour():
