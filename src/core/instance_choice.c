@@ -8,7 +8,8 @@
 
 #include <math.h>
 
-#define THOUSANDTH (AMOUNT_ONE / 1000)
+/* Of a unit, in millionths. */
+#define THOUSANDTH 1000
 
 static Amount
 asked(const Contest *contest, int dimension)

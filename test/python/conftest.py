@@ -81,6 +81,23 @@ def race(db, connect):
     return Race(db, connect)
 
 
+@pytest.fixture(scope="module")
+def module_db(admin, template):
+    """As `db`, but one for all the tests of a file."""
+    name = f"test_{next(database_numbers)}"
+    admin.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+    with psycopg.connect(dbname=name, autocommit=True) as connection:
+        yield connection
+    admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def tx(module_db):
+    """A transaction that is rolled back after the test, which is much quicker than a database."""
+    with module_db.transaction(force_rollback=True):
+        yield module_db
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The directory of outside data and test vectors, which the repository does not hold."""

@@ -3,7 +3,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-import psycopg
 import pytest
 
 from booking import fails, hours, insert, one, rows
@@ -65,20 +64,6 @@ def uuid(card):
 def smi(*cards, memory="81559 MiB"):
     lines = (f"{index}, {uuid(card)}, h100 80gb, {memory}\n" for index, card in enumerate(cards))
     return "index, uuid, name, memory.total [MiB]\n" + "".join(lines)
-
-
-@pytest.fixture(scope="module")
-def server(admin, template):
-    admin.execute(f"CREATE DATABASE device_imports TEMPLATE {template}")
-    with psycopg.connect(dbname="device_imports", autocommit=True) as connection:
-        yield connection
-    admin.execute("DROP DATABASE device_imports WITH (FORCE)")
-
-
-@pytest.fixture
-def tx(server):
-    with server.transaction(force_rollback=True):
-        yield server
 
 
 def load(conn, tool, output, **options):
@@ -336,10 +321,10 @@ def test_only_an_admin_imports(tx, level):
 
 def test_renumbering_needs_a_fresh_snapshot(server):
     with server.transaction(force_rollback=True):
-        server.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-        load(server, "nvidia_smi", smi(1, 2))
+        module_db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        load(module_db, "nvidia_smi", smi(1, 2))
         with fails("25000", "READ COMMITTED"):
-            load(server, "nvidia_smi", smi(2, 1))
+            load(module_db, "nvidia_smi", smi(2, 1))
 
 
 def test_renumbering_waits_for_a_booking_in_flight(db, connect):

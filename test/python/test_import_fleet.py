@@ -50,20 +50,6 @@ NodeName=tern CoresPerSocket=4
 """
 
 
-@pytest.fixture(scope="module")
-def shared_connection(admin, template):
-    admin.execute(f"CREATE DATABASE fleet_imports TEMPLATE {template}")
-    with psycopg.connect(dbname="fleet_imports", autocommit=True) as connection:
-        yield connection
-    admin.execute("DROP DATABASE fleet_imports WITH (FORCE)")
-
-
-@pytest.fixture
-def tx(shared_connection):
-    with shared_connection.transaction(force_rollback=True):
-        yield shared_connection
-
-
 def node(allocatable=None, labels=None, name="a", spec=None, **status):
     allocatable = {"cpu": "8", "memory": "16Gi", **(allocatable or {})}
     metadata = {"name": name, "labels": {f"nvidia.com/gpu.{key}": value for key, value in (labels or {}).items()}}
