@@ -6,10 +6,10 @@ import sys
 
 from workloads.session import scratch_database
 
-from . import own_tables
+from . import own_tables, questions, writes
 from .case import WrongAnswer, measure, report
 
-CASES = {case.name: case for case in own_tables.CASES}
+CASES = {case.name: case for case in [*writes.CASES, *questions.CASES, *own_tables.CASES]}
 
 
 def main() -> int:

@@ -24,7 +24,7 @@ class Case:
     prepare: Callable[[Connection], None]
     resched: Side
     baseline: Side
-    at_most: float
+    at_most: float | None
 
 
 @dataclass(frozen=True)
@@ -56,13 +56,19 @@ def measure(connection: Connection, case: Case, rounds: int) -> Timings:
 
 
 def spread(values: list[float]) -> str:
-    return f"{statistics.median(values):.2f} ({min(values):.2f} to {max(values):.2f})"
+    return f"{statistics.median(values):.3g} ({min(values):.3g} to {max(values):.3g})"
+
+
+def verdict(case: Case, timings: Timings) -> str:
+    if case.at_most is None:
+        return "there is no target"
+    outcome = "met" if statistics.median(timings.ratios) <= case.at_most else "missed"
+    return f"the target of at most {case.at_most:.3g} is {outcome}"
 
 
 def report(case: Case, timings: Timings) -> str:
-    verdict = "met" if statistics.median(timings.ratios) <= case.at_most else "missed"
     return (
         f"  resched, s   {spread(timings.resched)}\n"
         f"  baseline, s  {spread(timings.baseline)}\n"
-        f"  ratio        {spread(timings.ratios)}; the target of at most {case.at_most:.3g} is {verdict}"
+        f"  ratio        {spread(timings.ratios)}; {verdict(case, timings)}"
     )

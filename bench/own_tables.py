@@ -3,6 +3,7 @@
 from workloads.session import Connection
 
 from .case import Case, WrongAnswer, timed
+from .fleet import hours, repeated
 
 STAYS = 1_000_000
 ROOM_TYPES = 1_000
@@ -56,7 +57,27 @@ def create_index(connection: Connection) -> float:
         return timed(connection, CREATE_INDEX)
 
 
+def make_twin_tables(connection: Connection) -> None:
+    connection.execute("""
+        CREATE TABLE guarded (room integer, during tstzrange);
+        CREATE TABLE excluding (LIKE guarded, EXCLUDE USING gist (room WITH =, during WITH &&));
+        SELECT resched.add_constraint('guarded', 'room', 'during', capacity => 1)
+    """)
+
+
+def book_a_room(table: str) -> str:
+    return f"INSERT INTO {table} VALUES (n % 100, {hours('n / 100', 'n / 100 + 1')})"
+
+
 CASES = [
+    Case(
+        name="limit_of_one",
+        work="20,000 single INSERTs under a limit of 1, against an EXCLUDE constraint",
+        prepare=make_twin_tables,
+        resched=repeated(book_a_room("guarded"), 20_000),
+        baseline=repeated(book_a_room("excluding"), 20_000),
+        at_most=1 / 0.8,
+    ),
     Case(
         name="add_constraint",
         work=f"guard a table of {STAYS:,} rows, against building the same index alone",
