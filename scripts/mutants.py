@@ -175,9 +175,9 @@ MUTANTS = {
         choosers("pins_that_are_given_do_not_spoil_a_choice"),
     ),
     "book-takes-no-turn": Mutant(
-        "src/api/book.c",
-        "turn_take(gate_for(builtin_rules()->instances.loads, &instance));",
-        "",
+        "src/api/fulfil.c",
+        "#define MAX_LOST_RACES",
+        "#define turn_take (void)\n#define fleet_turn_take (void)\n#define MAX_LOST_RACES",
         choosers("eight_at_once_get_eight_cores"),
     ),
     "choose-only-once": Mutant(
@@ -187,9 +187,9 @@ MUTANTS = {
         choosers("after_a_wait_the_card_is_chosen_again[insert]"),
     ),
     "book-gives-up": Mutant(
-        "src/api/book.c",
-        "++order->refusals < MAX_REFUSALS",
-        "false",
+        "src/api/fulfil.c",
+        "++state->lost_races > MAX_LOST_RACES",
+        "true",
         choosers("book_chooses_again_when_it_loses_the_room_that_it_chose"),
     ),
     "turn-outlives-statement": Mutant(
@@ -248,8 +248,8 @@ MUTANTS = {
     ),
     "retry-chooses-at-once": Mutant(
         "src/guard/choose.c",
-        "old == NULL && (writer = request_writer(",
-        "false && (writer = request_writer(",
+        "old == NULL && booking->member <= 1",
+        "false",
         interleavings("a_retry_chooses_its_card_after_its_twin_has_ended"),
     ),
     "capacity-pays-for-load": Mutant(
