@@ -24,6 +24,13 @@ required_argument(FunctionCallInfo fcinfo, int position, const char *name)
 	return PG_GETARG_DATUM(position);
 }
 
+void
+require_valid(bool holds, const char *message, const char *hint)
+{
+	if (!holds)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", message), errhint("%s", hint));
+}
+
 char *
 optional_text_argument(FunctionCallInfo fcinfo, int position)
 {

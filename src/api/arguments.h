@@ -15,6 +15,9 @@
 /* Refuses NULL, calling the argument by the given name. */
 extern Datum required_argument(FunctionCallInfo fcinfo, int position, const char *name);
 
+/* Unless it holds, refuses the arguments as an invalid parameter value. */
+extern void require_valid(bool holds, const char *message, const char *hint);
+
 /* NULL if the argument is. */
 extern char *optional_text_argument(FunctionCallInfo fcinfo, int position);
 

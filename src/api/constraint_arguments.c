@@ -20,13 +20,6 @@
 #include "ledger/constraint.h"
 #include "ledger/predicate.h"
 
-static void
-require_argument(bool holds, const char *message, const char *hint)
-{
-	if (!holds)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", message), errhint("%s", hint));
-}
-
 static List *
 columns_argument(FunctionCallInfo fcinfo, int position, const char *name, Oid relid)
 {
@@ -61,22 +54,22 @@ read_window(FunctionCallInfo fcinfo, Definition *definition)
 	List *columns = columns_argument(fcinfo, ADD_DURING, "during", definition->relid);
 	char *bounds = optional_text_argument(fcinfo, ADD_BOUNDS);
 
-	require_argument(
+	require_valid(
 		list_length(columns) <= 2, "\"during\" names too many columns", "Name one range, or a start and an end.");
 	definition->starts = linitial_int(columns);
 	if (list_length(columns) == 1)
 	{
-		require_argument(bounds == NULL || strcmp(bounds, "[)") == 0,
-						 "\"bounds\" applies only to a window of two columns",
-						 "A range has its own bounds, so leave it out.");
+		require_valid(bounds == NULL || strcmp(bounds, "[)") == 0,
+					  "\"bounds\" applies only to a window of two columns",
+					  "A range has its own bounds, so leave it out.");
 		return;
 	}
 	definition->ends = lsecond_int(columns);
 	definition->bounds = bounds == NULL ? "[)" : bounds;
-	require_argument(strlen(definition->bounds) == 2 && strchr("[(", definition->bounds[0]) != NULL &&
-						 strchr(")]", definition->bounds[1]) != NULL,
-					 psprintf("\"%s\" is not a pair of bounds", definition->bounds),
-					 "The bounds are '[)', '[]', '(]' or '()'.");
+	require_valid(strlen(definition->bounds) == 2 && strchr("[(", definition->bounds[0]) != NULL &&
+					  strchr(")]", definition->bounds[1]) != NULL,
+				  psprintf("\"%s\" is not a pair of bounds", definition->bounds),
+				  "The bounds are '[)', '[]', '(]' or '()'.");
 }
 
 static void
@@ -88,9 +81,9 @@ read_timing(FunctionCallInfo fcinfo, Definition *definition)
 		return;
 	definition->deferrable = true;
 	definition->deferred = pg_strcasecmp(timing, "deferred") == 0;
-	require_argument(definition->deferred || pg_strcasecmp(timing, "deferrable") == 0,
-					 psprintf("there is no timing \"%s\"", timing),
-					 "The timings are immediate, deferrable and deferred.");
+	require_valid(definition->deferred || pg_strcasecmp(timing, "deferrable") == 0,
+				  psprintf("there is no timing \"%s\"", timing),
+				  "The timings are immediate, deferrable and deferred.");
 }
 
 /* Positions in an error count from the start of the predicate, not of the caller's statement. */
@@ -116,10 +109,10 @@ parse_expression(const char *text)
 
 	bare->targetList = select->targetList;
 	bare->limitOption = select->limitOption;
-	require_argument(list_length(select->targetList) == 1 &&
-						 linitial_node(ResTarget, select->targetList)->name == NULL && equal(select, bare),
-					 "the predicate must be one expression",
-					 "Write it as it would follow WHERE.");
+	require_valid(list_length(select->targetList) == 1 && linitial_node(ResTarget, select->targetList)->name == NULL &&
+					  equal(select, bare),
+				  "the predicate must be one expression",
+				  "Write it as it would follow WHERE.");
 	return linitial_node(ResTarget, select->targetList)->val;
 }
 
@@ -154,10 +147,10 @@ read_capacity(FunctionCallInfo fcinfo, Definition *definition)
 	capacity = resources_from_datum(definition->capacity);
 	resources_check_units(capacity);
 	if (definition->amount == 0 || getBaseType(get_atttype(definition->relid, definition->amount)) != resources_type())
-		require_argument(resources_count(capacity) == 1 &&
-							 resources_is_zero(capacity) == (resources_amount(capacity, "units") == 0),
-						 "the capacity must be a number, as the amount is",
-						 "For several dimensions, use an amount column of type resched.resources.");
+		require_valid(resources_count(capacity) == 1 &&
+						  resources_is_zero(capacity) == (resources_amount(capacity, "units") == 0),
+					  "the capacity must be a number, as the amount is",
+					  "For several dimensions, use an amount column of type resched.resources.");
 }
 
 /* "names" is the column, after any table and schema. */
@@ -190,18 +183,18 @@ read_capacity_column(const char *written, Definition *definition)
 		if (!is_table_named(lfirst_oid(cell), names) ||
 			!find_foreign_key(definition, lfirst_oid(cell), referenced, &always_holds))
 			continue;
-		require_argument(!OidIsValid(twin->relid),
-						 psprintf("the key refers to several tables that \"%s\" could be in", written),
-						 "Write it as schema.table.column.");
+		require_valid(!OidIsValid(twin->relid),
+					  psprintf("the key refers to several tables that \"%s\" could be in", written),
+					  "Write it as schema.table.column.");
 		twin->relid = definition->other_relid = lfirst_oid(cell);
 		memcpy(twin->keys, referenced, sizeof(referenced));
 	}
-	require_argument(OidIsValid(twin->relid),
-					 psprintf("no foreign key leads from the key to \"%s\"", written),
-					 "Add a foreign key from exactly the key's columns, and write capacity_column as table.column.");
-	require_argument(twin->relid != definition->relid,
-					 "the limit cannot be in the table that it limits",
-					 "Keep the limits in a table of their own.");
+	require_valid(OidIsValid(twin->relid),
+				  psprintf("no foreign key leads from the key to \"%s\"", written),
+				  "Add a foreign key from exactly the key's columns, and write capacity_column as table.column.");
+	require_valid(twin->relid != definition->relid,
+				  "the limit cannot be in the table that it limits",
+				  "Keep the limits in a table of their own.");
 	twin->limit = column_named(twin->relid, llast(names));
 	return twin;
 }
@@ -220,9 +213,9 @@ definition_from_arguments(FunctionCallInfo fcinfo, Oid relid, Definition **twin)
 	if (!PG_ARGISNULL(ADD_PREDICATE))
 		definition->predicate = parse_predicate(optional_text_argument(fcinfo, ADD_PREDICATE), relid);
 
-	require_argument(PG_ARGISNULL(ADD_CAPACITY) != PG_ARGISNULL(ADD_CAPACITY_COLUMN),
-					 "exactly one of \"capacity\" and \"capacity_column\" is needed",
-					 "Give capacity => 10 for a constant limit, or capacity_column => 'rooms.beds'.");
+	require_valid(PG_ARGISNULL(ADD_CAPACITY) != PG_ARGISNULL(ADD_CAPACITY_COLUMN),
+				  "exactly one of \"capacity\" and \"capacity_column\" is needed",
+				  "Give capacity => 10 for a constant limit, or capacity_column => 'rooms.beds'.");
 	*twin = NULL;
 	if (PG_ARGISNULL(ADD_CAPACITY))
 		*twin = read_capacity_column(optional_text_argument(fcinfo, ADD_CAPACITY_COLUMN), definition);

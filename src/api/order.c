@@ -86,13 +86,6 @@ arrange_options(FunctionCallInfo fcinfo)
 }
 
 static void
-require_option(bool holds, const char *message, const char *hint)
-{
-	if (!holds)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", message), errhint("%s", hint));
-}
-
-static void
 check_row_count(int count)
 {
 	if (count > MAX_REPLICAS)
@@ -111,9 +104,9 @@ read_parts(ArrayType *array, Job *job)
 
 	deconstruct_array(array, resources_type(), -1, false, TYPALIGN_INT, &elements, &nulls, &job->part_count);
 	check_row_count(job->part_count);
-	require_option(job->part_count > 0 && !array_contains_nulls(array),
-				   "\"demands\" must have at least one part, and no null",
-				   "Write it as ARRAY['cpu=2', 'gpu=0.5']::resched.resources[].");
+	require_valid(job->part_count > 0 && !array_contains_nulls(array),
+				  "\"demands\" must have at least one part, and no null",
+				  "Write it as ARRAY['cpu=2', 'gpu=0.5']::resched.resources[].");
 	job->parts = parts = palloc(job->part_count * sizeof(Resources));
 	for (int i = 0; i < job->part_count; i++)
 	{
@@ -156,15 +149,15 @@ check_job(const Job *job)
 	gpu_strategy_check(wish->gpu_strategy);
 	if (job->cluster_strategy != NULL)
 		cluster_strategy_check(job->cluster_strategy);
-	require_option(
+	require_valid(
 		wish->policy == NULL || wish->pin_cpus, "a policy applies only to pinned cores", "Pass pin_cpus => true too.");
-	require_option(!wish->pin_cpus || wish->whole || resources_amount(wish->demand, "cpu") > 0,
-				   "there is no cpu in the demand to pin",
-				   "Ask for cpu, or leave \"pin_cpus\" out.");
-	require_option(wish->cards == 0 || resources_amount(wish->demand, "gpu") > 0 ||
-					   resources_amount(wish->demand, "gpu_mem") > 0,
-				   "there is no gpu or gpu_mem in the demand to spread over cards",
-				   "Ask for one of them, or leave \"cards\" out.");
+	require_valid(!wish->pin_cpus || wish->whole || resources_amount(wish->demand, "cpu") > 0,
+				  "there is no cpu in the demand to pin",
+				  "Ask for cpu, or leave \"pin_cpus\" out.");
+	require_valid(wish->cards == 0 || resources_amount(wish->demand, "gpu") > 0 ||
+					  resources_amount(wish->demand, "gpu_mem") > 0,
+				  "there is no gpu or gpu_mem in the demand to spread over cards",
+				  "Ask for one of them, or leave \"cards\" out.");
 }
 
 /* Quotas that the caller cannot see are left to the guard, so that a search shows nothing of them. */

@@ -117,15 +117,6 @@ dimensions_intern_pin(Dimensions *dimensions, Pin pin)
 	return dimensions_intern(dimensions, CLASS_PIN, name, length);
 }
 
-int
-dimensions_find_pin(const Dimensions *dimensions, Pin pin)
-{
-	char name[PIN_NAME_SIZE];
-	int length = pin_name(pin, name);
-
-	return *find_slot(dimensions, CLASS_PIN, name, length);
-}
-
 char *
 dimension_figure(const Dimensions *dimensions, int dimension, Amount amount)
 {

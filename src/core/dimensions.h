@@ -67,9 +67,6 @@ extern Dimensions *dimensions_create(const Env *env);
 extern int dimensions_intern(Dimensions *dimensions, DimensionClass class, const char *name, int length);
 extern int dimensions_intern_pin(Dimensions *dimensions, Pin pin);
 
-/* NO_DIMENSION if nothing has named the pin. */
-extern int dimensions_find_pin(const Dimensions *dimensions, Pin pin);
-
 /* An amount as people read it: in units if the dimension counts bytes. */
 extern char *dimension_figure(const Dimensions *dimensions, int dimension, Amount amount);
 
