@@ -8,15 +8,15 @@ DECLARE
 BEGIN
     FOR wanted IN
         SELECT * FROM (VALUES
-            ('bookings_instance_during_idx', 'CREATE INDEX %I ON resched.bookings USING gist (instance resched.text_hash_ops, during)',
+            ('bookings_instance_during_idx', 'CREATE INDEX %I ON resched.bookings USING gist (instance resched.text_hash_ops, during resched.window_ops)',
              'finds the bookings of an instance in a window'),
-            ('bookings_owner_during_idx', 'CREATE INDEX %I ON resched.bookings USING gist (owner resched.text_hash_ops, during)',
+            ('bookings_owner_during_idx', 'CREATE INDEX %I ON resched.bookings USING gist (owner resched.text_hash_ops, during resched.window_ops)',
              'finds the bookings of an owner in a window'),
             ('bookings_request_key', 'ALTER TABLE resched.bookings ADD CONSTRAINT %I UNIQUE (owner, request_key, member)',
              'lets a request be booked only once'),
             ('bookings_group_id_idx', 'CREATE INDEX %I ON resched.bookings (group_id) WHERE group_id IS NOT NULL',
              'finds the members of a group'),
-            ('capacities_instance_during_idx', 'CREATE INDEX %I ON resched.capacities USING gist (instance resched.text_hash_ops, during)',
+            ('capacities_instance_during_idx', 'CREATE INDEX %I ON resched.capacities USING gist (instance resched.text_hash_ops, during resched.window_ops)',
              'finds the capacity of an instance in a window'),
             ('devices_ordinal_key', 'ALTER TABLE resched.devices ADD CONSTRAINT %I UNIQUE (instance, kind, ordinal)',
              'finds the devices of an instance'),

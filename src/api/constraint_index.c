@@ -26,7 +26,7 @@ constraint_index(const Definition *definition)
 	return source_own_index(definition_source(NULL, definition));
 }
 
-/* Such as: room_id, pg_catalog.daterange(check_in, check_out, '[)') */
+/* Such as: room_id, pg_catalog.daterange(check_in, check_out, '[)') resched.window_ops */
 static char *
 index_columns(const Source *source, const Definition *definition)
 {
@@ -50,6 +50,7 @@ index_columns(const Source *source, const Definition *definition)
 						 quote_identifier(source->names[window->start]),
 						 quote_identifier(source->names[window->end]),
 						 quote_literal_cstr(definition->bounds));
+	appendStringInfoString(&columns, " resched.window_ops");
 	return columns.data;
 }
 

@@ -10,6 +10,7 @@
 #include "utils/rangetypes.h"
 #include "utils/timestamp.h"
 
+#include "ledger/stored_range.h"
 #include "ledger/window.h"
 
 Oid
@@ -62,52 +63,25 @@ instant_after(Instant instant, TimeType type)
 }
 
 static inline Instant
-read_bound(const char **bytes, TimeType type)
+instant_from_bound(int64 bound, TimeType type, bool after)
 {
-	DateADT date;
-	Timestamp timestamp;
+	Instant instant = type == TIME_DATE ? instant_from_date((DateADT) bound) : bound;
 
-	if (type == TIME_DATE)
-	{
-		memcpy(&date, *bytes, sizeof(date));
-		*bytes += sizeof(date);
-		return instant_from_date(date);
-	}
-	memcpy(&timestamp, *bytes, sizeof(timestamp));
-	*bytes += sizeof(timestamp);
-	return timestamp;
+	return after ? instant_after(instant, type) : instant;
 }
 
-/*
- * A stored range is its type's OID, the finite bounds and a byte of flags.  We
- * read it in place, as range_deserialize would first copy each short value.
- */
 Span
 span_from_range(Datum range, TimeType type)
 {
-	struct varlena *value = (struct varlena *) DatumGetPointer(range);
-	const char *bytes;
-	char flags;
+	StoredRange stored = stored_range(range);
 	Span span = SPAN_ALWAYS;
 
-	if (VARATT_IS_EXTERNAL(value) || VARATT_IS_COMPRESSED(value))
-		value = pg_detoast_datum_packed(value);
-	bytes = VARDATA_ANY(value) + sizeof(Oid);
-	flags = ((const char *) value)[VARSIZE_ANY(value) - 1];
-	if (flags & RANGE_EMPTY)
+	if (stored.flags & RANGE_EMPTY)
 		return SPAN_NEVER;
-	if (!(flags & RANGE_LB_INF))
-	{
-		span.start = read_bound(&bytes, type);
-		if (!(flags & RANGE_LB_INC))
-			span.start = instant_after(span.start, type);
-	}
-	if (!(flags & RANGE_UB_INF))
-	{
-		span.end = read_bound(&bytes, type);
-		if (flags & RANGE_UB_INC)
-			span.end = instant_after(span.end, type);
-	}
+	if (!(stored.flags & RANGE_LB_INF))
+		span.start = instant_from_bound(stored.lower, type, !(stored.flags & RANGE_LB_INC));
+	if (!(stored.flags & RANGE_UB_INF))
+		span.end = instant_from_bound(stored.upper, type, stored.flags & RANGE_UB_INC);
 	return span;
 }
 
@@ -127,7 +101,7 @@ window_from_range(Datum range, TimeType type)
 bool
 range_has_closed_end(Datum range)
 {
-	return (range_get_flags(DatumGetRangeTypeP(range)) & RANGE_UB_INC) != 0;
+	return (stored_range(range).flags & RANGE_UB_INC) != 0;
 }
 
 Datum
