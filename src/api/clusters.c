@@ -84,23 +84,40 @@ report_no_room(Clusters clusters, int replicas, Resources demand)
 		err_generic_string(PG_DIAG_CONSTRAINT_NAME, GUARD_CONSTRAINT));
 }
 
-/* Counts instance by instance, since a replica cannot use what is left over on two. */
-static int
-count_room(const Inquiry *inquiry, const char *cluster, Span span, int most)
+static KeyMap *
+clusters_by_name(const Inquiry *inquiry, Clusters clusters)
 {
-	Fleet fleet = fleet_select(&(FleetFilter){NULL_CELL, text_cell(cluster), NULL_CELL, true});
-	List *accounts = fleet_read(&fleet, inquiry->reading, inquiry->dimensions, span);
-	int count = 0;
+	KeyMap *by_name = key_map_create(rule_key(&inquiry->builtin->instances), clusters.count);
+	Datum *names = palloc(clusters.count * sizeof(Datum));
 
-	for (int i = 0; i < list_length(accounts) && count < most; i++)
+	for (int i = 0; i < clusters.count; i++)
+	{
+		names[i] = CStringGetTextDatum(clusters.items[i].name);
+		key_map_put(by_name, &names[i], &clusters.items[i]);
+	}
+	return by_name;
+}
+
+/* Counts instance by instance, since a replica cannot use what is left over on two. */
+static void
+offer_room(const Inquiry *inquiry, Clusters clusters, Span span, int most)
+{
+	Fleet fleet = fleet_select(&(FleetFilter){NULL_CELL, NULL_CELL, NULL_CELL, true});
+	List *accounts = fleet_read(&fleet, inquiry->reading, inquiry->dimensions, span);
+	KeyMap *by_name = clusters_by_name(inquiry, clusters);
+
+	for (int i = 0; i < fleet.count; i++)
 	{
 		Account *account = list_nth(accounts, i);
-		Room room = room_during(&account->timeline, span, OUTLOOK_SETTLED);
+		Cluster *cluster = fleet.clusters[i].isnull ? NULL : key_map_find(by_name, &fleet.clusters[i].value);
+		Room room;
 
 		CHECK_FOR_INTERRUPTS();
-		count += inquiry_count(inquiry, account, span, &room, most - count);
+		if (cluster == NULL || cluster->offered == most)
+			continue;
+		room = room_during(&account->timeline, span, OUTLOOK_SETTLED);
+		cluster->offered += inquiry_count(inquiry, account, span, &room, most - cluster->offered);
 	}
-	return count;
 }
 
 static void
@@ -109,8 +126,7 @@ divide_by_room(const ClusterStrategy *strategy, Clusters clusters, ClusterReques
 	Reading reading = reading_of_statement();
 	Inquiry inquiry = inquiry_begin(&reading, &(Wish){.demand = demand, .obeys_gpu_strategy = true});
 
-	for (int i = 0; i < clusters.count; i++)
-		clusters.items[i].offered = count_room(&inquiry, clusters.items[i].name, span, request.replicas);
+	offer_room(&inquiry, clusters, span, request.replicas);
 	request.usage = replica_usage(request.resource, demand, span);
 	if (!divide_replicas(&server_env, strategy, clusters.items, clusters.count, &request))
 		report_no_room(clusters, request.replicas, demand);

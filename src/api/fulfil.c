@@ -29,7 +29,6 @@ typedef struct Fulfilment
 	bool retries;
 	Fleet fleet;
 	Quest quest;
-	bool searches; /* for a start, rather than taking the window as it is */
 	int lost_races;
 
 	Layout layout;
@@ -43,12 +42,19 @@ is_lack_of_room(const ErrorData *error)
 		   strcmp(error->constraint_name, GUARD_CONSTRAINT) == 0;
 }
 
+/* For a start, rather than taking the window as it is? */
+static bool
+searches(const Order *order)
+{
+	return !order_option(order, ORDER_DURATION).isnull;
+}
+
 static Quest
 quest_of(const Order *order)
 {
 	Quest quest = {.within = order->span, .rows_left = NO_ROW_LIMIT};
 
-	if (!order_option(order, ORDER_DURATION).isnull)
+	if (searches(order))
 	{
 		quest.duration = duration_argument(order->options, ORDER_DURATION);
 		if (quest.within.start == INSTANT_MIN)
@@ -71,15 +77,15 @@ survey_fleet(const Fulfilment *state, Reading *reading)
 	return survey_read(&state->order->job,
 					   &state->fleet,
 					   reading,
-					   state->searches ? quest_first_window(&state->quest) : state->order->span);
+					   searches(state->order) ? quest_first_window(&state->quest) : state->order->span);
 }
 
 static bool
 lay_out(Fulfilment *state, Survey *survey, Outlook outlook)
 {
 	state->quest.outlook = outlook;
-	return state->searches ? layout_earliest(survey, &state->quest, &state->layout)
-						   : layout_make(survey, outlook, &state->layout);
+	return searches(state->order) ? layout_earliest(survey, &state->quest, &state->layout)
+								  : layout_make(survey, outlook, &state->layout);
 }
 
 /* A plain INSERT chooses its cards in the instance's turn, so one booking is placed again in that. */
@@ -156,9 +162,9 @@ wait_or_refuse(Fulfilment *state, Survey *survey, Reading *reading)
 	Writer writer = NO_WRITER;
 
 	turn_end();
-	if (state->searches)
+	if (searches(state->order))
 		survey = survey_fleet(state, reading);
-	if ((state->searches || has_writers(survey)) && lay_out(state, survey, OUTLOOK_BEST))
+	if ((searches(state->order) || has_writers(survey)) && lay_out(state, survey, OUTLOOK_BEST))
 	{
 		writer = layout_writer(survey, &state->layout);
 		reading_end(reading);
@@ -170,7 +176,7 @@ wait_or_refuse(Fulfilment *state, Survey *survey, Reading *reading)
 		return false;
 	}
 	if (!state->retries || !order_find_earlier(state->order, state->stamp, &state->rows))
-		refuse_order(state->order, state->searches ? survey_fleet(state, reading) : survey, &state->quest);
+		refuse_order(state->order, searches(state->order) ? survey_fleet(state, reading) : survey, &state->quest);
 	reading_end(reading);
 	return true;
 }
@@ -204,8 +210,7 @@ fulfil_order(const Order *order, const Stamp *stamp, bool retries)
 						.stamp = stamp,
 						.retries = retries,
 						.fleet = fleet_select(&order->filter),
-						.quest = quest_of(order),
-						.searches = !order_option(order, ORDER_DURATION).isnull};
+						.quest = quest_of(order)};
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched order", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 

@@ -131,17 +131,38 @@ typedef struct TimelineRows
 	Rows rows;
 	const bool *listed;
 	MemoryContext scratch;
+
+	/* Capacity seldom changes, so its cell is kept, with the room that it was made from. */
+	NullableDatum capacity;
+	Room capacity_room;
+	MemoryContext capacity_context;
 } TimelineRows;
+
+static bool
+has_same_capacity(const Room *room, const Room *other)
+{
+	for (int i = 0; i < other->count; i++)
+		if (room->extremes[i].capacity != other->extremes[i].capacity)
+			return false;
+	return other->count == room->count;
+}
 
 static void
 add_timeline_row(Span span, const Room *room, void *state)
 {
 	TimelineRows *output = state;
-	MemoryContext caller = MemoryContextSwitchTo(output->scratch);
+	MemoryContext caller = MemoryContextSwitchTo(output->capacity_context);
 
+	if (!has_same_capacity(room, &output->capacity_room))
+	{
+		MemoryContextReset(output->capacity_context);
+		output->capacity = resources_cell(room_resources(room, ROOM_CAPACITY, output->listed));
+		output->capacity_room = room_copy(room);
+	}
+	MemoryContextSwitchTo(output->scratch);
 	ROWS_ADD(&output->rows,
 			 window_cell(span),
-			 resources_cell(room_resources(room, ROOM_CAPACITY, output->listed)),
+			 output->capacity,
 			 resources_cell(room_resources(room, ROOM_USED, output->listed)),
 			 resources_cell(room_resources(room, ROOM_SPARE, output->listed)));
 	MemoryContextSwitchTo(caller);
@@ -163,6 +184,7 @@ resched_timeline(PG_FUNCTION_ARGS)
 	timeline = read_for_showing(&reading, &instance, span);
 	output.listed = timeline_named(timeline, ROLE_SUPPLY, span);
 	output.scratch = AllocSetContextCreate(CurrentMemoryContext, "resched row", ALLOCSET_DEFAULT_SIZES);
+	output.capacity_context = AllocSetContextCreate(CurrentMemoryContext, "resched capacity", ALLOCSET_SMALL_SIZES);
 	if (steps.count == 0)
 		rooms_by_change(timeline, span, NO_DIMENSION, add_timeline_row, &output);
 	else

@@ -83,14 +83,28 @@ dimension_class(const Dimensions *dimensions, int dimension)
 	return dimensions->items[dimension].class;
 }
 
+static inline bool
+dimension_is_named(const Dimensions *dimensions, int dimension, const Quantity *quantity)
+{
+	const char *name = dimension_name(dimensions, dimension);
+
+	if (dimensions->items[dimension].length != quantity->length)
+		return false;
+
+	/* Too short to be worth a call of memcmp. */
+	for (int i = 0; i < quantity->length; i++)
+		if (name[i] != quantity->name[i])
+			return false;
+	return true;
+}
+
 /* Interns the quantity's name, given the dimension before it in its value, if any. */
 static inline int
 dimensions_follow(Dimensions *dimensions, DimensionClass class, int previous, const Quantity *quantity)
 {
 	int dimension = previous == NO_DIMENSION ? dimensions->leaders[class] : dimensions->items[previous].follower;
 
-	if (dimension != NO_DIMENSION && dimensions->items[dimension].length == quantity->length &&
-		memcmp(dimension_name(dimensions, dimension), quantity->name, quantity->length) == 0)
+	if (dimension != NO_DIMENSION && dimension_is_named(dimensions, dimension, quantity))
 		return dimension;
 
 	dimension = dimensions_intern(dimensions, class, quantity->name, quantity->length);

@@ -40,14 +40,21 @@ env_release(const Env *env, void *block)
 		env->release(block);
 }
 
-/* Returns the array with room for one more item, doubling *room if need be. */
+/* Returns the array with room for so many more items, at least doubling *room if need be. */
+static inline void *
+env_reserve_more(const Env *env, void *items, int count, int more, int *room, size_t size)
+{
+	if (more <= *room - count)
+		return items;
+	*room = *room > 0 ? *room * 2 : 8;
+	*room = more <= *room - count ? *room : count + more;
+	return env->resize(items, (size_t) *room * size);
+}
+
 static inline void *
 env_reserve(const Env *env, void *items, int count, int *room, size_t size)
 {
-	if (count < *room)
-		return items;
-	*room = *room > 0 ? *room * 2 : 8;
-	return env->resize(items, (size_t) *room * size);
+	return env_reserve_more(env, items, count, 1, room, size);
 }
 
 #endif

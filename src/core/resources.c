@@ -25,12 +25,14 @@ typedef struct Pairing
 	bool has_head[2];
 } Pairing;
 
-static int
+static inline int
 compare_names(const Quantity *a, const Quantity *b)
 {
-	int order = memcmp(a->name, b->name, (size_t) (a->length < b->length ? a->length : b->length));
-
-	return order != 0 ? order : a->length - b->length;
+	/* Names are short and differ early, so calling memcmp would cost more than it saves. */
+	for (int i = 0; i < a->length && i < b->length; i++)
+		if (a->name[i] != b->name[i])
+			return (uint8_t) a->name[i] - (uint8_t) b->name[i];
+	return a->length - b->length;
 }
 
 static int
@@ -55,29 +57,24 @@ write_entry(Writer *writer, Quantity quantity)
 {
 	Amount number = quantity.amount < 0 ? AMOUNT_LIMIT : amount_min(quantity.amount, AMOUNT_LIMIT);
 	size_t needed = writer->size + (size_t) quantity.length + MAX_ENTRY_OVERHEAD;
+	/* Dividing in 128 bits is a slow library call. */
+	Amount units = number <= UINT64_MAX ? (uint64_t) number / (uint64_t) AMOUNT_ONE : number / AMOUNT_ONE;
+	bool is_whole = units * AMOUNT_ONE == number;
 	uint8_t *header;
+	int width = 0;
 
 	if (needed > writer->room)
 	{
 		writer->room = 2 * needed;
 		writer->bytes = writer->env->resize(writer->bytes, writer->room);
 	}
-	writer->bytes[writer->size++] = (uint8_t) quantity.length;
-	memcpy(writer->bytes + writer->size, quantity.name, (size_t) quantity.length);
-	writer->size += (size_t) quantity.length;
-
-	header = &writer->bytes[writer->size++];
-	*header = 0;
-	if (number % AMOUNT_ONE == 0)
-	{
-		*header = RESOURCES_WHOLE;
-		number /= AMOUNT_ONE;
-	}
-	for (; number > 0; number >>= 8)
-	{
-		writer->bytes[writer->size++] = (uint8_t) number;
-		(*header)++;
-	}
+	writer->bytes[writer->size] = (uint8_t) quantity.length;
+	header =
+		(uint8_t *) memcpy(writer->bytes + writer->size + 1, quantity.name, (size_t) quantity.length) + quantity.length;
+	for (number = is_whole ? units : number; number > 0; number >>= 8)
+		header[++width] = (uint8_t) number;
+	*header = (uint8_t) (width + (is_whole ? RESOURCES_WHOLE : 0));
+	writer->size += (size_t) (2 + quantity.length + width);
 }
 
 void
@@ -96,12 +93,12 @@ resources_add(ResourcesBuilder *builder, const char *name, int length, Amount am
 }
 
 static void
-sort_items(ResourcesBuilder *builder)
+sort_by_name(Quantity *items, int count)
 {
-	for (int i = 1; i < builder->count; i++)
-		if (compare_names(&builder->items[i - 1], &builder->items[i]) > 0)
+	for (int i = 1; i < count; i++)
+		if (compare_names(&items[i - 1], &items[i]) > 0)
 		{
-			qsort(builder->items, (size_t) builder->count, sizeof(Quantity), compare_quantities);
+			qsort(items, (size_t) count, sizeof(Quantity), compare_quantities);
 			return;
 		}
 }
@@ -109,7 +106,7 @@ sort_items(ResourcesBuilder *builder)
 const Quantity *
 resources_find_duplicate(ResourcesBuilder *builder)
 {
-	sort_items(builder);
+	sort_by_name(builder->items, builder->count);
 	for (int i = 1; i < builder->count; i++)
 		if (compare_names(&builder->items[i - 1], &builder->items[i]) == 0)
 			return &builder->items[i];
@@ -117,20 +114,26 @@ resources_find_duplicate(ResourcesBuilder *builder)
 }
 
 Resources
-resources_finish(ResourcesBuilder *builder)
+resources_of(const Env *env, Quantity *items, int count)
 {
-	Writer writer = writer_begin(builder->env);
+	Writer writer = writer_begin(env);
 
-	sort_items(builder);
-	for (int i = 0; i < builder->count;)
+	sort_by_name(items, count);
+	for (int i = 0; i < count;)
 	{
-		Quantity total = builder->items[i++];
+		Quantity total = items[i++];
 
-		while (i < builder->count && compare_names(&total, &builder->items[i]) == 0)
-			total.amount += builder->items[i++].amount;
+		while (i < count && compare_names(&total, &items[i]) == 0)
+			total.amount += items[i++].amount;
 		write_entry(&writer, total);
 	}
 	return (Resources){writer.bytes, writer.size};
+}
+
+Resources
+resources_finish(ResourcesBuilder *builder)
+{
+	return resources_of(builder->env, builder->items, builder->count);
 }
 
 ResourcesStatus

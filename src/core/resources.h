@@ -81,7 +81,8 @@ static inline bool
 resources_next(ResourcesReader *reader, Quantity *quantity)
 {
 	const uint8_t *header;
-	Amount number = 0;
+	uint64_t high = 0;
+	uint64_t low = 0;
 	int width;
 
 	if (reader->next == reader->end)
@@ -90,9 +91,13 @@ resources_next(ResourcesReader *reader, Quantity *quantity)
 	quantity->name = (const char *) reader->next + 1;
 	header = reader->next + 1 + quantity->length;
 	width = *header & RESOURCES_WIDTH_MASK;
-	for (int i = width; i > 0; i--)
-		number = number << 8 | header[i];
-	quantity->amount = (*header & RESOURCES_WHOLE) ? number * AMOUNT_ONE : number;
+
+	/* Most numbers are narrow, and 64-bit arithmetic is much the faster. */
+	for (int i = width; i > 8; i--)
+		high = high << 8 | header[i];
+	for (int i = width < 8 ? width : 8; i > 0; i--)
+		low = low << 8 | header[i];
+	quantity->amount = ((Amount) high << 64 | low) * ((*header & RESOURCES_WHOLE) ? AMOUNT_ONE : 1);
 	reader->next = header + 1 + width;
 	return true;
 }
@@ -116,6 +121,9 @@ dimension_fold(char c)
  */
 extern void resources_add(ResourcesBuilder *builder, const char *name, int length, Amount amount);
 extern Resources resources_finish(ResourcesBuilder *builder);
+
+/* The same without a builder, for names that were read from other values.  It sorts the array. */
+extern Resources resources_of(const Env *env, Quantity *items, int count);
 
 /* A quantity whose name was added more than once, or NULL. */
 extern const Quantity *resources_find_duplicate(ResourcesBuilder *builder);

@@ -4,7 +4,15 @@
  */
 #include "core/room.h"
 
-Room
+static void
+room_clear(Room *room)
+{
+	for (int i = 0; i < room->count; i++)
+		room->extremes[i] = (Extremes){AMOUNT_UNLIMITED, AMOUNT_UNLIMITED, 0, AMOUNT_UNLIMITED};
+}
+
+/* It means nothing until it includes a step of a sweep. */
+static Room
 room_create(const Timeline *timeline, Outlook outlook)
 {
 	int count = timeline->dimensions->count;
@@ -14,14 +22,7 @@ room_create(const Timeline *timeline, Outlook outlook)
 	return room;
 }
 
-void
-room_clear(Room *room)
-{
-	for (int i = 0; i < room->count; i++)
-		room->extremes[i] = (Extremes){AMOUNT_UNLIMITED, AMOUNT_UNLIMITED, 0, AMOUNT_UNLIMITED};
-}
-
-void
+static void
 room_include(Room *room, const Sweep *sweep)
 {
 	for (int i = 0; i < room->count; i++)
@@ -43,7 +44,7 @@ room_during(const Timeline *timeline, Span span, Outlook outlook)
 	Room room = room_create(timeline, outlook);
 	Sweep sweep = sweep_begin(timeline, span);
 
-	while (sweep_next(&sweep))
+	while (sweep_next_peak(&sweep))
 		room_include(&room, &sweep);
 	sweep_end(&sweep);
 	return room;
@@ -122,7 +123,9 @@ rooms_by_step(const Timeline *timeline, const Instant *bounds, int count, RoomVi
 Resources
 room_resources(const Room *room, RoomPart part, const bool *listed)
 {
-	ResourcesBuilder builder = {.env = room->dimensions->env};
+	const Env *env = room->dimensions->env;
+	Quantity *quantities = env_alloc(env, room->count, sizeof(Quantity));
+	int count = 0;
 
 	for (int i = 0; i < room->count; i++)
 	{
@@ -133,7 +136,7 @@ room_resources(const Room *room, RoomPart part, const bool *listed)
 											  : extremes->spare;
 
 		if (dimension->class == CLASS_AMOUNT && (listed[i] || amount > 0))
-			resources_add(&builder, dimension_name(room->dimensions, i), dimension->length, amount);
+			quantities[count++] = (Quantity){dimension_name(room->dimensions, i), dimension->length, amount};
 	}
-	return resources_finish(&builder);
+	return resources_of(env, quantities, count);
 }

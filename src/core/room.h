@@ -26,11 +26,6 @@ typedef struct Room
 /* The span must not be empty. */
 extern Room room_during(const Timeline *timeline, Span span, Outlook outlook);
 
-/* To build a room from some of a sweep's steps, clear it and include at least one. */
-extern Room room_create(const Timeline *timeline, Outlook outlook);
-extern void room_clear(Room *room);
-extern void room_include(Room *room, const Sweep *sweep);
-
 extern Room room_copy(const Room *room);
 
 /* Lowers what is free, and nothing that is shown.  The room must have had that much. */

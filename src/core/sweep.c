@@ -6,11 +6,24 @@
 
 #define EDGES_PER_CANCEL_CHECK 256
 
-/* An edge's value is its entry's number, doubled, plus one if the entry ends there. */
-static void
-add_edge(Sweep *sweep, Instant at, int entry, bool ends)
+/* An edge's value is its entry's number times EDGE_KINDS, plus its kind. */
+enum
 {
-	sweep->edges[sweep->edge_count++] = (SortItem){at, (int64_t) entry * 2 + ends};
+	LOAD_STARTS,
+	LOAD_ENDS,
+	BOUND_STARTS,
+	BOUND_ENDS,
+	EDGE_KINDS
+};
+
+static inline void
+add_edge(Sweep *sweep, int number, bool ends)
+{
+	const Entry *entry = &sweep->timeline->entries[number];
+	int kind = (entry->role == ROLE_LOAD ? LOAD_STARTS : BOUND_STARTS) + ends;
+
+	sweep->edges[sweep->edge_count++] =
+		(SortItem){ends ? entry->span.end : entry->span.start, (int64_t) number * EDGE_KINDS + kind};
 }
 
 static inline void
@@ -90,9 +103,9 @@ sweep_begin(const Timeline *timeline, Span span)
 		if (entry->span.start <= span.start)
 			cross_edge(&sweep, entry, false);
 		else
-			add_edge(&sweep, entry->span.start, i, false);
+			add_edge(&sweep, i, false);
 		if (entry->span.end < span.end)
-			add_edge(&sweep, entry->span.end, i, true);
+			add_edge(&sweep, i, true);
 	}
 	sort_items(env, sweep.edges, sweep.edge_count);
 	return sweep;
@@ -111,12 +124,34 @@ sweep_next(Sweep *sweep)
 
 		if (sweep->next_edge++ % EDGES_PER_CANCEL_CHECK == 0)
 			sweep->timeline->env->check_cancel();
-		cross_edge(sweep, &sweep->timeline->entries[edge / 2], edge % 2);
+		cross_edge(sweep, &sweep->timeline->entries[edge / EDGE_KINDS], edge % 2);
 	}
 	sweep->span = (Span){at, sweep->next_edge < sweep->edge_count ? sweep->edges[sweep->next_edge].key : sweep->end};
 	if (sweep->limits_changed)
 		recompute_limits(sweep);
 	return true;
+}
+
+/* Are the edges at one instant all of the kind?  They are met from "first" on, in the given direction. */
+static inline bool
+edges_are_all(const Sweep *sweep, int first, int direction, int kind)
+{
+	int at = first;
+
+	for (; at >= 0 && at < sweep->edge_count && sweep->edges[at].key == sweep->edges[first].key; at += direction)
+		if (sweep->edges[at].value % EDGE_KINDS != kind)
+			return false;
+	return at != first;
+}
+
+bool
+sweep_next_peak(Sweep *sweep)
+{
+	while (sweep_next(sweep))
+		if (!edges_are_all(sweep, sweep->next_edge - 1, -1, LOAD_ENDS) &&
+			!edges_are_all(sweep, sweep->next_edge, 1, LOAD_STARTS))
+			return true;
+	return false;
 }
 
 void

@@ -50,6 +50,9 @@ typedef struct Sweep
 extern Sweep sweep_begin(const Timeline *timeline, Span span);
 extern bool sweep_next(Sweep *sweep);
 
+/* The same, but passes over a step whose neighbour has the same bounds and all of its loads. */
+extern bool sweep_next_peak(Sweep *sweep);
+
 /* Optional, for those who sweep many timelines. */
 extern void sweep_end(Sweep *sweep);
 

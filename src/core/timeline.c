@@ -4,7 +4,23 @@
  */
 #include "core/timeline.h"
 
+#include <limits.h>
+
 #include "core/sort.h"
+
+#define USUAL_HOLDINGS 4
+
+void
+timeline_expect(Timeline *timeline, int entries)
+{
+	const Env *env = timeline->env;
+	int holdings = entries < INT_MAX / 2 / USUAL_HOLDINGS ? entries * USUAL_HOLDINGS : 0;
+
+	timeline->entries =
+		env_reserve_more(env, timeline->entries, timeline->entry_count, entries, &timeline->entry_room, sizeof(Entry));
+	timeline->holdings = env_reserve_more(
+		env, timeline->holdings, timeline->holding_count, holdings, &timeline->holding_room, sizeof(Holding));
+}
 
 bool
 timeline_hold_all(Timeline *timeline, DimensionClass class, Resources resources)

@@ -119,6 +119,9 @@ entry_is_limit(const Entry *entry)
 	return entry->role == ROLE_LIMIT || entry->role == ROLE_CLOSED_LIMIT;
 }
 
+/* Makes room for so many more entries of a usual size, so that they need not be moved as it grows. */
+extern void timeline_expect(Timeline *timeline, int entries);
+
 /* Returns whether any of the amounts is positive. */
 extern bool timeline_hold_all(Timeline *timeline, DimensionClass class, Resources resources);
 

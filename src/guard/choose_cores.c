@@ -8,6 +8,12 @@
 #include "ledger/core_pick.h"
 #include "ledger/env.h"
 
+static const char *
+policy_of(const Choice *choice)
+{
+	return request_text(choice->booking->request, "policy");
+}
+
 /* Will its present cores do, cut down to the demand? */
 static bool
 needs_no_other_cores(const Choice *choice, const Room *room, Resources resized)
@@ -19,7 +25,7 @@ needs_no_other_cores(const Choice *choice, const Room *room, Resources resized)
 		return true;
 	if (choice->stays && same_amount(choice, "cpu") && same_amount(choice, "ram"))
 		return choice->begun || pins_fit(choice, resized, room);
-	if (cpu > held || choice->booking->policy != NULL)
+	if (cpu > held || policy_of(choice) != NULL)
 		return false;
 	return pins_fit(choice, resized, room) || (choice->begun && resources_within(resized, choice->core_pins));
 }
@@ -49,7 +55,7 @@ with_present_memory(const Choice *choice, Resources chosen)
 static void
 refuse_resize(const Choice *choice)
 {
-	const char *policy = choice->booking->policy;
+	const char *policy = policy_of(choice);
 
 	ereport(
 		ERROR,
@@ -63,7 +69,7 @@ bool
 choose_cores_again(const Choice *choice, const Room *room, Resources cards, Resources *pins)
 {
 	Resources demand = choice->booking->demand;
-	CoreWish wish = {demand, choice->core_pins, cards, choice->booking->policy};
+	CoreWish wish = {demand, choice->core_pins, cards, policy_of(choice)};
 	Resources chosen;
 
 	*pins = choice->core_pins;

@@ -176,7 +176,7 @@ is_caused_by_closed_end(const Refusal *refusal)
 {
 	const Rule *rule = refusal->subject->rule;
 	Span span = refusal->finding->span;
-	Selection selection = {refusal->subject->key, rule_key(rule)->count, span};
+	Selection selection = {.key = refusal->subject->key, .key_count = rule_key(rule)->count, .span = span};
 	ClosedEnd closed = {span.end, false};
 
 	if (span.start + 1 == span.end)

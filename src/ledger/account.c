@@ -5,9 +5,13 @@
 #include "postgres.h"
 
 #include "common/hashfn.h"
+#include "utils/memutils.h"
 
 #include "ledger/account.h"
 #include "ledger/env.h"
+
+/* The constant one, and a row of capacity. */
+#define USUAL_BOUNDS 2
 
 typedef struct Unsettled
 {
@@ -155,9 +159,15 @@ add_constant_bounds(Account *account)
 }
 
 static void
+expect_versions(int rows, void *state)
+{
+	timeline_expect(&((Account *) state)->timeline, rows);
+}
+
+static void
 read_source(Account *account, const Source *source, Span span)
 {
-	Selection selection = {account->key, rule_key(account->rule)->count, span};
+	Selection selection = {account->key, rule_key(account->rule)->count, span, expect_versions};
 
 	scan_source(source, &selection, account->reading, post_version, account);
 }
@@ -166,7 +176,7 @@ void
 account_read_devices(Account *account)
 {
 	Datum key[2] = {account->key[0], devices_kind_of_cards()};
-	Selection selection = {key, account->reading->pins == PINS_OF_CARDS ? 2 : 1, SPAN_ALWAYS};
+	Selection selection = {key, account->reading->pins == PINS_OF_CARDS ? 2 : 1, SPAN_ALWAYS, expect_versions};
 
 	if (account->rule->devices == NULL || account->reading->pins == PINS_NONE)
 		return;
@@ -259,6 +269,30 @@ post_to_accounts(const Source *source, const Version *version, void *state)
 		source->post(source, version, accounts_add(accounts, key_copy(rule_key(accounts->rule), version->values)));
 }
 
+/* One that does not round sizes up to a power of two.  Reading a fleet is bound by how much memory it touches. */
+static MemoryContext
+tight_context(void)
+{
+#if PG_VERSION_NUM >= 150000
+	return GenerationContextCreate(CurrentMemoryContext, "resched accounts", ALLOCSET_DEFAULT_SIZES);
+#else
+	return GenerationContextCreate(CurrentMemoryContext, "resched accounts", SLAB_LARGE_BLOCK_SIZE);
+#endif
+}
+
+/* Left to grow in step with each other, the timelines would leave as much memory behind as they keep. */
+static void
+expect_loads(int rows, void *state)
+{
+	const Accounts *accounts = state;
+	MemoryContext caller = MemoryContextSwitchTo(tight_context());
+	ListCell *cell;
+
+	foreach (cell, accounts->list)
+		timeline_expect(&((Account *) lfirst(cell))->timeline, rows / list_length(accounts->list) + USUAL_BOUNDS);
+	MemoryContextSwitchTo(caller);
+}
+
 void
 accounts_read(Accounts *accounts, Span span)
 {
@@ -266,7 +300,8 @@ accounts_read(Accounts *accounts, Span span)
 	Selection selection = {.span = span};
 	ListCell *cell;
 
-	scan_source(rule->loads, &selection, accounts->reading, post_to_accounts, accounts);
+	scan_source(
+		rule->loads, &(Selection){.span = span, .expect = expect_loads}, accounts->reading, post_to_accounts, accounts);
 	if (rule->devices != NULL && accounts->reading->pins != PINS_NONE)
 		scan_source(rule->devices, &selection, accounts->reading, post_to_accounts, accounts);
 	if (rule->bounds != NULL)

@@ -85,7 +85,7 @@ booking_from_slot(const Builtin *builtin, TupleTableSlot *slot)
 	booking.models = models_from_cell(slot_cell(slot, builtin->models_attnum));
 	booking.state = cells[BOOKING_STATE].isnull ? STATE_UNKNOWN : booking_state(cells[BOOKING_STATE].value);
 	booking.expiry = booking_expiry(booking.state, cells[BOOKING_EXPIRES_AT]);
-	booking.policy = request_text(slot_cell(slot, builtin->request_attnum), "policy");
+	booking.request = slot_cell(slot, builtin->request_attnum);
 	booking.member = DatumGetInt32(slot_cell(slot, builtin->member_attnum).value);
 	booking.request_key = request_key.isnull ? (Datum) 0 : request_key.value;
 	return booking;
@@ -105,7 +105,7 @@ note_use(const Source *source, const Version *version, void *state)
 RequestUse
 request_use(const Builtin *builtin, Datum owner, Datum key)
 {
-	Selection selection = {(Datum[]){owner, key}, 2, SPAN_ALWAYS};
+	Selection selection = {.key = (Datum[]){owner, key}, .key_count = 2, .span = SPAN_ALWAYS};
 	RequestUse use = {NO_WRITER, false};
 	Reading reading;
 

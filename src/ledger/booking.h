@@ -22,7 +22,7 @@ typedef struct Booking
 	Models models;
 	BookingState state;
 	Instant expiry;
-	const char *policy; /* that book() was given, or NULL */
+	NullableDatum request; /* what book() was given */
 	int member;
 	Datum request_key; /* 0 if null */
 } Booking;

@@ -4,12 +4,15 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/relscan.h"
 #include "access/transam.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_operator.h"
+#include "catalog/pg_statistic.h"
 #include "commands/defrem.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -17,6 +20,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 #include "utils/typcache.h"
 
 #include "ledger/catalog.h"
@@ -107,13 +111,19 @@ gist_can_match(Oid type)
 		   op_in_opfamily(lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr, get_opclass_family(opclass));
 }
 
+static bool
+is_usable(Relation index)
+{
+	return index->rd_index->indisvalid && RelationGetIndexPredicate(index) == NIL &&
+		   (index->rd_rel->relam == GIST_AM_OID || index->rd_rel->relam == BTREE_AM_OID);
+}
+
 static SourceIndex
 describe_index(Relation index, const Source *source, const Leaf *leaf)
 {
 	SourceIndex description = {.oid = RelationGetRelid(index)};
 
-	if (!index->rd_index->indisvalid || RelationGetIndexPredicate(index) != NIL ||
-		(index->rd_rel->relam != GIST_AM_OID && index->rd_rel->relam != BTREE_AM_OID))
+	if (!is_usable(index))
 		return (SourceIndex){0};
 	for (int i = 0; i < source->key.count; i++)
 	{
@@ -139,23 +149,54 @@ index_merit(const SourceIndex *index)
 	return index->keys[0].strategy == HASHED_TEXT_STRATEGY ? 3 : 2;
 }
 
-SourceIndex
-choose_index(const Source *source, const Leaf *leaf, Relation table)
+/*
+ * A search by window alone descends once for each value of the first column.
+ * Returns about how many there are, or infinity if ANALYZE has not said.
+ */
+static double
+descents_by_window(Relation table, Relation index, const IndexColumn *window)
+{
+	HeapTuple statistics;
+	double distinct;
+
+	if (window->position == 1)
+		return 1;
+	statistics = SearchSysCache3(STATRELATTINH,
+								 ObjectIdGetDatum(RelationGetRelid(table)),
+								 Int16GetDatum(index->rd_index->indkey.values[0]),
+								 BoolGetDatum(false));
+	if (!HeapTupleIsValid(statistics))
+		return INFINITY;
+	distinct = ((Form_pg_statistic) GETSTRUCT(statistics))->stadistinct;
+	ReleaseSysCache(statistics);
+	return distinct == 0 ? INFINITY : distinct > 0 ? distinct : -distinct * table->rd_rel->reltuples;
+}
+
+void
+choose_indexes(const Source *source, Leaf *leaf, Relation table)
 {
 	List *indexes = RelationGetIndexList(table);
-	SourceIndex best = {0};
+	double fewest_descents = INFINITY;
 	ListCell *cell;
 
 	foreach (cell, indexes)
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
-		SourceIndex candidate = describe_index(index, source, leaf);
+		SourceIndex by_key = describe_index(index, source, leaf);
+		IndexColumn window = is_usable(index) ? find_window_column(index, source, leaf) : (IndexColumn){0};
+		double descents = window.position == InvalidAttrNumber ? INFINITY : descents_by_window(table, index, &window);
 
-		if (index_merit(&candidate) > index_merit(&best))
-			best = candidate;
+		if (index_merit(&by_key) > index_merit(&leaf->index))
+			leaf->index = by_key;
+		if (descents < fewest_descents)
+		{
+			leaf->window_index = (SourceIndex){.oid = RelationGetRelid(index), .window = window};
+			fewest_descents = descents;
+		}
 		index_close(index, AccessShareLock);
 	}
-	return best;
+	if (!OidIsValid(leaf->window_index.oid))
+		leaf->window_index = leaf->index;
 }
 
 /* Keeps the keys in order of position, as a btree needs them. */
@@ -235,13 +276,14 @@ index_positions(const Source *source, const Leaf *leaf, Relation table, const Se
 				SortItem **found)
 {
 	ScanKeyData keys[MAX_KEY_COLUMNS + 1];
-	int key_count = OidIsValid(leaf->index.oid) ? make_scan_keys(source, &leaf->index, selection, keys) : 0;
+	const SourceIndex *chosen = selection->key_count > 0 ? &leaf->index : &leaf->window_index;
+	int key_count = OidIsValid(chosen->oid) ? make_scan_keys(source, chosen, selection, keys) : 0;
 	Relation index;
 	int count;
 
 	if (key_count == 0)
 		return -1;
-	index = index_open(leaf->index.oid, AccessShareLock);
+	index = index_open(chosen->oid, AccessShareLock);
 	count = is_too_new(index, snapshot) ? -1 : search_index(table, index, keys, key_count, snapshot, found);
 	index_close(index, NoLock);
 	return count;

@@ -16,13 +16,16 @@ typedef struct Selection
 	const Datum *key;
 	int key_count; /* leading columns of the key that must match; 0 for all rows */
 	Span span;
+
+	/* If set, it is told beforehand about how many rows the index has found. */
+	void (*expect)(int rows, void *state);
 } Selection;
 
 /* Does the type's default GiST operator class have its equality? */
 extern bool gist_can_match(Oid type);
 
-/* The valid index that covers the key, and the window too if any does. */
-extern SourceIndex choose_index(const Source *source, const Leaf *leaf, Relation table);
+/* Sets the leaf's two indexes.  Statistics play a part, so the choice may age, but never the answers. */
+extern void choose_indexes(const Source *source, Leaf *leaf, Relation table);
 
 /*
  * The heap positions of at least the selected rows, ascending and each once:

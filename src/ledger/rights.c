@@ -85,7 +85,7 @@ note_found(const Source *source pg_attribute_unused(), const Version *version, v
 static bool
 key_exists(const Rule *rule, const Reading *reading, const Datum *key)
 {
-	Selection selection = {key, rule->parent->key.count, SPAN_ALWAYS};
+	Selection selection = {.key = key, .key_count = rule->parent->key.count, .span = SPAN_ALWAYS};
 	bool found = false;
 
 	scan_source(rule->parent, &selection, reading, note_found, &found);

@@ -269,6 +269,8 @@ scan_leaf(Scan *scan)
 	count = index_positions(scan->source, scan->leaf, scan->table, scan->selection, scan->snapshot, &positions);
 	if (!scan->leaf->is_indexed)
 		warn_of_missing_index(scan);
+	if (count > 0 && scan->selection->expect != NULL)
+		scan->selection->expect(count, scan->state);
 	if (count != 0)
 	{
 		scan->slot = MakeSingleTupleTableSlot(RelationGetDescr(scan->table), &TTSOpsHeapTuple);

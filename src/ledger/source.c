@@ -78,7 +78,7 @@ locate_columns(const Source *source, Relation table)
 		leaf->attnums[i] = required_column(leaf->relid, source->names[i], source->types[i]);
 		leaf->last_attnum = Max(leaf->last_attnum, leaf->attnums[i]);
 	}
-	leaf->index = choose_index(source, leaf, table);
+	choose_indexes(source, leaf, table);
 	leaf->is_indexed = OidIsValid(leaf->index.oid) && (leaf->index.window.position != InvalidAttrNumber ||
 													   source->window.start == NO_COLUMN || source->few_per_key);
 	return leaf;

@@ -75,8 +75,9 @@ typedef struct Leaf
 	Oid relid;
 	AttrNumber attnums[MAX_SOURCE_COLUMNS];
 	AttrNumber last_attnum;
-	SourceIndex index;
-	bool is_indexed; /* well enough */
+	SourceIndex index;		  /* covers the key, and the window too if any does */
+	SourceIndex window_index; /* for the rows of all keys */
+	bool is_indexed;		  /* well enough */
 	Predicate *predicate;
 } Leaf;
 

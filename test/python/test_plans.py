@@ -62,3 +62,27 @@ def test_a_window_is_an_index_condition_in_a_join(busy, join):
 def test_functions_estimate_their_rows(busy):
     assert explain(busy, "SELECT * FROM resched.timeline('node1', %s, '1 hour')", hours(0, 168))["Plan Rows"] == 168
     assert explain(busy, "SELECT * FROM resched.candidates(%s, 'cpu=1')", hours(0, 1))["Plan Rows"] == 5
+
+
+@pytest.mark.parametrize(
+    ("owners", "extra_index", "expected"),
+    [(2, False, "bookings_owner_during_idx"), (400, False, "bookings_instance_during_idx"), (2, True, "by_window")],
+)
+def test_a_fleet_is_read_by_the_index_with_the_fewest_leading_values(db, connect, owners, extra_index, expected):
+    db.execute("SELECT resched.add_instance('node' || n, 'cpu=20') FROM generate_series(0, 39) n")
+    db.execute(
+        "INSERT INTO resched.bookings (instance, during, demand, owner)"
+        " SELECT 'node' || n %% 39, %s, 'cpu=1', n %% %s FROM generate_series(1, 780) n",
+        [hours(0, 1), owners],
+    )
+    if extra_index:
+        db.execute("CREATE INDEX by_window ON resched.bookings USING gist (during)")
+    db.execute("ANALYZE")
+
+    reader = connect(autocommit=False)
+    assert one(reader, "SELECT array_agg(instance) FROM resched.candidates(%s, 'cpu=1')", hours(0, 1)) == ["node39"]
+    assert one(
+        reader,
+        "SELECT array_agg(indexrelid::regclass::text) FROM pg_index"
+        " WHERE indrelid = 'resched.bookings'::regclass AND pg_stat_get_xact_numscans(indexrelid) > 0",
+    ) == [f"resched.{expected}"]
