@@ -3,35 +3,55 @@
 import argparse
 import os
 import sys
+from collections.abc import Iterable
 
-from workloads.session import scratch_database
+from workloads.files import InputError
 
-from . import own_tables, questions, writes
-from .case import WrongAnswer, measure, report
+from . import history, own_tables, questions, writes
+from .case import Case, WrongAnswer
+from .figures import FIGURES
+from .measure import Databases, report
 
-CASES = {case.name: case for case in [*writes.CASES, *questions.CASES, *own_tables.CASES]}
+CASES = {case.name: case for case in [*writes.CASES, *questions.CASES, *own_tables.CASES, *history.CASES]}
 
 
-def main() -> int:
+def parse_arguments() -> argparse.Namespace:
+    names = [*CASES, *FIGURES]
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
-    parser.add_argument("cases", nargs="*", help=f"default: all of {', '.join(CASES)}")
+    parser.add_argument("cases", nargs="*", default=names, help=f"default: all of {', '.join(names)}")
     parser.add_argument("--rounds", type=int, default=3, help="how often each side runs; default: %(default)s")
     arguments = parser.parse_args()
-    if unknown := [name for name in arguments.cases if name not in CASES]:
-        parser.error(f'there is no case "{unknown[0]}"; choose from {", ".join(CASES)}')
+    if unknown := [name for name in arguments.cases if name not in names]:
+        parser.error(f'there is no case "{unknown[0]}"; choose from {", ".join(names)}')
     if arguments.rounds < 1:
         parser.error("there must be at least one round")
     if "RESCHED_SCRATCH" not in os.environ:
         parser.error('run this with "make bench", which starts a throwaway cluster for it')
+    return arguments
 
-    for case in (CASES[name] for name in arguments.cases or CASES):
-        print(f"{case.name}: {case.work}", flush=True)
-        try:
-            with scratch_database() as connection:
-                print(report(case, measure(connection, case, arguments.rounds)), flush=True)
-        except WrongAnswer as error:
-            print(f"bench: {error}", file=sys.stderr)
-            return 1
+
+def show(name: str, work: str | None, lines: Iterable[tuple[str, str]]) -> None:
+    print(f"{name}: {work}", flush=True)
+    for label, figure in lines:
+        print(f"  {label:<15}{figure}", flush=True)
+
+
+def run_cases(cases: list[Case], rounds: int) -> None:
+    databases = Databases()
+    for number, case in enumerate(cases, 1):
+        show(case.name, case.work, report(databases, case, rounds))
+        databases.keep_for(cases[number:])
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    try:
+        run_cases([CASES[name] for name in arguments.cases if name in CASES], arguments.rounds)
+        for name in (name for name in arguments.cases if name in FIGURES):
+            show(name, FIGURES[name].__doc__, FIGURES[name]())
+    except (WrongAnswer, InputError) as error:
+        print(f"bench: {error}", file=sys.stderr)
+        return 1
     return 0
 
 

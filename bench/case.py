@@ -1,18 +1,32 @@
-"""What a benchmark case is, and how its two sides are timed against each other."""
+"""What a benchmark case is."""
 
-import statistics
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from workloads.session import Connection
 
+# Fills a new database.  Work with the same preparation shares one.
+Preparation = Callable[[Connection], None]
+
 # Does the work once, leaves the database as it found it, and returns the seconds that count.
-Side = Callable[[Connection], float]
+Run = Callable[[Connection], float]
 
 
 class WrongAnswer(Exception):
     """A side did not do the work that it is timed for."""
+
+
+@dataclass(frozen=True)
+class Side:
+    prepare: Preparation
+    run: Run
+
+
+@dataclass(frozen=True)
+class Growth:
+    size: int
+    tenth: Side
 
 
 @dataclass(frozen=True)
@@ -21,54 +35,23 @@ class Case:
 
     name: str
     work: str
-    prepare: Callable[[Connection], None]
     resched: Side
     baseline: Side
     at_most: float | None
-
-
-@dataclass(frozen=True)
-class Timings:
-    resched: list[float]
-    baseline: list[float]
+    growth: Growth | None = None
+    most_added_megabytes: int | None = None
 
     @property
-    def ratios(self) -> list[float]:
-        return [ours / theirs for ours, theirs in zip(self.resched, self.baseline, strict=True)]
+    def sides(self) -> list[Side]:
+        return [self.resched, self.baseline, *([self.growth.tenth] if self.growth else [])]
+
+
+def with_growth(make: Callable[[int], Case], size: int) -> Case:
+    """The case at that size, whose time and memory are also held against those at a tenth of it."""
+    return replace(make(size), growth=Growth(size, make(size // 10).resched))
 
 
 def timed(connection: Connection, statement: str) -> float:
     started = time.perf_counter()
     connection.execute(statement)
     return time.perf_counter() - started
-
-
-def measure(connection: Connection, case: Case, rounds: int) -> Timings:
-    """The sides take turns to go first, so that a drift in the machine's speed favours neither."""
-    timings = Timings([], [])
-    sides = [(case.baseline, timings.baseline), (case.resched, timings.resched)]
-    case.prepare(connection)
-    for _ in range(rounds):
-        for side, seconds in sides:
-            seconds.append(side(connection))
-        sides.reverse()
-    return timings
-
-
-def spread(values: list[float]) -> str:
-    return f"{statistics.median(values):.3g} ({min(values):.3g} to {max(values):.3g})"
-
-
-def verdict(case: Case, timings: Timings) -> str:
-    if case.at_most is None:
-        return "there is no target"
-    outcome = "met" if statistics.median(timings.ratios) <= case.at_most else "missed"
-    return f"the target of at most {case.at_most:.3g} is {outcome}"
-
-
-def report(case: Case, timings: Timings) -> str:
-    return (
-        f"  resched, s   {spread(timings.resched)}\n"
-        f"  baseline, s  {spread(timings.baseline)}\n"
-        f"  ratio        {spread(timings.ratios)}; {verdict(case, timings)}"
-    )

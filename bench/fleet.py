@@ -1,10 +1,11 @@
 """The same instances and bookings in resched's tables and in the baseline's."""
 
+import subprocess
 from pathlib import Path
 
 from workloads.session import Connection
 
-from .case import Side, WrongAnswer, timed
+from .case import Run, WrongAnswer, timed
 
 # Each booking asks for this.  The baseline counts ram in GiB.
 DEMAND = "'cpu=1, ram=1Gi, gpu=1'"
@@ -51,20 +52,27 @@ def plain_insert(window: str) -> str:
     return f"INSERT INTO plain.bookings (instance, during, cpu, ram, gpu) VALUES ('i1', {window}, {PLAIN_DEMAND})"
 
 
-def repeated(statement: str, times: int) -> Side:
+def repeated(statement: str, times: int) -> Run:
     """Runs it in the server, so that no driver is timed, with n counting from 0.  What it writes is undone."""
 
-    def side(connection: Connection) -> float:
+    def run(connection: Connection) -> float:
         with connection.transaction(force_rollback=True):
             seconds = timed(connection, f"DO $$ BEGIN FOR n IN 0..{times - 1} LOOP {statement}; END LOOP; END $$")
         if "INSERT" in statement or "book(" in statement:
-            connection.execute("VACUUM")
+            connection.execute("VACUUM (INDEX_CLEANUP ON)")
         return seconds
 
-    return side
+    return run
 
 
 def require_same(connection: Connection, ours: str, theirs: str) -> None:
     answers = [sorted(connection.execute(query).fetchall()) for query in (ours, theirs)]
     if answers[0] != answers[1] or not answers[0] or None in answers[0][0]:
         raise WrongAnswer(f"the answers differ or are empty: {answers[0][:3]} against {answers[1][:3]}")
+
+
+def pgbench(connection: Connection, script: str, *options: str) -> float:
+    """Gives the transactions a second."""
+    command = ["pgbench", "-n", "--random-seed=1", "-Mprepared", "-f-", *options, connection.info.dbname]
+    output = subprocess.run(command, input=script, capture_output=True, text=True, check=True).stdout
+    return float(output.split("tps = ")[1].split()[0])

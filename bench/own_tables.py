@@ -2,7 +2,7 @@
 
 from workloads.session import Connection
 
-from .case import Case, WrongAnswer, timed
+from .case import Case, Side, WrongAnswer, timed
 from .fleet import hours, repeated
 
 STAYS = 1_000_000
@@ -12,7 +12,7 @@ ADD_CONSTRAINT = """
     SELECT resched.add_constraint('stays', key => 'room_type', during => 'check_in, check_out', amount => 'rooms',
                                   capacity_column => 'room_types.rooms')
 """
-CREATE_INDEX = "CREATE INDEX ON stays USING gist (room_type, daterange(check_in, check_out, '[)'))"
+CREATE_INDEX = "CREATE INDEX ON stays USING gist (room_type, daterange(check_in, check_out, '[)') resched.window_ops)"
 
 
 def index_shapes(connection: Connection) -> list[str]:
@@ -73,17 +73,15 @@ CASES = [
     Case(
         name="limit_of_one",
         work="20,000 single INSERTs under a limit of 1, against an EXCLUDE constraint",
-        prepare=make_twin_tables,
-        resched=repeated(book_a_room("guarded"), 20_000),
-        baseline=repeated(book_a_room("excluding"), 20_000),
+        resched=Side(make_twin_tables, repeated(book_a_room("guarded"), 20_000)),
+        baseline=Side(make_twin_tables, repeated(book_a_room("excluding"), 20_000)),
         at_most=1 / 0.8,
     ),
     Case(
         name="add_constraint",
         work=f"guard a table of {STAYS:,} rows, against building the same index alone",
-        prepare=fill_hotel,
-        resched=add_constraint,
-        baseline=create_index,
+        resched=Side(fill_hotel, add_constraint),
+        baseline=Side(fill_hotel, create_index),
         at_most=2,
     ),
 ]

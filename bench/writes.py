@@ -1,24 +1,21 @@
 """Cases on writing bookings."""
 
-import subprocess
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from dataclasses import replace
 
 from workloads.session import Connection
 
-from .case import Case, Side, timed
-from .fleet import DEMAND, add_bookings, add_instances, hours, our_insert, plain_insert, repeated, require_same
+from .case import Case, Run, Side, WrongAnswer, timed, with_growth
+from .fleet import DEMAND, add_bookings, add_instances, hours, our_insert, pgbench, plain_insert, repeated, require_same
 
 CLIENTS = 16
 BULK_ROWS = 1_000_000
 BULK_OVERLAP = 1_000
 COUNTS = "SELECT count(*) FROM resched.bookings", "SELECT count(*) FROM plain.bookings"
+ANY_HOUR = hours(":hour::integer", ":hour::integer + 1")
 
 
-def insert_beside(overlapping: int, at_most: float | None, cards: bool = False) -> Case:
+def insert_beside(overlapping: int, at_most: float | None = None, cards: bool = False) -> Case:
     """Each day has so many bookings.  Their sum exceeds the capacity, so that only a sweep can accept one more."""
     days = max(1, 20_000 // overlapping)
     probes = max(2 * days, 40)
@@ -37,9 +34,8 @@ def insert_beside(overlapping: int, at_most: float | None, cards: bool = False) 
     return Case(
         name=f"insert_{overlapping}{'_gpus' if cards else ''}",
         work=f"{probes:,} single INSERTs, each beside {overlapping:,} bookings{', choosing a card' if cards else ''}",
-        prepare=prepare,
-        resched=repeated(our_insert(day), probes),
-        baseline=repeated(plain_insert(day), probes),
+        resched=Side(prepare, repeated(our_insert(day), probes)),
+        baseline=Side(prepare, repeated(plain_insert(day), probes)),
         at_most=at_most,
     )
 
@@ -47,100 +43,100 @@ def insert_beside(overlapping: int, at_most: float | None, cards: bool = False) 
 def unguarded(side: Side) -> Side:
     def run(connection: Connection) -> float:
         connection.execute("ALTER TABLE resched.bookings DISABLE TRIGGER USER")
-        seconds = side(connection)
+        seconds = side.run(connection)
         connection.execute("ALTER TABLE resched.bookings ENABLE TRIGGER USER")
         return seconds
+
+    return replace(side, run=run)
+
+
+def add_roomy_instance(connection: Connection) -> None:
+    add_instances(connection, 1, BULK_OVERLAP + 1)
+
+
+def add_instance_with_cards(connection: Connection) -> None:
+    add_instances(connection, 1, 24, cards=True)
+
+
+def crowd(insert: str, transactions: int) -> Run:
+    """Gives the seconds that 1,000 transactions take, each of which stays open for 5 ms."""
+    script = f"\\set hour random(1, 1000)\nBEGIN;\n{insert};\n\\sleep 5 ms\nCOMMIT;\n"
+
+    def run(connection: Connection) -> float:
+        rate = pgbench(connection, script, f"-c{CLIENTS}", f"-t{transactions}")
+        connection.execute("TRUNCATE resched.bookings, plain.bookings")
+        return 1000 / rate
 
     return run
 
 
-def crowd(insert: str, transactions: int) -> Side:
-    """Gives the seconds that 1,000 transactions take, each of which stays open for 5 ms."""
-    script = f"\\set hour random(1, 1000)\nBEGIN;\n{insert};\n\\sleep 5 ms\nCOMMIT;\n"
-
-    def side(connection: Connection) -> float:
-        command = ["pgbench", "-n", f"-c{CLIENTS}", f"-t{transactions}", "--random-seed=1", "-Mprepared", "-f-"]
-        output = subprocess.run(
-            [*command, connection.info.dbname], input=script, capture_output=True, text=True, check=True
-        ).stdout
-        connection.execute("TRUNCATE resched.bookings, plain.bookings")
-        return 1000 / float(output.split("tps = ")[1].split()[0])
-
-    return side
+def bulk_rows(count: int) -> str:
+    window = hours("n / 60.0", f"(n + {BULK_OVERLAP}) / 60.0")
+    return f"SELECT 'i1', {window}, {DEMAND} FROM generate_series(1, {count}) n"
 
 
-@contextmanager
-def reporting_memory(connection: Connection, label: str) -> Iterator[None]:
-    """Prints the most private memory that the server process gained."""
-    status = Path(f"/proc/{connection.info.backend_pid}/status")
-    samples: list[int] = []
-    done = threading.Event()
-
-    def sample() -> None:
-        while not done.is_set():
-            samples.append(int(status.read_text().split("RssAnon:")[1].split()[0]))
-            time.sleep(0.02)
-
-    sampler = threading.Thread(target=sample)
-    sampler.start()
-    try:
-        yield
-    finally:
-        done.set()
-        sampler.join()
-    print(f"  {label}: {(max(samples) - samples[0]) / 1024:.0f} MB", flush=True)
+def insert_rows(connection: Connection, count: int) -> float:
+    return timed(connection, f"INSERT INTO resched.bookings (instance, during, demand) {bulk_rows(count)}")
 
 
-def bulk(count: int, label: str) -> Side:
-    def side(connection: Connection) -> float:
-        with reporting_memory(connection, f"memory, {label}"):
-            seconds = timed(
-                connection,
-                f"INSERT INTO resched.bookings (instance, during, demand)"
-                f" SELECT 'i1', {hours('n / 60.0', f'(n + {BULK_OVERLAP}) / 60.0')}, {DEMAND}"
-                f" FROM generate_series(1, {count}) n",
-            )
+def copy_rows(connection: Connection, count: int) -> float:
+    with connection.cursor().copy(f"COPY ({bulk_rows(count)}) TO STDOUT") as source:
+        text = b"".join(source)
+    started = time.perf_counter()
+    with connection.cursor().copy("COPY resched.bookings (instance, during, demand) FROM STDIN") as target:
+        target.write(text)
+    return time.perf_counter() - started
+
+
+def bulk(count: int, by_copy: bool) -> Case:
+    def run(connection: Connection) -> float:
+        seconds = (copy_rows if by_copy else insert_rows)(connection, count)
+        if connection.execute(COUNTS[0]).fetchall() != [(count,)]:
+            raise WrongAnswer(f"the table does not have the {count:,} rows")
         connection.execute("TRUNCATE resched.bookings")
         return seconds
 
-    return side
-
-
-def bulk_case(name: str, count: int) -> Case:
     return Case(
-        name=name,
-        work=f"INSERT ... SELECT of {count:,} bookings, {BULK_OVERLAP:,} at any instant, against unguarded",
-        prepare=lambda connection: add_instances(connection, 1, BULK_OVERLAP + 1),
-        resched=bulk(count, "guarded"),
-        baseline=unguarded(bulk(count, "unguarded")),
+        name="bulk_copy" if by_copy else "bulk_insert",
+        work=f"{'COPY' if by_copy else 'INSERT ... SELECT'} of {count:,} bookings, {BULK_OVERLAP:,} at any instant,"
+        " against unguarded",
+        resched=Side(add_roomy_instance, run),
+        baseline=unguarded(Side(add_roomy_instance, run)),
         at_most=2,
+        most_added_megabytes=100,
     )
 
 
-ANY_HOUR = hours(":hour::integer", ":hour::integer + 1")
+OUR_CROWD = Side(add_roomy_instance, crowd(our_insert(ANY_HOUR), 300))
 
 CASES = [
     Case(
         name="crowd",
         work=f"1,000 transactions of 5 ms from {CLIENTS} clients on one instance",
-        prepare=lambda connection: add_instances(connection, 1, 1000),
-        resched=crowd(our_insert(ANY_HOUR), 300),
-        baseline=crowd(plain_insert(ANY_HOUR), 20),
+        resched=OUR_CROWD,
+        baseline=Side(add_roomy_instance, crowd(plain_insert(ANY_HOUR), 20)),
         at_most=1 / 10,
     ),
     Case(
         name="crowd_unguarded",
         work="the same, against unguarded",
-        prepare=lambda connection: add_instances(connection, 1, 1000),
-        resched=crowd(our_insert(ANY_HOUR), 300),
-        baseline=unguarded(crowd(our_insert(ANY_HOUR), 300)),
+        resched=OUR_CROWD,
+        baseline=unguarded(OUR_CROWD),
         at_most=1 / 0.8,
     ),
+    Case(
+        name="crowd_gpus",
+        work="the same against the baseline, choosing among 24 cards",
+        resched=replace(OUR_CROWD, prepare=add_instance_with_cards),
+        baseline=Side(add_instance_with_cards, crowd(plain_insert(ANY_HOUR), 20)),
+        at_most=None,
+    ),
     insert_beside(10, 1 / 1.5),
+    insert_beside(10, cards=True),
     insert_beside(100, 1 / 4),
+    insert_beside(100, cards=True),
     insert_beside(1_000, 1 / 4),
-    insert_beside(10_000, 1 / 4),
-    insert_beside(10, None, cards=True),
-    bulk_case("bulk_tenth", BULK_ROWS // 10),
-    bulk_case("bulk", BULK_ROWS),
+    with_growth(lambda size: insert_beside(size, 1 / 4), 10_000),
+    with_growth(lambda size: bulk(size, by_copy=False), BULK_ROWS),
+    with_growth(lambda size: bulk(size, by_copy=True), BULK_ROWS),
 ]

@@ -1,8 +1,8 @@
 """What every replay needs: a database of its own, a progress line and a way to hand back its outcome."""
 
-import os
 import sys
 import time
+import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -53,7 +53,7 @@ class Outcome:
 @contextmanager
 def scratch_database(setup: bool = True) -> Iterator[Connection]:
     """A new database with the extension and, unless told otherwise, its tables.  It is dropped afterwards."""
-    name = f"replay_{os.getpid()}"
+    name = f"replay_{uuid.uuid4().hex}"
     with psycopg.connect(autocommit=True) as admin:
         admin.execute(sql.SQL("CREATE DATABASE {}").format(sql.Identifier(name)))
         try:
