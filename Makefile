@@ -1,4 +1,4 @@
-# "make && make install" and "make installcheck" are PGXS's.  The other targets are in scripts/development.mk.
+# "make && make install" and "make installcheck" are PGXS's.  The other targets are in scripts/*.mk.
 
 EXTENSION = resched
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" resched.control)
@@ -52,5 +52,5 @@ build/:
 
 .PHONY: FORCE
 
-include scripts/development.mk
+include $(sort $(wildcard scripts/*.mk))
 -include $(wildcard build/obj/*/*.d build/unit/*/*/*.d build/lint/*/*/*.d)
