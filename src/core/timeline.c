@@ -8,8 +8,6 @@
 
 #include "core/sort.h"
 
-#define USUAL_HOLDINGS 4
-
 void
 timeline_expect(Timeline *timeline, int entries)
 {

@@ -45,6 +45,9 @@ typedef uint32_t Writer;
 
 #define NO_WRITER ((Writer) 0)
 
+/* Of a booking: three amounts and its occupancy.  It bears only on speed. */
+#define USUAL_HOLDINGS 4
+
 typedef struct Holding
 {
 	Amount amount;
@@ -105,6 +108,18 @@ timeline_hold(Timeline *timeline, int dimension, Amount amount)
 		timeline->env, timeline->holdings, timeline->holding_count, &timeline->holding_room, sizeof(Holding));
 	timeline->holdings[timeline->holding_count++] = (Holding){amount, dimension};
 	timeline->entries[timeline->entry_count - 1].count++;
+}
+
+/* Starts to fetch the memory that the next entry will take.  Unless it is inlined, gcc drops it as having no effect. */
+__attribute__((always_inline)) static inline void
+timeline_prefetch(const Timeline *timeline)
+{
+	if (timeline->entry_count == timeline->entry_room ||
+		timeline->holding_room - timeline->holding_count < USUAL_HOLDINGS)
+		return;
+	__builtin_prefetch(&timeline->entries[timeline->entry_count].count, 1);
+	__builtin_prefetch(&timeline->holdings[timeline->holding_count + 1], 1);
+	__builtin_prefetch(&timeline->holdings[timeline->holding_count + USUAL_HOLDINGS - 1].dimension, 1);
 }
 
 static inline const Holding *

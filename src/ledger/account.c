@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "common/hashfn.h"
 #include "utils/memutils.h"
 
@@ -125,15 +126,20 @@ merge_versions(Account *account)
 	}
 }
 
-static void
-post_version(const Source *source, const Version *version, void *state)
+static inline void
+post_version(const Source *source, const Version *version, Account *account)
 {
-	Account *account = state;
-
 	if (version->opaque)
 		account->opaque_writer = version->writer;
 	else
 		source->post(source, version, account);
+}
+
+static void
+post_versions(const Source *source, const Version *const *versions, int count, void *account)
+{
+	for (int i = 0; i < count; i++)
+		post_version(source, versions[i], account);
 }
 
 static Span
@@ -169,7 +175,7 @@ read_source(Account *account, const Source *source, Span span)
 {
 	Selection selection = {account->key, rule_key(account->rule)->count, span, expect_versions};
 
-	scan_source(source, &selection, account->reading, post_version, account);
+	scan_source_pages(source, &selection, account->reading, post_versions, account);
 }
 
 void
@@ -180,7 +186,7 @@ account_read_devices(Account *account)
 
 	if (account->rule->devices == NULL || account->reading->pins == PINS_NONE)
 		return;
-	scan_source(account->rule->devices, &selection, account->reading, post_version, account);
+	scan_source_pages(account->rule->devices, &selection, account->reading, post_versions, account);
 	devices_finish(&account->devices);
 }
 
@@ -250,23 +256,45 @@ accounts_add(Accounts *accounts, const Datum *key)
 	return account;
 }
 
-static void
-post_to_accounts(const Source *source, const Version *version, void *state)
+/* NULL if its key is not wanted. */
+static inline Account *
+account_of(Accounts *accounts, const Source *source, const Version *version)
 {
-	Accounts *accounts = state;
-	Account *account;
+	Account *account = key_map_find(accounts->by_key, version->values);
+
+	if (account == NULL && accounts->parts > 0 && source == accounts->rule->loads &&
+		murmurhash32(key_hash(&source->key, version->values)) % accounts->parts == accounts->part)
+		return accounts_add(accounts, key_copy(rule_key(accounts->rule), version->values));
+	return account;
+}
+
+static void
+post_to_all(const Accounts *accounts, const Source *source, const Version *version)
+{
 	ListCell *cell;
 
-	if (version->opaque)
+	foreach (cell, accounts->list)
+		post_version(source, version, lfirst(cell));
+}
+
+/* A large fleet's accounts are not in the processor's cache.  In three passes, the misses of a page overlap. */
+static void
+post_to_accounts(const Source *source, const Version *const *versions, int count, void *state)
+{
+	Account *targets[MaxHeapTuplesPerPage];
+
+	for (int i = 0; i < count; i++)
+		targets[i] = versions[i]->opaque ? NULL : account_of(state, source, versions[i]);
+	for (int i = 0; i < count; i++)
+		if (targets[i] != NULL)
+			timeline_prefetch(&targets[i]->timeline);
+	for (int i = 0; i < count; i++)
 	{
-		foreach (cell, accounts->list)
-			post_version(source, version, lfirst(cell));
+		if (versions[i]->opaque)
+			post_to_all(state, source, versions[i]);
+		else if (targets[i] != NULL)
+			post_version(source, versions[i], targets[i]);
 	}
-	else if ((account = key_map_find(accounts->by_key, version->values)) != NULL)
-		source->post(source, version, account);
-	else if (accounts->parts > 0 && source == accounts->rule->loads &&
-			 murmurhash32(key_hash(&source->key, version->values)) % accounts->parts == accounts->part)
-		source->post(source, version, accounts_add(accounts, key_copy(rule_key(accounts->rule), version->values)));
 }
 
 /* One that does not round sizes up to a power of two.  Reading a fleet is bound by how much memory it touches. */
@@ -300,16 +328,16 @@ accounts_read(Accounts *accounts, Span span)
 	Selection selection = {.span = span};
 	ListCell *cell;
 
-	scan_source(
+	scan_source_pages(
 		rule->loads, &(Selection){.span = span, .expect = expect_loads}, accounts->reading, post_to_accounts, accounts);
 	if (rule->devices != NULL && accounts->reading->pins != PINS_NONE)
-		scan_source(rule->devices, &selection, accounts->reading, post_to_accounts, accounts);
+		scan_source_pages(rule->devices, &selection, accounts->reading, post_to_accounts, accounts);
 	if (rule->bounds != NULL)
-		scan_source(rule->bounds,
-					&(Selection){.span = span_of_bounds(rule->bounds, accounts->reading, span)},
-					accounts->reading,
-					post_to_accounts,
-					accounts);
+		scan_source_pages(rule->bounds,
+						  &(Selection){.span = span_of_bounds(rule->bounds, accounts->reading, span)},
+						  accounts->reading,
+						  post_to_accounts,
+						  accounts);
 	foreach (cell, accounts->list)
 	{
 		add_constant_bounds(lfirst(cell));

@@ -17,7 +17,7 @@ typedef struct Selection
 	int key_count; /* leading columns of the key that must match; 0 for all rows */
 	Span span;
 
-	/* If set, it is told beforehand about how many rows the index has found. */
+	/* Optional, for scan_source_pages(): told beforehand how many rows the index has found. */
 	void (*expect)(int rows, void *state);
 } Selection;
 

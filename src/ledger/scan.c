@@ -24,7 +24,7 @@ typedef struct Scan
 	const Source *source;
 	const Selection *selection;
 	const Reading *reading;
-	VersionVisitor visit;
+	PageVisitor visit;
 	void *state;
 
 	const Leaf *leaf;
@@ -147,14 +147,13 @@ is_selected(const Scan *scan, const Version *version)
 	return span_overlaps(version->span, scan->selection->span);
 }
 
-/* The tuple's page is pinned, but not locked. */
-static inline void
-visit_tuple(const Scan *scan, HeapTuple tuple, Version *version)
+/* Completes the version, and returns whether it is to be visited.  The tuple's page is pinned, but not locked. */
+static inline bool
+read_tuple(const Scan *scan, HeapTuple tuple, Version *version)
 {
 	ExecStoreHeapTuple(tuple, scan->slot, false);
-	if (version_from_slot(scan->source, scan->leaf, scan->slot, version) && is_selected(scan, version) &&
-		reading_probe(scan->reading, scan->source, version) && passes_predicate(scan, version))
-		scan->visit(scan->source, version, scan->state);
+	return version_from_slot(scan->source, scan->leaf, scan->slot, version) && is_selected(scan, version) &&
+		   reading_probe(scan->reading, scan->source, version) && passes_predicate(scan, version);
 }
 
 /* The versions that one page holds, between its being locked and their being visited. */
@@ -195,6 +194,8 @@ read_page(const Scan *scan, const SortItem *position, const SortItem *end, PageV
 {
 	BlockNumber block = position_block(position);
 	Buffer buffer = ReadBuffer(scan->table, block);
+	const Version *wanted[MaxHeapTuplesPerPage];
+	int count = 0;
 
 	page->count = 0;
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
@@ -203,7 +204,9 @@ read_page(const Scan *scan, const SortItem *position, const SortItem *end, PageV
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 
 	for (int i = 0; i < page->count; i++)
-		visit_tuple(scan, &page->tuples[i], &page->versions[i]);
+		if (read_tuple(scan, &page->tuples[i], &page->versions[i]))
+			wanted[count++] = &page->versions[i];
+	scan->visit(scan->source, wanted, count, scan->state);
 	ReleaseBuffer(buffer);
 	return position;
 }
@@ -238,8 +241,8 @@ read_whole_table(const Scan *scan)
 		LockBuffer(buffer, BUFFER_LOCK_SHARE);
 		counts = reading_class_tuple(scan->reading, tuple, buffer, &version);
 		LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
-		if (counts)
-			visit_tuple(scan, tuple, &version);
+		if (counts && read_tuple(scan, tuple, &version))
+			scan->visit(scan->source, (const Version *[]){&version}, 1, scan->state);
 	}
 	table_endscan(heap);
 }
@@ -287,7 +290,8 @@ scan_leaf(Scan *scan)
 }
 
 void
-scan_source(const Source *source, const Selection *selection, const Reading *reading, VersionVisitor visit, void *state)
+scan_source_pages(const Source *source, const Selection *selection, const Reading *reading, PageVisitor visit,
+				  void *state)
 {
 	Scan scan = {.source = source,
 				 .selection = selection,
@@ -302,4 +306,26 @@ scan_source(const Source *source, const Selection *selection, const Reading *rea
 		scan.leaf = lfirst(cell);
 		scan_leaf(&scan);
 	}
+}
+
+typedef struct OneByOne
+{
+	VersionVisitor visit;
+	void *state;
+} OneByOne;
+
+static void
+visit_one_by_one(const Source *source, const Version *const *versions, int count, void *state)
+{
+	const OneByOne *visitor = state;
+
+	for (int i = 0; i < count; i++)
+		visitor->visit(source, versions[i], visitor->state);
+}
+
+void
+scan_source(const Source *source, const Selection *selection, const Reading *reading, VersionVisitor visit, void *state)
+{
+	Assert(selection->expect == NULL);
+	scan_source_pages(source, selection, reading, visit_one_by_one, &(OneByOne){visit, state});
 }

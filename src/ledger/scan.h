@@ -11,10 +11,15 @@
 #include "ledger/reading.h"
 
 typedef void (*VersionVisitor)(const Source *source, const Version *version, void *state);
+typedef void (*PageVisitor)(const Source *source, const Version *const *versions, int count, void *state);
 
 /* Visits each selected version that counts under the reading. */
 extern void scan_source(const Source *source, const Selection *selection, const Reading *reading, VersionVisitor visit,
 						void *state);
+
+/* The same, with up to MaxHeapTuplesPerPage versions at a time. */
+extern void scan_source_pages(const Source *source, const Selection *selection, const Reading *reading,
+							  PageVisitor visit, void *state);
 
 /*
  * Reads a row that a trigger on one of the source's tables was given, into a

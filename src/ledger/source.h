@@ -21,7 +21,7 @@
 #define MAX_SOURCE_COLUMNS (MAX_KEY_COLUMNS + 8)
 #define NO_COLUMN (-1)
 
-/* One version of a row, as a source sees it.  Its values last until the next is read. */
+/* One version of a row, as a source sees it.  Its values last only while it is visited. */
 typedef struct Version
 {
 	Datum values[MAX_SOURCE_COLUMNS];
