@@ -297,14 +297,19 @@ post_to_accounts(const Source *source, const Version *const *versions, int count
 	}
 }
 
-/* One that does not round sizes up to a power of two.  Reading a fleet is bound by how much memory it touches. */
+/*
+ * Reading a fleet is bound by how much memory it touches, so this does not round sizes up to a power of two.  One
+ * large block is also what malloc keeps for the next call, where it would return several to the kernel.
+ */
 static MemoryContext
 tight_context(void)
 {
+	const Size block = ALLOCSET_DEFAULT_MAXSIZE;
+
 #if PG_VERSION_NUM >= 150000
-	return GenerationContextCreate(CurrentMemoryContext, "resched accounts", ALLOCSET_DEFAULT_SIZES);
+	return GenerationContextCreate(CurrentMemoryContext, "resched accounts", 0, block, block);
 #else
-	return GenerationContextCreate(CurrentMemoryContext, "resched accounts", SLAB_LARGE_BLOCK_SIZE);
+	return GenerationContextCreate(CurrentMemoryContext, "resched accounts", block);
 #endif
 }
 
@@ -328,8 +333,11 @@ accounts_read(Accounts *accounts, Span span)
 	Selection selection = {.span = span};
 	ListCell *cell;
 
-	scan_source_pages(
-		rule->loads, &(Selection){.span = span, .expect = expect_loads}, accounts->reading, post_to_accounts, accounts);
+	scan_source_pages(rule->loads,
+					  &(Selection){.span = span, .expect = accounts->parts == 0 ? expect_loads : NULL},
+					  accounts->reading,
+					  post_to_accounts,
+					  accounts);
 	if (rule->devices != NULL && accounts->reading->pins != PINS_NONE)
 		scan_source_pages(rule->devices, &selection, accounts->reading, post_to_accounts, accounts);
 	if (rule->bounds != NULL)
