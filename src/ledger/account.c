@@ -14,6 +14,9 @@
 /* The constant one, and a row of capacity. */
 #define USUAL_BOUNDS 2
 
+/* Only what is used of it is ever touched. */
+#define FLEET_BLOCK_SIZE ((Size) 16 * 1024 * 1024)
+
 typedef struct Unsettled
 {
 	Oid relid;
@@ -304,12 +307,10 @@ post_to_accounts(const Source *source, const Version *const *versions, int count
 static MemoryContext
 tight_context(void)
 {
-	const Size block = ALLOCSET_DEFAULT_MAXSIZE;
-
 #if PG_VERSION_NUM >= 150000
-	return GenerationContextCreate(CurrentMemoryContext, "resched accounts", 0, block, block);
+	return GenerationContextCreate(CurrentMemoryContext, "resched accounts", 0, FLEET_BLOCK_SIZE, FLEET_BLOCK_SIZE);
 #else
-	return GenerationContextCreate(CurrentMemoryContext, "resched accounts", block);
+	return GenerationContextCreate(CurrentMemoryContext, "resched accounts", FLEET_BLOCK_SIZE);
 #endif
 }
 
