@@ -16,8 +16,8 @@ ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
 ISOLATION_OPTS = --inputdir=test --outputdir=build/isolation
 REGRESS_PREP = build/
 
-PG_CPPFLAGS = -Isrc
-PG_CFLAGS += -Wno-declaration-after-statement -fno-semantic-interposition
+PG_CPPFLAGS = -Isrc -DRESCHED_VERSION='"$(EXTVERSION)"' -idirafter scripts/compat
+PG_CFLAGS += -Wno-declaration-after-statement -fno-semantic-interposition $(EXTRA_CFLAGS)
 SHLIB_LINK = -Wl,--version-script=src/exports.map -lm
 override with_llvm = no
 
@@ -27,6 +27,13 @@ PGXS := $(wildcard $(shell $(PG_CONFIG) --pgxs 2>/dev/null))
 # "make demo" and "make test" install PostgreSQL, so this file must be readable without it.
 ifdef PGXS
 include $(PGXS)
+
+# A server that was built elsewhere, such as conda's, may name a compiler that is not here, and that compiler's warnings.
+ifeq ($(shell command -v $(firstword $(CC))),)
+CC = gcc
+AR = ar
+override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
+endif
 else
 all install installcheck:
 	$(error "$(PG_CONFIG) --pgxs" finds no PGXS. Run "scripts/install-packages build", or set PG_CONFIG)
@@ -40,7 +47,7 @@ build/obj/%.o: src/%.c build/settings
 
 # Changes only when the server or the flags do, so that objects made for another server are never linked.
 build/settings: FORCE | build/
-	@echo '$(VERSION) $(includedir_server) $(PG_CFLAGS)' >$@.$$$$; \
+	@echo '$(EXTVERSION) $(VERSION) $(includedir_server) $(PG_CFLAGS)' >$@.$$$$; \
 	if cmp -s $@.$$$$ $@; then rm $@.$$$$; else mv $@.$$$$ $@; fi
 
 # The directory is a prerequisite so that removing or renaming a part counts as a change.

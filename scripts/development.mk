@@ -100,7 +100,7 @@ LINTERS = lint-format lint-layers lint-warnings lint-tidy lint-shell lint-python
 C_FILES = $(wildcard src/*/*.[ch] test/unit/*.[ch])
 SHELL_FILES = $(shell grep -rlE '^.!.*(/| )(ba)?sh$$' .ci scripts)
 TYPED_PYTHON = $(shell find $(wildcard scripts bench examples) -name '*.py')
-LINT_CPPFLAGS = -Isrc -isystem $(includedir_server) -D_GNU_SOURCE
+LINT_CPPFLAGS = $(PG_CPPFLAGS) -isystem $(includedir_server) -D_GNU_SOURCE
 # PostgreSQL dictates the parameters of callbacks and SQL-callable functions.
 SERVER_WARNINGS = -Wno-unused-parameter
 RUFF = PATH="$$PATH:$(CURDIR)/build/tools/bin" ruff
