@@ -27,3 +27,7 @@ GRANT USAGE ON SCHEMA resched TO PUBLIC;
 CREATE SCHEMA resched_internal;
 COMMENT ON SCHEMA resched_internal IS 'machinery of resched; not part of its public interface';
 GRANT USAGE ON SCHEMA resched_internal TO PUBLIC;
+
+CREATE FUNCTION resched.library_version() RETURNS text
+AS 'MODULE_PATHNAME', 'resched_version' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED;
+COMMENT ON FUNCTION resched.library_version IS 'the version of the library that this session has loaded';

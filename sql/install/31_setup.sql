@@ -98,8 +98,9 @@ BEGIN
     -- Several application servers may start at once.
     PERFORM pg_advisory_xact_lock('pg_namespace'::regclass::integer, 'resched'::regnamespace::integer);
 
-    PERFORM resched_internal.create_inventory_tables();
-    PERFORM resched_internal.create_booking_tables();
+    PERFORM resched_internal.create_tables();
+    PERFORM resched_internal.create_columns();
+    PERFORM resched_internal.create_checks();
     PERFORM resched_internal.create_indexes();
     PERFORM resched_internal.create_triggers();
     PERFORM resched_internal.create_overlapping();

@@ -7,9 +7,10 @@
 #include "api/fulfil.h"
 #include "api/rows.h"
 #include "api/tried_rows.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_book);
-PG_FUNCTION_INFO_V1(resched_try_book);
+VERSIONED_FUNCTION(resched_book);
+VERSIONED_FUNCTION(resched_try_book);
 
 static Stamp
 stamp_of(const Order *order)

@@ -12,8 +12,9 @@
 #include "ledger/amounts.h"
 #include "ledger/catalog.h"
 #include "ledger/query.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_set_capacity);
+VERSIONED_FUNCTION(resched_set_capacity);
 
 /* (instance, amount, during, force) */
 Datum

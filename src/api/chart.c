@@ -14,8 +14,9 @@
 
 #include "api/arguments.h"
 #include "api/picture.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_chart);
+VERSIONED_FUNCTION(resched_chart);
 
 #define DEFAULT_CHART_WIDTH 48
 #define MAX_CHART_WIDTH 1000

@@ -15,8 +15,9 @@
 #include "utils/builtins.h"
 
 #include "api/picture.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_chart_svg);
+VERSIONED_FUNCTION(resched_chart_svg);
 
 /* Lengths are in pixels. */
 #define COLUMNS 336 /* a week by half hours */

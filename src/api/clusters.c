@@ -13,8 +13,9 @@
 #include "ledger/clusters.h"
 #include "ledger/env.h"
 #include "ledger/fleet.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_pick_clusters);
+VERSIONED_FUNCTION(resched_pick_clusters);
 
 static int
 replicas_argument(FunctionCallInfo fcinfo, int position)

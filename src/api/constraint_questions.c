@@ -28,12 +28,13 @@
 #include "ledger/env.h"
 #include "ledger/opening.h"
 #include "ledger/rights.h"
+#include "ledger/version.h"
 #include "ledger/violations.h"
 
-PG_FUNCTION_INFO_V1(resched_remaining);
-PG_FUNCTION_INFO_V1(resched_remaining_timeline);
-PG_FUNCTION_INFO_V1(resched_first_opening);
-PG_FUNCTION_INFO_V1(resched_violations);
+VERSIONED_FUNCTION(resched_remaining);
+VERSIONED_FUNCTION(resched_remaining_timeline);
+VERSIONED_FUNCTION(resched_first_opening);
+VERSIONED_FUNCTION(resched_violations);
 
 static Oid
 argument_type(FunctionCallInfo fcinfo, int position)

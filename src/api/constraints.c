@@ -27,10 +27,11 @@
 #include "guard/validate.h"
 #include "ledger/catalog.h"
 #include "ledger/constraint.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_add_constraint);
-PG_FUNCTION_INFO_V1(resched_drop_constraint);
-PG_FUNCTION_INFO_V1(resched_constraints_on);
+VERSIONED_FUNCTION(resched_add_constraint);
+VERSIONED_FUNCTION(resched_drop_constraint);
+VERSIONED_FUNCTION(resched_constraints_on);
 
 static bool
 owns_table(Oid relid)

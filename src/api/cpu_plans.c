@@ -11,9 +11,10 @@
 #include "ledger/core_errors.h"
 #include "ledger/core_pick.h"
 #include "ledger/env.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_cpu_plans);
-PG_FUNCTION_INFO_V1(resched_shared_cpus);
+VERSIONED_FUNCTION(resched_cpu_plans);
+VERSIONED_FUNCTION(resched_shared_cpus);
 
 /* The search for the booking that has given pins. */
 typedef struct Holder

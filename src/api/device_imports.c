@@ -9,9 +9,10 @@
 #include "api/wishes.h"
 #include "guard/transaction.h"
 #include "ledger/query.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_force_card_numbers);
-PG_FUNCTION_INFO_V1(resched_force_devices);
+VERSIONED_FUNCTION(resched_force_card_numbers);
+VERSIONED_FUNCTION(resched_force_devices);
 
 /* (instance, jsonb) */
 static Datum

@@ -14,9 +14,10 @@
 #include "utils/timestamp.h"
 
 #include "api/steps.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_timeline_support);
-PG_FUNCTION_INFO_V1(resched_fleet_support);
+VERSIONED_FUNCTION(resched_timeline_support);
+VERSIONED_FUNCTION(resched_fleet_support);
 
 /* NULL unless it is a request for the rows of a function call. */
 static SupportRequestRows *

@@ -11,10 +11,11 @@
 #include "core/excess.h"
 #include "ledger/env.h"
 #include "ledger/opening.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_candidates);
-PG_FUNCTION_INFO_V1(resched_openings);
-PG_FUNCTION_INFO_V1(resched_audit);
+VERSIONED_FUNCTION(resched_candidates);
+VERSIONED_FUNCTION(resched_openings);
+VERSIONED_FUNCTION(resched_audit);
 
 /* The labels follow the cluster. */
 static Fleet

@@ -11,8 +11,9 @@
 #include "guard/transaction.h"
 #include "ledger/catalog.h"
 #include "ledger/rights.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_block);
+VERSIONED_FUNCTION(resched_block);
 
 /* (instance, during, demand, force) */
 Datum

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "fmgr.h"
+#include "utils/builtins.h"
 #include "utils/guc.h"
 
 #include "guard/transaction.h"
@@ -12,6 +13,8 @@
 #include "ledger/strategies.h"
 
 PG_MODULE_MAGIC;
+
+PG_FUNCTION_INFO_V1(resched_version);
 
 void _PG_init(void);
 
@@ -26,4 +29,10 @@ _PG_init(void)
 #else
 	EmitWarningsOnPlaceholders("resched");
 #endif
+}
+
+Datum
+resched_version(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_TEXT_P(cstring_to_text(RESCHED_VERSION));
 }

@@ -19,10 +19,11 @@
 
 #include "api/arguments.h"
 #include "ledger/fleet.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_meets);
-PG_FUNCTION_INFO_V1(resched_meets_support);
-PG_FUNCTION_INFO_V1(resched_check_overlapping);
+VERSIONED_FUNCTION(resched_meets);
+VERSIONED_FUNCTION(resched_meets_support);
+VERSIONED_FUNCTION(resched_check_overlapping);
 
 /* Not strict, or a null window would be folded away together with its check. */
 Datum

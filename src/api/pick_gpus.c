@@ -11,9 +11,10 @@
 #include "api/wishes.h"
 #include "core/card_strategies.h"
 #include "ledger/card_pick.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_pick_gpus);
-PG_FUNCTION_INFO_V1(resched_gpu_strategies);
+VERSIONED_FUNCTION(resched_pick_gpus);
+VERSIONED_FUNCTION(resched_gpu_strategies);
 
 /* None for NULL. */
 static Ordinals

@@ -10,9 +10,10 @@
 #include "core/pins.h"
 #include "ledger/amounts.h"
 #include "ledger/env.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_cpuset);
-PG_FUNCTION_INFO_V1(resched_gpus);
+VERSIONED_FUNCTION(resched_cpuset);
+VERSIONED_FUNCTION(resched_gpus);
 
 Datum
 resched_cpuset(PG_FUNCTION_ARGS)

@@ -14,8 +14,9 @@
 #include "ledger/amounts.h"
 #include "ledger/core_errors.h"
 #include "ledger/env.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_plan_cpus);
+VERSIONED_FUNCTION(resched_plan_cpus);
 
 /* Multiplies as numeric, since rounding the cpu to an Amount first could gain a piece. */
 static int64

@@ -7,9 +7,10 @@
 #include "api/wishes.h"
 #include "ledger/amounts.h"
 #include "ledger/rights.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_whole_demand);
-PG_FUNCTION_INFO_V1(resched_planner_window);
+VERSIONED_FUNCTION(resched_whole_demand);
+VERSIONED_FUNCTION(resched_planner_window);
 
 /* (instance, during) */
 Datum

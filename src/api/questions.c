@@ -15,12 +15,13 @@
 #include "ledger/env.h"
 #include "ledger/opening.h"
 #include "ledger/rights.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_fits);
-PG_FUNCTION_INFO_V1(resched_available);
-PG_FUNCTION_INFO_V1(resched_conflicts);
-PG_FUNCTION_INFO_V1(resched_timeline);
-PG_FUNCTION_INFO_V1(resched_earliest);
+VERSIONED_FUNCTION(resched_fits);
+VERSIONED_FUNCTION(resched_available);
+VERSIONED_FUNCTION(resched_conflicts);
+VERSIONED_FUNCTION(resched_timeline);
+VERSIONED_FUNCTION(resched_earliest);
 
 /* (instance, during, demand, ignore, models, owner) */
 Datum

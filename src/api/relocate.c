@@ -21,6 +21,7 @@
 #include "ledger/catalog.h"
 #include "ledger/env.h"
 #include "ledger/strategies.h"
+#include "ledger/version.h"
 
 enum
 {
@@ -51,7 +52,7 @@ typedef struct Relocation
 	List *moves;
 } Relocation;
 
-PG_FUNCTION_INFO_V1(resched_relocate);
+VERSIONED_FUNCTION(resched_relocate);
 
 /*
  * Where the request lets a booking go.  Parts that were booked together stay

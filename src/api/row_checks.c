@@ -11,10 +11,11 @@
 #include "core/repin.h"
 #include "ledger/amounts.h"
 #include "ledger/builtin.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_check_booking);
-PG_FUNCTION_INFO_V1(resched_check_bound);
-PG_FUNCTION_INFO_V1(resched_check_device);
+VERSIONED_FUNCTION(resched_check_booking);
+VERSIONED_FUNCTION(resched_check_bound);
+VERSIONED_FUNCTION(resched_check_device);
 
 static void
 check_pin_names(Resources pins)

@@ -18,8 +18,9 @@
 #include "api/occurrences.h"
 #include "api/tried_rows.h"
 #include "guard/locks.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_book_series);
+VERSIONED_FUNCTION(resched_book_series);
 
 typedef struct Series
 {

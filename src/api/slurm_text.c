@@ -11,9 +11,10 @@
 #include "api/rows.h"
 #include "core/slurm_text.h"
 #include "ledger/env.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_slurm_hosts);
-PG_FUNCTION_INFO_V1(resched_slurm_gres);
+VERSIONED_FUNCTION(resched_slurm_hosts);
+VERSIONED_FUNCTION(resched_slurm_gres);
 
 static void
 check_status(SlurmStatus status, const char *what, const char *input)

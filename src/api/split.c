@@ -17,9 +17,10 @@
 #include "guard/authority.h"
 #include "ledger/catalog.h"
 #include "ledger/query.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_split_booking);
-PG_FUNCTION_INFO_V1(resched_present);
+VERSIONED_FUNCTION(resched_split_booking);
+VERSIONED_FUNCTION(resched_present);
 
 /* The columns that the elapsed part takes over as they are, the user's included. */
 static char *

@@ -12,8 +12,9 @@
 #include "api/spread_nodes.h"
 #include "ledger/builtin.h"
 #include "ledger/env.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_spread);
+VERSIONED_FUNCTION(resched_spread);
 
 static int
 need_argument(FunctionCallInfo fcinfo, int position)

@@ -18,10 +18,11 @@
 #include "core/budget.h"
 #include "core/tally.h"
 #include "ledger/amounts.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_utilization);
-PG_FUNCTION_INFO_V1(resched_report_bounds);
-PG_FUNCTION_INFO_V1(resched_format_bytes);
+VERSIONED_FUNCTION(resched_utilization);
+VERSIONED_FUNCTION(resched_report_bounds);
+VERSIONED_FUNCTION(resched_format_bytes);
 
 typedef struct Utilization
 {

@@ -8,9 +8,10 @@
 #include "api/rows.h"
 #include "api/wishes.h"
 #include "ledger/obstacles.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_why_not);
-PG_FUNCTION_INFO_V1(resched_replica_capacity);
+VERSIONED_FUNCTION(resched_why_not);
+VERSIONED_FUNCTION(resched_replica_capacity);
 
 static KeyMap *
 names_selected(const FleetFilter *filter)

@@ -10,10 +10,11 @@
 #include "core/room.h"
 #include "ledger/amounts.h"
 #include "ledger/env.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_span);
-PG_FUNCTION_INFO_V1(resched_peak_add);
-PG_FUNCTION_INFO_V1(resched_peak_final);
+VERSIONED_FUNCTION(resched_span);
+VERSIONED_FUNCTION(resched_peak_add);
+VERSIONED_FUNCTION(resched_peak_final);
 
 /* (starts, ends) */
 Datum

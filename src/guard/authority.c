@@ -12,11 +12,12 @@
 #include "guard/triggers.h"
 #include "ledger/booking.h"
 #include "ledger/rights.h"
+#include "ledger/version.h"
 
 /* How long a transaction may go on treating its now() as the present. */
 #define HISTORY_GRACE USECS_PER_MINUTE
 
-PG_FUNCTION_INFO_V1(resched_authorize);
+VERSIONED_FUNCTION(resched_authorize);
 
 static bool is_waived;
 static int64 waived_id;

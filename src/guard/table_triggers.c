@@ -13,10 +13,11 @@
 #include "guard/check.h"
 #include "guard/triggers.h"
 #include "ledger/constraint.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_guard_rows);
-PG_FUNCTION_INFO_V1(resched_guard_limit);
-PG_FUNCTION_INFO_V1(resched_rule);
+VERSIONED_FUNCTION(resched_guard_rows);
+VERSIONED_FUNCTION(resched_guard_limit);
+VERSIONED_FUNCTION(resched_rule);
 
 static bool
 is_enabled(const Trigger *trigger)

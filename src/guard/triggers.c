@@ -12,11 +12,12 @@
 #include "guard/check.h"
 #include "guard/choose.h"
 #include "guard/triggers.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_guard);
-PG_FUNCTION_INFO_V1(resched_complete_booking);
-PG_FUNCTION_INFO_V1(resched_end_turn);
-PG_FUNCTION_INFO_V1(resched_track_rename);
+VERSIONED_FUNCTION(resched_guard);
+VERSIONED_FUNCTION(resched_complete_booking);
+VERSIONED_FUNCTION(resched_end_turn);
+VERSIONED_FUNCTION(resched_track_rename);
 
 TriggerData *
 trigger_fired(FunctionCallInfo fcinfo, TriggerEvent when)

@@ -14,8 +14,9 @@
 #include "guard/triggers.h"
 #include "ledger/builtin.h"
 #include "ledger/env.h"
+#include "ledger/version.h"
 
-PG_FUNCTION_INFO_V1(resched_guard_truncate);
+VERSIONED_FUNCTION(resched_guard_truncate);
 
 static void
 check_account(const TriggerData *trigger, const Source *source, const Account *account, Span span)

@@ -1,0 +1,31 @@
+/*
+ * version.h
+ *	  Keeping the library from serving SQL objects that are newer than it.
+ *
+ * Older ones are served: an entry point never changes its arguments or its
+ * result, so a function that needs others gets a new entry point.
+ */
+#ifndef RESCHED_LEDGER_VERSION_H
+#define RESCHED_LEDGER_VERSION_H
+
+#include "fmgr.h"
+
+/*
+ * As PG_FUNCTION_INFO_V1, but refuses the function if the database's extension
+ * is newer.  The server asks for a function's record only when it first meets
+ * the definition, so calls cost nothing more.
+ *
+ * What a dump needs to read values and indexes is declared in the usual way.
+ */
+#define VERSIONED_FUNCTION(name) \
+	extern PGDLLEXPORT Datum name(PG_FUNCTION_ARGS); \
+	extern PGDLLEXPORT const Pg_finfo_record *pg_finfo_##name(void); \
+	const Pg_finfo_record *pg_finfo_##name(void) \
+	{ \
+		return versioned_function_info(); \
+	} \
+	extern int no_such_variable
+
+extern const Pg_finfo_record *versioned_function_info(void);
+
+#endif
