@@ -27,21 +27,12 @@
 #include "guard/validate.h"
 #include "ledger/catalog.h"
 #include "ledger/constraint.h"
+#include "ledger/rights.h"
 #include "ledger/version.h"
 
 VERSIONED_FUNCTION(resched_add_constraint);
 VERSIONED_FUNCTION(resched_drop_constraint);
 VERSIONED_FUNCTION(resched_constraints_on);
-
-static bool
-owns_table(Oid relid)
-{
-#if PG_VERSION_NUM >= 160000
-	return object_ownercheck(RelationRelationId, relid, GetUserId());
-#else
-	return pg_class_ownercheck(relid, GetUserId());
-#endif
-}
 
 /* The lock keeps writers out, so that no row slips in between the checks and the triggers. */
 static void

@@ -8,11 +8,14 @@
  */
 #include "postgres.h"
 
+#include "catalog/partition.h"
+#include "utils/guc.h"
 #include "utils/rel.h"
 
 #include "guard/check.h"
 #include "guard/triggers.h"
 #include "ledger/constraint.h"
+#include "ledger/rights.h"
 #include "ledger/version.h"
 
 VERSIONED_FUNCTION(resched_guard_rows);
@@ -61,11 +64,47 @@ rules_to_check(const TriggerData *fired, const Rule *own)
 	return rules;
 }
 
+static bool
+was_truncated_in_transaction(Relation table)
+{
+#if PG_VERSION_NUM >= 160000
+	return table->rd_firstRelfilelocatorSubid != InvalidSubTransactionId;
+#else
+	return table->rd_firstRelfilenodeSubid != InvalidSubTransactionId;
+#endif
+}
+
+static bool
+owns_table_and_ancestors(Oid relid)
+{
+	List *ancestors = get_partition_ancestors(relid);
+	ListCell *cell;
+
+	foreach (cell, ancestors)
+		if (!owns_table(lfirst_oid(cell)))
+			return false;
+	return owns_table(relid);
+}
+
+/*
+ * A parallel restore creates a table's triggers after loading it, but does not
+ * wait for its partitions, each of which it truncates and fills.  Refusing an
+ * old excess then would lose the partition.  Anyone can claim to be pg_restore,
+ * so this is only for whoever could drop the constraint anyway.
+ */
+static bool
+is_partition_being_restored(Relation table)
+{
+	return table->rd_rel->relispartition && was_truncated_in_transaction(table) &&
+		   strcmp(application_name, "pg_restore") == 0 && owns_table_and_ancestors(RelationGetRelid(table));
+}
+
 static void
 guard_table(FunctionCallInfo fcinfo, bool of_limit)
 {
 	TriggerData *trigger = trigger_fired(fcinfo, TRIGGER_EVENT_AFTER | TRIGGER_EVENT_ROW);
-	const Rule *own = rule_of_trigger(trigger->tg_trigger->tgoid);
+	const Rule *own =
+		is_partition_being_restored(trigger->tg_relation) ? NULL : rule_of_trigger(trigger->tg_trigger->tgoid);
 	Change change = change_begin(trigger);
 	List *rules;
 	ListCell *cell;

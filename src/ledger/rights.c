@@ -157,3 +157,13 @@ require_admin(const char *action)
 				errmsg("only an admin can %s", action),
 				errhint("An admin is a role with UPDATE on resched.capacities, as resched.grant_access() gives."));
 }
+
+bool
+owns_table(Oid relid)
+{
+#if PG_VERSION_NUM >= 160000
+	return object_ownercheck(RelationRelationId, relid, GetUserId());
+#else
+	return pg_class_ownercheck(relid, GetUserId());
+#endif
+}

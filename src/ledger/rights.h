@@ -29,4 +29,6 @@ extern Datum ids_to_array(const int64 *ids, int count);
 extern void require_admin(const char *action);
 extern bool is_admin(void);
 
+extern bool owns_table(Oid relid);
+
 #endif

@@ -60,9 +60,10 @@ versioned_function_info(void)
 	const char *installed = installed_version();
 
 	if (installed != NULL && is_newer(installed, RESCHED_VERSION))
-		ereport(ERROR,
-				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("extension resched is at version %s, but the loaded library is only %s", installed, RESCHED_VERSION),
-				errhint("Install the library of version %s or later, and connect again.", installed));
+		ereport(
+			ERROR,
+			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("extension resched is at version %s, but the loaded library is only %s", installed, RESCHED_VERSION),
+			errhint("Install the library of version %s or later, and connect again.", installed));
 	return &version_1;
 }
