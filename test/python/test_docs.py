@@ -9,7 +9,8 @@ from conftest import ROOT
 from doc_examples import check_page, read_statements
 
 PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")])
-PAGES_WITH_SQL = [page for page in PAGES if "```sql" in page.read_text(encoding="utf-8").lower()]
+# test_shards.py has the servers for that page.
+PAGES_WITH_SQL = [p for p in PAGES if "```sql" in p.read_text(encoding="utf-8").lower() and p.name != "sharding.md"]
 
 # Types and sequences that PostgreSQL makes as parts of another object need no comment of their own.
 UNDESCRIBED = """
