@@ -68,12 +68,14 @@ pytest:
 ATTEMPTS ?= 100000
 CLIENTS ?= 12
 WORKLOAD ?= builtin
+CRASHES ?= 0
 .PHONY: stress
 
 stress:
 	@scripts/install-packages replay
 	+@PYTHONPATH=test scripts/with-cluster -c max_prepared_transactions=$(CLIENTS) -c max_connections=$$(($(CLIENTS) + 10)) \
-		scripts/python -m stress --workload $(WORKLOAD) --attempts $(ATTEMPTS) --seed $(or $(SEED),1) --clients $(CLIENTS)
+		scripts/python -m stress --workload $(WORKLOAD) --attempts $(ATTEMPTS) --seed $(or $(SEED),1) --clients $(CLIENTS) \
+		--crashes $(CRASHES)
 
 # Benchmarks; ONLY="a b" runs just those cases.
 
@@ -98,7 +100,7 @@ LINTERS = lint-format lint-layers lint-warnings lint-tidy lint-shell lint-python
 .PHONY: lint format $(LINTERS)
 
 C_FILES = $(wildcard src/*/*.[ch] test/unit/*.[ch])
-SHELL_FILES = $(shell grep -rlE '^.!.*(/| )(ba)?sh$$' .ci scripts)
+SHELL_FILES = $(shell grep -rlE '^.!.*(/| )(ba)?sh$$' .ci scripts examples/shards)
 TYPED_PYTHON = $(shell find $(wildcard scripts bench examples) -name '*.py')
 LINT_CPPFLAGS = $(PG_CPPFLAGS) -isystem $(includedir_server) -D_GNU_SOURCE
 # PostgreSQL dictates the parameters of callbacks and SQL-callable functions.
@@ -157,7 +159,7 @@ reference: | build/
 
 # Things to look at.
 
-.PHONY: demo psql replay
+.PHONY: demo psql shards replay
 
 demo:
 	@scripts/install-packages build
@@ -166,6 +168,10 @@ demo:
 psql:
 	@scripts/install-packages build
 	+@scripts/with-cluster scripts/demo/play
+
+shards:
+	@scripts/install-packages shards
+	+@scripts/with-cluster sh -c 'examples/shards/create && exec psql -X'
 
 # The outside data, which the repository does not hold.
 export SHARED ?= ../shared

@@ -22,3 +22,13 @@ sanitize:
 	@scripts/install-packages test
 	+@scripts/with-sanitizers scripts/in-copy sanitize EXTRA_CFLAGS='$(SANITIZERS)' SUITES='regress pgtap isolation pytest' \
 		$(or $(GOAL),test)
+
+FROM ?= 14
+TO ?= 18
+.PHONY: pg-upgrade
+
+pg-upgrade:
+	@scripts/install-packages test
+	+@$(call on_postgres,$(FROM)) -s install
+	+@export OLD_BINDIR=$$(dirname "$$(scripts/fetch-postgres $(FROM))"); \
+	$(call on_postgres,$(TO)) pytest PYTEST_FILES=test/lifecycle/test_pg_upgrade.py

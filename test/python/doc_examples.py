@@ -31,6 +31,11 @@ class Statement:
     shown: list[str]
 
 
+def section(path, heading):
+    """The text under one second-level heading of a page."""
+    return path.read_text(encoding="utf-8").split(f"\n## {heading}\n")[1].split("\n## ")[0]
+
+
 def read_statements(page):
     statements = []
     for block in BLOCK.finditer(page):

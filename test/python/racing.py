@@ -58,8 +58,8 @@ def resize(booking_id, seats):
     return f"UPDATE resched.bookings SET demand = 'seats={seats}' WHERE id = {booking_id}"
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
+def wait_until(condition, patience=PATIENCE_SECONDS):
+    deadline = time.monotonic() + patience
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.002)

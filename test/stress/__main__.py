@@ -8,6 +8,7 @@ import psycopg
 
 from . import builtin, own
 from .client import OUTCOMES, Fault
+from .crashes import crashing_storm, issue_receipts
 from .storm import Report, storm
 
 WORKLOADS = {"builtin": builtin.WORKLOAD, **own.WORKLOADS}
@@ -31,6 +32,7 @@ def main():
     parser.add_argument("--attempts", type=positive, required=True)
     parser.add_argument("--seed", type=int, required=True)
     parser.add_argument("--clients", type=positive, required=True)
+    parser.add_argument("--crashes", type=int, required=True)
     options = parser.parse_args()
     if "RESCHED_SCRATCH" not in os.environ:
         parser.error("this truncates tables; run it with `make stress`")
@@ -38,16 +40,21 @@ def main():
     workload = WORKLOADS[options.workload]
     with psycopg.connect(autocommit=True) as connection:
         connection.execute(workload.setup)
+        if options.crashes:
+            issue_receipts(connection, workload)
+    arguments = "", workload, options.attempts, options.seed, options.clients
     total = Report("total")
     try:
-        for report in storm("", workload, options.attempts, options.seed, options.clients):
+        for report in crashing_storm(*arguments, "main", options.crashes) if options.crashes else storm(*arguments):
             print(report, flush=True)
             total.add(report)
     except Fault as fault:
         sys.exit(f"FAILED with seed {options.seed}: {fault}")
     print_table("write", total.tally.writes)
     print_table("transaction", total.tally.transactions)
-    print(f"\n{total}\nNothing was overbooked, and every error was an expected one.")
+    print(
+        f"\n{total}\nNothing was overbooked{' or lost' if options.crashes else ''}, and every error was an expected one."
+    )
 
 
 main()

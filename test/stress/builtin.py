@@ -297,6 +297,7 @@ COMPOUND_WRITES = [
 WORKLOAD = Workload(
     setup=Path(__file__).with_name("builtin_fleet.sql").read_text(),
     audit=Path(__file__).with_name("builtin_audit.sql").read_text(),
+    bookings="resched.bookings",
     # Bookings leave the most behind.
     tables=[f"resched.{name}" for other in ("capacities", "devices", "quotas") for name in ("bookings", other)],
     phases=[

@@ -29,6 +29,10 @@ class Fault(Exception):
     """A broken promise."""
 
 
+class Disconnected(Exception):
+    """The server is gone."""
+
+
 class Rejected(Exception):
     """An error that the phase allows.  Its argument is the outcome."""
 
@@ -39,10 +43,13 @@ class Tally:
 
     writes: Counter = field(default_factory=Counter)
     transactions: Counter = field(default_factory=Counter)
+    # Of the rows whose commit was acknowledged; see crashes.py.
+    receipts: set = field(default_factory=set)
 
     def add(self, other):
         self.writes.update(other.writes)
         self.transactions.update(other.transactions)
+        self.receipts |= other.receipts
 
     def total(self, outcome):
         return sum(count for (_, ended), count in self.writes.items() if ended == outcome)
@@ -66,22 +73,29 @@ class Attempt:
     savepoint: bool
     regretted: bool
     outcome: str | None = None
+    receipts: list = field(default_factory=list)
 
 
 class Client:
-    def __init__(self, conninfo, phase, seed, number):
+    def __init__(self, conninfo, phase, seed, number, tally):
         self.phase = phase
         self.random = Random(f"{seed} {phase.name} {number}")
         self.isolation = ISOLATION_LEVELS[number % len(ISOLATION_LEVELS)]
         self.transaction_name = f"storm {number}"
-        self.tally = Tally()
+        self.tally = tally
         self.connection = pq.PGconn.connect(make_conninfo(conninfo, options=SESSION_OPTIONS).encode())
         if self.connection.status != pq.ConnStatus.OK:
-            raise Fault(self.connection.error_message.decode())
+            raise Disconnected(self.connection.error_message.decode())
+        self.receipts = []
+        self.connection.notice_handler = self.note_receipts
         self.command(f"SET default_transaction_isolation = '{self.isolation}'")
         self.prepared = set()
         self.writes = [write for write in phase.writes if self.can_send(write)]
         self.weights = list(accumulate(write.weight for write in self.writes))
+
+    def note_receipts(self, notice):
+        if notice.error_field(pq.DiagnosticField.SEVERITY_NONLOCALIZED) == b"INFO":
+            self.receipts.extend(notice.error_field(pq.DiagnosticField.MESSAGE_PRIMARY).decode().split())
 
     def can_send(self, write):
         if write.read_committed_only and self.isolation != "read committed":
@@ -92,7 +106,6 @@ class Client:
         while attempts > 0 and not stopped.is_set():
             attempts -= self.transact(attempts)
         self.connection.finish()
-        return self.tally
 
     def draw_attempts(self, most):
         """Drawn before any is sent, so that what a seed draws does not depend on the races."""
@@ -140,6 +153,7 @@ class Client:
         for attempt in sent:
             outcome = "undone" if attempt.outcome == "accepted" and not committed else attempt.outcome
             self.tally.writes[attempt.write.name, outcome] += 1
+            self.tally.receipts.update(attempt.receipts if outcome == "accepted" else ())
             self.tally.transactions[f"{kind}, savepoint" if attempt.savepoint else kind, outcome] += 1
         return len(sent)
 
@@ -164,6 +178,7 @@ class Client:
 
     def send(self, attempt):
         write = attempt.write
+        self.receipts = attempt.receipts
         result = self.copy(write, attempt.arguments) if write.sql.startswith("COPY") else self.execute(attempt)
         self.check(result, write.name, attempt.arguments)
         if write.sequel:
@@ -190,6 +205,8 @@ class Client:
     def check(self, result, statement, arguments=()):
         if result.status != pq.ExecStatus.FATAL_ERROR:
             return
+        if self.connection.status != pq.ConnStatus.OK:
+            raise Disconnected(self.connection.error_message.decode())
         sqlstate = (result.error_field(pq.DiagnosticField.SQLSTATE) or b"").decode()
         source_file = (result.error_field(pq.DiagnosticField.SOURCE_FILE) or b"").decode()
         outcome = outcome_of_error(sqlstate, source_file, self.phase, self.isolation)

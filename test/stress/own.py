@@ -166,6 +166,7 @@ EVERYTHING = Phase(
 PLAIN = Workload(
     setup=setup(),
     audit=Path(__file__).with_name("own_audit.sql").read_text(),
+    bookings="stays",
     tables=["stays", "rooms"],
     phases=[ONLY_INSERTS, Phase("single writes", 5, [*SINGLE_WRITES, MOVE]), EVERYTHING],
 )

@@ -4,13 +4,14 @@ import multiprocessing
 import time
 from collections import Counter
 from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import cycle
 
 import psycopg
 from psycopg.errors import DeadlockDetected
 
-from .client import OUTCOMES, SESSION_OPTIONS, Client, Fault, Tally
+from .client import OUTCOMES, SESSION_OPTIONS, Client, Disconnected, Fault, Tally
 
 SECONDS_BETWEEN_AUDITS = 0.05
 SECONDS_BETWEEN_CHORES = 0.2
@@ -50,12 +51,25 @@ class PhaseRun:
         self.phase = phase
         self.seed = seed
         self.stopped = multiprocessing.get_context("fork").Event()
+        # Set just before the server is killed on purpose.
+        self.doomed = multiprocessing.get_context("fork").Event()
+
+    @contextmanager
+    def until_killed(self):
+        try:
+            yield
+        except (Disconnected, psycopg.OperationalError):
+            if not self.doomed.is_set():
+                raise
 
     def connect(self):
         return psycopg.connect(self.conninfo, autocommit=True, options=SESSION_OPTIONS)
 
     def write(self, number, attempts):
-        return Client(self.conninfo, self.phase, self.seed, number).run(attempts, self.stopped)
+        tally = Tally()
+        with self.until_killed():
+            Client(self.conninfo, self.phase, self.seed, number, tally).run(attempts, self.stopped)
+        return tally
 
     def execute_alongside(self, connection, sql):
         """Returns None if it lost a deadlock to a transaction that locks whole tables."""
@@ -69,7 +83,7 @@ class PhaseRun:
     def audit(self):
         """Audits until the clients have stopped, and once more after that."""
         counts = Counter()
-        with self.connect() as connection:
+        with self.until_killed(), self.connect() as connection:
             while True:
                 last = self.stopped.wait(SECONDS_BETWEEN_AUDITS)
                 counts["waits seen"] += connection.execute(WAITING_CLIENTS).fetchone()[0]
@@ -79,13 +93,14 @@ class PhaseRun:
                     raise Fault("overbooked:\n" + "\n".join(" ".join(map(str, row)) for row in excesses))
                 counts["audits"] += 1
                 if last:
-                    return counts
+                    break
+        return counts
 
     def maintain(self):
         counts = Counter()
         commands = ("VACUUM", "REINDEX TABLE CONCURRENTLY")
         chores = cycle((command, table) for table in self.workload.tables for command in commands)
-        with self.connect() as connection:
+        with self.until_killed(), self.connect() as connection:
             while not self.stopped.wait(SECONDS_BETWEEN_CHORES):
                 command, table = next(chores)
                 if self.execute_alongside(connection, f"{command} {table}"):
@@ -103,7 +118,7 @@ def work(method, *arguments):
         raise
 
 
-def run_phase(run, attempts, clients):
+def run_phase(run, attempts, clients, meanwhile=lambda: None):
     global current
     current = run
     report = Report(run.phase.name)
@@ -112,6 +127,7 @@ def run_phase(run, attempts, clients):
         try:
             watchers = [pool.submit(work, PhaseRun.audit), pool.submit(work, PhaseRun.maintain)]
             writers = [pool.submit(work, PhaseRun.write, n, (attempts + n) // clients) for n in range(clients)]
+            meanwhile()
             wait(writers, return_when=FIRST_EXCEPTION)
         finally:
             run.stopped.set()

@@ -41,5 +41,7 @@ class Workload:
     setup: str
     # One query, and so one snapshot, which returns a row for each excess.
     audit: str
+    bookings: str
+    # To vacuum and reindex.
     tables: Sequence[str]
     phases: Sequence[Phase]

@@ -1,0 +1,109 @@
+"""The database of estate.sql, and ways to tell whether a copy of it is whole."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import psycopg
+from psycopg import sql
+
+from booking import accepts, hours, one, refused, rows
+
+ROLES = """
+    DO $$ BEGIN CREATE ROLE estate_owner; CREATE ROLE estate_team; EXCEPTION WHEN duplicate_object THEN END $$
+"""
+TABLES = """
+    SELECT nspname, relname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE relkind = %s AND nspname IN ('resched', 'public', 'Front Desk')
+"""
+DAY = hours(0, 24)
+HALL = 'Saal "Süd"'
+STAY = """
+    INSERT INTO "Front Desk"."Stays" (id, "roomId", "checkIn", "checkOut", "Guests", "Status")
+    VALUES (-%(guests)s, 1, '2130-03-09', '2130-03-09', %(guests)s, %(status)s)
+"""
+
+
+def build(conn):
+    conn.execute(ROLES)
+    conn.execute(Path(__file__).with_suffix(".sql").read_text(encoding="utf-8"))
+
+
+def address(conn):
+    return psycopg.conninfo.make_conninfo(host=conn.info.host, dbname=conn.info.dbname)
+
+
+def run(*command, **options):
+    result = subprocess.run(command, capture_output=True, encoding="utf-8", **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def contents(conn):
+    """Every table's rows, whatever the order of its columns."""
+    query = sql.SQL("SELECT to_jsonb(t)::text FROM {} t")
+    return {name: sorted(rows(conn, query.format(sql.Identifier(*name)))) for name in rows(conn, TABLES, "r")}
+
+
+def next_ids(conn):
+    query = sql.SQL("SELECT last_value, is_called FROM {}")
+    return {name: rows(conn, query.format(sql.Identifier(*name))) for name in rows(conn, TABLES, "S")}
+
+
+def definitions(conn):
+    """Each line that pg_dump writes for each object, policies and rights included."""
+    dump = re.sub(r"(?m)^\\(un)?restrict .*", "", run("pg_dump", "--schema-only", address(conn)))
+    # A view notes which columns its function had when the view was made.
+    dump = re.sub(r"overlapping\(id, instance, .*\)", "overlapping", dump)
+    _, *parts = re.split(r"(?m)^-- Name: (.*)$", dump)
+    return {
+        (name, line.rstrip(","))
+        for name, text in zip(parts[::2], parts[1::2], strict=True)
+        for line in text.splitlines()
+        if line and not line.startswith("--")
+    }
+
+
+def check_answers(conn):
+    assert rows(conn, "SELECT DISTINCT instance FROM resched.audit() ORDER BY 1") == [
+        ("kestrel",),
+        ("node2",),
+        ("node3",),
+    ]
+    assert one(conn, "SELECT resched.available(%s, %s)::text", HALL, DAY) == "seats=1"
+    assert one(conn, "SELECT count(*) FROM resched.overlapping('[2020-01-01 07:00Z,2020-01-01 09:00Z)')") == 80
+    assert one(conn, "SELECT count(*) FROM resched.candidates(resched.span('2020-01-01 07:00Z'), 'cpu=1')") == 1
+    assert one(conn, """SELECT count(*) FROM resched.violations('"Front Desk"."Stays"')""") == 1
+    assert one(conn, "SELECT count(*) FROM resched.violations('jobs')") == 1
+    with conn.transaction():
+        conn.execute("SET LOCAL ROLE estate_team")
+        assert one(conn, "SELECT count(*) FROM resched.bookings") == 2
+
+
+def check_guards(conn):
+    """Changes no row."""
+    assert accepts(conn, HALL, DAY, "seats=1", id=-1)
+    assert not accepts(conn, HALL, DAY, "seats=2", id=-1)
+    assert not accepts(conn, "node9", DAY, "cpu=2", id=-1, owner="estate_team")
+    for statement, values in [
+        (STAY, {"guests": 2, "status": "booked"}),
+        ('UPDATE "Front Desk"."Rooms" SET "Beds" = 2 WHERE "roomId" = 1', None),
+        ("INSERT INTO jobs VALUES (3, 'a', '(,)', 'cpu=1')", None),
+    ]:
+        with refused():
+            conn.execute(statement, values)
+    with conn.transaction(force_rollback=True):
+        conn.execute(STAY, {"guests": 2, "status": "won't come"})
+        conn.execute(STAY, {"guests": 1, "status": "booked"})
+
+
+def check_works(conn):
+    check_answers(conn)
+    check_guards(conn)
+    retry = """
+        SELECT id FROM resched.book(%s, 'cpu=2, gpu=0.5', replicas => 2, pin_cpus => true, owner => 'estate_team',
+                                    request_key => 'first')
+    """
+    assert rows(conn, retry, DAY) == rows(
+        conn, "SELECT id FROM resched.bookings WHERE request_key = 'first' ORDER BY 1"
+    )

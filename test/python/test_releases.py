@@ -1,0 +1,215 @@
+"""What was released keeps working: its interface, its databases and its stored forms."""
+
+import os
+import re
+import struct
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+import estate
+from booking import accepts, add_instance, fails, hours, insert, one, rows
+from releases import INSTALL_SCRIPT, RECORDS, VERSION, interface, recorded
+
+RELEASES = sorted(path.name for path in RECORDS.iterdir() if path.is_dir())
+UPDATE = "ALTER EXTENSION resched UPDATE; SELECT resched.setup()"
+MEMBERSHIP = """
+    FROM pg_depend WHERE deptype = 'e' AND refclassid = 'pg_extension'::regclass
+                     AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'resched')
+"""
+
+
+@contextmanager
+def offering(scripts):
+    """Lets the server install or update to further versions."""
+    paths = {Path(os.environ["RESCHED_EXTENSION_DIR"], f"resched--{name}.sql"): text for name, text in scripts.items()}
+    paths = {path: text for path, text in paths.items() if not path.exists()}
+    try:
+        for path, text in paths.items():
+            path.write_text(text, encoding="utf-8")
+            path.chmod(0o644)
+        yield
+    finally:
+        for path in paths:
+            path.unlink()
+
+
+def whole_catalog(conn):
+    """This takes the extension apart, since pg_dump describes only what does not belong to one."""
+    members = sorted(rows(conn, f"SELECT pg_describe_object(classid, objid, 0) {MEMBERSHIP}"))
+    conn.execute(f"DELETE {MEMBERSHIP}")
+    return estate.definitions(conn) | {("member", member) for (member,) in members}
+
+
+@pytest.fixture(scope="module")
+def fresh(module_db):
+    estate.build(module_db)
+    return whole_catalog(module_db)
+
+
+def updated_from(conn, version):
+    conn.execute(f"CREATE EXTENSION resched VERSION '{version}' CASCADE")
+    estate.build(conn)
+    estate.check_works(conn)
+    before = estate.contents(conn)["resched", "bookings"], estate.next_ids(conn)
+    conn.execute(UPDATE)
+    after = estate.contents(conn)["resched", "bookings"], estate.next_ids(conn)
+    assert after == before
+    estate.check_works(conn)
+    return whole_catalog(conn)
+
+
+def broken_promises(promised, present):
+    """An entry point may fall out of use, but never be declared in another way."""
+
+    def entry_points(facts):
+        return {fact.split(":")[0] for fact in facts if fact.startswith("entry point")}
+
+    retired = entry_points(promised) - entry_points(present)
+    return sorted(fact for fact in set(promised) - set(present) if fact.split(":")[0] not in retired)
+
+
+def test_the_library_has_the_control_files_version(conn):
+    assert one(conn, "SELECT resched.library_version()") == VERSION
+
+
+def test_a_released_script_is_not_changed():
+    assert RELEASES
+    assert VERSION not in RELEASES or INSTALL_SCRIPT.read_text() == recorded(VERSION, "install.sql.gz"), (
+        f"{VERSION} is released: raise the version in resched.control, and add a script to sql/updates"
+    )
+
+
+@pytest.mark.parametrize("version", RELEASES)
+def test_nothing_has_left_the_interface(db, version):
+    assert broken_promises(recorded(version, "interface.txt").splitlines(), interface(db)) == []
+
+
+@pytest.mark.parametrize(
+    ("change", "broken"),
+    [
+        ("ALTER TABLE resched.clusters ADD region text", None),
+        (
+            "ALTER FUNCTION resched.span SET SCHEMA resched_internal; CREATE FUNCTION resched.span(starts timestamptz,"
+            " ends timestamptz DEFAULT NULL, more integer DEFAULT 0) RETURNS tstzrange IMMUTABLE RETURN NULL::tstzrange",
+            None,
+        ),
+        ("ALTER FUNCTION resched.fits RENAME TO would_fit", "function fits("),
+        ("ALTER TABLE resched.clusters RENAME weight TO share", "relation clusters column weight"),
+        ("ALTER TABLE resched.bookings ALTER meta SET NOT NULL", "relation bookings column meta"),
+        ("DROP VIEW resched.running", "relation running"),
+    ],
+)
+def test_the_listing_tells_a_break_from_an_addition(db, change, broken):
+    before = interface(db)
+    db.execute(change)
+    found = broken_promises(before, interface(db))
+    assert bool(found) == bool(broken)
+    assert all(fact.startswith(broken) for fact in found)
+
+
+@pytest.mark.parametrize("version", RELEASES)
+def test_an_updated_database_equals_a_fresh_one(connect, fresh, version):
+    with offering({version: recorded(version, "install.sql.gz")}):
+        assert updated_from(connect(), version) == fresh
+
+
+@pytest.mark.parametrize("version", RELEASES)
+def test_a_releases_dump_can_be_restored(connect, fresh, version):
+    conn = connect()
+    conn.execute(estate.ROLES)
+    estate.run("psql", "-Xq", "--set=ON_ERROR_STOP=1", estate.address(conn), input=recorded(version, "dump.sql.gz"))
+    conn.execute("SELECT resched.setup()")
+    assert one(conn, "SELECT count(*) FROM resched.bookings") == 1009
+    estate.check_works(conn)
+    assert whole_catalog(conn) == fresh
+
+
+def without(script, *patterns):
+    for pattern in patterns:
+        script, count = re.subn(pattern, "", script, count=1, flags=re.S)
+        assert count == 1, pattern
+    return script
+
+
+def as_replacements(script, *functions):
+    found = (
+        re.search(rf"CREATE (FUNCTION {name}\(.*?\nCOMMENT ON FUNCTION .*?\n)", script, re.S) for name in functions
+    )
+    return "".join(f"CREATE OR REPLACE {match[1]}" for match in found)
+
+
+@pytest.mark.parametrize("forgetful", [False, True])
+def test_an_update_completes_tables_and_an_incomplete_one_is_noticed(connect, fresh, forgetful):
+    """The older version is made up: it lacks a function, a column, a check, an index, a trigger and a view."""
+    script = INSTALL_SCRIPT.read_text()
+    older = without(
+        script,
+        r"CREATE FUNCTION resched\.library_version.*?\nCOMMENT .*?\n",
+        r"\('devices', 'uuid',.*?\),\n",
+        r"\('clusters', 'finite',.*?\$\),\n",
+        r"\('bookings_group_id_idx',.*?\n.*?\),\n",
+        r"\(for_statement, 'resched_truncate', 'AFTER TRUNCATE', 'devices'.*?\n",
+        r"\('upcoming',.*?\(\)'\),\n",
+    )
+    parts = [f"resched_internal.create_{part}" for part in ("columns", "checks", "indexes", "triggers", "views")]
+    update = as_replacements(script, *parts, *[] if forgetful else ["resched.library_version"])
+    with offering({"0.9": older, f"0.9--{VERSION}": update}):
+        differences = updated_from(connect(), "0.9") ^ fresh
+    assert bool(differences) == forgetful
+    assert all("library_version" in str(difference) for difference in differences)
+
+
+def test_setup_does_not_replace_a_renamed_column(db):
+    db.execute("ALTER TABLE resched.bookings RENAME state TO status")
+    with fails("42703", 'renamed to "status"'):
+        db.execute("SELECT resched.setup()")
+
+
+def test_an_older_library_refuses_newer_objects_but_lets_the_data_out(db, connect):
+    add_instance(db, "kestrel", "cpu=4")
+    insert(db, "kestrel", hours(0, 1), "cpu=1")
+    db.execute("""
+        CREATE FUNCTION resched.fits(integer) RETURNS boolean AS '$libdir/resched', 'resched_fits' LANGUAGE C;
+        UPDATE pg_extension SET extversion = '999.0.0' WHERE extname = 'resched'
+    """)
+    session = connect()
+    with fails("55000", "999.0.0"):
+        session.execute("SELECT resched.fits(1)")
+    with fails("55000", f"only {VERSION}"):
+        accepts(session, "kestrel", hours(0, 1), "cpu=9")
+    assert "cpu=1" in estate.run("pg_dump", estate.address(db))
+
+
+def test_resources_keep_their_bytes(conn):
+    value = "'cpu=1.5, none=0, ram=1Gi'::resched.resources"
+    conn.execute(f"CREATE EXTENSION pageinspect; CREATE TABLE stored AS SELECT {value}")
+    stored = "01" + "036370750360e316" + "046e6f6e6580" + "0372616d8400000040"
+    assert one(conn, "SELECT t_data FROM heap_page_items(get_raw_page('stored', 0))")[1:].hex() == stored
+
+    wire = "0100000003" + "".join(
+        f"{len(name):04x}{name.encode().hex()}{millionths:032x}"
+        for name, millionths in [("cpu", 1_500_000), ("none", 0), ("ram", 2**30 * 10**6)]
+    )
+    assert one(conn, f"SELECT resched_internal.resources_send({value})").hex() == wire
+    with conn.cursor().copy("COPY stored FROM STDIN (FORMAT binary)") as copy:
+        copy.set_types(["bytea"])
+        copy.write_row([bytes.fromhex(wire)])
+    assert rows(conn, "SELECT DISTINCT s::text FROM stored s") == [('("cpu=1.5, none=0, ram=1Gi")',)]
+
+    # Hash indexes and hash partitions store these.
+    assert one(conn, f"SELECT resched_internal.resources_hash({value})") == -1841196089
+    assert one(conn, f"SELECT resched_internal.resources_hash_extended({value}, 7)") == -4229523181616598858
+
+
+def test_index_keys_keep_their_bytes(conn):
+    conn.execute("""
+        CREATE EXTENSION pageinspect;
+        CREATE TABLE stored (key text, during tstzrange, days daterange);
+        CREATE INDEX keys ON stored USING gist (key resched.text_hash_ops, during resched.window_ops, days resched.window_ops);
+        INSERT INTO stored VALUES ('kestrel', '[2000-01-01 00:00:01Z,)', '[1999-12-31,2000-01-04)')
+    """)
+    key = one(conn, "SELECT key_data FROM gist_page_items_bytea(get_raw_page('keys', 0))")[8:]
+    hashed = one(conn, "SELECT hashtext('kestrel')")
+    assert struct.unpack("=iiqqqq", key) == (hashed, hashed, 1_000_000, 2**63 - 1, -1, 2)
