@@ -99,10 +99,10 @@ mutants:
 LINTERS = lint-format lint-layers lint-warnings lint-tidy lint-shell lint-python
 .PHONY: lint format $(LINTERS)
 
-C_FILES = $(wildcard src/*/*.[ch] test/unit/*.[ch])
+C_FILES = $(wildcard src/*/*.[ch] test/unit/*.[ch] test/fuzz/*.[ch])
 SHELL_FILES = $(shell grep -rlE '^.!.*(/| )(ba)?sh$$' .ci scripts examples/shards)
 TYPED_PYTHON = $(shell find $(wildcard scripts bench examples) -name '*.py')
-LINT_CPPFLAGS = $(PG_CPPFLAGS) -isystem $(includedir_server) -D_GNU_SOURCE
+LINT_CPPFLAGS = $(PG_CPPFLAGS) -Itest/unit -isystem $(includedir_server) -isystem $(includedir) -D_GNU_SOURCE
 # PostgreSQL dictates the parameters of callbacks and SQL-callable functions.
 SERVER_WARNINGS = -Wno-unused-parameter
 RUFF = PATH="$$PATH:$(CURDIR)/build/tools/bin" ruff

@@ -4,6 +4,7 @@
 CREATE FUNCTION resched_internal.kubernetes_items(nodes text) RETURNS jsonb
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+    max_nodes CONSTANT integer := 100000;
     hint CONSTANT text := 'Give the whole output of "kubectl get nodes -o json".';
     lines CONSTANT text[] := string_to_array(resched_internal.clean_text(nodes), E'\n');
     first_line integer;
@@ -32,6 +33,10 @@ BEGIN
     IF document IS NULL THEN
         RAISE invalid_parameter_value USING
             MESSAGE = format('line %s: the JSON document is neither a node nor a list of "items"', first_line), HINT = hint;
+    END IF;
+    IF jsonb_array_length(document) > max_nodes THEN
+        RAISE program_limit_exceeded USING
+            MESSAGE = format('an import cannot have more than %s nodes', max_nodes), HINT = 'Import it in several parts.';
     END IF;
     RETURN document;
 END

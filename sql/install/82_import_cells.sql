@@ -9,7 +9,7 @@ END
 $$;
 COMMENT ON FUNCTION resched_internal.refuse_output IS 'raises the error for output that cannot be read';
 
-CREATE FUNCTION resched_internal.output_lines(output text) RETURNS TABLE (place text, content text)
+CREATE FUNCTION resched_internal.clean_output(output text) RETURNS text
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     max_bytes CONSTANT integer := 4 * 1024 * 1024;
@@ -19,11 +19,16 @@ BEGIN
             MESSAGE = format('a list of devices cannot have more than %s bytes', max_bytes),
             HINT = 'Give the output of one run on one machine.';
     END IF;
-    RETURN QUERY
-    SELECT 'line ' || l.number, btrim(l.line, E' \t')
-    FROM string_to_table(resched_internal.clean_text(output), E'\n') WITH ORDINALITY l (line, number)
-    WHERE l.line ~ '[^\s,;"]' AND l.line !~ '^```';
+    RETURN resched_internal.clean_text(output);
 END
+$$;
+COMMENT ON FUNCTION resched_internal.clean_output IS 'clean_text(), with the lower limit of a list of devices';
+
+CREATE FUNCTION resched_internal.output_lines(output text) RETURNS TABLE (place text, content text)
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT 'line ' || l.number, btrim(l.line, E' \t')
+    FROM string_to_table(resched_internal.clean_output(output), E'\n') WITH ORDINALITY l (line, number)
+    WHERE l.line ~ '[^\s,;"]' AND l.line !~ '^```'
 $$;
 COMMENT ON FUNCTION resched_internal.output_lines IS 'the lines that are neither blank nor a code fence, cleaned and trimmed';
 

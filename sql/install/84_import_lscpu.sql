@@ -81,7 +81,7 @@ COMMENT ON FUNCTION resched_internal.lscpu_says_online IS 'reads the column ONLI
 CREATE FUNCTION resched_internal.read_lscpu(output text, OUT listing jsonb, OUT skipped text[])
 LANGUAGE sql VOLATILE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
     WITH input (as_json) AS (
-        SELECT CASE WHEN cleaned ~ '\{\s*"' THEN cleaned END FROM resched_internal.clean_text(output) cleaned
+        SELECT CASE WHEN cleaned ~ '\{\s*"' THEN cleaned END FROM resched_internal.clean_output(output) cleaned
     ), lines AS (
         SELECT r.* FROM input, resched_internal.lscpu_json_rows(as_json) WITH ORDINALITY r
         UNION ALL

@@ -86,16 +86,6 @@ arrange_options(FunctionCallInfo fcinfo)
 }
 
 static void
-check_row_count(int count)
-{
-	if (count > MAX_REPLICAS)
-		ereport(ERROR,
-				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("one call cannot make more than %d bookings", MAX_REPLICAS),
-				errhint("Book them in several calls, in one transaction."));
-}
-
-static void
 read_parts(ArrayType *array, Job *job)
 {
 	Resources *parts;
@@ -103,7 +93,7 @@ read_parts(ArrayType *array, Job *job)
 	bool *nulls;
 
 	deconstruct_array(array, resources_type(), -1, false, TYPALIGN_INT, &elements, &nulls, &job->part_count);
-	check_row_count(job->part_count);
+	check_booking_count(job->part_count);
 	require_valid(job->part_count > 0 && !array_contains_nulls(array),
 				  "\"demands\" must have at least one part, and no null",
 				  "Write it as ARRAY['cpu=2', 'gpu=0.5']::resched.resources[].");
@@ -144,7 +134,7 @@ check_job(const Job *job)
 {
 	const Wish *wish = &job->wish;
 
-	check_row_count(job->replicas);
+	check_booking_count(job->replicas);
 	core_policy_check(wish->policy);
 	gpu_strategy_check(wish->gpu_strategy);
 	if (job->cluster_strategy != NULL)

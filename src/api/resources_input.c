@@ -21,12 +21,13 @@
 #define FORM_HINT "Write amounts as in 'cpu=1.5, ram=64Gi'."
 #define JSON_HINT "Write a JSON object as in {\"cpu\": 1.5, \"ram\": \"64Gi\"}."
 
+/* Before version 16 only an error can stop the server's parser, which would otherwise keep every token to the end. */
 #if PG_VERSION_NUM >= 160000
 #define JSON_ACTION JsonParseErrorType
-#define JSON_CONTINUE() return JSON_SUCCESS
+#define JSON_CONTINUE(reading) return (reading)->complaint.sqlstate == 0 ? JSON_SUCCESS : JSON_SEM_ACTION_FAILED
 #else
 #define JSON_ACTION void
-#define JSON_CONTINUE() ((void) 0)
+#define JSON_CONTINUE(reading) ((void) accept_or_complain((reading)->input, (reading)->complaint, NULL))
 #define errsave(escontext, ...) ereport(ERROR, __VA_ARGS__)
 #endif
 
@@ -40,6 +41,7 @@ typedef struct Complaint
 
 typedef struct JsonReading
 {
+	const char *input;
 	ResourcesBuilder builder;
 	const char *key;	/* the field being read */
 	const char *string; /* the document, if it is a lone string */
@@ -154,12 +156,24 @@ explain(const TextError *error)
 	pg_unreachable();
 }
 
-/* The server's parser cannot be stopped softly before version 16, so the first complaint is kept. */
+static bool
+accept_or_complain(const char *input, Complaint complaint, Node *escontext)
+{
+	if (complaint.sqlstate == 0)
+		return true;
+	errsave(escontext,
+			errcode(complaint.sqlstate),
+			complaint.sqlstate == ERRCODE_INVALID_TEXT_REPRESENTATION
+				? errmsg("invalid input syntax for type resources: \"%s\"", excerpt(slice_of(input)))
+				: errmsg("value \"%s\" is out of range for type resources", excerpt(slice_of(input))),
+			errdetail_internal("%s", complaint.detail),
+			errhint("%s", complaint.hint));
+	return false;
+}
+
 static void
 json_refuse(JsonReading *reading, const char *kind)
 {
-	if (reading->complaint.sqlstate != 0)
-		return;
 	if (reading->key == NULL)
 		reading->complaint = malformed(psprintf("Expected a JSON object, but found %s.", kind), JSON_HINT);
 	else
@@ -174,21 +188,25 @@ json_object_start(void *state)
 
 	if (reading->key != NULL)
 		json_refuse(reading, "an object");
-	JSON_CONTINUE();
+	JSON_CONTINUE(reading);
 }
 
 static JSON_ACTION
 json_array_start(void *state)
 {
-	json_refuse(state, "an array");
-	JSON_CONTINUE();
+	JsonReading *reading = state;
+
+	json_refuse(reading, "an array");
+	JSON_CONTINUE(reading);
 }
 
 static JSON_ACTION
 json_field_start(void *state, char *key, bool isnull)
 {
-	((JsonReading *) state)->key = key;
-	JSON_CONTINUE();
+	JsonReading *reading = state;
+
+	reading->key = key;
+	JSON_CONTINUE(reading);
 }
 
 static JSON_ACTION
@@ -201,10 +219,9 @@ json_scalar(void *state, char *token, JsonTokenType type)
 		json_refuse(reading, token);
 	else if (reading->key == NULL)
 		reading->string = token;
-	else if (reading->complaint.sqlstate == 0 &&
-			 !resources_parse_entry(&reading->builder, slice_of(reading->key), slice_of(token), &error))
+	else if (!resources_parse_entry(&reading->builder, slice_of(reading->key), slice_of(token), &error))
 		reading->complaint = explain(&error);
-	JSON_CONTINUE();
+	JSON_CONTINUE(reading);
 }
 
 /* Not by way of jsonb, which would drop all but the last of a repeated key. */
@@ -245,7 +262,7 @@ static Complaint
 read_any_form(const char *input, int depth, Resources *resources)
 {
 	Slice text = slice_trim(slice_of(input));
-	JsonReading reading = {.builder = {.env = &server_env}};
+	JsonReading reading = {.input = input, .builder = {.env = &server_env}};
 	TextError error;
 
 	if (!is_json(text))
@@ -266,16 +283,5 @@ read_any_form(const char *input, int depth, Resources *resources)
 bool
 resources_read(const char *input, Resources *resources, Node *escontext)
 {
-	Complaint complaint = read_any_form(input, 0, resources);
-
-	if (complaint.sqlstate == 0)
-		return true;
-	errsave(escontext,
-			errcode(complaint.sqlstate),
-			complaint.sqlstate == ERRCODE_INVALID_TEXT_REPRESENTATION
-				? errmsg("invalid input syntax for type resources: \"%s\"", excerpt(slice_of(input)))
-				: errmsg("value \"%s\" is out of range for type resources", excerpt(slice_of(input))),
-			errdetail_internal("%s", complaint.detail),
-			errhint("%s", complaint.hint));
-	return false;
+	return accept_or_complain(input, read_any_form(input, 0, resources), escontext);
 }

@@ -13,6 +13,9 @@
 #include "ledger/builtin.h"
 #include "ledger/version.h"
 
+/* As many logical CPUs as Linux can have. */
+#define MAX_DEVICES 8192
+
 VERSIONED_FUNCTION(resched_check_booking);
 VERSIONED_FUNCTION(resched_check_bound);
 VERSIONED_FUNCTION(resched_check_device);
@@ -100,6 +103,18 @@ check_device_number(NullableDatum number, const char *name)
 				errhint("Devices and NUMA nodes are numbered from 0."));
 }
 
+/* Ordinals are unique, so this bounds the number of devices without counting them. */
+static void
+check_device_ordinal(NullableDatum ordinal)
+{
+	check_device_number(ordinal, "ordinal");
+	if (!ordinal.isnull && DatumGetInt32(ordinal.value) >= MAX_DEVICES)
+		ereport(ERROR,
+				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("an instance cannot have more than %d devices of one kind", MAX_DEVICES),
+				errhint("Number them from 0 to %d.", MAX_DEVICES - 1));
+}
+
 static void
 check_device_memory(Amount memory)
 {
@@ -121,7 +136,7 @@ resched_check_device(PG_FUNCTION_ARGS)
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("\"%s\" is not a kind of device", TextDatumGetCString(kind)),
 				errhint("The kinds are cpu, gpu and numa."));
-	check_device_number(optional_argument(fcinfo, 1), "ordinal");
+	check_device_ordinal(optional_argument(fcinfo, 1));
 	check_device_number(optional_argument(fcinfo, 3), "numa");
 	if (!PG_ARGISNULL(2))
 		check_device_memory(amount_from_numeric(PG_GETARG_DATUM(2)));

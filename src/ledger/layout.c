@@ -165,17 +165,23 @@ best_bid(const Auction *auction, int cluster)
 	return best;
 }
 
+void
+check_booking_count(int count)
+{
+	if (count > MAX_REPLICAS)
+		ereport(ERROR,
+				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("one call cannot make more than %d bookings", MAX_REPLICAS),
+				errhint("Book them in several calls, in one transaction."));
+}
+
 static void
 accept_bid(const Survey *survey, Bid *bid, Layout *layout)
 {
 	bid->room = room_copy(&bid->room);
 	for (int i = 0; i < survey->part_count; i++)
 	{
-		if (layout->count == MAX_REPLICAS)
-			ereport(ERROR,
-					errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-					errmsg("one call cannot make more than %d bookings", MAX_REPLICAS),
-					errhint("Ask for fewer replicas."));
+		check_booking_count(layout->count + 1);
 		layout->items = env_reserve(&server_env, layout->items, layout->count, &layout->room, sizeof(Assignment));
 		layout->items[layout->count++] = (Assignment){bid->site, bid->placements[i].demand, bid->placements[i].pins};
 		inquiry_take(&survey->parts[i], &bid->placements[i], &bid->room);

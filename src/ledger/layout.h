@@ -30,4 +30,7 @@ extern bool layout_make(const Survey *survey, Outlook outlook, Layout *layout);
 /* For a layout that only the best outlook allows: a transaction in flight that is in its way. */
 extern Writer layout_writer(const Survey *survey, const Layout *layout);
 
+/* Refuses more than MAX_REPLICAS. */
+extern void check_booking_count(int count);
+
 #endif

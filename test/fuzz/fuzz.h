@@ -1,0 +1,34 @@
+/*
+ * fuzz.h
+ *	  What the libFuzzer targets share.
+ */
+#ifndef RESCHED_TEST_FUZZ_H
+#define RESCHED_TEST_FUZZ_H
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "check.h"
+
+#define REQUIRE(condition) \
+	do \
+	{ \
+		if (!(condition)) \
+		{ \
+			fprintf(stderr, "%s:%d: %s does not hold\n", __FILE__, __LINE__, #condition); \
+			abort(); \
+		} \
+	} while (0)
+
+extern int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* A copy that lasts until test_env_reset. */
+static inline char *
+terminated(const uint8_t *data, size_t size)
+{
+	char *text = env_zalloc(&test_env, size + 1, 1);
+
+	return size == 0 ? text : memcpy(text, data, size);
+}
+
+#endif
