@@ -30,5 +30,6 @@ TO ?= 18
 pg-upgrade:
 	@scripts/install-packages test
 	+@$(call on_postgres,$(FROM)) -s install
+	+@$(call on_postgres,$(TO)) -s install
 	+@export OLD_BINDIR=$$(dirname "$$(scripts/fetch-postgres $(FROM))"); \
 	$(call on_postgres,$(TO)) pytest PYTEST_FILES=test/lifecycle/test_pg_upgrade.py

@@ -1,5 +1,6 @@
 """What was released keeps working: its interface, its databases and its stored forms."""
 
+import json
 import os
 import re
 import struct
@@ -10,7 +11,7 @@ import pytest
 
 import estate
 from booking import accepts, add_instance, fails, hours, insert, one, rows
-from releases import INSTALL_SCRIPT, RECORDS, VERSION, interface, recorded
+from releases import INSTALL_SCRIPT, RECORDS, ROOT, VERSION, interface, recorded
 
 RELEASES = sorted(path.name for path in RECORDS.iterdir() if path.is_dir())
 UPDATE = "ALTER EXTENSION resched UPDATE; SELECT resched.setup()"
@@ -213,3 +214,12 @@ def test_index_keys_keep_their_bytes(conn):
     key = one(conn, "SELECT key_data FROM gist_page_items_bytea(get_raw_page('keys', 0))")[8:]
     hashed = one(conn, "SELECT hashtext('kestrel')")
     assert struct.unpack("=iiqqqq", key) == (hashed, hashed, 1_000_000, 2**63 - 1, -1, 2)
+
+
+def test_every_file_names_the_same_version():
+    meta = json.loads((ROOT / "META.json").read_text())
+    assert {"name", "version", "abstract", "maintainer", "license", "provides", "meta-spec"} <= set(meta)
+    assert meta["version"] == meta["provides"]["resched"]["version"] == VERSION
+    assert (ROOT / meta["provides"]["resched"]["file"]).exists()
+    assert (ROOT / "debian/changelog").read_text().startswith(f"resched ({VERSION}) ")
+    assert re.search(r"(?m)^## (.*)", (ROOT / "CHANGELOG.md").read_text())[1] == VERSION
