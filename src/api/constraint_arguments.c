@@ -6,6 +6,7 @@
 
 #include "access/table.h"
 #include "catalog/pg_type.h"
+#include "optimizer/optimizer.h"
 #include "parser/parse_clause.h"
 #include "parser/parse_collate.h"
 #include "parser/parse_relation.h"
@@ -123,6 +124,8 @@ parse_predicate(char *text, Oid relid)
 	Relation table = table_open(relid, NoLock);
 	ParseState *state = make_parsestate(NULL);
 	Node *predicate;
+	List *columns;
+	ListCell *cell;
 
 	error_context_stack = &context;
 	state->p_sourcetext = text;
@@ -134,6 +137,9 @@ parse_predicate(char *text, Oid relid)
 	free_parsestate(state);
 	table_close(table, NoLock);
 	predicate_check(predicate);
+	columns = pull_var_clause(predicate, 0);
+	foreach (cell, columns)
+		require_stored_column(relid, lfirst_node(Var, cell)->varattno);
 	return predicate;
 }
 

@@ -80,6 +80,16 @@ find_column(Oid relid, const char *written)
 	return Max(column, 0);
 }
 
+void
+require_stored_column(Oid relid, AttrNumber column)
+{
+	if (get_attgenerated(relid, column) == 'v')
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("column \"%s\" is a virtual generated column", get_attname(relid, column, false)),
+				errhint("Make it a stored one."));
+}
+
 AttrNumber
 column_named(Oid relid, const char *written)
 {
@@ -90,11 +100,7 @@ column_named(Oid relid, const char *written)
 				errcode(ERRCODE_UNDEFINED_COLUMN),
 				errmsg("column \"%s\" of table \"%s\" does not exist", written, get_rel_name(relid)),
 				errhint("Name a column; for an expression, add a stored generated column."));
-	if (get_attgenerated(relid, column) == 'v')
-		ereport(ERROR,
-				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("column \"%s\" is a virtual generated column", written),
-				errhint("Make it a stored one."));
+	require_stored_column(relid, column);
 	return column;
 }
 

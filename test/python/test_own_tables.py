@@ -470,3 +470,14 @@ def test_a_limit_of_one_is_an_exclusion_constraint(conn, seed):
         outcomes.append(accepted(write.format("theirs")))
         assert accepted(write.format("ours")) == outcomes[-1], write
     assert 100 < outcomes.count(False) < 600
+
+
+@pytest.mark.parametrize("argument", ["amount => 'doubled'", "predicate => 'doubled > 0'"])
+def test_a_virtual_column_is_refused(conn, argument):
+    if conn.info.server_version < 180000:
+        pytest.skip("virtual generated columns came with PostgreSQL 18")
+    conn.execute(
+        "CREATE TABLE seats (n integer, during daterange, doubled integer GENERATED ALWAYS AS (n * 2) VIRTUAL)"
+    )
+    with fails("0A000", "virtual generated column"):
+        conn.execute(f"SELECT resched.add_constraint('seats', 'n', 'during', capacity => 1, {argument})")
