@@ -8,6 +8,8 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "utils/datum.h"
+#include "utils/memutils.h"
 
 #include "api/attempt.h"
 #include "api/fulfil.h"
@@ -41,15 +43,23 @@ typedef struct Move
 	Span span;
 	Job job;
 	FleetFilter filter;
-	Assignment place;	/* if there is no reason */
-	const char *reason; /* why it stays */
+	Assignment place;
 } Move;
+
+/* What is kept of a move.  The rest holds a reading of the whole fleet. */
+typedef struct Outcome
+{
+	int64 id;
+	NullableDatum instance;
+	NullableDatum pins;
+	const char *reason; /* why it stays, if it does */
+} Outcome;
 
 typedef struct Relocation
 {
 	Datum instance;
 	Span span;
-	List *moves;
+	List *outcomes;
 } Relocation;
 
 VERSIONED_FUNCTION(resched_relocate);
@@ -176,6 +186,35 @@ make_move(const Relocation *relocation, Move *move)
 	return error == NULL ? NULL : "the room was taken meanwhile";
 }
 
+static Outcome *
+outcome_of(const Move *move, const char *reason)
+{
+	Outcome *outcome = palloc(sizeof(Outcome));
+
+	*outcome = (Outcome){move->id, NULL_CELL, NULL_CELL, reason};
+	if (reason != NULL)
+		return outcome;
+	outcome->instance = CELL(datumCopy(move->place.site->account->key[0], false, -1));
+	if (resources_count(move->place.pins) > 0)
+		outcome->pins = resources_cell(move->place.pins);
+	return outcome;
+}
+
+static void
+relocate_booking(Relocation *relocation, const QueryResult *bookings, int row)
+{
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched move", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	Move *move = read_move(relocation, bookings, row);
+	bool must_move = is_in_the_way(relocation, move);
+	const char *reason = must_move ? make_move(relocation, move) : NULL;
+
+	MemoryContextSwitchTo(caller);
+	if (must_move)
+		relocation->outcomes = lappend(relocation->outcomes, outcome_of(move, reason));
+	MemoryContextDelete(scratch);
+}
+
 static void
 make_moves(void *argument)
 {
@@ -194,14 +233,7 @@ make_moves(void *argument)
 
 	/* The latest first, since moving those may clear the way for ones that have begun. */
 	for (int i = 0; i < bookings.count; i++)
-	{
-		Move *move = read_move(relocation, &bookings, i);
-
-		if (!is_in_the_way(relocation, move))
-			continue;
-		move->reason = make_move(relocation, move);
-		relocation->moves = lappend(relocation->moves, move);
-	}
+		relocate_booking(relocation, &bookings, i);
 }
 
 /* (instance, during, apply) */
@@ -216,17 +248,16 @@ resched_relocate(PG_FUNCTION_ARGS)
 
 	if (error != NULL)
 		ReThrowError(error);
-	foreach (cell, relocation.moves)
+	foreach (cell, relocation.outcomes)
 	{
-		const Move *move = lfirst(cell);
-		bool placed = move->reason == NULL;
+		const Outcome *outcome = lfirst(cell);
 
 		ROWS_ADD(&rows,
-				 CELL(Int64GetDatum(move->id)),
-				 placed ? CELL(move->place.site->account->key[0]) : NULL_CELL,
-				 placed && resources_count(move->place.pins) > 0 ? resources_cell(move->place.pins) : NULL_CELL,
-				 CELL(BoolGetDatum(placed && apply)),
-				 text_cell(move->reason));
+				 CELL(Int64GetDatum(outcome->id)),
+				 outcome->instance,
+				 outcome->pins,
+				 CELL(BoolGetDatum(outcome->reason == NULL && apply)),
+				 text_cell(outcome->reason));
 	}
 	return (Datum) 0;
 }

@@ -1,0 +1,57 @@
+"""A statement that searches the fleet many times needs the memory of one search, not of them all."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+pytestmark = [
+    pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="memory is read from /proc"),
+    pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="ASan holds on to what is freed"),
+]
+
+DAY = "'[2130-01-01Z,2130-01-02Z)'"
+NEXT_DAYS = "tstzrange('2130-01-01Z', timestamptz '2130-01-02Z' + n * interval '1 day')"
+TIMES = 60
+NUMBERS = f"generate_series(1, {TIMES}) n"
+MOST_MEGABYTES = 100
+
+# Each gives a row for each search.
+STATEMENTS = {
+    "book": f"SELECT FROM {NUMBERS}, resched.book({NEXT_DAYS}, 'cpu=1')",
+    "replicas": f"SELECT FROM resched.book({DAY}, 'cpu=1', replicas => {TIMES})",
+    "series": f"SELECT FROM resched.book_series({DAY}, 'FREQ=DAILY;COUNT={TIMES}', 'UTC', 'cpu=1')",
+    "refusals": f"SELECT FROM {NUMBERS}, resched.try_book({NEXT_DAYS}, 'cpu=1000')",
+    "candidates": f"SELECT EXISTS (SELECT FROM resched.candidates({NEXT_DAYS}, 'cpu=1')) FROM {NUMBERS}",
+    "why_not": f"SELECT EXISTS (SELECT FROM resched.why_not({NEXT_DAYS}, 'cpu=1000')) FROM {NUMBERS}",
+    "relocate": f"SELECT FROM resched.relocate('closed', {DAY}, apply => true) WHERE moved",
+}
+
+
+@pytest.fixture(scope="module")
+def fleet(module_db):
+    module_db.execute(f"""
+        SELECT resched.add_instance('i' || n, 'cpu=100') FROM generate_series(1, 200) n;
+        INSERT INTO resched.bookings (instance, during, demand)
+        SELECT name, '[2130-01-01Z,)', 'cpu=1' FROM resched.instances;
+        SELECT resched.add_instance('closed', 'cpu=100');
+        INSERT INTO resched.bookings (instance, during, demand) SELECT 'closed', {DAY}, 'cpu=1' FROM {NUMBERS};
+        SELECT resched.block('closed', {DAY}, force => true);
+    """)
+    return module_db
+
+
+def address_space_megabytes(conn):
+    """At its greatest.  Unlike resident memory, it counts blocks that are hardly touched, as strict overcommit does."""
+    return int(re.search(r"VmPeak:\s*(\d+)", Path(f"/proc/{conn.info.backend_pid}/status").read_text())[1]) / 1024
+
+
+@pytest.mark.parametrize("name", STATEMENTS)
+def test_each_search_gives_its_memory_back(fleet, connect, name):
+    session = connect(dbname=fleet.info.dbname, options="-c jit=off")
+    session.execute(f"SELECT resched.fits('closed', {DAY}, 'cpu=1')")
+    before = address_space_megabytes(session)
+    with session.transaction(force_rollback=True):
+        assert session.execute(STATEMENTS[name]).rowcount == TIMES
+    assert address_space_megabytes(session) - before < MOST_MEGABYTES
