@@ -69,18 +69,19 @@ END
 $$;
 COMMENT ON FUNCTION resched_internal.device_pins IS 'the devices that an instance''s bookings name, in any state and at any time';
 
--- A card is known by its UUID, or by its number until it has one.
+-- A card is known by its UUID, or by its number until it has one.  Before ANALYZE has seen a new instance, the planner
+-- expects one device there, and would compare each with each.
 CREATE FUNCTION resched_internal.match_devices(target text, listing jsonb)
 RETURNS TABLE (id bigint, ordinal integer, listed_as integer, healthy boolean)
-LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp SET enable_nestloop = off AS $$
 BEGIN
     RETURN QUERY
     WITH own AS (
         SELECT d.id, d.ordinal, d.healthy, CASE WHEN d.kind = 'gpu' THEN lower(d.uuid) END AS uuid
         FROM resched.devices d WHERE d.instance = target AND d.kind = listing -> 0 ->> 'kind'
     ), listed AS (
-        SELECT l.ordinal, (SELECT min(o.id) FROM own o WHERE l.uuid IS NOT NULL AND o.uuid = lower(l.uuid)) AS known_as
-        FROM resched_internal.listed_devices(listing) l
+        SELECT l.ordinal, min(o.id) AS known_as
+        FROM resched_internal.listed_devices(listing) l LEFT JOIN own o ON o.uuid = lower(l.uuid) GROUP BY l.ordinal
     )
     SELECT o.id, o.ordinal, coalesce(by_uuid.ordinal, by_number.ordinal), o.healthy
     FROM own o
@@ -112,7 +113,8 @@ COMMENT ON FUNCTION resched_internal.card_moves IS 'old number to new, for the c
 CREATE FUNCTION resched_internal.write_card_numbers(target text, moves jsonb) RETURNS void
 LANGUAGE plpgsql VOLATILE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    aside CONSTANT integer := 1000000000;
+    moved CONSTANT jsonb := (SELECT jsonb_object_agg(id, moves -> ordinal::text) FROM resched.devices
+                             WHERE instance = target AND kind = 'gpu' AND moves ? ordinal::text);
 BEGIN
     -- A booking that this transaction could not see would be left pinned to another card.
     IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
@@ -121,10 +123,18 @@ BEGIN
             HINT = 'Run the import after BEGIN ISOLATION LEVEL READ COMMITTED.';
     END IF;
 
-    -- In two steps, because the unique key is checked row by row.
-    UPDATE resched.devices SET ordinal = aside + (moves ->> ordinal::text)::integer
-    WHERE instance = target AND kind = 'gpu' AND moves ? ordinal::text;
-    UPDATE resched.devices SET ordinal = ordinal - aside WHERE instance = target AND kind = 'gpu' AND ordinal >= aside;
+    -- By way of numbers that no card has or gets, because the unique key is checked row by row.
+    WITH taken AS (
+        SELECT ordinal FROM resched.devices WHERE instance = target AND kind = 'gpu'
+        UNION SELECT value::integer FROM jsonb_each_text(moves)
+    ), spare (ordinal) AS (
+        SELECT generate_series(0, 2 * count(*)) FROM taken EXCEPT TABLE taken
+    )
+    UPDATE resched.devices d SET ordinal = s.ordinal
+    FROM jsonb_object_keys(moved) WITH ORDINALITY m (id, turn)
+         JOIN (SELECT ordinal, row_number() OVER (ORDER BY ordinal) AS turn FROM spare) s USING (turn)
+    WHERE d.id = m.id::bigint;
+    UPDATE resched.devices d SET ordinal = m.value::integer FROM jsonb_each_text(moved) m WHERE d.id = m.key::bigint;
 
     UPDATE resched.bookings b
     SET pins = (SELECT jsonb_object_agg(name, amount)

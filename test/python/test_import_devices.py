@@ -339,3 +339,12 @@ def test_renumbering_waits_for_a_booking_in_flight(db, connect):
         booker.commit()
         assert importing.result() == [("changed", "renumbered gpu 0-1")]
     assert card_of(db, booking) == uuid(1)
+
+
+def test_many_cards_can_all_change_places(tx):
+    cards = range(1, 1001)
+    load(tx, "nvidia_smi", smi(*cards))
+    booking = insert(tx, "a", hours(0, 1), "gpu=1", pins="gpu/0=1")
+    assert load(tx, "nvidia_smi", smi(*reversed(cards))) == [("changed", "renumbered gpu 0-999")]
+    assert devices(tx, "gpu", "ordinal, uuid") == list(enumerate(uuid(card) for card in reversed(cards)))
+    assert card_of(tx, booking) == uuid(1)
