@@ -4,7 +4,19 @@
 -- They are built up a column and a check at a time, so a table from an older release gets what it lacks by the very
 -- steps that make a new one.
 
-CREATE FUNCTION resched_internal.create_tables() RETURNS void
+-- Above READ COMMITTED, a query of the catalogs would miss what a setup() that ran just before this one has made.
+CREATE FUNCTION resched_internal.table_has(relation text, kind text, name text) RETURNS boolean
+LANGUAGE plpgsql VOLATILE STRICT SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM pg_get_object_address(kind, ARRAY['resched', relation, name], '{}');
+    RETURN true;
+EXCEPTION WHEN undefined_column OR undefined_object THEN
+    RETURN false;
+END
+$$;
+COMMENT ON FUNCTION resched_internal.table_has IS 'whether one of the tables has that column, constraint or trigger';
+
+CREATE FUNCTION resched_internal.create_tables() RETURNS SETOF text
 LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     wanted record;
@@ -21,23 +33,15 @@ BEGIN
         WHERE to_regclass(format('resched.%I', t.name)) IS NULL
     LOOP
         EXECUTE format('CREATE TABLE resched.%1$I (); COMMENT ON TABLE resched.%1$I IS %2$L', wanted.name, wanted.description);
+        RETURN NEXT wanted.name;
     END LOOP;
 END
 $$;
-COMMENT ON FUNCTION resched_internal.create_tables IS 'part of setup(): the tables, as yet without columns';
+COMMENT ON FUNCTION resched_internal.create_tables IS 'part of setup(): the tables, as yet without columns; returns those that it made';
 
 CREATE FUNCTION resched_internal.add_column(relation regclass, name text, definition text, description text) RETURNS void
 LANGUAGE plpgsql VOLATILE STRICT SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    renamed CONSTANT text := (SELECT min(attname) FROM pg_attribute
-                              WHERE attrelid = relation AND attnum > 0 AND col_description(relation, attnum) = description);
 BEGIN
-    -- Beside a renamed "state", a new one would bring cancelled bookings back to life.
-    IF renamed IS NOT NULL THEN
-        RAISE undefined_column USING
-            MESSAGE = format('column "%s" of table %s has been renamed to "%s"', name, relation, renamed),
-            HINT = 'resched needs this column.  Give it its name back.';
-    END IF;
     EXECUTE format('ALTER TABLE %1$s ADD COLUMN %2$I %3$s; COMMENT ON COLUMN %1$s.%2$I IS %4$L',
                    relation, name, definition, description);
 
@@ -49,9 +53,11 @@ END
 $$;
 COMMENT ON FUNCTION resched_internal.add_column IS 'part of setup(): one column';
 
-CREATE FUNCTION resched_internal.create_columns() RETURNS void
+CREATE FUNCTION resched_internal.create_columns(new_tables text[]) RETURNS void
 LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+    -- The columns that came after the first release, as table.column.
+    added_later CONSTANT text[] := '{}';
     wanted record;
 BEGIN
     FOR wanted IN
@@ -114,10 +120,16 @@ BEGIN
             ('quotas', 'amount', 'resched.resources', 'the most held at once, in the dimensions that it names'),
             ('quotas', 'hours', 'resched.resources', 'a budget of dimension-hours inside the window')
         ) AS c (relation, name, definition, description)
+        WHERE NOT resched_internal.table_has(c.relation, 'table column', c.name)
     LOOP
-        PERFORM resched_internal.add_column(relation, wanted.name, wanted.definition, wanted.description)
-        FROM to_regclass(format('resched.%I', wanted.relation)) AS relation
-        WHERE NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = relation AND attname = wanted.name);
+        -- In place of a renamed or dropped "state", a new one would bring cancelled bookings back to life.
+        IF wanted.relation <> ALL (new_tables) AND wanted.relation || '.' || wanted.name <> ALL (added_later) THEN
+            RAISE undefined_column USING
+                MESSAGE = format('table resched.%s has lost its column "%s"', wanted.relation, wanted.name),
+                HINT = format('Give it its name back or, if it was dropped, add it as %s and restore its values.', wanted.definition);
+        END IF;
+        PERFORM resched_internal.add_column(format('resched.%I', wanted.relation)::regclass, wanted.name,
+                                            wanted.definition, wanted.description);
     END LOOP;
 END
 $$;
@@ -148,7 +160,7 @@ BEGIN
              'CHECK (resched_internal.check_bound(during, amount)
                     AND resched_internal.check_bound(during, hours))')
         ) AS c (relation, name, definition)
-        WHERE NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = format('resched.%I', c.relation)::regclass AND conname = c.name)
+        WHERE NOT resched_internal.table_has(c.relation, 'table constraint', c.name)
     LOOP
         EXECUTE format('ALTER TABLE resched.%I ADD CONSTRAINT %I %s', wanted.relation, wanted.name, wanted.definition);
     END LOOP;

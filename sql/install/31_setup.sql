@@ -1,5 +1,5 @@
 
--- setup(), which makes whatever is missing and leaves the rest alone, so that it takes no lock on a complete schema.
+-- setup(), which makes whatever is missing and leaves the rest alone, so that it holds up nobody if nothing is.
 
 CREATE FUNCTION resched_internal.create_indexes() RETURNS void
 LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
@@ -55,7 +55,7 @@ BEGIN
             (for_statement, 'resched_end_turn', 'AFTER INSERT OR UPDATE', 'bookings', 'end_turn'),
             (for_row, 'resched_track_rename', 'AFTER UPDATE', 'instances', 'track_rename')
         ) AS w (command, name, events, relation, function)
-        WHERE NOT EXISTS (SELECT FROM pg_trigger t WHERE t.tgrelid = format('resched.%I', w.relation)::regclass AND t.tgname = w.name)
+        WHERE NOT resched_internal.table_has(w.relation, 'trigger', w.name)
     LOOP
         EXECUTE format(wanted.command, wanted.name, wanted.events, wanted.relation, wanted.function);
         EXECUTE format('COMMENT ON TRIGGER %I ON resched.%I IS %L', wanted.name, wanted.relation,
@@ -98,8 +98,7 @@ BEGIN
     -- Several application servers may start at once.
     PERFORM pg_advisory_xact_lock('pg_namespace'::regclass::integer, 'resched'::regnamespace::integer);
 
-    PERFORM resched_internal.create_tables();
-    PERFORM resched_internal.create_columns();
+    PERFORM resched_internal.create_columns(ARRAY(SELECT resched_internal.create_tables()));
     PERFORM resched_internal.create_checks();
     PERFORM resched_internal.create_indexes();
     PERFORM resched_internal.create_triggers();

@@ -65,8 +65,11 @@ ignore_holder(const Inquiry *inquiry, Datum instance, Span span, Resources pins)
 	Holder *holder = palloc(sizeof(Holder));
 
 	*holder = (Holder){.pins = pins, .window = span, .now = inquiry->reading->clock};
-	scan_source(
-		inquiry->builtin->instances.loads, &(Selection){&instance, 1, span}, inquiry->reading, consider_holder, holder);
+	scan_source(inquiry->builtin->instances.loads,
+				&(Selection){.key = &instance, .key_count = 1, .span = span},
+				inquiry->reading,
+				consider_holder,
+				holder);
 	if (holder->overlap > 0)
 		reading_ignore_ids(inquiry->reading, &holder->id, 1);
 }

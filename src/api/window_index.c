@@ -11,6 +11,7 @@
 #include "access/gist.h"
 #include "access/stratnum.h"
 #include "utils/sortsupport.h"
+#include "utils/timestamp.h"
 
 #include "core/sort.h"
 #include "ledger/env.h"
@@ -138,6 +139,16 @@ may_match(Extent extent, StrategyNumber strategy, StoredRange query)
 	}
 }
 
+/* Nothing says whether the point is a timestamp or a date, and the upper half of a date's Datum cannot be relied on. */
+static inline bool
+may_contain(Extent extent, Datum point)
+{
+	Timestamp timestamp = DatumGetTimestamp(point);
+	DateADT date = DatumGetDateADT(point);
+
+	return extents_meet(extent, (Extent){timestamp, timestamp}) || extents_meet(extent, (Extent){date, date});
+}
+
 Datum
 resched_window_consistent(PG_FUNCTION_ARGS)
 {
@@ -147,9 +158,8 @@ resched_window_consistent(PG_FUNCTION_ARGS)
 
 	*recheck = true;
 
-	/* A date's Datum is sign-extended, so it reads as a timestamp does. */
 	if (strategy == RANGESTRAT_CONTAINS_ELEM)
-		PG_RETURN_BOOL(extents_meet(extent, (Extent){PG_GETARG_INT64(1), PG_GETARG_INT64(1)}));
+		PG_RETURN_BOOL(may_contain(extent, PG_GETARG_DATUM(1)));
 	PG_RETURN_BOOL(may_match(extent, strategy, time_range(PG_GETARG_DATUM(1))));
 }
 

@@ -48,7 +48,10 @@ entry_amount(const Timeline *timeline, const Entry *entry, int dimension, Amount
 	return absent;
 }
 
-/* Adds a negative entry for what the entries hold during the span beyond the largest of them. */
+/*
+ * Adds a negative entry for what the entries hold during the span beyond the largest of them.  It does so even if that
+ * is nothing: sweep_next_peak takes loads that only end to lower the total, so another must start where this one ends.
+ */
 static void
 cancel_all_but_largest(Timeline *timeline, const int *entries, int count, Span span, Amount *largest, Amount *beyond)
 {

@@ -45,6 +45,14 @@ FROM (VALUES ('tstzrange', 'timestamptz'), ('tsrange', 'timestamp')) AS types (r
 SELECT is_empty($$SELECT disagreements('daterange', 'date', '-infinity', '1999-12-31', '2000-01-01', '2000-01-02',
                                        '5000000-01-01', 'infinity')$$, 'daterange is answered as without an index');
 
+-- Before 15.15 and its kin, JIT left the upper half of a negative date's Datum zero, as this cast does.
+CREATE CAST (oid AS date) WITHOUT FUNCTION;
+CREATE TABLE old_days AS SELECT daterange('1999-12-30', '2000-01-01') AS during;
+CREATE INDEX ON old_days USING gist (during resched.window_ops);
+SET LOCAL enable_seqscan = off;
+SELECT is((SELECT count(*) FROM old_days WHERE during @> 4294967295::oid::date), 1::bigint, 'a date is read by its lower half');
+RESET enable_seqscan;
+
 -- Hourly windows in no order, among which one in fifty never ends.
 CREATE TABLE stays (during tstzrange);
 CREATE INDEX ON stays USING gist (during resched.window_ops);

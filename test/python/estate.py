@@ -55,6 +55,8 @@ def definitions(conn):
     dump = re.sub(r"(?m)^\\(un)?restrict .*", "", run("pg_dump", "--schema-only", address(conn)))
     # A view notes which columns its function had when the view was made.
     dump = re.sub(r"overlapping\(id, instance, .*\)", "overlapping", dump)
+    # From PostgreSQL 18 these have names, which a dump made by an older one cannot give.
+    dump = re.sub(r'CONSTRAINT ("[^"]*"|\w+) NOT NULL', "NOT NULL", dump)
     _, *parts = re.split(r"(?m)^-- Name: (.*)$", dump)
     return {
         (name, line.rstrip(","))

@@ -93,7 +93,8 @@ def test_nothing_else_passes_for_a_restore(partitioned, difference, truncate):
     [
         "SELECT resched.setup()",
         "CREATE TABLE mine (needs resched.resources)",
-        "CREATE TABLE mine (room text, during daterange); SELECT resched.add_constraint('mine', 'room', 'during', capacity => 1)",
+        "CREATE TABLE mine (room text, during daterange);"
+        " SELECT resched.add_constraint('mine', 'room', 'during', capacity => 1)",
     ],
 )
 def test_the_extension_cannot_be_dropped_from_under_data(conn, use):

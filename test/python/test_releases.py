@@ -93,7 +93,8 @@ def test_nothing_has_left_the_interface(db, version):
         ("ALTER TABLE resched.clusters ADD region text", None),
         (
             "ALTER FUNCTION resched.span SET SCHEMA resched_internal; CREATE FUNCTION resched.span(starts timestamptz,"
-            " ends timestamptz DEFAULT NULL, more integer DEFAULT 0) RETURNS tstzrange IMMUTABLE RETURN NULL::tstzrange",
+            " ends timestamptz DEFAULT NULL, more integer DEFAULT 0)"
+            " RETURNS tstzrange IMMUTABLE RETURN NULL::tstzrange",
             None,
         ),
         ("ALTER FUNCTION resched.fits RENAME TO would_fit", "function fits("),
@@ -156,16 +157,31 @@ def test_an_update_completes_tables_and_an_incomplete_one_is_noticed(connect, fr
     )
     parts = [f"resched_internal.create_{part}" for part in ("columns", "checks", "indexes", "triggers", "views")]
     update = as_replacements(script, *parts, *[] if forgetful else ["resched.library_version"])
+    update = re.sub(r"(added_later CONSTANT text\[\] :=)", r"\1 ARRAY['devices.uuid'] ||", update)
     with offering({"0.9": older, f"0.9--{VERSION}": update}):
-        differences = updated_from(connect(), "0.9") ^ fresh
+        differences = {line for line in updated_from(connect(), "0.9") ^ fresh if "added_later CONSTANT" not in line[1]}
     assert bool(differences) == forgetful
     assert all("library_version" in str(difference) for difference in differences)
 
 
-def test_setup_does_not_replace_a_renamed_column(db):
-    db.execute("ALTER TABLE resched.bookings RENAME state TO status")
-    with fails("42703", 'renamed to "status"'):
+@pytest.mark.parametrize(
+    "loss", ["RENAME state TO status; COMMENT ON COLUMN resched.bookings.status IS 'ours'", "DROP state CASCADE"]
+)
+def test_setup_does_not_replace_a_lost_column(db, loss):
+    db.execute(f"ALTER TABLE resched.bookings {loss}")
+    with fails("42703", 'resched.bookings has lost its column "state"'):
         db.execute("SELECT resched.setup()")
+
+
+@pytest.mark.parametrize("level", ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"])
+def test_setup_sees_one_that_ran_after_its_transaction_began(connect, level):
+    first, second = connect(), connect()
+    first.execute("CREATE EXTENSION resched CASCADE")
+    second.execute(f"BEGIN ISOLATION LEVEL {level}; SELECT 1")
+    first.execute("SELECT resched.setup()")
+    before = estate.definitions(first)
+    second.execute("SELECT resched.setup(); COMMIT")
+    assert estate.definitions(first) == before
 
 
 def test_an_older_library_refuses_newer_objects_but_lets_the_data_out(db, connect):
@@ -208,7 +224,8 @@ def test_index_keys_keep_their_bytes(conn):
     conn.execute("""
         CREATE EXTENSION pageinspect;
         CREATE TABLE stored (key text, during tstzrange, days daterange);
-        CREATE INDEX keys ON stored USING gist (key resched.text_hash_ops, during resched.window_ops, days resched.window_ops);
+        CREATE INDEX keys ON stored
+            USING gist (key resched.text_hash_ops, during resched.window_ops, days resched.window_ops);
         INSERT INTO stored VALUES ('kestrel', '[2000-01-01 00:00:01Z,)', '[1999-12-31,2000-01-04)')
     """)
     key = one(conn, "SELECT key_data FROM gist_page_items_bytea(get_raw_page('keys', 0))")[8:]

@@ -52,9 +52,8 @@ def main():
         sys.exit(f"FAILED with seed {options.seed}: {fault}")
     print_table("write", total.tally.writes)
     print_table("transaction", total.tally.transactions)
-    print(
-        f"\n{total}\nNothing was overbooked{' or lost' if options.crashes else ''}, and every error was an expected one."
-    )
+    wrongs = "overbooked or lost" if options.crashes else "overbooked"
+    print(f"\n{total}\nNothing was {wrongs}, and every error was an expected one.")
 
 
 main()

@@ -24,8 +24,8 @@ SECONDS_BETWEEN_LOOKS = 0.005
 RECEIPTS = """
     ALTER TABLE {table} ADD receipt uuid DEFAULT gen_random_uuid();
     CREATE TABLE deleted (receipt uuid);
-    CREATE FUNCTION announce() RETURNS trigger LANGUAGE plpgsql
-        AS $$ BEGIN RAISE INFO '%', (SELECT coalesce(string_agg(receipt::text, ' '), '') FROM added); RETURN NULL; END $$;
+    CREATE FUNCTION announce() RETURNS trigger LANGUAGE plpgsql AS $$
+        BEGIN RAISE INFO '%', (SELECT coalesce(string_agg(receipt::text, ' '), '') FROM added); RETURN NULL; END $$;
     CREATE TRIGGER announce AFTER INSERT ON {table} REFERENCING NEW TABLE AS added EXECUTE FUNCTION announce();
     CREATE FUNCTION note_deleted() RETURNS trigger LANGUAGE plpgsql
         AS $$ BEGIN INSERT INTO public.deleted VALUES (OLD.receipt); RETURN NULL; END $$;
