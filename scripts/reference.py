@@ -48,7 +48,7 @@ ORDER BY opcname, amname
 TABLES = """
 SELECT oid, relname, obj_description(oid, 'pg_class')
 FROM pg_class
-WHERE relnamespace = 'resched'::regnamespace AND relkind IN ('r', 'p', 'v')
+WHERE relnamespace = 'resched'::regnamespace AND relkind = %s
 ORDER BY relname
 """
 
@@ -59,6 +59,10 @@ SELECT attname, format_type(atttypid, atttypmod) || CASE WHEN attnotnull THEN ' 
 FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
 WHERE attrelid = %s AND attnum > 0 AND NOT attisdropped
 ORDER BY attnum
+"""
+
+SETTINGS = """
+SELECT name, concat(boot_val, unit), short_desc FROM pg_settings WHERE starts_with(name, 'resched.') ORDER BY name
 """
 
 
@@ -95,8 +99,8 @@ def function_blocks(connection: Connection) -> Iterable[str]:
         yield f"`{name}({shorten(arguments)})` returns `{shorten(result)}`"
 
 
-def table_blocks(connection: Connection) -> Iterable[str]:
-    for oid, name, comment in connection.execute(TABLES):
+def table_blocks(connection: Connection, kind: str) -> Iterable[str]:
+    for oid, name, comment in connection.execute(TABLES, [kind]):
         yield f"### {name}"
         yield sentence(comment)
         yield table(["Column", "Type", "Default", "Meaning"], connection.execute(COLUMNS, [oid]))
@@ -109,7 +113,9 @@ def render(connection: Connection) -> str:
         blocks = [
             INTRODUCTION,
             "## Tables",
-            *table_blocks(connection),
+            *table_blocks(connection, "r"),
+            "## Views",
+            *table_blocks(connection, "v"),
             "## Functions",
             *function_blocks(connection),
             "## Types",
@@ -118,6 +124,8 @@ def render(connection: Connection) -> str:
             table(["Operator", "Result", "Meaning"], connection.execute(OPERATORS)),
             "## Operator classes",
             table(["Class", "Index", "Type", "Meaning"], connection.execute(OPERATOR_CLASSES)),
+            "## Settings",
+            table(["Setting", "Default", "Meaning"], connection.execute(SETTINGS)),
         ]
     return "\n\n".join(blocks) + "\n"
 

@@ -1,7 +1,14 @@
 -- The router.  It keeps no bookings, only which shard has which cluster.
--- Run it in psql with the variables shard0, shard1 and shard2 set to connection strings.
+-- Run it in psql with the variables shard0, shard1 and shard2 set to connection strings of the form key=value.
 
 \ir common.sql
+
+-- Values travel as text, and only ISO dates read the same everywhere.  This is for the answers; the end of this file has
+-- the same for the arguments.
+\set iso ' options=''-c datestyle=ISO'''
+\set shard0 :shard0 :iso
+\set shard1 :shard1 :iso
+\set shard2 :shard2 :iso
 
 CREATE EXTENSION plproxy;
 CREATE SERVER shards FOREIGN DATA WRAPPER plproxy
@@ -84,13 +91,14 @@ CREATE FUNCTION fleet.set_hours(cluster text, cpu_core_hours numeric, card_hours
 LANGUAGE plproxy AS $$ CLUSTER 'shards'; RUN ON fleet.shard_of($1); $$;
 
 CREATE FUNCTION fleet.book(cluster text, during tstzrange, demand resched.resources, replicas integer DEFAULT 1,
-                           hold interval DEFAULT NULL, request_key text DEFAULT NULL) RETURNS SETOF fleet.booking
+                           hold interval DEFAULT NULL, request_key text DEFAULT NULL, owner text DEFAULT NULL,
+                           models text[] DEFAULT NULL) RETURNS SETOF fleet.booking
 LANGUAGE plproxy AS $$ CLUSTER 'shards'; RUN ON fleet.shard_of($1); $$;
 
-CREATE FUNCTION fleet.confirm(cluster text, id bigint) RETURNS SETOF fleet.booking
+CREATE FUNCTION fleet.confirm(cluster text, id bigint, whole_group boolean DEFAULT false) RETURNS SETOF fleet.booking
 LANGUAGE plproxy AS $$ CLUSTER 'shards'; RUN ON fleet.shard_of($1); $$;
 
-CREATE FUNCTION fleet.cancel(cluster text, id bigint) RETURNS SETOF fleet.booking
+CREATE FUNCTION fleet.cancel(cluster text, id bigint, whole_group boolean DEFAULT false) RETURNS SETOF fleet.booking
 LANGUAGE plproxy AS $$ CLUSTER 'shards'; RUN ON fleet.shard_of($1); $$;
 
 CREATE FUNCTION fleet.release(cluster text, id bigint) RETURNS SETOF fleet.booking
@@ -98,3 +106,7 @@ LANGUAGE plproxy AS $$ CLUSTER 'shards'; RUN ON fleet.shard_of($1); $$;
 
 CREATE FUNCTION fleet.reschedule(cluster text, id bigint, during tstzrange DEFAULT NULL, demand resched.resources DEFAULT NULL)
 RETURNS SETOF fleet.booking LANGUAGE plproxy AS $$ CLUSTER 'shards'; RUN ON fleet.shard_of($1); $$;
+
+SELECT format('ALTER FUNCTION %s SET datestyle = ISO SET intervalstyle = iso_8601', p.oid::regprocedure)
+FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
+WHERE p.pronamespace = 'fleet'::regnamespace AND l.lanname = 'plproxy' \gexec

@@ -50,10 +50,11 @@ LANGUAGE sql AS $$
 $$;
 
 CREATE FUNCTION fleet.book(cluster text, during tstzrange, demand resched.resources, replicas integer, hold interval,
-                           request_key text) RETURNS SETOF fleet.booking
+                           request_key text, owner text, models text[]) RETURNS SETOF fleet.booking
 LANGUAGE sql AS $$
     SELECT cluster, b.id, b.instance, b.during, b.demand, b.cpuset, b.gpus, b.state, b.expires_at, b.group_id
-    FROM resched.book($2, $3, cluster => cluster, replicas => replicas, hold => hold, request_key => request_key) b
+    FROM resched.book($2, $3, cluster => cluster, replicas => replicas, hold => hold, request_key => request_key,
+                      owner => owner, models => models) b
 $$;
 
 -- A shard may have several clusters, and a write must keep to the one that it names.
@@ -69,16 +70,16 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION fleet.confirm(cluster text, id bigint) RETURNS SETOF fleet.booking
+CREATE FUNCTION fleet.confirm(cluster text, id bigint, whole_group boolean) RETURNS SETOF fleet.booking
 LANGUAGE sql AS $$
     SELECT cluster, b.id, b.instance, b.during, b.demand, b.cpuset, b.gpus, b.state, b.expires_at, b.group_id
-    FROM resched.confirm(fleet.id_in($1, $2)) b
+    FROM resched.confirm(fleet.id_in($1, $2), whole_group => $3) b
 $$;
 
-CREATE FUNCTION fleet.cancel(cluster text, id bigint) RETURNS SETOF fleet.booking
+CREATE FUNCTION fleet.cancel(cluster text, id bigint, whole_group boolean) RETURNS SETOF fleet.booking
 LANGUAGE sql AS $$
     SELECT cluster, b.id, b.instance, b.during, b.demand, b.cpuset, b.gpus, b.state, b.expires_at, b.group_id
-    FROM resched.cancel(fleet.id_in($1, $2)) b
+    FROM resched.cancel(fleet.id_in($1, $2), whole_group => $3) b
 $$;
 
 CREATE FUNCTION fleet.release(cluster text, id bigint) RETURNS SETOF fleet.booking

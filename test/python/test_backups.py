@@ -3,7 +3,7 @@
 import pytest
 
 import estate
-from booking import fails, one, refused, rows
+from booking import fails, insert, one, refused, rows
 from conftest import ROOT
 from doc_examples import check_page, read_statements, section
 from estate import run
@@ -115,3 +115,14 @@ def test_the_manuals_way_of_leaving_keeps_every_row(conn):
     assert one(conn, "SELECT count(*) FROM pg_extension WHERE extname = 'resched'") == 0
     assert (rows(conn, amounts), rows(conn, "SELECT allowance FROM projects")) == before
     assert {name: len(kept) for name, kept in estate.contents(conn).items()} == counts
+
+    conn.execute("""
+        CREATE EXTENSION resched;
+        ALTER TABLE resched.bookings ALTER demand TYPE resched.resources, ALTER pins TYPE resched.resources;
+        ALTER TABLE resched.capacities ALTER amount TYPE resched.resources;
+        ALTER TABLE resched.quotas ALTER amount TYPE resched.resources, ALTER hours TYPE resched.resources;
+        SELECT resched.setup()
+    """)
+    assert rows(conn, amounts) == before[0]
+    with refused():
+        insert(conn, estate.HALL, estate.DAY, "seats=2")

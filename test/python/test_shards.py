@@ -63,6 +63,25 @@ def test_searches_cover_all_shards_and_ids_stay_apart(router):
     assert (len(openings), openings["heron"], openings["harrier"]) == (5, hours(2, 3), hours(0, 1))
 
 
+@pytest.mark.parametrize("style", ["German", "SQL, DMY", "SQL, MDY", "Postgres, DMY"])
+def test_dates_cross_whatever_their_style_on_either_side(router, style):
+    start, end = "make_timestamptz(2130, 3, 1, 9, 0, 0, 'UTC')", "make_timestamptz(2130, 3, 2, 9, 0, 0, 'UTC')"
+    on_shard("shard0", "ALTER DATABASE postgres SET datestyle = 'SQL, DMY'")
+    try:
+        router.execute(f"SET datestyle = '{style}'; SET timezone = 'Asia/Shanghai'")
+        window = f"tstzrange({start}, {end})"
+        assert one(router, f"SELECT during = {window} FROM fleet.book('coast', {window}, 'cpu=1')")
+        assert on_shard("shard0", f"SELECT during = {window} FROM resched.bookings") == [(True,)]
+    finally:
+        on_shard("shard0", "ALTER DATABASE postgres RESET datestyle")
+
+
+def test_a_group_is_held_for_an_owner_and_then_confirmed(router):
+    hold = "SELECT min(id) FROM fleet.book('coast', %s, 'cpu=1', replicas => 2, hold => '1 hour', owner => 'quill')"
+    router.execute("SELECT fleet.confirm('coast', %s, whole_group => true)", [one(router, hold, hours(0, 2))])
+    assert on_shard("shard0", "SELECT owner, state FROM resched.bookings") == [("quill", "confirmed")] * 2
+
+
 def test_pick_clusters_follows_the_shards_hours_and_room(router):
     pick = "SELECT * FROM fleet.pick_clusters('gpu', %s, %s, %s, 'gpu=4')"
     assert rows(router, pick, 1, "dynamic", hours(0, 2)) == [("hills", 1)]
