@@ -13,6 +13,7 @@
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/catcache.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -93,6 +94,32 @@ qualified_operator(Oid operator_oid)
 	return name;
 }
 
+int
+exact_output_begin(void)
+{
+	int level = NewGUCNestLevel();
+
+	set_config_option("datestyle", "ISO", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	set_config_option("extra_float_digits", "3", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	return level;
+}
+
+void
+exact_output_end(int level)
+{
+	AtEOXact_GUC(true, level);
+}
+
+static char *
+exact_text(Oid output, Datum value)
+{
+	int level = exact_output_begin();
+	char *text = OidOutputFunctionCall(output, value);
+
+	exact_output_end(level);
+	return text;
+}
+
 Datum
 convert_by_text(Datum value, Oid given, Oid wanted)
 {
@@ -105,5 +132,6 @@ convert_by_text(Datum value, Oid given, Oid wanted)
 		return value;
 	getTypeOutputInfo(given, &output, &is_varlena);
 	getTypeInputInfo(wanted, &input, &parameter);
-	return OidInputFunctionCall(input, OidOutputFunctionCall(output, value), parameter, -1);
+	return OidInputFunctionCall(
+		input, wanted == TEXTOID ? OidOutputFunctionCall(output, value) : exact_text(output, value), parameter, -1);
 }

@@ -17,6 +17,10 @@ extern Oid internal_function(const char *name);
 extern char *qualified_name(Oid relid);
 extern char *qualified_operator(Oid operator_oid);
 
+/* Between these, values print so that they read back the same.  Other date styles write ambiguous zones such as CST. */
+extern int exact_output_begin(void);
+extern void exact_output_end(int level);
+
 /* By way of its text, unless it is of the wanted type already. */
 extern Datum convert_by_text(Datum value, Oid given, Oid wanted);
 

@@ -222,6 +222,16 @@ write_column(Parts *parts, const char *label, Oid relid, AttrNumber column)
 		write_part(parts, label, psprintf("NEW.%s", quote_identifier(get_attname(relid, column, false))));
 }
 
+static void
+write_predicate(Parts *parts, const Definition *definition)
+{
+	List *context = deparse_context_for("new", definition->relid);
+	int level = exact_output_begin();
+
+	write_part(parts, "predicate", deparse_expression(definition->predicate, context, true, false));
+	exact_output_end(level);
+}
+
 static char *
 write_condition(const Definition *definition)
 {
@@ -244,10 +254,7 @@ write_condition(const Definition *definition)
 				   psprintf("%s::resched.resources",
 							quote_literal_cstr(resources_to_cstring(resources_from_datum(definition->capacity)))));
 	if (definition->predicate != NULL)
-		write_part(
-			&parts,
-			"predicate",
-			deparse_expression(definition->predicate, deparse_context_for("new", definition->relid), true, false));
+		write_predicate(&parts, definition);
 	return psprintf("true OR resched_internal.rule('%s'%s)", parts.labels.data, parts.values.data);
 }
 

@@ -67,7 +67,7 @@ SELECT throws_ok('INSERT INTO twins TABLE twins', '23P01', NULL, 'equal texts do
 SELECT results_eq('SELECT (SELECT count(*) FROM twins AS b WHERE b.key = a.key) FROM twins AS a',
                   ARRAY[1, 1]::bigint[], 'a search tells them apart');
 
-SELECT EXISTS (SELECT FROM pg_collation WHERE collprovider = 'i') AS has_icu \gset
+SELECT EXISTS (SELECT FROM pg_collation WHERE collname = 'und-x-icu') AS has_icu \gset
 \if :has_icu
 CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 CREATE TABLE rooms AS SELECT ('Room ' || i) COLLATE caseless AS name FROM generate_series(1, 2000) AS i;

@@ -481,3 +481,17 @@ def test_a_virtual_column_is_refused(conn, argument):
     )
     with fails("0A000", "virtual generated column"):
         conn.execute(f"SELECT resched.add_constraint('seats', 'n', 'during', capacity => 1, {argument})")
+
+
+def test_constants_and_keys_keep_their_values_however_the_session_prints_them(conn):
+    conn.execute("""
+        CREATE DOMAIN moment AS timestamptz;
+        CREATE TABLE seats (show timestamptz, during daterange, price float8);
+        SET datestyle = 'SQL, MDY'; SET timezone = 'Asia/Shanghai'; SET extra_float_digits = -14;
+        SELECT resched.add_constraint('seats', 'show', 'during', capacity => 1,
+                                      predicate => $$show >= '2130-03-01 09:00Z' AND price = '1.25'$$);
+        INSERT INTO seats VALUES ('2130-03-01 09:00Z', '(,)', 1.25)
+    """)
+    with refused():
+        conn.execute("INSERT INTO seats TABLE seats")
+    assert one(conn, "SELECT resched.remaining('seats', '2130-03-01 09:00Z'::moment, '(,)'::daterange)") == 0
