@@ -222,6 +222,16 @@ MUTANTS = {
         "",
         ways_in("an_overage_does_not_pass_to_the_next_bearer_of_the_name"),
     ),
+    "new-name-has-no-rows": Mutant(
+        "src/guard/change.c",
+        "return !census.has_others;",
+        "return true;",
+        [
+            "test_own_parents.py::test_the_rows_that_a_new_key_already_has_are_counted[left by a deletion]",
+            "test_own_parents.py::test_the_rows_that_a_new_key_already_has_are_counted[inserted by the statement]",
+            "test_own_parents.py::test_an_instance_cannot_take_over_the_bookings_of_one_that_is_deleted",
+        ],
+    ),
     "rename-escapes-check": Mutant(
         "src/guard/change.c",
         "if (renamed != NULL)",

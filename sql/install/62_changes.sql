@@ -80,21 +80,35 @@ $$;
 COMMENT ON FUNCTION resched_internal.end_bookings IS 'the writes of cancel() and release()';
 
 -- No distance can be measured to or from an open end, which is NULL or infinite.
-CREATE FUNCTION resched_internal.moved_bound(own timestamptz, named timestamptz, wanted timestamptz, zone text) RETURNS timestamptz
-LANGUAGE sql STABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+CREATE FUNCTION resched_internal.moved_bound(own timestamptz, named timestamptz, wanted timestamptz) RETURNS timestamptz
+LANGUAGE sql STABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' AS $$
     SELECT CASE WHEN isfinite(named) IS NOT TRUE THEN CASE WHEN isfinite(own) THEN own ELSE wanted END
-                WHEN isfinite(wanted) THEN timezone(zone, timezone(zone, own) + (timezone(zone, wanted) - timezone(zone, named)))
+                WHEN isfinite(wanted) THEN own + (wanted - named)
                 ELSE wanted END
 $$;
-COMMENT ON FUNCTION resched_internal.moved_bound IS 'the new start or end of one member of a group';
+COMMENT ON FUNCTION resched_internal.moved_bound IS 'the new start or end of one member of a group, in elapsed time';
 
--- A member of a series moves by as much as the booking that was named, on the clock of the series' zone.
+CREATE FUNCTION resched_internal.local_instant(local timestamp, zone text) RETURNS timestamptz
+AS 'MODULE_PATHNAME', 'resched_local_instant' LANGUAGE C STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION resched_internal.local_instant IS 'as AT TIME ZONE, but the first of a repeated time, as a series takes it';
+
+-- A member of a series starts later by as much as the booking that was named, on the clock of the series' zone.  Its
+-- length changes by as much elapsed time, so both its ends drift alike when the move passes a clock change.
 CREATE FUNCTION resched_internal.moved_window(own tstzrange, named tstzrange, wanted tstzrange, zone text) RETURNS tstzrange
-LANGUAGE sql STABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT CASE WHEN wanted IS NULL THEN own
-                WHEN own = named THEN wanted
-                ELSE tstzrange(resched_internal.moved_bound(lower(own), lower(named), lower(wanted), zone),
-                               resched_internal.moved_bound(upper(own), upper(named), upper(wanted), zone)) END
+LANGUAGE plpgsql STABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' AS $$
+DECLARE
+    starts CONSTANT timestamptz := resched_internal.moved_bound(lower(own), lower(named), lower(wanted));
+    drift interval := '0';
+BEGIN
+    IF wanted IS NULL OR own = named THEN
+        RETURN coalesce(wanted, own);
+    END IF;
+    IF isfinite(starts) AND isfinite(lower(named)) AND lower(wanted) <> lower(named) THEN
+        drift := resched_internal.local_instant(
+                     timezone(zone, lower(own)) + (timezone(zone, lower(wanted)) - timezone(zone, lower(named))), zone) - starts;
+    END IF;
+    RETURN tstzrange(starts + drift, resched_internal.moved_bound(upper(own), upper(named), upper(wanted)) + drift);
+END
 $$;
 COMMENT ON FUNCTION resched_internal.moved_window IS 'the new window of one member of a group';
 

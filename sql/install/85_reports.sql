@@ -71,7 +71,7 @@ CREATE FUNCTION resched.format_bytes(bytes numeric, places integer) RETURNS text
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
     SELECT trim_scale(round(bytes / 1024::numeric ^ (u.number - 1), places)) || u.name
     FROM unnest(ARRAY['', 'Ki', 'Mi', 'Gi', 'Ti', 'Pi', 'Ei']) WITH ORDINALITY AS u (name, number)
-    WHERE u.number = 1 OR abs(bytes) >= 1024::numeric ^ (u.number - 1) AND abs(bytes) < 'Infinity'
+    WHERE u.number = 1 OR abs(round(bytes / 1024::numeric ^ (u.number - 2), greatest(places, 0))) >= 1024 AND abs(bytes) < 'Infinity'
     ORDER BY u.number DESC LIMIT 1
 $$;
 COMMENT ON FUNCTION resched.format_bytes(numeric, integer) IS 'bytes in the largest binary unit, rounded to so many places, such as 1.5Ti';

@@ -101,6 +101,13 @@ locate_in_predicate(void *predicate)
 	}
 }
 
+static bool
+is_bare_expression(const ResTarget *target)
+{
+	return target->name == NULL &&
+		   !(IsA(target->val, ColumnRef) && IsA(linitial(((const ColumnRef *) target->val)->fields), A_Star));
+}
+
 /* This mode of the parser takes what may follow SELECT, of which we allow only one bare expression. */
 static Node *
 parse_expression(const char *text)
@@ -110,7 +117,7 @@ parse_expression(const char *text)
 
 	bare->targetList = select->targetList;
 	bare->limitOption = select->limitOption;
-	require_valid(list_length(select->targetList) == 1 && linitial_node(ResTarget, select->targetList)->name == NULL &&
+	require_valid(list_length(select->targetList) == 1 && is_bare_expression(linitial(select->targetList)) &&
 					  equal(select, bare),
 				  "the predicate must be one expression",
 				  "Write it as it would follow WHERE.");
@@ -141,6 +148,13 @@ parse_predicate(char *text, Oid relid)
 	foreach (cell, columns)
 		require_stored_column(relid, lfirst_node(Var, cell)->varattno);
 	return predicate;
+}
+
+/* Storing a predicate prints and parses it, which can change its shape.  A repeated call must compare equal to that. */
+static Node *
+read_predicate(char *text, Oid relid)
+{
+	return parse_predicate(predicate_to_cstring(parse_predicate(text, relid), relid, NULL), relid);
 }
 
 static void
@@ -176,7 +190,6 @@ read_capacity_column(const char *written, Definition *definition)
 	List *parents = referenced_tables(definition->relid);
 	Definition *twin = palloc(sizeof(Definition));
 	AttrNumber referenced[MAX_KEY_COLUMNS];
-	bool always_holds;
 	ListCell *cell;
 
 	*twin = (Definition){.is_twin = true,
@@ -186,8 +199,7 @@ read_capacity_column(const char *written, Definition *definition)
 						 .key_count = definition->key_count};
 	foreach (cell, parents)
 	{
-		if (!is_table_named(lfirst_oid(cell), names) ||
-			!find_foreign_key(definition, lfirst_oid(cell), referenced, &always_holds))
+		if (!is_table_named(lfirst_oid(cell), names) || !find_foreign_key(definition, lfirst_oid(cell), referenced))
 			continue;
 		require_valid(!OidIsValid(twin->relid),
 					  psprintf("the key refers to several tables that \"%s\" could be in", written),
@@ -217,7 +229,7 @@ definition_from_arguments(FunctionCallInfo fcinfo, Oid relid, Definition **twin)
 	definition->amount = column_argument(fcinfo, ADD_AMOUNT, relid);
 	definition->expires = column_argument(fcinfo, ADD_EXPIRES, relid);
 	if (!PG_ARGISNULL(ADD_PREDICATE))
-		definition->predicate = parse_predicate(optional_text_argument(fcinfo, ADD_PREDICATE), relid);
+		definition->predicate = read_predicate(optional_text_argument(fcinfo, ADD_PREDICATE), relid);
 
 	require_valid(PG_ARGISNULL(ADD_CAPACITY) != PG_ARGISNULL(ADD_CAPACITY_COLUMN),
 				  "exactly one of \"capacity\" and \"capacity_column\" is needed",

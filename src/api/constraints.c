@@ -5,18 +5,20 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/dependency.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
+#include "commands/trigger.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/ruleutils.h"
 
 #include "api/arguments.h"
 #include "api/constraint_arguments.h"
@@ -148,7 +150,10 @@ name_definition(Definition *definition, const char *name)
 		definition->token = psprintf("%s+", definition->token);
 }
 
-/* A twin outlives its constraint if a column is dropped with CASCADE. */
+/*
+ * A twin outlives its constraint if a column is dropped with CASCADE.  As with
+ * the triggers of a foreign key, dropping it does not take owning the parent.
+ */
 static void
 drop_orphan_twins(Oid parent, Oid relid)
 {
@@ -158,10 +163,32 @@ drop_orphan_twins(Oid parent, Oid relid)
 	foreach (cell, twins)
 	{
 		const Definition *twin = lfirst(cell);
+		ObjectAddress trigger = {TriggerRelationId, twin->trigger, 0};
 
-		if (twin->other_relid == relid && definition_twin(twin) == NULL)
-			command_run(psprintf("DROP TRIGGER %s ON %s", quote_identifier(twin->name), qualified_name(parent)));
+		if (twin->other_relid != relid || definition_twin(twin) != NULL)
+			continue;
+		LockRelationOid(parent, AccessExclusiveLock);
+		performDeletion(&trigger, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+		CommandCounterIncrement();
 	}
+}
+
+/*
+ * SET CONSTRAINTS finds both by one name.  Where it does not apply, the twin
+ * must fire after the cascade of a foreign key, and triggers go by name.
+ */
+static char *
+twin_name(const Definition *definition)
+{
+	bool is_too_early = !definition->deferrable && strcmp(definition->name, "RI_ConstraintTrigger_b") < 0;
+	char *base = is_too_early ? makeObjectName("resched", definition->name, NULL) : pstrdup(definition->name);
+	char *name = base;
+
+	for (int i = 1; OidIsValid(get_trigger_oid(definition->other_relid, name, true)) ||
+					ConstraintNameIsUsed(CONSTRAINT_RELATION, definition->other_relid, name);
+		 i++)
+		name = makeObjectName(base, NULL, psprintf("%d", i));
+	return name;
 }
 
 static void
@@ -169,7 +196,7 @@ create_twin(Definition *twin, const Definition *definition)
 {
 	if (definition_twin(definition) != NULL)
 		return;
-	twin->name = definition->name;
+	twin->name = twin_name(definition);
 	twin->token = definition->token;
 	command_run(definition_command(twin));
 }
@@ -277,9 +304,7 @@ resched_constraints_on(PG_FUNCTION_ARGS)
 			columns_cell(relid, &definition->amount, 1),
 			definition->capacity == 0 ? NULL_CELL : CELL(definition->capacity),
 			capacity_column_cell(definition),
-			text_cell(definition->predicate == NULL
-						  ? NULL
-						  : deparse_expression(definition->predicate, deparse_context_for("new", relid), false, false)),
+			text_cell(definition->predicate == NULL ? NULL : predicate_to_cstring(definition->predicate, relid, NULL)),
 			columns_cell(relid, &definition->expires, 1),
 			text_cell(definition->deferred	   ? "deferred"
 					  : definition->deferrable ? "deferrable"

@@ -103,6 +103,12 @@ instant_of(const pg_tz *zone, LocalTime local)
 	return local - (offset_at(zone, local - after) == after ? after : before);
 }
 
+Instant
+instant_in_zone(Instant local, const char *zone_name)
+{
+	return instant_of(zone_named(zone_name), local);
+}
+
 /* The last instant at which an occurrence may start. */
 static Instant
 last_start(const Recurrence *rule, const pg_tz *zone)

@@ -21,4 +21,7 @@ typedef struct Occurrences
 /* In order, beginning with "first" itself.  Refuses whatever is wrong with the arguments. */
 extern Occurrences occurrences_of(Span first, const char *rule_text, const char *zone_name);
 
+/* When the zone's clocks show that time, as an occurrence takes it. */
+extern Instant instant_in_zone(Instant local, const char *zone_name);
+
 #endif

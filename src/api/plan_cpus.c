@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "utils/builtins.h"
-#include "utils/memutils.h"
 #include "utils/numeric.h"
 
 #include "api/arguments.h"
@@ -53,8 +52,6 @@ static void
 return_plans(FunctionCallInfo fcinfo, const NamedHost *named, const CpuPlans *plans, int64 share_base)
 {
 	Rows rows = rows_begin(fcinfo);
-	MemoryContext row_memory = AllocSetContextCreate(CurrentMemoryContext, "resched plan", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(row_memory);
 
 	for (int i = 0; i < plans->count; i++)
 	{
@@ -64,10 +61,7 @@ return_plans(FunctionCallInfo fcinfo, const NamedHost *named, const CpuPlans *pl
 				 CELL(Int32GetDatum(i + 1)),
 				 text_cell(plan->node == NO_NODE ? NULL : named->nodes.items[plan->node]),
 				 CELL(cores_to_json(plans, plan, named->cores, share_base)));
-		MemoryContextReset(row_memory);
 	}
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(row_memory);
 }
 
 Datum

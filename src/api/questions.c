@@ -131,7 +131,6 @@ typedef struct TimelineRows
 {
 	Rows rows;
 	const bool *listed;
-	MemoryContext scratch;
 
 	/* Capacity seldom changes, so its cell is kept, with the room that it was made from. */
 	NullableDatum capacity;
@@ -160,14 +159,12 @@ add_timeline_row(Span span, const Room *room, void *state)
 		output->capacity = resources_cell(room_resources(room, ROOM_CAPACITY, output->listed));
 		output->capacity_room = room_copy(room);
 	}
-	MemoryContextSwitchTo(output->scratch);
+	MemoryContextSwitchTo(caller);
 	ROWS_ADD(&output->rows,
 			 window_cell(span),
 			 output->capacity,
 			 resources_cell(room_resources(room, ROOM_USED, output->listed)),
 			 resources_cell(room_resources(room, ROOM_SPARE, output->listed)));
-	MemoryContextSwitchTo(caller);
-	MemoryContextReset(output->scratch);
 }
 
 /* (instance, during, step, ignore) */
@@ -184,7 +181,6 @@ resched_timeline(PG_FUNCTION_ARGS)
 	ignore_argument(fcinfo, 3, &reading);
 	timeline = read_for_showing(&reading, &instance, span);
 	output.listed = timeline_named(timeline, ROLE_SUPPLY, span);
-	output.scratch = AllocSetContextCreate(CurrentMemoryContext, "resched row", ALLOCSET_DEFAULT_SIZES);
 	output.capacity_context = AllocSetContextCreate(CurrentMemoryContext, "resched capacity", ALLOCSET_SMALL_SIZES);
 	if (steps.count == 0)
 		rooms_by_change(timeline, span, NO_DIMENSION, add_timeline_row, &output);

@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "api/rows.h"
 #include "ledger/amounts.h"
@@ -34,7 +35,9 @@ rows_begin(FunctionCallInfo fcinfo)
 	result->setDesc = CreateTupleDescCopy(descriptor);
 	result->setResult = tuplestore_begin_heap(result->allowedModes & SFRM_Materialize_Random, false, work_mem);
 	MemoryContextSwitchTo(caller);
-	return (Rows){result->setResult, result->setDesc};
+	return (Rows){result->setResult,
+				  result->setDesc,
+				  AllocSetContextCreate(CurrentMemoryContext, "resched row", ALLOCSET_DEFAULT_SIZES)};
 }
 
 void
@@ -52,6 +55,7 @@ rows_add(const Rows *rows, const NullableDatum *cells, int count)
 		nulls[i] = cells[i].isnull;
 	}
 	tuplestore_putvalues(rows->store, rows->descriptor, values, nulls);
+	MemoryContextReset(rows->row_memory);
 }
 
 void

@@ -16,6 +16,7 @@ typedef struct Rows
 {
 	Tuplestorestate *store;
 	TupleDesc descriptor;
+	MemoryContext row_memory;
 } Rows;
 
 /* What the functions that write bookings return of them. */
@@ -25,8 +26,16 @@ typedef struct Rows
 #define CELL(datum) ((NullableDatum){.value = (datum), .isnull = false})
 #define NULL_CELL ((NullableDatum){.value = (Datum) 0, .isnull = true})
 
-/* Adds one row, given as one CELL or NULL_CELL per column. */
-#define ROWS_ADD(rows, ...) rows_add((rows), (NullableDatum[]){__VA_ARGS__}, lengthof(((NullableDatum[]){__VA_ARGS__})))
+/* Adds one row, given as one CELL or NULL_CELL per column.  Whatever those expressions allocate is then freed. */
+#define ROWS_ADD(rows, ...) \
+	do \
+	{ \
+		MemoryContext rows_caller = MemoryContextSwitchTo((rows)->row_memory); \
+		const NullableDatum rows_cells[] = {__VA_ARGS__}; \
+\
+		MemoryContextSwitchTo(rows_caller); \
+		rows_add((rows), rows_cells, lengthof(rows_cells)); \
+	} while (0)
 
 /* After this the function adds its rows and returns (Datum) 0. */
 extern Rows rows_begin(FunctionCallInfo fcinfo);

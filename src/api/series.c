@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 #include "api/arguments.h"
 #include "api/attempt.h"
@@ -21,6 +22,7 @@
 #include "ledger/version.h"
 
 VERSIONED_FUNCTION(resched_book_series);
+VERSIONED_FUNCTION(resched_local_instant);
 
 typedef struct Series
 {
@@ -147,4 +149,16 @@ resched_book_series(PG_FUNCTION_ARGS)
 	else if (!book_unless_earlier(&series, key.value))
 		for_each_occurrence(&series, add_earlier_row);
 	return (Datum) 0;
+}
+
+/* (local, zone) */
+Datum
+resched_local_instant(PG_FUNCTION_ARGS)
+{
+	Timestamp local = PG_GETARG_TIMESTAMP(0);
+	Instant instant = IS_VALID_TIMESTAMP(local) ? instant_in_zone(local, text_to_cstring(PG_GETARG_TEXT_PP(1))) : local;
+
+	if (!IS_VALID_TIMESTAMP(instant))
+		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE), errmsg("timestamp out of range"));
+	PG_RETURN_TIMESTAMPTZ(instant);
 }

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/table.h"
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
@@ -22,7 +23,25 @@
 VERSIONED_FUNCTION(resched_split_booking);
 VERSIONED_FUNCTION(resched_present);
 
-/* The columns that the elapsed part takes over as they are, the user's included. */
+static bool
+is_unique_alone(Relation table, AttrNumber column)
+{
+	List *indexes = RelationGetIndexList(table);
+	bool found = false;
+	ListCell *cell;
+
+	foreach (cell, indexes)
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		Form_pg_index form = index->rd_index;
+
+		found |= form->indisunique && form->indnkeyatts == 1 && form->indkey.values[0] == column;
+		index_close(index, AccessShareLock);
+	}
+	return found;
+}
+
+/* The columns that the elapsed part takes over as they are, the user's included.  Keys get their defaults. */
 static char *
 copied_columns(void)
 {
@@ -36,7 +55,7 @@ copied_columns(void)
 		const char *name = NameStr(column->attname);
 
 		if (!column->attisdropped && !column->attgenerated && !column->attidentity && strcmp(name, "id") != 0 &&
-			strcmp(name, "during") != 0 && strcmp(name, "request_key") != 0)
+			strcmp(name, "during") != 0 && strcmp(name, "request_key") != 0 && !is_unique_alone(table, column->attnum))
 			appendStringInfo(&names, ", %s", quote_identifier(name));
 	}
 	table_close(table, NoLock);

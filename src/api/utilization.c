@@ -7,7 +7,6 @@
 #include "catalog/pg_type.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/memutils.h"
 #include "utils/numeric.h"
 #include "utils/timestamp.h"
 
@@ -29,7 +28,6 @@ typedef struct Utilization
 	Rows rows;
 	TallyGrid grid;
 	const Account *account;
-	MemoryContext step_memory;
 } Utilization;
 
 static Steps
@@ -96,21 +94,17 @@ add_step(int step, const Tally *tallies, void *state)
 {
 	const Utilization *report = state;
 	const TallyGrid *grid = &report->grid;
-	MemoryContext caller = MemoryContextSwitchTo(report->step_memory);
-	NullableDatum during = window_cell((Span){grid->bounds[step], grid->bounds[step + 1]});
 
 	for (int i = 0; i < grid->dimension_count; i++)
 		ROWS_ADD(&report->rows,
 				 CELL(report->account->key[0]),
-				 during,
+				 window_cell((Span){grid->bounds[step], grid->bounds[step + 1]}),
 				 text_cell(dimension_name(report->account->timeline.dimensions, grid->dimensions[i])),
 				 hours_cell(tallies[i].capacity),
 				 hours_cell(tallies[i].used),
 				 amount_cell(tallies[i].peak),
 				 utilization_cell(&tallies[i]),
 				 hours_cell(tallies[i].blocked));
-	MemoryContextSwitchTo(caller);
-	MemoryContextReset(report->step_memory);
 }
 
 static void
@@ -134,7 +128,6 @@ resched_utilization(PG_FUNCTION_ARGS)
 	Utilization report = {
 		.rows = rows_begin(fcinfo),
 		.grid = {.bounds = steps.bounds, .step_count = steps.count},
-		.step_memory = AllocSetContextCreate(CurrentMemoryContext, "resched step", ALLOCSET_DEFAULT_SIZES),
 	};
 
 	report_on_fleet(fcinfo, 2, span, add_instance, &report);

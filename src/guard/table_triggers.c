@@ -117,9 +117,10 @@ guard_table(FunctionCallInfo fcinfo, bool of_limit)
 	{
 		const Rule *rule = lfirst(cell);
 
-		if (of_limit && rule->follows_renames)
-			change_note_rename(&change, rule);
-		change_add_rule(&change, rule, of_limit ? rule->bounds : rule->loads);
+		if (of_limit)
+			change_add_limit(&change, rule);
+		else
+			change_add_rule(&change, rule, rule->loads);
 	}
 	check_change(&change);
 }

@@ -7,8 +7,10 @@
 #include "access/table.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_type.h"
+#include "common/shortest_dec.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/numeric.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
@@ -40,10 +42,24 @@ number_to_numeric(Datum value, Oid type)
 {
 	if (type == NUMERICOID)
 		return value;
-	return DirectFunctionCall1(is_integer(type)	   ? int8_numeric
-							   : type == FLOAT4OID ? float4_numeric
-												   : float8_numeric,
-							   value);
+
+	/* float4_numeric would keep only six digits. */
+	if (type == FLOAT4OID)
+		return DirectFunctionCall3(numeric_in,
+								   CStringGetDatum(float_to_shortest_decimal(DatumGetFloat4(value))),
+								   ObjectIdGetDatum(InvalidOid),
+								   Int32GetDatum(-1));
+	return DirectFunctionCall1(is_integer(type) ? int8_numeric : float8_numeric, value);
+}
+
+/* One that is negative or too small is 0.  As a limit, passing over it would leave none. */
+static bool
+read_leniently(Datum numeric, Amount *amount)
+{
+	if (amount_try_numeric(numeric, amount))
+		return true;
+	*amount = 0;
+	return DatumGetBool(DirectFunctionCall2(numeric_lt, numeric, NumericGetDatum(int64_to_numeric(1))));
 }
 
 /*
@@ -58,7 +74,7 @@ read_number(const Reading *reading, Datum value, Oid type, Amount *amount)
 	else if (reading->strict)
 		*amount = amount_from_numeric(number_to_numeric(value, type));
 	else
-		return amount_try_numeric(number_to_numeric(value, type), amount);
+		return read_leniently(number_to_numeric(value, type), amount);
 	return true;
 }
 
@@ -240,7 +256,7 @@ is_on_key(const ForeignKeyCacheInfo *key, const Definition *definition, AttrNumb
 }
 
 bool
-find_foreign_key(const Definition *definition, Oid parent, AttrNumber *referenced, bool *always_holds)
+find_foreign_key(const Definition *definition, Oid parent, AttrNumber *referenced)
 {
 	List *keys = foreign_keys(definition->relid);
 	ListCell *cell;
@@ -258,7 +274,6 @@ find_foreign_key(const Definition *definition, Oid parent, AttrNumber *reference
 		if (!HeapTupleIsValid(tuple))
 			elog(ERROR, "cache lookup failed for constraint %u", key->conoid);
 		form = (Form_pg_constraint) GETSTRUCT(tuple);
-		*always_holds = form->convalidated && !form->condeferrable;
 
 		/* A key to a partitioned table has a part for each partition. */
 		is_whole = !OidIsValid(form->conparentid) || !get_rel_relispartition(parent);
@@ -290,9 +305,7 @@ static void
 add_limit_column(CacheEntry *cache, Rule *rule)
 {
 	const Definition *definition = rule->definition;
-	AttrNumber referenced[MAX_KEY_COLUMNS];
 	const Definition *twin;
-	bool always_holds;
 
 	cache_depend(cache, definition->other_relid);
 	twin = definition_twin(definition);
@@ -309,10 +322,7 @@ add_limit_column(CacheEntry *cache, Rule *rule)
 				 rule->bounds->amount,
 				 source_has_resources(rule->bounds) == source_has_resources(rule->loads),
 				 "The amount and the limit must both be numbers, or both be of type resched.resources.");
-
-	/* Otherwise a key's new name may have rows of its own, or its trigger fire too late to tell. */
-	rule->follows_renames = !definition->deferrable && !twin->deferrable &&
-							find_foreign_key(definition, twin->relid, referenced, &always_holds) && always_holds;
+	rule->follows_renames = !definition->deferrable && !twin->deferrable;
 }
 
 static void *

@@ -21,7 +21,7 @@ extern Source *definition_source(CacheEntry *cache, const Definition *definition
 extern bool source_has_resources(const Source *source);
 
 /* Finds the foreign key from the key's columns to the parent, and the columns that it refers to. */
-extern bool find_foreign_key(const Definition *definition, Oid parent, AttrNumber *referenced, bool *always_holds);
+extern bool find_foreign_key(const Definition *definition, Oid parent, AttrNumber *referenced);
 
 /* The tables that foreign keys lead to from the table. */
 extern List *referenced_tables(Oid relid);

@@ -222,14 +222,15 @@ write_column(Parts *parts, const char *label, Oid relid, AttrNumber column)
 		write_part(parts, label, psprintf("NEW.%s", quote_identifier(get_attname(relid, column, false))));
 }
 
-static void
-write_predicate(Parts *parts, const Definition *definition)
+char *
+predicate_to_cstring(Node *predicate, Oid relid, const char *qualifier)
 {
-	List *context = deparse_context_for("new", definition->relid);
+	List *context = deparse_context_for(qualifier != NULL ? qualifier : get_rel_name(relid), relid);
 	int level = exact_output_begin();
+	char *text = deparse_expression(predicate, context, qualifier != NULL, false);
 
-	write_part(parts, "predicate", deparse_expression(definition->predicate, context, true, false));
 	exact_output_end(level);
+	return text;
 }
 
 static char *
@@ -254,7 +255,7 @@ write_condition(const Definition *definition)
 				   psprintf("%s::resched.resources",
 							quote_literal_cstr(resources_to_cstring(resources_from_datum(definition->capacity)))));
 	if (definition->predicate != NULL)
-		write_predicate(&parts, definition);
+		write_part(&parts, "predicate", predicate_to_cstring(definition->predicate, definition->relid, "new"));
 	return psprintf("true OR resched_internal.rule('%s'%s)", parts.labels.data, parts.values.data);
 }
 

@@ -61,4 +61,7 @@ extern char *definition_command(const Definition *definition);
 /* Apart from their names. */
 extern bool definitions_agree(const Definition *a, const Definition *b);
 
+/* As SQL that reads back the same.  The qualifier of its columns may be NULL. */
+extern char *predicate_to_cstring(Node *predicate, Oid relid, const char *qualifier);
+
 #endif

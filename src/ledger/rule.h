@@ -30,7 +30,7 @@ typedef struct Rule
 
 	/* Of a RULE_TABLE. */
 	const struct Definition *definition;
-	bool follows_renames; /* is a change of the parent's key known to bring no new load? */
+	bool follows_renames; /* does the parent's trigger fire in time to tell a rename's cascade? */
 } Rule;
 
 static inline const KeyShape *

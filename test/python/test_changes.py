@@ -103,7 +103,7 @@ def test_a_booking_spread_over_cards_can_be_moved(booker):
 
 
 def test_resizing_a_running_booking_splits_it(db, booker):
-    db.execute("ALTER TABLE resched.bookings ADD project text")
+    db.execute("ALTER TABLE resched.bookings ADD project text, ADD ref uuid NOT NULL UNIQUE DEFAULT gen_random_uuid()")
     options = """, pin_cpus => true, request_key => 'k', columns => '{"project": "atlas"}'"""
     (booking,) = book(booker, RUNNING, "cpu=1, gpu=1", options)
     with booker.transaction():

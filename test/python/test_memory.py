@@ -1,10 +1,12 @@
-"""A statement that searches the fleet many times needs the memory of one search, not of them all."""
+"""A statement needs the memory of one search of the fleet, or of one row, and not of them all."""
 
 import os
 import re
 from pathlib import Path
 
 import pytest
+
+from booking import one
 
 pytestmark = [
     pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="memory is read from /proc"),
@@ -54,4 +56,24 @@ def test_each_search_gives_its_memory_back(fleet, connect, name):
     before = address_space_megabytes(session)
     with session.transaction(force_rollback=True):
         assert session.execute(STATEMENTS[name]).rowcount == TIMES
+    assert address_space_megabytes(session) - before < MOST_MEGABYTES
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "resched.remaining_timeline('stays', 1, '[2130-01-01Z,2130-04-01Z)', '1 minute')",
+        "resched.violations('stays')",
+    ],
+)
+def test_each_row_gives_its_memory_back(conn, connect, rows):
+    conn.execute("""
+        CREATE TABLE stays AS
+        SELECT 1 AS room, tstzrange(t, t + '1 second') AS during
+        FROM generate_series(timestamptz '2130-01-01Z', '2130-02-15Z', '1 minute') t;
+        SELECT resched.add_constraint('stays', 'room', 'during', capacity => 0, validate => false)
+    """)
+    session = connect(options="-c jit=off")
+    before = address_space_megabytes(session)
+    assert one(session, f"SELECT count(*) FROM {rows}") > 60_000
     assert address_space_megabytes(session) - before < MOST_MEGABYTES

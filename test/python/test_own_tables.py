@@ -212,6 +212,7 @@ def test_amounts_with_dimensions(conn):
         ("'room_id', 'check_in, check_out', capacity => 1, predicate => 'stays IS NOT NULL'", "22023"),
         ("'room_id', 'check_in, check_out', capacity => 1, predicate => 'true FROM rooms'", "22023"),
         ("'room_id', 'check_in, check_out', capacity => 1, predicate => 'guests'", "42804"),
+        ("'room_id', 'check_in, check_out', capacity => 1, predicate => '*'", "22023"),
         ("'room_id', 'check_in, check_out', capacity => 1, predicate => 'EXISTS (SELECT)'", "0A000"),
         ("'room_id', 'check_in, check_out', capacity => 1, predicate => 'true)); DROP TABLE rooms; --'", "42601"),
         ("NULL, 'check_in, check_out', capacity => 1", "22004"),
@@ -495,3 +496,13 @@ def test_constants_and_keys_keep_their_values_however_the_session_prints_them(co
     with refused():
         conn.execute("INSERT INTO seats TABLE seats")
     assert one(conn, "SELECT resched.remaining('seats', '2130-03-01 09:00Z'::moment, '(,)'::daterange)") == 0
+
+
+@pytest.mark.parametrize("predicate", ["state IN ('a', 'b')", "state NOT IN ('a', 'b')", "n BETWEEN 1 AND 2 AND n > 0"])
+def test_a_predicate_that_prints_in_another_shape_can_be_repeated(conn, predicate):
+    conn.execute("CREATE TABLE seats (n integer, during daterange, state varchar(10))")
+    for _ in range(2):
+        conn.execute(
+            "SELECT resched.add_constraint('seats', 'n', 'during', capacity => 1, predicate => %s)", [predicate]
+        )
+    assert one(conn, "SELECT count(*) FROM resched.constraints") == 1

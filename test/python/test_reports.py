@@ -163,7 +163,7 @@ def test_format_bytes(conn):
     exact = "SELECT array_agg(resched.format_bytes(n)) FROM unnest(%s::numeric[]) n"
     assert one(conn, exact, [0, 1025, 64 << 30, 16 * 10**9]) == ["0", "1025", "64Gi", "16G"]
     rounded = "SELECT array_agg(resched.format_bytes(n, 1)) FROM unnest(%s::numeric[]) n"
-    assert one(conn, rounded, [0, 1025, 64 << 30, 17 * 10**11]) == ["0", "1Ki", "64Gi", "1.5Ti"]
+    assert one(conn, rounded, [0, 1025, 64 << 30, 17 * 10**11, 2**20 - 1]) == ["0", "1Ki", "64Gi", "1.5Ti", "1Mi"]
 
 
 def test_views(db):

@@ -258,3 +258,25 @@ def test_a_series_that_is_moved_across_a_clock_change_keeps_its_local_hour(room)
     """
     later = "[2130-03-20 09:00+01, 2130-03-20 10:00+01)"
     assert rows(room, moved, ids[0], later) == [("03-20 09:00",), ("03-27 09:00",), ("04-03 09:00",)]
+
+
+@pytest.mark.parametrize(
+    ("first", "wanted"),
+    [
+        (("10-28 02:30", "10-28 04:00"), ("10-28 02:30", "10-28 04:00")),
+        (("10-28 02:30", "10-28 03:15"), ("10-28 02:30", "10-28 03:20")),
+        (("10-28 01:00", "10-28 01:30"), ("10-28 02:30", "10-28 03:00")),
+        (("03-25 01:00", "03-25 01:45"), ("03-25 02:30", "03-25 03:15")),
+        (("03-25 01:00", "03-25 01:45"), ("03-25 02:00", "03-25 03:00")),
+        (("03-25 01:00", "03-25 05:00"), ("04-01 01:00", "04-01 05:00")),
+    ],
+)
+def test_a_series_moved_around_a_clock_change_is_as_if_booked_there(room, first, wanted):
+    """In 2130 Berlin's clocks change on 26 March and 29 October."""
+    first, wanted = ("[2130-{} Europe/Berlin, 2130-{} Europe/Berlin)".format(*ends) for ends in (first, wanted))
+    room.execute("SET timezone = 'Europe/Berlin'")
+    with room.transaction(force_rollback=True):
+        booked_there = series(room, first=wanted, zone="Europe/Berlin", select="during")
+    ids = series(room, first=first, zone="Europe/Berlin", select="id")
+    moved = "SELECT array_agg(during ORDER BY id) = %s FROM resched.reschedule(%s, %s, whole_group => true)"
+    assert one(room, moved, booked_there, ids[0], wanted)
