@@ -39,6 +39,10 @@ def locks(*names: str) -> list[str]:
     return [f"test_guard_locks.py::test_{name}" for name in names]
 
 
+def own_parents(*names: str) -> list[str]:
+    return [f"test_own_parents.py::test_{name}" for name in names]
+
+
 def own_races(*names: str) -> list[str]:
     return [f"test_own_races.py::test_{name}" for name in names]
 
@@ -222,15 +226,25 @@ MUTANTS = {
         "",
         ways_in("an_overage_does_not_pass_to_the_next_bearer_of_the_name"),
     ),
-    "new-name-has-no-rows": Mutant(
-        "src/guard/change.c",
-        "return !census.has_others;",
-        "return true;",
-        [
-            "test_own_parents.py::test_the_rows_that_a_new_key_already_has_are_counted[left by a deletion]",
-            "test_own_parents.py::test_the_rows_that_a_new_key_already_has_are_counted[inserted by the statement]",
-            "test_own_parents.py::test_an_instance_cannot_take_over_the_bookings_of_one_that_is_deleted",
-        ],
+    "rename-brings-no-load": Mutant(
+        "src/core/growth.c",
+        "return TIGHTENED_BY_LOAD;",
+        "continue;",
+        own_parents("a_rename_brings_no_unchecked_load[-left by a deletion]")
+        + own_parents("a_rename_brings_no_unchecked_load[touched-grown under the old key]")
+        + own_parents("an_instance_cannot_take_over_the_bookings_of_one_that_is_deleted[touched]"),
+    ),
+    "rename-loses-no-room": Mutant(
+        "src/core/growth.c",
+        "worst = TIGHTENED_BY_BOUND;",
+        "continue;",
+        own_parents("a_limit_that_is_lowered_ahead_of_the_cascade_is_checked[2]"),
+    ),
+    "rename-takes-no-claim": Mutant(
+        "src/guard/rename.c",
+        "claim_take();",
+        "",
+        own_parents("a_booking_of_the_new_key_waits_for_the_rename"),
     ),
     "rename-escapes-check": Mutant(
         "src/guard/change.c",

@@ -8,8 +8,10 @@
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "access/sysattr.h"
 #include "access/table.h"
 #include "catalog/pg_type.h"
+#include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
@@ -23,6 +25,34 @@
 VERSIONED_FUNCTION(resched_split_booking);
 VERSIONED_FUNCTION(resched_present);
 
+/* The elapsed part is the same booking in all of these, whatever indexes they have. */
+static const char *const shared_columns[] = {"instance",
+											 "demand",
+											 "exclusive",
+											 "pins",
+											 "models",
+											 "owner",
+											 "state",
+											 "expires_at",
+											 "request",
+											 "group_id",
+											 "member",
+											 "meta"};
+
+/* In its keys, its expressions and its predicate. */
+static bool
+uses_only(Relation index, AttrNumber column)
+{
+	Bitmapset *used = NULL;
+
+	for (int i = 0; i < index->rd_index->indnkeyatts; i++)
+		if (index->rd_index->indkey.values[i] != 0)
+			used = bms_add_member(used, index->rd_index->indkey.values[i] - FirstLowInvalidHeapAttributeNumber);
+	pull_varattnos((Node *) RelationGetIndexExpressions(index), 1, &used);
+	pull_varattnos((Node *) RelationGetIndexPredicate(index), 1, &used);
+	return bms_equal(used, bms_make_singleton(column - FirstLowInvalidHeapAttributeNumber));
+}
+
 static bool
 is_unique_alone(Relation table, AttrNumber column)
 {
@@ -33,12 +63,23 @@ is_unique_alone(Relation table, AttrNumber column)
 	foreach (cell, indexes)
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
-		Form_pg_index form = index->rd_index;
 
-		found |= form->indisunique && form->indnkeyatts == 1 && form->indkey.values[0] == column;
+		found |= index->rd_index->indisunique && uses_only(index, column);
 		index_close(index, AccessShareLock);
 	}
 	return found;
+}
+
+static bool
+is_copied(Relation table, Form_pg_attribute column)
+{
+	const char *name = NameStr(column->attname);
+
+	for (size_t i = 0; i < lengthof(shared_columns); i++)
+		if (strcmp(name, shared_columns[i]) == 0)
+			return true;
+	return !column->attisdropped && !column->attgenerated && !column->attidentity && strcmp(name, "id") != 0 &&
+		   strcmp(name, "during") != 0 && strcmp(name, "request_key") != 0 && !is_unique_alone(table, column->attnum);
 }
 
 /* The columns that the elapsed part takes over as they are, the user's included.  Keys get their defaults. */
@@ -52,11 +93,9 @@ copied_columns(void)
 	for (int i = 0; i < RelationGetNumberOfAttributes(table); i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(table), i);
-		const char *name = NameStr(column->attname);
 
-		if (!column->attisdropped && !column->attgenerated && !column->attidentity && strcmp(name, "id") != 0 &&
-			strcmp(name, "during") != 0 && strcmp(name, "request_key") != 0 && !is_unique_alone(table, column->attnum))
-			appendStringInfo(&names, ", %s", quote_identifier(name));
+		if (is_copied(table, column))
+			appendStringInfo(&names, ", %s", quote_identifier(NameStr(column->attname)));
 	}
 	table_close(table, NoLock);
 	return names.data;

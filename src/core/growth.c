@@ -97,3 +97,27 @@ growth_everywhere(const Env *env, Span span)
 	add_part(env, &growth, span, EVERY_DIMENSION);
 	return growth;
 }
+
+Tightening
+tightening_between(const Timeline *before, const Timeline *after)
+{
+	Sweep old = sweep_begin(before, SPAN_ALWAYS);
+	Sweep new = sweep_begin(after, SPAN_ALWAYS);
+	Tightening worst = NOT_TIGHTENED;
+	bool more = sweep_next(&old) && sweep_next(&new);
+
+	while (more)
+	{
+		Instant end = span_intersect(old.span, new.span).end;
+
+		for (int i = 0; i < new.dimension_count; i++)
+		{
+			if (sweep_used(&new, i, OUTLOOK_WORST) > sweep_used(&old, i, OUTLOOK_BEST))
+				return TIGHTENED_BY_LOAD;
+			if (sweep_capacity(&new, i, OUTLOOK_WORST) < sweep_capacity(&old, i, OUTLOOK_BEST))
+				worst = TIGHTENED_BY_BOUND;
+		}
+		more = (old.span.end > end || sweep_next(&old)) && (new.span.end > end || sweep_next(&new));
+	}
+	return worst;
+}

@@ -33,6 +33,17 @@ extern Growth growth_of(const Timeline *versions, Instant from);
 
 extern Growth growth_everywhere(const Env *env, Span span);
 
+/* From best to worst. */
+typedef enum Tightening
+{
+	NOT_TIGHTENED,
+	TIGHTENED_BY_BOUND,
+	TIGHTENED_BY_LOAD
+} Tightening;
+
+/* The worst at any instant, whatever becomes of what is in flight.  The two share their dimensions. */
+extern Tightening tightening_between(const Timeline *before, const Timeline *after);
+
 static inline bool
 growth_part_covers(const GrowthPart *part, int dimension)
 {

@@ -137,15 +137,15 @@ add_subject(Change *change, Subject *subject)
 	}
 }
 
-static void
-add_versions(Change *change, const Rule *rule, const Source *source, bool is_renamed_parent)
+void
+change_add_rule(Change *change, const Rule *rule, const Source *source)
 {
 	Version old;
 	Version new;
 	bool has_old = change_version(change, source, STANDING_REMOVED, &old);
 	bool has_new = change_version(change, source, STANDING_ADDED, &new);
 	bool same_key = has_old && has_new &&
-					(key_equal(rule_key(rule), old.values, new.values) || is_renamed_parent ||
+					(key_equal(rule_key(rule), old.values, new.values) ||
 					 rename_cascaded(rule, old.values, new.values, change->command));
 
 	if (has_old)
@@ -157,70 +157,6 @@ add_versions(Change *change, const Rule *rule, const Source *source, bool is_ren
 		add_subject(change, make_subject(rule, source, &new, &old));
 	else if (source->supplies ? has_old : has_new)
 		add_subject(change, make_subject(rule, source, source->supplies ? &old : &new, NULL));
-}
-
-void
-change_add_rule(Change *change, const Rule *rule, const Source *source)
-{
-	add_versions(change, rule, source, false);
-}
-
-void
-change_add_limit(Change *change, const Rule *rule)
-{
-	add_versions(change, rule, rule->bounds, rule->follows_renames && change_note_rename(change, rule));
-}
-
-/* The rows under a parent's new key. */
-typedef struct Census
-{
-	CommandId rename;
-	CommandId cascade; /* the first later command that was seen to have written one */
-	bool has_others;
-} Census;
-
-static void
-count_row(const Source *source, const Version *version, void *state)
-{
-	Census *census = state;
-	bool is_later = version->standing == STANDING_ADDED && version->command != InvalidCommandId &&
-					version->command > census->rename;
-
-	if (is_later && census->cascade == InvalidCommandId)
-		census->cascade = version->command;
-	if (!is_later || version->command != census->cascade)
-		census->has_others = true;
-}
-
-/*
- * Even a foreign key allows the new name rows of its own: the same statement
- * may insert them, or take the name from a parent that leaves them behind.
- */
-static bool
-has_only_cascaded_rows(const Rule *rule, const Datum *key, CommandId rename)
-{
-	Selection selection = {.key = key, .key_count = rule_key(rule)->count, .span = SPAN_ALWAYS};
-	Census census = {rename, InvalidCommandId, false};
-	Reading reading = reading_begin_in_flight();
-
-	reading.forgets_removed = true;
-	scan_source(rule->loads, &selection, &reading, count_row, &census);
-	reading_end(&reading);
-	return !census.has_others;
-}
-
-bool
-change_note_rename(const Change *change, const Rule *rule)
-{
-	Version old;
-	Version new;
-
-	if (!change_version(change, rule->parent, STANDING_REMOVED, &old) ||
-		!change_version(change, rule->parent, STANDING_ADDED, &new) ||
-		key_equal(rule_key(rule), old.values, new.values) || !has_only_cascaded_rows(rule, new.values, change->command))
-		return false;
-	rename_note(rule, old.values, new.values, change->command);
-	return true;
 }
 
 void

@@ -46,14 +46,8 @@ extern Change change_begin(const TriggerData *trigger);
 /* Adds a rule of which the row's table is the given source. */
 extern void change_add_rule(Change *change, const Rule *rule, const Source *source);
 
-/* The same for the parent that has a constraint's limit, whose key may have changed. */
-extern void change_add_limit(Change *change, const Rule *rule);
-
 /* Reads one of the row's versions.  Returns false if there is none, or it holds nothing. */
 extern bool change_version(const Change *change, const Source *source, Standing standing, Version *version);
-
-/* For a change of a parent's row: notes it, and returns true, if the key changed and so brings no new load. */
-extern bool change_note_rename(const Change *change, const Rule *rule);
 
 /*
  * While a supply's old version is marked, others count all of it, even what a

@@ -13,6 +13,7 @@
 #include "utils/rel.h"
 
 #include "guard/check.h"
+#include "guard/rename.h"
 #include "guard/triggers.h"
 #include "ledger/constraint.h"
 #include "ledger/rights.h"
@@ -117,10 +118,10 @@ guard_table(FunctionCallInfo fcinfo, bool of_limit)
 	{
 		const Rule *rule = lfirst(cell);
 
-		if (of_limit)
-			change_add_limit(&change, rule);
-		else
+		if (!of_limit)
 			change_add_rule(&change, rule, rule->loads);
+		else if (!rule->follows_renames || !rename_accept(&change, rule))
+			change_add_rule(&change, rule, rule->bounds);
 	}
 	check_change(&change);
 }

@@ -11,6 +11,7 @@
 
 #include "guard/check.h"
 #include "guard/choose.h"
+#include "guard/rename.h"
 #include "guard/triggers.h"
 #include "ledger/version.h"
 
@@ -138,6 +139,6 @@ resched_track_rename(PG_FUNCTION_ARGS)
 
 	if (!is_on(trigger, rule->parent))
 		refuse_misplaced_trigger(trigger);
-	change_note_rename(&change, rule);
+	rename_accept(&change, rule);
 	return PointerGetDatum(NULL);
 }

@@ -9,6 +9,7 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "catalog/pg_class.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
@@ -69,6 +70,8 @@ read_part(Definition *definition, const char *label, Node *value)
 		definition->capacity = read_constant(definition, value, resources_type());
 	else if (strcmp(label, "limit") == 0)
 		definition->limit = read_column(definition, value);
+	else if (strcmp(label, "from") == 0)
+		definition->other_relid = DatumGetObjectId(read_constant(definition, value, REGCLASSOID));
 	else
 	{
 		require_form(definition, strcmp(label, "predicate") == 0 && exprType(value) == BOOLOID);
@@ -233,6 +236,13 @@ predicate_to_cstring(Node *predicate, Oid relid, const char *qualifier)
 	return text;
 }
 
+/* DETACH PARTITION takes a trigger with FROM for that of a foreign key, and would leave it on the detached table. */
+static bool
+has_from_clause(const Definition *definition)
+{
+	return OidIsValid(definition->other_relid) && get_rel_relkind(definition->relid) != RELKIND_PARTITIONED_TABLE;
+}
+
 static char *
 write_condition(const Definition *definition)
 {
@@ -254,6 +264,10 @@ write_condition(const Definition *definition)
 				   "capacity",
 				   psprintf("%s::resched.resources",
 							quote_literal_cstr(resources_to_cstring(resources_from_datum(definition->capacity)))));
+	if (OidIsValid(definition->other_relid) && !has_from_clause(definition))
+		write_part(&parts,
+				   "from",
+				   psprintf("%s::pg_catalog.regclass", quote_literal_cstr(qualified_name(definition->other_relid))));
 	if (definition->predicate != NULL)
 		write_part(&parts, "predicate", predicate_to_cstring(definition->predicate, definition->relid, "new"));
 	return psprintf("true OR resched_internal.rule('%s'%s)", parts.labels.data, parts.values.data);
@@ -266,8 +280,7 @@ definition_command(const Definition *definition)
 					" WHEN (%s) EXECUTE FUNCTION resched_internal.%s(%s)",
 					quote_identifier(definition->name),
 					qualified_name(definition->relid),
-					OidIsValid(definition->other_relid) ? psprintf(" FROM %s", qualified_name(definition->other_relid))
-														: "",
+					has_from_clause(definition) ? psprintf(" FROM %s", qualified_name(definition->other_relid)) : "",
 					definition->deferrable ? " DEFERRABLE" : "",
 					definition->deferred ? " INITIALLY DEFERRED" : "",
 					write_condition(definition),

@@ -13,6 +13,7 @@
  * evaluated beyond "true".  A limit that is a column has a twin trigger,
  * guard_limit(), ON its table and FROM the other, with the labels key and
  * limit.  The two are matched by their argument, which a rename leaves alone.
+ * On a partitioned table, a regclass with the label "from" stands for FROM.
  */
 #ifndef RESCHED_LEDGER_DEFINITION_H
 #define RESCHED_LEDGER_DEFINITION_H

@@ -36,6 +36,17 @@ reading_begin_in_flight(void)
 	return reading;
 }
 
+/* It scans as for what is in flight, which takes none of the locks of a serializable read. */
+Reading
+reading_begin_before(CommandId command)
+{
+	Reading reading = reading_begin_in_flight();
+
+	reading.as_of_snapshot = true;
+	reading.snapshot->curcid = command; /* registering has made a copy */
+	return reading;
+}
+
 void
 reading_end(Reading *reading)
 {
@@ -101,6 +112,9 @@ reading_class_tuple(const Reading *reading, HeapTuple tuple, Buffer buffer, Vers
 		return false;
 	if (!reading->in_flight)
 		return stand(version, STANDING_SURE, NO_WRITER);
+	if (reading->as_of_snapshot)
+		return HeapTupleSatisfiesVisibility(tuple, reading->snapshot, buffer) &&
+			   stand(version, STANDING_SURE, NO_WRITER);
 	return class_in_flight(reading, tuple, buffer, version);
 }
 

@@ -39,7 +39,8 @@ typedef struct Reading
 {
 	Instant clock;
 	Snapshot snapshot;
-	bool in_flight; /* are other transactions' changes read too, as STANDING_MAYBE? */
+	bool in_flight;		 /* are other transactions' changes read too, as STANDING_MAYBE? */
+	bool as_of_snapshot; /* is only what the snapshot sees read, all the same? */
 	const Probes *probes;
 	PinScope pins;
 	bool supply_ahead;	  /* read capacity beyond the span too, for ever? */
@@ -61,6 +62,9 @@ extern Reading reading_of_statement(void);
 
 /* What is committed now and what is in flight, whatever the isolation level.  It must be ended. */
 extern Reading reading_begin_in_flight(void);
+
+/* What is committed now, and what this transaction had written before the command.  It must be ended too. */
+extern Reading reading_begin_before(CommandId command);
 extern void reading_end(Reading *reading);
 
 /*

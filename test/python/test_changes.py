@@ -164,3 +164,28 @@ def test_relocate_leaves_a_failed_card_for_another_nearby(db):
         (booking, "b", "gpu/2=1")
     ]
     assert rows(db, "SELECT * FROM resched.audit()") == []
+
+
+@pytest.mark.parametrize(
+    ("index", "ref"),
+    [
+        ("(owner) WHERE state = 'held'", "R1"),
+        ("(instance) WHERE state = 'blocked'", "R1"),
+        ("(ref) WHERE state = 'held'", "R1"),
+        ("(ref) WHERE ref IS NOT NULL", None),
+        ("(lower(ref))", None),
+    ],
+)
+def test_the_elapsed_part_gives_up_only_a_key_of_the_users(db, index, ref):
+    db.execute(f"""
+        SELECT resched.add_instance('lark', 'cpu=8');
+        ALTER TABLE resched.bookings ADD ref text;
+        CREATE UNIQUE INDEX ON resched.bookings {index};
+        INSERT INTO resched.bookings (id, instance, during, demand, owner, ref)
+        VALUES (100, 'lark', tstzrange(now() - interval '1 hour', NULL), 'cpu=8', 'robotics', 'R1');
+        SELECT resched.reschedule(100, demand => 'cpu=4')
+    """)
+    assert rows(db, "SELECT owner, ref FROM resched.bookings ORDER BY during") == [
+        ("robotics", ref),
+        ("robotics", "R1"),
+    ]
