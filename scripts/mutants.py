@@ -248,8 +248,8 @@ MUTANTS = {
     ),
     "rename-escapes-check": Mutant(
         "src/guard/change.c",
-        "if (renamed != NULL)",
-        "if (false)",
+        "twin->key = lfirst(cell);",
+        "",
         ways_in("a_deferred_check_follows_a_rename[overbooking]", "a_deferred_check_follows_a_rename[too low]"),
     ),
     "merge-only-two-versions": Mutant(

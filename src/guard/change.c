@@ -114,7 +114,8 @@ make_subject(const Rule *rule, const Source *source, const Version *version, con
 static void
 add_subject(Change *change, Subject *subject)
 {
-	const Datum *renamed;
+	List *later_keys;
+	ListCell *cell;
 
 	if (subject->growth.count == 0)
 		return;
@@ -126,13 +127,13 @@ add_subject(Change *change, Subject *subject)
 	change->subjects = lappend(change->subjects, subject);
 
 	/* A deferred check may find its rows under another name. */
-	renamed = rename_follow(subject->rule, subject->key, change->command);
-	if (renamed != NULL)
+	later_keys = rename_follow(subject->rule, subject->key, change->command);
+	foreach (cell, later_keys)
 	{
 		Subject *twin = palloc(sizeof(Subject));
 
 		*twin = *subject;
-		twin->key = renamed;
+		twin->key = lfirst(cell);
 		change->subjects = lappend(change->subjects, twin);
 	}
 }

@@ -117,28 +117,44 @@ rename_cascaded(const Rule *rule, const Datum *from, const Datum *to, CommandId 
 	return deed != NULL && key_equal(rule_key(rule), deed->new_key, to);
 }
 
-const Datum *
+static bool
+concerns_any(const Deed *deed, const Rule *rule, const List *keys)
+{
+	ListCell *cell;
+
+	foreach (cell, keys)
+		if (concerns(deed, rule, lfirst(cell)))
+			return true;
+	return false;
+}
+
+/* What a trigger wrote during a rename may have come before the cascade or after it, so no name is given up. */
+List *
 rename_follow(const Rule *rule, const Datum *key, CommandId command)
 {
-	const Datum *renamed = NULL;
+	List *names = NIL;
 	ListCell *cell;
 
 	foreach (cell, renames)
 	{
 		const Deed *deed = lfirst(cell);
 
-		if (command < deed->first && concerns(deed, rule, renamed == NULL ? key : renamed))
-			renamed = deed->new_key;
+		if (command <= deed->last && (concerns(deed, rule, key) || concerns_any(deed, rule, names)))
+			names = lappend(names, unconstify(Datum *, deed->new_key));
 	}
-	return renamed;
+	return names;
 }
 
 bool
 rename_vacated(const Rule *rule, const Datum *key)
 {
-	const Datum *renamed = rename_follow(rule, key, FirstCommandId);
+	const Datum *name = key;
+	ListCell *cell;
 
-	return renamed != NULL && !key_equal(rule_key(rule), renamed, key);
+	foreach (cell, renames)
+		if (concerns(lfirst(cell), rule, name))
+			name = ((const Deed *) lfirst(cell))->new_key;
+	return name != key && !key_equal(rule_key(rule), name, key);
 }
 
 static List *

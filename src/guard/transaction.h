@@ -26,8 +26,8 @@ extern void rename_note(const Rule *rule, const Datum *from, const Datum *to, Co
 /* Did a foreign key make this change of a key, to follow its parent? */
 extern bool rename_cascaded(const Rule *rule, const Datum *from, const Datum *to, CommandId command);
 
-/* What the key that a command wrote is called now; NULL if it has kept its name. */
-extern const Datum *rename_follow(const Rule *rule, const Datum *key, CommandId command);
+/* The other keys that what a command wrote under this one may have had since. */
+extern List *rename_follow(const Rule *rule, const Datum *key, CommandId command);
 
 /* Does what had this key when the transaction began have another now?  Its old rows are then not this key's. */
 extern bool rename_vacated(const Rule *rule, const Datum *key);

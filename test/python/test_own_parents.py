@@ -225,6 +225,16 @@ def test_an_overage_does_not_block_a_rename_whose_trigger_touches_some_bookings(
     assert rows(db, "SELECT instance FROM resched.bookings") == [("wren",), ("wren",)]
 
 
+def test_a_deferred_check_follows_what_a_trigger_wrote_ahead_of_the_cascade(db):
+    db.execute(f"""
+        {after_rename("resched.instances", "UPDATE resched.capacities SET amount = 'cpu=1'", '"First"')};
+        SELECT resched.add_instance('kestrel', 'cpu=8');
+        INSERT INTO resched.bookings (instance, during, demand) VALUES ('kestrel', {DAYS}, 'cpu=8')
+    """)
+    with refused():
+        db.execute("SET CONSTRAINTS ALL DEFERRED; UPDATE resched.instances SET name = 'wren'")
+
+
 def test_a_detached_partition_of_either_table_is_an_ordinary_table(conn):
     conn.execute(f"""
         CREATE TABLE rooms (id integer PRIMARY KEY, beds real) PARTITION BY LIST (id);

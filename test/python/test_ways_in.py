@@ -248,11 +248,12 @@ def test_a_deferred_check_follows_a_rename(race, change, outcome):
     ids=["new", "renamed"],
 )
 def test_an_overage_does_not_pass_to_the_next_bearer_of_the_name(overbooked, heir):
-    overbooked.begin(RENAME, heir, "SAVEPOINT before")
-    assert overbooked.step(booking(9)) == REFUSED
+    overbooked.begin(RENAME, heir, "UPDATE resched.capacities SET amount = 'seats=4' WHERE instance = 'kestrel'")
+    overbooked.do("SAVEPOINT before")
+    assert overbooked.step(booking(5)) == REFUSED
     overbooked.do("ROLLBACK TO before")
-    assert overbooked.step(f"{booking(1, during=(1, 2))}, ('kestrel', {W}, 'seats=9')") == REFUSED
-    overbooked.do("ROLLBACK TO before", booking(8), "COMMIT")
+    assert overbooked.step(f"{booking(1, during=(1, 2))}, ('kestrel', {W}, 'seats=5')") == REFUSED
+    overbooked.do("ROLLBACK TO before", booking(4), "COMMIT")
 
 
 def test_where_capacity_is_exceeded_only_added_load_is_refused(overbooked):
