@@ -208,8 +208,9 @@ DECLARE
 BEGIN
     BEGIN
         notes := resched_internal.import_capacity(node, force);
-        -- The guard never refuses to mark a card unhealthy.
         IF NOT force AND lost <> '{}' THEN
+            -- Held already, unless the cards were added since the import began.
+            LOCK resched.bookings IN SHARE ROW EXCLUSIVE MODE;
             PERFORM FROM resched.overlapping(tstzrange(now(), NULL), node.name) b, unnest(lost) card
             WHERE b.pins::jsonb ?| ARRAY['gpu/' || card, 'gpu/' || card || '/mem'];
             IF FOUND THEN
@@ -232,6 +233,19 @@ END
 $$;
 COMMENT ON FUNCTION resched_internal.import_known_node IS 'updates an instance, unless it shrank under live bookings';
 
+-- The guard never refuses to mark a card unhealthy, so bookings in flight must end first.  Waiting for them after a write
+-- could deadlock with one that waits for that write.  Instances come first, as in an import of devices.
+CREATE FUNCTION resched_internal.lock_imported_nodes(nodes resched_internal.imported_node[]) RETURNS void
+LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM FROM resched.instances WHERE name IN (SELECT n.name FROM unnest(nodes) n) ORDER BY name FOR NO KEY UPDATE;
+    IF EXISTS (SELECT FROM unnest(nodes) n WHERE CASE WHEN n.problem IS NULL THEN resched_internal.import_lost_cards(n) <> '{}' END) THEN
+        LOCK resched.bookings IN SHARE ROW EXCLUSIVE MODE;
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION resched_internal.lock_imported_nodes IS 'locks an import''s instances and, if one loses cards, the bookings';
+
 CREATE FUNCTION resched_internal.import_nodes(nodes resched_internal.imported_node[], into_cluster text, force boolean)
 RETURNS TABLE (instance text, action text, note text)
 LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
@@ -253,6 +267,7 @@ BEGIN
     END IF;
     -- Two imports at once would both add a new node.
     PERFORM pg_advisory_xact_lock('resched.instances'::regclass::integer, 0);
+    PERFORM resched_internal.lock_imported_nodes(nodes);
 
     FOR node IN SELECT * FROM (SELECT DISTINCT ON (coalesce(name, problem)) * FROM unnest(nodes)) n ORDER BY name COLLATE "C", problem LOOP
         instance := node.name;

@@ -1,0 +1,54 @@
+"""Imports beside other transactions."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from booking import hours, insert, one, rows
+from racing import wait_until
+
+
+def slurm(conn, text):
+    return rows(conn, "SELECT action, note FROM resched.import_slurm(%s)", text)
+
+
+def once_blocked(db, connect, blocker, text, meanwhile):
+    """The report of an import, during whose wait for the blocker a function is called."""
+    blocked = "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE %s = ANY (pg_blocking_pids(pid)))"
+    with ThreadPoolExecutor() as pool:
+        importing = pool.submit(slurm, connect(), text)
+        try:
+            wait_until(lambda: importing.done() or one(db, blocked, blocker.info.backend_pid))
+            meanwhile()
+        finally:
+            blocker.rollback()
+        return importing.result()
+
+
+@pytest.mark.parametrize(("ending", "action"), [("commit", "kept"), ("rollback", "changed")])
+def test_losing_a_card_waits_for_a_booking_in_flight(db, connect, ending, action):
+    slurm(db, "NodeName=a Gres=gpu:4")
+    booker = connect(autocommit=False)
+    insert(booker, "a", hours(0, 1), "gpu=1", pins="gpu/3=1")
+    assert once_blocked(db, connect, booker, "NodeName=a Gres=gpu:3", getattr(booker, ending))[0][0] == action
+    assert rows(db, "SELECT * FROM resched.audit()") == []
+
+
+def test_the_wait_comes_before_any_write(db, connect):
+    slurm(db, "NodeName=a,b CPUs=8 Gres=gpu:4")
+    booker = connect(autocommit=False)
+    insert(booker, "b", hours(0, 1), "gpu=1", pins="gpu/3=1")
+
+    def book_what_would_go():
+        insert(booker, "a", hours(0, 1), "cpu=8")
+        booker.commit()
+
+    report = once_blocked(db, connect, booker, "NodeName=a CPUs=4\nNodeName=b Gres=gpu:3", book_what_would_go)
+    assert [action for action, _ in report] == ["kept", "kept"]
+
+
+def test_an_import_that_loses_no_card_waits_for_no_booker(db, connect):
+    slurm(db, "NodeName=a Gres=gpu:4")
+    insert(connect(autocommit=False), "a", hours(0, 1), "gpu=1")
+    db.execute("SET lock_timeout = '5s'")
+    assert slurm(db, "NodeName=a Gres=gpu:5")[0][0] == "changed"
