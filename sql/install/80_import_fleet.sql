@@ -16,6 +16,24 @@ CREATE TYPE resched_internal.imported_node AS (
 );
 COMMENT ON TYPE resched_internal.imported_node IS 'what an inventory file says of one node';
 
+CREATE FUNCTION resched_internal.check_can_import() RETURNS void
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF to_regclass('resched.instances') IS NULL THEN
+        RAISE undefined_table USING
+            MESSAGE = 'table resched.instances does not exist',
+            HINT = 'Run SELECT resched.setup() to create the tables.';
+    END IF;
+    -- No lock makes an old snapshot current, and a booking that it hides could be left pinned to a lost or another device.
+    IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
+        RAISE invalid_transaction_state USING
+            MESSAGE = 'an import can run only under READ COMMITTED',
+            HINT = 'Run it after BEGIN ISOLATION LEVEL READ COMMITTED.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION resched_internal.check_can_import IS 'refuses an import that has no tables, or could not see their latest rows';
+
 -- The files give a count and do not say which cards went.  Drivers number from 0, so it is the last ones.
 CREATE FUNCTION resched_internal.import_lost_cards(node resched_internal.imported_node) RETURNS integer[]
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -255,11 +273,7 @@ DECLARE
     its_cluster text;
     notes text[];
 BEGIN
-    IF to_regclass('resched.instances') IS NULL THEN
-        RAISE undefined_table USING
-            MESSAGE = 'table resched.instances does not exist',
-            HINT = 'Run SELECT resched.setup() to create the tables.';
-    END IF;
+    PERFORM resched_internal.check_can_import();
     IF force AND NOT has_table_privilege('resched.capacities', 'UPDATE') THEN
         RAISE insufficient_privilege USING
             MESSAGE = 'only an admin can force an import',

@@ -41,11 +41,7 @@ BEGIN
             MESSAGE = 'an import needs an instance and the output to read',
             HINT = 'Give the instance''s name, and then the text that the tool printed.';
     END IF;
-    IF to_regclass('resched.instances') IS NULL THEN
-        RAISE undefined_table USING
-            MESSAGE = 'table resched.instances does not exist',
-            HINT = 'Run SELECT resched.setup() to create the tables.';
-    END IF;
+    PERFORM resched_internal.check_can_import();
     IF NOT has_table_privilege('resched.capacities', 'UPDATE') THEN
         RAISE insufficient_privilege USING
             MESSAGE = 'only an admin can import devices',
@@ -116,13 +112,6 @@ DECLARE
     moved CONSTANT jsonb := (SELECT jsonb_object_agg(id, moves -> ordinal::text) FROM resched.devices
                              WHERE instance = target AND kind = 'gpu' AND moves ? ordinal::text);
 BEGIN
-    -- A booking that this transaction could not see would be left pinned to another card.
-    IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
-        RAISE invalid_transaction_state USING
-            MESSAGE = format('the cards of instance "%s" can be renumbered only under READ COMMITTED', target),
-            HINT = 'Run the import after BEGIN ISOLATION LEVEL READ COMMITTED.';
-    END IF;
-
     -- By way of numbers that no card has or gets, because the unique key is checked row by row.
     WITH taken AS (
         SELECT ordinal FROM resched.devices WHERE instance = target AND kind = 'gpu'

@@ -319,14 +319,6 @@ def test_only_an_admin_imports(tx, level):
             load(tx, "lscpu", PARSABLE)
 
 
-def test_renumbering_needs_a_fresh_snapshot(module_db):
-    with module_db.transaction(force_rollback=True):
-        module_db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-        load(module_db, "nvidia_smi", smi(1, 2))
-        with fails("25000", "READ COMMITTED"):
-            load(module_db, "nvidia_smi", smi(2, 1))
-
-
 def test_renumbering_waits_for_a_booking_in_flight(db, connect):
     load(db, "nvidia_smi", smi(1, 2))
     booker = connect(autocommit=False)

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from booking import hours, insert, one, rows
+from booking import fails, hours, insert, one, rows
 from racing import wait_until
 
 
@@ -52,3 +52,23 @@ def test_an_import_that_loses_no_card_waits_for_no_booker(db, connect):
     insert(connect(autocommit=False), "a", hours(0, 1), "gpu=1")
     db.execute("SET lock_timeout = '5s'")
     assert slurm(db, "NodeName=a Gres=gpu:5")[0][0] == "changed"
+
+
+@pytest.mark.parametrize("level", ["REPEATABLE READ", "SERIALIZABLE"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        "slurm('NodeName=a Gres=gpu:1')",
+        """kubernetes('{"metadata": {"name": "a"}, "status": {"allocatable": {"amd.com/gpu": 1}}}')""",
+        "lscpu('a', E'CPU,Core\\n0,0')",
+        "nvidia_smi('a', E'index,name\\n0,L4')",
+        "gpu_topology('a', E'GPU0\\nGPU0 X')",
+    ],
+    ids=lambda call: call.split("(")[0],
+)
+def test_an_import_needs_a_fresh_snapshot(module_db, level, call):
+    with module_db.transaction(force_rollback=True):
+        module_db.execute(f"SET TRANSACTION ISOLATION LEVEL {level}")
+        module_db.execute("SELECT resched.add_instance('a', 'cpu=2, gpu=2', numa_nodes => 1)")
+        with fails("25000", "READ COMMITTED"):
+            module_db.execute(f"SELECT resched.import_{call}")
