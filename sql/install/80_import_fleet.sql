@@ -34,6 +34,19 @@ END
 $$;
 COMMENT ON FUNCTION resched_internal.check_can_import IS 'refuses an import that has no tables, or could not see their latest rows';
 
+-- now() lets the rest of the transaction see the change, but is out of date if the capacity has changed since then.
+CREATE FUNCTION resched_internal.import_moment(target text) RETURNS timestamptz
+LANGUAGE plpgsql VOLATILE STRICT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    clock CONSTANT timestamptz := clock_timestamp();
+BEGIN
+    PERFORM FROM resched.capacities
+    WHERE instance = target AND during && tstzrange(now(), greatest(now(), clock), '[]') AND NOT (during @> now() AND during @> clock);
+    RETURN CASE WHEN FOUND THEN clock ELSE now() END;
+END
+$$;
+COMMENT ON FUNCTION resched_internal.import_moment IS 'when an import reads a locked instance''s capacity, and from when it sets it';
+
 -- The files give a count and do not say which cards went.  Drivers number from 0, so it is the last ones.
 CREATE FUNCTION resched_internal.import_lost_cards(node resched_internal.imported_node) RETURNS integer[]
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -100,8 +113,9 @@ COMMENT ON FUNCTION resched_internal.import_card_details IS 'sets the model and 
 CREATE FUNCTION resched_internal.import_capacity(node resched_internal.imported_node, force boolean) RETURNS text[]
 LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+    moment CONSTANT timestamptz := resched_internal.import_moment(node.name);
     present CONSTANT resched.resources := (SELECT coalesce(resched.sum(amount), '') FROM resched.capacities
-                                           WHERE instance = node.name AND during @> now());
+                                           WHERE instance = node.name AND during @> moment);
     cards CONSTANT integer := node.capacity -> 'gpu';
     wanted jsonb := node.capacity;
     changes text[] := '{}';
@@ -127,7 +141,7 @@ BEGIN
     IF becomes IS NULL THEN
         RETURN changes;
     END IF;
-    PERFORM resched.set_capacity(node.name, becomes, force => force);
+    PERFORM resched.set_capacity(node.name, becomes, tstzrange(moment, NULL), force);
     RETURN format('%s (was %s)', becomes, was) || changes;
 END
 $$;

@@ -211,14 +211,15 @@ $$;
 COMMENT ON FUNCTION resched_internal.device_total IS 'what a result of device_rows() adds up to, and whether every part is known';
 
 -- Any other figure is somebody's decision: a reserve, overselling or a retirement.
-CREATE FUNCTION resched_internal.follows_devices(target text, dimension text, total numeric) RETURNS tstzmultirange
+CREATE FUNCTION resched_internal.follows_devices(target text, dimension text, total numeric, moment timestamptz)
+RETURNS tstzmultirange
 LANGUAGE plpgsql STABLE CALLED ON NULL INPUT SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN (
         WITH own AS (
             SELECT during, amount FROM resched.capacities WHERE instance = target
         ), edges (edge) AS (
-            SELECT now() UNION SELECT e FROM own, unnest(ARRAY[lower(during), upper(during)]) e WHERE e > now() AND isfinite(e)
+            SELECT moment UNION SELECT e FROM own, unnest(ARRAY[lower(during), upper(during)]) e WHERE e > moment AND isfinite(e)
         ), pieces (during) AS (
             SELECT tstzrange(edge, lead(edge) OVER (ORDER BY edge)) FROM edges
         )
@@ -232,7 +233,7 @@ $$;
 COMMENT ON FUNCTION resched_internal.follows_devices IS 'when a dimension''s capacity is unset, or is the total of the devices';
 
 CREATE FUNCTION resched_internal.follow_devices(
-    target text, dimension text, earlier jsonb, later jsonb, always boolean, force boolean,
+    target text, dimension text, earlier jsonb, later jsonb, moment timestamptz, always boolean, force boolean,
     OUT changed boolean, OUT note text
 )
 LANGUAGE plpgsql VOLATILE STRICT SET search_path = pg_catalog, pg_temp AS $$
@@ -250,12 +251,13 @@ BEGIN
     END IF;
     wanted := jsonb_build_object(dimension, new_total);
     -- A total that has not changed needs writing only where it is unset.
-    periods := CASE WHEN always THEN '{(,)}' ELSE resched_internal.follows_devices(target, dimension, nullif(old_total, new_total)) END;
+    periods := CASE WHEN always THEN '{(,)}'
+                    ELSE resched_internal.follows_devices(target, dimension, nullif(old_total, new_total), moment) END;
     PERFORM resched.set_capacity(target, wanted, period, force) FROM unnest(periods) period;
     changed := FOUND;
 
     SELECT coalesce(sum(resched.amount(amount, dimension)), 0) INTO present
-    FROM resched.capacities WHERE instance = target AND during @> now();
+    FROM resched.capacities WHERE instance = target AND during @> moment;
     IF present <> new_total THEN
         note := format('capacity stays %s, though the devices have %s', jsonb_build_object(dimension, present)::resched.resources, wanted);
     ELSIF changed THEN
@@ -296,6 +298,7 @@ DECLARE
     notes text[];
     changed boolean;
     had_nothing boolean;
+    moment timestamptz;
     stranded text;
     dimension text;
     capacity record;
@@ -328,8 +331,9 @@ BEGIN
     changed := notes <> '{}';
 
     had_nothing := NOT EXISTS (SELECT FROM resched.capacities WHERE instance = target);
+    moment := resched_internal.import_moment(target);
     FOREACH dimension IN ARRAY dimensions LOOP
-        capacity := resched_internal.follow_devices(target, dimension, earlier, later, had_nothing, force);
+        capacity := resched_internal.follow_devices(target, dimension, earlier, later, moment, had_nothing, force);
         changed := changed OR capacity.changed;
         notes := notes || capacity.note;
     END LOOP;

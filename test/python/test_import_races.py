@@ -72,3 +72,36 @@ def test_an_import_needs_a_fresh_snapshot(module_db, level, call):
         module_db.execute("SELECT resched.add_instance('a', 'cpu=2, gpu=2', numa_nodes => 1)")
         with fails("25000", "READ COMMITTED"):
             module_db.execute(f"SELECT resched.import_{call}")
+
+
+def lscpu(conn, count):
+    output = "CPU,Core\n" + "".join(f"{cpu},{cpu}\n" for cpu in range(count))
+    return rows(conn, "SELECT action, note FROM resched.import_lscpu('a', %s)", output)
+
+
+def slurm_cpus(conn, count):
+    return slurm(conn, f"NodeName=a CPUs={count} RealMemory=1024")
+
+
+@pytest.mark.parametrize(
+    ("load", "count", "report"),
+    [
+        (slurm_cpus, 2, ("changed", "cpu=2 (was cpu=4)")),
+        (slurm_cpus, 4, ("unchanged", None)),
+        (lscpu, 3, ("changed", "lost cpu 3; set cpu=3")),
+        (lscpu, 4, ("unchanged", None)),
+    ],
+)
+def test_a_change_since_the_transaction_began_is_seen(db, connect, load, count, report):
+    def cpus(moment):
+        query = "SELECT sum(resched.amount(amount, 'cpu')) FROM resched.capacities WHERE during @> %s::timestamptz"
+        return one(db, query, moment)
+
+    load(db, 2)
+    late = connect(autocommit=False)
+    began = one(late, "SELECT now()")
+    load(db, 4)
+    between = one(db, "SELECT now()")
+    assert load(late, count) == [report]
+    late.commit()
+    assert [cpus(moment) for moment in (began, between, "2130-01-01")] == [2, 4, count]
