@@ -128,10 +128,11 @@ BEGIN
         changes := resched_internal.import_card_count(node);
         changes := changes || resched_internal.import_card_details(node, force);
         IF changes <> '{}' OR cards <> resched.amount(present, 'gpu') THEN
-            wanted := coalesce((SELECT jsonb_build_object('gpu_mem', coalesce(sum(memory), 0))
-                                FROM (SELECT memory FROM resched.devices WHERE instance = node.name AND kind = 'gpu'
-                                      ORDER BY healthy DESC, ordinal LIMIT cards) d
-                                HAVING count(memory) = count(*)), '{}') || wanted;
+            -- Lost cards must be known too, or an admin's figure would be replaced and could not be worked out on their return.
+            wanted := coalesce((SELECT jsonb_build_object('gpu_mem', coalesce(sum(memory) FILTER (WHERE place <= cards), 0))
+                                FROM (SELECT memory, row_number() OVER (ORDER BY healthy DESC, ordinal) AS place
+                                      FROM resched.devices WHERE instance = node.name AND kind = 'gpu') d
+                                HAVING bool_and(memory IS NOT NULL)), '{}') || wanted;
         END IF;
     END IF;
 

@@ -325,6 +325,18 @@ def test_only_the_cards_that_an_import_disabled_return(tx):
     assert accepts(tx, "a", hours(0, 1), "gpu=4") and not accepts(tx, "a", hours(0, 1), "gpu=5")
 
 
+@pytest.mark.parametrize(("known", "gibibytes"), [(0, [300, 300, 300]), (2, [300, 300, 300]), (4, [0, 160, 320])])
+def test_gpu_mem_follows_only_cards_that_are_all_known(tx, known, gibibytes):
+    def after(count):
+        slurm(tx, f"Gres=gpu:{count}")
+        return capacity(tx).get("gpu_mem", 0) / GI
+
+    after(4)
+    tx.execute("UPDATE resched.devices SET memory = %s WHERE ordinal < %s", [80 * GI, known])
+    tx.execute("SELECT resched.set_capacity('a', 'gpu_mem=300Gi')")
+    assert [after(count) for count in (0, 2, 4)] == gibibytes
+
+
 def test_a_card_with_a_uuid_keeps_its_details(tx):
     slurm(tx, "Gres=gpu:a:2")
     tx.execute("UPDATE resched.devices SET uuid = 'GPU-1' WHERE ordinal = 0")
