@@ -66,7 +66,8 @@ DECLARE
     missing CONSTANT integer[] := ARRAY(SELECT ordinal FROM resched.devices WHERE instance = node.name AND kind = 'gpu'
                                         AND NOT healthy AND topology ->> 'lost' = 'healthy' ORDER BY ordinal);
     known CONSTANT integer[] := ARRAY(SELECT ordinal FROM resched.devices WHERE instance = node.name AND kind = 'gpu');
-    returned CONSTANT integer[] := missing[1 : wanted - cardinality(known) + cardinality(missing)];
+    working CONSTANT integer := (SELECT count(*) FROM resched.devices WHERE instance = node.name AND kind = 'gpu' AND healthy);
+    returned CONSTANT integer[] := missing[1 : wanted - working];
     added CONSTANT integer[] := ARRAY(SELECT generate_series(0, wanted - 1) EXCEPT SELECT unnest(known)
                                       ORDER BY 1 LIMIT greatest(wanted - cardinality(known), 0));
 BEGIN

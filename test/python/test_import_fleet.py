@@ -320,7 +320,7 @@ def test_only_the_cards_that_an_import_disabled_return(tx):
 
     assert health(4) == "++++"
     tx.execute("UPDATE resched.devices SET healthy = false WHERE ordinal = 0")
-    assert [health(count) for count in (3, 1, 3, 5)] == ["-+++", "-+--", "-++-", "-++++"]
+    assert [health(count) for count in (3, 1, 2, 3, 4, 5)] == ["-+++", "-+--", "-++-", "-+++", "-+++", "-++++"]
     assert cards(tx, "topology") == [None] * 5
     assert accepts(tx, "a", hours(0, 1), "gpu=4") and not accepts(tx, "a", hours(0, 1), "gpu=5")
 
