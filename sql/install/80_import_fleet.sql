@@ -224,7 +224,8 @@ LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM resched.add_instance(node.name, (SELECT coalesce(jsonb_object_agg(dimension, amount), '{}')
                                              FROM resched.amounts(node.capacity) WHERE amount > 0),
-                                 into_cluster, node.labels, node.card_models[1], node.card_memory);
+                                 into_cluster, node.labels,
+                                 CASE WHEN node.card_models[1] = ALL (node.card_models) THEN node.card_models[1] END, node.card_memory);
     PERFORM resched_internal.import_card_details(node, false);
     RETURN (SELECT nullif(amount::text, '{}') FROM resched.capacities WHERE instance = node.name)
            || resched_internal.import_standing(node, into_cluster);

@@ -195,6 +195,14 @@ def test_slurm_conf(tx):
     assert rows(tx, found, hours(0, 1)) == [("wren11",)]
 
 
+@pytest.mark.parametrize(
+    ("gres", "models"), [("gpu:a100:2,gpu:2", ["a100", "a100", None, None]), ("gpu,gpu:l4:1", [None, "l4"])]
+)
+def test_a_card_with_no_type_has_no_model(tx, gres, models):
+    slurm(tx, f"Gres={gres}")
+    assert cards(tx, "model") == models
+
+
 @pytest.mark.parametrize("text", [SCONTROL, SCONTROL.replace("\n   ", " ")], ids=["lines", "one-liner"])
 def test_scontrol(tx, text):
     assert load(tx, "slurm", text) == [
