@@ -323,6 +323,41 @@ END
 $$;
 COMMENT ON FUNCTION resched_internal.import_nodes IS 'applies each node of an import, in order of name';
 
+-- A few bytes can name many hosts or cards, so the limit on text does not bound these.
+CREATE FUNCTION resched_internal.check_import_size(nodes bigint, cards bigint, bytes bigint) RETURNS void
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    max_nodes CONSTANT integer := 100000;
+    max_cards CONSTANT integer := 2000000;
+    max_bytes CONSTANT integer := 128 * 1024 * 1024;
+    passed CONSTANT text := CASE WHEN nodes > max_nodes THEN max_nodes || ' nodes'
+                                 WHEN cards > max_cards THEN max_cards || ' cards'
+                                 WHEN bytes > max_bytes THEN max_bytes || ' bytes in its nodes, each written out in full' END;
+BEGIN
+    IF passed IS NOT NULL THEN
+        RAISE program_limit_exceeded USING
+            MESSAGE = format('an import cannot have more than %s', passed),
+            HINT = 'Look for a mistyped number, or import it in several parts.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION resched_internal.check_import_size IS 'refuses an import of a fleet that would be too large';
+
+CREATE FUNCTION resched_internal.repeat_model(model text, cards integer) RETURNS text[]
+LANGUAGE plpgsql IMMUTABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    max_bytes CONSTANT integer := 255;
+BEGIN
+    IF octet_length(model) > max_bytes THEN
+        RAISE program_limit_exceeded USING
+            MESSAGE = format('a card''s model cannot have more than %s bytes', max_bytes),
+            DETAIL = format('The model begins "%s".', left(model, 80));
+    END IF;
+    RETURN array_fill(model, ARRAY[cards]);
+END
+$$;
+COMMENT ON FUNCTION resched_internal.repeat_model IS 'the models of so many equal cards';
+
 CREATE FUNCTION resched_internal.check_imported_node(node resched_internal.imported_node) RETURNS resched_internal.imported_node
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN

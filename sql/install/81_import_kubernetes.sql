@@ -4,7 +4,6 @@
 CREATE FUNCTION resched_internal.kubernetes_items(nodes text) RETURNS jsonb
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    max_nodes CONSTANT integer := 100000;
     hint CONSTANT text := 'Give the whole output of "kubectl get nodes -o json".';
     lines CONSTANT text[] := string_to_array(resched_internal.clean_text(nodes), E'\n');
     first_line integer;
@@ -34,10 +33,7 @@ BEGIN
         RAISE invalid_parameter_value USING
             MESSAGE = format('line %s: the JSON document is neither a node nor a list of "items"', first_line), HINT = hint;
     END IF;
-    IF jsonb_array_length(document) > max_nodes THEN
-        RAISE program_limit_exceeded USING
-            MESSAGE = format('an import cannot have more than %s nodes', max_nodes), HINT = 'Import it in several parts.';
-    END IF;
+    PERFORM resched_internal.check_import_size(jsonb_array_length(document), 0, 0);
     RETURN document;
 END
 $$;
@@ -83,7 +79,8 @@ BEGIN
         node.remarks := node.remarks || format('%s time slices are %s cards', slices, coalesce((cards - whole)::text, 'an unknown number of'));
     END IF;
     node.capacity := node.capacity - '{nvidia.com/gpu,nvidia.com/gpu.shared}'::text[] || jsonb_strip_nulls(jsonb_build_object('gpu', cards));
-    node.card_models := array_fill(regexp_replace(product, '-SHARED$', '', 'i'), ARRAY[resched_internal.device_count(node.capacity, 'gpu')]);
+    node.card_models := resched_internal.repeat_model(regexp_replace(product, '-SHARED$', '', 'i'),
+                                                      resched_internal.device_count(node.capacity, 'gpu'));
 
     -- Beside MIG slices that have names of their own, the label may describe one of them.
     IF NOT node.capacity @? '$.keyvalue() ? (@.key starts with "nvidia.com/mig-" && @.value > 0)' THEN
@@ -131,12 +128,31 @@ END
 $$;
 COMMENT ON FUNCTION resched_internal.kubernetes_node IS 'reads one Node object';
 
+CREATE FUNCTION resched_internal.kubernetes_nodes(nodes text) RETURNS resched_internal.imported_node[]
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    item jsonb;
+    number bigint;
+    node resched_internal.imported_node;
+    cards bigint := 0;
+    bytes bigint := 0;
+    result resched_internal.imported_node[] := '{}';
+BEGIN
+    FOR item, number IN SELECT * FROM jsonb_array_elements(resched_internal.kubernetes_items(nodes)) WITH ORDINALITY LOOP
+        node := resched_internal.kubernetes_node(item, number);
+        cards := cards + CASE WHEN node.problem IS NULL THEN coalesce((node.capacity -> 'gpu')::integer, 0) ELSE 0 END;
+        bytes := bytes + pg_column_size(node);
+        PERFORM resched_internal.check_import_size(number, cards, bytes);
+        result := array_append(result, node);
+    END LOOP;
+    RETURN result;
+END
+$$;
+COMMENT ON FUNCTION resched_internal.kubernetes_nodes IS 'the nodes in kubectl''s output';
+
 CREATE FUNCTION resched.import_kubernetes(nodes text, cluster text DEFAULT NULL, force boolean DEFAULT false)
 RETURNS TABLE (instance text, action text, note text)
 LANGUAGE sql VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT * FROM resched_internal.import_nodes(
-        ARRAY(SELECT resched_internal.kubernetes_node(item, number)
-              FROM jsonb_array_elements(resched_internal.kubernetes_items(nodes)) WITH ORDINALITY i (item, number)),
-        cluster, force IS TRUE)
+    SELECT * FROM resched_internal.import_nodes(resched_internal.kubernetes_nodes(nodes), cluster, force IS TRUE)
 $$;
 COMMENT ON FUNCTION resched.import_kubernetes IS 'adds or updates instances from the output of kubectl get nodes -o json';

@@ -113,7 +113,8 @@ BEGIN
     node.remarks := ARRAY(SELECT name || ' is no_consume, so it is left out' FROM resched_internal.slurm_gres(gres) WHERE NOT consumed);
     node := resched_internal.check_imported_node(node);
 
-    node.card_models := ARRAY(SELECT g.type FROM resched_internal.slurm_gres(gres) WITH ORDINALITY g, generate_series(1, g.count)
+    node.card_models := ARRAY(SELECT unnest(resched_internal.repeat_model(g.type, g.count::integer))
+                              FROM resched_internal.slurm_gres(gres) WITH ORDINALITY g
                               WHERE lower(g.name) = 'gpu' AND g.consumed ORDER BY g.ordinality);
     node.labels := jsonb_strip_nulls(jsonb_build_object(
         'slurm/features', array_remove(string_to_array(coalesce(settings ->> 'availablefeatures', settings ->> 'features', settings ->> 'feature'), ','), '(null)'),
@@ -124,74 +125,90 @@ END
 $$;
 COMMENT ON FUNCTION resched_internal.slurm_node IS 'what the nodes of one record have';
 
-CREATE FUNCTION resched_internal.slurm_record_nodes(line bigint, settings jsonb) RETURNS SETOF resched_internal.imported_node
-LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    names text[] := ARRAY[nullif(settings ->> 'nodename', '')];
-    node resched_internal.imported_node;
-    host text;
+-- A host list that cannot be read stands as one name, so that it is reported.
+CREATE FUNCTION resched_internal.slurm_record(
+    line bigint, list text, settings jsonb, OUT hosts text[], OUT node resched_internal.imported_node)
+LANGUAGE plpgsql IMMUTABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    BEGIN
-        names := resched_internal.slurm_hosts(coalesce(settings ->> 'nodename', ''));
-        node := resched_internal.slurm_node(settings);
-    EXCEPTION
-        WHEN data_exception THEN
-            node.problem := format('line %s: %s', line, SQLERRM);
-        WHEN program_limit_exceeded THEN
-            RAISE program_limit_exceeded USING
-                MESSAGE = format('line %s: %s', line, SQLERRM), HINT = 'Look for a mistyped number or name.';
-    END;
-    FOREACH host IN ARRAY names LOOP
-        node.name := host;
-        RETURN NEXT node;
-    END LOOP;
+    hosts := ARRAY[nullif(list, '')];
+    hosts := resched_internal.slurm_hosts(coalesce(list, ''));
+    node := resched_internal.slurm_node(settings);
+EXCEPTION
+    WHEN data_exception THEN
+        node.problem := format('line %s: %s', line, SQLERRM);
+    WHEN program_limit_exceeded THEN
+        RAISE program_limit_exceeded USING
+            MESSAGE = format('line %s: %s', line, SQLERRM), HINT = 'Look for a mistyped number or name.';
 END
 $$;
-COMMENT ON FUNCTION resched_internal.slurm_record_nodes IS 'a node for each host of one record';
+COMMENT ON FUNCTION resched_internal.slurm_record IS 'the hosts of one record, and what each of them has';
 
-CREATE FUNCTION resched_internal.slurm_nodes(nodes text) RETURNS resched_internal.imported_node[]
+CREATE FUNCTION resched_internal.slurm_entries(nodes text)
+RETURNS TABLE (line bigint, is_down boolean, hosts text[], node resched_internal.imported_node)
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    max_nodes CONSTANT integer := 100000;
-    entry record;
+    body text;
+    shown boolean;
     settings jsonb;
     defaults jsonb := '{}';
-    down jsonb := '{}';
-    node resched_internal.imported_node;
-    result resched_internal.imported_node[] := '{}';
+    parsed record;
+    listed bigint := 0;
+    down bigint := 0;
+    cards bigint := 0;
+    bytes bigint := 0;
 BEGIN
-    FOR entry IN SELECT * FROM resched_internal.slurm_records(nodes) LOOP
-        settings := resched_internal.slurm_settings(entry.body, entry.shown);
-        IF entry.body ~* '^\s*include\s' THEN
+    FOR line, body, shown IN SELECT * FROM resched_internal.slurm_records(nodes) LOOP
+        settings := resched_internal.slurm_settings(body, shown);
+        is_down := coalesce(settings ? 'downnodes', false);
+        IF body ~* '^\s*include\s' THEN
+            hosts := '{NULL}';
             node := NULL;
-            node.problem := format('line %s: an included file is not read; import it too', entry.line);
-            result := result || node;
-        ELSIF settings ? 'downnodes' THEN
-            down := down || (SELECT coalesce(jsonb_object_agg(name, coalesce(problem, closed)), '{}')
-                             FROM resched_internal.slurm_record_nodes(entry.line, '{"state": "DOWN"}' || settings
-                                      || jsonb_build_object('nodename', settings -> 'downnodes')) WHERE name IS NOT NULL);
-        ELSIF upper(settings ->> 'nodename') = 'DEFAULT' THEN
+            node.problem := format('line %s: an included file is not read; import it too', line);
+        ELSIF upper(settings ->> 'nodename') = 'DEFAULT' AND NOT is_down THEN
             defaults := defaults || settings;
+            CONTINUE;
         ELSE
-            FOR node IN SELECT * FROM resched_internal.slurm_record_nodes(entry.line, CASE WHEN entry.shown THEN settings ELSE defaults || settings END) LOOP
-                result := array_append(result, node);
-            END LOOP;
+            parsed := resched_internal.slurm_record(
+                line, coalesce(settings ->> 'downnodes', settings ->> 'nodename'),
+                CASE WHEN is_down THEN '{"state": "DOWN"}' WHEN shown THEN '{}' ELSE defaults END || settings);
+            hosts := parsed.hosts;
+            node := parsed.node;
         END IF;
-        IF cardinality(result) > max_nodes THEN
-            RAISE program_limit_exceeded USING
-                MESSAGE = format('line %s: an import cannot have more than %s nodes', entry.line, max_nodes),
-                HINT = 'Import the file in parts.';
-        END IF;
+
+        listed := listed + cardinality(hosts) * (NOT is_down)::integer;
+        down := down + cardinality(hosts) * is_down::integer;
+        cards := cards + cardinality(hosts)::bigint * coalesce(cardinality(node.card_models), 0);
+        bytes := bytes + cardinality(hosts)::bigint * pg_column_size(node) + pg_column_size(hosts);
+        PERFORM resched_internal.check_import_size(greatest(listed, down), cards, bytes);
+        RETURN NEXT;
     END LOOP;
 
-    IF result = '{}' THEN
+    IF listed = 0 THEN
         RAISE invalid_text_representation USING
             MESSAGE = 'no line of the input describes a node with NodeName=',
             HINT = 'Give slurm.conf, or the output of "scontrol show node".';
     END IF;
-    RETURN ARRAY(SELECT (name, capacity, labels, card_models, card_memory, coalesce(down ->> name, closed), remarks, problem)::resched_internal.imported_node
-                 FROM unnest(result));
 END
+$$;
+COMMENT ON FUNCTION resched_internal.slurm_entries IS 'the records in Slurm''s text with DEFAULT lines applied, measured before any is copied for its hosts';
+
+-- A DownNodes line closes its nodes even if the rest of it is not understood.
+CREATE FUNCTION resched_internal.slurm_nodes(nodes text) RETURNS resched_internal.imported_node[]
+LANGUAGE sql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+    WITH entries AS (
+        SELECT e.line, e.is_down, e.hosts, e.node FROM resched_internal.slurm_entries(nodes) e
+    ), listed AS (
+        SELECT unnest(hosts) AS host, node FROM entries WHERE NOT is_down
+    ), down AS (
+        SELECT DISTINCT ON (host, CASE WHEN host IS NULL THEN line END) host, line, (node).problem, (node).closed
+        FROM entries, unnest(hosts) host WHERE is_down ORDER BY host, CASE WHEN host IS NULL THEN line END, line DESC
+    )
+    SELECT array_agg((
+        host, (node).capacity, (node).labels, (node).card_models, (node).card_memory,
+        coalesce(d.problem, d.closed, (node).closed), (node).remarks,
+        CASE WHEN node IS NULL THEN coalesce(d.problem, format('line %s: it is down, but no NodeName line describes it', d.line))
+             ELSE (node).problem END)::resched_internal.imported_node)
+    FROM listed FULL JOIN down d USING (host)
 $$;
 COMMENT ON FUNCTION resched_internal.slurm_nodes IS 'the nodes in Slurm''s text, with DEFAULT and DownNodes lines applied';
 

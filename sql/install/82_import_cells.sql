@@ -79,6 +79,8 @@ COMMENT ON FUNCTION resched_internal.number_cell IS 'the number of a device, cor
 CREATE FUNCTION resched_internal.cpu_list_cell(place text, cell text) RETURNS SETOF integer
 LANGUAGE plpgsql VOLATILE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+    max_cpus CONSTANT integer := 100000;
+    spanned integer := 0;
     item text;
     part integer[];
 BEGIN
@@ -88,6 +90,11 @@ BEGIN
         IF part IS NULL OR part[2] < part[1] OR part[3] = 0 OR part[4] < part[3] THEN
             PERFORM resched_internal.refuse_output(place, format('"%s" is not a list of CPUs', left(cell, 80)),
                                                    'A list looks like 0-7,64-71 or 0-14:2.');
+        END IF;
+        spanned := spanned + coalesce(part[2] - part[1], 0) + 1;
+        IF spanned > max_cpus THEN
+            RAISE program_limit_exceeded USING
+                MESSAGE = format('%s: a list of CPUs cannot span more than %s', place, max_cpus), HINT = 'Look for a mistyped number.';
         END IF;
         RETURN QUERY
         SELECT cpu FROM generate_series(part[1], coalesce(part[2], part[1])) cpu

@@ -203,6 +203,16 @@ def test_a_card_with_no_type_has_no_model(tx, gres, models):
     assert cards(tx, "model") == models
 
 
+def test_the_last_down_line_counts_even_if_its_reason_is_not_understood(tx):
+    report = load(tx, "slurm", "DownNodes=a,b\nNodeName=a,b,c\nDownNodes=a State=DRAIN\nDownNodes=c Reason=bad fans")
+    assert [action for _, action, _ in report] == ["added"] * 3
+    assert rows(tx, "SELECT labels ->> 'resched/closed' FROM resched.instances ORDER BY name") == [
+        ("state DRAIN",),
+        ("state DOWN",),
+        ('line 4: "fans" is not of the form Key=Value',),
+    ]
+
+
 @pytest.mark.parametrize("text", [SCONTROL, SCONTROL.replace("\n   ", " ")], ids=["lines", "one-liner"])
 def test_scontrol(tx, text):
     assert load(tx, "slurm", text) == [
@@ -238,6 +248,9 @@ def test_slurm_settings(tx, settings, expected):
         ("NodeName=a[4-1]", "rising"),
         ("NodeName=a Name=gpu File=/dev/nvidia3 Cores=0-23 Links=-1,2,0,0", "gres.conf"),
         ("NodeName=a\n CPUAlloc=0 CPUTot=8\n RealMemory=512", "cut short"),
+        ("DownNodes=b[1-2 State=DOWN", "unbalanced"),
+        ("DownNodes= State=DOWN", "no name"),
+        ("DownNodes=b,c", "no NodeName line"),
         ("Include nodes.conf", "included file"),
     ],
 )

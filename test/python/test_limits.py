@@ -1,5 +1,6 @@
 """Each stated limit is refused with 54000, and a size far beyond it is refused before memory is spent on it."""
 
+import json
 import re
 from pathlib import Path
 
@@ -68,6 +69,37 @@ LIMITS = {
     ),
     "hosts": ("Nodes in one import", 100_000, "SELECT resched.import_slurm('NodeName=n[1-{n}]')", False, 10**17),
     "nodes": ("Nodes in one import", 100_000, "SELECT resched.import_kubernetes(t) FROM given", False, None),
+    "fleet's cards": (
+        "Cards in one import",
+        2_000_000,
+        "SELECT resched.import_slurm(format(E'NodeName=a Gres=gpu:%s\\n"
+        "NodeName=m[1-%s] Gres=gpu:h100:2048', {n} % 2048, {n} / 2048))",
+        False,
+        200_000_000,
+    ),
+    "Slurm model": (
+        "Bytes in a Slurm host's name, or in a card's model",
+        255,
+        "SELECT resched.import_slurm('NodeName=n Gres=gpu:' || repeat('m', {n}) || ':1024')",
+        True,
+        500_000,
+    ),
+    "Kubernetes model": (
+        "Bytes in a Slurm host's name, or in a card's model",
+        255,
+        """SELECT resched.import_kubernetes('{{"status": {{"allocatable": {{"nvidia.com/gpu": 1024}}}}, "metadata":"""
+        """ {{"name": "n", "labels": {{"nvidia.com/gpu.product": "' || repeat('m', {n}) || '"}}}}}}')""",
+        True,
+        500_000,
+    ),
+    "affinity": (
+        "CPUs that the ranges",
+        100_000,
+        "SELECT resched.import_gpu_topology('a', E'GPU0 CPU Affinity\\nGPU0 X '"
+        " || repeat('0-999,', ({n} - 1) / 1000) || '0-' || ({n} - 1) % 1000)",
+        True,
+        20_000_000,
+    ),
     "spread": (
         "Replicas that `spread`",
         10_000_000,
@@ -139,3 +171,27 @@ def test_a_huge_size_costs_no_memory(fleet, connect, name):
         session.execute(statement.format(n=huge))
     # The server reads the text from its pages, unpacks it and copies it before we see it.
     assert peak_megabytes(session) - before < MOST_MEGABYTES + 3 * text_megabytes
+
+
+LONG = "f" * 30_000
+MANY_CARDS = {"metadata": {"name": "n"}, "status": {"allocatable": {"amd.com/gpu": 8192}}}
+SWELLING = {
+    "features": ("slurm", f"NodeName=n[1-100000] Features={LONG}", "134217728 bytes"),
+    "defaults": ("slurm", f"NodeName=DEFAULT Features={LONG}\n" + "NodeName=n[1-100]\n" * 1000, "134217728 bytes"),
+    "problem": ("slurm", f"NodeName=n[1-100000] {LONG}", "134217728 bytes"),
+    "reason": ("slurm", f"NodeName=n1\nDownNodes=n[1-100000] State=DOWN+{LONG}", "134217728 bytes"),
+    "down": ("slurm", "NodeName=n1\n" + "".join(f"DownNodes=r{n}n[1-60000]\n" for n in range(50)), "100000 nodes"),
+    "untyped cards": ("slurm", "NodeName=n[1-100000] Gres=gpu:2048", "2000000 cards"),
+    "Kubernetes cards": ("kubernetes", json.dumps([MANY_CARDS] * 250), "2000000 cards"),
+}
+
+
+@pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="memory is read from /proc")
+@pytest.mark.parametrize(("system", "text", "saying"), SWELLING.values(), ids=SWELLING)
+def test_a_short_text_for_a_huge_fleet_costs_no_memory(fleet, connect, system, text, saying):
+    session = connect(dbname=fleet.info.dbname, options="-c jit=off")
+    session.execute(f"SELECT resched.fits('a', {DAY}, 'cpu=1')")
+    before = peak_megabytes(session)
+    with fails("54000", saying):
+        session.execute(f"SELECT resched.import_{system}(%s)", [text])
+    assert peak_megabytes(session) - before < MOST_MEGABYTES
