@@ -1,6 +1,20 @@
 
 -- Reading the output of "kubectl get nodes -o json".
 
+CREATE FUNCTION resched_internal.parse_json_lines(
+    lines text[], first_line integer, last_line integer, OUT document jsonb, OUT bad_line integer, OUT detail text)
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    context text;
+BEGIN
+    document := array_to_string(lines[first_line : last_line], E'\n');
+EXCEPTION WHEN data_exception THEN
+    GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, context = PG_EXCEPTION_CONTEXT;
+    bad_line := first_line - 1 + substring(context FROM '\d+')::integer;
+END
+$$;
+COMMENT ON FUNCTION resched_internal.parse_json_lines IS 'a run of lines as JSON, or else where and why they are not';
+
 CREATE FUNCTION resched_internal.kubernetes_items(nodes text) RETURNS jsonb
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -9,8 +23,8 @@ DECLARE
     first_line integer;
     last_line integer;
     document jsonb;
+    bad_line integer;
     detail text;
-    context text;
 BEGIN
     -- Prompts may stand above and below, and may begin with a bracket.
     SELECT min(number) FILTER (WHERE line ~ '^\s*(\{\s*("|\}|$)|\[\s*(\{|\]|$))'), max(number) FILTER (WHERE line ~ '[]}",]\s*$')
@@ -18,13 +32,15 @@ BEGIN
     IF first_line IS NULL THEN
         RAISE invalid_text_representation USING MESSAGE = 'no line of the input begins a JSON document', HINT = hint;
     END IF;
-    BEGIN
-        document := repeat(E'\n', first_line - 1) || array_to_string(lines[first_line : greatest(first_line, last_line)], E'\n');
-    EXCEPTION WHEN data_exception THEN
-        GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, context = PG_EXCEPTION_CONTEXT;
+    SELECT * INTO document, bad_line, detail FROM resched_internal.parse_json_lines(lines, first_line, greatest(first_line, last_line));
+    -- A prompt may also end as JSON does.  What follows a whole document is passed over, unless it has keys of its own.
+    IF document IS NULL AND NOT EXISTS (SELECT FROM unnest(lines[bad_line:]) line WHERE line ~ '"\s*:') THEN
+        document := (resched_internal.parse_json_lines(lines, first_line, bad_line - 1)).document;
+    END IF;
+    IF document IS NULL THEN
         RAISE invalid_text_representation USING
-            MESSAGE = format('line %s: the input is not valid JSON', substring(context FROM '\d+')), DETAIL = detail, HINT = hint;
-    END;
+            MESSAGE = format('line %s: the input is not valid JSON', bad_line), DETAIL = detail, HINT = hint;
+    END IF;
 
     document := CASE WHEN jsonb_typeof(document) = 'array' THEN document
                      WHEN jsonb_typeof(document -> 'items') = 'array' THEN document -> 'items'

@@ -7,7 +7,7 @@ DECLARE
     -- Prompts around the document are blanked, so that the JSON parser's errors give the file's line numbers.
     start CONSTANT integer := length(substring(output FROM '^(.*?)\{\s*"'));
     document CONSTANT jsonb := lower(regexp_replace(left(output, start), '[^\n]', '', 'g')
-                                     || regexp_replace(substr(output, start + 1), '(\]\s*\})[^{}]*$', '\1'));
+                                     || regexp_replace(substr(output, start + 1), '(\]\s*\})([^{}]*|[^"]*)$', '\1'));
 BEGIN
     IF jsonb_typeof(document -> 'cpus') IS DISTINCT FROM 'array' THEN
         PERFORM resched_internal.refuse_output(

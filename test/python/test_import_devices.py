@@ -106,6 +106,12 @@ def test_lscpu_formats(tx, output, habit):
     assert load(tx, "lscpu", PARSABLE) == [("unchanged", None)]
 
 
+@pytest.mark.parametrize("prompt", ["me@host [~]", "me {main}", '$ echo "done"'])
+def test_a_prompt_below_json(tx, prompt):
+    load(tx, "lscpu", f"{AS_JSON}\n{prompt}")
+    assert cpus(tx) == CPUS
+
+
 def test_gaps_and_unknown_nodes(tx):
     report = load(tx, "lscpu", "# CPU,Core,Socket,Node\n1,0,0,\n5,1,0,\nops@a:~$")
     assert report == [("added", "added cpu 1,5; set cpu=2"), ("skipped", "line 4 was not understood: ops@a:~$")]

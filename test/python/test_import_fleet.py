@@ -170,12 +170,19 @@ def test_a_node_that_takes_no_work(tx, parts, is_open):
         ("NAME STATUS\na Ready", "no line"),
         ('$ kubectl\n\n{\n"items": [,]\n}', "line 4: the input is not valid JSON"),
         (listing(node())[:-20], "not valid JSON"),
+        (f"{json.dumps(node())}\n[~]\n{json.dumps(node(name='b'))}", "line 2: the input is not valid JSON"),
         ('\n{"lscpu": []}', "line 2: the JSON document is neither"),
     ],
 )
 def test_input_that_is_not_kubectls(tx, text, saying):
     with pytest.raises(psycopg.DataError, match=saying):
         load(tx, "kubernetes", text)
+
+
+@pytest.mark.parametrize("prompt", ["me@host [~]\n$ ", "[12:00]", "[1]", "me {main}", '$ echo "done"', "\nso far,\n[~]"])
+@pytest.mark.parametrize("text", [listing(node()), json.dumps(node())], ids=["lines", "one-liner"])
+def test_a_prompt_that_ends_as_json_does(tx, text, prompt):
+    assert load(tx, "kubernetes", f"{prompt}\n{text}\n{prompt}")[0][:2] == ("a", "added")
 
 
 def test_items_that_are_not_nodes(tx):
