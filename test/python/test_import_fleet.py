@@ -416,9 +416,12 @@ def test_the_manuals_recipes(db, database, tmp_path):
         return psql(recipe, database, tmp_path).stderr
 
     assert "line 4, column demand" in errors('kes01,2130-04-01,2130-04-02,x,"cpu=1,5"\n')
-    assert "line 4" in errors("kes01,2130-04-01,,x,cpu=1\n")
+    cells = ["kes01", "2130-04-01", "2130-04-02", "x", "cpu=1"]
+    for column in range(len(cells)):
+        for blank in ("", '""', " "):
+            assert "line 4" in errors(",".join([*cells[:column], blank, *cells[column + 1 :]]) + "\n"), (column, blank)
     assert "exceeds the capacity" in errors("kes01,2130-04-01,2130-04-02,x,cpu=17\n")
-    assert errors(",,,,\n") == ""
+    assert errors(',,,,\n"","","","",""\n') == ""
     assert rows(
         db, "SELECT owner, timezone('UTC', lower(during))::text, demand::text FROM resched.bookings ORDER BY id"
     ) == [
