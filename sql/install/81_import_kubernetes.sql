@@ -59,12 +59,13 @@ COMMENT ON FUNCTION resched_internal.kubernetes_items IS 'the objects in kubectl
 CREATE FUNCTION resched_internal.kubernetes_closure(item jsonb) RETURNS text
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
     SELECT concat_ws(', ',
-        CASE WHEN lower(item #>> '{spec,unschedulable}') = 'true' THEN 'cordoned' END,
+        CASE WHEN lower(item #>> '{spec,unschedulable}' COLLATE "C") = 'true' THEN 'cordoned' END,
         (SELECT 'not ready' FROM jsonb_path_query(item, '$.status.conditions[*]') c
-         WHERE lower(c ->> 'type') = 'ready' AND lower(c ->> 'status') <> 'true' LIMIT 1),
+         WHERE lower(c ->> 'type' COLLATE "C") = 'ready' AND lower(c ->> 'status' COLLATE "C") <> 'true' LIMIT 1),
         (SELECT string_agg(DISTINCT 'taint ' || (taint ->> 'key'), ', ')
-         FROM jsonb_path_query(item, '$.spec.taints[*] ? (@.effect like_regex "^No(Schedule|Execute)$" flag "i")') taint
-         WHERE NOT item #> '{status,allocatable}' ?| ARRAY[taint ->> 'key', taint ->> 'key' || '.shared']))
+         FROM jsonb_path_query(item, '$.spec.taints[*]') taint
+         WHERE lower(taint ->> 'effect' COLLATE "C") IN ('noschedule', 'noexecute')
+           AND NOT item #> '{status,allocatable}' ?| ARRAY[taint ->> 'key', taint ->> 'key' || '.shared']))
 $$;
 COMMENT ON FUNCTION resched_internal.kubernetes_closure IS 'why a Kubernetes node takes no work; empty if it does';
 
@@ -83,7 +84,7 @@ DECLARE
     slices numeric := coalesce((node.capacity -> 'nvidia.com/gpu.shared')::numeric, 0);
     cards numeric;
 BEGIN
-    IF slices = 0 AND (replicas > 1 OR product ~* '-SHARED$') THEN
+    IF slices = 0 AND (replicas > 1 OR product COLLATE "C" ~* '-SHARED$') THEN
         slices := whole;
         whole := 0;
     END IF;
@@ -95,7 +96,7 @@ BEGIN
         node.remarks := node.remarks || format('%s time slices are %s cards', slices, coalesce((cards - whole)::text, 'an unknown number of'));
     END IF;
     node.capacity := node.capacity - '{nvidia.com/gpu,nvidia.com/gpu.shared}'::text[] || jsonb_strip_nulls(jsonb_build_object('gpu', cards));
-    node.card_models := resched_internal.repeat_model(regexp_replace(product, '-SHARED$', '', 'i'),
+    node.card_models := resched_internal.repeat_model(regexp_replace(product COLLATE "C", '-SHARED$', '', 'i'),
                                                       resched_internal.device_count(node.capacity, 'gpu'));
 
     -- Beside MIG slices that have names of their own, the label may describe one of them.
@@ -121,7 +122,7 @@ BEGIN
     node.name := nullif(btrim(item #>> '{metadata,name}'), '');
     node.labels := coalesce(nullif(item #> '{metadata,labels}', 'null'), '{}');
     node.problem := CASE WHEN node.name IS NULL THEN format('item %s has no metadata.name', number)
-                         WHEN lower(btrim(item ->> 'kind')) <> 'node' THEN format('it is a %s, not a Node', item ->> 'kind')
+                         WHEN lower(btrim(item ->> 'kind') COLLATE "C") <> 'node' THEN format('it is a %s, not a Node', item ->> 'kind')
                          WHEN jsonb_typeof(allocatable) IS DISTINCT FROM 'object' OR allocatable = '{}' THEN 'it has no status.allocatable'
                          WHEN jsonb_typeof(node.labels) <> 'object' THEN 'its metadata.labels is not an object' END;
     IF node.problem IS NOT NULL THEN

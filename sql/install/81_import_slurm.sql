@@ -19,15 +19,15 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
         WHERE whole !~ '^\s*(#|$)'
     ), marked AS (
         SELECT *, lag(code, 1, '') OVER (ORDER BY number) ~ '\\\s*$' AS follows,
-               code ~* '\m(CPUs|Procs|Boards|Sockets\w*|CoresPerSocket|ThreadsPerCore|RealMemory|Gres|Features?|State|Weight|\w+Spec[CL]\w+)\s*='
-                   AND code !~* '\m(PartitionName|NodeSet|FrontendName)\s*=' AS wrapped,
-               code ~* '^\s*include\s' OR (code ~* '\m(NodeName|DownNodes)\s*=' AND code !~* '^\s*(Reason|Comment|Extra)=') AS begins
+               code COLLATE "C" ~* '\m(CPUs|Procs|Boards|Sockets\w*|CoresPerSocket|ThreadsPerCore|RealMemory|Gres|Features?|State|Weight|\w+Spec[CL]\w+)\s*='
+                   AND code COLLATE "C" !~* '\m(PartitionName|NodeSet|FrontendName)\s*=' AS wrapped,
+               code COLLATE "C" ~* '^\s*include\s' OR (code COLLATE "C" ~* '\m(NodeName|DownNodes)\s*=' AND code COLLATE "C" !~* '^\s*(Reason|Comment|Extra)=') AS begins
         FROM lines
     ), grouped AS (
         SELECT *, max(number) FILTER (WHERE begins) OVER (ORDER BY number) AS start FROM marked
     ), continued AS (
         SELECT *, bool_and(begins OR follows OR wrapped) OVER (PARTITION BY start ORDER BY number) AS belongs,
-               bool_or(code ~* '\m(CPUAlloc|CPUTot|CfgTRES|AllocMem)=') OVER (PARTITION BY start) AS from_scontrol
+               bool_or(code COLLATE "C" ~* '\m(CPUAlloc|CPUTot|CfgTRES|AllocMem)=') OVER (PARTITION BY start) AS from_scontrol
         FROM grouped WHERE start IS NOT NULL
     )
     SELECT start, string_agg(CASE WHEN from_scontrol THEN whole ELSE regexp_replace(code, '\\\s*$', '') END, E'\n' ORDER BY number), from_scontrol
@@ -43,11 +43,11 @@ DECLARE
 BEGIN
     IF shown THEN
         -- These run to the end of the line, and may hold anything.  The last of equal keys stays, so the first goes last.
-        body := regexp_replace(body, '\m(Reason|Comment|Extra)=[^\n]*', '', 'gi');
-        RETURN (SELECT jsonb_object_agg(lower(m[1]), m[2] ORDER BY number DESC)
+        body := regexp_replace(body COLLATE "C", '\m(Reason|Comment|Extra)=[^\n]*', '', 'gi');
+        RETURN (SELECT jsonb_object_agg(lower(m[1] COLLATE "C"), m[2] ORDER BY number DESC)
                 FROM regexp_matches(body, '(?:^|\s)(\w+)=(\S*)', 'g') WITH ORDINALITY r (m, number));
     END IF;
-    RETURN (SELECT coalesce(jsonb_object_agg(lower(m[1]), btrim(m[2], '"')), '{}') FROM regexp_matches(body, setting, 'g') m)
+    RETURN (SELECT coalesce(jsonb_object_agg(lower(m[1] COLLATE "C"), btrim(m[2], '"')), '{}') FROM regexp_matches(body, setting, 'g') m)
            || jsonb_strip_nulls(jsonb_build_object('?', substring(regexp_replace(body, setting, '', 'g') FROM '\S+')));
 END
 $$;
@@ -55,11 +55,13 @@ COMMENT ON FUNCTION resched_internal.slurm_settings IS 'the keys and values of o
 
 CREATE FUNCTION resched_internal.slurm_number(settings jsonb, key text) RETURNS numeric
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    value CONSTANT text := settings ->> lower(key COLLATE "C");
 BEGIN
-    IF settings ->> lower(key) !~ '^[0-9]+$' THEN
-        RAISE invalid_text_representation USING MESSAGE = format('%s=%s is not a whole number', key, settings ->> lower(key));
+    IF value !~ '^[0-9]+$' THEN
+        RAISE invalid_text_representation USING MESSAGE = format('%s=%s is not a whole number', key, value);
     END IF;
-    RETURN settings ->> lower(key);
+    RETURN value;
 END
 $$;
 COMMENT ON FUNCTION resched_internal.slurm_number IS 'a setting as a whole number; null if it is absent';
@@ -89,7 +91,7 @@ LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg
 DECLARE
     closing CONSTANT text := '\*|\m(DOWN|DRAIN|FAIL|FUTURE|INVAL|NOT_RESPONDING)';
     gres CONSTANT text := settings ->> 'gres';
-    state CONSTANT text := nullif(upper(settings ->> 'state'), 'UNKNOWN');
+    state CONSTANT text := nullif(upper(settings ->> 'state' COLLATE "C"), 'UNKNOWN');
     -- 1 is what Slurm assumes when it is not told.
     mebibytes CONSTANT numeric := nullif(resched_internal.slurm_number(settings, 'RealMemory'), 1)
                                   - coalesce(resched_internal.slurm_number(settings, 'MemSpecLimit'), 0);
@@ -108,14 +110,14 @@ BEGIN
 
     node.capacity := CASE WHEN gres IS NULL THEN '{}' ELSE '{"gpu": 0}' END::jsonb
         || (SELECT coalesce(jsonb_object_agg(name, total), '{}')
-            FROM (SELECT lower(name), sum(count) FROM resched_internal.slurm_gres(gres) WHERE consumed GROUP BY 1) g (name, total))
+            FROM (SELECT lower(name COLLATE "C"), sum(count) FROM resched_internal.slurm_gres(gres) WHERE consumed GROUP BY 1) g (name, total))
         || jsonb_strip_nulls(jsonb_build_object('cpu', resched_internal.slurm_cpus(settings), 'ram', mebibytes * 1048576));
     node.remarks := ARRAY(SELECT name || ' is no_consume, so it is left out' FROM resched_internal.slurm_gres(gres) WHERE NOT consumed);
     node := resched_internal.check_imported_node(node);
 
     node.card_models := ARRAY(SELECT unnest(resched_internal.repeat_model(g.type, g.count::integer))
                               FROM resched_internal.slurm_gres(gres) WITH ORDINALITY g
-                              WHERE lower(g.name) = 'gpu' AND g.consumed ORDER BY g.ordinality);
+                              WHERE lower(g.name COLLATE "C") = 'gpu' AND g.consumed ORDER BY g.ordinality);
     node.labels := jsonb_strip_nulls(jsonb_build_object(
         'slurm/features', array_remove(string_to_array(coalesce(settings ->> 'availablefeatures', settings ->> 'features', settings ->> 'feature'), ','), '(null)'),
         'slurm/partitions', string_to_array(settings ->> 'partitions', ',')));
@@ -160,11 +162,11 @@ BEGIN
     FOR line, body, shown IN SELECT * FROM resched_internal.slurm_records(nodes) LOOP
         settings := resched_internal.slurm_settings(body, shown);
         is_down := coalesce(settings ? 'downnodes', false);
-        IF body ~* '^\s*include\s' THEN
+        IF body COLLATE "C" ~* '^\s*include\s' THEN
             hosts := '{NULL}';
             node := NULL;
             node.problem := format('line %s: an included file is not read; import it too', line);
-        ELSIF upper(settings ->> 'nodename') = 'DEFAULT' AND NOT is_down THEN
+        ELSIF upper(settings ->> 'nodename' COLLATE "C") = 'DEFAULT' AND NOT is_down THEN
             defaults := defaults || settings;
             CONTINUE;
         ELSE

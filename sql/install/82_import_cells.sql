@@ -58,7 +58,7 @@ COMMENT ON FUNCTION resched_internal.name_cells IS 'a row as an object; columns 
 
 CREATE FUNCTION resched_internal.known_cell(cell text) RETURNS text
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
-RETURN CASE WHEN cell !~* '^(-?|N/A|\[.*\])$' THEN cell END;
+RETURN CASE WHEN cell COLLATE "C" !~* '^(-?|N/A|\[.*\])$' THEN cell END;
 COMMENT ON FUNCTION resched_internal.known_cell IS 'NULL for the ways in which a tool says that it does not know';
 
 CREATE FUNCTION resched_internal.number_cell(place text, name text, cell text, required boolean DEFAULT false) RETURNS integer

@@ -73,11 +73,11 @@ LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp SET enable_
 BEGIN
     RETURN QUERY
     WITH own AS (
-        SELECT d.id, d.ordinal, d.healthy, CASE WHEN d.kind = 'gpu' THEN lower(d.uuid) END AS uuid
+        SELECT d.id, d.ordinal, d.healthy, CASE WHEN d.kind = 'gpu' THEN lower(d.uuid COLLATE "C") END AS uuid
         FROM resched.devices d WHERE d.instance = target AND d.kind = listing -> 0 ->> 'kind'
     ), listed AS (
         SELECT l.ordinal, min(o.id) AS known_as
-        FROM resched_internal.listed_devices(listing) l LEFT JOIN own o ON o.uuid = lower(l.uuid) GROUP BY l.ordinal
+        FROM resched_internal.listed_devices(listing) l LEFT JOIN own o ON o.uuid = lower(l.uuid COLLATE "C") GROUP BY l.ordinal
     )
     SELECT o.id, o.ordinal, coalesce(by_uuid.ordinal, by_number.ordinal), o.healthy
     FROM own o

@@ -6,7 +6,7 @@ LANGUAGE plpgsql VOLATILE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_
 DECLARE
     -- Prompts around the document are blanked, so that the JSON parser's errors give the file's line numbers.
     start CONSTANT integer := length(substring(output FROM '^(.*?)\{\s*"'));
-    document CONSTANT jsonb := lower(regexp_replace(left(output, start), '[^\n]', '', 'g')
+    document CONSTANT jsonb := lower(regexp_replace(left(output COLLATE "C", start), '[^\n]', '', 'g')
                                      || regexp_replace(substr(output, start + 1), '(\]\s*\})([^{}]*|[^"]*)$', '\1'));
 BEGIN
     IF jsonb_typeof(document -> 'cpus') IS DISTINCT FROM 'array' THEN
@@ -33,7 +33,7 @@ BEGIN
         skipped := NULL;
         IF names IS NULL THEN
             separator := replace(resched_internal.cell_separator(content), '\t', '\s+');
-            names := resched_internal.split_cells(regexp_replace(lower(content), '#\s*', ''), separator);
+            names := resched_internal.split_cells(regexp_replace(lower(content COLLATE "C"), '#\s*', ''), separator);
             IF NOT ('cpu' = ANY (names) AND (names && '{core,socket,node,online}' OR names = '{cpu}')
                     AND array_to_string(names, '') ~ '^[\w:%-]+$') THEN
                 names := NULL;
@@ -45,8 +45,8 @@ BEGIN
             -- lscpu -p leaves out the caches of a CPU that has none.
             required := (SELECT max(n) FROM unnest(names) WITH ORDINALITY c (name, n) WHERE separator = '\s+' OR name !~ '^(l[0-9]|$)');
         ELSIF content !~ '^"?#(\s|$)' THEN
-            IF content ~* '^"?([-0-9,;]|(y|n|yes|no)[\s,;"])' OR content ~ '[,;]\s*[0-9]+\s*[,;]|\s[0-9]+\s+[0-9]+\s' THEN
-                cells := resched_internal.name_cells(place, names, resched_internal.split_cells(lower(content), separator), required);
+            IF content COLLATE "C" ~* '^"?([-0-9,;]|(y|n|yes|no)[\s,;"])' OR content ~ '[,;]\s*[0-9]+\s*[,;]|\s[0-9]+\s+[0-9]+\s' THEN
+                cells := resched_internal.name_cells(place, names, resched_internal.split_cells(lower(content COLLATE "C"), separator), required);
             ELSE
                 skipped := resched_internal.skipped_note(place, content);
             END IF;

@@ -4,7 +4,7 @@
 CREATE FUNCTION resched_internal.gpu_fields(header text, separator text) RETURNS text[]
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
     SELECT array_agg(regexp_replace(cell, '^gpu_(?=name$|uuid$)|\s*\[.*\]$', '', 'g') ORDER BY n)
-    FROM unnest(resched_internal.split_cells(lower(header), separator)) WITH ORDINALITY c (cell, n)
+    FROM unnest(resched_internal.split_cells(lower(header COLLATE "C"), separator)) WITH ORDINALITY c (cell, n)
     HAVING bool_and(cell ~ '^([a-z_][\w.]*\s*(\[.*\])?)?$') AND bool_or(cell ~ '^(index|(gpu_)?(uuid|name)|memory\.total.*)$')
 $$;
 COMMENT ON FUNCTION resched_internal.gpu_fields IS 'the fields that a header of nvidia-smi names, or NULL if the line is no header';
@@ -15,17 +15,17 @@ DECLARE
     hint CONSTANT text := 'Check that the columns are named in the order of the values.';
     uuid CONSTANT text := resched_internal.known_cell(cells ->> 'uuid');
     memory CONSTANT text := resched_internal.known_cell(cells ->> 'memory.total');
-    size CONSTANT text[] := regexp_match(lower(memory), '^([1-9][0-9]{0,6})\s*(mib|gib)?$');
+    size CONSTANT text[] := regexp_match(lower(memory COLLATE "C"), '^([1-9][0-9]{0,6})\s*(mib|gib)?$');
     unit CONSTANT text := coalesce(size[2], header_unit, 'mib');
 BEGIN
-    IF uuid !~* '^GPU-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$' THEN
+    IF uuid COLLATE "C" !~* '^GPU-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$' THEN
         PERFORM resched_internal.refuse_output(place, format('"%s" is not the UUID of a card', left(uuid, 80)), hint);
     END IF;
     IF memory IS NOT NULL AND (size IS NULL OR unit NOT IN ('mib', 'gib')) THEN
         PERFORM resched_internal.refuse_output(place, format('memory.total "%s" is not a whole number of MiB', left(memory, 80)), hint);
     END IF;
     RETURN jsonb_build_object(
-        'place', place, 'kind', 'gpu', 'uuid', 'GPU-' || lower(substr(uuid, 5)),
+        'place', place, 'kind', 'gpu', 'uuid', 'GPU-' || lower(substr(uuid, 5) COLLATE "C"),
         'ordinal', resched_internal.number_cell(place, 'index', coalesce(cells ->> 'index', number::text), required => true),
         'model', resched_internal.known_cell(cells ->> 'name'),
         'memory', size[1]::numeric * CASE unit WHEN 'gib' THEN 1024 ELSE 1 END * 1024 * 1024);
@@ -56,14 +56,14 @@ BEGIN
         IF header IS NOT NULL THEN
             names := header;
             separator := resched_internal.cell_separator(content);
-            unit := substring(lower(content) FROM 'memory\.total\s*\[(\w+)\]');
+            unit := substring(lower(content COLLATE "C") FROM 'memory\.total\s*\[(\w+)\]');
             CONTINUE;
         END IF;
 
         -- First as a line of nvidia-smi -L.
-        cells := jsonb_object('{index,name,uuid}', regexp_match(content, '^GPU ([0-9]+): (.*) \(UUID: (.*)\)$', 'i'));
-        IF cells IS NULL AND content !~* 'nvidia-smi|\mMIG-'
-           AND (content ~* '^"?[0-9]+"?\s*([,;\t]|$)|GPU-[0-9a-f]{8}'
+        cells := jsonb_object('{index,name,uuid}', regexp_match(content COLLATE "C", '^GPU ([0-9]+): (.*) \(UUID: (.*)\)$', 'i'));
+        IF cells IS NULL AND content COLLATE "C" !~* 'nvidia-smi|\mMIG-'
+           AND (content COLLATE "C" ~* '^"?[0-9]+"?\s*([,;\t]|$)|GPU-[0-9a-f]{8}'
                 OR (separator IS NOT NULL OR columns IS NOT NULL) AND content ~ '[,;\t]\s*"?[0-9[]') THEN
             IF names IS NULL THEN
                 PERFORM resched_internal.refuse_output(place, 'there is no header above these values',
@@ -77,7 +77,7 @@ BEGIN
         IF cells IS NOT NULL THEN
             RETURN QUERY SELECT resched_internal.listed_card(place, cells, cards, unit), NULL;
             cards := cards + 1;
-        ELSIF content ~* '\mMIG-' THEN
+        ELSIF content COLLATE "C" ~* '\mMIG-' THEN
             RETURN QUERY SELECT NULL::jsonb, format('%s is a MIG instance, not a card', place);
         ELSIF cards > 0 OR separator IS NOT NULL THEN
             RETURN QUERY SELECT NULL::jsonb, resched_internal.skipped_note(place, content);

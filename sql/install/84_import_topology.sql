@@ -13,7 +13,7 @@ DECLARE
 BEGIN
     matrix := '{}';
     skipped := '{}';
-    FOR place, content IN SELECT l.place, upper(l.content) FROM resched_internal.output_lines(output) l LOOP
+    FOR place, content IN SELECT l.place, upper(l.content COLLATE "C") FROM resched_internal.output_lines(output) l LOOP
         -- Tabs are doubled or lost too often to count them.  A paste can also drop an escape's first byte alone.
         content := regexp_replace(content, '(\^\[)?\[[04]M|"', '', 'g');
         content := regexp_replace(regexp_replace(content, '(CPU|NUMA)\s+AFFINITY', '\1_AFFINITY', 'g'), 'GPU\s+NUMA\s+ID', 'GPU_NUMA_ID');

@@ -1,8 +1,13 @@
-"""What every import does to its text first."""
+"""What every import does to its text first, and how it reads it under any locale and settings."""
+
+import re
 
 import pytest
 
-from booking import fails, one
+from booking import fails, one, rows
+from conftest import ROOT
+from test_import_devices import AS_JSON, EXTENDED, TOPOLOGY, smi
+from test_import_fleet import CONF, SCONTROL, listing, node
 
 DIRTY = "\ufeff\x1b]0;title\x07$ ls\r\n\r\n\x1b[4ma\u00a0b\x1b(B\x1b[0m\r\r\nend\r"
 
@@ -28,3 +33,37 @@ def test_cleaning_in_any_encoding(admin, connect, database, encoding, raw, clean
 def test_size_limit(conn):
     with fails("54000", "more than 134217728 bytes"):
         conn.execute("SELECT resched_internal.clean_text(repeat(repeat('x', 1024), 128 * 1024) || 'x')")
+
+
+def import_everything(conn):
+    """The reports of every kind of import, in either case of letters, and what they leave in the tables."""
+    fleet = [CONF + "Include x\nNodeName=d CPUs=4 Weight=1 State=drain Gres=NIC:2 MemSpecLimit=1", SCONTROL]
+    machine = [("lscpu", EXTENDED), ("lscpu", AS_JSON), ("nvidia_smi", smi(1, 2, 3, 4)), ("gpu_topology", TOPOLOGY)]
+    conn.execute("CREATE EXTENSION IF NOT EXISTS resched CASCADE; SELECT resched.setup()")
+    results = [rows(conn, "SELECT * FROM resched.import_kubernetes(%s)", listing(node({}, {"memory": "8"})))]
+    for case in (str.lower, str.upper):
+        for text in fleet:
+            results.append(rows(conn, "SELECT * FROM resched.import_slurm(%s)", case(text)))
+        for tool, text in machine:
+            results.append(rows(conn, f"SELECT * FROM resched.import_{tool}('m', %s)", case(text)))
+    return [*results, rows(conn, "SELECT * FROM resched.devices ORDER BY id")]
+
+
+def test_a_turkish_database_reads_the_same_keywords(admin, connect, database):
+    if admin.info.server_version < 150000 or not rows(admin, "SELECT FROM pg_collation WHERE collname = 'tr-x-icu'"):
+        pytest.skip("the server cannot make a database with an ICU locale")
+    with connect() as plain:
+        expected = import_everything(plain)
+    admin.execute(f"DROP DATABASE {database}")
+    admin.execute(
+        f"CREATE DATABASE {database} TEMPLATE template0 ENCODING UTF8 LOCALE 'C' LOCALE_PROVIDER icu ICU_LOCALE 'tr'"
+    )
+    assert import_everything(connect()) == expected
+
+
+def test_no_match_that_ignores_case_depends_on_the_locale():
+    """Only the C library's Turkish locale, which few machines have, would show these."""
+    ignores_case = re.compile(r"""~\*|\bILIKE\b|, 'g?ig?'\)|flag "i"|\(\?i""")
+    for path in (ROOT / "sql/install").glob("*.sql"):
+        for line in path.read_text().splitlines():
+            assert len(ignores_case.findall(line)) <= line.count('COLLATE "C"'), f"{path.name}: {line}"
