@@ -1,10 +1,14 @@
 
 -- What every import does to its text first.
+--
+-- A quoted body is parsed under the caller's settings, so an import's function whose patterns have backslashes sets
+-- standard_conforming_strings.  Case is folded under COLLATE "C", because in Turkish I is not the capital of i.
 
 -- The patterns name characters by number, because a literal would not load into every encoding.  Where a character
 -- is one byte, a UTF-8 file's byte-order mark arrives as three characters and its non-breaking space as two.
 CREATE FUNCTION resched_internal.clean_text(raw text) RETURNS text
-LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+SET standard_conforming_strings = on AS $$
 DECLARE
     max_bytes CONSTANT integer := 128 * 1024 * 1024;
     byte_order_mark CONSTANT text := '\uFEFF|\u00EF\u00BB\u00BF';

@@ -3,7 +3,8 @@
 
 CREATE FUNCTION resched_internal.parse_json_lines(
     lines text[], first_line integer, last_line integer, OUT document jsonb, OUT bad_line integer, OUT detail text)
-LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+SET standard_conforming_strings = on AS $$
 DECLARE
     context text;
 BEGIN
@@ -16,7 +17,8 @@ $$;
 COMMENT ON FUNCTION resched_internal.parse_json_lines IS 'a run of lines as JSON, or else where and why they are not';
 
 CREATE FUNCTION resched_internal.kubernetes_items(nodes text) RETURNS jsonb
-LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+SET standard_conforming_strings = on AS $$
 DECLARE
     hint CONSTANT text := 'Give the whole output of "kubectl get nodes -o json".';
     lines CONSTANT text[] := string_to_array(resched_internal.clean_text(nodes), E'\n');
@@ -70,7 +72,8 @@ $$;
 COMMENT ON FUNCTION resched_internal.kubernetes_closure IS 'why a Kubernetes node takes no work; empty if it does';
 
 CREATE FUNCTION resched_internal.kubernetes_number(labels jsonb, label text) RETURNS integer
-LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+SET standard_conforming_strings = on AS $$
     SELECT nullif(substring(labels ->> label FROM '^\d{1,9}$')::integer, 0)
 $$;
 COMMENT ON FUNCTION resched_internal.kubernetes_number IS 'a label as a positive whole number; null if it is anything else';

@@ -12,7 +12,8 @@ COMMENT ON FUNCTION resched_internal.slurm_gres IS 'reads a list of generic reso
 -- A record is a line with NodeName= or DownNodes=, and the lines that continue it.  scontrol's is everything up to the next
 -- node.  slurm.conf's goes on after a backslash, and over wrapped lines that hold a node's own settings.
 CREATE FUNCTION resched_internal.slurm_records(nodes text) RETURNS TABLE (line bigint, body text, shown boolean)
-LANGUAGE sql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE sql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+SET standard_conforming_strings = on AS $$
     WITH lines AS (
         SELECT number, whole, split_part(whole, '#', 1) AS code
         FROM string_to_table(resched_internal.clean_text(nodes), E'\n') WITH ORDINALITY l (whole, number)
@@ -37,7 +38,8 @@ COMMENT ON FUNCTION resched_internal.slurm_records IS 'divides Slurm''s text int
 
 -- Keys are in lower case.  What slurm.conf has besides settings is under "?".
 CREATE FUNCTION resched_internal.slurm_settings(body text, shown boolean) RETURNS jsonb
-LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+SET standard_conforming_strings = on AS $$
 DECLARE
     setting CONSTANT text := '(\w+)(?:[ \t]+=[ \t]*|=(?:[ \t]+(?!\w+[ \t]*=))?)("[^"\n]*"|\S*)';
 BEGIN
@@ -87,7 +89,8 @@ $$;
 COMMENT ON FUNCTION resched_internal.slurm_cpus IS 'the CPUs that Slurm gives to jobs; null if nothing says';
 
 CREATE FUNCTION resched_internal.slurm_node(settings jsonb) RETURNS resched_internal.imported_node
-LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+SET standard_conforming_strings = on AS $$
 DECLARE
     closing CONSTANT text := '\*|\m(DOWN|DRAIN|FAIL|FUTURE|INVAL|NOT_RESPONDING)';
     gres CONSTANT text := settings ->> 'gres';
@@ -147,7 +150,8 @@ COMMENT ON FUNCTION resched_internal.slurm_record IS 'the hosts of one record, a
 
 CREATE FUNCTION resched_internal.slurm_entries(nodes text)
 RETURNS TABLE (line bigint, is_down boolean, hosts text[], node resched_internal.imported_node)
-LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+SET standard_conforming_strings = on AS $$
 DECLARE
     body text;
     shown boolean;

@@ -25,7 +25,8 @@ $$;
 COMMENT ON FUNCTION resched_internal.clean_output IS 'clean_text(), with the lower limit of a list of devices';
 
 CREATE FUNCTION resched_internal.output_lines(output text) RETURNS TABLE (place text, content text)
-LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+SET standard_conforming_strings = on AS $$
     SELECT 'line ' || l.number, btrim(l.line, E' \t')
     FROM string_to_table(resched_internal.clean_output(output), E'\n') WITH ORDINALITY l (line, number)
     WHERE l.line ~ '[^\s,;"]' AND l.line !~ '^```'
@@ -35,7 +36,7 @@ COMMENT ON FUNCTION resched_internal.output_lines IS 'the lines that are neither
 -- Spreadsheets save with semicolons or tabs, and quote.
 CREATE FUNCTION resched_internal.cell_separator(header text) RETURNS text
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
-RETURN CASE WHEN header ~ ',' THEN ',' WHEN header ~ ';' THEN ';' WHEN header ~ '\t' THEN '\t' ELSE '\s+' END;
+RETURN CASE WHEN header ~ ',' THEN ',' WHEN header ~ ';' THEN ';' WHEN header ~ E'\t' THEN E'\\t' ELSE E'\\s+' END;
 COMMENT ON FUNCTION resched_internal.cell_separator IS 'a pattern for what parts the cells of a table';
 
 CREATE FUNCTION resched_internal.split_cells(line text, separator text) RETURNS text[]
@@ -58,7 +59,7 @@ COMMENT ON FUNCTION resched_internal.name_cells IS 'a row as an object; columns 
 
 CREATE FUNCTION resched_internal.known_cell(cell text) RETURNS text
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
-RETURN CASE WHEN cell COLLATE "C" !~* '^(-?|N/A|\[.*\])$' THEN cell END;
+RETURN CASE WHEN cell COLLATE "C" !~* '^(-?|N/A|[[].*])$' THEN cell END;
 COMMENT ON FUNCTION resched_internal.known_cell IS 'NULL for the ways in which a tool says that it does not know';
 
 CREATE FUNCTION resched_internal.number_cell(place text, name text, cell text, required boolean DEFAULT false) RETURNS integer

@@ -2,7 +2,8 @@
 -- import_lscpu().  Each format is first read into objects with lscpu's column names in lower case.
 
 CREATE FUNCTION resched_internal.lscpu_json_rows(output text) RETURNS TABLE (place text, cells jsonb, skipped text)
-LANGUAGE plpgsql VOLATILE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql VOLATILE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+SET standard_conforming_strings = on AS $$
 DECLARE
     -- Prompts around the document are blanked, so that the JSON parser's errors give the file's line numbers.
     start CONSTANT integer := length(substring(output FROM '^(.*?)\{\s*"'));
@@ -21,7 +22,8 @@ $$;
 COMMENT ON FUNCTION resched_internal.lscpu_json_rows IS 'reads lscpu -J -e';
 
 CREATE FUNCTION resched_internal.lscpu_text_rows(output text) RETURNS TABLE (place text, cells jsonb, skipped text)
-LANGUAGE plpgsql VOLATILE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql VOLATILE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+SET standard_conforming_strings = on AS $$
 DECLARE
     content text;
     separator text;
@@ -79,7 +81,8 @@ $$;
 COMMENT ON FUNCTION resched_internal.lscpu_says_online IS 'reads the column ONLINE';
 
 CREATE FUNCTION resched_internal.read_lscpu(output text, OUT listing jsonb, OUT skipped text[])
-LANGUAGE sql VOLATILE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE sql VOLATILE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+SET standard_conforming_strings = on AS $$
     WITH input (as_json) AS (
         SELECT CASE WHEN cleaned ~ '\{\s*"' THEN cleaned END FROM resched_internal.clean_output(output) cleaned
     ), lines AS (

@@ -2,7 +2,8 @@
 -- import_nvidia_smi().
 
 CREATE FUNCTION resched_internal.gpu_fields(header text, separator text) RETURNS text[]
-LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+SET standard_conforming_strings = on AS $$
     SELECT array_agg(regexp_replace(cell, '^gpu_(?=name$|uuid$)|\s*\[.*\]$', '', 'g') ORDER BY n)
     FROM unnest(resched_internal.split_cells(lower(header COLLATE "C"), separator)) WITH ORDINALITY c (cell, n)
     HAVING bool_and(cell ~ '^([a-z_][\w.]*\s*(\[.*\])?)?$') AND bool_or(cell ~ '^(index|(gpu_)?(uuid|name)|memory\.total.*)$')
@@ -10,7 +11,8 @@ $$;
 COMMENT ON FUNCTION resched_internal.gpu_fields IS 'the fields that a header of nvidia-smi names, or NULL if the line is no header';
 
 CREATE FUNCTION resched_internal.listed_card(place text, cells jsonb, number integer, header_unit text) RETURNS jsonb
-LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+SET standard_conforming_strings = on AS $$
 DECLARE
     hint CONSTANT text := 'Check that the columns are named in the order of the values.';
     uuid CONSTANT text := resched_internal.known_cell(cells ->> 'uuid');
@@ -34,7 +36,8 @@ $$;
 COMMENT ON FUNCTION resched_internal.listed_card IS 'one row of nvidia-smi as a listed_device';
 
 CREATE FUNCTION resched_internal.nvidia_smi_rows(output text, columns text) RETURNS TABLE (card jsonb, skipped text)
-LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+SET standard_conforming_strings = on AS $$
 DECLARE
     names text[] := resched_internal.gpu_fields(btrim(columns, '{}'), ',');
     separator text;

@@ -2,7 +2,8 @@
 -- import_gpu_topology().  A matrix is an object of rows by card, as in {"GPU0": {"GPU1": "NV4", "place": "line 2"}}.
 
 CREATE FUNCTION resched_internal.read_gpu_matrix(output text, OUT matrix jsonb, OUT cards text[], OUT skipped text[])
-LANGUAGE plpgsql VOLATILE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql VOLATILE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+SET standard_conforming_strings = on AS $$
 DECLARE
     max_cards CONSTANT integer := 256;
     place text;

@@ -67,3 +67,24 @@ def test_no_match_that_ignores_case_depends_on_the_locale():
     for path in (ROOT / "sql/install").glob("*.sql"):
         for line in path.read_text().splitlines():
             assert len(ignores_case.findall(line)) <= line.count('COLLATE "C"'), f"{path.name}: {line}"
+
+
+def test_backslashes_mean_the_same_under_any_setting(admin, connect, database):
+    definitions = "SELECT oid::regprocedure::text, pg_get_function_sqlbody(oid) FROM pg_proc ORDER BY 1"
+
+    def outcome(setting):
+        admin.execute(f"DROP DATABASE {database}")
+        admin.execute(f"CREATE DATABASE {database}")
+        with connect(options=f"-c standard_conforming_strings={setting}") as conn:
+            imported = import_everything(conn)
+            conn.execute("SET standard_conforming_strings = on")
+            return imported, rows(conn, definitions)
+
+    assert outcome("off") == outcome("on")
+
+
+def test_every_body_with_a_backslash_fixes_its_meaning(conn):
+    query = """SELECT proname, prosrc FROM pg_proc WHERE pronamespace::regnamespace::text LIKE 'resched%'
+               AND 'standard_conforming_strings=on' <> ALL (coalesce(proconfig, '{}'))"""
+    escape_string = re.compile(r"\bE'(?:[^'\\]|\\.)*'")
+    assert [name for name, body in rows(conn, query) if "\\" in escape_string.sub("", body)] == []
