@@ -179,7 +179,9 @@ def test_input_that_is_not_kubectls(tx, text, saying):
         load(tx, "kubernetes", text)
 
 
-@pytest.mark.parametrize("prompt", ["me@host [~]\n$ ", "[12:00]", "[1]", "me {main}", '$ echo "done"', "\nso far,\n[~]"])
+@pytest.mark.parametrize(
+    "prompt", ["me@host [~]\n$ ", "[12:00]", "[1]", "me {main}", '$ echo "done"', "\nso far,\n[~]"]
+)
 @pytest.mark.parametrize("text", [listing(node()), json.dumps(node())], ids=["lines", "one-liner"])
 def test_a_prompt_that_ends_as_json_does(tx, text, prompt):
     assert load(tx, "kubernetes", f"{prompt}\n{text}\n{prompt}")[0][:2] == ("a", "added")
