@@ -59,7 +59,7 @@ def outcome_of_error(sqlstate, source_file, phase, isolation):
     """None if the error is a fault."""
     if sqlstate == "23P01":
         return "refused"
-    if sqlstate == "40P01" and phase.writes_per_transaction > 1:
+    if sqlstate == "40P01" and phase.writes_per_transaction * phase.checks_per_row > 1:
         return "deadlock"
     if sqlstate == "40001" and phase.reads_rows and isolation != "read committed":
         return "40001" if source_file in SERIALIZATION_SOURCES else None

@@ -171,7 +171,8 @@ PLAIN = Workload(
     phases=[ONLY_INSERTS, Phase("single writes", 5, [*SINGLE_WRITES, MOVE]), EVERYTHING],
 )
 
-DEFERRABLE = replace(PLAIN, setup=setup("deferrable"))
+# Each deferrable constraint is a check of its own.
+DEFERRABLE = replace(PLAIN, setup=setup("deferrable"), phases=[replace(p, checks_per_row=2) for p in PLAIN.phases])
 
 PARTITIONS = f"""PARTITION BY RANGE (check_in);
     CREATE TABLE early PARTITION OF stays FOR VALUES FROM (MINVALUE) TO ('{FIRST_NIGHT + timedelta(NIGHTS // 2)}');

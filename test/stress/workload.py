@@ -28,8 +28,9 @@ class Phase:
     name: str
     share: float
     writes: Sequence[Write]
-    # Only where this is more than 1 may transactions deadlock.
+    # Only where one of these is more than 1 may transactions deadlock.
     writes_per_transaction: int = 1
+    checks_per_row: int = 1
     # False if no write reads a row above READ COMMITTED, so that PostgreSQL has no cause to raise 40001.
     reads_rows: bool = True
     # SQLSTATEs that mean that a write named a key which was gone, or taken.
