@@ -59,12 +59,36 @@ pins_common_cores(Resources one, Resources other)
 	return count;
 }
 
+static int
+count_memory_pins(Resources pins)
+{
+	ResourcesReader reader = resources_reader(pins);
+	Quantity quantity;
+	Pin pin;
+	int count = 0;
+
+	while (resources_next(&reader, &quantity))
+		count += quantity.amount > 0 && is_of_card(&quantity, &pin) && pin.kind == PIN_CARD_MEMORY;
+	return count;
+}
+
+static Amount
+part_of(Amount amount, int count)
+{
+	return count == 0 ? 0 : (amount_max(amount, 0) + count - 1) / count;
+}
+
+/*
+ * A card with no pin of memory answers for an even part, even if its memory is
+ * unknown and it gets none.  The other cards make up whatever is then missing.
+ */
 Resources
 pins_with_memory(const Env *env, Resources pins, const Cards *cards, Amount gpu_mem)
 {
 	int count = pins_card_count(pins);
-	Amount pinned = pins_total(pins, PIN_CARD_MEMORY);
-	Amount missing = count == 0 ? 0 : (amount_max(gpu_mem - pinned, 0) + count - 1) / count;
+	int pinned = count_memory_pins(pins);
+	Amount even = part_of(gpu_mem, count);
+	Amount missing = part_of(gpu_mem - even * (count - pinned) - pins_total(pins, PIN_CARD_MEMORY), pinned);
 	ResourcesBuilder more = {.env = env};
 
 	for (int i = 0; i < cards->count; i++)
@@ -72,7 +96,8 @@ pins_with_memory(const Env *env, Resources pins, const Cards *cards, Amount gpu_
 		const Card *card = &cards->items[i];
 		Pin memory_pin = {PIN_CARD_MEMORY, card->ordinal};
 		Amount memory = pins_amount(pins, memory_pin);
-		CardRequest request = {.share = pins_amount(pins, (Pin){PIN_CARD, card->ordinal}), .memory = memory + missing};
+		CardRequest request = {.share = pins_amount(pins, (Pin){PIN_CARD, card->ordinal}),
+							   .memory = memory > 0 ? memory + missing : even};
 
 		if ((request.share > 0 || memory > 0) && card_charge(card, &request).memory > memory)
 			pins_add(&more, memory_pin, card_charge(card, &request).memory - memory);

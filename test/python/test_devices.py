@@ -66,6 +66,21 @@ def test_a_whole_card_must_have_the_memory_asked(cards):
     assert not accepts(cards, "kestrel", hours(1, 2), "gpu=1, gpu_mem=49Gi")
 
 
+@pytest.mark.parametrize(
+    ("demand", "expected"),
+    [
+        ("gpu=2, gpu_mem=100Gi", "gpu/0=1, gpu/0/mem=80Gi, gpu/1=1"),
+        ("gpu=1, gpu_mem=100Gi", "gpu/0=0.5, gpu/0/mem=50Gi, gpu/1=0.5"),
+    ],
+)
+def test_a_card_of_unknown_memory_answers_for_its_part(db, demand, expected):
+    db.execute("SELECT resched.add_instance('wren', 'gpu=2', gpu_memory => '80Gi')")
+    db.execute("UPDATE resched.devices SET memory = NULL WHERE ordinal = 1")
+    booking = one(db, "SELECT id FROM resched.book(%s, %s, cards => 2)", hours(1, 2), demand)
+    assert pins(db, booking) == expected
+    assert update(db, booking, "during", hours(1, 3)) == expected
+
+
 def test_a_booking_keeps_its_cards_for_its_whole_window(db):
     add_instance(db, "wren", "gpu=2")
     insert(db, "wren", hours(1, 2), "gpu=1", pins="gpu/0=1")
