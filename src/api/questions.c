@@ -43,14 +43,14 @@ resched_fits(PG_FUNCTION_ARGS)
 				   inquiry_within_quotas(&inquiry, placement.demand, span, OUTLOOK_SETTLED));
 }
 
-/* Cards' memory is shown as used, so their pins are read; their devices are not needed. */
+/* Cards' memory is shown as used, so their pins are read. */
 static const Timeline *
 read_for_showing(Reading *reading, const Datum *instance, Span span)
 {
 	Account *account = account_create(&builtin_rules()->instances, reading, dimensions_create(&server_env), instance);
 
 	reading->pins = PINS_OF_CARDS;
-	account_read_span(account, span);
+	account_read_for_showing(account, span);
 	return &account->timeline;
 }
 

@@ -96,9 +96,10 @@ pins_with_memory(const Env *env, Resources pins, const Cards *cards, Amount gpu_
 		const Card *card = &cards->items[i];
 		Pin memory_pin = {PIN_CARD_MEMORY, card->ordinal};
 		Amount memory = pins_amount(pins, memory_pin);
-		CardRequest request = {.share = pins_amount(pins, (Pin){PIN_CARD, card->ordinal}),
-							   .memory = memory > 0 ? memory + missing : even};
+		CardRequest request = {.share = pins_amount(pins, (Pin){PIN_CARD, card->ordinal})};
 
+		if (gpu_mem > 0)
+			request.memory = memory > 0 ? memory + missing : even;
 		if ((request.share > 0 || memory > 0) && card_charge(card, &request).memory > memory)
 			pins_add(&more, memory_pin, card_charge(card, &request).memory - memory);
 	}

@@ -19,6 +19,7 @@
 
 #include "utils/memutils.h"
 
+#include "core/card_memory.h"
 #include "guard/batch.h"
 #include "guard/check.h"
 #include "guard/refusal.h"
@@ -34,9 +35,16 @@ typedef struct Look
 static Finding
 judge_account(const Account *account, const Growth *growth)
 {
+	Growth wider;
+
 	if (account->opaque_writer != NO_WRITER)
 		return (Finding){.verdict = VERDICT_UNDECIDED, .writer = account->opaque_writer};
-	return judge(&account->timeline, growth);
+	if (!account->raised_memory)
+		return judge(&account->timeline, growth);
+
+	/* The row may have been written before its cards' memory was known. */
+	wider = growth_with_memory(account->timeline.env, growth, &account->devices.cards);
+	return judge(&account->timeline, &wider);
 }
 
 /* All subjects are judged together, since a mark hides the change from all of them. */

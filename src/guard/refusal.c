@@ -50,6 +50,18 @@ figure(const Refusal *refusal, Amount amount)
 	return word_amount(refusal->timeline->dimensions, refusal->finding->dimension, amount);
 }
 
+/* As it was read, a booking may hold more of a card's memory than its row says. */
+static Amount
+amount_charged(const Refusal *refusal, const Entry *own)
+{
+	const Timeline *timeline = refusal->timeline;
+
+	for (const Entry *entry = timeline->entries; entry < timeline->entries + timeline->entry_count; entry++)
+		if (entry->role == ROLE_LOAD && entry->standing == STANDING_ADDED && entry->id == own->id)
+			return entry_amount(timeline, entry, refusal->finding->dimension, 0);
+	return 0;
+}
+
 static Amount
 amount_asked(const Refusal *refusal)
 {
@@ -58,7 +70,7 @@ amount_asked(const Refusal *refusal)
 
 	if (refusal->finding->is_budget)
 		return usage_in_hours(usage_of(amount, span_intersect(entry->span, refusal->finding->span)));
-	return amount;
+	return is_pin(refusal) ? amount_max(amount, amount_charged(refusal, entry)) : amount;
 }
 
 /* The chooser names a device that does not exist when too few would do. */

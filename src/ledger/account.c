@@ -8,6 +8,7 @@
 #include "common/hashfn.h"
 #include "utils/memutils.h"
 
+#include "core/card_memory.h"
 #include "ledger/account.h"
 #include "ledger/env.h"
 
@@ -129,6 +130,13 @@ merge_versions(Account *account)
 	}
 }
 
+static void
+charge_memory(Account *account)
+{
+	if (account->holds_cards && account->devices.cards.count > 0)
+		account->raised_memory = timeline_charge_memory(&account->timeline, &account->devices.cards);
+}
+
 static inline void
 post_version(const Source *source, const Version *version, Account *account)
 {
@@ -221,7 +229,18 @@ account_read_span(Account *account, Span span)
 	if (span_is_empty(span))
 		return;
 	read_source(account, account->rule->loads, span);
+	charge_memory(account);
 	merge_versions(account);
+}
+
+void
+account_read_for_showing(Account *account, Span span)
+{
+	account_read_span(account, span);
+	if (!account->holds_cards)
+		return;
+	account_read_devices(account);
+	charge_memory(account);
 }
 
 Account *
@@ -351,6 +370,7 @@ accounts_read(Accounts *accounts, Span span)
 	{
 		add_constant_bounds(lfirst(cell));
 		devices_finish(&((Account *) lfirst(cell))->devices);
+		charge_memory(lfirst(cell));
 		merge_versions(lfirst(cell));
 	}
 }

@@ -16,6 +16,8 @@ typedef struct Account
 	const Datum *key;
 	Timeline timeline;
 	Devices devices;
+	bool holds_cards;	/* some load that was read is pinned to one */
+	bool raised_memory; /* of a card, above what a load has pinned */
 
 	/* A transaction in flight one of whose rows could not be read. */
 	Writer opaque_writer;
@@ -38,6 +40,9 @@ extern void account_read_span(Account *account, Span span);
 /* All three. */
 extern Account *account_read(const Rule *rule, const Reading *reading, Dimensions *dimensions, const Datum *key,
 							 Span span);
+
+/* For showing an instance: reads the span, and its cards only if something is pinned to them. */
+extern void account_read_for_showing(Account *account, Span span);
 
 /* A transaction in flight that is changing it, or NO_WRITER. */
 extern Writer account_any_writer(const Account *account);

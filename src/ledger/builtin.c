@@ -76,8 +76,9 @@ post_demand(const Source *source, const Version *version, Account *account, bool
 }
 
 static void
-post_pins(Timeline *timeline, Resources pins, PinScope scope)
+post_pins(Account *account, Resources pins)
 {
+	Timeline *timeline = &account->timeline;
 	ResourcesReader reader = resources_reader(pins);
 	Quantity pin;
 	int dimension = NO_DIMENSION;
@@ -87,10 +88,11 @@ post_pins(Timeline *timeline, Resources pins, PinScope scope)
 	{
 		bool of_card = pin.name[0] == 'g';
 
-		if (!of_card && scope == PINS_OF_CARDS)
+		if (!of_card && account->reading->pins == PINS_OF_CARDS)
 			continue;
 		dimension = dimensions_follow(timeline->dimensions, CLASS_PIN, dimension, &pin);
 		timeline_hold(timeline, dimension, pin.amount);
+		account->holds_cards |= of_card;
 		if (of_card && pin.name[pin.length - 1] == 'm')
 			card_memory += pin.amount;
 	}
@@ -115,7 +117,7 @@ post_booking_on_instance(const Source *source, const Version *version, Account *
 		timeline_hold(&account->timeline, DIMENSION_OCCUPANCY, OCCUPANCY_PART);
 	if (account->reading->pins != PINS_NONE && !version->nulls[BOOKING_PINS] &&
 		account_can_read(account, source, version, BOOKING_PINS))
-		post_pins(&account->timeline, resources_from_datum(version->values[BOOKING_PINS]), account->reading->pins);
+		post_pins(account, resources_from_datum(version->values[BOOKING_PINS]));
 }
 
 /* Maintenance is not its owner's use. */

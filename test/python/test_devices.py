@@ -51,6 +51,7 @@ def test_shares_in_one_statement_fill_every_card(cards):
         ("gpu_mem=5Gi", None, "gpu/0/mem=5Gi"),
         ("gpu=1", "gpu/3=1", "gpu/3=1, gpu/3/mem=48Gi"),
         ("gpu=0.5, gpu_mem=40Gi", "gpu/2=0.5, gpu/2/mem=1Gi", "gpu/2=0.5, gpu/2/mem=40Gi"),
+        ("gpu=0.5", "gpu/2=0.5, gpu/2/mem=1Gi", "gpu/2=0.5, gpu/2/mem=24Gi"),
     ],
 )
 def test_memory_goes_with_the_card(cards, demand, given, expected):
