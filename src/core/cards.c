@@ -75,11 +75,20 @@ card_model_rank(const Card *card, const Models *models)
 	return UNSUITABLE;
 }
 
+/* Memory alone, on a card whose memory is unknown. */
+static bool
+pins_nothing(CardPick pick)
+{
+	return pick.share == 0 && pick.memory == MEMORY_UNKNOWN;
+}
+
 bool
 card_fits(const Card *card, const CardRequest *request)
 {
 	CardPick charge = card_charge(card, request);
 
+	if (pins_nothing(charge) && card->free_share <= 0)
+		return false;
 	return card->healthy && (charge.share == 0 || charge.share <= card->free_share) &&
 		   (charge.memory <= 0 || charge.memory <= card->free_memory) &&
 		   card_model_rank(card, &request->models) != UNSUITABLE;
@@ -161,6 +170,17 @@ has_ordinal(const Cards *cards, int ordinal)
 	return false;
 }
 
+/* The guard can refuse only what is pinned. */
+static CardPick
+nearest_charge(const Card *card, const CardRequest *request)
+{
+	CardPick pick = card_charge(card, request);
+
+	if (pins_nothing(pick) && !card_fits(card, request))
+		pick.memory = request->memory;
+	return pick;
+}
+
 CardPick *
 cards_nearest(const Env *env, const Cards *cards, const CardRequest *request)
 {
@@ -173,7 +193,7 @@ cards_nearest(const Env *env, const Cards *cards, const CardRequest *request)
 	{
 		if (i < suitable)
 		{
-			picks[i] = card_charge(options[i].card, request);
+			picks[i] = nearest_charge(options[i].card, request);
 			continue;
 		}
 		while (has_ordinal(cards, missing))

@@ -70,6 +70,14 @@ def test_it_comes_to_the_same_as_knowing_it_first(tx, seed):
         assert answers(tx, "late", f"gpu_mem={size}Gi") == answers(tx, "early", f"gpu_mem={size}Gi")
 
 
+def test_a_card_of_unknown_memory_has_none_left_once_it_is_taken(tx):
+    add_cards(tx, "wren", 1, None)
+    insert(tx, "wren", WINDOW, "gpu=0.5")
+    assert answers(tx, "wren", "gpu_mem=1Gi") == {True}
+    insert(tx, "wren", WINDOW, "gpu=0.5")
+    assert answers(tx, "wren", "gpu_mem=1Gi") == {False}
+
+
 def test_audit_shows_memory_that_turns_out_to_be_short(tx):
     add_cards(tx, "wren", 1, None)
     insert(tx, "wren", WINDOW, "gpu=0.5, gpu_mem=60Gi")
