@@ -83,19 +83,25 @@ conflicts_on_cards(const Inquiry *inquiry, const Account *account, Span span)
 	return excesses_asking(&account->timeline, span, asked.holdings, asked.holding_count);
 }
 
-static void
-add_conflict(const Rows *rows, const Inquiry *inquiry, const Timeline *timeline, const Excess *excess)
+static NullableDatum
+holders_cell(const Inquiry *inquiry, const Timeline *timeline, const Excess *excess)
 {
 	int64 *ids;
 	int count = excess_holders(timeline, excess->span, excess->dimension, &ids);
 
+	return CELL(ids_to_array(ids, keep_visible_bookings(inquiry->builtin, ids, count)));
+}
+
+static void
+add_conflict(const Rows *rows, const Inquiry *inquiry, const Timeline *timeline, const Excess *excess)
+{
 	ROWS_ADD(rows,
 			 text_cell(dimension_name(timeline->dimensions, excess->dimension)),
 			 window_cell(excess->span),
 			 amount_cell(excess->capacity),
 			 amount_cell(excess->used),
 			 amount_cell(excess->asked),
-			 CELL(ids_to_array(ids, keep_visible_bookings(inquiry->builtin, ids, count))));
+			 holders_cell(inquiry, timeline, excess));
 }
 
 /* (instance, during, demand, ignore) */

@@ -125,14 +125,8 @@ is_in_the_way(const Relocation *relocation, const Move *move)
 	reading_end(&reading);
 	excesses = excesses_present(&account->timeline, span);
 	for (int i = 0; i < excesses.count; i++)
-	{
-		int64 *ids;
-		int count = excess_holders(&account->timeline, excesses.items[i].span, excesses.items[i].dimension, &ids);
-
-		while (count > 0)
-			if (ids[--count] == move->id)
-				return true;
-	}
+		if (excess_involves(&account->timeline, &excesses.items[i], move->id))
+			return true;
 	return false;
 }
 

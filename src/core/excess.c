@@ -91,11 +91,25 @@ excesses_asking(const Timeline *timeline, Span span, const Holding *asked, int c
 }
 
 static bool
-takes_part(const Timeline *timeline, const Entry *entry, int dimension)
+takes_part(const Timeline *timeline, const Entry *entry, Span span, int dimension)
 {
+	if (entry->role != ROLE_LOAD || (entry->standing != STANDING_SURE && entry->standing != STANDING_ADDED) ||
+		!span_overlaps(entry->span, span))
+		return false;
 	return entry_amount(timeline, entry, dimension, 0) > 0 ||
 		   entry_amount(timeline, entry, DIMENSION_OCCUPANCY, 0) == OCCUPANCY_WHOLE ||
 		   (dimension == DIMENSION_GPU_MEM && entry_amount(timeline, entry, DIMENSION_UNASKED_GPU_MEM, 0) > 0);
+}
+
+bool
+excess_involves(const Timeline *timeline, const Excess *excess, int64_t id)
+{
+	timeline->env->check_cancel();
+	for (int i = 0; i < timeline->entry_count; i++)
+		if (timeline->entries[i].id == id &&
+			takes_part(timeline, &timeline->entries[i], excess->span, excess->dimension))
+			return true;
+	return false;
 }
 
 int
@@ -111,8 +125,7 @@ excess_holders(const Timeline *timeline, Span span, int dimension, int64_t **ids
 	{
 		const Entry *entry = &timeline->entries[i];
 
-		if (entry->role != ROLE_LOAD || (entry->standing != STANDING_SURE && entry->standing != STANDING_ADDED) ||
-			!span_overlaps(entry->span, span) || !takes_part(timeline, entry, dimension))
+		if (!takes_part(timeline, entry, span, dimension))
 			continue;
 		holders = env_reserve(env, holders, count, &room, sizeof(SortItem));
 		holders[count++] = (SortItem){entry->id, 0};

@@ -30,6 +30,9 @@ extern Excesses excesses_present(const Timeline *timeline, Span span);
 /* Where what is shown as used leaves too little for one of the holdings. */
 extern Excesses excesses_asking(const Timeline *timeline, Span span, const Holding *asked, int count);
 
+/* Does the load take part in the excess? */
+extern bool excess_involves(const Timeline *timeline, const Excess *excess, int64_t id);
+
 /* The ids, ascending, of the settled loads that take part in an excess.  Returns their number. */
 extern int excess_holders(const Timeline *timeline, Span span, int dimension, int64_t **ids);
 

@@ -77,3 +77,16 @@ def test_each_row_gives_its_memory_back(conn, connect, rows):
     before = address_space_megabytes(session)
     assert one(session, f"SELECT count(*) FROM {rows}") > 60_000
     assert address_space_megabytes(session) - before < MOST_MEGABYTES
+
+
+def test_each_conflict_gives_its_memory_back(db, connect):
+    db.execute("""
+        SELECT resched.add_instance('hall', 'seats=4000');
+        INSERT INTO resched.bookings (instance, during, demand)
+        SELECT 'hall', tstzrange(timestamptz '2130-01-01Z' + n * interval '1 second', NULL), 'seats=1'
+        FROM generate_series(1, 4000) n
+    """)
+    session = connect(options="-c jit=off")
+    before = address_space_megabytes(session)
+    assert one(session, f"SELECT count(*) FROM resched.conflicts('hall', {DAY}, 'seats=4000')") == 4000
+    assert address_space_megabytes(session) - before < MOST_MEGABYTES
