@@ -61,7 +61,7 @@ room_copy(const Room *room)
 }
 
 void
-room_take(Room *room, Dimensions *dimensions, DimensionClass class, Resources resources)
+room_take(Room *room, Dimensions *dimensions, DimensionClass class, Resources resources, int times)
 {
 	ResourcesReader reader = resources_reader(resources);
 	Quantity quantity;
@@ -69,7 +69,23 @@ room_take(Room *room, Dimensions *dimensions, DimensionClass class, Resources re
 	while (resources_next(&reader, &quantity))
 		if (quantity.amount > 0)
 			room->extremes[dimensions_intern(dimensions, class, quantity.name, quantity.length)].free -=
-				quantity.amount;
+				quantity.amount * times;
+}
+
+int
+room_times(const Room *room, Dimensions *dimensions, DimensionClass class, Resources resources, int most)
+{
+	ResourcesReader reader = resources_reader(resources);
+	Quantity quantity;
+
+	while (resources_next(&reader, &quantity))
+	{
+		Amount free = room_free(room, dimensions_intern(dimensions, class, quantity.name, quantity.length));
+
+		if (quantity.amount > 0)
+			most = (int) amount_min(most, amount_max(free, 0) / quantity.amount);
+	}
+	return most;
 }
 
 static bool

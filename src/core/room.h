@@ -29,7 +29,10 @@ extern Room room_during(const Timeline *timeline, Span span, Outlook outlook);
 extern Room room_copy(const Room *room);
 
 /* Lowers what is free, and nothing that is shown.  The room must have had that much. */
-extern void room_take(Room *room, Dimensions *dimensions, DimensionClass class, Resources resources);
+extern void room_take(Room *room, Dimensions *dimensions, DimensionClass class, Resources resources, int times);
+
+/* How many times it could be taken, up to "most". */
+extern int room_times(const Room *room, Dimensions *dimensions, DimensionClass class, Resources resources, int most);
 
 /* 0 for a dimension that the room does not know. */
 static inline Amount

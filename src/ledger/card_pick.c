@@ -38,6 +38,12 @@ is_default(const char *strategy)
 	return strategy == NULL || strcmp(strategy, DEFAULT_STRATEGY) == 0;
 }
 
+bool
+gpu_strategy_is_unset(const char *strategy)
+{
+	return is_default(strategy) && card_settings_are_empty();
+}
+
 static char *
 strategy_names(CardStage stage)
 {
@@ -133,7 +139,7 @@ pick_cards(const Account *account, const CardRequest *request, const char *strat
 
 	/* The pipeline would come to the same cards, and book() asks this of every instance. */
 	if (request->count == 0 ||
-		(is_default(strategy) && card_settings_are_empty() && (request->count == 1 || !cards_have_topology(cards))))
+		(gpu_strategy_is_unset(strategy) && (request->count == 1 || !cards_have_topology(cards))))
 		return cards_choose(&server_env, cards, request);
 	return pick_cards_with_hints(account, request, strategy, (CardHints){0});
 }

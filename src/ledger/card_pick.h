@@ -11,6 +11,9 @@
 /* Refuses a name that is neither "default" nor a bind's.  NULL is the default. */
 extern void gpu_strategy_check(const char *strategy);
 
+/* Does the strategy come to the default choice, which takes the fullest cards? */
+extern bool gpu_strategy_is_unset(const char *strategy);
+
 /*
  * The request's cards in the order picked, or NULL if the strategy finds none.
  * A NULL strategy is the default, as the settings have it.  The cards must

@@ -7,6 +7,7 @@
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/array.h"
+#include "utils/memutils.h"
 
 #include "ledger/amounts.h"
 #include "ledger/card_pick.h"
@@ -162,36 +163,69 @@ inquiry_place(const Inquiry *inquiry, Account *account, Span span, Outlook outlo
 	return inquiry_place_in(inquiry, account, span, &room, placement);
 }
 
+static void
+take_copies(const Inquiry *inquiry, const Placement *placement, Room *room, int copies)
+{
+	if (inquiry->wish.exclusive || !resources_is_zero(placement->demand))
+		room->extremes[DIMENSION_OCCUPANCY].free -=
+			copies * (inquiry->wish.exclusive ? OCCUPANCY_WHOLE : OCCUPANCY_PART);
+	room_take(room, inquiry->dimensions, CLASS_AMOUNT, placement->demand, copies);
+	room_take(room, inquiry->dimensions, CLASS_PIN, placement->pins, copies);
+}
+
 void
 inquiry_take(const Inquiry *inquiry, const Placement *placement, Room *room)
 {
-	if (inquiry->wish.exclusive || !resources_is_zero(placement->demand))
-		room->extremes[DIMENSION_OCCUPANCY].free -= inquiry->wish.exclusive ? OCCUPANCY_WHOLE : OCCUPANCY_PART;
-	room_take(room, inquiry->dimensions, CLASS_AMOUNT, placement->demand);
-	room_take(room, inquiry->dimensions, CLASS_PIN, placement->pins);
+	take_copies(inquiry, placement, room, 1);
 }
 
-/* With devices, copies are placed one after another, just as book() would place them. */
+/* The fullest cards are only fuller for a copy, so the default choice stays with them while they have room. */
+static int
+copies_placed_alike(const Inquiry *inquiry, const Placement *placement, const Room *room, int most)
+{
+	const Wish *wish = &inquiry->wish;
+
+	if (wish->whole || wish->pin_cpus || (wish->obeys_gpu_strategy && !gpu_strategy_is_unset(wish->gpu_strategy)))
+		return 1;
+	return room_times(room, inquiry->dimensions, CLASS_PIN, placement->pins, most);
+}
+
+/* Places copies one after another, just as book() would. */
+static int
+count_by_placing(const Inquiry *inquiry, Account *account, Span span, const Room *room, int most)
+{
+	Room left = room_copy(room);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched copy", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	Placement placement;
+	int count = 0;
+
+	while (count < most && inquiry_place_in(inquiry, account, span, &left, &placement))
+	{
+		int copies = copies_placed_alike(inquiry, &placement, &left, most - count);
+
+		CHECK_FOR_INTERRUPTS();
+		take_copies(inquiry, &placement, &left, copies);
+		count += copies;
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	env_release(&server_env, left.extremes);
+	return count;
+}
+
 int
 inquiry_count(const Inquiry *inquiry, Account *account, Span span, const Room *room, int most)
 {
 	const Ask *ask = &inquiry->ask;
-	Placement placement;
-	Room left;
-	int count = 0;
 
 	for (int i = 0; i < ask->count; i++)
 		most = (int) amount_min(most,
 								amount_max(room_free(room, ask->holdings[i].dimension), 0) / ask->holdings[i].amount);
 	if (!inquiry->wish.whole && !inquiry->wish.pin_cpus && !needs_cards(ask, account))
 		return most;
-	left = room_copy(room);
-	for (; count < most && inquiry_place_in(inquiry, account, span, &left, &placement); count++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		inquiry_take(inquiry, &placement, &left);
-	}
-	return count;
+	return count_by_placing(inquiry, account, span, room, most);
 }
 
 bool

@@ -90,3 +90,15 @@ def test_each_conflict_gives_its_memory_back(db, connect):
     before = address_space_megabytes(session)
     assert one(session, f"SELECT count(*) FROM resched.conflicts('hall', {DAY}, 'seats=4000')") == 4000
     assert address_space_megabytes(session) - before < MOST_MEGABYTES
+
+
+@pytest.mark.parametrize(("sort", "share"), [("", "0.000001"), ("gpu=fullest", "0.00002")])
+def test_each_copy_that_is_counted_gives_its_memory_back(db, connect, sort, share):
+    db.execute("SELECT resched.add_instance('wren', 'gpu=8', 'roost', gpu_memory => '80Gi')")
+    session = connect(options=f"-c jit=off -c resched.gpu_sort={sort}")
+    copies = round(8 / float(share))
+    before = address_space_megabytes(session)
+    assert one(session, f"SELECT resched.replica_capacity('wren', {DAY}, 'gpu={share}')") == copies
+    picked = f"SELECT replicas FROM resched.pick_clusters('gpu', {copies}, 'aggregated', {DAY}, 'gpu={share}')"
+    assert one(session, picked) == copies
+    assert address_space_megabytes(session) - before < MOST_MEGABYTES
