@@ -193,9 +193,12 @@ BEGIN
           FROM unnest('{ram, storage}'::text[]) d
          ) asked (dimension, amount);
 
-    -- gpu counts only healthy cards.  They bring their memory, whereas gpu_mem would ask for the others' too.
+    -- Cards bring their memory, whereas gpu_mem would ask an even part of each, and count those that gpu leaves out.
     whole := resched_internal.whole_demand(instance, during);
-    IF EXISTS (SELECT FROM resched.devices d WHERE d.instance = request.instance AND d.kind = 'gpu' AND NOT d.healthy) THEN
+    IF EXISTS (SELECT FROM resched.devices d
+               WHERE d.instance = request.instance AND d.kind = 'gpu'
+                 AND (NOT d.healthy OR d.memory * coalesce((whole::jsonb -> 'gpu')::numeric, 0)
+                                       < (whole::jsonb -> 'gpu_mem')::numeric)) THEN
         whole := whole::jsonb - 'gpu_mem';
     END IF;
     IF coalesce(jsonb_strip_nulls(parts), '{}') = '{}' THEN

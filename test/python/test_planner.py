@@ -3,6 +3,7 @@
 import json
 from datetime import datetime
 
+import pytest
 from psycopg.types.range import Range
 
 from booking import accepts, add_instance, at, fails, hours, insert, one, refused
@@ -96,6 +97,21 @@ def test_a_missing_part_is_all_that_lasts_through_the_window(db):
     db.execute("UPDATE resched.devices SET healthy = false WHERE ordinal = 0")
     assert request(db, {"ram_gb": 1}, "plain") == "cpu=8, gpu=3, ram=1G"
     assert accepts(db, "plain", hours(1, 2), request(db, None, "plain"))
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ("UPDATE resched.devices SET memory = 5e9 + ordinal * 1e10", "cpu=1, gpu=2"),
+        ("SELECT resched.set_capacity('plain', 'gpu=1')", "cpu=1, gpu=1"),
+        ("SELECT resched.set_capacity('plain', 'gpu=0')", "cpu=1, gpu=0"),
+    ],
+)
+def test_a_request_for_everything_can_be_booked(db, change, expected):
+    db.execute("SELECT resched.add_instance('plain', 'cpu=1, gpu=2', gpu_memory => '10G')")
+    db.execute(change)
+    assert request(db, None, "plain") == expected
+    assert accepts(db, "plain", hours(1, 2), expected)
 
 
 def test_simultaneous_bookings_add_up(db):
