@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #define UNSUITABLE (-1)
+#define MODELS_PER_CANCEL_CHECK 64
 
 /* A card, with what it is sorted by. */
 typedef struct Option
@@ -70,8 +71,12 @@ card_model_rank(const Card *card, const Models *models)
 	if (models->count == 0)
 		return 0;
 	for (int i = 0; card->model != NULL && i < models->count; i++)
+	{
 		if (strcmp(card->model, models->names[i]) == 0)
 			return i;
+		if ((i + 1) % MODELS_PER_CANCEL_CHECK == 0)
+			models->env->check_cancel();
+	}
 	return UNSUITABLE;
 }
 

@@ -42,6 +42,7 @@ typedef struct Models
 {
 	const char **names; /* best first; none means any */
 	int count;
+	const Env *env; /* to be cancelled by, since the list may be of any length */
 } Models;
 
 typedef struct CardRequest

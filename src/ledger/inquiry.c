@@ -18,7 +18,7 @@
 Models
 models_from_cell(NullableDatum array)
 {
-	Models models = {0};
+	Models models = {.env = &server_env};
 	Datum *elements;
 	bool *nulls;
 
@@ -29,6 +29,7 @@ models_from_cell(NullableDatum array)
 	models.names = palloc(models.count * sizeof(char *));
 	for (int i = 0; i < models.count; i++)
 	{
+		CHECK_FOR_INTERRUPTS();
 		if (nulls[i])
 			ereport(ERROR,
 					errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
