@@ -39,16 +39,32 @@ parse_resource_type(Datum argument)
 	return CLUSTER_GPU;
 }
 
-static void
-report_no_hours(ClusterResource resource, const ClusterStrategy *strategy)
+static bool
+has_unmetered(Clusters clusters, ClusterResource resource)
 {
+	for (int i = 0; i < clusters.count; i++)
+		if (!(resource == CLUSTER_CPU ? clusters.items[i].core_hours : clusters.items[i].card_hours).metered)
+			return true;
+	return false;
+}
+
+/* Weights aside, a cluster that is not metered is passed over only if its hours are NULL and are to be ranked. */
+static void
+report_no_hours(Clusters clusters, ClusterResource resource, const ClusterStrategy *strategy)
+{
+	const char *type = resource == CLUSTER_CPU ? "cpu" : "gpu";
+	const char *column = resource == CLUSTER_CPU ? "cpu_core_hours" : "card_hours";
+	bool unranked = !strategy->uses_weights && has_unmetered(clusters, resource);
+
 	ereport(ERROR,
 			errcode(ERRCODE_EXCLUSION_VIOLATION),
-			errmsg("no cluster has %s hours left%s",
-				   resource == CLUSTER_CPU ? "cpu" : "gpu",
-				   strategy->uses_weights ? " and a weight above 0" : ""),
-			errhint("Add hours to a cluster's %s in resched.clusters.",
-					resource == CLUSTER_CPU ? "cpu_core_hours" : "card_hours"),
+			unranked
+				? errmsg("no cluster has %s hours to be ranked by", type)
+				: errmsg("no cluster has %s hours left%s", type, strategy->uses_weights ? " and a weight above 0" : ""),
+			unranked ? errdetail("Strategy \"%s\" passes over a cluster whose %s is NULL.", strategy->name, column) : 0,
+			errhint("Add hours to a cluster's %s in resched.clusters%s.",
+					column,
+					unranked ? ", or use strategy \"aggregated\"" : ""),
 			err_generic_string(PG_DIAG_SCHEMA_NAME, "resched"),
 			err_generic_string(PG_DIAG_TABLE_NAME, "clusters"),
 			err_generic_string(PG_DIAG_CONSTRAINT_NAME, "within_hours"));
@@ -139,7 +155,7 @@ divide_by_hours(const ClusterStrategy *strategy, Clusters clusters, ClusterReque
 	for (int i = 0; i < clusters.count; i++)
 		clusters.items[i].offered = request.replicas;
 	if (!divide_replicas(&server_env, strategy, clusters.items, clusters.count, &request))
-		report_no_hours(request.resource, strategy);
+		report_no_hours(clusters, request.resource, strategy);
 }
 
 /* (resource_type, replicas, strategy, during, demand) */
