@@ -19,7 +19,8 @@ def after_rename(table, statement, name="copy_label"):
     """Triggers fire in order of name, and those of foreign keys begin with RI."""
     return f"""
         CREATE FUNCTION follow() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {statement}; RETURN NULL; END $$;
-        CREATE TRIGGER {name} AFTER UPDATE ON {table} FOR EACH ROW WHEN (pg_trigger_depth() = 0) EXECUTE FUNCTION follow()
+        CREATE TRIGGER {name} AFTER UPDATE ON {table} FOR EACH ROW WHEN (pg_trigger_depth() = 0)
+        EXECUTE FUNCTION follow()
     """
 
 
