@@ -8,10 +8,9 @@
 #include "postgres.h"
 
 #include "access/genam.h"
-#include "access/sysattr.h"
 #include "access/table.h"
 #include "catalog/pg_type.h"
-#include "optimizer/optimizer.h"
+#include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
@@ -19,6 +18,7 @@
 #include "api/arguments.h"
 #include "guard/authority.h"
 #include "ledger/catalog.h"
+#include "ledger/definition.h"
 #include "ledger/query.h"
 #include "ledger/version.h"
 
@@ -39,22 +39,23 @@ static const char *const shared_columns[] = {"instance",
 											 "member",
 											 "meta"};
 
-/* In its keys, its expressions and its predicate. */
 static bool
-uses_only(Relation index, AttrNumber column)
+index_covers(Relation index, Datum id)
 {
-	Bitmapset *used = NULL;
+	List *predicate = RelationGetIndexPredicate(index);
+	Statement covers = {.writes = true};
 
-	for (int i = 0; i < index->rd_index->indnkeyatts; i++)
-		if (index->rd_index->indkey.values[i] != 0)
-			used = bms_add_member(used, index->rd_index->indkey.values[i] - FirstLowInvalidHeapAttributeNumber);
-	pull_varattnos((Node *) RelationGetIndexExpressions(index), 1, &used);
-	pull_varattnos((Node *) RelationGetIndexPredicate(index), 1, &used);
-	return bms_equal(used, bms_make_singleton(column - FirstLowInvalidHeapAttributeNumber));
+	if (predicate == NIL)
+		return true;
+	covers.sql =
+		psprintf("SELECT FROM resched.bookings WHERE id OPERATOR(pg_catalog.=) $1 AND (%s)",
+				 predicate_to_cstring((Node *) make_ands_explicit(predicate), index->rd_index->indrelid, NULL));
+	return QUERY_RUN(&covers, {INT8OID, id, false}).count > 0;
 }
 
+/* Is the booking's value in this column one that no other row may have? */
 static bool
-is_unique_alone(Relation table, AttrNumber column)
+is_key_of_booking(Relation table, AttrNumber column, Datum id)
 {
 	List *indexes = RelationGetIndexList(table);
 	bool found = false;
@@ -63,15 +64,17 @@ is_unique_alone(Relation table, AttrNumber column)
 	foreach (cell, indexes)
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		Form_pg_index form = index->rd_index;
 
-		found |= index->rd_index->indisunique && uses_only(index, column);
+		found |=
+			form->indisunique && form->indnkeyatts == 1 && form->indkey.values[0] == column && index_covers(index, id);
 		index_close(index, AccessShareLock);
 	}
 	return found;
 }
 
 static bool
-is_copied(Relation table, Form_pg_attribute column)
+is_copied(Relation table, Form_pg_attribute column, Datum id)
 {
 	const char *name = NameStr(column->attname);
 
@@ -79,24 +82,22 @@ is_copied(Relation table, Form_pg_attribute column)
 		if (strcmp(name, shared_columns[i]) == 0)
 			return true;
 	return !column->attisdropped && !column->attgenerated && !column->attidentity && strcmp(name, "id") != 0 &&
-		   strcmp(name, "during") != 0 && strcmp(name, "request_key") != 0 && !is_unique_alone(table, column->attnum);
+		   strcmp(name, "during") != 0 && strcmp(name, "request_key") != 0 &&
+		   !is_key_of_booking(table, column->attnum, id);
 }
 
 /* The columns that the elapsed part takes over as they are, the user's included.  Keys get their defaults. */
 static char *
-copied_columns(void)
+copied_columns(Datum id)
 {
 	Relation table = table_open(builtin_table("bookings"), AccessShareLock);
+	TupleDesc descriptor = CreateTupleDescCopyConstr(RelationGetDescr(table));
 	StringInfoData names;
 
 	initStringInfo(&names);
-	for (int i = 0; i < RelationGetNumberOfAttributes(table); i++)
-	{
-		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(table), i);
-
-		if (is_copied(table, column))
-			appendStringInfo(&names, ", %s", quote_identifier(NameStr(column->attname)));
-	}
+	for (int i = 0; i < descriptor->natts; i++)
+		if (is_copied(table, TupleDescAttr(descriptor, i), id))
+			appendStringInfo(&names, ", %s", quote_identifier(NameStr(TupleDescAttr(descriptor, i)->attname)));
 	table_close(table, NoLock);
 	return names.data;
 }
@@ -105,7 +106,8 @@ copied_columns(void)
 Datum
 resched_split_booking(PG_FUNCTION_ARGS)
 {
-	const char *columns = copied_columns();
+	Datum id = required_argument(fcinfo, 0, "id");
+	const char *columns = copied_columns(id);
 	Statement split = {
 		.sql = psprintf(
 			"WITH whole AS ("
@@ -120,7 +122,6 @@ resched_split_booking(PG_FUNCTION_ARGS)
 			columns,
 			columns),
 		.writes = true};
-	Datum id = required_argument(fcinfo, 0, "id");
 	Datum demand = required_argument(fcinfo, 1, "demand");
 
 	history_waive(DatumGetInt64(id));

@@ -173,7 +173,8 @@ def test_relocate_leaves_a_failed_card_for_another_nearby(db):
         ("(instance) WHERE state = 'blocked'", "R1"),
         ("(ref) WHERE state = 'held'", "R1"),
         ("(ref) WHERE ref IS NOT NULL", None),
-        ("(lower(ref))", None),
+        ("(ref) WHERE state <> 'cancelled' AND owner LIKE 'r%'", None),
+        ("(substring(ref FROM '^T.*'))", "R1"),
     ],
 )
 def test_the_elapsed_part_gives_up_only_a_key_of_the_users(db, index, ref):
