@@ -51,6 +51,16 @@ brings_cards(const Choice *choice)
 	return choice->old == NULL && pins_card_count(choice->card_pins) > 0;
 }
 
+/* One that was booked before its instance had cards, or their memory was known, can always give something back. */
+static bool
+shrinks_without_cards(const Choice *choice)
+{
+	const Booking *old = choice->old;
+
+	return choice->stays && choice->card_pins.size == 0 && old->expiry > choice->reading.clock &&
+		   span_contains(old->span, choice->booking->span) && resources_within(choice->booking->demand, old->demand);
+}
+
 /* If it returns false, the pins are those that come nearest. */
 static bool
 choose_cards(Choice *choice, const Room *room, Resources *pins)
@@ -83,6 +93,8 @@ choose_cards(Choice *choice, const Room *room, Resources *pins)
 		*pins = cards_pins(&server_env, preferred != NULL ? preferred : picks, request.count);
 		return true;
 	}
+	if (shrinks_without_cards(choice))
+		return true;
 
 	/* The same cards add least where capacity is already exceeded, and are what a swap frees. */
 	request.must_keep = true;

@@ -94,3 +94,15 @@ def test_a_check_counts_memory_that_was_learned_since_the_row_was_written(db, co
     insert(db, "wren", WINDOW, "gpu_mem=79Gi", pins="gpu/0/mem=79Gi")
     with refused("gpu/0/mem has 1Gi of 80Gi free; 80Gi were asked"):
         slow.commit()
+
+
+@pytest.mark.parametrize("learned", [None, 80])
+def test_a_booking_that_pins_no_card_can_shrink_but_not_grow_on_a_taken_one(db, learned):
+    add_cards(db, "wren", 1, None)
+    insert(db, "wren", WINDOW, "gpu_mem=20Gi")
+    insert(db, "wren", WINDOW, "gpu=1")
+    set_memory(db, "wren", learned)
+    resize = "UPDATE resched.bookings SET demand = %s WHERE resched.amount(demand, 'gpu') = 0"
+    assert db.execute(resize, ["gpu_mem=10Gi"]).rowcount == 1
+    with refused():
+        db.execute(resize, ["gpu_mem=15Gi"])
