@@ -240,6 +240,12 @@ MUTANTS = {
         "continue;",
         own_parents("a_limit_that_is_lowered_ahead_of_the_cascade_is_checked[2]"),
     ),
+    "rename-is-never-nested": Mutant(
+        "src/guard/transaction.c",
+        "deed->first > command + 1 &&",
+        "false &&",
+        own_parents("no_mix_of_a_rename_and_other_writes_overbooks[rename-late-ON UPDATE CASCADE]"),
+    ),
     "rename-takes-no-claim": Mutant(
         "src/guard/rename.c",
         "claim_take();",

@@ -60,6 +60,10 @@ rename_accept(const Change *change, const Rule *rule)
 		key_equal(rule_key(rule), old.values, new.values))
 		return false;
 
+	/* There would be nothing left under the new name to compare. */
+	if (rename_is_nested(rule, new.values, change->command))
+		return false;
+
 	/* This is a look like any other: whoever publishes after it must heed the new name's limit. */
 	claim_take();
 	tightening = compare_names(rule, old.values, new.values, change->command);

@@ -146,6 +146,19 @@ rename_follow(const Rule *rule, const Datum *key, CommandId command)
 }
 
 bool
+rename_is_nested(const Rule *rule, const Datum *key, CommandId command)
+{
+	for (int i = list_length(renames) - 1; i >= 0; i--)
+	{
+		const Deed *deed = list_nth(renames, i);
+
+		if (deed->first > command + 1 && concerns(deed, rule, key))
+			return true;
+	}
+	return false;
+}
+
+bool
 rename_vacated(const Rule *rule, const Datum *key)
 {
 	const Datum *name = key;

@@ -29,6 +29,9 @@ extern bool rename_cascaded(const Rule *rule, const Datum *from, const Datum *to
 /* The other keys that what a command wrote under this one may have had since. */
 extern List *rename_follow(const Rule *rule, const Datum *key, CommandId command);
 
+/* Has a command that ran within this one, as in its trigger, renamed the key? */
+extern bool rename_is_nested(const Rule *rule, const Datum *key, CommandId command);
+
 /* Does what had this key when the transaction began have another now?  Its old rows are then not this key's. */
 extern bool rename_vacated(const Rule *rule, const Datum *key);
 

@@ -122,8 +122,10 @@ def random_rename(random):
         "UPDATE stays SET guests = guests + 1 WHERE room = OLD.id",
         "UPDATE stays SET room = NEW.id WHERE room = OLD.id",
         "UPDATE rooms SET beds = 1 WHERE id = NEW.id",
+        "UPDATE rooms SET id = id + 10 WHERE id = NEW.id",
+        "UPDATE rooms SET id = OLD.id WHERE id = NEW.id",
     ],
-    ids=["touch", "grow", "move", "lower"],
+    ids=["touch", "grow", "move", "lower", "rename", "undo"],
 )
 def test_no_mix_of_a_rename_and_other_writes_overbooks(conn, action, trigger, follows):
     guard(conn, action)
