@@ -32,26 +32,7 @@
 static void
 check_user_column(const char *name)
 {
-	static const char *const ours[] = {"id",
-									   "instance",
-									   "during",
-									   "demand",
-									   "exclusive",
-									   "pins",
-									   "models",
-									   "owner",
-									   "state",
-									   "expires_at",
-									   "request_key",
-									   "request",
-									   "group_id",
-									   "member",
-									   "meta"};
-	bool is_users = strlen(name) < NAMEDATALEN && get_attnum(builtin_table("bookings"), name) > 0;
-
-	for (size_t i = 0; i < lengthof(ours); i++)
-		is_users &= strcmp(name, ours[i]) != 0;
-	if (!is_users)
+	if (strlen(name) >= NAMEDATALEN || get_attnum(builtin_table("bookings"), name) <= 0 || is_booking_column(name))
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("\"%s\" is not a column that was added to resched.bookings", name),

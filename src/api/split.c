@@ -17,6 +17,7 @@
 
 #include "api/arguments.h"
 #include "guard/authority.h"
+#include "ledger/booking.h"
 #include "ledger/catalog.h"
 #include "ledger/definition.h"
 #include "ledger/query.h"
@@ -24,20 +25,6 @@
 
 VERSIONED_FUNCTION(resched_split_booking);
 VERSIONED_FUNCTION(resched_present);
-
-/* The elapsed part is the same booking in all of these, whatever indexes they have. */
-static const char *const shared_columns[] = {"instance",
-											 "demand",
-											 "exclusive",
-											 "pins",
-											 "models",
-											 "owner",
-											 "state",
-											 "expires_at",
-											 "request",
-											 "group_id",
-											 "member",
-											 "meta"};
 
 static bool
 index_covers(Relation index, Datum id)
@@ -78,11 +65,9 @@ is_copied(Relation table, Form_pg_attribute column, Datum id)
 {
 	const char *name = NameStr(column->attname);
 
-	for (size_t i = 0; i < lengthof(shared_columns); i++)
-		if (strcmp(name, shared_columns[i]) == 0)
-			return true;
-	return !column->attisdropped && !column->attgenerated && !column->attidentity && strcmp(name, "id") != 0 &&
-		   strcmp(name, "during") != 0 && strcmp(name, "request_key") != 0 &&
+	if (is_booking_column(name))
+		return strcmp(name, "id") != 0 && strcmp(name, "during") != 0 && strcmp(name, "request_key") != 0;
+	return !column->attisdropped && !column->attgenerated && !column->attidentity &&
 		   !is_key_of_booking(table, column->attnum, id);
 }
 

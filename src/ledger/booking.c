@@ -127,3 +127,28 @@ booking_store(const Builtin *builtin, const Booking *booking, HeapTuple tuple, T
 
 	return heap_modify_tuple_by_cols(tuple, descriptor, lengthof(columns), columns, values, nulls);
 }
+
+bool
+is_booking_column(const char *name)
+{
+	static const char *const ours[] = {"id",
+									   "instance",
+									   "during",
+									   "demand",
+									   "exclusive",
+									   "pins",
+									   "models",
+									   "owner",
+									   "state",
+									   "expires_at",
+									   "request_key",
+									   "request",
+									   "group_id",
+									   "member",
+									   "meta"};
+
+	for (size_t i = 0; i < lengthof(ours); i++)
+		if (strcmp(name, ours[i]) == 0)
+			return true;
+	return false;
+}

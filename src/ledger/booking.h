@@ -47,4 +47,7 @@ extern RequestUse request_use(const Builtin *builtin, Datum owner, Datum key);
 /* A copy of the tuple with the booking's demand and pins. */
 extern HeapTuple booking_store(const Builtin *builtin, const Booking *booking, HeapTuple tuple, TupleDesc descriptor);
 
+/* One that setup() makes, rather than a user. */
+extern bool is_booking_column(const char *name);
+
 #endif
