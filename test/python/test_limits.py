@@ -1,6 +1,7 @@
 """Each stated limit is refused with 54000, and a size far beyond it is refused before memory is spent on it."""
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -10,7 +11,8 @@ from booking import fails, one
 from conftest import ROOT
 
 DAY = "'[2130-01-01Z,2130-01-02Z)'"
-MOST_MEGABYTES = 40
+# ASan holds on to 256 MB of what is freed.
+MOST_MEGABYTES = 40 + (256 if "ASAN_OPTIONS" in os.environ else 0)
 
 # What the manual's table calls it; the limit; a statement for a size n; whether n = limit is cheap; a huge size.
 LIMITS = {
