@@ -13,9 +13,10 @@ CREATE FUNCTION resched_internal.end_turn() RETURNS trigger
 AS 'MODULE_PATHNAME', 'resched_end_turn' LANGUAGE C VOLATILE;
 COMMENT ON FUNCTION resched_internal.end_turn IS 'lets others choose devices once a statement is over';
 
+-- A dump of 1.0.0 creates a trigger with this function.  setup() then drops the trigger.
 CREATE FUNCTION resched_internal.track_rename() RETURNS trigger
-AS 'MODULE_PATHNAME', 'resched_track_rename' LANGUAGE C VOLATILE;
-COMMENT ON FUNCTION resched_internal.track_rename IS 'tells the guard that an instance was renamed, which adds no load';
+LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS 'BEGIN RETURN NULL; END';
+COMMENT ON FUNCTION resched_internal.track_rename IS 'does nothing; lets a dump of 1.0.0 be restored';
 
 CREATE FUNCTION resched_internal.check_booking(during tstzrange, demand resched.resources, pins resched.resources, state text)
 RETURNS boolean
@@ -56,3 +57,7 @@ COMMENT ON FUNCTION resched_internal.authorize IS 'keeps maintenance and the his
 CREATE FUNCTION resched_internal.guard_truncate() RETURNS trigger
 AS 'MODULE_PATHNAME', 'resched_guard_truncate' LANGUAGE C VOLATILE;
 COMMENT ON FUNCTION resched_internal.guard_truncate IS 'refuses a TRUNCATE that leaves bookings without capacity';
+
+CREATE FUNCTION resched_internal.validate_tables() RETURNS void
+AS 'MODULE_PATHNAME', 'resched_validate_tables' LANGUAGE C VOLATILE;
+COMMENT ON FUNCTION resched_internal.validate_tables IS 'part of setup(): refuses bookings that exceed a capacity or a quota from now on';

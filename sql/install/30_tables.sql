@@ -5,16 +5,15 @@
 -- steps that make a new one.
 
 -- Above READ COMMITTED, a query of the catalogs would miss what a setup() that ran just before this one has made.
-CREATE FUNCTION resched_internal.table_has(relation text, kind text, name text) RETURNS boolean
+CREATE FUNCTION resched_internal.table_part(relation text, kind text, name text) RETURNS oid
 LANGUAGE plpgsql VOLATILE STRICT SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    PERFORM pg_get_object_address(kind, ARRAY['resched', relation, name], '{}');
-    RETURN true;
+    RETURN (pg_get_object_address(kind, ARRAY['resched', relation, name], '{}')).objid;
 EXCEPTION WHEN undefined_column OR undefined_object THEN
-    RETURN false;
+    RETURN NULL;
 END
 $$;
-COMMENT ON FUNCTION resched_internal.table_has IS 'whether one of the tables has that column, constraint or trigger';
+COMMENT ON FUNCTION resched_internal.table_part IS 'the OID behind a column, constraint or trigger of one of the tables; null if it is missing';
 
 CREATE FUNCTION resched_internal.create_tables() RETURNS SETOF text
 LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
@@ -120,7 +119,7 @@ BEGIN
             ('quotas', 'amount', 'resched.resources', 'the most held at once, in the dimensions that it names'),
             ('quotas', 'hours', 'resched.resources', 'a budget of dimension-hours inside the window')
         ) AS c (relation, name, definition, description)
-        WHERE NOT resched_internal.table_has(c.relation, 'table column', c.name)
+        WHERE resched_internal.table_part(c.relation, 'table column', c.name) IS NULL
     LOOP
         -- In place of a renamed or dropped "state", a new one would bring cancelled bookings back to life.
         IF wanted.relation <> ALL (new_tables) AND wanted.relation || '.' || wanted.name <> ALL (added_later) THEN
@@ -135,6 +134,7 @@ END
 $$;
 COMMENT ON FUNCTION resched_internal.create_columns IS 'part of setup(): the columns, with their keys';
 
+-- Each is written as pg_get_constraintdef() prints it, so that a changed one can be told.
 CREATE FUNCTION resched_internal.create_checks() RETURNS void
 LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -143,25 +143,27 @@ BEGIN
     FOR wanted IN
         SELECT * FROM (VALUES
             ('clusters', 'well_formed',
-             $d$CHECK (resched_internal.check_object('labels', labels)
-                    AND resched_internal.check_object('card_hours', card_hours, 'number'))$d$),
+             $d$CHECK (resched_internal.check_object('labels'::text, labels)$d$ ||
+             $d$ AND resched_internal.check_object('card_hours'::text, card_hours, 'number'::text))$d$),
             ('clusters', 'finite',
-             $d$CHECK (weight >= 0 AND weight < 'infinity' AND abs(cpu_core_hours) < 'infinity')$d$),
+             $d$CHECK (weight >= 0::numeric AND weight < 'Infinity'::numeric AND abs(cpu_core_hours) < 'Infinity'::numeric)$d$),
             ('instances', 'well_formed',
-             $d$CHECK (resched_internal.check_object('labels', labels))$d$),
+             $d$CHECK (resched_internal.check_object('labels'::text, labels))$d$),
             ('capacities', 'well_formed',
              'CHECK (resched_internal.check_bound(during, amount))'),
             ('devices', 'well_formed',
-             $d$CHECK (resched_internal.check_device(kind, ordinal, memory, numa, share)
-                    AND (topology IS NULL OR resched_internal.check_object('topology', topology)))$d$),
+             'CHECK (resched_internal.check_device(kind, ordinal, memory, numa, share)' ||
+             $d$ AND (topology IS NULL OR resched_internal.check_object('topology'::text, topology)))$d$),
             ('bookings', 'well_formed',
              'CHECK (resched_internal.check_booking(during, demand, pins, state))'),
             ('quotas', 'well_formed',
-             'CHECK (resched_internal.check_bound(during, amount)
-                    AND resched_internal.check_bound(during, hours))')
-        ) AS c (relation, name, definition)
-        WHERE NOT resched_internal.table_has(c.relation, 'table constraint', c.name)
+             'CHECK (resched_internal.check_bound(during, amount) AND resched_internal.check_bound(during, hours))')
+        ) AS c (relation, name, definition), resched_internal.table_part(c.relation, 'table constraint', c.name) present
+        WHERE present IS NULL OR pg_get_constraintdef(present, true) <> c.definition
     LOOP
+        IF wanted.present IS NOT NULL THEN
+            EXECUTE format('ALTER TABLE resched.%I DROP CONSTRAINT %I', wanted.relation, wanted.name);
+        END IF;
         EXECUTE format('ALTER TABLE resched.%I ADD CONSTRAINT %I %s', wanted.relation, wanted.name, wanted.definition);
     END LOOP;
 END

@@ -1,5 +1,23 @@
 
--- setup(), which makes whatever is missing and leaves the rest alone, so that it holds up nobody if nothing is.
+-- setup(), which makes whatever is missing or has changed and leaves the rest alone, so that it holds up nobody if
+-- nothing is.  Indexes and triggers are written as the server prints them, so that a changed one can be told.
+
+-- A table that was renamed keeps the names of its indexes.
+CREATE FUNCTION resched_internal.vacate_index_name(index regclass, relation regclass) RETURNS void
+LANGUAGE plpgsql VOLATILE STRICT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    name CONSTANT text := (SELECT relname FROM pg_class WHERE oid = index);
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_index WHERE indexrelid = index AND indrelid = relation) THEN
+        EXECUTE format('ALTER INDEX %s RENAME TO %I', index, name || '_' || index::oid);
+    ELSIF EXISTS (SELECT FROM pg_constraint WHERE conindid = index AND conrelid = relation AND conname = name) THEN
+        EXECUTE format('ALTER TABLE %s DROP CONSTRAINT %I', relation, name);
+    ELSE
+        EXECUTE format('DROP INDEX %s', index);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION resched_internal.vacate_index_name IS 'part of setup(): drops an index of the table, or renames another table''s';
 
 CREATE FUNCTION resched_internal.create_indexes() RETURNS void
 LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
@@ -7,57 +25,81 @@ DECLARE
     wanted record;
 BEGIN
     FOR wanted IN
-        SELECT * FROM (VALUES
-            ('bookings_instance_during_idx', 'CREATE INDEX %I ON resched.bookings USING gist (instance resched.text_hash_ops, during resched.window_ops)',
+        SELECT i.*, command, present FROM (VALUES
+            ('bookings_instance_during_idx', 'bookings', false, 'gist (instance resched.text_hash_ops, during resched.window_ops)',
              'finds the bookings of an instance in a window'),
-            ('bookings_owner_during_idx', 'CREATE INDEX %I ON resched.bookings USING gist (owner resched.text_hash_ops, during resched.window_ops)',
+            ('bookings_owner_during_idx', 'bookings', false, 'gist (owner resched.text_hash_ops, during resched.window_ops)',
              'finds the bookings of an owner in a window'),
-            ('bookings_request_key', 'ALTER TABLE resched.bookings ADD CONSTRAINT %I UNIQUE (owner, request_key, member)',
+            ('bookings_request_key', 'bookings', true, 'btree (owner, request_key, member)',
              'lets a request be booked only once'),
-            ('bookings_group_id_idx', 'CREATE INDEX %I ON resched.bookings (group_id) WHERE group_id IS NOT NULL',
+            ('bookings_group_id_idx', 'bookings', false, 'btree (group_id) WHERE (group_id IS NOT NULL)',
              'finds the members of a group'),
-            ('capacities_instance_during_idx', 'CREATE INDEX %I ON resched.capacities USING gist (instance resched.text_hash_ops, during resched.window_ops)',
+            ('capacities_instance_during_idx', 'capacities', false, 'gist (instance resched.text_hash_ops, during resched.window_ops)',
              'finds the capacity of an instance in a window'),
-            ('devices_ordinal_key', 'ALTER TABLE resched.devices ADD CONSTRAINT %I UNIQUE (instance, kind, ordinal)',
+            ('devices_ordinal_key', 'devices', true, 'btree (instance, kind, ordinal)',
              'finds the devices of an instance'),
-            ('quotas_owner_idx', 'CREATE INDEX %I ON resched.quotas (owner)',
+            ('quotas_owner_idx', 'quotas', false, 'btree (owner)',
              'finds the quotas of an owner')
-        ) AS i (name, command, description)
-        WHERE to_regclass(format('resched.%I', i.name)) IS NULL
+        ) AS i (name, relation, is_unique, definition, description),
+        format('CREATE %sINDEX %I ON resched.%I USING %s', CASE WHEN is_unique THEN 'UNIQUE ' END, name, relation, definition) command,
+        to_regclass(format('resched.%I', name)) present
+        -- Storage parameters are the owner's to set.
+        WHERE present IS NULL OR regexp_replace(pg_get_indexdef(present), ' WITH [(].*?[)]', '') <> command
+           OR EXISTS (SELECT FROM pg_index WHERE indexrelid = present AND NOT indisvalid)
     LOOP
-        EXECUTE format(wanted.command, wanted.name);
+        PERFORM resched_internal.vacate_index_name(wanted.present, format('resched.%I', wanted.relation)::regclass);
+        EXECUTE wanted.command;
+        IF wanted.is_unique THEN
+            EXECUTE format('ALTER TABLE resched.%I ADD UNIQUE USING INDEX %I', wanted.relation, wanted.name);
+        END IF;
         EXECUTE format('COMMENT ON INDEX resched.%I IS %L', wanted.name, wanted.description);
     END LOOP;
 END
 $$;
 COMMENT ON FUNCTION resched_internal.create_indexes IS 'part of setup(): the indexes';
 
+-- Triggers fire in order of name.  The chooser's comes after those of users, so that it sees the row as it will be stored.
+CREATE FUNCTION resched_internal.wanted_triggers() RETURNS TABLE (relation text, name text, function text, command text)
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT relation, name, function,
+           format(CASE WHEN function = 'guard' THEN 'CREATE CONSTRAINT TRIGGER %I %s ON resched.%I DEFERRABLE INITIALLY IMMEDIATE'
+                       ELSE 'CREATE TRIGGER %I %s ON resched.%I' END, name, events, relation)
+           || format(' FOR EACH %s EXECUTE FUNCTION resched_internal.%I()', level, function)
+    FROM (VALUES
+        ('bookings', 'within_capacity', 'AFTER INSERT OR UPDATE', 'ROW', 'guard'),
+        ('capacities', 'within_capacity', 'AFTER DELETE OR UPDATE', 'ROW', 'guard'),
+        ('devices', 'within_capacity', 'AFTER INSERT OR DELETE OR UPDATE', 'ROW', 'guard'),
+        ('quotas', 'within_capacity', 'AFTER INSERT OR UPDATE', 'ROW', 'guard'),
+        ('capacities', 'resched_truncate', 'AFTER TRUNCATE', 'STATEMENT', 'guard_truncate'),
+        ('devices', 'resched_truncate', 'AFTER TRUNCATE', 'STATEMENT', 'guard_truncate'),
+        ('bookings', 'resched_truncate', 'BEFORE TRUNCATE', 'STATEMENT', 'authorize'),
+        ('bookings', 'resched_authorize', 'BEFORE INSERT OR DELETE OR UPDATE', 'ROW', 'authorize'),
+        ('bookings', '~resched_complete', 'BEFORE INSERT OR UPDATE', 'ROW', 'complete_booking'),
+        ('bookings', 'resched_end_turn', 'AFTER INSERT OR UPDATE', 'STATEMENT', 'end_turn')
+    ) AS w (relation, name, events, level, function)
+$$;
+COMMENT ON FUNCTION resched_internal.wanted_triggers IS 'the triggers that setup() keeps on the tables';
+
 CREATE FUNCTION resched_internal.create_triggers() RETURNS void
 LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    guard CONSTANT text := 'CREATE CONSTRAINT TRIGGER %I AFTER %s ON resched.%I DEFERRABLE FOR EACH ROW EXECUTE FUNCTION resched_internal.%I()';
-    for_row CONSTANT text := 'CREATE TRIGGER %I %s ON resched.%I FOR EACH ROW EXECUTE FUNCTION resched_internal.%I()';
-    for_statement CONSTANT text := 'CREATE TRIGGER %I %s ON resched.%I FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.%I()';
     wanted record;
+    outdated record;
 BEGIN
-    -- Triggers fire in order of name, and these come after the foreign keys', whose names start with a capital.
-    FOR wanted IN
-        SELECT * FROM (VALUES
-            (guard, 'within_capacity', 'INSERT OR UPDATE', 'bookings', 'guard'),
-            (guard, 'within_capacity', 'UPDATE OR DELETE', 'capacities', 'guard'),
-            (guard, 'within_capacity', 'UPDATE OR DELETE', 'devices', 'guard'),
-            (guard, 'within_capacity', 'INSERT OR UPDATE', 'quotas', 'guard'),
-            (for_statement, 'resched_truncate', 'AFTER TRUNCATE', 'capacities', 'guard_truncate'),
-            (for_statement, 'resched_truncate', 'AFTER TRUNCATE', 'devices', 'guard_truncate'),
-            (for_statement, 'resched_truncate', 'BEFORE TRUNCATE', 'bookings', 'authorize'),
-            (for_row, 'resched_authorize', 'BEFORE INSERT OR UPDATE OR DELETE', 'bookings', 'authorize'),
-            (for_row, 'resched_complete', 'BEFORE INSERT OR UPDATE', 'bookings', 'complete_booking'),
-            (for_statement, 'resched_end_turn', 'AFTER INSERT OR UPDATE', 'bookings', 'end_turn'),
-            (for_row, 'resched_track_rename', 'AFTER UPDATE', 'instances', 'track_rename')
-        ) AS w (command, name, events, relation, function)
-        WHERE NOT resched_internal.table_has(w.relation, 'trigger', w.name)
+    FOR outdated IN
+        SELECT t.tgname, t.tgrelid::regclass AS relation
+        FROM pg_trigger t JOIN pg_class c ON c.oid = t.tgrelid JOIN pg_proc p ON p.oid = t.tgfoid
+        LEFT JOIN resched_internal.wanted_triggers() w ON (w.relation, w.name) = (c.relname, t.tgname)
+        WHERE c.relnamespace = 'resched'::regnamespace AND c.relname IN ('instances', 'capacities', 'devices', 'bookings', 'quotas')
+          AND CASE WHEN w.name IS NOT NULL THEN pg_get_triggerdef(t.oid) <> w.command
+                   ELSE p.pronamespace = 'resched_internal'::regnamespace AND p.proname NOT IN ('guard_rows', 'guard_limit') END
     LOOP
-        EXECUTE format(wanted.command, wanted.name, wanted.events, wanted.relation, wanted.function);
+        EXECUTE format('DROP TRIGGER IF EXISTS %I ON %s', outdated.tgname, outdated.relation);
+    END LOOP;
+    FOR wanted IN
+        SELECT * FROM resched_internal.wanted_triggers() w WHERE resched_internal.table_part(w.relation, 'trigger', w.name) IS NULL
+    LOOP
+        EXECUTE wanted.command;
         EXECUTE format('COMMENT ON TRIGGER %I ON resched.%I IS %L', wanted.name, wanted.relation,
                        obj_description(format('resched_internal.%I', wanted.function)::regproc, 'pg_proc'));
     END LOOP;
@@ -65,10 +107,50 @@ END
 $$;
 COMMENT ON FUNCTION resched_internal.create_triggers IS 'part of setup(): the triggers';
 
+CREATE FUNCTION resched_internal.enable_triggers() RETURNS boolean
+LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    idle record;
+    guard_was_off boolean := false;
+BEGIN
+    FOR idle IN
+        SELECT w.* FROM resched_internal.wanted_triggers() w
+        JOIN pg_trigger t ON t.oid = resched_internal.table_part(w.relation, 'trigger', w.name)
+        WHERE t.tgenabled IN ('D', 'R')
+    LOOP
+        EXECUTE format('ALTER TABLE resched.%I ENABLE TRIGGER %I', idle.relation, idle.name);
+        RAISE NOTICE 'trigger "%" of table resched.% was disabled, and is enabled again', idle.name, idle.relation;
+        guard_was_off := guard_was_off OR idle.function IN ('guard', 'guard_truncate');
+    END LOOP;
+    RETURN guard_was_off;
+END
+$$;
+COMMENT ON FUNCTION resched_internal.enable_triggers IS 'part of setup(): enables the triggers, and returns whether a guard was among them';
+
+-- Tables that come without a guard, as after the extension was dropped, may hold an excess that an admin forced.
+CREATE FUNCTION resched_internal.warn_of_excess() RETURNS void
+LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    detail text;
+BEGIN
+    PERFORM resched_internal.validate_tables();
+EXCEPTION WHEN exclusion_violation THEN
+    GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
+    RAISE WARNING '%', SQLERRM USING DETAIL = detail, HINT = 'The tables had no guard.  Mend the rows that resched.audit() shows.';
+END
+$$;
+COMMENT ON FUNCTION resched_internal.warn_of_excess IS 'part of setup(): validates the tables, but only warns';
+
 -- This returns the table's own row type, with any columns that users add, so it cannot exist before the table.
 CREATE FUNCTION resched_internal.create_overlapping() RETURNS void
 LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $setup$
 BEGIN
+    -- It follows a table that is renamed.
+    IF (SELECT prorettype FROM pg_proc WHERE oid = to_regprocedure('resched.overlapping(tstzrange, text)'))
+       <> 'resched.bookings'::regtype THEN
+        DROP VIEW IF EXISTS resched.running, resched.upcoming, resched.lapsing;
+        DROP FUNCTION resched.overlapping(tstzrange, text);
+    END IF;
     CREATE OR REPLACE FUNCTION resched.overlapping(during tstzrange, instance text DEFAULT NULL)
     RETURNS SETOF resched.bookings LANGUAGE sql STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED AS $$
         SELECT b.* FROM resched.bookings b
@@ -86,8 +168,10 @@ $setup$;
 COMMENT ON FUNCTION resched_internal.create_overlapping IS 'part of setup(): the function overlapping()';
 
 CREATE FUNCTION resched.setup(owner text DEFAULT NULL) RETURNS void
-LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off AS $$
 DECLARE
+    guard_was_missing boolean;
+    guard_was_disabled boolean;
     relation text;
 BEGIN
     IF NOT has_schema_privilege('resched', 'CREATE') THEN
@@ -101,9 +185,17 @@ BEGIN
     PERFORM resched_internal.create_columns(ARRAY(SELECT resched_internal.create_tables()));
     PERFORM resched_internal.create_checks();
     PERFORM resched_internal.create_indexes();
+    guard_was_missing := EXISTS (SELECT FROM resched_internal.wanted_triggers() w
+                                 WHERE w.function = 'guard' AND resched_internal.table_part(w.relation, 'trigger', w.name) IS NULL);
+    guard_was_disabled := resched_internal.enable_triggers();
     PERFORM resched_internal.create_triggers();
     PERFORM resched_internal.create_overlapping();
     PERFORM resched_internal.create_views();
+    IF guard_was_disabled THEN
+        PERFORM resched_internal.validate_tables();
+    ELSIF guard_was_missing THEN
+        PERFORM resched_internal.warn_of_excess();
+    END IF;
 
     IF owner IS NOT NULL THEN
         FOREACH relation IN ARRAY ARRAY['clusters', 'instances', 'capacities', 'devices', 'bookings', 'quotas'] LOOP

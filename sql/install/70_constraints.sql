@@ -26,7 +26,8 @@ CREATE FUNCTION resched.add_constraint(
     bounds text DEFAULT NULL,
     name text DEFAULT NULL,
     timing text DEFAULT 'immediate',
-    validate boolean DEFAULT true
+    validate boolean DEFAULT true,
+    public_load boolean DEFAULT NULL
 ) RETURNS text
 AS 'MODULE_PATHNAME', 'resched_add_constraint' LANGUAGE C VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
 COMMENT ON FUNCTION resched.add_constraint IS 'keeps the overlapping rows of each key within a limit, and returns the constraint''s name';
@@ -37,7 +38,8 @@ COMMENT ON FUNCTION resched.drop_constraint IS 'undoes add_constraint()';
 
 CREATE FUNCTION resched_internal.constraints_on(relation regclass)
 RETURNS TABLE (name text, key text, during text, bounds text, amount text, capacity resched.resources,
-               capacity_column text, predicate text, expires text, timing text, index regclass)
+               capacity_column text, predicate text, expires text, timing text, index regclass,
+               public_load boolean, enabled boolean)
 AS 'MODULE_PATHNAME', 'resched_constraints_on' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED ROWS 1;
 COMMENT ON FUNCTION resched_internal.constraints_on IS 'the rows of the view constraints for one table';
 
@@ -45,9 +47,15 @@ CREATE VIEW resched.constraints AS
 SELECT t.relation, c.*
 FROM (SELECT DISTINCT tgrelid::regclass AS relation FROM pg_trigger
       WHERE tgfoid = 'resched_internal.guard_rows'::regproc AND tgparentid = 0) t,
-     resched_internal.constraints_on(t.relation) c;
+     resched_internal.constraints_on(t.relation) c
+UNION ALL
+SELECT c.oid, 'within_capacity', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'deferrable', NULL, NULL, false
+FROM pg_class c
+WHERE c.relnamespace = 'resched'::regnamespace AND c.relname IN ('bookings', 'capacities', 'devices', 'quotas')
+  AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgfoid = 'resched_internal.guard'::regproc
+                                           AND tgenabled IN ('O', 'A'));
 GRANT SELECT ON resched.constraints TO PUBLIC;
-COMMENT ON VIEW resched.constraints IS 'the capacity constraints on users'' own tables';
+COMMENT ON VIEW resched.constraints IS 'the capacity constraints on users'' own tables, and each built-in table whose guard is off';
 COMMENT ON COLUMN resched.constraints.relation IS 'the table whose rows are the load';
 COMMENT ON COLUMN resched.constraints.name IS 'the name of the constraint and of its triggers';
 COMMENT ON COLUMN resched.constraints.key IS 'the columns that say what a row is booked on';
@@ -60,6 +68,8 @@ COMMENT ON COLUMN resched.constraints.predicate IS 'which rows count';
 COMMENT ON COLUMN resched.constraints.expires IS 'the column that says when a row stops counting';
 COMMENT ON COLUMN resched.constraints.timing IS 'immediate, deferrable or deferred';
 COMMENT ON COLUMN resched.constraints.index IS 'the index that serves it; null if that was dropped';
+COMMENT ON COLUMN resched.constraints.public_load IS 'whether roles that row security filters may ask what is free';
+COMMENT ON COLUMN resched.constraints.enabled IS 'false if some writes pass no check, as when a trigger is disabled';
 
 -- The questions.  Where there are several forms, the one with text takes literals and drivers' untyped parameters.
 
@@ -144,4 +154,4 @@ COMMENT ON FUNCTION resched.violations(regclass, anyrange, text) IS 'wherever a 
 CREATE FUNCTION resched.violations(relation regclass, within text DEFAULT NULL, name text DEFAULT NULL)
 RETURNS TABLE (name text, key text, dimension text, during text, capacity numeric, used numeric)
 AS 'MODULE_PATHNAME', 'resched_violations' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10000 ROWS 10;
-COMMENT ON FUNCTION resched.violations(regclass, text, text) IS 'the same, over all time by default, with windows as text';
+COMMENT ON FUNCTION resched.violations(regclass, text, text) IS 'the same, with windows as text; by default all, but for those in the past of a limit that is a column';

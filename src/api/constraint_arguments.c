@@ -228,6 +228,7 @@ definition_from_arguments(FunctionCallInfo fcinfo, Oid relid, Definition **twin)
 	read_timing(fcinfo, definition);
 	definition->amount = column_argument(fcinfo, ADD_AMOUNT, relid);
 	definition->expires = column_argument(fcinfo, ADD_EXPIRES, relid);
+	definition->public_load = flag_argument(fcinfo, ADD_PUBLIC_LOAD);
 	if (!PG_ARGISNULL(ADD_PREDICATE))
 		definition->predicate = read_predicate(optional_text_argument(fcinfo, ADD_PREDICATE), relid);
 

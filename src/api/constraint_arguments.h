@@ -20,7 +20,8 @@ enum
 	ADD_BOUNDS,
 	ADD_NAME,
 	ADD_TIMING,
-	ADD_VALIDATE
+	ADD_VALIDATE,
+	ADD_PUBLIC_LOAD
 };
 
 /* Neither is named yet.  *twin is NULL if the capacity is a constant. */

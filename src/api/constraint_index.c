@@ -54,6 +54,17 @@ index_columns(const Source *source, const Definition *definition)
 	return columns.data;
 }
 
+/* A row that the predicate leaves out may end before it starts, and no range can be made of that. */
+static char *
+index_condition(const Source *source)
+{
+	if (source->predicate == NULL || source->window.end == NO_COLUMN)
+		return "";
+	return psprintf(" WHERE (%s OPERATOR(pg_catalog.<=) %s) IS NOT FALSE",
+					quote_identifier(source->names[source->window.start]),
+					quote_identifier(source->names[source->window.end]));
+}
+
 void
 constraint_index_create(const Definition *definition)
 {
@@ -64,10 +75,11 @@ constraint_index_create(const Definition *definition)
 	if (OidIsValid(source_own_index(source)))
 		return;
 	name = ChooseRelationName(definition->name, NULL, "idx", schema, false);
-	command_run(psprintf("CREATE INDEX %s ON %s USING gist (%s)",
+	command_run(psprintf("CREATE INDEX %s ON %s USING gist (%s)%s",
 						 quote_identifier(name),
 						 qualified_name(definition->relid),
-						 index_columns(source, definition)));
+						 index_columns(source, definition),
+						 index_condition(source)));
 	CreateComments(get_relname_relid(name, schema), RelationRelationId, 0, OUR_COMMENT);
 }
 

@@ -47,11 +47,13 @@ rule_argument(FunctionCallInfo fcinfo, int name_position)
 {
 	Oid relid = DatumGetObjectId(required_argument(fcinfo, 0, "relation"));
 	const char *name = optional_text_argument(fcinfo, name_position);
-	List *rules = table_rules(relid);
-	const Rule *rule = name == NULL && list_length(rules) == 1
-						   ? linitial(rules)
-						   : rule_of_trigger(constraint_named(relid, name)->trigger);
+	List *rules;
+	const Rule *rule;
 
+	lock_existing_table(relid, AccessShareLock);
+	rules = table_rules(relid);
+	rule = name == NULL && list_length(rules) == 1 ? linitial(rules)
+												   : rule_of_trigger(constraint_named(relid, name)->trigger);
 	require_right_to_ask(rule);
 	return rule;
 }
@@ -315,6 +317,14 @@ add_violation(const Account *account, const Excess *excess, void *state)
 				 amount_cell(excess->used));
 }
 
+/* A limit that is a column may have been higher then. */
+static void
+add_violation_unless_over(const Account *account, const Excess *excess, void *state)
+{
+	if (account->rule->bounds == NULL || excess->span.end > rule_present(account->rule, account->reading->clock))
+		add_violation(account, excess, state);
+}
+
 /* (relation, within, name) */
 Datum
 resched_violations(PG_FUNCTION_ARGS)
@@ -334,7 +344,7 @@ resched_violations(PG_FUNCTION_ARGS)
 		visit_violations(rule,
 						 &reading,
 						 PG_ARGISNULL(1) ? SPAN_ALWAYS : range_argument(fcinfo, 1, "within", rule),
-						 add_violation,
+						 PG_ARGISNULL(1) ? add_violation_unless_over : add_violation,
 						 &rows);
 	}
 	return (Datum) 0;

@@ -23,6 +23,7 @@
 #include "api/arguments.h"
 #include "api/constraint_arguments.h"
 #include "api/constraint_index.h"
+#include "api/constraint_notices.h"
 #include "api/constraints.h"
 #include "api/names.h"
 #include "api/rows.h"
@@ -30,6 +31,7 @@
 #include "ledger/catalog.h"
 #include "ledger/constraint.h"
 #include "ledger/rights.h"
+#include "ledger/stored_triggers.h"
 #include "ledger/version.h"
 
 VERSIONED_FUNCTION(resched_add_constraint);
@@ -40,9 +42,11 @@ VERSIONED_FUNCTION(resched_constraints_on);
 static void
 lock_own_table(Oid relid, LOCKMODE mode)
 {
+	lock_existing_table(relid, AccessShareLock);
+	UnlockRelationOid(relid, AccessShareLock);
 	if (!owns_table(relid))
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(relid));
-	LockRelationOid(relid, mode);
+	lock_existing_table(relid, mode);
 }
 
 static void
@@ -72,8 +76,13 @@ find_definition(List *definitions, const char *name)
 		if (strcmp(((Definition *) lfirst(cell))->name, name) == 0)
 			return lfirst(cell);
 	foreach (cell, definitions)
-		if (name_matches(name, ((Definition *) lfirst(cell))->name))
+	{
+		const char *constraint_name = get_constraint_name(((Definition *) lfirst(cell))->constraint);
+
+		if (name_matches(name, ((Definition *) lfirst(cell))->name) ||
+			(constraint_name != NULL && name_matches(name, constraint_name)))
 			return lfirst(cell);
+	}
 	return NULL;
 }
 
@@ -173,21 +182,16 @@ drop_orphan_twins(Oid parent, Oid relid)
 	}
 }
 
-/*
- * SET CONSTRAINTS finds both by one name.  Where it does not apply, the twin
- * must fire after the cascade of a foreign key, and triggers go by name.
- */
+/* The constraint's own name if that is free, so that SET CONSTRAINTS finds both by it. */
 static char *
 twin_name(const Definition *definition)
 {
-	bool is_too_early = !definition->deferrable && strcmp(definition->name, "RI_ConstraintTrigger_b") < 0;
-	char *base = is_too_early ? makeObjectName("resched", definition->name, NULL) : pstrdup(definition->name);
-	char *name = base;
+	char *name = definition->name;
 
 	for (int i = 1; OidIsValid(get_trigger_oid(definition->other_relid, name, true)) ||
 					ConstraintNameIsUsed(CONSTRAINT_RELATION, definition->other_relid, name);
 		 i++)
-		name = makeObjectName(base, NULL, psprintf("%d", i));
+		name = makeObjectName(definition->name, NULL, psprintf("%d", i));
 	return name;
 }
 
@@ -199,6 +203,58 @@ create_twin(Definition *twin, const Definition *definition)
 	twin->name = twin_name(definition);
 	twin->token = definition->token;
 	command_run(definition_command(twin));
+}
+
+static Definition *
+create_constraint(const Definition *definition)
+{
+	command_run(definition_command(definition));
+	return constraint_named(definition->relid, definition->name);
+}
+
+static void
+drop_trigger(const Definition *definition)
+{
+	command_run(
+		psprintf("DROP TRIGGER %s ON %s", quote_identifier(definition->name), qualified_name(definition->relid)));
+}
+
+/* A constraint trigger cannot be altered. */
+static Definition *
+set_public_load(Definition *stored, bool public_load)
+{
+	if (stored->public_load == public_load)
+		return stored;
+	drop_trigger(stored);
+	stored->public_load = public_load;
+	return create_constraint(stored);
+}
+
+static List *
+idle_triggers_of(const Definition *definition)
+{
+	const Definition *twin = OidIsValid(definition->other_relid) ? definition_twin(definition) : NULL;
+
+	return list_concat(idle_triggers(definition->trigger), twin == NULL ? NIL : idle_triggers(twin->trigger));
+}
+
+static void
+enable_triggers(const Definition *definition)
+{
+	List *idle = idle_triggers_of(definition);
+	ListCell *cell;
+
+	foreach (cell, idle)
+	{
+		const IdleTrigger *trigger = lfirst(cell);
+
+		if (trigger->name != NULL)
+			command_run(psprintf("ALTER TABLE ONLY %s ENABLE TRIGGER %s",
+								 qualified_name(trigger->relid),
+								 quote_identifier(trigger->name)));
+	}
+	if (idle != NIL)
+		ereport(NOTICE, errmsg("constraint \"%s\" was disabled, and is enabled again", definition->name));
 }
 
 Datum
@@ -224,18 +280,23 @@ resched_add_constraint(PG_FUNCTION_ARGS)
 	if (stored == NULL)
 	{
 		name_definition(wanted, name);
-		command_run(definition_command(wanted));
-		stored = constraint_named(relid, wanted->name);
+		stored = create_constraint(wanted);
+		notice_uncounted_rows(stored);
 	}
+	else if (!PG_ARGISNULL(ADD_PUBLIC_LOAD))
+		stored = set_public_load(stored, wanted->public_load);
 	if (twin != NULL)
 		create_twin(twin, stored);
+	enable_triggers(stored);
 
 	/* Describing the rule checks the two tables against each other, before the slow steps. */
 	rule_of_trigger(stored->trigger);
 	constraint_index_create(stored);
 	CommandCounterIncrement();
 	if (PG_ARGISNULL(ADD_VALIDATE) || PG_GETARG_BOOL(ADD_VALIDATE))
-		validate_rule(rule_of_trigger(stored->trigger));
+		validate_rule(rule_of_trigger(stored->trigger),
+					  NIL,
+					  "Mend the rows, or pass validate => false and list them with resched.violations().");
 	PG_RETURN_TEXT_P(cstring_to_text(stored->name));
 }
 
@@ -250,7 +311,7 @@ resched_drop_constraint(PG_FUNCTION_ARGS)
 	lock_own_table(relid, AccessExclusiveLock);
 	definition = constraint_named(relid, optional_text_argument(fcinfo, 1));
 	index = constraint_index(definition);
-	command_run(psprintf("DROP TRIGGER %s ON %s", quote_identifier(definition->name), qualified_name(relid)));
+	drop_trigger(definition);
 	if (OidIsValid(definition->other_relid))
 		drop_orphan_twins(definition->other_relid, relid);
 	constraint_index_release(relid, index);
@@ -272,8 +333,12 @@ columns_cell(Oid relid, const AttrNumber *columns, int count)
 static NullableDatum
 capacity_column_cell(const Definition *definition)
 {
-	const Definition *twin = OidIsValid(definition->other_relid) ? definition_twin(definition) : NULL;
+	const Definition *twin;
 
+	if (!OidIsValid(definition->other_relid))
+		return NULL_CELL;
+	LockRelationOid(definition->other_relid, AccessShareLock);
+	twin = definition_twin(definition);
 	if (twin == NULL)
 		return NULL_CELL;
 	return text_cell(psprintf("%s.%s",
@@ -287,9 +352,11 @@ resched_constraints_on(PG_FUNCTION_ARGS)
 {
 	Rows rows = rows_begin(fcinfo);
 	Oid relid = PG_GETARG_OID(0);
-	List *definitions = definitions_on(relid, false);
+	List *definitions;
 	ListCell *cell;
 
+	LockRelationOid(relid, AccessShareLock);
+	definitions = definitions_on(relid, false);
 	foreach (cell, definitions)
 	{
 		const Definition *definition = lfirst(cell);
@@ -309,7 +376,9 @@ resched_constraints_on(PG_FUNCTION_ARGS)
 			text_cell(definition->deferred	   ? "deferred"
 					  : definition->deferrable ? "deferrable"
 											   : "immediate"),
-			OidIsValid(index) ? CELL(ObjectIdGetDatum(index)) : NULL_CELL);
+			OidIsValid(index) ? CELL(ObjectIdGetDatum(index)) : NULL_CELL,
+			CELL(BoolGetDatum(definition->public_load)),
+			CELL(BoolGetDatum(idle_triggers_of(definition) == NIL)));
 	}
 	return (Datum) 0;
 }

@@ -136,6 +136,7 @@ resched_audit(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	reading.pins = PINS_ALL;
+	reading.shows_unpinned = true;
 	accounts = fleet_read(&fleet, &reading, dimensions_create(&server_env), span);
 	caller = enter_scratch();
 	foreach (cell, accounts)

@@ -12,11 +12,13 @@
 #include "utils/timestamp.h"
 
 #include "api/arguments.h"
-#include "api/attempt.h"
+#include "ledger/attempt.h"
 #include "api/fulfil.h"
 #include "api/no_room.h"
 #include "guard/locks.h"
 #include "ledger/common_start.h"
+#include "ledger/booking.h"
+#include "ledger/card_pick.h"
 #include "ledger/strategies.h"
 
 /* After this many failed writes, something other than a race is at work. */
@@ -109,12 +111,29 @@ still_fits(Fulfilment *state)
 	return fits;
 }
 
+/* A user's trigger may change the row, so that the cards no longer suit it.  The table's own chooser sees the result.
+ */
+static void
+leave_cards_to_chooser(Fulfilment *state)
+{
+	const Wish *wish = &state->order->job.wish;
+
+	if (state->order->job.part_count > 0 || wish->pin_cpus || wish->cards > 0 ||
+		!gpu_strategy_is_unset(wish->gpu_strategy))
+		return;
+	for (int i = 0; i < state->layout.count; i++)
+		state->layout.items[i].pins = NO_RESOURCES;
+}
+
 static void
 insert_layout(void *argument)
 {
 	Fulfilment *state = argument;
 
+	if (state->lost_races == MAX_LOST_RACES)
+		leave_cards_to_chooser(state);
 	state->rows = order_insert(state->order, state->stamp, &state->layout);
+	require_rows_written(state->rows.count, state->layout.count);
 }
 
 static bool

@@ -9,6 +9,7 @@
 #include "api/rows.h"
 #include "api/wishes.h"
 #include "guard/transaction.h"
+#include "ledger/booking.h"
 #include "ledger/catalog.h"
 #include "ledger/rights.h"
 #include "ledger/version.h"
@@ -41,6 +42,7 @@ resched_block(PG_FUNCTION_ARGS)
 					   argument_of(resources_type(), optional_argument(fcinfo, 2)));
 	if (force)
 		force_end();
+	require_rows_written(result.count, 1);
 	rows_add_result(&rows, &result);
 	return (Datum) 0;
 }

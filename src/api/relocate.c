@@ -11,7 +11,7 @@
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
-#include "api/attempt.h"
+#include "ledger/attempt.h"
 #include "api/fulfil.h"
 #include "api/rows.h"
 #include "api/wishes.h"

@@ -14,7 +14,7 @@
 #include "utils/timestamp.h"
 
 #include "api/arguments.h"
-#include "api/attempt.h"
+#include "ledger/attempt.h"
 #include "api/fulfil.h"
 #include "api/occurrences.h"
 #include "api/tried_rows.h"

@@ -87,6 +87,24 @@ copied_columns(Datum id)
 	return names.data;
 }
 
+/* The server's own error would not say which. */
+static void
+refuse_rules(void)
+{
+	static Statement rules = {
+		.sql = "SELECT rulename FROM pg_catalog.pg_rewrite WHERE ev_class OPERATOR(pg_catalog.=) $1"
+			   " AND ev_type OPERATOR(pg_catalog.=) ANY ('{2,3}') AND ev_enabled OPERATOR(pg_catalog.=) ANY ('{O,A}')",
+		.keep = true};
+	QueryResult found = QUERY_RUN(&rules, {OIDOID, ObjectIdGetDatum(builtin_table("bookings")), false});
+
+	if (found.count > 0)
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("rule \"%s\" on resched.bookings keeps a running booking from being split",
+					   NameStr(*DatumGetName(result_cell(&found, 0, 0).value))),
+				errhint("Use a trigger in place of the rule, or release the booking and book anew."));
+}
+
 /* (id, demand, ends) */
 Datum
 resched_split_booking(PG_FUNCTION_ARGS)
@@ -100,23 +118,28 @@ resched_split_booking(PG_FUNCTION_ARGS)
 			"    AND state OPERATOR(pg_catalog.=) 'confirmed' AND during OPERATOR(pg_catalog.@>) $4 FOR NO KEY UPDATE"
 			"), rest AS ("
 			"  UPDATE resched.bookings b SET demand = $2, during = pg_catalog.tstzrange($4, $3) FROM whole"
-			"  WHERE b.id OPERATOR(pg_catalog.=) whole.id RETURNING 1)"
-			" INSERT INTO resched.bookings (during%s)"
-			" SELECT during OPERATOR(pg_catalog.*) pg_catalog.tstzrange(NULL, $4)%s FROM whole"
-			" WHERE EXISTS (SELECT FROM rest)",
+			"  WHERE b.id OPERATOR(pg_catalog.=) whole.id RETURNING 1"
+			"), elapsed AS ("
+			"  INSERT INTO resched.bookings (during%s)"
+			"  SELECT during OPERATOR(pg_catalog.*) pg_catalog.tstzrange(NULL, $4)%s FROM whole"
+			"  WHERE EXISTS (SELECT FROM rest) RETURNING 1"
+			") SELECT FROM whole WHERE NOT EXISTS (SELECT FROM elapsed)",
 			columns,
 			columns),
 		.writes = true};
 	Datum demand = required_argument(fcinfo, 1, "demand");
 
+	refuse_rules();
 	history_waive(DatumGetInt64(id));
 	PG_TRY();
 	{
-		QUERY_RUN(&split,
-				  {INT8OID, id, false},
-				  {resources_type(), demand, false},
-				  argument_of(TIMESTAMPTZOID, optional_argument(fcinfo, 2)),
-				  {TIMESTAMPTZOID, TimestampTzGetDatum(history_end()), false});
+		QueryResult unsplit = QUERY_RUN(&split,
+										{INT8OID, id, false},
+										{resources_type(), demand, false},
+										argument_of(TIMESTAMPTZOID, optional_argument(fcinfo, 2)),
+										{TIMESTAMPTZOID, TimestampTzGetDatum(history_end()), false});
+
+		require_rows_written(0, unsplit.count);
 	}
 	PG_FINALLY();
 	{

@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "api/attempt.h"
+#include "ledger/attempt.h"
 #include "api/fulfil.h"
 #include "api/tried_rows.h"
 

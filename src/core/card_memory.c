@@ -1,162 +1,194 @@
 /*
  * card_memory.c
- *	  The memory that goes with a share of a card, whatever its pins say.
+ *	  The memory that a load takes on its cards, whatever its pins say.
  */
 #include "core/card_memory.h"
 
-/* The card whose share each dimension is, or NULL. */
+/* On the timeline of a row's versions, it grows when their cards may be charged more memory though no pin has grown. */
+#define MEMORY_BEYOND_PINS "gpu/pinned/mem"
+
+/* What a load's pins hold of one card. */
+typedef struct CardHolding
+{
+	const Card *card;
+	Amount share;
+	Amount memory;
+} CardHolding;
+
+/* The card whose share or memory each dimension is, or NULL. */
 static const Card **
 cards_by_dimension(const Timeline *timeline, const Cards *cards)
 {
 	const Card **card_of = env_zalloc(timeline->env, timeline->dimensions->count, sizeof(Card *));
 
-	for (int i = 0; i < cards->count; i++)
-		card_of[cards->items[i].share_dimension] = &cards->items[i];
+	for (const Card *card = cards->items; card < cards->items + cards->count; card++)
+	{
+		card_of[card->share_dimension] = card;
+		if (card->memory_dimension != NO_DIMENSION)
+			card_of[card->memory_dimension] = card;
+	}
 	return card_of;
 }
 
-/* An entry's holdings lie together, so it can gain one only at the end of them all. */
-static void
-append_holding(Timeline *timeline, Entry *entry, Holding holding)
-{
-	Holding *holdings = env_reserve_more(timeline->env,
-										 timeline->holdings,
-										 timeline->holding_count,
-										 entry->count + 1,
-										 &timeline->holding_room,
-										 sizeof(Holding));
-
-	if (entry->first + entry->count != timeline->holding_count)
-	{
-		memcpy(holdings + timeline->holding_count, holdings + entry->first, entry->count * sizeof(Holding));
-		entry->first = timeline->holding_count;
-		timeline->holding_count += entry->count;
-	}
-	holdings[timeline->holding_count++] = holding;
-	timeline->holdings = holdings;
-	entry->count++;
-}
-
-static void
-hold_more(Timeline *timeline, Entry *entry, int dimension, Amount more)
-{
-	for (int i = entry->first; i < entry->first + entry->count; i++)
-	{
-		if (timeline->holdings[i].dimension == dimension)
-		{
-			timeline->holdings[i].amount += more;
-			return;
-		}
-	}
-	append_holding(timeline, entry, (Holding){more, dimension});
-}
-
-/* An exclusive booking gets its cards' memory however it is spread. */
-static Amount
-memory_asked(const Timeline *timeline, const Entry *entry)
+Amount
+entry_memory_asked(const Timeline *timeline, const Entry *entry)
 {
 	if (entry_amount(timeline, entry, DIMENSION_OCCUPANCY, 0) == OCCUPANCY_WHOLE)
 		return 0;
 	return entry_amount(timeline, entry, DIMENSION_GPU_MEM, 0);
 }
 
-static Amount
-even_part(const Timeline *timeline, const Entry *entry, const Card **card_of, Amount memory)
+/* A card's two pins are neighbours.  Returns the number of cards. */
+static int
+list_cards_held(const Timeline *timeline, const Entry *entry, const Card **card_of, CardHolding *held)
 {
 	const Holding *holdings = entry_holdings(timeline, entry);
 	int count = 0;
 
 	for (int i = 0; i < entry->count; i++)
-		count += card_of[holdings[i].dimension] != NULL && holdings[i].amount > 0;
-	return (memory + count - 1) / amount_max(count, 1);
-}
-
-/* What the share at that place among the entry's holdings lacks.  A card's two pins are neighbours. */
-static Amount
-memory_lacking(const Timeline *timeline, const Entry *entry, const Card **card_of, int place)
-{
-	const Holding *share = &entry_holdings(timeline, entry)[place];
-	const Card *card = card_of[share->dimension];
-	Amount pinned = place + 1 < entry->count && share[1].dimension == card->memory_dimension ? share[1].amount : 0;
-	CardRequest request = {.share = share->amount};
-	Amount asked;
-
-	if (pinned >= card->memory)
-		return 0;
-	asked = memory_asked(timeline, entry);
-	if (asked > 0)
-		request.memory = pinned > 0 ? pinned : even_part(timeline, entry, card_of, asked);
-	return card_charge(card, &request).memory - pinned;
-}
-
-/* What the entry is shown to use beyond its gpu_mem. */
-static void
-recount_unasked(Timeline *timeline, Entry *entry, const Card **card_of)
-{
-	const Holding *holdings = entry_holdings(timeline, entry);
-	Amount unasked = -entry_amount(timeline, entry, DIMENSION_GPU_MEM, 0);
-
-	for (int i = 0; i < entry->count; i++)
 	{
 		const Card *card = card_of[holdings[i].dimension];
 
-		if (card != NULL)
-			unasked += entry_amount(timeline, entry, card->memory_dimension, 0);
+		if (card == NULL || holdings[i].amount <= 0)
+			continue;
+		if (count == 0 || held[count - 1].card != card)
+			held[count++] = (CardHolding){card, 0, 0};
+		if (holdings[i].dimension == card->share_dimension)
+			held[count - 1].share = holdings[i].amount;
+		else
+			held[count - 1].memory = holdings[i].amount;
 	}
-	unasked -= entry_amount(timeline, entry, DIMENSION_UNASKED_GPU_MEM, 0);
-	if (unasked > 0)
-		hold_more(timeline, entry, DIMENSION_UNASKED_GPU_MEM, unasked);
+	return count;
 }
 
-static bool
-charge_entry(Timeline *timeline, Entry *entry, const Card **card_of)
+static Amount
+part_of(Amount amount, int count)
 {
+	return count == 0 || amount <= 0 ? 0 : (amount + count - 1) / count;
+}
+
+/* What each card with a pin of memory must add to it, if the others each answer for an even part. */
+static Amount
+missing_part(const CardHolding *held, int count, Amount asked)
+{
+	Amount missing = asked;
+	int pinned = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		missing -= held[i].memory > 0 ? held[i].memory : part_of(asked, count);
+		pinned += held[i].memory > 0;
+	}
+	return part_of(missing, pinned);
+}
+
+/* Also counts what the entry is shown to use beyond its gpu_mem. */
+static bool
+charge_entry(Timeline *timeline, Entry *entry, const CardHolding *held, int count)
+{
+	Amount asked = entry_memory_asked(timeline, entry);
+	Amount missing = asked == 0 ? 0 : missing_part(held, count, asked);
+	Amount unasked = 0;
 	bool raised = false;
 
-	for (int i = 0, count = entry->count; i < count; i++)
+	for (int i = 0; i < count; i++)
 	{
-		const Holding *holding = &entry_holdings(timeline, entry)[i];
-		const Card *card = card_of[holding->dimension];
-		Amount lacking = card != NULL && holding->amount > 0 ? memory_lacking(timeline, entry, card_of, i) : 0;
+		CardRequest request = {.share = held[i].share};
+		Amount charged;
 
-		if (lacking <= 0)
+		if (asked > 0)
+			request.memory = held[i].memory > 0 ? held[i].memory + missing : part_of(asked, count);
+		else if (held[i].memory >= held[i].card->memory)
+			request.memory = held[i].memory;
+		charged = amount_max(card_charge(held[i].card, &request).memory, held[i].memory);
+		unasked += charged;
+		if (charged == held[i].memory)
 			continue;
 		timeline->env->check_cancel();
-		hold_more(timeline, entry, card->memory_dimension, lacking);
+		entry_hold_more(timeline, entry, held[i].card->memory_dimension, charged - held[i].memory);
 		raised = true;
 	}
-	if (raised)
-		recount_unasked(timeline, entry, card_of);
-	return raised;
+	if (!raised)
+		return false;
+	unasked -= entry_amount(timeline, entry, DIMENSION_GPU_MEM, 0) +
+			   entry_amount(timeline, entry, DIMENSION_UNASKED_GPU_MEM, 0);
+	if (unasked > 0)
+		entry_hold_more(timeline, entry, DIMENSION_UNASKED_GPU_MEM, unasked);
+	return true;
 }
 
 bool
 timeline_charge_memory(Timeline *timeline, const Cards *cards)
 {
 	const Card **card_of = cards_by_dimension(timeline, cards);
+	CardHolding *held = env_alloc(timeline->env, 2 * cards->count, sizeof(CardHolding));
 	bool raised = false;
 
 	for (int i = 0; i < timeline->entry_count; i++)
-		if (timeline->entries[i].role == ROLE_LOAD)
-			raised |= charge_entry(timeline, &timeline->entries[i], card_of);
+	{
+		Entry *entry = &timeline->entries[i];
+		int count = entry->role == ROLE_LOAD ? list_cards_held(timeline, entry, card_of, held) : 0;
+
+		if (count > 0)
+			raised |= charge_entry(timeline, entry, held, count);
+	}
+	env_release(timeline->env, held);
 	env_release(timeline->env, card_of);
 	return raised;
 }
 
-Growth
-growth_with_memory(const Env *env, const Growth *growth, const Cards *cards)
+static int
+beyond_pins(Dimensions *dimensions)
 {
-	Growth wider = *growth;
+	return dimensions_intern(dimensions, CLASS_PIN, MEMORY_BEYOND_PINS, (int) strlen(MEMORY_BEYOND_PINS));
+}
 
-	wider.room = 2 * growth->count;
-	wider.parts = env_alloc(env, wider.room, sizeof(GrowthPart));
-	memcpy(wider.parts, growth->parts, growth->count * sizeof(GrowthPart));
+/* With no gpu_mem, a share takes its part of the card's memory.  How much that is, only the card can tell. */
+static Amount
+memory_beyond_pins(const Timeline *versions, const Entry *entry)
+{
+	const Holding *holdings = entry_holdings(versions, entry);
+	Amount asked = entry_memory_asked(versions, entry);
+	Amount pinned = 0;
+	bool holds_card = false;
+
+	for (int i = 0; i < entry->count; i++)
+	{
+		if (holdings[i].amount <= 0 || !dimension_is_of_card(versions->dimensions, holdings[i].dimension))
+			continue;
+		holds_card = true;
+		if (dimension_counts_bytes(versions->dimensions, holdings[i].dimension))
+			pinned += holdings[i].amount;
+	}
+	return !holds_card ? 0 : asked == 0 ? 1 : asked - pinned;
+}
+
+void
+card_memory_note(Timeline *versions)
+{
+	for (int i = 0; i < versions->entry_count; i++)
+	{
+		Amount beyond = memory_beyond_pins(versions, &versions->entries[i]);
+
+		if (beyond > 0)
+			entry_hold_more(versions, &versions->entries[i], beyond_pins(versions->dimensions), beyond);
+	}
+}
+
+Growth
+growth_with_memory(Dimensions *dimensions, const Growth *growth, const Cards *cards)
+{
+	const Env *env = dimensions->env;
+	Growth wider = growth_within(env, growth, SPAN_ALWAYS);
+	int beyond = beyond_pins(dimensions);
+
 	for (const GrowthPart *part = growth->parts; part < growth->parts + growth->count; part++)
 	{
 		env->check_cancel();
 		for (const Card *card = cards->items; card < cards->items + cards->count; card++)
-			if (card->share_dimension == part->dimension && card->memory != MEMORY_UNKNOWN)
-				wider.parts[wider.count++] = (GrowthPart){part->span, card->memory_dimension};
+			if ((part->dimension == card->share_dimension || part->dimension == beyond) &&
+				card->memory != MEMORY_UNKNOWN)
+				growth_add(env, &wider, part->span, card->memory_dimension);
 	}
 	return wider;
 }

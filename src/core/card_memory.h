@@ -1,9 +1,10 @@
 /*
  * card_memory.h
- *	  The memory that goes with a share of a card, whatever its pins say.
+ *	  The memory that a load takes on its cards, whatever its pins say.
  *
  * Pins record the memory that a card had when it was chosen.  It may have
  * become known since, or grown, and a share takes its part of that too.
+ * Where the pins come to less than gpu_mem, the cards are charged the rest.
  */
 #ifndef RESCHED_CORE_CARD_MEMORY_H
 #define RESCHED_CORE_CARD_MEMORY_H
@@ -14,7 +15,13 @@
 /* Raises each load's memory to what it would be charged now, once for each reading.  Returns whether any rose. */
 extern bool timeline_charge_memory(Timeline *timeline, const Cards *cards);
 
-/* The growth, and with each share of a card the card's memory. */
-extern Growth growth_with_memory(const Env *env, const Growth *growth, const Cards *cards);
+/* Its gpu_mem, or 0 for an exclusive booking, which gets its cards' memory however it is spread. */
+extern Amount entry_memory_asked(const Timeline *timeline, const Entry *entry);
+
+/* For growth_of() and then growth_with_memory(): notes on a row's own versions what their pins may leave out. */
+extern void card_memory_note(Timeline *versions);
+
+/* The growth, and the memory of the cards that it may be charged to. */
+extern Growth growth_with_memory(Dimensions *dimensions, const Growth *growth, const Cards *cards);
 
 #endif

@@ -122,7 +122,7 @@ dimension_figure(const Dimensions *dimensions, int dimension, Amount amount)
 {
 	char *text = env_alloc(dimensions->env, AMOUNT_TEXT_SIZE, 1);
 
-	if (name_counts_bytes(dimension_name(dimensions, dimension), dimensions->items[dimension].length))
+	if (dimension_counts_bytes(dimensions, dimension))
 		amount_format_bytes(amount, text);
 	else
 		amount_format(amount, text);

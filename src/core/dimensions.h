@@ -84,6 +84,18 @@ dimension_class(const Dimensions *dimensions, int dimension)
 }
 
 static inline bool
+dimension_is_of_card(const Dimensions *dimensions, int dimension)
+{
+	return dimension_class(dimensions, dimension) == CLASS_PIN && dimension_name(dimensions, dimension)[0] == 'g';
+}
+
+static inline bool
+dimension_counts_bytes(const Dimensions *dimensions, int dimension)
+{
+	return name_counts_bytes(dimension_name(dimensions, dimension), dimensions->items[dimension].length);
+}
+
+static inline bool
 dimension_is_named(const Dimensions *dimensions, int dimension, const Quantity *quantity)
 {
 	const char *name = dimension_name(dimensions, dimension);

@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 
+#include "core/budget.h"
 #include "core/sweep.h"
 
 /* A dimension that is being watched. */
@@ -77,6 +78,33 @@ excesses_present(const Timeline *timeline, Span span)
 		if (i != DIMENSION_UNASKED_GPU_MEM)
 			watches[count++] = (Watch){dimension_name(timeline->dimensions, i), i, 0, -1};
 	return find_excesses(timeline, span, watches, count);
+}
+
+static void
+add_budget(Excesses *excesses, const Timeline *timeline, const Entry *budget, Instant from)
+{
+	const Holding *hours = entry_holdings(timeline, budget);
+	Span to_come = span_intersect(budget->span, (Span){from, INSTANT_MAX});
+
+	for (int i = 0; i < budget->count && !span_is_empty(to_come); i++)
+	{
+		Usage spent = spending_during(timeline, budget->span, hours[i].dimension).settled;
+
+		if (spent <= usage_of_hours(hours[i].amount) ||
+			spending_during(timeline, to_come, hours[i].dimension).settled == 0)
+			continue;
+		excesses->items = env_reserve(timeline->env, excesses->items, excesses->count, &excesses->room, sizeof(Excess));
+		excesses->items[excesses->count++] =
+			(Excess){budget->span, hours[i].dimension, hours[i].amount, usage_in_hours(spent), 0};
+	}
+}
+
+void
+excesses_add_budgets(Excesses *excesses, const Timeline *timeline, Instant from)
+{
+	for (int i = 0; i < timeline->entry_count; i++)
+		if (timeline->entries[i].role == ROLE_BUDGET)
+			add_budget(excesses, timeline, &timeline->entries[i], from);
 }
 
 Excesses

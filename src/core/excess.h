@@ -27,6 +27,9 @@ typedef struct Excesses
 /* Where load exceeds capacity. */
 extern Excesses excesses_present(const Timeline *timeline, Span span);
 
+/* Adds, in hours, each budget that is overspent and has load after "from". */
+extern void excesses_add_budgets(Excesses *excesses, const Timeline *timeline, Instant from);
+
 /* Where what is shown as used leaves too little for one of the holdings. */
 extern Excesses excesses_asking(const Timeline *timeline, Span span, const Holding *asked, int count);
 

@@ -6,8 +6,8 @@
 
 #include "core/sweep.h"
 
-static void
-add_part(const Env *env, Growth *growth, Span span, int dimension)
+void
+growth_add(const Env *env, Growth *growth, Span span, int dimension)
 {
 	if (span_is_empty(span))
 		return;
@@ -49,10 +49,10 @@ add_unswept(const Timeline *versions, const Entry *entry, Span span, Growth *gro
 
 	if (entry->role == ROLE_CLOSED_LIMIT && entry->standing == STANDING_ADDED &&
 		!has_entry(versions, ROLE_CLOSED_LIMIT, STANDING_REMOVED))
-		add_part(versions->env, growth, span, EVERY_DIMENSION);
+		growth_add(versions->env, growth, span, EVERY_DIMENSION);
 	for (int i = 0; entry->role == ROLE_BUDGET && i < entry->count; i++)
 		if (budget_is_tightened(versions, entry, &holdings[i]))
-			add_part(versions->env, growth, span, holdings[i].dimension);
+			growth_add(versions->env, growth, span, holdings[i].dimension);
 }
 
 /*
@@ -82,7 +82,7 @@ growth_of(const Timeline *versions, Instant from)
 		for (int i = 0; i < sweep.dimension_count; i++)
 			if (i != DIMENSION_UNASKED_GPU_MEM &&
 				(outlives ? sweep.levels[i].load[STANDING_ADDED] > 0 : sweep_tightened(&sweep, i)))
-				add_part(versions->env, &growth, sweep.span, i);
+				growth_add(versions->env, &growth, sweep.span, i);
 	}
 	for (int i = 0; i < versions->entry_count; i++)
 		add_unswept(versions, &versions->entries[i], span_intersect(versions->entries[i].span, future), &growth);
@@ -94,30 +94,28 @@ growth_everywhere(const Env *env, Span span)
 {
 	Growth growth = {.hull = SPAN_NEVER};
 
-	add_part(env, &growth, span, EVERY_DIMENSION);
+	growth_add(env, &growth, span, EVERY_DIMENSION);
 	return growth;
 }
 
-Tightening
-tightening_between(const Timeline *before, const Timeline *after)
+Growth
+growth_within(const Env *env, const Growth *growth, Span span)
 {
-	Sweep old = sweep_begin(before, SPAN_ALWAYS);
-	Sweep new = sweep_begin(after, SPAN_ALWAYS);
-	Tightening worst = NOT_TIGHTENED;
-	bool more = sweep_next(&old) && sweep_next(&new);
+	Growth within = {.hull = SPAN_NEVER};
 
-	while (more)
-	{
-		Instant end = span_intersect(old.span, new.span).end;
+	for (int i = 0; i < growth->count; i++)
+		growth_add(env, &within, span_intersect(growth->parts[i].span, span), growth->parts[i].dimension);
+	return within;
+}
 
-		for (int i = 0; i < new.dimension_count; i++)
-		{
-			if (sweep_used(&new, i, OUTLOOK_WORST) > sweep_used(&old, i, OUTLOOK_BEST))
-				return TIGHTENED_BY_LOAD;
-			if (sweep_capacity(&new, i, OUTLOOK_WORST) < sweep_capacity(&old, i, OUTLOOK_BEST))
-				worst = TIGHTENED_BY_BOUND;
-		}
-		more = (old.span.end > end || sweep_next(&old)) && (new.span.end > end || sweep_next(&new));
-	}
-	return worst;
+bool
+timeline_gains_load(const Timeline *timeline, Span span)
+{
+	Sweep sweep = sweep_begin(timeline, span);
+
+	while (sweep_next(&sweep))
+		for (int i = 0; i < sweep.dimension_count; i++)
+			if (sweep.levels[i].load[STANDING_ADDED] > sweep.levels[i].load[STANDING_REMOVED])
+				return true;
+	return false;
 }

@@ -33,16 +33,13 @@ extern Growth growth_of(const Timeline *versions, Instant from);
 
 extern Growth growth_everywhere(const Env *env, Span span);
 
-/* From best to worst. */
-typedef enum Tightening
-{
-	NOT_TIGHTENED,
-	TIGHTENED_BY_BOUND,
-	TIGHTENED_BY_LOAD
-} Tightening;
+extern Growth growth_within(const Env *env, const Growth *growth, Span span);
 
-/* The worst at any instant, whatever becomes of what is in flight.  The two share their dimensions. */
-extern Tightening tightening_between(const Timeline *before, const Timeline *after);
+/* An empty span adds nothing. */
+extern void growth_add(const Env *env, Growth *growth, Span span, int dimension);
+
+/* Is more load STANDING_ADDED than STANDING_REMOVED, at some instant and in some dimension? */
+extern bool timeline_gains_load(const Timeline *timeline, Span span);
 
 static inline bool
 growth_part_covers(const GrowthPart *part, int dimension)

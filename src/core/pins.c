@@ -102,7 +102,8 @@ name_counts_bytes(const char *name, int length)
 
 	if (pin_parse(name, length, &pin))
 		return pin.kind == PIN_CARD_MEMORY || pin.kind == PIN_NUMA_MEMORY;
-	return dimension_is_bytes(name, length);
+	return dimension_is_bytes(name, length) ||
+		   ((size_t) length == strlen(UNPINNED_GPU_MEM) && memcmp(name, UNPINNED_GPU_MEM, length) == 0);
 }
 
 void

@@ -23,6 +23,10 @@ typedef struct Pin
 
 #define PIN_NAME_SIZE 24
 
+/* What stands for the gpu and gpu_mem of a booking that is pinned to no card.  No booking can have these as pins. */
+#define UNPINNED_GPU "gpu/unpinned"
+#define UNPINNED_GPU_MEM "gpu/unpinned/mem"
+
 /* False if the name is no pin.  Each pin has one spelling, so "cpu/03" is none. */
 extern bool pin_parse(const char *name, int length, Pin *pin);
 

@@ -37,6 +37,42 @@ timeline_hold_all(Timeline *timeline, DimensionClass class, Resources resources)
 	return positive;
 }
 
+/* An entry's holdings lie together, so it can gain one only at the end of them all. */
+static void
+append_holding(Timeline *timeline, Entry *entry, Holding holding)
+{
+	Holding *holdings = env_reserve_more(timeline->env,
+										 timeline->holdings,
+										 timeline->holding_count,
+										 entry->count + 1,
+										 &timeline->holding_room,
+										 sizeof(Holding));
+
+	if (entry->first + entry->count != timeline->holding_count)
+	{
+		memcpy(holdings + timeline->holding_count, holdings + entry->first, entry->count * sizeof(Holding));
+		entry->first = timeline->holding_count;
+		timeline->holding_count += entry->count;
+	}
+	holdings[timeline->holding_count++] = holding;
+	timeline->holdings = holdings;
+	entry->count++;
+}
+
+void
+entry_hold_more(Timeline *timeline, Entry *entry, int dimension, Amount more)
+{
+	for (int i = entry->first; i < entry->first + entry->count; i++)
+	{
+		if (timeline->holdings[i].dimension == dimension)
+		{
+			timeline->holdings[i].amount += more;
+			return;
+		}
+	}
+	append_holding(timeline, entry, (Holding){more, dimension});
+}
+
 Amount
 entry_amount(const Timeline *timeline, const Entry *entry, int dimension, Amount absent)
 {

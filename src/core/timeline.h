@@ -64,7 +64,8 @@ typedef struct Entry
 	int count;
 	uint8_t role;
 	uint8_t standing;
-	bool is_block; /* maintenance */
+	bool is_block;	  /* maintenance */
+	bool is_unpinned; /* its cards are the reading's choice; see unpinned.h */
 } Entry;
 
 typedef struct Timeline
@@ -139,6 +140,9 @@ extern void timeline_expect(Timeline *timeline, int entries);
 
 /* Returns whether any of the amounts is positive. */
 extern bool timeline_hold_all(Timeline *timeline, DimensionClass class, Resources resources);
+
+/* Adds to what an entry holds, though others have been added since. */
+extern void entry_hold_more(Timeline *timeline, Entry *entry, int dimension, Amount more);
 
 /* Returns "absent" if the entry does not name the dimension. */
 extern Amount entry_amount(const Timeline *timeline, const Entry *entry, int dimension, Amount absent);

@@ -19,6 +19,7 @@
 
 VERSIONED_FUNCTION(resched_authorize);
 
+static bool is_writing_back;
 static bool is_waived;
 static int64 waived_id;
 
@@ -31,14 +32,20 @@ history_end(void)
 void
 history_waive(int64 id)
 {
-	is_waived = true;
+	is_writing_back = is_waived = true;
 	waived_id = id;
 }
 
 void
 history_restore(void)
 {
-	is_waived = false;
+	is_writing_back = is_waived = false;
+}
+
+bool
+history_is_written_back(Span span)
+{
+	return is_writing_back && span.end <= history_end();
 }
 
 static bool
@@ -46,7 +53,7 @@ uses_waiver(const Booking *old)
 {
 	if (!is_waived || old->id != waived_id)
 		return false;
-	history_restore();
+	is_waived = false;
 	return true;
 }
 

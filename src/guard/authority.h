@@ -14,4 +14,7 @@ extern Instant history_end(void);
 extern void history_waive(int64 id);
 extern void history_restore(void);
 
+/* Is this such a caller's row, to be stored as it is? */
+extern bool history_is_written_back(Span span);
+
 #endif

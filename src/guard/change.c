@@ -8,20 +8,18 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
+#include "core/card_memory.h"
+#include "core/unpinned.h"
 #include "guard/change.h"
 #include "guard/transaction.h"
+#include "ledger/constraint.h"
 #include "ledger/env.h"
-
-/* HeapTupleHeaderGetCmin would not take a row from COPY FREEZE for ours. */
-static CommandId
-inserting_command(HeapTupleHeader header)
-{
-	return (header->t_infomask & HEAP_COMBOCID) ? HeapTupleHeaderGetCmin(header)
-												: HeapTupleHeaderGetRawCommandId(header);
-}
+#include "ledger/renames.h"
 
 Change
 change_begin(const TriggerData *trigger)
@@ -35,9 +33,11 @@ change_begin(const TriggerData *trigger)
 	else
 	{
 		bool inserted = TRIGGER_FIRED_BY_INSERT(trigger->tg_event);
+		HeapTupleHeader header = (inserted ? trigger->tg_trigtuple : trigger->tg_newtuple)->t_data;
 
 		change.new_row = inserted ? trigger->tg_trigslot : trigger->tg_newslot;
-		change.command = inserting_command((inserted ? trigger->tg_trigtuple : trigger->tg_newtuple)->t_data);
+		change.command = inserting_command(header);
+		change.may_be_superseded = !(header->t_infomask & HEAP_XMAX_INVALID);
 	}
 	change.marks = (Marks){.relid = RelationGetRelid(change.table),
 						   .command = change.command,
@@ -73,50 +73,98 @@ pins_that_grow(const Subject *subject)
 		int dimension = subject->growth.parts[i].dimension;
 
 		if (dimension != EVERY_DIMENSION && dimension_class(dimensions, dimension) == CLASS_PIN)
-			scope = Max(scope, dimension_name(dimensions, dimension)[0] == 'g' ? PINS_OF_CARDS : PINS_ALL);
+			scope = Max(scope, dimension_is_of_card(dimensions, dimension) ? PINS_OF_CARDS : PINS_ALL);
 	}
 	return scope;
 }
 
-/* Where there is no time zone, the earliest that it is anywhere. */
+/*
+ * History does not stand in the way of a lowering.  But under a deferred
+ * foreign key, rows can come before their limit, which then judges them all.
+ */
 static Instant
-present(Instant clock, TimeType type)
+first_instant_judged(const Change *change, const Rule *rule, const Source *source, Instant clock)
 {
-	Instant earliest = clock - 12 * USECS_PER_HOUR;
+	bool is_first_limit = rule->kind == RULE_TABLE && change->old_row == NULL;
 
-	return type == TIME_TIMESTAMPTZ ? clock : type == TIME_TIMESTAMP ? earliest : earliest - earliest % USECS_PER_DAY;
+	return source == rule->loads || is_first_limit ? INSTANT_MIN : rule_present(rule, clock);
+}
+
+/* A limit from before the constraint, such as -1, is not refused until it is changed. */
+static bool
+keeps_limit(const Change *change, const Rule *rule, const Source *source, const Version *new)
+{
+	int column = source->amount;
+	Version old;
+	int16 length;
+	bool by_value;
+
+	if (source == rule->loads || column == NO_COLUMN || !change_version(change, source, STANDING_REMOVED, &old) ||
+		old.nulls[column] || new->nulls[column])
+		return false;
+	get_typlenbyval(source->types[column], &length, &by_value);
+	return datum_image_eq(old.values[column], new->values[column], by_value, length);
+}
+
+/* On an instance, a booking's growth bears on cards that its pins do not name, and a card's loss on unpinned bookings.
+ */
+static void
+find_growth(Subject *subject)
+{
+	if (subject->rule->devices != NULL && subject->source == subject->rule->loads)
+	{
+		card_memory_note(&subject->versions);
+		unpinned_note(&subject->versions);
+	}
+	subject->growth = growth_of(&subject->versions, subject->from);
+	subject->pins = pins_that_grow(subject);
+	if (subject->source == subject->rule->devices && subject->pins == PINS_OF_CARDS)
+		growth_add_unpinned(subject->versions.dimensions, &subject->growth, subject->growth.hull);
 }
 
 /* The versions are on one key; "other" may be NULL. */
 static Subject *
-make_subject(const Rule *rule, const Source *source, const Version *version, const Version *other)
+make_subject(const Change *change, const Rule *rule, const Source *source, const Version *version, const Version *other)
 {
-	Reading reading = {.clock = GetCurrentTimestamp(), .pins = PINS_ALL, .strict = version->standing == STANDING_ADDED};
+	Reading reading = {.clock = GetCurrentTimestamp(), .pins = PINS_ALL};
 	Account *account = account_create(rule, &reading, dimensions_create(&server_env), version->values);
 	Subject *subject = palloc(sizeof(Subject));
 
+	reading.strict = version->standing == STANDING_ADDED && !keeps_limit(change, rule, source, version);
 	source->post(source, version, account);
 	reading.strict = false;
 	if (other != NULL)
 		source->post(source, other, account);
 
-	/* History does not stand in the way of a lowering. */
 	*subject = (Subject){.rule = rule,
 						 .source = source,
 						 .versions = account->timeline,
-						 .from = source == rule->loads ? INSTANT_MIN : present(reading.clock, rule_time_type(rule))};
-	subject->growth = growth_of(&subject->versions, subject->from);
-	subject->pins = pins_that_grow(subject);
+						 .from = first_instant_judged(change, rule, source, reading.clock)};
+	find_growth(subject);
 	subject->key = key_copy(rule_key(rule), version->values);
 	return subject;
+}
+
+/* A deferred check may find that its row has followed a rename, whose own check lets the past be. */
+static void
+add_later_names(Change *change, const Subject *subject)
+{
+	List *names = key_later_names(subject->rule, subject->key);
+	ListCell *cell;
+
+	foreach (cell, names)
+	{
+		Subject *renamed = palloc(sizeof(Subject));
+
+		*renamed = *subject;
+		renamed->key = lfirst(cell);
+		change->subjects = lappend(change->subjects, renamed);
+	}
 }
 
 static void
 add_subject(Change *change, Subject *subject)
 {
-	List *later_keys;
-	ListCell *cell;
-
 	if (subject->growth.count == 0)
 		return;
 	if (is_forced(subject->rule, subject->key, change->command))
@@ -125,17 +173,8 @@ add_subject(Change *change, Subject *subject)
 		return;
 	}
 	change->subjects = lappend(change->subjects, subject);
-
-	/* A deferred check may find its rows under another name. */
-	later_keys = rename_follow(subject->rule, subject->key, change->command);
-	foreach (cell, later_keys)
-	{
-		Subject *twin = palloc(sizeof(Subject));
-
-		*twin = *subject;
-		twin->key = lfirst(cell);
-		change->subjects = lappend(change->subjects, twin);
-	}
+	if (change->may_be_superseded && subject->from == INSTANT_MIN)
+		add_later_names(change, subject);
 }
 
 void
@@ -145,19 +184,26 @@ change_add_rule(Change *change, const Rule *rule, const Source *source)
 	Version new;
 	bool has_old = change_version(change, source, STANDING_REMOVED, &old);
 	bool has_new = change_version(change, source, STANDING_ADDED, &new);
-	bool same_key = has_old && has_new &&
-					(key_equal(rule_key(rule), old.values, new.values) ||
-					 rename_cascaded(rule, old.values, new.values, change->command));
 
 	if (has_old)
 		add_gate(change, rule, &old);
 	if (has_new)
 		add_gate(change, rule, &new);
 
-	if (same_key)
-		add_subject(change, make_subject(rule, source, &new, &old));
+	if (has_old && has_new && key_equal(rule_key(rule), old.values, new.values))
+		add_subject(change, make_subject(change, rule, source, &new, &old));
 	else if (source->supplies ? has_old : has_new)
-		add_subject(change, make_subject(rule, source, source->supplies ? &old : &new, NULL));
+		add_subject(change, make_subject(change, rule, source, source->supplies ? &old : &new, NULL));
+}
+
+void
+change_add_first_card(Change *change, const Rule *rule, const Version *card)
+{
+	Subject *subject = make_subject(change, rule, rule->devices, card, NULL);
+
+	subject->pins = PINS_OF_CARDS;
+	growth_add_unpinned(subject->versions.dimensions, &subject->growth, (Span){subject->from, INSTANT_MAX});
+	add_subject(change, subject);
 }
 
 void
@@ -187,6 +233,5 @@ Account *
 subject_read(const Subject *subject, Reading *reading, PinScope pins, Span span)
 {
 	reading->pins = pins;
-	reading->forgets_removed = rename_vacated(subject->rule, subject->key);
-	return account_read(subject->rule, reading, subject->versions.dimensions, subject->key, span);
+	return account_read(rule_current(subject->rule), reading, subject->versions.dimensions, subject->key, span);
 }

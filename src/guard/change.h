@@ -29,6 +29,7 @@ typedef struct Change
 	TupleTableSlot *old_row; /* either may be NULL */
 	TupleTableSlot *new_row;
 	CommandId command;
+	bool may_be_superseded; /* has a later command updated or deleted the new row? */
 	Marks marks;
 
 	List *subjects;
@@ -45,6 +46,9 @@ extern Change change_begin(const TriggerData *trigger);
 
 /* Adds a rule of which the row's table is the given source. */
 extern void change_add_rule(Change *change, const Rule *rule, const Source *source);
+
+/* Adds that the row, a device, turns a pool into an instance with cards, on which its bookings must then fit. */
+extern void change_add_first_card(Change *change, const Rule *rule, const Version *card);
 
 /* Reads one of the row's versions.  Returns false if there is none, or it holds nothing. */
 extern bool change_version(const Change *change, const Source *source, Standing standing, Version *version);

@@ -22,6 +22,7 @@
 #include "core/card_memory.h"
 #include "guard/batch.h"
 #include "guard/check.h"
+#include "guard/history.h"
 #include "guard/refusal.h"
 
 /* The worst finding among all subjects. */
@@ -43,7 +44,7 @@ judge_account(const Account *account, const Growth *growth)
 		return judge(&account->timeline, growth);
 
 	/* The row may have been written before its cards' memory was known. */
-	wider = growth_with_memory(account->timeline.env, growth, &account->devices.cards);
+	wider = growth_with_memory(account->timeline.dimensions, growth, &account->devices.cards);
 	return judge(&account->timeline, &wider);
 }
 
@@ -131,6 +132,8 @@ check_change(Change *change)
 		return;
 
 	result = look(change, NULL);
+	if (result.finding.verdict != VERDICT_FITS && history_excuse(change))
+		result = look(change, NULL);
 	if (result.finding.verdict == VERDICT_UNDECIDED)
 		result = wait_until_decided(change, first_check);
 	if (result.finding.verdict == VERDICT_FULL)

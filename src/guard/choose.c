@@ -8,15 +8,17 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
 #include "utils/timestamp.h"
 
+#include "guard/authority.h"
 #include "guard/choice.h"
 #include "guard/choose.h"
 #include "guard/locks.h"
 #include "ledger/card_pick.h"
 #include "ledger/env.h"
 #include "ledger/inquiry.h"
+#include "ledger/renames.h"
+#include "ledger/rights.h"
 
 static bool
 same_models(const Models *a, const Models *b)
@@ -51,14 +53,38 @@ brings_cards(const Choice *choice)
 	return choice->old == NULL && pins_card_count(choice->card_pins) > 0;
 }
 
-/* One that was booked before its instance had cards, or their memory was known, can always give something back. */
 static bool
-shrinks_without_cards(const Choice *choice)
+asks_for_cards(const Booking *booking)
+{
+	return resources_amount(booking->demand, "gpu") > 0 || resources_amount(booking->demand, "gpu_mem") > 0;
+}
+
+/* Was it live here with no cards of its own, as when it is older than they are? */
+static bool
+was_unpinned(const Choice *choice)
+{
+	return choice->stays && choice->card_pins.size == 0 && choice->old->expiry > choice->reading.clock &&
+		   asks_for_cards(choice->old) && same_models(&choice->booking->models, &choice->old->models);
+}
+
+static bool
+asks_no_more_of_cards(const Choice *choice)
 {
 	const Booking *old = choice->old;
+	Resources demand = choice->booking->demand;
 
-	return choice->stays && choice->card_pins.size == 0 && old->expiry > choice->reading.clock &&
-		   span_contains(old->span, choice->booking->span) && resources_within(choice->booking->demand, old->demand);
+	return span_contains(old->span, choice->booking->span) &&
+		   resources_amount(demand, "gpu") <= resources_amount(old->demand, "gpu") &&
+		   resources_amount(demand, "gpu_mem") <= resources_amount(old->demand, "gpu_mem");
+}
+
+/* Pins would rewrite its elapsed time, or its demand is one that only a pool allows.  The guard counts it all the same.
+ */
+static bool
+stays_unpinned(const Choice *choice)
+{
+	return was_unpinned(choice) && (choice->booking->span.start < history_end() ||
+									(choice->ask.card_status != CARDS_OK && asks_no_more_of_cards(choice)));
 }
 
 /* If it returns false, the pins are those that come nearest. */
@@ -79,7 +105,7 @@ choose_cards(Choice *choice, const Room *room, Resources *pins)
 			return false;
 	}
 	*pins = NO_RESOURCES;
-	if (!needs_cards(&choice->ask, choice->account))
+	if (stays_unpinned(choice) || !needs_cards(&choice->ask, choice->account))
 		return true;
 	request.keep = choice->card_pins;
 	request.must_keep = choice->begun;
@@ -93,7 +119,9 @@ choose_cards(Choice *choice, const Room *room, Resources *pins)
 		*pins = cards_pins(&server_env, preferred != NULL ? preferred : picks, request.count);
 		return true;
 	}
-	if (shrinks_without_cards(choice))
+
+	/* It can always give something back. */
+	if (was_unpinned(choice) && asks_no_more_of_cards(choice))
 		return true;
 
 	/* The same cards add least where capacity is already exceeded, and are what a swap frees. */
@@ -208,13 +236,6 @@ read_and_choose(Choice *choice)
 	return writer;
 }
 
-/* Only a foreign key's own queries run in this state. */
-static bool
-is_being_renamed(void)
-{
-	return InNoForceRLSOperation();
-}
-
 /* Can the update leave the question of devices as it was? */
 static bool
 asks_nothing_new(const Choice *choice, Instant now)
@@ -226,8 +247,13 @@ asks_nothing_new(const Choice *choice, Instant now)
 		return false;
 	if (booking->expiry <= now)
 		return true;
-	return old->expiry > now && span_contains(old->span, booking->span) &&
-		   same_models(&booking->models, &old->models) && (choice->stays || is_being_renamed());
+	if (old->expiry <= now || !span_contains(old->span, booking->span) || !same_models(&booking->models, &old->models))
+		return false;
+	if (!choice->stays)
+		return key_was_renamed(choice->rule, &old->instance, &booking->instance);
+
+	/* Any update is a chance to pin one that has no cards yet. */
+	return choice->begun || !asks_for_cards(booking) || pins_card_count(booking->pins) > 0;
 }
 
 static bool
@@ -235,8 +261,21 @@ concerns_devices(const Choice *choice)
 {
 	const Booking *booking = choice->booking;
 
-	return resources_amount(booking->demand, "gpu") > 0 || resources_amount(booking->demand, "gpu_mem") > 0 ||
+	return asks_for_cards(booking) ||
 		   (choice->old != NULL ? booking->pins.size > 0 : pins_card_count(booking->pins) > 0);
+}
+
+static bool
+takes_more(const Choice *choice, Instant now)
+{
+	const Booking *booking = choice->booking;
+	const Booking *old = choice->old;
+
+	if (!choice->stays || !booking->has_demand)
+		return true;
+	return booking->expiry > now &&
+		   (old->expiry <= now || !span_contains(old->span, booking->span) ||
+			!resources_within(booking->demand, old->demand) || booking->exclusive > old->exclusive);
 }
 
 bool
@@ -252,6 +291,10 @@ complete_booking(const Builtin *builtin, Booking *booking, const Booking *old, c
 		choice.stays = key_equal(rule_key(choice.rule), &booking->instance, &old->instance);
 		choice.begun = choice.stays && old->expiry > now && old->span.start <= now;
 	}
+	if (old == NULL && booking->has_demand && history_is_written_back(booking->span))
+		return false;
+	if (takes_more(&choice, now))
+		require_bookable(choice.rule, booking->instance);
 	if (asks_nothing_new(&choice, now) || (booking->has_demand && !concerns_devices(&choice)))
 		return false;
 

@@ -1,9 +1,9 @@
 /*
  * locks.c
- *	  The four kinds of lock that the guard takes.
+ *	  The locks that the guard takes.
  *
- * All are advisory locks whose last field is one that the SQL functions never
- * use, so they cannot meet an application's own.
+ * Claims, marks, gates and turns are advisory locks whose last field is one that
+ * the SQL functions never use, so they cannot meet an application's own.
  */
 #include "postgres.h"
 
@@ -252,6 +252,18 @@ turn_end(void)
 {
 	end_turn(&instance_turn);
 	end_turn(&fleet_turn);
+}
+
+void
+checks_lock(const Rule *rule)
+{
+	LockRelationOid(rule->loads->relid, RowShareLock);
+}
+
+void
+checks_lock_out(const Rule *rule)
+{
+	LockRelationOid(rule->loads->relid, ExclusiveLock);
 }
 
 static void

@@ -1,6 +1,6 @@
 /*
  * locks.h
- *	  The four kinds of lock that the guard takes.  None is a lock on a row.
+ *	  The locks that the guard takes.  None is a lock on a row.
  *
  * Claims and marks are flags that others probe and never wait for.  Gates and
  * turns are waited for, but held only while their holder is busy.
@@ -9,6 +9,7 @@
 #define RESCHED_GUARD_LOCKS_H
 
 #include "ledger/reading.h"
+#include "ledger/rule.h"
 
 /*
  * The claim says that some change of this transaction's may have been
@@ -55,6 +56,14 @@ extern void fleet_turn_take(Gate first_instance);
 
 /* Ends both. */
 extern void turn_end(void);
+
+/*
+ * A transaction holds the first on a constraint's table from before its first
+ * check.  Whoever brings in rows that checks cannot see takes the second, which
+ * waits for those transactions and holds back others, but not readers.
+ */
+extern void checks_lock(const Rule *rule);
+extern void checks_lock_out(const Rule *rule);
 
 /* Ends the turn too. */
 extern void wait_for_writer(Writer writer);

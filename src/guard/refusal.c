@@ -13,6 +13,7 @@
 
 #include "core/budget.h"
 #include "core/excess.h"
+#include "core/unpinned.h"
 #include "guard/hint.h"
 #include "guard/refusal.h"
 #include "guard/wording.h"
@@ -166,6 +167,16 @@ describe_lowering(Refusal *refusal)
 		name_holders(refusal, refusal->finding->span, NULL);
 }
 
+static void
+describe_unpinned(Refusal *refusal)
+{
+	appendStringInfoString(&refusal->detail, "the cards have no room for the bookings that are pinned to none.");
+	name_holders(refusal, refusal->finding->span, NULL);
+	refusal->hint = refusal->subject->source == refusal->subject->rule->devices
+						? "Move or cancel the bookings first, and add all of an instance's cards in one statement."
+						: "Ask for less, or for another window.";
+}
+
 typedef struct ClosedEnd
 {
 	Instant end;
@@ -202,6 +213,11 @@ explain(Refusal *refusal)
 	const Subject *subject = refusal->subject;
 
 	appendStringInfoString(&refusal->detail, word_place(subject->rule, subject->key, refusal->finding->span));
+	if (dimension_is_unpinned(refusal->timeline->dimensions, refusal->finding->dimension))
+	{
+		describe_unpinned(refusal);
+		return;
+	}
 	if (subject->source != subject->rule->loads)
 	{
 		describe_lowering(refusal);

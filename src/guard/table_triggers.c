@@ -8,15 +8,14 @@
  */
 #include "postgres.h"
 
-#include "catalog/partition.h"
-#include "utils/guc.h"
+#include "access/xact.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "guard/check.h"
-#include "guard/rename.h"
+#include "guard/restore.h"
 #include "guard/triggers.h"
 #include "ledger/constraint.h"
-#include "ledger/rights.h"
 #include "ledger/version.h"
 
 VERSIONED_FUNCTION(resched_guard_rows);
@@ -65,51 +64,49 @@ rules_to_check(const TriggerData *fired, const Rule *own)
 	return rules;
 }
 
-static bool
-was_truncated_in_transaction(Relation table)
+/* Others do not search a partition that this transaction has attached, so they would miss its rows. */
+static void
+lock_for_check(const Rule *rule, const Source *source, Oid relid)
 {
-#if PG_VERSION_NUM >= 160000
-	return table->rd_firstRelfilelocatorSubid != InvalidSubTransactionId;
-#else
-	return table->rd_firstRelfilenodeSubid != InvalidSubTransactionId;
-#endif
+	const Leaf *leaf = source->is_partitioned ? source_leaf(source, relid) : NULL;
+
+	if (leaf != NULL && leaf->attached_by == GetTopTransactionId())
+		checks_lock_out(rule);
+	else
+		checks_lock(rule);
 }
 
-static bool
-owns_table_and_ancestors(Oid relid)
+static void
+require_foreign_keys(const Change *change)
 {
-	List *ancestors = get_partition_ancestors(relid);
 	ListCell *cell;
 
-	foreach (cell, ancestors)
-		if (!owns_table(lfirst_oid(cell)))
-			return false;
-	return owns_table(relid);
-}
+	foreach (cell, change->subjects)
+	{
+		const Subject *subject = lfirst(cell);
 
-/*
- * A parallel restore creates a table's triggers after loading it, but does not
- * wait for its partitions, each of which it truncates and fills.  Refusing an
- * old excess then would lose the partition.  Anyone can claim to be pg_restore,
- * so this is only for whoever could drop the constraint anyway.
- */
-static bool
-is_partition_being_restored(Relation table)
-{
-	return table->rd_rel->relispartition && was_truncated_in_transaction(table) &&
-		   strcmp(application_name, "pg_restore") == 0 && owns_table_and_ancestors(RelationGetRelid(table));
+		if (subject->rule->lacks_foreign_key && subject->source == subject->rule->loads)
+			ereport(ERROR,
+					errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("constraint \"%s\" has lost its foreign key to table \"%s\"",
+						   subject->rule->name,
+						   get_rel_name(subject->rule->bounds->relid)),
+					errhint("Add the foreign key again, or call resched.drop_constraint()."));
+	}
 }
 
 static void
 guard_table(FunctionCallInfo fcinfo, bool of_limit)
 {
 	TriggerData *trigger = trigger_fired(fcinfo, TRIGGER_EVENT_AFTER | TRIGGER_EVENT_ROW);
-	const Rule *own =
-		is_partition_being_restored(trigger->tg_relation) ? NULL : rule_of_trigger(trigger->tg_trigger->tgoid);
 	Change change = change_begin(trigger);
+	const Rule *own;
 	List *rules;
 	ListCell *cell;
 
+	if (may_be_restoring() && is_being_restored(table_of_trigger(trigger->tg_trigger->tgoid)))
+		return;
+	own = rule_of_trigger(trigger->tg_trigger->tgoid);
 	if (own == NULL)
 		return;
 	change.marks.space = mark_space(own);
@@ -117,12 +114,12 @@ guard_table(FunctionCallInfo fcinfo, bool of_limit)
 	foreach (cell, rules)
 	{
 		const Rule *rule = lfirst(cell);
+		const Source *source = of_limit ? rule->bounds : rule->loads;
 
-		if (!of_limit)
-			change_add_rule(&change, rule, rule->loads);
-		else if (!rule->follows_renames || !rename_accept(&change, rule))
-			change_add_rule(&change, rule, rule->bounds);
+		lock_for_check(rule, source, RelationGetRelid(change.table));
+		change_add_rule(&change, rule, source);
 	}
+	require_foreign_keys(&change);
 	check_change(&change);
 }
 

@@ -11,14 +11,14 @@
 
 #include "guard/check.h"
 #include "guard/choose.h"
-#include "guard/rename.h"
+#include "guard/pinning.h"
 #include "guard/triggers.h"
+#include "ledger/env.h"
 #include "ledger/version.h"
 
 VERSIONED_FUNCTION(resched_guard);
 VERSIONED_FUNCTION(resched_complete_booking);
 VERSIONED_FUNCTION(resched_end_turn);
-VERSIONED_FUNCTION(resched_track_rename);
 
 TriggerData *
 trigger_fired(FunctionCallInfo fcinfo, TriggerEvent when)
@@ -56,17 +56,42 @@ is_on(const TriggerData *trigger, const Source *source)
 	return RelationGetRelid(trigger->tg_relation) == source->relid;
 }
 
-/* A device can fail whatever is booked on it. */
-static void
-add_device_rule(Change *change, const Rule *rule)
+/* Did the instance have a card before this transaction, which no other is removing? */
+static bool
+had_cards(const Rule *rule, const Datum *instance)
 {
-	Version device;
+	Reading reading = reading_begin_in_flight();
+	Account *account = account_create(rule, &reading, dimensions_create(&server_env), instance);
 
-	if (change->old_row != NULL && change_version(change, rule->devices, STANDING_ADDED, &device) &&
-		device_is_unhealthy(&device))
+	reading.pins = PINS_OF_CARDS;
+	account_read_devices(account);
+	reading_end(&reading);
+	for (int i = 0; i < account->timeline.entry_count; i++)
+		if (account->timeline.entries[i].standing == STANDING_SURE)
+			return true;
+	return false;
+}
+
+static void
+guard_device(Change *change, const Rule *rule)
+{
+	Version old;
+	Version new;
+	bool has_old = change_version(change, rule->devices, STANDING_REMOVED, &old);
+	bool has_new = change_version(change, rule->devices, STANDING_ADDED, &new);
+	bool stays = has_old && has_new && key_equal(&rule->devices->key, old.values, new.values);
+	bool is_card = has_new && device_is_card(&new);
+
+	/* A device can fail whatever is booked on it. */
+	if (has_old && has_new && device_is_unhealthy(&new))
 		change->forced = true;
 	else
 		change_add_rule(change, rule, rule->devices);
+	if (is_card && !stays && !had_cards(rule, new.values))
+		change_add_first_card(change, rule, &new);
+	check_change(change);
+	if (is_card && (!stays || (device_has_known_memory(&new) && !device_has_known_memory(&old))))
+		pin_upcoming_bookings(new.values[0]);
 }
 
 /* AFTER each row of bookings, capacities, devices and quotas. */
@@ -77,6 +102,11 @@ resched_guard(PG_FUNCTION_ARGS)
 	const Builtin *builtin = builtin_rules();
 	Change change = change_begin(trigger);
 
+	if (is_on(trigger, builtin->instances.devices))
+	{
+		guard_device(&change, &builtin->instances);
+		return PointerGetDatum(NULL);
+	}
 	if (is_on(trigger, builtin->instances.loads))
 	{
 		change_add_rule(&change, &builtin->instances, builtin->instances.loads);
@@ -84,8 +114,6 @@ resched_guard(PG_FUNCTION_ARGS)
 	}
 	else if (is_on(trigger, builtin->instances.bounds))
 		change_add_rule(&change, &builtin->instances, builtin->instances.bounds);
-	else if (is_on(trigger, builtin->instances.devices))
-		add_device_rule(&change, &builtin->instances);
 	else if (is_on(trigger, builtin->quotas.bounds))
 		change_add_rule(&change, &builtin->quotas, builtin->quotas.bounds);
 	else
@@ -126,19 +154,5 @@ resched_end_turn(PG_FUNCTION_ARGS)
 {
 	trigger_fired(fcinfo, TRIGGER_EVENT_AFTER);
 	turn_end();
-	return PointerGetDatum(NULL);
-}
-
-/* AFTER each update of instances.  Its name makes it fire after those of the foreign keys. */
-Datum
-resched_track_rename(PG_FUNCTION_ARGS)
-{
-	TriggerData *trigger = trigger_fired(fcinfo, TRIGGER_EVENT_AFTER | TRIGGER_EVENT_ROW);
-	const Rule *rule = &builtin_rules()->instances;
-	Change change = change_begin(trigger);
-
-	if (!is_on(trigger, rule->parent))
-		refuse_misplaced_trigger(trigger);
-	rename_accept(&change, rule);
 	return PointerGetDatum(NULL);
 }

@@ -1,6 +1,6 @@
 /*
  * validate.c
- *	  Checking the rows that a table had before its constraint.
+ *	  Checking rows that no trigger has checked.
  */
 #include "postgres.h"
 
@@ -20,45 +20,90 @@ typedef struct Report
 {
 	StringInfoData detail;
 	int64 found;
+	int64 past;
 	int named;
 } Report;
+
+static bool
+involves_new_rows(const Timeline *timeline, const Excess *excess)
+{
+	for (const Entry *entry = timeline->entries; entry < timeline->entries + timeline->entry_count; entry++)
+		if (entry->standing == STANDING_ADDED && span_overlaps(entry->span, excess->span) &&
+			(entry->role != ROLE_LOAD || entry_amount(timeline, entry, excess->dimension, 0) > 0))
+			return true;
+	return false;
+}
+
+/* A device can fail whatever is booked on it.  It is then listed with nothing to supply. */
+static bool
+is_on_failed_device(const Timeline *timeline, const Excess *excess)
+{
+	return dimension_class(timeline->dimensions, excess->dimension) == CLASS_PIN && excess->capacity == 0 &&
+		   timeline_named(timeline, ROLE_SUPPLY, excess->span)[excess->dimension];
+}
+
+static void
+name_violation(const Account *account, const Excess *excess, Report *report)
+{
+	const Rule *rule = account->rule;
+	const Dimensions *dimensions = account->timeline.dimensions;
+
+	report->named++;
+	if (rule->kind != RULE_TABLE)
+		appendStringInfo(&report->detail, "\"%s\": ", key_to_cstring(rule_key(rule), account->key));
+	appendStringInfoString(&report->detail, word_place(rule, account->key, excess->span));
+	if (excess->dimension == DIMENSION_OCCUPANCY)
+		appendStringInfoString(&report->detail, "an exclusive booking overlaps another.\n");
+	else
+		appendStringInfo(&report->detail,
+						 "%s has %s, with %s booked.\n",
+						 word_dimension(rule, dimensions, excess->dimension),
+						 word_amount(dimensions, excess->dimension, excess->capacity),
+						 word_amount(dimensions, excess->dimension, excess->used));
+}
 
 static void
 report_violation(const Account *account, const Excess *excess, void *state)
 {
-	const Rule *rule = account->rule;
-	const Dimensions *dimensions = account->timeline.dimensions;
+	const Reading *reading = account->reading;
 	Report *report = state;
 
-	report->found++;
-	if (report->named == MAX_VIOLATIONS_NAMED || !may_list_key(rule, account->reading, account->key))
+	if ((reading->new_tables != NIL && !involves_new_rows(&account->timeline, excess)) ||
+		is_on_failed_device(&account->timeline, excess))
 		return;
-	report->named++;
-	appendStringInfo(&report->detail,
-					 "%s%s has %s, with %s booked.\n",
-					 word_place(rule, account->key, excess->span),
-					 word_dimension(rule, dimensions, excess->dimension),
-					 word_amount(dimensions, excess->dimension, excess->capacity),
-					 word_amount(dimensions, excess->dimension, excess->used));
+	if (excess->span.end <= rule_present(account->rule, reading->clock))
+	{
+		report->past++;
+		return;
+	}
+	report->found++;
+	if (report->named < MAX_VIOLATIONS_NAMED && may_list_key(account->rule, reading, account->key))
+		name_violation(account, excess, report);
 }
 
 void
-validate_rule(const Rule *rule)
+validate_rule(const Rule *rule, List *new_tables, const char *hint)
 {
-	Reading reading = reading_begin_in_flight();
+	Reading reading = reading_begin_committed();
+	const char *table = get_rel_name(rule->loads->relid);
 	Report report = {0};
 
 	reading.strict = true;
+	reading.pins = PINS_ALL;
+	reading.new_tables = new_tables;
 	initStringInfo(&report.detail);
 	visit_violations(rule, &reading, SPAN_ALWAYS, report_violation, &report);
 	reading_end(&reading);
 	if (report.found > 0)
 		ereport(ERROR,
 				errcode(ERRCODE_EXCLUSION_VIOLATION),
-				errmsg("rows of table \"%s\" already exceed constraint \"%s\"",
-					   get_rel_name(rule->loads->relid),
-					   rule->name),
+				errmsg("rows of table \"%s\" already exceed constraint \"%s\"", table, rule->name),
 				errdetail("%sViolations in all: " INT64_FORMAT ".", report.detail.data, report.found),
-				errhint("Mend the rows, or pass validate => false and list them with resched.violations()."),
+				errhint("%s", hint),
 				errtableconstraint(table_open(rule->loads->relid, NoLock), rule->name));
+	if (report.past > 0)
+		ereport(NOTICE,
+				errmsg("rows of table \"%s\" exceeded constraint \"%s\" in the past", table, rule->name),
+				errdetail("Violations that are over: " INT64_FORMAT ".  They block nothing.", report.past),
+				rule->kind == RULE_TABLE ? errhint("resched.violations() lists them, given the window '(,)'.") : 0);
 }

@@ -1,13 +1,18 @@
 /*
  * validate.h
- *	  Checking the rows that a table had before its constraint.
+ *	  Checking rows that no trigger has checked.
  */
 #ifndef RESCHED_GUARD_VALIDATE_H
 #define RESCHED_GUARD_VALIDATE_H
 
 #include "ledger/rule.h"
 
-/* Refuses a rule that is broken, naming the first violations.  Writers must be locked out. */
-extern void validate_rule(const Rule *rule);
+/*
+ * Refuses a rule that is exceeded now or later, naming the first violations,
+ * and gives a NOTICE of any that are over.  If "new_tables" lists partitions,
+ * only violations that their rows take part in count.  No transaction in
+ * flight may have been checked without these rows.
+ */
+extern void validate_rule(const Rule *rule, List *new_tables, const char *hint);
 
 #endif

@@ -9,6 +9,7 @@
 #include "utils/memutils.h"
 
 #include "core/card_memory.h"
+#include "core/unpinned.h"
 #include "ledger/account.h"
 #include "ledger/env.h"
 
@@ -218,19 +219,74 @@ span_of_loads(const Timeline *timeline, Span span)
 	return needed;
 }
 
-void
-account_read_span(Account *account, Span span)
+static void
+read_bounds_and_loads(Account *account, Span span)
 {
 	add_constant_bounds(account);
 	if (account->rule->bounds != NULL)
 		read_source(account, account->rule->bounds, span_of_bounds(account->rule->bounds, account->reading, span));
 	if (!account->reading->unlimited_loads)
 		span = span_of_loads(&account->timeline, span);
-	if (span_is_empty(span))
+	if (!span_is_empty(span))
+		read_source(account, account->rule->loads, span);
+}
+
+static bool
+has_unpinned(const Account *account)
+{
+	return account->may_be_unpinned && account->devices.cards.count > 0;
+}
+
+/* An unpinned load keeps its cards for its whole window, so all of that bears on where it is placed. */
+static Span
+span_with_unpinned(const Account *account, Span span)
+{
+	if (!has_unpinned(account) || account->reading->shows_unpinned)
+		return span;
+	return span_hull(span, unpinned_hull(&account->timeline, &account->devices.cards, account->reading->clock));
+}
+
+static void
+count_unpinned(Account *account)
+{
+	if (account->reading->shows_unpinned)
+	{
+		unpinned_show(&account->timeline, &account->devices.cards, account->reading->clock);
 		return;
-	read_source(account, account->rule->loads, span);
+	}
+	account->lacks_cards = !unpinned_place(&account->timeline, &account->devices.cards, account->reading->clock);
+
+	/* They were placed for the worst outlook, and may fit once it is known how things turn out. */
+	if (account->lacks_cards && account->opaque_writer == NO_WRITER)
+		account->opaque_writer = account_any_writer(account);
+}
+
+static void
+finish_loads(Account *account)
+{
 	charge_memory(account);
+	if (has_unpinned(account))
+		count_unpinned(account);
 	merge_versions(account);
+}
+
+void
+account_read_span(Account *account, Span span)
+{
+	int entry_count = account->timeline.entry_count;
+	int holding_count = account->timeline.holding_count;
+	Span read;
+
+	do
+	{
+		read = span;
+		account->timeline.entry_count = entry_count;
+		account->timeline.holding_count = holding_count;
+		account->unsettled_count = 0;
+		read_bounds_and_loads(account, read);
+		span = span_with_unpinned(account, read);
+	} while (!span_contains(read, span));
+	finish_loads(account);
 }
 
 void
@@ -346,6 +402,17 @@ expect_loads(int rows, void *state)
 	MemoryContextSwitchTo(caller);
 }
 
+static void
+finish_account(Account *account, Span span)
+{
+	add_constant_bounds(account);
+	devices_finish(&account->devices);
+	if (span_contains(span, span_with_unpinned(account, span)))
+		finish_loads(account);
+	else
+		*account = *account_read(account->rule, account->reading, account->timeline.dimensions, account->key, span);
+}
+
 void
 accounts_read(Accounts *accounts, Span span)
 {
@@ -367,12 +434,7 @@ accounts_read(Accounts *accounts, Span span)
 						  post_to_accounts,
 						  accounts);
 	foreach (cell, accounts->list)
-	{
-		add_constant_bounds(lfirst(cell));
-		devices_finish(&((Account *) lfirst(cell))->devices);
-		charge_memory(lfirst(cell));
-		merge_versions(lfirst(cell));
-	}
+		finish_account(lfirst(cell), span);
 }
 
 void

@@ -16,10 +16,12 @@ typedef struct Account
 	const Datum *key;
 	Timeline timeline;
 	Devices devices;
-	bool holds_cards;	/* some load that was read is pinned to one */
-	bool raised_memory; /* of a card, above what a load has pinned */
+	bool holds_cards;	  /* some load that was read is pinned to one */
+	bool raised_memory;	  /* of a card, above what a load has pinned */
+	bool may_be_unpinned; /* some load that was read asks for cards, and has no pins of any */
+	bool lacks_cards;	  /* for the unpinned loads */
 
-	/* A transaction in flight one of whose rows could not be read. */
+	/* A transaction in flight that must end before anything can be judged, as when its row could not be read. */
 	Writer opaque_writer;
 
 	/* Loads in flight, until the versions of each row are merged. */

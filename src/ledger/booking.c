@@ -128,6 +128,16 @@ booking_store(const Builtin *builtin, const Booking *booking, HeapTuple tuple, T
 	return heap_modify_tuple_by_cols(tuple, descriptor, lengthof(columns), columns, values, nulls);
 }
 
+void
+require_rows_written(int written, int wanted)
+{
+	if (written < wanted)
+		ereport(ERROR,
+				errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION),
+				errmsg("a trigger on resched.bookings kept a booking from being written"),
+				errhint("Have the trigger return the row, or raise an error to refuse it."));
+}
+
 bool
 is_booking_column(const char *name)
 {

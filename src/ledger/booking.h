@@ -47,6 +47,9 @@ extern RequestUse request_use(const Builtin *builtin, Datum owner, Datum key);
 /* A copy of the tuple with the booking's demand and pins. */
 extern HeapTuple booking_store(const Builtin *builtin, const Booking *booking, HeapTuple tuple, TupleDesc descriptor);
 
+/* Refuses a write that a user's trigger has skipped rows of, so that the call changes nothing. */
+extern void require_rows_written(int written, int wanted);
+
 /* One that setup() makes, rather than a user. */
 extern bool is_booking_column(const char *name);
 

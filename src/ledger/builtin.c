@@ -75,7 +75,8 @@ post_demand(const Source *source, const Version *version, Account *account, bool
 	return true;
 }
 
-static void
+/* Returns whether it holds anything of a card. */
+static bool
 post_pins(Account *account, Resources pins)
 {
 	Timeline *timeline = &account->timeline;
@@ -83,6 +84,7 @@ post_pins(Account *account, Resources pins)
 	Quantity pin;
 	int dimension = NO_DIMENSION;
 	Amount card_memory = 0;
+	bool holds_card = false;
 
 	while (resources_next(&reader, &pin))
 	{
@@ -92,7 +94,7 @@ post_pins(Account *account, Resources pins)
 			continue;
 		dimension = dimensions_follow(timeline->dimensions, CLASS_PIN, dimension, &pin);
 		timeline_hold(timeline, dimension, pin.amount);
-		account->holds_cards |= of_card;
+		holds_card |= of_card && pin.amount > 0;
 		if (of_card && pin.name[pin.length - 1] == 'm')
 			card_memory += pin.amount;
 	}
@@ -102,6 +104,16 @@ post_pins(Account *account, Resources pins)
 
 		timeline_hold(timeline, DIMENSION_UNASKED_GPU_MEM, amount_max(card_memory - asked, 0));
 	}
+	return holds_card;
+}
+
+static bool
+last_entry_asks_for_cards(const Timeline *timeline)
+{
+	const Entry *entry = &timeline->entries[timeline->entry_count - 1];
+
+	return entry_amount(timeline, entry, DIMENSION_GPU, 0) > 0 ||
+		   entry_amount(timeline, entry, DIMENSION_GPU_MEM, 0) > 0;
 }
 
 static void
@@ -115,9 +127,12 @@ post_booking_on_instance(const Source *source, const Version *version, Account *
 		timeline_hold(&account->timeline, DIMENSION_OCCUPANCY, OCCUPANCY_WHOLE);
 	else if (holds_something)
 		timeline_hold(&account->timeline, DIMENSION_OCCUPANCY, OCCUPANCY_PART);
-	if (account->reading->pins != PINS_NONE && !version->nulls[BOOKING_PINS] &&
-		account_can_read(account, source, version, BOOKING_PINS))
-		post_pins(account, resources_from_datum(version->values[BOOKING_PINS]));
+	if (account->reading->pins == PINS_NONE || !account_can_read(account, source, version, BOOKING_PINS))
+		return;
+	if (!version->nulls[BOOKING_PINS] && post_pins(account, resources_from_datum(version->values[BOOKING_PINS])))
+		account->holds_cards = true;
+	else if (!account->may_be_unpinned)
+		account->may_be_unpinned = last_entry_asks_for_cards(&account->timeline);
 }
 
 /* Maintenance is not its owner's use. */

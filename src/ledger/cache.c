@@ -27,6 +27,7 @@ struct CacheEntry
 	CacheKey key;
 	bool stale;
 	List *relids;		   /* in CacheMemoryContext, as a failed build must not free it */
+	List *watched;		   /* the same, but not locked */
 	MemoryContext context; /* NULL unless the description is complete */
 	void *description;
 };
@@ -41,7 +42,7 @@ invalidate(Datum unused pg_attribute_unused(), Oid relid)
 
 	hash_seq_init(&status, entries);
 	while ((entry = hash_seq_search(&status)) != NULL)
-		if (!OidIsValid(relid) || list_member_oid(entry->relids, relid))
+		if (!OidIsValid(relid) || list_member_oid(entry->relids, relid) || list_member_oid(entry->watched, relid))
 			entry->stale = true;
 }
 
@@ -74,6 +75,7 @@ rebuild(CacheEntry *entry)
 	if (entry->context != NULL)
 		MemoryContextSetParent(entry->context, TopTransactionContext);
 	list_free(entry->relids);
+	list_free(entry->watched);
 	*entry = (CacheEntry){.key = entry->key};
 
 	caller = MemoryContextSwitchTo(context);
@@ -106,5 +108,15 @@ cache_depend(CacheEntry *entry, Oid relid)
 		return;
 	caller = MemoryContextSwitchTo(CacheMemoryContext);
 	entry->relids = list_append_unique_oid(entry->relids, relid);
+	MemoryContextSwitchTo(caller);
+}
+
+void
+cache_watch(CacheEntry *entry, Oid relid)
+{
+	MemoryContext caller = MemoryContextSwitchTo(CacheMemoryContext);
+
+	if (entry != NULL)
+		entry->watched = lappend_oid(entry->watched, relid);
 	MemoryContextSwitchTo(caller);
 }

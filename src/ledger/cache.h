@@ -9,7 +9,7 @@
 
 typedef struct CacheEntry CacheEntry;
 
-/* Allocates in CurrentMemoryContext, and calls cache_depend before it reads about any table. */
+/* Allocates in CurrentMemoryContext, and calls cache_depend or cache_watch before it reads about any table. */
 typedef void *(*CacheBuilder)(CacheEntry *entry, Oid key);
 
 /*
@@ -20,5 +20,9 @@ extern void *cache_fetch(Oid key, CacheBuilder build);
 
 /* With no entry, it only locks the table. */
 extern void cache_depend(CacheEntry *entry, Oid relid);
+
+/* For a partition, which is locked only while it is read, so that a transaction's locks do not grow with their number.
+ */
+extern void cache_watch(CacheEntry *entry, Oid relid);
 
 #endif

@@ -4,17 +4,25 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_am.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_opclass.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/catcache.h"
+#include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "ledger/catalog.h"
@@ -36,6 +44,12 @@ builtin_table(const char *name)
 				errmsg("table resched.%s does not exist", name),
 				errhint("Run SELECT resched.setup() to create the tables."));
 	return relid;
+}
+
+bool
+is_in_our_schema(Oid relid)
+{
+	return get_rel_namespace(relid) == our_schema();
 }
 
 Oid
@@ -70,6 +84,93 @@ internal_function(const char *name)
 	}
 	ReleaseSysCacheList(namesakes);
 	return function;
+}
+
+/* With no snapshot, as the catalogs are usually read. */
+static List *
+scan_catalog(Oid catalog, Oid index, Snapshot snapshot, ScanKey keys, int key_count)
+{
+	Relation table = table_open(catalog, AccessShareLock);
+	SysScanDesc scan = systable_beginscan(table, index, true, snapshot, key_count, keys);
+	List *tuples = NIL;
+	HeapTuple tuple;
+
+	while ((tuple = systable_getnext(scan)) != NULL)
+		tuples = lappend(tuples, heap_copytuple(tuple));
+	systable_endscan(scan);
+	table_close(table, AccessShareLock);
+	return tuples;
+}
+
+static ScanKeyData
+oid_key(AttrNumber column, Oid value)
+{
+	ScanKeyData key;
+
+	ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(value));
+	return key;
+}
+
+List *
+catalog_rows(Oid catalog, Oid index, AttrNumber column, Oid value)
+{
+	return scan_catalog(catalog, index, NULL, (ScanKeyData[]){oid_key(column, value)}, 1);
+}
+
+HeapTuple
+catalog_row_even_if_deleted(Oid catalog, Oid index, Oid oid)
+{
+	List *versions = scan_catalog(catalog, index, SnapshotAny, (ScanKeyData[]){oid_key(1, oid)}, 1);
+
+	return versions == NIL ? NULL : llast(versions);
+}
+
+List *
+function_dependents(Oid function)
+{
+	ScanKeyData keys[] = {oid_key(Anum_pg_depend_refclassid, ProcedureRelationId),
+						  oid_key(Anum_pg_depend_refobjid, function)};
+
+	return scan_catalog(DependRelationId, DependReferenceIndexId, NULL, keys, lengthof(keys));
+}
+
+static List *
+inherits_rows(Oid relid)
+{
+	return catalog_rows(InheritsRelationId, InheritsRelidSeqnoIndexId, Anum_pg_inherits_inhrelid, relid);
+}
+
+List *
+table_ancestors(Oid relid)
+{
+	List *rows = inherits_rows(relid);
+	List *ancestors = NIL;
+	ListCell *cell;
+
+	foreach (cell, rows)
+	{
+		Oid parent = ((Form_pg_inherits) GETSTRUCT((HeapTuple) lfirst(cell)))->inhparent;
+
+		ancestors = list_concat(lappend_oid(ancestors, parent), table_ancestors(parent));
+	}
+	return ancestors;
+}
+
+bool
+is_newly_attached(Oid relid)
+{
+	List *rows = inherits_rows(relid);
+
+	return rows != NIL &&
+		   TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(((HeapTuple) linitial(rows))->t_data));
+}
+
+void
+lock_existing_table(Oid relid, LOCKMODE mode)
+{
+	LockRelationOid(relid, mode);
+	if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid)))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE), errmsg("relation with OID %u does not exist", relid));
 }
 
 char *

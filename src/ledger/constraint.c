@@ -9,6 +9,7 @@
 #include "catalog/pg_type.h"
 #include "common/shortest_dec.h"
 #include "utils/builtins.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/numeric.h"
 #include "utils/rel.h"
@@ -67,11 +68,11 @@ read_leniently(Datum numeric, Amount *amount)
  * that is about to be refused, or that was there before the constraint.
  */
 static bool
-read_number(const Reading *reading, Datum value, Oid type, Amount *amount)
+read_number(bool strict, Datum value, Oid type, Amount *amount)
 {
 	if (is_integer(type) && DatumGetInt64(value) >= 0)
 		*amount = DatumGetInt64(value) * AMOUNT_ONE;
-	else if (reading->strict)
+	else if (strict)
 		*amount = amount_from_numeric(number_to_numeric(value, type));
 	else
 		return read_leniently(number_to_numeric(value, type), amount);
@@ -83,6 +84,7 @@ static Entry *
 post_amount(const Source *source, const Version *version, Account *account, Role role)
 {
 	int column = source->amount;
+	bool strict = reading_is_strict(account->reading, version);
 	Amount amount = AMOUNT_ONE;
 	Entry *entry;
 
@@ -92,13 +94,13 @@ post_amount(const Source *source, const Version *version, Account *account, Role
 	{
 		Resources resources = resources_from_datum(version->values[column]);
 
-		if (account->reading->strict)
+		if (strict)
 			resources_check_units(resources);
 		entry = account_add_entry(account, version, role);
 		timeline_hold_all(&account->timeline, CLASS_AMOUNT, resources);
 		return entry;
 	}
-	if (column != NO_COLUMN && !read_number(account->reading, version->values[column], source->types[column], &amount))
+	if (column != NO_COLUMN && !read_number(strict, version->values[column], source->types[column], &amount))
 		return NULL;
 	entry = account_add_entry(account, version, role);
 	timeline_hold(&account->timeline, DIMENSION_UNITS, amount);
@@ -255,8 +257,24 @@ is_on_key(const ForeignKeyCacheInfo *key, const Definition *definition, AttrNumb
 	return matched == definition->key_count && key->nkeys == definition->key_count;
 }
 
-bool
-find_foreign_key(const Definition *definition, Oid parent, AttrNumber *referenced)
+/* A key to a partitioned table has a part for each partition. */
+static bool
+is_whole_and_enforced(const ForeignKeyCacheInfo *key)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(CONSTROID, ObjectIdGetDatum(key->conoid));
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+#if PG_VERSION_NUM >= 180000
+	if (!((Form_pg_constraint) GETSTRUCT(tuple))->conenforced)
+		return false;
+#endif
+	return !OidIsValid(((Form_pg_constraint) GETSTRUCT(tuple))->conparentid) || !get_rel_relispartition(key->confrelid);
+}
+
+/* "wanted" may be NULL, for any columns of the parent. */
+static bool
+match_foreign_key(const Definition *definition, Oid parent, const AttrNumber *wanted, AttrNumber *referenced)
 {
 	List *keys = foreign_keys(definition->relid);
 	ListCell *cell;
@@ -264,24 +282,26 @@ find_foreign_key(const Definition *definition, Oid parent, AttrNumber *reference
 	foreach (cell, keys)
 	{
 		const ForeignKeyCacheInfo *key = lfirst(cell);
-		HeapTuple tuple;
-		Form_pg_constraint form;
-		bool is_whole;
 
-		if (key->confrelid != parent || !is_on_key(key, definition, referenced))
-			continue;
-		tuple = SearchSysCache1(CONSTROID, ObjectIdGetDatum(key->conoid));
-		if (!HeapTupleIsValid(tuple))
-			elog(ERROR, "cache lookup failed for constraint %u", key->conoid);
-		form = (Form_pg_constraint) GETSTRUCT(tuple);
-
-		/* A key to a partitioned table has a part for each partition. */
-		is_whole = !OidIsValid(form->conparentid) || !get_rel_relispartition(parent);
-		ReleaseSysCache(tuple);
-		if (is_whole)
+		if (key->confrelid == parent && is_on_key(key, definition, referenced) && is_whole_and_enforced(key) &&
+			(wanted == NULL || memcmp(wanted, referenced, definition->key_count * sizeof(AttrNumber)) == 0))
 			return true;
 	}
 	return false;
+}
+
+bool
+find_foreign_key(const Definition *definition, Oid parent, AttrNumber *referenced)
+{
+	return match_foreign_key(definition, parent, NULL, referenced);
+}
+
+bool
+has_foreign_key(const Definition *definition, const Definition *twin)
+{
+	AttrNumber referenced[MAX_KEY_COLUMNS];
+
+	return match_foreign_key(definition, twin->relid, twin->keys, referenced);
 }
 
 static void
@@ -322,7 +342,7 @@ add_limit_column(CacheEntry *cache, Rule *rule)
 				 rule->bounds->amount,
 				 source_has_resources(rule->bounds) == source_has_resources(rule->loads),
 				 "The amount and the limit must both be numbers, or both be of type resched.resources.");
-	rule->follows_renames = !definition->deferrable && !twin->deferrable;
+	rule->lacks_foreign_key = !has_foreign_key(definition, twin);
 }
 
 static void *
@@ -360,14 +380,32 @@ table_rules(Oid relid)
 	return cache_fetch(relid, describe_rules);
 }
 
-/* The definition of the constraint that a trigger is part of. */
 static void *
 describe_trigger(CacheEntry *cache, Oid trigger)
 {
-	Definition *definition = definition_of_trigger(trigger);
+	const Definition *unlocked = definition_of_trigger(trigger);
 
-	cache_depend(cache, definition->relid);
-	if (!definition->is_twin)
+	if (unlocked == NULL)
+		return NULL;
+	cache_depend(cache, unlocked->relid);
+	return definition_of_trigger(trigger);
+}
+
+Oid
+table_of_trigger(Oid trigger)
+{
+	const Definition *definition = cache_fetch(trigger, describe_trigger);
+
+	return definition == NULL ? InvalidOid : definition->relid;
+}
+
+/* The definition of the constraint that a trigger is part of. */
+static void *
+describe_constraint(CacheEntry *cache, Oid trigger)
+{
+	Definition *definition = describe_trigger(cache, trigger);
+
+	if (definition == NULL || !definition->is_twin)
 		return definition;
 	cache_depend(cache, definition->other_relid);
 	return definition_twin(definition);
@@ -376,7 +414,7 @@ describe_trigger(CacheEntry *cache, Oid trigger)
 const Rule *
 rule_of_trigger(Oid trigger)
 {
-	const Definition *definition = cache_fetch(trigger, describe_trigger);
+	const Definition *definition = cache_fetch(trigger, describe_constraint);
 	List *rules = definition == NULL ? NIL : table_rules(definition->relid);
 	ListCell *cell;
 
@@ -384,4 +422,18 @@ rule_of_trigger(Oid trigger)
 		if (((const Rule *) lfirst(cell))->id == definition->trigger)
 			return lfirst(cell);
 	return NULL;
+}
+
+/* ATTACH PARTITION takes no lock that conflicts with ours, so taking a lock would bring no news of it. */
+const Rule *
+rule_current(const Rule *rule)
+{
+	const Rule *current;
+
+	if (rule->kind != RULE_TABLE ||
+		!(rule->loads->is_partitioned || (rule->bounds != NULL && rule->bounds->is_partitioned)))
+		return rule;
+	AcceptInvalidationMessages();
+	current = rule_of_trigger(rule->id);
+	return current != NULL ? current : rule;
 }

@@ -6,7 +6,6 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/pg_class.h"
@@ -16,14 +15,15 @@
 #include "nodes/parsenodes.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
 
 #include "ledger/amounts.h"
+#include "ledger/attempt.h"
 #include "ledger/catalog.h"
 #include "ledger/definition.h"
+#include "ledger/stored_triggers.h"
 
 static void
 require_form(const Definition *definition, bool holds)
@@ -70,6 +70,8 @@ read_part(Definition *definition, const char *label, Node *value)
 		definition->capacity = read_constant(definition, value, resources_type());
 	else if (strcmp(label, "limit") == 0)
 		definition->limit = read_column(definition, value);
+	else if (strcmp(label, "public") == 0)
+		definition->public_load = DatumGetBool(read_constant(definition, value, BOOLOID));
 	else if (strcmp(label, "from") == 0)
 		definition->other_relid = DatumGetObjectId(read_constant(definition, value, REGCLASSOID));
 	else
@@ -112,18 +114,29 @@ read_condition(Definition *definition, Node *condition)
 	require_form(definition, is_complete(definition));
 }
 
-static Definition *
-read_trigger(HeapTuple tuple, TupleDesc descriptor)
+static Datum
+trigger_column(HeapTuple tuple, AttrNumber column, bool *isnull)
 {
-	Form_pg_trigger trigger = (Form_pg_trigger) GETSTRUCT(tuple);
+	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
+	Datum value = heap_getattr(tuple, column, RelationGetDescr(catalog), isnull);
+
+	table_close(catalog, AccessShareLock);
+	return value;
+}
+
+static Definition *
+read_trigger(HeapTuple tuple)
+{
+	Form_pg_trigger trigger = trigger_form(tuple);
 	Definition *definition = palloc(sizeof(Definition));
 	bool no_arguments;
 	bool no_condition;
-	Datum arguments = heap_getattr(tuple, Anum_pg_trigger_tgargs, descriptor, &no_arguments);
-	Datum condition = heap_getattr(tuple, Anum_pg_trigger_tgqual, descriptor, &no_condition);
+	Datum arguments = trigger_column(tuple, Anum_pg_trigger_tgargs, &no_arguments);
+	Datum condition = trigger_column(tuple, Anum_pg_trigger_tgqual, &no_condition);
 
 	*definition = (Definition){.trigger = trigger->oid,
 							   .name = pstrdup(NameStr(trigger->tgname)),
+							   .constraint = trigger->tgconstraint,
 							   .is_twin = trigger->tgfoid == internal_function("guard_limit"),
 							   .relid = trigger->tgrelid,
 							   .other_relid = trigger->tgconstrrelid,
@@ -137,56 +150,63 @@ read_trigger(HeapTuple tuple, TupleDesc descriptor)
 	return definition;
 }
 
-/* Copies of the rows of pg_trigger whose column has the value. */
-static List *
-find_triggers(Oid index, AttrNumber column, Oid value, TupleDesc *descriptor)
+static bool
+is_original(HeapTuple trigger, bool twin)
 {
-	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
-	List *tuples = NIL;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
-
-	ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(value));
-	scan = systable_beginscan(catalog, index, true, NULL, 1, &key);
-	while ((tuple = systable_getnext(scan)) != NULL)
-		tuples = lappend(tuples, heap_copytuple(tuple));
-	systable_endscan(scan);
-	*descriptor = CreateTupleDescCopy(RelationGetDescr(catalog));
-	table_close(catalog, AccessShareLock);
-	return tuples;
+	return !OidIsValid(trigger_form(trigger)->tgparentid) &&
+		   trigger_form(trigger)->tgfoid == internal_function(twin ? "guard_limit" : "guard_rows");
 }
 
 List *
 definitions_on(Oid relid, bool twins)
 {
-	Oid function = internal_function(twins ? "guard_limit" : "guard_rows");
-	TupleDesc descriptor;
-	List *tuples = find_triggers(TriggerRelidNameIndexId, Anum_pg_trigger_tgrelid, relid, &descriptor);
+	List *triggers = triggers_on(relid);
 	List *definitions = NIL;
 	ListCell *cell;
 
-	foreach (cell, tuples)
-	{
-		Form_pg_trigger trigger = (Form_pg_trigger) GETSTRUCT((HeapTuple) lfirst(cell));
-
-		if (trigger->tgfoid == function && !OidIsValid(trigger->tgparentid))
-			definitions = lappend(definitions, read_trigger(lfirst(cell), descriptor));
-	}
+	foreach (cell, triggers)
+		if (is_original(lfirst(cell), twins))
+			definitions = lappend(definitions, read_trigger(lfirst(cell)));
 	return definitions;
 }
 
 Definition *
 definition_of_trigger(Oid trigger)
 {
-	TupleDesc descriptor;
-	List *tuples = find_triggers(TriggerOidIndexId, Anum_pg_trigger_oid, trigger, &descriptor);
-	Oid parent;
+	HeapTuple tuple = trigger_by_oid(trigger);
 
-	if (tuples == NIL)
-		elog(ERROR, "could not find trigger %u", trigger);
-	parent = ((Form_pg_trigger) GETSTRUCT((HeapTuple) linitial(tuples)))->tgparentid;
-	return OidIsValid(parent) ? definition_of_trigger(parent) : read_trigger(linitial(tuples), descriptor);
+	if (tuple == NULL)
+		return NULL;
+	return OidIsValid(trigger_form(tuple)->tgparentid) ? definition_of_trigger(trigger_form(tuple)->tgparentid)
+													   : read_trigger(tuple);
+}
+
+typedef struct DroppedTrigger
+{
+	HeapTuple tuple;
+	Definition *definition;
+} DroppedTrigger;
+
+static void
+read_dropped_trigger(void *state)
+{
+	DroppedTrigger *dropped = state;
+
+	dropped->definition = read_trigger(dropped->tuple);
+}
+
+Definition *
+definition_of_dropped_trigger(Oid trigger)
+{
+	DroppedTrigger dropped = {catalog_row_even_if_deleted(TriggerRelationId, TriggerOidIndexId, trigger), NULL};
+	ErrorData *error;
+
+	if (dropped.tuple == NULL || !(is_original(dropped.tuple, false) || is_original(dropped.tuple, true)))
+		return NULL;
+	error = attempt(read_dropped_trigger, &dropped, true);
+	if (error != NULL && error->sqlerrcode != ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED)
+		ReThrowError(error);
+	return dropped.definition;
 }
 
 Definition *
@@ -268,6 +288,8 @@ write_condition(const Definition *definition)
 		write_part(&parts,
 				   "from",
 				   psprintf("%s::pg_catalog.regclass", quote_literal_cstr(qualified_name(definition->other_relid))));
+	if (definition->public_load)
+		write_part(&parts, "public", "true");
 	if (definition->predicate != NULL)
 		write_part(&parts, "predicate", predicate_to_cstring(definition->predicate, definition->relid, "new"));
 	return psprintf("true OR resched_internal.rule('%s'%s)", parts.labels.data, parts.values.data);
@@ -291,6 +313,9 @@ definition_command(const Definition *definition)
 bool
 definitions_agree(const Definition *a, const Definition *b)
 {
+	Definition like_a = *b;
+
+	like_a.public_load = a->public_load;
 	return a->relid == b->relid && a->other_relid == b->other_relid && a->deferrable == b->deferrable &&
-		   a->deferred == b->deferred && strcmp(write_condition(a), write_condition(b)) == 0;
+		   a->deferred == b->deferred && strcmp(write_condition(a), write_condition(&like_a)) == 0;
 }

@@ -29,6 +29,7 @@ typedef struct Definition
 	Oid trigger;
 	char *name;
 	char *token;
+	Oid constraint; /* the trigger's row in pg_constraint, which can be renamed apart from it */
 	bool is_twin;
 	Oid relid;
 	Oid other_relid;
@@ -45,13 +46,17 @@ typedef struct Definition
 	Datum capacity;	 /* resources */
 	Node *predicate; /* its Vars have varno 1 */
 	AttrNumber limit;
+	bool public_load; /* may those whom row security filters ask how much a key has free? */
 } Definition;
 
 /* Those made on the table itself rather than cloned from its parent, in order of name. */
 extern List *definitions_on(Oid relid, bool twins);
 
-/* For a trigger on a partition, that from which it was cloned. */
+/* For a trigger on a partition, that from which it was cloned.  NULL if it has been dropped. */
 extern Definition *definition_of_trigger(Oid trigger);
+
+/* Of one that this transaction has just dropped.  NULL for a clone, and for any that add_constraint() did not make. */
+extern Definition *definition_of_dropped_trigger(Oid trigger);
 
 /* The other of a pair; NULL if it has been dropped. */
 extern Definition *definition_twin(const Definition *definition);
@@ -59,7 +64,7 @@ extern Definition *definition_twin(const Definition *definition);
 /* The command that stores it. */
 extern char *definition_command(const Definition *definition);
 
-/* Apart from their names. */
+/* Apart from their names, and from whether their load is public. */
 extern bool definitions_agree(const Definition *a, const Definition *b);
 
 /* As SQL that reads back the same.  The qualifier of its columns may be NULL. */

@@ -53,6 +53,18 @@ device_is_unhealthy(const Version *version)
 	return !version->nulls[DEVICE_HEALTHY] && !DatumGetBool(version->values[DEVICE_HEALTHY]);
 }
 
+bool
+device_is_card(const Version *version)
+{
+	return text_is(version->values[DEVICE_KIND], "gpu");
+}
+
+bool
+device_has_known_memory(const Version *version)
+{
+	return !version->nulls[DEVICE_MEMORY];
+}
+
 /* Devices tend to be alike, and converting a numeric is slow, so each column's last value is remembered. */
 static Amount
 amount_column(const Version *version, int column, Amount unknown)
@@ -146,7 +158,7 @@ post_card(Account *account, const Version *version)
 static void
 post_device(const Source *source, const Version *version, Account *account)
 {
-	bool is_card = text_is(version->values[DEVICE_KIND], "gpu");
+	bool is_card = device_is_card(version);
 
 	if ((!is_card && account->reading->pins != PINS_ALL) || version->nulls[DEVICE_ORDINAL])
 		return;

@@ -41,5 +41,7 @@ extern void devices_finish(Devices *devices);
 
 /* Does the version mark a device unhealthy? */
 extern bool device_is_unhealthy(const Version *version);
+extern bool device_is_card(const Version *version);
+extern bool device_has_known_memory(const Version *version);
 
 #endif

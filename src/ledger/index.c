@@ -15,6 +15,8 @@
 #include "catalog/pg_statistic.h"
 #include "commands/defrem.h"
 #include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -111,11 +113,31 @@ gist_can_match(Oid type)
 		   op_in_opfamily(lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr, get_opclass_family(opclass));
 }
 
+/* Is it "(start <= end) IS NOT FALSE"?  That leaves out only rows which hold nothing. */
 static bool
-is_usable(Relation index)
+is_window_order_test(const Node *node, const WindowColumns *window, const Leaf *leaf)
 {
-	return index->rd_index->indisvalid && RelationGetIndexPredicate(index) == NIL &&
-		   (index->rd_rel->relam == GIST_AM_OID || index->rd_rel->relam == BTREE_AM_OID);
+	const BooleanTest *test = (const BooleanTest *) node;
+	const OpExpr *comparison;
+
+	if (window->end == NO_COLUMN || !IsA(node, BooleanTest) || test->booltesttype != IS_NOT_FALSE ||
+		!is_opclause(test->arg))
+		return false;
+	comparison = (const OpExpr *) test->arg;
+	return comparison->opno < FirstNormalObjectId && strcmp(get_opname(comparison->opno), "<=") == 0 &&
+		   is_column(linitial(comparison->args), leaf->attnums[window->start]) &&
+		   is_column(lsecond(comparison->args), leaf->attnums[window->end]);
+}
+
+static bool
+is_usable(Relation index, const Source *source, const Leaf *leaf)
+{
+	List *predicate = RelationGetIndexPredicate(index);
+
+	return index->rd_index->indisvalid &&
+		   (index->rd_rel->relam == GIST_AM_OID || index->rd_rel->relam == BTREE_AM_OID) &&
+		   (predicate == NIL ||
+			(list_length(predicate) == 1 && is_window_order_test(linitial(predicate), &source->window, leaf)));
 }
 
 static SourceIndex
@@ -123,7 +145,7 @@ describe_index(Relation index, const Source *source, const Leaf *leaf)
 {
 	SourceIndex description = {.oid = RelationGetRelid(index)};
 
-	if (!is_usable(index))
+	if (!is_usable(index, source, leaf))
 		return (SourceIndex){0};
 	for (int i = 0; i < source->key.count; i++)
 	{
@@ -172,6 +194,37 @@ descents_by_window(Relation table, Relation index, const IndexColumn *window)
 	return distinct == 0 ? INFINITY : distinct > 0 ? distinct : -distinct * table->rd_rel->reltuples;
 }
 
+/* NULL if it is gone, or is a partition's and busy.  Rebuilding an old partition's index should not stop all bookings.
+ */
+static Relation
+open_index(const Source *source, const Leaf *leaf, Oid oid)
+{
+	if (!leaf_is_partition(source, leaf))
+		LockRelationOid(oid, AccessShareLock);
+	else if (!ConditionalLockRelationOid(oid, AccessShareLock))
+		return NULL;
+	if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(oid)))
+		return index_open(oid, NoLock);
+	UnlockRelationOid(oid, AccessShareLock);
+	return NULL;
+}
+
+static void
+consider_index(const Source *source, Leaf *leaf, Relation table, Relation index, double *fewest_descents)
+{
+	SourceIndex by_key = describe_index(index, source, leaf);
+	IndexColumn window = is_usable(index, source, leaf) ? find_window_column(index, source, leaf) : (IndexColumn){0};
+	double descents = window.position == InvalidAttrNumber ? INFINITY : descents_by_window(table, index, &window);
+
+	if (index_merit(&by_key) > index_merit(&leaf->index))
+		leaf->index = by_key;
+	if (descents < *fewest_descents)
+	{
+		leaf->window_index = (SourceIndex){.oid = RelationGetRelid(index), .window = window};
+		*fewest_descents = descents;
+	}
+}
+
 void
 choose_indexes(const Source *source, Leaf *leaf, Relation table)
 {
@@ -179,24 +232,22 @@ choose_indexes(const Source *source, Leaf *leaf, Relation table)
 	double fewest_descents = INFINITY;
 	ListCell *cell;
 
+	leaf->index = leaf->window_index = (SourceIndex){0};
+	leaf->has_busy_index = false;
 	foreach (cell, indexes)
 	{
-		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
-		SourceIndex by_key = describe_index(index, source, leaf);
-		IndexColumn window = is_usable(index) ? find_window_column(index, source, leaf) : (IndexColumn){0};
-		double descents = window.position == InvalidAttrNumber ? INFINITY : descents_by_window(table, index, &window);
+		Relation index = open_index(source, leaf, lfirst_oid(cell));
 
-		if (index_merit(&by_key) > index_merit(&leaf->index))
-			leaf->index = by_key;
-		if (descents < fewest_descents)
-		{
-			leaf->window_index = (SourceIndex){.oid = RelationGetRelid(index), .window = window};
-			fewest_descents = descents;
-		}
+		leaf->has_busy_index |= index == NULL;
+		if (index == NULL)
+			continue;
+		consider_index(source, leaf, table, index, &fewest_descents);
 		index_close(index, AccessShareLock);
 	}
 	if (!OidIsValid(leaf->window_index.oid))
 		leaf->window_index = leaf->index;
+	leaf->is_indexed = OidIsValid(leaf->index.oid) && (leaf->index.window.position != InvalidAttrNumber ||
+													   source->window.start == NO_COLUMN || source->few_per_key);
 }
 
 /* Keeps the keys in order of position, as a btree needs them. */
@@ -278,13 +329,15 @@ index_positions(const Source *source, const Leaf *leaf, Relation table, const Se
 	ScanKeyData keys[MAX_KEY_COLUMNS + 1];
 	const SourceIndex *chosen = selection->key_count > 0 ? &leaf->index : &leaf->window_index;
 	int key_count = OidIsValid(chosen->oid) ? make_scan_keys(source, chosen, selection, keys) : 0;
-	Relation index;
-	int count;
+	Relation index = key_count == 0 ? NULL : open_index(source, leaf, chosen->oid);
+	int count = -1;
 
-	if (key_count == 0)
-		return -1;
-	index = index_open(chosen->oid, AccessShareLock);
-	count = is_too_new(index, snapshot) ? -1 : search_index(table, index, keys, key_count, snapshot, found);
-	index_close(index, NoLock);
+	if (index == NULL)
+		return count;
+
+	/* A partition is not locked between scans, so its index may have been dropped since it was chosen. */
+	if (index->rd_index->indisvalid && !is_too_new(index, snapshot))
+		count = search_index(table, index, keys, key_count, snapshot, found);
+	index_close(index, leaf_is_partition(source, leaf) ? AccessShareLock : NoLock);
 	return count;
 }

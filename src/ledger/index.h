@@ -24,7 +24,8 @@ typedef struct Selection
 /* Does the type's default GiST operator class have its equality? */
 extern bool gist_can_match(Oid type);
 
-/* Sets the leaf's two indexes.  Statistics play a part, so the choice may age, but never the answers. */
+/* Sets the leaf's two indexes, and what it says of them.  Statistics play a part, so the choice may age, but never the
+ * answers. */
 extern void choose_indexes(const Source *source, Leaf *leaf, Relation table);
 
 /*

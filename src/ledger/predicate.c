@@ -12,6 +12,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "utils/guc.h"
 #include "utils/rel.h"
@@ -109,6 +110,7 @@ predicate_prepare(Node *expression, Oid relid, Relation table)
 	else
 		predicate->qual = (List *) expression_planner((Expr *) predicate->qual);
 	become_caller(&run);
+	predicate->is_leakproof = !contain_leaked_vars((Node *) predicate->qual);
 	return predicate;
 }
 

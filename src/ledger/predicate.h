@@ -19,6 +19,7 @@ typedef struct Predicate
 	Bitmapset *columns; /* offset by FirstLowInvalidHeapAttributeNumber */
 	Oid owner;
 	bool calls_user_code;
+	bool is_leakproof; /* can it neither fail on a row nor show its values? */
 } Predicate;
 
 /* The current user is the owner from the beginning of a run to its end. */

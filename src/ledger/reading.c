@@ -36,15 +36,27 @@ reading_begin_in_flight(void)
 	return reading;
 }
 
-/* It scans as for what is in flight, which takes none of the locks of a serializable read. */
 Reading
-reading_begin_before(CommandId command)
+reading_begin_committed(void)
 {
 	Reading reading = reading_begin_in_flight();
 
-	reading.as_of_snapshot = true;
-	reading.snapshot->curcid = command; /* registering has made a copy */
+	reading.in_flight = false;
 	return reading;
+}
+
+Reading
+reading_of_own_changes(CommandId command)
+{
+	return (Reading){.clock = GetCurrentTimestamp(), .in_flight = true, .own_changes = true, .command = command};
+}
+
+/* HeapTupleHeaderGetCmin would not take a row from COPY FREEZE for ours. */
+CommandId
+inserting_command(HeapTupleHeader header)
+{
+	return (header->t_infomask & HEAP_COMBOCID) ? HeapTupleHeaderGetCmin(header)
+												: HeapTupleHeaderGetRawCommandId(header);
 }
 
 void
@@ -68,12 +80,9 @@ stand(Version *version, Standing standing, Writer writer)
 	return true;
 }
 
-static bool
-class_in_flight(const Reading *reading, HeapTuple tuple, Buffer buffer, Version *version)
+static inline void
+read_header(HeapTupleHeader header, Version *version)
 {
-	HeapTupleHeader header = tuple->t_data;
-	bool deleted_by_us;
-
 	/* The raw xmin, because COPY FREEZE makes our own rows look old. */
 	version->xmin = HeapTupleHeaderGetRawXmin(header);
 	version->xmax = (header->t_infomask & HEAP_XMAX_INVALID) || HEAP_XMAX_IS_LOCKED_ONLY(header->t_infomask)
@@ -81,12 +90,32 @@ class_in_flight(const Reading *reading, HeapTuple tuple, Buffer buffer, Version 
 						: HeapTupleHeaderGetUpdateXid(header);
 	version->successor = header->t_ctid;
 	version->command = (header->t_infomask & HEAP_COMBOCID) ? InvalidCommandId : HeapTupleHeaderGetRawCommandId(header);
-	deleted_by_us = TransactionIdIsValid(version->xmax) && TransactionIdIsCurrentTransactionId(version->xmax);
+}
+
+static inline bool
+is_deleted_by_us(const Version *version)
+{
+	return TransactionIdIsValid(version->xmax) && TransactionIdIsCurrentTransactionId(version->xmax);
+}
+
+static bool
+class_own_change(CommandId command, HeapTupleHeader header, Version *version)
+{
+	if (is_deleted_by_us(version) && (command == InvalidCommandId || HeapTupleHeaderGetCmax(header) == command))
+		return stand(version, STANDING_REMOVED, NO_WRITER);
+	return TransactionIdIsCurrentTransactionId(version->xmin) && inserting_command(header) == command &&
+		   stand(version, STANDING_ADDED, NO_WRITER);
+}
+
+static bool
+class_in_flight(const Reading *reading, HeapTuple tuple, Buffer buffer, Version *version)
+{
+	HeapTupleHeader header = tuple->t_data;
 
 	if (TransactionIdIsCurrentTransactionId(version->xmin))
-		return !deleted_by_us && stand(version, STANDING_ADDED, NO_WRITER);
-	if (deleted_by_us)
-		return !reading->forgets_removed && stand(version, STANDING_REMOVED, NO_WRITER);
+		return !is_deleted_by_us(version) && stand(version, STANDING_ADDED, NO_WRITER);
+	if (is_deleted_by_us(version))
+		return stand(version, STANDING_REMOVED, NO_WRITER);
 	if (HeapTupleSatisfiesVisibility(tuple, reading->snapshot, buffer))
 	{
 		if (TransactionIdIsValid(version->xmax) && has_not_aborted(version->xmax))
@@ -111,10 +140,13 @@ reading_class_tuple(const Reading *reading, HeapTuple tuple, Buffer buffer, Vers
 		ItemPointerEquals(&version->tid, unconstify(ItemPointerData *, &reading->ignored_tid)))
 		return false;
 	if (!reading->in_flight)
-		return stand(version, STANDING_SURE, NO_WRITER);
-	if (reading->as_of_snapshot)
-		return HeapTupleSatisfiesVisibility(tuple, reading->snapshot, buffer) &&
-			   stand(version, STANDING_SURE, NO_WRITER);
+		return stand(version,
+					 reading->new_tables != NIL && list_member_oid(reading->new_tables, version->relid) ? STANDING_ADDED
+																										: STANDING_SURE,
+					 NO_WRITER);
+	read_header(tuple->t_data, version);
+	if (reading->own_changes)
+		return class_own_change(reading->command, tuple->t_data, version);
 	return class_in_flight(reading, tuple, buffer, version);
 }
 

@@ -39,22 +39,27 @@ typedef struct Reading
 {
 	Instant clock;
 	Snapshot snapshot;
-	bool in_flight;		 /* are other transactions' changes read too, as STANDING_MAYBE? */
-	bool as_of_snapshot; /* is only what the snapshot sees read, all the same? */
+	bool in_flight; /* is every version read, and not only those that the snapshot sees? */
+
+	/* See reading_of_own_changes(). */
+	bool own_changes;
+	CommandId command;
+
 	const Probes *probes;
 	PinScope pins;
 	bool supply_ahead;	  /* read capacity beyond the span too, for ever? */
 	bool unlimited_loads; /* read loads even where nothing limits them? */
+	bool shows_unpinned;  /* as an excess, rather than find cards for them? */
 	bool strict;		  /* refuse a bad amount, rather than pass over it? */
+
+	/* Partitions whose rows are STANDING_ADDED, and the only ones that "strict" is about. */
+	List *new_tables;
 
 	/* Loads to leave out: by id, and by position. */
 	const int64 *ignored_ids; /* ascending */
 	int ignored_count;
 	Oid ignored_relid;
 	ItemPointerData ignored_tid;
-
-	/* The rows that this transaction deleted are left out, so they pay for nothing that it added. */
-	bool forgets_removed;
 } Reading;
 
 /* What the running statement sees, were there no row security. */
@@ -63,9 +68,19 @@ extern Reading reading_of_statement(void);
 /* What is committed now and what is in flight, whatever the isolation level.  It must be ended. */
 extern Reading reading_begin_in_flight(void);
 
-/* What is committed now, and what this transaction had written before the command.  It must be ended too. */
-extern Reading reading_begin_before(CommandId command);
+/* What is committed now, and what this transaction has written.  It must be ended too. */
+extern Reading reading_begin_committed(void);
 extern void reading_end(Reading *reading);
+
+/*
+ * Only the versions that one command of this transaction added or removed,
+ * whatever has become of them since.  Given InvalidCommandId, those that any
+ * of its commands removed.
+ */
+extern Reading reading_of_own_changes(CommandId command);
+
+/* The command that inserted a tuple of this transaction's. */
+extern CommandId inserting_command(HeapTupleHeader header);
 
 /*
  * Fills in the version's position, transactions and standing, and returns
@@ -76,6 +91,12 @@ extern bool reading_class_tuple(const Reading *reading, HeapTuple tuple, Buffer 
 
 /* The same for what needs the probes, after the buffer is unlocked. */
 extern bool reading_probe(const Reading *reading, const Source *source, Version *version);
+
+static inline bool
+reading_is_strict(const Reading *reading, const Version *version)
+{
+	return reading->strict && (reading->new_tables == NIL || version->standing == STANDING_ADDED);
+}
 
 /* Sorts the array and keeps it. */
 extern void reading_ignore_ids(Reading *reading, int64 *ids, int count);

@@ -14,6 +14,7 @@
 #include "utils/typcache.h"
 
 #include "ledger/catalog.h"
+#include "ledger/definition.h"
 #include "ledger/query.h"
 #include "ledger/rights.h"
 #include "ledger/scan.h"
@@ -22,6 +23,12 @@ static bool
 may_select(const Source *source)
 {
 	return source == NULL || pg_class_aclcheck(source->relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
+}
+
+bool
+may_update(const Source *source)
+{
+	return may_select(source) && pg_class_aclcheck(source->relid, GetUserId(), ACL_UPDATE) == ACLCHECK_OK;
 }
 
 static const Source *
@@ -35,6 +42,19 @@ unreadable_source(const Rule *rule)
 	return NULL;
 }
 
+static bool
+is_filtered(const Source *source)
+{
+	return check_enable_rls(source->relid, InvalidOid, true) == RLS_ENABLED;
+}
+
+/* With no parent, no row says whether the user may know of a key. */
+static bool
+is_load_hidden(const Rule *rule)
+{
+	return rule->parent == NULL && !rule->definition->public_load && is_filtered(rule->loads);
+}
+
 void
 require_right_to_ask(const Rule *rule)
 {
@@ -42,12 +62,14 @@ require_right_to_ask(const Rule *rule)
 
 	if (source != NULL)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(source->relid));
-}
-
-static bool
-is_filtered(const Source *source)
-{
-	return check_enable_rls(source->relid, InvalidOid, true) == RLS_ENABLED;
+	if (is_load_hidden(rule))
+		ereport(
+			ERROR,
+			errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied to ask about constraint \"%s\"", rule->name),
+			errdetail("The answer would count rows of table \"%s\" that row security may hide.",
+					  get_rel_name(rule->loads->relid)),
+			errhint("The table's owner can allow it by repeating resched.add_constraint() with public_load => true."));
 }
 
 /* SELECT FROM parent WHERE true AND column OPERATOR(pg_catalog.=) $1 ... LIMIT 1 */
@@ -110,7 +132,17 @@ may_list_key(const Rule *rule, const Reading *reading, const Datum *key)
 bool
 may_see_figures(const Rule *rule, const Reading *reading, const Datum *key)
 {
-	return unreadable_source(rule) == NULL && key_is_visible(rule, reading, key);
+	return unreadable_source(rule) == NULL && !is_load_hidden(rule) && key_is_visible(rule, reading, key);
+}
+
+void
+require_bookable(const Rule *rule, Datum instance)
+{
+	if (is_filtered(rule->parent) && !(may_select(rule->parent) && passes_row_security(rule->parent, &instance)))
+		ereport(ERROR,
+				errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
+				errmsg("instance \"%s\" does not exist", TextDatumGetCString(instance)),
+				errhint("Look up the name in resched.instances."));
 }
 
 Datum

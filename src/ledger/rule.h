@@ -30,7 +30,7 @@ typedef struct Rule
 
 	/* Of a RULE_TABLE. */
 	const struct Definition *definition;
-	bool follows_renames; /* does the parent's trigger fire in time to tell a rename's cascade? */
+	bool lacks_foreign_key; /* to the table that has its limit */
 } Rule;
 
 static inline const KeyShape *
@@ -43,6 +43,17 @@ static inline TimeType
 rule_time_type(const Rule *rule)
 {
 	return rule->loads->window.type;
+}
+
+/* The clock in the rule's type of time.  Where that has no zone, the earliest that it is anywhere. */
+static inline Instant
+rule_present(const Rule *rule, Instant clock)
+{
+	Instant earliest = clock - 12 * USECS_PER_HOUR;
+
+	if (rule_time_type(rule) == TIME_TIMESTAMPTZ)
+		return clock;
+	return rule_time_type(rule) == TIME_TIMESTAMP ? earliest : earliest - earliest % USECS_PER_DAY;
 }
 
 #endif

@@ -13,8 +13,8 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
-
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "ledger/scan.h"
@@ -90,25 +90,45 @@ version_from_slot(const Source *source, const Leaf *leaf, TupleTableSlot *slot, 
 	return !span_is_empty(version->span);
 }
 
-static void
-check_window_order(const Source *source, const Version *version)
+static bool
+is_reversed(const WindowColumns *window, const Version *version)
 {
-	const WindowColumns *window = &source->window;
+	return window->end != NO_COLUMN && !version->nulls[window->start] && !version->nulls[window->end] &&
+		   instant_from_datum(version->values[window->start], window->type) >
+			   instant_from_datum(version->values[window->end], window->type);
+}
 
-	if (window->end != NO_COLUMN && !version->nulls[window->start] && !version->nulls[window->end] &&
-		instant_from_datum(version->values[window->start], window->type) >
-			instant_from_datum(version->values[window->end], window->type))
-		ereport(ERROR,
-				errcode(ERRCODE_DATA_EXCEPTION),
-				errmsg("\"%s\" is after \"%s\"", source->names[window->start], source->names[window->end]),
-				errhint("Give a window that ends after it starts."));
+static void
+refuse_reversed(const Source *source, Oid relid)
+{
+	ereport(ERROR,
+			errcode(ERRCODE_DATA_EXCEPTION),
+			errmsg("\"%s\" is after \"%s\" in a row of table \"%s\"",
+				   source->names[source->window.start],
+				   source->names[source->window.end],
+				   get_rel_name(source->relid)),
+			errhint("Give a window that ends after it starts."),
+			errtable(table_open(relid, NoLock)));
+}
+
+static bool
+row_passes_predicate(const Leaf *leaf, TupleTableSlot *row)
+{
+	PredicateRun *run;
+	bool passes;
+
+	if (leaf->predicate == NULL)
+		return true;
+	run = predicate_begin(leaf->predicate);
+	passes = predicate_holds(run, row);
+	predicate_end(run);
+	return passes;
 }
 
 bool
 version_of_row(const Source *source, Oid relid, TupleTableSlot *row, Version *version)
 {
 	const Leaf *leaf = source_leaf(source, relid);
-	PredicateRun *run;
 	bool counts;
 
 	if (leaf == NULL)
@@ -117,20 +137,16 @@ version_of_row(const Source *source, Oid relid, TupleTableSlot *row, Version *ve
 				errmsg("table \"%s\" is being detached from \"%s\"", get_rel_name(relid), get_rel_name(source->relid)),
 				errhint("Write to it once that is finished."));
 	counts = version_from_slot(source, leaf, row, version);
-	if (version->standing == STANDING_ADDED)
-		check_window_order(source, version);
-	if (!counts || leaf->predicate == NULL)
-		return counts;
-	run = predicate_begin(leaf->predicate);
-	counts = predicate_holds(run, row);
-	predicate_end(run);
-	return counts;
+	if (version->standing == STANDING_ADDED && is_reversed(&source->window, version) && row_passes_predicate(leaf, row))
+		refuse_reversed(source, relid);
+	return counts && row_passes_predicate(leaf, row);
 }
 
+/* An error over another transaction's row could quote it, so such a row is taken to count if the predicate can fail. */
 static inline bool
 passes_predicate(const Scan *scan, Version *version)
 {
-	if (scan->predicate == NULL)
+	if (scan->predicate == NULL || (version->fragile && !scan->leaf->predicate->is_leakproof))
 		return true;
 	version->opaque |= version->fragile && predicate_reads_out_of_line(scan->leaf->predicate, scan->slot);
 	return version->opaque || predicate_holds(scan->predicate, scan->slot);
@@ -152,8 +168,13 @@ static inline bool
 read_tuple(const Scan *scan, HeapTuple tuple, Version *version)
 {
 	ExecStoreHeapTuple(tuple, scan->slot, false);
-	return version_from_slot(scan->source, scan->leaf, scan->slot, version) && is_selected(scan, version) &&
-		   reading_probe(scan->reading, scan->source, version) && passes_predicate(scan, version);
+	if (version_from_slot(scan->source, scan->leaf, scan->slot, version))
+		return is_selected(scan, version) && reading_probe(scan->reading, scan->source, version) &&
+			   passes_predicate(scan, version);
+	if (reading_is_strict(scan->reading, version) && is_reversed(&scan->source->window, version) &&
+		passes_predicate(scan, version))
+		refuse_reversed(scan->source, version->relid);
+	return false;
 }
 
 /* The versions that one page holds, between its being locked and their being visited. */
@@ -263,14 +284,13 @@ warn_of_missing_index(const Scan *scan)
 }
 
 static void
-scan_leaf(Scan *scan)
+scan_table(Scan *scan)
 {
 	SortItem *positions;
 	int count;
 
-	scan->table = table_open(scan->leaf->relid, NoLock);
 	count = index_positions(scan->source, scan->leaf, scan->table, scan->selection, scan->snapshot, &positions);
-	if (!scan->leaf->is_indexed)
+	if (!scan->leaf->is_indexed && !scan->leaf->has_busy_index)
 		warn_of_missing_index(scan);
 	if (count > 0 && scan->selection->expect != NULL)
 		scan->selection->expect(count, scan->state);
@@ -286,7 +306,27 @@ scan_leaf(Scan *scan)
 			predicate_end(scan->predicate);
 		ExecDropSingleTupleTableSlot(scan->slot);
 	}
-	table_close(scan->table, NoLock);
+}
+
+static void
+scan_leaf(Scan *scan, const Leaf *leaf)
+{
+	LOCKMODE lock = leaf_is_partition(scan->source, leaf) ? AccessShareLock : NoLock;
+	Leaf retried;
+
+	scan->table = lock == NoLock ? table_open(leaf->relid, lock) : try_table_open(leaf->relid, lock);
+	if (scan->table == NULL)
+		return;
+	if (leaf->has_busy_index)
+	{
+		retried = *leaf;
+		choose_indexes(scan->source, &retried, scan->table);
+		leaf = &retried;
+	}
+	scan->leaf = leaf;
+	scan_table(scan);
+	scan->leaf = NULL;
+	table_close(scan->table, lock);
 }
 
 void
@@ -302,10 +342,7 @@ scan_source_pages(const Source *source, const Selection *selection, const Readin
 	ListCell *cell;
 
 	foreach (cell, source->leaves)
-	{
-		scan.leaf = lfirst(cell);
-		scan_leaf(&scan);
-	}
+		scan_leaf(&scan, lfirst(cell));
 }
 
 typedef struct OneByOne

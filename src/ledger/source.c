@@ -6,11 +6,13 @@
 
 #include "access/table.h"
 #include "access/tableam.h"
+#include "access/xact.h"
 #include "catalog/pg_inherits.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "ledger/catalog.h"
 #include "ledger/index.h"
 #include "ledger/source.h"
 
@@ -42,6 +44,7 @@ source_begin(CacheEntry *cache, Oid relid)
 
 	cache_depend(cache, relid);
 	source->relid = relid;
+	source->is_partitioned = get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE;
 	source->amount = source->expires = NO_COLUMN;
 	source->window = (WindowColumns){.start = NO_COLUMN, .end = NO_COLUMN};
 	return source;
@@ -79,8 +82,6 @@ locate_columns(const Source *source, Relation table)
 		leaf->last_attnum = Max(leaf->last_attnum, leaf->attnums[i]);
 	}
 	choose_indexes(source, leaf, table);
-	leaf->is_indexed = OidIsValid(leaf->index.oid) && (leaf->index.window.position != InvalidAttrNumber ||
-													   source->window.start == NO_COLUMN || source->few_per_key);
 	return leaf;
 }
 
@@ -95,7 +96,7 @@ source_own_index(const Source *source)
 }
 
 static Leaf *
-describe_leaf(const Source *source, Relation table)
+describe_leaf(const Source *source, Relation table, bool is_new)
 {
 	Leaf *leaf;
 
@@ -106,37 +107,36 @@ describe_leaf(const Source *source, Relation table)
 				errmsg("\"%s\" is not an ordinary table", RelationGetRelationName(table)),
 				errhint("resched can guard only tables and partitions that use the heap access method."));
 	leaf = locate_columns(source, table);
+	leaf->attached_by = is_new ? GetTopTransactionId() : InvalidTransactionId;
 	if (source->predicate != NULL)
 		leaf->predicate = predicate_prepare(source->predicate, source->relid, table);
 	return leaf;
 }
 
 static void
-add_leaves(CacheEntry *cache, Source *source, Oid relid)
+add_leaves(CacheEntry *cache, Source *source, Oid relid, bool is_new)
 {
-	Relation table;
+	Relation table = try_table_open(relid, AccessShareLock);
+	List *children;
+	ListCell *cell;
 
-	cache_depend(cache, relid);
-	table = try_table_open(relid, NoLock);
 	if (table == NULL)
 		return;
-	if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+	if (table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
+		source->leaves = lappend(source->leaves, describe_leaf(source, table, is_new));
+	children = find_inheritance_children(relid, NoLock);
+	foreach (cell, children)
 	{
-		List *children = find_inheritance_children(relid, NoLock);
-		ListCell *cell;
-
-		foreach (cell, children)
-			add_leaves(cache, source, lfirst_oid(cell));
+		cache_watch(cache, lfirst_oid(cell));
+		add_leaves(cache, source, lfirst_oid(cell), is_new || is_newly_attached(lfirst_oid(cell)));
 	}
-	else
-		source->leaves = lappend(source->leaves, describe_leaf(source, table));
-	table_close(table, NoLock);
+	table_close(table, AccessShareLock);
 }
 
 void
 source_finish(CacheEntry *cache, Source *source)
 {
-	add_leaves(cache, source, source->relid);
+	add_leaves(cache, source, source->relid, false);
 }
 
 const Leaf *

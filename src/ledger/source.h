@@ -78,7 +78,11 @@ typedef struct Leaf
 	SourceIndex index;		  /* covers the key, and the window too if any does */
 	SourceIndex window_index; /* for the rows of all keys */
 	bool is_indexed;		  /* well enough */
+	bool has_busy_index;	  /* which could not be looked at, as during REINDEX */
 	Predicate *predicate;
+
+	/* The transaction that attached it or a table above it, if that was ours when it was described. */
+	TransactionId attached_by;
 } Leaf;
 
 struct Account;
@@ -106,6 +110,7 @@ typedef struct Source
 	/* Adds a version to an account's timeline, if it counts for anything. */
 	void (*post)(const struct Source *source, const Version *version, struct Account *account);
 
+	bool is_partitioned;
 	List *leaves;
 } Source;
 
@@ -119,6 +124,13 @@ extern void source_finish(CacheEntry *cache, Source *source);
 
 /* The index on the table itself, partitioned or not, that serves the source; InvalidOid if none does. */
 extern Oid source_own_index(const Source *source);
+
+/* Is it one of the partitions, which are locked only while they are read? */
+static inline bool
+leaf_is_partition(const Source *source, const Leaf *leaf)
+{
+	return leaf->relid != source->relid;
+}
 
 /* NULL if the table is not one of the source's. */
 extern const Leaf *source_leaf(const Source *source, Oid relid);

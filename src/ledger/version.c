@@ -1,6 +1,6 @@
 /*
  * version.c
- *	  Keeping the library from serving SQL objects that are newer than it.
+ *	  Keeping the library from serving SQL objects of another version.
  */
 #include "postgres.h"
 
@@ -8,6 +8,7 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/pg_extension.h"
+#include "commands/extension.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/rel.h"
@@ -35,35 +36,17 @@ installed_version(void)
 	return version;
 }
 
-/* Compares the dotted numbers with which two versions begin. */
-static bool
-is_newer(const char *version, const char *than)
-{
-	for (;;)
-	{
-		char *rest;
-		char *than_rest;
-		long number = strtol(version, &rest, 10);
-		long than_number = strtol(than, &than_rest, 10);
-
-		if (number != than_number || *rest != '.')
-			return number > than_number;
-		version = rest + 1;
-		than = than_rest + (*than_rest == '.');
-	}
-}
-
 const Pg_finfo_record *
 versioned_function_info(void)
 {
 	static const Pg_finfo_record version_1 = {1};
 	const char *installed = installed_version();
 
-	if (installed != NULL && is_newer(installed, RESCHED_VERSION))
-		ereport(
-			ERROR,
-			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("extension resched is at version %s, but the loaded library is only %s", installed, RESCHED_VERSION),
-			errhint("Install the library of version %s or later, and connect again.", installed));
+	/* An update may pass through several versions. */
+	if (installed != NULL && !creating_extension && strcmp(installed, RESCHED_VERSION) != 0)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("extension resched is at version %s, but the loaded library is %s", installed, RESCHED_VERSION),
+				errhint("Install the later version's files, connect again, and run ALTER EXTENSION resched UPDATE."));
 	return &version_1;
 }

@@ -1,9 +1,6 @@
 /*
  * version.h
- *	  Keeping the library from serving SQL objects that are newer than it.
- *
- * Older ones are served: an entry point never changes its arguments or its
- * result, so a function that needs others gets a new entry point.
+ *	  Keeping the library from serving SQL objects of another version.
  */
 #ifndef RESCHED_LEDGER_VERSION_H
 #define RESCHED_LEDGER_VERSION_H
@@ -12,8 +9,8 @@
 
 /*
  * As PG_FUNCTION_INFO_V1, but refuses the function if the database's extension
- * is newer.  The server asks for a function's record only when it first meets
- * the definition, so calls cost nothing more.
+ * is of another version.  The server asks for a function's record only when it
+ * first meets the definition, so calls cost nothing more.
  *
  * What a dump needs to read values and indexes is declared in the usual way.
  */

@@ -24,10 +24,12 @@ count_passes(const Source *source)
 
 	foreach (cell, source->leaves)
 	{
-		Relation table = table_open(((const Leaf *) lfirst(cell))->relid, NoLock);
+		Relation table = try_table_open(((const Leaf *) lfirst(cell))->relid, AccessShareLock);
 
+		if (table == NULL)
+			continue;
 		bytes += (int64) RelationGetNumberOfBlocks(table) * BLCKSZ;
-		table_close(table, NoLock);
+		table_close(table, AccessShareLock);
 	}
 	return 1 + bytes / BYTES_PER_PASS;
 }
@@ -44,6 +46,7 @@ visit_accounts(List *accounts, Span span, ViolationVisitor visit, void *state)
 		const Account *account = lfirst(cell);
 		Excesses excesses = excesses_present(&account->timeline, span);
 
+		excesses_add_budgets(&excesses, &account->timeline, account->reading->clock);
 		for (int i = 0; i < excesses.count; i++)
 			visit(account, &excesses.items[i], state);
 		MemoryContextReset(scratch);

@@ -29,7 +29,7 @@ PAUSES = f"""
         RETURN NEW;
     END $$;
     CREATE TRIGGER test_started BEFORE INSERT OR UPDATE ON resched.bookings EXECUTE FUNCTION pause({STARTED});
-    CREATE TRIGGER test_chosen BEFORE INSERT OR UPDATE ON resched.bookings
+    CREATE TRIGGER "~test_chosen" BEFORE INSERT OR UPDATE ON resched.bookings
         FOR EACH ROW EXECUTE FUNCTION pause({CHOSEN});
     CREATE TRIGGER test_published AFTER INSERT OR UPDATE ON resched.bookings
         FOR EACH ROW EXECUTE FUNCTION pause({PUBLISHED});

@@ -1,5 +1,8 @@
 """A dump keeps everything, and a user can leave with the data."""
 
+import os
+import subprocess
+
 import pytest
 
 import estate
@@ -48,44 +51,116 @@ def test_rows_alone_are_restored_with_triggers_disabled(original, conn, tmp_path
     check_same(conn, original)
 
 
-def load_partition(conn, truncate=True):
+def load_partition(conn):
     """What a worker of pg_restore sends for a table that the same run has created."""
     with conn.transaction():
-        if truncate:
-            conn.execute("TRUNCATE TABLE ONLY early")
+        conn.execute("TRUNCATE TABLE ONLY early")
         with conn.cursor().copy("COPY early FROM STDIN") as copy:
             copy.write("1\t[2130-01-01,2130-01-02)\n" * 2)
 
 
 @pytest.fixture
-def partitioned(conn):
+def half_restored(conn):
+    """The table has its trigger and its index, but the partition is yet to be filled and indexed."""
     conn.execute(f"""
         {estate.ROLES};
         CREATE TABLE stays (room integer, during daterange) PARTITION BY LIST (room);
         CREATE TABLE early PARTITION OF stays DEFAULT;
         SELECT resched.add_constraint('stays', 'room', 'during', capacity => 1);
+        DROP INDEX stays_room_capacity_idx;
+        CREATE INDEX ON ONLY stays USING gist (room, during);
         ALTER TABLE stays OWNER TO estate_owner;
         ALTER TABLE early OWNER TO estate_owner;
         GRANT ALL ON early TO estate_team;
-        SET application_name = 'pg_restore';
-        SET ROLE estate_owner
+        SET check_function_bodies = off
     """)
     return conn
 
 
-def test_a_parallel_restore_may_fill_a_partition_after_creating_the_trigger(partitioned):
-    load_partition(partitioned)
-    assert one(partitioned, "SELECT count(*) FROM stays") == 2
+def test_a_parallel_restore_may_fill_a_partition_after_creating_the_trigger(half_restored):
+    half_restored.execute("SET ROLE estate_owner")
+    load_partition(half_restored)
+    assert one(half_restored, "SELECT count(*) FROM stays") == 2
 
 
 @pytest.mark.parametrize(
-    ("difference", "truncate"),
-    [("SET ROLE estate_team", True), ("SET application_name = 'loader'", True), ("SELECT", False)],
+    "difference",
+    [
+        "SET ROLE estate_team",
+        "SET application_name = 'pg_restore'; RESET check_function_bodies",
+        "CREATE INDEX ON stays (room)",
+    ],
 )
-def test_nothing_else_passes_for_a_restore(partitioned, difference, truncate):
-    partitioned.execute(difference)
+def test_nothing_else_passes_for_a_restore(half_restored, difference):
+    half_restored.execute(difference)
     with refused():
-        load_partition(partitioned, truncate)
+        load_partition(half_restored)
+
+
+# Room 1 was lawfully left with an excess in the past, and the second constraint has one in the future.
+YEARS = """
+    CREATE EXTENSION resched CASCADE;
+    CREATE TABLE rooms (id integer PRIMARY KEY, beds integer) PARTITION BY HASH (id);
+    CREATE TABLE rooms_0 PARTITION OF rooms FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+    CREATE TABLE rooms_1 PARTITION OF rooms FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+    CREATE TABLE stays (room integer REFERENCES rooms, starts date, ends date) PARTITION BY RANGE (starts);
+    CREATE TABLE visits (LIKE stays) PARTITION BY RANGE (starts);
+    DO $$ BEGIN FOR year IN 0..5 LOOP
+        EXECUTE format('CREATE TABLE stays_%s PARTITION OF stays FOR VALUES FROM (%L) TO (%L)',
+                       year, make_date(2018 + year, 1, 1), make_date(2019 + year, 1, 1));
+        EXECUTE format('CREATE TABLE visits_%s PARTITION OF visits FOR VALUES FROM (%L) TO (%L)',
+                       year, make_date(2130 + year, 1, 1), make_date(2131 + year, 1, 1));
+    END LOOP; END $$;
+    INSERT INTO rooms SELECT id, 2 FROM generate_series(1, 500) id;
+    INSERT INTO stays SELECT id, make_date(year, 3, 1), make_date(year, 3, 5)
+    FROM rooms, generate_series(2018, 2023) year, generate_series(1, 2);
+    INSERT INTO visits SELECT room, starts + interval '112 years', ends + interval '112 years' FROM stays;
+    SELECT resched.add_constraint('stays', 'room', 'starts, ends', capacity_column => 'rooms.beds'),
+           resched.add_constraint('visits', 'room', 'starts, ends', capacity => 1, validate => false);
+    UPDATE rooms SET beds = 1 WHERE id = 1
+"""
+
+
+@pytest.fixture(scope="module")
+def years(admin):
+    admin.execute("CREATE DATABASE years")
+    run(*PSQL, "--dbname=years", input=YEARS)
+    yield "years"
+    admin.execute("DROP DATABASE years WITH (FORCE)")
+
+
+def check_years(conn):
+    assert rows(conn, "SELECT (SELECT count(*) FROM stays), (SELECT count(*) FROM visits)") == [(6000, 6000)]
+    with refused():
+        conn.execute("INSERT INTO stays VALUES (2, '2018-03-01', '2018-03-02')")
+
+
+@pytest.mark.parametrize("options", [[], ["--load-via-partition-root"], ["--rows-per-insert=100"]], ids=str)
+@pytest.mark.parametrize("piped", [False, True])
+def test_a_parallel_restore_brings_back_every_partition(years, database, connect, tmp_path, options, piped):
+    """A dump that was piped has no sizes, so its tables are not loaded first."""
+    dump = ["pg_dump", "--format=custom", *options, years]
+    if piped:
+        (tmp_path / "dump").write_bytes(subprocess.run(dump, capture_output=True, check=True).stdout)
+    else:
+        run(*dump, "--file", tmp_path / "dump")
+    run(*RESTORE, "--jobs=4", tmp_path / "dump", f"--dbname={database}", env=os.environ | {"PGAPPNAME": "nightly"})
+    check_years(connect())
+
+
+def test_a_dump_can_replace_the_tables_that_it_was_made_from(conn):
+    conn.execute("""
+        CREATE TABLE rooms (id integer PRIMARY KEY, beds integer);
+        CREATE TABLE stays (room integer REFERENCES rooms, during daterange);
+        SELECT resched.add_constraint('stays', 'room', 'during', capacity_column => 'rooms.beds');
+        INSERT INTO rooms VALUES (1, 1);
+        INSERT INTO stays VALUES (1, '(,)')
+    """)
+    before = estate.contents(conn)
+    run(*PSQL, estate.address(conn), input=run("pg_dump", "--clean", estate.address(conn)))
+    assert estate.contents(conn) == before
+    with refused():
+        conn.execute("INSERT INTO stays VALUES (1, '(,)')")
 
 
 @pytest.mark.parametrize(

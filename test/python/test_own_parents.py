@@ -245,8 +245,8 @@ def test_a_detached_partition_of_either_table_is_an_ordinary_table(conn):
         CREATE TABLE stays (room integer REFERENCES rooms, during daterange) PARTITION BY LIST (room);
         CREATE TABLE stays_1 PARTITION OF stays FOR VALUES IN (1);
         SELECT resched.add_constraint('stays', 'room', 'during', capacity_column => 'rooms.beds');
-        ALTER TABLE stays DROP CONSTRAINT stays_room_fkey;
         ALTER TABLE stays DETACH PARTITION stays_1;
+        ALTER TABLE stays_1 DROP CONSTRAINT stays_room_fkey;
         ALTER TABLE rooms DETACH PARTITION rooms_1;
         INSERT INTO rooms_1 VALUES (1, 1);
         INSERT INTO stays_1 VALUES (1, {DAYS}), (1, {PAST}), (1, {PAST});

@@ -158,5 +158,5 @@ def test_an_excess_can_be_worked_off_but_not_added_to(hotel):
     b.do(party(2, 6), "UPDATE rooms SET beds = 9")
     a.do("COMMIT")
     assert b.step(stay(3, 1)) == REFUSED
-    a.do("UPDATE rooms SET id = 5 WHERE id = 1")
+    assert a.step("UPDATE rooms SET id = 5 WHERE id = 1") == REFUSED
     assert a.step("UPDATE rooms SET beds = 8") == REFUSED

@@ -90,7 +90,8 @@ def test_a_limit_is_lowered_from_now_on(hotel):
         with refused("would fall below"):
             hotel.execute(f"UPDATE rooms SET {lowering}")
     hotel.execute("UPDATE rooms SET beds = 3, id = 9 WHERE id = 7")
-    assert rows(hotel, "SELECT key, during, capacity, used FROM resched.violations('stays')") == [
+    assert rows(hotel, "SELECT FROM resched.violations('stays')") == []
+    assert rows(hotel, "SELECT key, during, capacity, used FROM resched.violations('stays', '(,)')") == [
         ("9", "[2020-01-01,2020-01-02)", 3, 4)
     ]
     with refused():

@@ -40,7 +40,9 @@ def whole_catalog(conn):
     """This takes the extension apart, since pg_dump describes only what does not belong to one."""
     members = sorted(rows(conn, f"SELECT pg_describe_object(classid, objid, 0) {MEMBERSHIP}"))
     conn.execute(f"DELETE {MEMBERSHIP}")
-    return estate.definitions(conn) | {("member", member) for (member,) in members}
+    # An index that add_constraint() made for a user is theirs, and stays without the condition that a new one has.
+    definitions = {(name, re.sub(r" WHERE .* IS NOT FALSE\)", "", line)) for name, line in estate.definitions(conn)}
+    return definitions | {("member", member) for (member,) in members}
 
 
 @pytest.fixture(scope="module")
@@ -49,26 +51,40 @@ def fresh(module_db):
     return whole_catalog(module_db)
 
 
-def updated_from(conn, version):
+def set_version(conn, version):
+    conn.execute("UPDATE pg_extension SET extversion = %s WHERE extname = 'resched'", [version])
+
+
+def restore_dump(conn, version):
+    conn.execute(estate.ROLES)
+    dump = recorded(version, "dump.sql.gz")
+    if one(conn, "SELECT to_regnamespace('resched')"):
+        dump = dump.replace("CREATE SCHEMA resched;", "")
+    estate.run("psql", "-Xq", "--set=ON_ERROR_STOP=1", estate.address(conn), input=dump)
+
+
+def install_script(version):
+    """The server insists that a C function is in the library, even if nothing calls it."""
+    return recorded(version, "install.sql.gz").replace("'resched_track_rename'", "'resched_end_turn'")
+
+
+def updated_from(conn, version, fill, update=UPDATE):
+    """The library serves only its own version, so the old objects pass for that while they are filled."""
     conn.execute(f"CREATE EXTENSION resched VERSION '{version}' CASCADE")
-    estate.build(conn)
+    set_version(conn, VERSION)
+    fill(conn)
+    set_version(conn, version)
+    before = estate.contents(conn), estate.next_ids(conn)
+    conn.execute(update)
+    assert estate.contents(conn)["resched", "bookings"] == before[0]["resched", "bookings"]
+    assert estate.next_ids(conn) == before[1]
     estate.check_works(conn)
-    before = estate.contents(conn)["resched", "bookings"], estate.next_ids(conn)
-    conn.execute(UPDATE)
-    after = estate.contents(conn)["resched", "bookings"], estate.next_ids(conn)
-    assert after == before
-    estate.check_works(conn)
-    return whole_catalog(conn)
+    return before[0]
 
 
 def broken_promises(promised, present):
-    """An entry point may fall out of use, but never be declared in another way."""
-
-    def entry_points(facts):
-        return {fact.split(":")[0] for fact in facts if fact.startswith("entry point")}
-
-    retired = entry_points(promised) - entry_points(present)
-    return sorted(fact for fact in set(promised) - set(present) if fact.split(":")[0] not in retired)
+    """Entry points are not promised, since the library refuses the SQL objects of other versions."""
+    return sorted(fact for fact in set(promised) - set(present) if not fact.startswith("entry point"))
 
 
 def test_the_library_has_the_control_files_version(conn):
@@ -113,15 +129,77 @@ def test_the_listing_tells_a_break_from_an_addition(db, change, broken):
 
 @pytest.mark.parametrize("version", RELEASES)
 def test_an_updated_database_equals_a_fresh_one(connect, fresh, version):
-    with offering({version: recorded(version, "install.sql.gz")}):
-        assert updated_from(connect(), version) == fresh
+    conn = connect()
+    with offering({version: install_script(version)}):
+        before = updated_from(conn, version, lambda _: restore_dump(conn, version))
+    assert estate.contents(conn) == before
+    assert whole_catalog(conn) == fresh
+
+
+# Three shares that no two cards can hold, and one booking that they can, all written before the cards were.
+UNPINNED = """
+    INSERT INTO resched.instances (name) VALUES ('full'), ('roomy');
+    INSERT INTO resched.capacities (instance, amount) VALUES ('full', 'gpu=2'), ('roomy', 'gpu=2');
+    SET session_replication_role = replica;
+    INSERT INTO resched.devices (instance, kind, ordinal)
+    SELECT name, 'gpu', n FROM unnest('{full,roomy}'::text[]) name, generate_series(0, 1) n;
+    INSERT INTO resched.bookings (instance, during, demand)
+    SELECT name, '[2130-01-01,2131-01-01)', 'gpu=0.6' FROM unnest('{full,full,full,roomy}'::text[]) name;
+    RESET session_replication_role;
+"""
+
+
+@pytest.mark.parametrize("way", ["update", "dump"])
+def test_a_database_of_the_first_release_is_protected_even_before_setup(connect, way):
+    conn = connect()
+    if way == "dump":
+        restore_dump(conn, "1.0.0")
+    else:
+        with offering({"1.0.0": install_script("1.0.0")}):
+            updated_from(conn, "1.0.0", lambda _: restore_dump(conn, "1.0.0"), "ALTER EXTENSION resched UPDATE")
+    conn.execute(UNPINNED)
+    shown = "SELECT instance, used::float FROM resched.audit() WHERE dimension = 'gpu/unpinned' ORDER BY 1"
+    assert rows(conn, shown) == [("full", 1.8), ("roomy", 0.6)]
+    assert not accepts(conn, "full", hours(0, 1), "gpu=0.2", pins="gpu/0=0.2")
+    insert(conn, "roomy", hours(0, 1), "gpu=0.6")
+    assert not accepts(conn, "roomy", hours(0, 1), "gpu=0.6")
+    with fails("0A000", "cannot inherit"):
+        conn.execute("CREATE TABLE child () INHERITS (jobs)")
+    conn.execute("UPDATE resched.instances SET name = 'renamed' WHERE name = 'roomy'")
+
+
+def test_an_update_keeps_rights_and_views_and_names_weak_constraints(connect):
+    conn = connect()
+    with offering({"1.0.0": install_script("1.0.0")}):
+        conn.execute("CREATE EXTENSION resched VERSION '1.0.0' CASCADE")
+    set_version(conn, VERSION)
+    restore_dump(conn, "1.0.0")
+    set_version(conn, "1.0.0")
+    conn.execute("""
+        REVOKE ALL ON FUNCTION resched.add_constraint FROM PUBLIC;
+        GRANT EXECUTE ON FUNCTION resched.add_constraint TO estate_owner;
+        CREATE VIEW guarded AS SELECT relation FROM resched.constraints;
+        CREATE TABLE child () INHERITS (jobs);
+        INSERT INTO child SELECT * FROM jobs;
+        ALTER TABLE "Front Desk"."Rooms" DROP CONSTRAINT "Rooms_pkey" CASCADE;
+    """)
+    warnings = []
+    conn.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
+    conn.execute("ALTER EXTENSION resched UPDATE")
+    assert any("table public.jobs pass no check" in warning for warning in warnings)
+    assert any("has lost its foreign key" in warning for warning in warnings)
+    may_add = "SELECT has_function_privilege(%s, 'resched.add_constraint'::regproc, 'EXECUTE')"
+    assert one(conn, may_add, "estate_owner")
+    assert not one(conn, may_add, "estate_team")
+    assert one(conn, "SELECT count(*) FROM guarded") == one(conn, "SELECT count(*) FROM resched.constraints") > 0
+    with fails("55000", "has lost its foreign key"):
+        conn.execute(estate.STAY, {"guests": 1, "status": "booked"})
 
 
 @pytest.mark.parametrize("version", RELEASES)
 def test_a_releases_dump_can_be_restored(connect, fresh, version):
     conn = connect()
-    conn.execute(estate.ROLES)
-    estate.run("psql", "-Xq", "--set=ON_ERROR_STOP=1", estate.address(conn), input=recorded(version, "dump.sql.gz"))
+    restore_dump(conn, version)
     conn.execute("SELECT resched.setup()")
     assert one(conn, "SELECT count(*) FROM resched.bookings") == 1009
     estate.check_works(conn)
@@ -150,16 +228,20 @@ def test_an_update_completes_tables_and_an_incomplete_one_is_noticed(connect, fr
         script,
         r"CREATE FUNCTION resched\.library_version.*?\nCOMMENT .*?\n",
         r"\('devices', 'uuid',.*?\),\n",
-        r"\('clusters', 'finite',.*?\$\),\n",
+        r"\('clusters', 'finite',.*?\$d\$\),\n",
         r"\('bookings_group_id_idx',.*?\n.*?\),\n",
-        r"\(for_statement, 'resched_truncate', 'AFTER TRUNCATE', 'devices'.*?\n",
+        r"\('bookings', 'resched_authorize'.*?\n",
         r"\('upcoming',.*?\(\)'\),\n",
     )
-    parts = [f"resched_internal.create_{part}" for part in ("columns", "checks", "indexes", "triggers", "views")]
-    update = as_replacements(script, *parts, *[] if forgetful else ["resched.library_version"])
+    parts = [f"resched_internal.create_{part}" for part in ("columns", "checks", "indexes", "views")]
+    update = as_replacements(
+        script, *parts, "resched_internal.wanted_triggers", *[] if forgetful else ["resched.library_version"]
+    )
     update = re.sub(r"(added_later CONSTANT text\[\] :=)", r"\1 ARRAY['devices.uuid'] ||", update)
+    conn = connect()
     with offering({"0.9": older, f"0.9--{VERSION}": update}):
-        differences = {line for line in updated_from(connect(), "0.9") ^ fresh if "added_later CONSTANT" not in line[1]}
+        updated_from(conn, "0.9", estate.build)
+    differences = {line for line in whole_catalog(conn) ^ fresh if "added_later CONSTANT" not in line[1]}
     assert bool(differences) == forgetful
     assert all("library_version" in str(difference) for difference in differences)
 
@@ -184,17 +266,18 @@ def test_setup_sees_one_that_ran_after_its_transaction_began(connect, level):
     assert estate.definitions(first) == before
 
 
-def test_an_older_library_refuses_newer_objects_but_lets_the_data_out(db, connect):
+@pytest.mark.parametrize("version", ["1.0.0", "999.0.0"])
+def test_the_library_refuses_another_versions_objects_but_lets_the_data_out(db, connect, version):
     add_instance(db, "kestrel", "cpu=4")
     insert(db, "kestrel", hours(0, 1), "cpu=1")
     db.execute("""
         CREATE FUNCTION resched.fits(integer) RETURNS boolean AS '$libdir/resched', 'resched_fits' LANGUAGE C;
-        UPDATE pg_extension SET extversion = '999.0.0' WHERE extname = 'resched'
     """)
+    set_version(db, version)
     session = connect()
-    with fails("55000", "999.0.0"):
+    with fails("55000", version):
         session.execute("SELECT resched.fits(1)")
-    with fails("55000", f"only {VERSION}"):
+    with fails("55000", f"library is {VERSION}"):
         accepts(session, "kestrel", hours(0, 1), "cpu=9")
     assert "cpu=1" in estate.run("pg_dump", estate.address(db))
 

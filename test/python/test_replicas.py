@@ -138,7 +138,7 @@ def test_a_subscriber_answers_as_its_publisher_and_can_take_over(primary, subscr
     primary.execute(f"""
         SELECT resched.add_instance('hall', 'seats=8');
         SELECT resched.book({DAY}, 'seats=8', 'hall');
-        UPDATE resched.instances SET name = 'node three' WHERE name = 'node3';
+        UPDATE resched.instances SET name = 'node four' WHERE name = 'node4';
         SELECT resched.set_capacity('kestrel', 'ram=1Gi', '[2130-03-01 12:00Z,)', force => true);
         DELETE FROM resched.bookings WHERE instance = 'node7';
         TRUNCATE resched.quotas;

@@ -113,9 +113,8 @@ def test_questions_need_select_and_sight_of_the_instance(users):
             users["quill"].execute(f"SELECT * FROM {question}")
     for search in SEARCHES:
         assert [one(users[role], f"SELECT count(*) FROM {search}") for role in ("lumen", "quill")] == [1, 0]
-    with refused() as caught:
+    with fails("23503", 'instance "kestrel" does not exist'):
         insert(users["quill"], "kestrel", hours(1, 2), "gpu=1")
-    assert caught.value.diag.message_detail is None
 
 
 def test_a_writer_who_cannot_read_gets_no_figures(users):
@@ -234,7 +233,7 @@ def test_overlapping_uses_the_index_under_row_security(users):
 
 @pytest.mark.parametrize(
     ("function", "timing"),
-    [("guard", "AFTER"), ("track_rename", "AFTER"), ("complete_booking", "BEFORE"), ("authorize", "BEFORE")],
+    [("guard", "AFTER"), ("complete_booking", "BEFORE"), ("authorize", "BEFORE")],
 )
 def test_our_triggers_refuse_other_tables(users, db, function, timing):
     db.execute("CREATE TABLE mine (LIKE resched.bookings INCLUDING ALL); ALTER TABLE mine OWNER TO stranger")

@@ -212,7 +212,9 @@ def overbooked(race):
 
 
 @pytest.mark.parametrize("timing", ["IMMEDIATE", "DEFERRED"])
-def test_a_rename_is_never_refused(race, overbooked, timing):
+def test_a_rename_is_accepted_once_no_excess_lies_ahead(race, overbooked, timing):
+    assert overbooked.step(f"BEGIN; SET CONSTRAINTS ALL {timing}; {RENAME}; COMMIT") == REFUSED
+    overbooked.do("ROLLBACK", "SELECT resched.set_capacity('kestrel', 'seats=6, gpu=1')")
     there_and_back = [RENAME, "UPDATE resched.instances SET name = 'kestrel' WHERE name = 'merlin'"]
     for level in LEVELS:
         overbooked.begin(f"SET CONSTRAINTS ALL {timing}", *there_and_back, "COMMIT", level=level)
@@ -247,7 +249,8 @@ def test_a_deferred_check_follows_a_rename(race, change, outcome):
     ],
     ids=["new", "renamed"],
 )
-def test_an_overage_does_not_pass_to_the_next_bearer_of_the_name(overbooked, heir):
+def test_load_that_left_with_a_name_pays_for_none_on_its_next_bearer(overbooked, heir):
+    overbooked.do("SELECT resched.set_capacity('kestrel', 'seats=6, gpu=1')")
     overbooked.begin(RENAME, heir, "UPDATE resched.capacities SET amount = 'seats=4' WHERE instance = 'kestrel'")
     overbooked.do("SAVEPOINT before")
     assert overbooked.step(booking(5)) == REFUSED
@@ -291,8 +294,7 @@ def test_bookings_on_the_same_card_of_two_instances_can_swap(race):
 def test_a_chain_of_renames_moves_no_booking_to_another_card(race):
     race.given(
         "SELECT resched.add_instance(name, 'gpu=2') FROM unnest('{r2, r1}'::text[]) name",
-        booking("gpu=1", "r2"),
-        "UPDATE resched.devices SET healthy = false WHERE ordinal = 0",
+        booking("gpu=1", "r2", pins="gpu/1=1"),
         "UPDATE resched.instances SET name = 'r' || right(name, 1)::integer + 1 WHERE name LIKE 'r_'",
     )
-    assert one(race.db, "SELECT instance || ' ' || pins::text FROM resched.bookings") == "r3 gpu/0=1"
+    assert one(race.db, "SELECT instance || ' ' || pins::text FROM resched.bookings") == "r3 gpu/1=1"

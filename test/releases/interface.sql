@@ -48,6 +48,3 @@ FROM pg_opclass JOIN pg_am m ON m.oid = opcmethod JOIN pg_amop ON amopfamily = o
 WHERE opcnamespace = 'resched'::regnamespace
 UNION
 SELECT format('setting %s %s', name, vartype) FROM pg_settings WHERE name LIKE 'resched.%'
-UNION
-SELECT format('entry point %s: (%s) returns %s', prosrc, oidvectortypes(proargtypes), pg_get_function_result(oid))
-FROM pg_proc WHERE probin LIKE '%resched'

@@ -7,7 +7,7 @@
 #include "access/xact.h"
 #include "utils/resowner.h"
 
-#include "api/attempt.h"
+#include "ledger/attempt.h"
 
 ErrorData *
 attempt(void (*work)(void *state), void *state, bool keep)

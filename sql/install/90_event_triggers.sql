@@ -1,0 +1,16 @@
+
+-- The checks of schema changes.  They come last, so that they do not fire for the rest of this script.
+
+CREATE FUNCTION resched_internal.check_alter() RETURNS event_trigger
+AS 'MODULE_PATHNAME', 'resched_check_alter' LANGUAGE C VOLATILE;
+COMMENT ON FUNCTION resched_internal.check_alter IS 'checks the rows that a schema change brings under a guard';
+
+CREATE FUNCTION resched_internal.check_drop() RETURNS event_trigger
+AS 'MODULE_PATHNAME', 'resched_check_drop' LANGUAGE C VOLATILE;
+COMMENT ON FUNCTION resched_internal.check_drop IS 'refuses, or warns of, a DROP that takes part of a constraint with it';
+
+CREATE EVENT TRIGGER resched_check_alter ON ddl_command_end EXECUTE FUNCTION resched_internal.check_alter();
+COMMENT ON EVENT TRIGGER resched_check_alter IS 'checks the rows that a schema change brings under a guard';
+
+CREATE EVENT TRIGGER resched_check_drop ON sql_drop EXECUTE FUNCTION resched_internal.check_drop();
+COMMENT ON EVENT TRIGGER resched_check_drop IS 'refuses, or warns of, a DROP that takes part of a constraint with it';

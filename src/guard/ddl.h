@@ -1,0 +1,21 @@
+/*
+ * ddl.h
+ *	  What the two event triggers share.
+ */
+#ifndef RESCHED_GUARD_DDL_H
+#define RESCHED_GUARD_DDL_H
+
+#include "commands/event_trigger.h"
+#include "fmgr.h"
+
+#include "guard/locks.h"
+
+extern const EventTriggerData *event_fired(FunctionCallInfo fcinfo);
+
+/*
+ * Reports each constraint of the table that has no foreign key to its limit.
+ * Unless "parent" is InvalidOid, only those whose limit is in that table.
+ */
+extern void check_foreign_keys(Oid relid, Oid parent, int level);
+
+#endif

@@ -1,0 +1,13 @@
+/*
+ * history.h
+ *	  Keeping an excess in the past from blocking a change that only carries it along.
+ */
+#ifndef RESCHED_GUARD_HISTORY_H
+#define RESCHED_GUARD_HISTORY_H
+
+#include "guard/change.h"
+
+/* Has each subject whose past the command left no worse be judged from now on.  Returns whether there was any. */
+extern bool history_excuse(Change *change);
+
+#endif

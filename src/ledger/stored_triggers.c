@@ -1,0 +1,101 @@
+/*
+ * stored_triggers.c
+ *	  Finding the guard's triggers in the catalogs.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_depend.h"
+#include "catalog/pg_inherits.h"
+#include "commands/trigger.h"
+
+#include "ledger/catalog.h"
+#include "ledger/stored_triggers.h"
+
+List *
+triggers_on(Oid relid)
+{
+	return catalog_rows(TriggerRelationId, TriggerRelidNameIndexId, Anum_pg_trigger_tgrelid, relid);
+}
+
+HeapTuple
+trigger_by_oid(Oid trigger)
+{
+	List *tuples = catalog_rows(TriggerRelationId, TriggerOidIndexId, Anum_pg_trigger_oid, trigger);
+
+	return tuples == NIL ? NULL : linitial(tuples);
+}
+
+bool
+table_has_guard(Oid relid)
+{
+	List *triggers = triggers_on(relid);
+	ListCell *cell;
+
+	foreach (cell, triggers)
+	{
+		Oid function = trigger_form(lfirst(cell))->tgfoid;
+
+		if (function == internal_function("guard") || function == internal_function("guard_rows") ||
+			function == internal_function("guard_limit"))
+			return true;
+	}
+	return false;
+}
+
+List *
+guard_triggers_using(Oid function)
+{
+	List *dependents = function_dependents(function);
+	List *triggers = NIL;
+	ListCell *cell;
+
+	foreach (cell, dependents)
+	{
+		Form_pg_depend dependent = (Form_pg_depend) GETSTRUCT((HeapTuple) lfirst(cell));
+		HeapTuple trigger = dependent->classid == TriggerRelationId ? trigger_by_oid(dependent->objid) : NULL;
+
+		if (trigger != NULL && trigger_form(trigger)->tgfoid == internal_function("guard_rows") &&
+			!OidIsValid(trigger_form(trigger)->tgparentid))
+			triggers = list_append_unique_oid(triggers, dependent->objid);
+	}
+	return triggers;
+}
+
+/* NULL if the table has none. */
+static Form_pg_trigger
+clone_on(Oid relid, Oid parent_trigger)
+{
+	List *triggers = triggers_on(relid);
+	ListCell *cell;
+
+	foreach (cell, triggers)
+		if (trigger_form(lfirst(cell))->tgparentid == parent_trigger)
+			return trigger_form(lfirst(cell));
+	return NULL;
+}
+
+static List *
+add_idle_triggers(List *idle, Oid relid, Form_pg_trigger trigger)
+{
+	List *children = trigger == NULL ? NIL : find_inheritance_children(relid, NoLock);
+	ListCell *cell;
+
+	if (trigger == NULL || trigger->tgenabled == TRIGGER_DISABLED || trigger->tgenabled == TRIGGER_FIRES_ON_REPLICA)
+	{
+		IdleTrigger *found = palloc(sizeof(IdleTrigger));
+
+		*found = (IdleTrigger){relid, trigger == NULL ? NULL : NameStr(trigger->tgname)};
+		idle = lappend(idle, found);
+	}
+	foreach (cell, children)
+		idle = add_idle_triggers(idle, lfirst_oid(cell), clone_on(lfirst_oid(cell), trigger->oid));
+	return idle;
+}
+
+List *
+idle_triggers(Oid trigger)
+{
+	HeapTuple tuple = trigger_by_oid(trigger);
+
+	return tuple == NULL ? NIL : add_idle_triggers(NIL, trigger_form(tuple)->tgrelid, trigger_form(tuple));
+}
