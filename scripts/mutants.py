@@ -39,12 +39,12 @@ def locks(*names: str) -> list[str]:
     return [f"test_guard_locks.py::test_{name}" for name in names]
 
 
-def own_parents(*names: str) -> list[str]:
-    return [f"test_own_parents.py::test_{name}" for name in names]
-
-
 def own_races(*names: str) -> list[str]:
     return [f"test_own_races.py::test_{name}" for name in names]
+
+
+def schema_races(*names: str) -> list[str]:
+    return [f"test_schema_races.py::test_{name}" for name in names]
 
 
 def ways_in(*names: str) -> list[str]:
@@ -204,59 +204,45 @@ MUTANTS = {
     ),
     "turn-outlives-error": Mutant(
         "src/guard/transaction.c",
-        "renames = NIL;\n\tbatch_forget();\n\tturn_end();",
-        "renames = NIL; batch_forget();",
+        "forcings = NIL;\n\tbatch_forget();\n\tturn_end();",
+        "forcings = NIL; batch_forget();",
         locks("nothing_outlives_a_transaction[error before the check]"),
     ),
     "turn-outlives-savepoint": Mutant(
         "src/guard/transaction.c",
-        "subtransaction);\n\tbatch_forget();\n\tturn_end();",
-        "subtransaction); batch_forget();",
+        "(forcings);\n\tbatch_forget();\n\tturn_end();",
+        "(forcings); batch_forget();",
         locks("nothing_outlives_a_transaction[error in a savepoint]"),
     ),
-    "rename-adds-load": Mutant(
+    "partitions-stay-as-fetched": Mutant(
         "src/guard/change.c",
-        "rename_cascaded(rule, old.values, new.values, change->command)",
+        "rule_current(subject->rule)",
+        "subject->rule",
+        schema_races("a_waiting_writer_searches_a_partition_that_is_attached_meanwhile"),
+    ),
+    "new-partition-filled-unseen": Mutant(
+        "src/guard/table_triggers.c",
+        "checks_lock_out(rule);",
+        "checks_lock(rule);",
+        schema_races("a_writer_waits_for_a_transaction_that_attaches_a_partition_and_fills_it"),
+    ),
+    "attach-waits-for-nobody": Mutant(
+        "src/guard/ddl_alter.c",
+        "checks_lock_out(rule);",
+        "",
+        schema_races("a_partition_with_rows_waits_for_those_who_were_checked_without_it"),
+    ),
+    "predicate-runs-on-any-row": Mutant(
+        "src/ledger/scan.c",
+        "version->fragile && !scan->leaf->predicate->is_leakproof",
         "false",
-        ways_in("a_rename_is_never_refused"),
+        schema_races("a_predicate_is_not_run_on_a_row_in_flight_if_it_could_fail"),
     ),
-    "overage-passes-with-name": Mutant(
-        "src/ledger/reading.c",
-        "!reading->forgets_removed &&",
-        "",
-        ways_in("an_overage_does_not_pass_to_the_next_bearer_of_the_name"),
-    ),
-    "rename-brings-no-load": Mutant(
-        "src/core/growth.c",
-        "return TIGHTENED_BY_LOAD;",
-        "continue;",
-        own_parents("a_rename_brings_no_unchecked_load[-left by a deletion]")
-        + own_parents("a_rename_brings_no_unchecked_load[touched-grown under the old key]")
-        + own_parents("an_instance_cannot_take_over_the_bookings_of_one_that_is_deleted[touched]"),
-    ),
-    "rename-loses-no-room": Mutant(
-        "src/core/growth.c",
-        "worst = TIGHTENED_BY_BOUND;",
-        "continue;",
-        own_parents("a_limit_that_is_lowered_ahead_of_the_cascade_is_checked[2]"),
-    ),
-    "rename-is-never-nested": Mutant(
-        "src/guard/transaction.c",
-        "deed->first > command + 1 &&",
-        "false &&",
-        own_parents("no_mix_of_a_rename_and_other_writes_overbooks[rename-late-ON UPDATE CASCADE]"),
-    ),
-    "rename-takes-no-claim": Mutant(
-        "src/guard/rename.c",
-        "claim_take();",
-        "",
-        own_parents("a_booking_of_the_new_key_waits_for_the_rename"),
-    ),
-    "rename-escapes-check": Mutant(
-        "src/guard/change.c",
-        "twin->key = lfirst(cell);",
-        "",
-        ways_in("a_deferred_check_follows_a_rename[overbooking]", "a_deferred_check_follows_a_rename[too low]"),
+    "unpinned-refused-at-once": Mutant(
+        "src/ledger/account.c",
+        "account->opaque_writer = account_any_writer(account);",
+        "(void) account;",
+        schema_races("first_cards_and_a_booking_that_would_not_fit_on_them_wait_for_each_other"),
     ),
     "merge-only-two-versions": Mutant(
         "src/ledger/account.c",
@@ -296,8 +282,8 @@ MUTANTS = {
     ),
     "rename-chooses-again": Mutant(
         "src/guard/choose.c",
-        "return InNoForceRLSOperation();",
-        "return false;",
+        "return key_was_renamed(",
+        "return false && key_was_renamed(",
         ways_in("a_chain_of_renames_moves_no_booking_to_another_card"),
     ),
     "constraints-checked-apart": Mutant(

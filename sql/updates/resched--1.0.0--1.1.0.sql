@@ -286,7 +286,7 @@ LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $setup$
 BEGIN
     -- It follows a table that is renamed.
     IF (SELECT prorettype FROM pg_proc WHERE oid = to_regprocedure('resched.overlapping(tstzrange, text)'))
-       <> 'resched.bookings'::regtype THEN
+       <> to_regtype('resched.bookings') THEN
         DROP VIEW IF EXISTS resched.running, resched.upcoming, resched.lapsing;
         DROP FUNCTION resched.overlapping(tstzrange, text);
     END IF;

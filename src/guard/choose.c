@@ -96,7 +96,7 @@ choose_cards(Choice *choice, const Room *room, Resources *pins)
 
 	if (brings_cards(choice) || (choice->stays && asks_the_same_of_cards(choice) && choice->card_pins.size > 0))
 	{
-		*pins = cards_with_memory(choice);
+		*pins = choice->begun ? choice->card_pins : cards_with_memory(choice);
 		if (brings_cards(choice) || choice->begun || pins_fit(choice, *pins, room))
 			return true;
 

@@ -1,0 +1,156 @@
+"""Schema changes, partitions and new cards, beside transactions in flight."""
+
+import pytest
+
+from booking import one
+from racing import DONE, REFUSED, WAITS, Client, booking, wait_until
+
+STAYS = """
+    CREATE TABLE stays (room integer, starts date, ends date) PARTITION BY RANGE (starts);
+    CREATE TABLE january PARTITION OF stays FOR VALUES FROM ('2130-01-01') TO ('2130-02-01');
+    CREATE TABLE february (LIKE stays);
+    SELECT resched.add_constraint('stays', 'room', 'starts, ends', capacity => 1, timing => 'deferrable')
+"""
+ATTACH = "ALTER TABLE stays ATTACH PARTITION february FOR VALUES FROM ('2130-02-01') TO ('2130-03-01')"
+ACROSS = "(1, '2130-01-30', '2130-02-03')"
+IN_FEBRUARY = "(1, '2130-02-01', '2130-02-05')"
+
+
+def wait_for_lock(client, statements):
+    client.send(statements)
+    blocked = "SELECT pg_blocking_pids(%s) <> '{}'"
+    wait_until(lambda: client.has_ended() or one(client.observer, blocked, client.pid))
+    assert client.running
+
+
+@pytest.fixture
+def clients(conn, connect):
+    conn.execute(STAYS)
+    return [Client(connect(), conn) for _ in range(3)]
+
+
+def test_a_waiting_writer_searches_a_partition_that_is_attached_meanwhile(clients):
+    blocker, writer, admin = clients
+    blocker.begin("INSERT INTO stays VALUES (1, '2130-01-29', '2130-01-31')")
+    assert writer.step(f"INSERT INTO stays VALUES {ACROSS}") == WAITS
+    admin.do(ATTACH, f"INSERT INTO stays VALUES {IN_FEBRUARY}")
+    blocker.do("ROLLBACK")
+    assert writer.finish() == REFUSED
+
+
+def test_a_deferred_check_searches_it_too(clients):
+    _, writer, admin = clients
+    writer.begin("SELECT resched.remaining('stays', 1, '(,)')", "SET CONSTRAINTS ALL DEFERRED")
+    writer.do(f"INSERT INTO stays VALUES {ACROSS}")
+    admin.do(ATTACH, f"INSERT INTO stays VALUES {IN_FEBRUARY}")
+    assert writer.step("COMMIT") == REFUSED
+
+
+def test_a_writer_waits_for_a_transaction_that_attaches_a_partition_and_fills_it(clients):
+    _, writer, admin = clients
+    admin.begin(ATTACH, f"INSERT INTO stays VALUES {IN_FEBRUARY}")
+    wait_for_lock(writer, f"INSERT INTO january VALUES {ACROSS}")
+    admin.do("COMMIT")
+    assert writer.finish() == REFUSED
+
+
+@pytest.mark.parametrize(("ending", "outcome"), [("COMMIT", REFUSED), ("ROLLBACK", DONE)])
+def test_a_partition_with_rows_waits_for_those_who_were_checked_without_it(clients, ending, outcome):
+    _, writer, admin = clients
+    admin.do(f"INSERT INTO february VALUES {IN_FEBRUARY}")
+    writer.begin(f"INSERT INTO january VALUES {ACROSS}")
+    wait_for_lock(admin, ATTACH)
+    writer.do(ending)
+    assert admin.finish() == outcome
+
+
+def test_a_deletion_in_flight_makes_no_room_for_a_partition(clients):
+    _, writer, admin = clients
+    admin.do(f"INSERT INTO february VALUES {IN_FEBRUARY}", f"INSERT INTO stays VALUES {ACROSS}")
+    writer.begin("DELETE FROM january")
+    assert admin.step(ATTACH) == REFUSED
+
+
+def test_a_transactions_locks_do_not_grow_with_the_partitions(conn, clients):
+    def locks_of_a_booking():
+        clients[0].begin(f"INSERT INTO stays VALUES {ACROSS}", "SELECT resched.remaining('stays', 1, '(,)')")
+        count = one(conn, "SELECT count(*) FROM pg_locks WHERE pid = %s", clients[0].pid)
+        clients[0].do("ROLLBACK")
+        return count
+
+    locks_of_a_booking()
+    few = locks_of_a_booking()
+    for year in range(2000, 2050):
+        bounds = f"FROM ('{year}-01-01') TO ('{year + 1}-01-01')"
+        conn.execute(f"CREATE TABLE year_{year} PARTITION OF stays FOR VALUES {bounds}")
+    assert locks_of_a_booking() <= few + 1
+    assert locks_of_a_booking() == few
+
+
+@pytest.mark.parametrize("has_written_before", [False, True])
+def test_a_partition_whose_index_is_being_rebuilt_is_read_without_it(clients, has_written_before):
+    _, writer, admin = clients
+    admin.do(ATTACH, f"INSERT INTO stays VALUES {ACROSS}")
+    if has_written_before:
+        writer.do("INSERT INTO stays VALUES (2, '2130-02-01', '2130-02-02')")
+    admin.begin("REINDEX TABLE january")
+    writer.do("SET lock_timeout = '10s'", "INSERT INTO february VALUES (3, '2130-02-01', '2130-02-02')")
+    assert writer.step(f"INSERT INTO february VALUES {IN_FEBRUARY}") == REFUSED
+
+
+GUARDED = """
+    CREATE TABLE rooms (id integer PRIMARY KEY, beds integer);
+    CREATE TABLE visits (room integer REFERENCES rooms, during daterange, guests integer);
+    INSERT INTO rooms VALUES (1, 2);
+    SELECT resched.add_constraint('visits', 'room', 'during', 'guests', capacity_column => 'rooms.beds')
+"""
+
+
+@pytest.mark.parametrize(
+    ("drop", "outcome"),
+    [
+        ("DROP TABLE visits", "42P01"),
+        ("DROP TABLE rooms CASCADE", "42704"),
+        ("ALTER TABLE visits DROP guests CASCADE", "42704"),
+    ],
+)
+def test_a_call_that_waits_for_a_drop_gets_a_plain_error(conn, connect, drop, outcome):
+    dropper, caller = Client(connect(), conn), Client(connect(), conn)
+    for call, expected in [
+        ("SELECT resched.remaining('visits', 1, '(,)')", outcome),
+        ("SELECT resched.violations('visits')", outcome),
+        ("SELECT resched.drop_constraint('visits')", outcome),
+        ("SELECT * FROM resched.constraints", DONE),
+    ]:
+        conn.execute(f"DROP TABLE IF EXISTS visits, rooms; {GUARDED}")
+        dropper.begin(drop)
+        wait_for_lock(caller, call)
+        dropper.do("COMMIT")
+        assert caller.finish() == expected
+
+
+def test_a_predicate_is_not_run_on_a_row_in_flight_if_it_could_fail(conn, connect):
+    conn.execute("""
+        CREATE TABLE parties (room integer, during daterange DEFAULT '(,)', meta jsonb);
+        SELECT resched.add_constraint('parties', 'room', 'during', capacity => 1, timing => 'deferred',
+                                      predicate => $$(meta ->> 'guests')::integer > 0$$)
+    """)
+    careless, innocent = Client(connect(), conn), Client(connect(), conn)
+    careless.begin("""INSERT INTO parties (room, meta) VALUES (1, '{"guests": "private"}')""")
+    innocent.do("""INSERT INTO parties (room, meta) VALUES (1, '{"guests": 2}')""")
+    assert careless.step("COMMIT") == "22P02"
+
+
+CARDS = "INSERT INTO resched.devices (instance, kind, ordinal) VALUES ('kestrel', 'gpu', 0), ('kestrel', 'gpu', 1)"
+
+
+@pytest.mark.parametrize(("ending", "outcome"), [("COMMIT", REFUSED), ("ROLLBACK", DONE)])
+@pytest.mark.parametrize("order", [1, -1], ids=["booking first", "cards first"])
+def test_first_cards_and_a_booking_that_would_not_fit_on_them_wait_for_each_other(race, order, ending, outcome):
+    race.given("SELECT resched.set_capacity('kestrel', 'gpu=2')", booking("gpu=0.6"), booking("gpu=0.6"))
+    first, second = race.clients(2)
+    one_write, other_write = [booking("gpu=0.6"), CARDS][::order]
+    first.begin(one_write)
+    assert second.step(other_write) == WAITS
+    first.do(ending)
+    assert second.finish() == outcome
