@@ -204,8 +204,8 @@ MUTANTS = {
     ),
     "turn-outlives-error": Mutant(
         "src/guard/transaction.c",
-        "forcings = NIL;\n\tbatch_forget();\n\tturn_end();",
-        "forcings = NIL; batch_forget();",
+        "altered_tables = NIL;\n\tbatch_forget();\n\tturn_end();",
+        "altered_tables = NIL; batch_forget();",
         locks("nothing_outlives_a_transaction[error before the check]"),
     ),
     "turn-outlives-savepoint": Mutant(
@@ -270,8 +270,8 @@ MUTANTS = {
     ),
     "capacity-pays-for-load": Mutant(
         "src/core/sweep.h",
-        "if (added_load > 0)",
-        "if (added_load > 0 && sweep->timeline->bounding != BOUNDED_BY_SUPPLY)",
+        "if (added_load > 0 ||",
+        "if ((added_load > 0 && sweep->timeline->bounding != BOUNDED_BY_SUPPLY) ||",
         ways_in("capacity_that_makes_good_an_excess_pays_for_no_new_load"),
     ),
     "swap-takes-other-cards": Mutant(

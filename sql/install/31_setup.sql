@@ -85,9 +85,10 @@ LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     wanted record;
     outdated record;
+    fired_always text[] := '{}';
 BEGIN
     FOR outdated IN
-        SELECT t.tgname, t.tgrelid::regclass AS relation
+        SELECT t.tgname, t.tgenabled, t.tgrelid::regclass AS relation, c.relname, p.proname
         FROM pg_trigger t JOIN pg_class c ON c.oid = t.tgrelid JOIN pg_proc p ON p.oid = t.tgfoid
         LEFT JOIN resched_internal.wanted_triggers() w ON (w.relation, w.name) = (c.relname, t.tgname)
         WHERE c.relnamespace = 'resched'::regnamespace AND c.relname IN ('instances', 'capacities', 'devices', 'bookings', 'quotas')
@@ -95,11 +96,17 @@ BEGIN
                    ELSE p.pronamespace = 'resched_internal'::regnamespace AND p.proname NOT IN ('guard_rows', 'guard_limit') END
     LOOP
         EXECUTE format('DROP TRIGGER IF EXISTS %I ON %s', outdated.tgname, outdated.relation);
+        IF outdated.tgenabled = 'A' THEN
+            fired_always := fired_always || format('%s.%s', outdated.relname, outdated.proname);
+        END IF;
     END LOOP;
     FOR wanted IN
         SELECT * FROM resched_internal.wanted_triggers() w WHERE resched_internal.table_part(w.relation, 'trigger', w.name) IS NULL
     LOOP
         EXECUTE wanted.command;
+        IF format('%s.%s', wanted.relation, wanted.function) = ANY (fired_always) THEN
+            EXECUTE format('ALTER TABLE resched.%I ENABLE ALWAYS TRIGGER %I', wanted.relation, wanted.name);
+        END IF;
         EXECUTE format('COMMENT ON TRIGGER %I ON resched.%I IS %L', wanted.name, wanted.relation,
                        obj_description(format('resched_internal.%I', wanted.function)::regproc, 'pg_proc'));
     END LOOP;

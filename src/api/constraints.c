@@ -27,6 +27,7 @@
 #include "api/constraints.h"
 #include "api/names.h"
 #include "api/rows.h"
+#include "guard/transaction.h"
 #include "guard/validate.h"
 #include "ledger/catalog.h"
 #include "ledger/constraint.h"
@@ -288,6 +289,7 @@ resched_add_constraint(PG_FUNCTION_ARGS)
 	if (twin != NULL)
 		create_twin(twin, stored);
 	enable_triggers(stored);
+	note_altered_table(relid);
 
 	/* Describing the rule checks the two tables against each other, before the slow steps. */
 	rule_of_trigger(stored->trigger);

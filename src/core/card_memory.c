@@ -4,7 +4,7 @@
  */
 #include "core/card_memory.h"
 
-/* On the timeline of a row's versions, it grows when their cards may be charged more memory though no pin has grown. */
+/* In a row's growth, it stands for the memory of whichever cards the row holds. */
 #define MEMORY_BEYOND_PINS "gpu/pinned/mem"
 
 /* What a load's pins hold of one card. */
@@ -143,36 +143,30 @@ beyond_pins(Dimensions *dimensions)
 	return dimensions_intern(dimensions, CLASS_PIN, MEMORY_BEYOND_PINS, (int) strlen(MEMORY_BEYOND_PINS));
 }
 
-/* With no gpu_mem, a share takes its part of the card's memory.  How much that is, only the card can tell. */
-static Amount
-memory_beyond_pins(const Timeline *versions, const Entry *entry)
+/* Has the one a pin of a card that the other has not, or has more or less of? */
+static bool
+has_other_card_pin(const Timeline *versions, const Entry *one, const Entry *other)
 {
-	const Holding *holdings = entry_holdings(versions, entry);
-	Amount asked = entry_memory_asked(versions, entry);
-	Amount pinned = 0;
-	bool holds_card = false;
+	const Holding *holdings = entry_holdings(versions, one);
 
-	for (int i = 0; i < entry->count; i++)
-	{
-		if (holdings[i].amount <= 0 || !dimension_is_of_card(versions->dimensions, holdings[i].dimension))
-			continue;
-		holds_card = true;
-		if (dimension_counts_bytes(versions->dimensions, holdings[i].dimension))
-			pinned += holdings[i].amount;
-	}
-	return !holds_card ? 0 : asked == 0 ? 1 : asked - pinned;
+	for (int i = 0; i < one->count; i++)
+		if (dimension_is_of_card(versions->dimensions, holdings[i].dimension) &&
+			holdings[i].amount != entry_amount(versions, other, holdings[i].dimension, 0))
+			return true;
+	return false;
 }
 
+/* Less of either can cost a card more: the same gpu_mem on fewer cards, or a share's part in place of a small gpu_mem.
+ */
 void
-card_memory_note(Timeline *versions)
+growth_add_changed_memory(const Timeline *versions, Growth *growth)
 {
-	for (int i = 0; i < versions->entry_count; i++)
-	{
-		Amount beyond = memory_beyond_pins(versions, &versions->entries[i]);
+	const Entry *new = &versions->entries[0];
+	const Entry *old = &versions->entries[1];
 
-		if (beyond > 0)
-			entry_hold_more(versions, &versions->entries[i], beyond_pins(versions->dimensions), beyond);
-	}
+	if (entry_memory_asked(versions, new) != entry_memory_asked(versions, old) ||
+		has_other_card_pin(versions, new, old) || has_other_card_pin(versions, old, new))
+		growth_add(versions->env, growth, new->span, beyond_pins(versions->dimensions));
 }
 
 Growth

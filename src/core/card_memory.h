@@ -18,8 +18,8 @@ extern bool timeline_charge_memory(Timeline *timeline, const Cards *cards);
 /* Its gpu_mem, or 0 for an exclusive booking, which gets its cards' memory however it is spread. */
 extern Amount entry_memory_asked(const Timeline *timeline, const Entry *entry);
 
-/* For growth_of() and then growth_with_memory(): notes on a row's own versions what their pins may leave out. */
-extern void card_memory_note(Timeline *versions);
+/* For growth_with_memory(): adds that a row's new version, the first entry, may be charged more than its old. */
+extern void growth_add_changed_memory(const Timeline *versions, Growth *growth);
 
 /* The growth, and the memory of the cards that it may be charged to. */
 extern Growth growth_with_memory(Dimensions *dimensions, const Growth *growth, const Cards *cards);

@@ -131,6 +131,7 @@ static Finding
 judge_hours(const Timeline *timeline, const Entry *budget, const Holding *hours, Span grown)
 {
 	Spending spending = spending_during(timeline, budget->span, hours->dimension);
+	Spending in_growth;
 	Usage allowed = usage_of_hours(hours->amount);
 	Finding finding = {.verdict = VERDICT_FITS,
 					   .span = budget->span,
@@ -139,18 +140,16 @@ judge_hours(const Timeline *timeline, const Entry *budget, const Holding *hours,
 					   .capacity = hours->amount,
 					   .used = usage_in_hours(spending.settled)};
 
-	if (spending.worst <= allowed)
+	if (spending.worst <= allowed ||
+		!(spending.added > 0 || timeline->lacks_baseline || budget_is_tightened(timeline, budget, hours)))
 		return finding;
 
 	/* A lower budget is held up only by load that is still to come. */
-	if (spending.added > 0 ||
-		(budget_is_tightened(timeline, budget, hours) && spending_during(timeline, grown, hours->dimension).worst > 0))
-	{
-		bool sure = spending.settled > allowed && budget->standing != STANDING_MAYBE &&
-					(spending.added > 0 || spending_during(timeline, grown, hours->dimension).settled > 0);
-
-		finding.verdict = sure ? VERDICT_FULL : VERDICT_UNDECIDED;
-	}
+	in_growth = spending_during(timeline, grown, hours->dimension);
+	if (spending.settled > allowed && budget->standing != STANDING_MAYBE && in_growth.settled > 0)
+		finding.verdict = VERDICT_FULL;
+	else if (in_growth.worst > 0)
+		finding.verdict = VERDICT_UNDECIDED;
 	return finding;
 }
 

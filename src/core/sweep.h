@@ -92,7 +92,7 @@ sweep_tightened(const Sweep *sweep, int dimension)
 	Amount added_load = level->load[STANDING_ADDED] - level->load[STANDING_REMOVED];
 
 	/* More capacity pays for no new load, since it may only make good an earlier excess. */
-	if (added_load > 0)
+	if (added_load > 0 || sweep->timeline->lacks_baseline)
 		return true;
 	if (sweep->timeline->bounding == BOUNDED_BY_SUPPLY)
 		return added_load > level->capacity[STANDING_ADDED] - level->capacity[STANDING_REMOVED];

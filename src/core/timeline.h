@@ -73,6 +73,7 @@ typedef struct Timeline
 	const Env *env;
 	Dimensions *dimensions;
 	Bounding bounding;
+	bool lacks_baseline; /* do the standings not tell what this transaction has changed? */
 	Entry *entries;
 	int entry_count;
 	int entry_room;

@@ -220,6 +220,26 @@ unpinned_note(Timeline *versions)
 			hold_unpinned(versions, &versions->entries[i]);
 }
 
+static bool
+is_noted(const Timeline *versions, const Entry *entry)
+{
+	const Holding *holdings = entry_holdings(versions, entry);
+
+	return entry->count > 0 && dimension_is_unpinned(versions->dimensions, holdings[entry->count - 1].dimension);
+}
+
+void
+growth_add_card_needs(const Timeline *versions, Growth *growth)
+{
+	CardRequest new = request_of(versions, &versions->entries[0]);
+	CardRequest old = request_of(versions, &versions->entries[1]);
+
+	if (!is_noted(versions, &versions->entries[0]))
+		growth_add_changed_memory(versions, growth);
+	else if (new.share > old.share || new.memory > old.memory || (new.memory == 0 && old.memory > 0))
+		growth_add_unpinned(versions->dimensions, growth, versions->entries[0].span);
+}
+
 void
 growth_add_unpinned(Dimensions *dimensions, Growth *growth, Span span)
 {

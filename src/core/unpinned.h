@@ -28,6 +28,9 @@ extern void unpinned_show(Timeline *timeline, const Cards *cards, Instant from);
 /* For growth_of(): the same for a row's own versions, whether or not the instance has cards. */
 extern void unpinned_note(Timeline *versions);
 
+/* Adds that a row's new version, the first entry, may need more of a card than its old, though it asks less in all. */
+extern void growth_add_card_needs(const Timeline *versions, Growth *growth);
+
 /* Has a check ask whether the unpinned loads of a span can still be placed. */
 extern void growth_add_unpinned(Dimensions *dimensions, Growth *growth, Span span);
 

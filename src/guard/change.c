@@ -13,7 +13,6 @@
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
-#include "core/card_memory.h"
 #include "core/unpinned.h"
 #include "guard/change.h"
 #include "guard/transaction.h"
@@ -111,12 +110,13 @@ keeps_limit(const Change *change, const Rule *rule, const Source *source, const 
 static void
 find_growth(Subject *subject)
 {
-	if (subject->rule->devices != NULL && subject->source == subject->rule->loads)
-	{
-		card_memory_note(&subject->versions);
+	bool is_booking = subject->rule->devices != NULL && subject->source == subject->rule->loads;
+
+	if (is_booking)
 		unpinned_note(&subject->versions);
-	}
 	subject->growth = growth_of(&subject->versions, subject->from);
+	if (is_booking && subject->versions.entry_count == 2)
+		growth_add_card_needs(&subject->versions, &subject->growth);
 	subject->pins = pins_that_grow(subject);
 	if (subject->source == subject->rule->devices && subject->pins == PINS_OF_CARDS)
 		growth_add_unpinned(subject->versions.dimensions, &subject->growth, subject->growth.hull);
@@ -232,6 +232,10 @@ subject_new_entry(const Subject *subject)
 Account *
 subject_read(const Subject *subject, Reading *reading, PinScope pins, Span span)
 {
+	Account *account;
+
 	reading->pins = pins;
-	return account_read(rule_current(subject->rule), reading, subject->versions.dimensions, subject->key, span);
+	account = account_read(rule_current(subject->rule), reading, subject->versions.dimensions, subject->key, span);
+	account->timeline.lacks_baseline = is_altered(subject->rule);
+	return account;
 }

@@ -21,6 +21,7 @@
 #include "utils/rel.h"
 
 #include "guard/ddl.h"
+#include "guard/transaction.h"
 #include "guard/validate.h"
 #include "ledger/attempt.h"
 #include "ledger/builtin.h"
@@ -123,16 +124,6 @@ definition_reads(const Definition *definition, AttrNumber column)
 		   bms_is_member(column - FirstLowInvalidHeapAttributeNumber, in_predicate);
 }
 
-/* "column" may be NULL, for any. */
-static bool
-source_reads(const Source *source, Oid relid, const char *column)
-{
-	for (int i = 0; source != NULL && source->relid == relid && i < source->column_count; i++)
-		if (column == NULL || strcmp(source->names[i], column) == 0)
-			return true;
-	return false;
-}
-
 static void
 describe_builtin(void *builtin)
 {
@@ -151,23 +142,30 @@ builtin_if_whole(void)
 	return builtin;
 }
 
-/* The built-in tables and their columns are found by name, so a rename can bring other rows too. */
+/*
+ * The built-in tables and their columns are found by name, so a rename can
+ * bring other rows too.  Anything may have changed while one was missing.
+ */
 static void
 check_builtin(Oid relid, const char *column)
 {
 	const Builtin *builtin = is_in_our_schema(relid) ? builtin_if_whole() : NULL;
-	const Rule *rules[] = {builtin == NULL ? NULL : &builtin->instances, builtin == NULL ? NULL : &builtin->quotas};
 
-	for (size_t i = 0; builtin != NULL && i < lengthof(rules); i++)
-		if (source_reads(rules[i]->loads, relid, column) || source_reads(rules[i]->bounds, relid, column) ||
-			source_reads(rules[i]->devices, relid, column))
-			validate_rule(rules[i], NIL, REWRITE_HINT);
+	if (builtin == NULL || !builtin_needs(builtin, relid, column))
+		return;
+
+	/* setup() adds the columns of a new table before its guard. */
+	if (column != NULL &&
+		!table_has_guard(relid == builtin->instances.parent->relid ? builtin->instances.loads->relid : relid))
+		return;
+	validate_rule(&builtin->instances, NIL, REWRITE_HINT);
+	validate_rule(&builtin->quotas, NIL, REWRITE_HINT);
 }
 
 static void
 check_builtin_column(ObjectAddress column)
 {
-	if (column.objectSubId > 0 && table_has_guard(column.objectId))
+	if (column.objectSubId > 0)
 		check_builtin(column.objectId, get_attname(column.objectId, (AttrNumber) column.objectSubId, false));
 }
 
@@ -226,7 +224,7 @@ check_subcommand(Oid relid, const CollectedATSubcmd *subcommand, List **validate
 	}
 }
 
-/* Other rows may count once a function that a predicate calls has been replaced. */
+/* Other rows may count once a function that a predicate calls has been changed. */
 static void
 check_function(Oid function)
 {
@@ -240,7 +238,8 @@ check_function(Oid function)
 static void
 check_simple_command(const Node *statement, ObjectAddress object)
 {
-	if (object.classId == ProcedureRelationId && IsA(statement, CreateFunctionStmt))
+	if (object.classId == ProcedureRelationId &&
+		(IsA(statement, CreateFunctionStmt) || IsA(statement, AlterFunctionStmt)))
 		check_function(object.objectId);
 	else if (object.classId != RelationRelationId)
 		return;
@@ -253,24 +252,42 @@ check_simple_command(const Node *statement, ObjectAddress object)
 }
 
 static void
-check_command(const CollectedCommand *command, List **validated)
+check_alter_table(Oid relid, const List *subcommands, List **validated)
 {
 	ListCell *cell;
 
+	if (get_rel_relkind(relid) == RELKIND_PARTITIONED_INDEX)
+		return;
+	note_altered_table(relid);
+	foreach (cell, subcommands)
+		check_subcommand(relid, lfirst(cell), validated);
+}
+
+static void
+check_command(const CollectedCommand *command, List **validated)
+{
 	if (command->type == SCT_Simple)
 		check_simple_command(command->parsetree, command->d.simple.address);
-	else if (command->type == SCT_AlterTable &&
-			 get_rel_relkind(command->d.alterTable.objectId) != RELKIND_PARTITIONED_INDEX)
-		foreach (cell, command->d.alterTable.subcmds)
-			check_subcommand(command->d.alterTable.objectId, lfirst(cell), validated);
+	else if (command->type == SCT_AlterTable)
+		check_alter_table(command->d.alterTable.objectId, command->d.alterTable.subcmds, validated);
+}
+
+/* The library finds its objects by these names. */
+static void
+check_schema_names(void)
+{
+	if (!OidIsValid(get_namespace_oid("resched", true)) || !OidIsValid(get_namespace_oid("resched_internal", true)))
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("the schemas of extension resched cannot be renamed"));
 }
 
 static bool
 may_concern_a_rule(const Node *statement)
 {
 	return IsA(statement, AlterTableStmt) || IsA(statement, CreateStmt) || IsA(statement, CreateForeignTableStmt) ||
-		   IsA(statement, CreateSchemaStmt) || IsA(statement, CreateFunctionStmt) || IsA(statement, RenameStmt) ||
-		   IsA(statement, AlterObjectSchemaStmt);
+		   IsA(statement, CreateSchemaStmt) || IsA(statement, CreateFunctionStmt) ||
+		   IsA(statement, AlterFunctionStmt) || IsA(statement, RenameStmt) || IsA(statement, AlterObjectSchemaStmt);
 }
 
 /* ON ddl_command_end */
@@ -284,6 +301,7 @@ resched_check_alter(PG_FUNCTION_ARGS)
 
 	if (!may_concern_a_rule(event_fired(fcinfo)->parsetree))
 		PG_RETURN_VOID();
+	check_schema_names();
 	commands = query_run(&collected, NULL, 0);
 	for (int i = 0; i < commands.count; i++)
 		check_command((const CollectedCommand *) DatumGetPointer(result_cell(&commands, i, 0).value), &validated);

@@ -7,7 +7,7 @@
  * when a running booking is split, and each of them then looks like new load.
  * So before a row is refused, we ask what its whole command did to the past.
  *
- * Nothing here bears on the present or the future, where the guard knows no
+ * Nothing here excuses the present or the future, where the guard knows no
  * renames: a row that changes its key is checked like a new one.
  */
 #include "postgres.h"
@@ -17,81 +17,144 @@
 #include "guard/history.h"
 #include "ledger/renames.h"
 
-/* What one command added under a key, and what it removed under that key or an earlier name of it. */
-typedef struct CommandEffect
+/* The rows that one command wrote under a key, over the past of one of them. */
+typedef struct Written
 {
-	Account *account;
-	bool removed_any;
+	const Subject *subject;
+	const Datum *key;
+	Span past;
+	Reading reading;
+	List *other_keys; /* under which it removed rows */
+} Written;
 
-	/* The last other key that was met, and whether it was renamed to ours. */
-	const Datum *other_key;
-	bool is_earlier_name;
-} CommandEffect;
-
-static void
-note_version(const Source *source, const Version *version, void *state)
+static Selection
+selection_of(const Written *written, const Datum *key)
 {
-	CommandEffect *effect = state;
-
-	effect->removed_any |= version->standing == STANDING_REMOVED;
-	source->post(source, version, effect->account);
+	return (Selection){
+		.key = key, .key_count = key == NULL ? 0 : written->subject->source->key.count, .span = written->past};
 }
 
 static void
-note_version_of_earlier_name(const Source *source, const Version *version, void *state)
+post_any(const Source *source, const Version *version, void *account)
 {
-	CommandEffect *effect = state;
-	const Rule *rule = effect->account->rule;
+	source->post(source, version, account);
+}
 
-	if (version->standing != STANDING_REMOVED || key_equal(rule_key(rule), version->values, effect->account->key))
-		return;
-	if (effect->other_key == NULL || !key_equal(rule_key(rule), version->values, effect->other_key))
-	{
-		effect->other_key = key_copy(rule_key(rule), version->values);
-		effect->is_earlier_name = key_was_renamed(rule, effect->other_key, effect->account->key);
-	}
-	if (effect->is_earlier_name)
-		note_version(source, version, state);
+static void
+post_removed(const Source *source, const Version *version, void *account)
+{
+	if (version->standing == STANDING_REMOVED)
+		source->post(source, version, account);
+}
+
+static int
+count_entries(const Timeline *timeline, Standing standing)
+{
+	int count = 0;
+
+	for (int i = 0; i < timeline->entry_count; i++)
+		count += timeline->entries[i].standing == standing;
+	return count;
+}
+
+/* What the command added under the key, and removed under it and under "other_key", which may be NULL. */
+static const Timeline *
+read_effect(const Written *written, const Datum *other_key)
+{
+	const Subject *subject = written->subject;
+	Account *account = account_create(subject->rule, &written->reading, subject->versions.dimensions, written->key);
+	Selection own = selection_of(written, written->key);
+	Selection other = selection_of(written, other_key);
+
+	scan_source(subject->source, &own, &written->reading, post_any, account);
+	if (other_key != NULL)
+		scan_source(subject->source, &other, &written->reading, post_removed, account);
+	return &account->timeline;
+}
+
+/* A limit that replaces another adds no load, and is a lowering at worst. */
+static bool
+only_replaces(const Written *written, const Datum *other_key)
+{
+	const Timeline *effect = read_effect(written, other_key);
+
+	return count_entries(effect, STANDING_REMOVED) > 0 && !timeline_gains_load(effect, written->past);
+}
+
+static void
+note_other_key(const Source *source, const Version *version, void *state)
+{
+	Written *written = state;
+
+	if (version->standing == STANDING_REMOVED && !key_equal(&source->key, version->values, written->key) &&
+		(written->other_keys == NIL || !key_equal(&source->key, version->values, llast(written->other_keys))))
+		written->other_keys = lappend(written->other_keys, key_copy(&source->key, version->values));
 }
 
 /* A row that moves to another partition fires as an insert, so its old version may be under any key. */
 static void
-read_earlier_names(const Change *change, const Source *source, Span past, CommandEffect *effect)
+find_other_keys(const Change *change, Written *written)
 {
-	Selection selection = {.span = past};
+	const Source *source = written->subject->source;
+	Selection all_keys = selection_of(written, NULL);
 	Version old;
 
-	if (!source->is_partitioned)
-	{
-		if (!change_version(change, source, STANDING_REMOVED, &old))
-			return;
-		selection.key = old.values;
-		selection.key_count = source->key.count;
-	}
-	scan_source(source, &selection, effect->account->reading, note_version_of_earlier_name, effect);
+	if (change_version(change, source, STANDING_REMOVED, &old))
+		note_other_key(source, &old, written);
+	else if (source->is_partitioned)
+		scan_source(source, &all_keys, &written->reading, note_other_key, written);
+}
+
+/* With a constant limit there is no parent row to rename.  Moving rows to a key that had none comes to the same. */
+static bool
+is_fresh_key_of_constant_limit(const Written *written)
+{
+	const Rule *rule = written->subject->rule;
+	Reading reading;
+	const Account *now;
+
+	if (rule->bounds != NULL)
+		return false;
+	reading = reading_begin_in_flight();
+	now = account_read(rule, &reading, written->subject->versions.dimensions, written->key, written->past);
+	reading_end(&reading);
+
+	/* The limit is an entry too. */
+	return now->timeline.entry_count - count_entries(&now->timeline, STANDING_REMOVED) - 1 ==
+		   count_entries(read_effect(written, NULL), STANDING_ADDED);
 }
 
 static bool
 carries_past_along(const Change *change, const Subject *subject, Span past)
 {
-	const Source *source = subject->source;
-	Reading reading = reading_of_own_changes(change->command);
-	CommandEffect effect = {0};
 	Version new;
+	Written written = {subject, new.values, past, reading_of_own_changes(change->command), NIL};
+	bool is_fresh;
+	ListCell *cell;
 
-	if (!change_version(change, source, STANDING_ADDED, &new))
+	written.reading.pins = subject->pins;
+	if (!change_version(change, subject->source, STANDING_ADDED, &new))
 		return false;
-	reading.pins = subject->pins;
-	effect.account = account_create(subject->rule, &reading, subject->versions.dimensions, new.values);
-	scan_source(source,
-				&(Selection){.key = new.values, .key_count = source->key.count, .span = past},
-				&reading,
-				note_version,
-				&effect);
-	read_earlier_names(change, source, past, &effect);
+	if (only_replaces(&written, NULL))
+		return true;
+	find_other_keys(change, &written);
+	is_fresh = written.other_keys != NIL && is_fresh_key_of_constant_limit(&written);
+	foreach (cell, written.other_keys)
+		if ((is_fresh || key_was_renamed(subject->rule, lfirst(cell), written.key)) &&
+			only_replaces(&written, lfirst(cell)))
+			return true;
+	return false;
+}
 
-	/* A limit that replaces another is a lowering at worst. */
-	return effect.removed_any && !timeline_gains_load(&effect.account->timeline, past);
+/* Past hours count against a budget that is still open, and so take room from all that is to come under it. */
+static Growth
+growth_from(const Subject *subject, Instant present)
+{
+	Span future = {present, INSTANT_MAX};
+
+	if (subject->rule->kind == RULE_QUOTA)
+		return growth_everywhere(subject->versions.env, future);
+	return growth_within(subject->versions.env, &subject->growth, future);
 }
 
 bool
@@ -110,7 +173,7 @@ history_excuse(Change *change)
 			continue;
 		excused = true;
 		subject->from = present;
-		subject->growth = growth_within(subject->versions.env, &subject->growth, (Span){present, INSTANT_MAX});
+		subject->growth = growth_from(subject, present);
 		if (subject->growth.count == 0)
 			change->subjects = foreach_delete_current(change->subjects, cell);
 	}

@@ -11,6 +11,7 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "catalog/namespace.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -18,11 +19,11 @@
 #include "guard/restore.h"
 #include "ledger/rights.h"
 
-/* Every dump turns this off. */
+/* Every dump begins by setting these. */
 bool
 may_be_restoring(void)
 {
-	return !check_function_bodies;
+	return !check_function_bodies && namespace_search_path[0] == '\0';
 }
 
 static bool

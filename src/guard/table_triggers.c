@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/xact.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -16,6 +17,8 @@
 #include "guard/restore.h"
 #include "guard/triggers.h"
 #include "ledger/constraint.h"
+#include "ledger/renames.h"
+#include "ledger/rights.h"
 #include "ledger/version.h"
 
 VERSIONED_FUNCTION(resched_guard_rows);
@@ -76,23 +79,53 @@ lock_for_check(const Rule *rule, const Source *source, Oid relid)
 		checks_lock(rule);
 }
 
-static void
-require_foreign_keys(const Change *change)
+/* The foreign key checks every other write, if only at commit. */
+static bool
+keeps_committed_key(const TriggerData *trigger, const Change *change, const Subject *subject)
 {
-	ListCell *cell;
+	Version old;
 
-	foreach (cell, change->subjects)
-	{
-		const Subject *subject = lfirst(cell);
+	if (change->old_row == NULL ||
+		TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetRawXmin(trigger->tg_trigtuple->t_data)))
+		return false;
+	(void) change_version(change, subject->source, STANDING_REMOVED, &old);
+	return memchr(old.nulls, true, subject->source->key.count) == NULL &&
+		   key_equal(&subject->source->key, old.values, subject->key);
+}
 
-		if (subject->rule->lacks_foreign_key && subject->source == subject->rule->loads)
-			ereport(ERROR,
-					errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					errmsg("constraint \"%s\" has lost its foreign key to table \"%s\"",
-						   subject->rule->name,
-						   get_rel_name(subject->rule->bounds->relid)),
-					errhint("Add the foreign key again, or call resched.drop_constraint()."));
-	}
+/* One that is being renamed counts, since the row is about to follow it. */
+static bool
+has_parent_row(const Subject *subject)
+{
+	Reading reading = reading_begin_in_flight();
+	bool exists = key_exists(rule_current(subject->rule), &reading, subject->key);
+
+	reading_end(&reading);
+	return exists || key_later_names(subject->rule, subject->key) != NIL;
+}
+
+/* A key with no parent row has no limit.  A row can outlive its parent, as when a trigger skips a cascade's delete. */
+static void
+require_limit_row(const TriggerData *trigger, const Change *change, const Subject *subject)
+{
+	const Rule *rule = subject->rule;
+
+	if (rule->bounds == NULL || subject->source != rule->loads)
+		return;
+	if (rule->lacks_foreign_key)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("constraint \"%s\" has lost its foreign key to table \"%s\"",
+					   rule->name,
+					   get_rel_name(rule->bounds->relid)),
+				errhint("Add the foreign key again, or call resched.drop_constraint()."));
+	if (!change->may_be_superseded && keeps_committed_key(trigger, change, subject) && !has_parent_row(subject))
+		ereport(ERROR,
+				errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
+				errmsg("row of table \"%s\" cannot grow, since its key is not in table \"%s\"",
+					   get_rel_name(rule->loads->relid),
+					   get_rel_name(rule->bounds->relid)),
+				errtableconstraint(change->table, rule->name));
 }
 
 static void
@@ -119,7 +152,8 @@ guard_table(FunctionCallInfo fcinfo, bool of_limit)
 		lock_for_check(rule, source, RelationGetRelid(change.table));
 		change_add_rule(&change, rule, source);
 	}
-	require_foreign_keys(&change);
+	foreach (cell, change.subjects)
+		require_limit_row(trigger, &change, lfirst(cell));
 	check_change(&change);
 }
 

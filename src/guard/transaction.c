@@ -1,6 +1,6 @@
 /*
  * transaction.c
- *	  What the guard remembers of the transaction: forced writes.
+ *	  What the guard remembers of the transaction: forced writes and altered tables.
  */
 #include "postgres.h"
 
@@ -23,6 +23,7 @@ typedef struct Forcing
 
 /* In TopTransactionContext, oldest first. */
 static List *forcings;
+static List *altered_tables;
 
 /* The last command that has written anything. */
 static CommandId
@@ -81,6 +82,27 @@ is_forced(const Rule *rule, const Datum *key, CommandId command)
 	return false;
 }
 
+/* A rollback to a savepoint does not undo this, which can only make checks stricter. */
+void
+note_altered_table(Oid relid)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	altered_tables = list_append_unique_oid(altered_tables, relid);
+	MemoryContextSwitchTo(caller);
+}
+
+bool
+is_altered(const Rule *rule)
+{
+	const Source *sources[] = {rule->loads, rule->bounds, rule->devices};
+
+	for (size_t i = 0; i < lengthof(sources); i++)
+		if (sources[i] != NULL && list_member_oid(altered_tables, sources[i]->relid))
+			return true;
+	return false;
+}
+
 static void
 at_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
 						SubTransactionId parent pg_attribute_unused(), void *argument pg_attribute_unused())
@@ -98,6 +120,7 @@ static void
 at_transaction_event(XactEvent event pg_attribute_unused(), void *argument pg_attribute_unused())
 {
 	forcings = NIL;
+	altered_tables = NIL;
 	batch_forget();
 	turn_end();
 }

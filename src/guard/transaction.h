@@ -1,8 +1,6 @@
 /*
  * transaction.h
- *	  What the guard remembers of the transaction: forced writes.
- *
- * They are tied to command ids, so they hold for a check that is deferred.
+ *	  What the guard remembers of the transaction: forced writes and altered tables.
  */
 #ifndef RESCHED_GUARD_TRANSACTION_H
 #define RESCHED_GUARD_TRANSACTION_H
@@ -14,10 +12,19 @@ extern void transaction_watch(void);
 
 /*
  * What is written for the instance between these two may exceed its capacity.
- * Only an admin can begin.  An error in between ends it too.
+ * Only an admin can begin.  An error in between ends it too.  It goes by command
+ * ids, so it holds for a check that is deferred.
  */
 extern void force_begin(Datum instance);
 extern void force_end(void);
 extern bool is_forced(const Rule *rule, const Datum *key, CommandId command);
+
+/*
+ * An excess is let be where the transaction has removed as much as it added.
+ * After a schema change that proves nothing: what it removed may never have
+ * counted, and a rewrite makes every row look added.
+ */
+extern void note_altered_table(Oid relid);
+extern bool is_altered(const Rule *rule);
 
 #endif

@@ -6,9 +6,11 @@
 
 #include "access/table.h"
 #include "lib/stringinfo.h"
+#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "guard/transaction.h"
 #include "guard/validate.h"
 #include "guard/wording.h"
 #include "ledger/rights.h"
@@ -81,13 +83,28 @@ report_violation(const Account *account, const Excess *excess, void *state)
 		name_violation(account, excess, report);
 }
 
+/* The rows of a partition that was rewritten after our snapshot would be invisible to it. */
+static void
+lock_leaves(const Source *source)
+{
+	ListCell *cell;
+
+	foreach (cell, source->leaves)
+		LockRelationOid(((const Leaf *) lfirst(cell))->relid, AccessShareLock);
+}
+
 void
 validate_rule(const Rule *rule, List *new_tables, const char *hint)
 {
-	Reading reading = reading_begin_committed();
+	Reading reading;
 	const char *table = get_rel_name(rule->loads->relid);
 	Report report = {0};
 
+	note_altered_table(rule->loads->relid);
+	lock_leaves(rule->loads);
+	if (rule->bounds != NULL)
+		lock_leaves(rule->bounds);
+	reading = reading_begin_committed();
 	reading.strict = true;
 	reading.pins = PINS_ALL;
 	reading.new_tables = new_tables;

@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "utils/lsyscache.h"
 
 #include "ledger/account.h"
 #include "ledger/amounts.h"
@@ -272,4 +273,27 @@ const Builtin *
 builtin_rules(void)
 {
 	return cache_fetch(InvalidOid, describe_builtin);
+}
+
+static bool
+source_needs(const Source *source, Oid relid, const char *column)
+{
+	for (int i = 0; source->relid == relid && i < source->column_count; i++)
+		if (column == NULL || strcmp(source->names[i], column) == 0)
+			return true;
+	return false;
+}
+
+bool
+builtin_needs(const Builtin *builtin, Oid relid, const char *column)
+{
+	const Rule *rule = &builtin->instances;
+	const Source *sources[] = {
+		rule->loads, rule->bounds, rule->devices, rule->parent, builtin->quotas.bounds, builtin->requests};
+	AttrNumber attnum = column != NULL && relid == rule->loads->relid ? get_attnum(relid, column) : InvalidAttrNumber;
+
+	for (size_t i = 0; i < lengthof(sources); i++)
+		if (source_needs(sources[i], relid, column))
+			return true;
+	return attnum == builtin->models_attnum || attnum == builtin->request_attnum || attnum == builtin->member_attnum;
 }

@@ -52,6 +52,9 @@ typedef struct Builtin
 /* Locks the tables.  It is an error if they are missing, or a column is. */
 extern const Builtin *builtin_rules(void);
 
+/* Does builtin_rules() need the table's column or, if that is NULL, the table? */
+extern bool builtin_needs(const Builtin *builtin, Oid relid, const char *column);
+
 extern BookingState booking_state(Datum name);
 
 /* When the booking stops being live: INSTANT_MIN if it is cancelled, and INSTANT_MAX unless it is held. */

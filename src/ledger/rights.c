@@ -104,7 +104,7 @@ note_found(const Source *source pg_attribute_unused(), const Version *version, v
 	*(bool *) found |= version->standing != STANDING_REMOVED;
 }
 
-static bool
+bool
 key_exists(const Rule *rule, const Reading *reading, const Datum *key)
 {
 	Selection selection = {.key = key, .key_count = rule->parent->key.count, .span = SPAN_ALWAYS};

@@ -6,6 +6,7 @@
 
 #include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_proc.h"
 #include "commands/trigger.h"
 
 #include "ledger/catalog.h"
@@ -42,21 +43,35 @@ table_has_guard(Oid relid)
 	return false;
 }
 
+static bool
+is_guard_of_rows(Oid trigger)
+{
+	HeapTuple tuple = trigger_by_oid(trigger);
+
+	return tuple != NULL && trigger_form(tuple)->tgfoid == internal_function("guard_rows") &&
+		   !OidIsValid(trigger_form(tuple)->tgparentid);
+}
+
 List *
 guard_triggers_using(Oid function)
 {
-	List *dependents = function_dependents(function);
+	List *functions = list_make1_oid(function);
 	List *triggers = NIL;
-	ListCell *cell;
 
-	foreach (cell, dependents)
+	for (int i = 0; i < list_length(functions); i++)
 	{
-		Form_pg_depend dependent = (Form_pg_depend) GETSTRUCT((HeapTuple) lfirst(cell));
-		HeapTuple trigger = dependent->classid == TriggerRelationId ? trigger_by_oid(dependent->objid) : NULL;
+		List *dependents = function_dependents(list_nth_oid(functions, i));
+		ListCell *cell;
 
-		if (trigger != NULL && trigger_form(trigger)->tgfoid == internal_function("guard_rows") &&
-			!OidIsValid(trigger_form(trigger)->tgparentid))
-			triggers = list_append_unique_oid(triggers, dependent->objid);
+		foreach (cell, dependents)
+		{
+			Form_pg_depend dependent = (Form_pg_depend) GETSTRUCT((HeapTuple) lfirst(cell));
+
+			if (dependent->classid == ProcedureRelationId)
+				functions = list_append_unique_oid(functions, dependent->objid);
+			else if (dependent->classid == TriggerRelationId && is_guard_of_rows(dependent->objid))
+				triggers = list_append_unique_oid(triggers, dependent->objid);
+		}
 	}
 	return triggers;
 }

@@ -1,6 +1,6 @@
 -- An excess in the past blocks nothing that only carries it along, and lets no new load in.
 \ir setup.psql
-SELECT plan(26);
+SELECT plan(29);
 SELECT resched.setup();
 
 -- Two guests stayed in room a of hotel 1 while it had two beds.  It has one now, as room b always had.
@@ -69,6 +69,11 @@ SELECT throws_ok($$SET CONSTRAINTS ALL DEFERRED;
                    INSERT INTO stays SELECT 1, 'c', 'a', nights FROM stays;
                    INSERT INTO rooms VALUES (1, 'c', 1)$$, '23P01', NULL, 'past rows that come before their limit are judged by it');
 
+SELECT resched.drop_constraint('stays'), resched.add_constraint('stays', 'hotel, room', 'nights', capacity => 1);
+SELECT lives_ok($$UPDATE rooms SET id = 'c' WHERE id = 'a'$$, 'a constant limit that was lowered blocks no rename either');
+SELECT throws_ok($$INSERT INTO stays VALUES (1, 'b', 'a', '[2020-01-01,2020-01-02)'); UPDATE stays SET room = 'b' WHERE room = 'c'$$,
+                 '23P01', NULL, 'but two keys cannot be merged');
+
 -- A limit that the guard would not have let in.
 SELECT resched.drop_constraint('stays');
 ALTER TABLE rooms ALTER beds TYPE float8, ADD note text;
@@ -89,6 +94,10 @@ UPDATE resched.quotas SET amount = 'gpu=1';
 SELECT resched.set_capacity('kestrel', 'cpu=4', '(,2021-01-01)');
 SELECT lives_ok($$UPDATE people SET name = 'lumen lab' WHERE name = 'lumen'$$, 'an owner with a past beyond their quota can be renamed');
 SELECT lives_ok($$UPDATE resched.instances SET name = 'merlin'$$, 'and so can an instance with one beyond its capacity');
+INSERT INTO resched.quotas (owner, hours) VALUES ('quill', 'cpu=200');
+SELECT throws_ok($$INSERT INTO resched.bookings (instance, during, demand, owner) VALUES ('merlin', '[2130-01-01,2130-01-02)', 'cpu=1', 'quill');
+                   UPDATE resched.quotas SET owner = 'quill' WHERE owner = 'lumen lab';
+                   UPDATE resched.bookings SET owner = 'quill'$$, '23P01', NULL, 'past hours cannot be merged into an open budget');
 
 INSERT INTO resched.bookings (id, instance, during, demand, owner)
 SELECT n, 'merlin', tstzrange(now() - interval '1 hour', now() + interval '1 hour'), 'gpu=1, cpu=4', 'quill' FROM generate_series(101, 102) n;

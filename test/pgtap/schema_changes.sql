@@ -70,20 +70,24 @@ SELECT lives_ok('CREATE TABLE child () INHERITS (lookalike)', 'other tables can 
 -- The limit's table.  A restore with --clean may drop the foreign key, as it drops the constraint next.
 SELECT throws_ok($$SET LOCAL client_min_messages = error;
                    SET LOCAL check_function_bodies = off;
-                   ALTER TABLE tickets DROP CONSTRAINT tickets_seat_fkey;
-                   DROP TABLE seats$$, '2BP01', 'constraint "seated" of table "tickets" needs the table that has its limit',
+                   SELECT set_config('search_path', '', true);
+                   ALTER TABLE public.tickets DROP CONSTRAINT tickets_seat_fkey;
+                   DROP TABLE public.seats$$, '2BP01', 'constraint "seated" of table "tickets" needs the table that has its limit',
                  'the limit''s table cannot be dropped quietly');
 ALTER TABLE tickets RENAME CONSTRAINT seated TO placed;
 SELECT lives_ok($$SELECT resched.drop_constraint('tickets', 'placed')$$, 'a constraint is found by the name that it was given');
 
 -- What changes the rows that count
-CREATE FUNCTION counts(status text) RETURNS boolean IMMUTABLE RETURN status = 'paid';
+CREATE FUNCTION is_paid(status text) RETURNS boolean IMMUTABLE STRICT RETURN coalesce(status, 'paid') = 'paid';
+CREATE FUNCTION counts(status text) RETURNS boolean IMMUTABLE RETURN is_paid(status);
 CREATE TABLE sessions (studio integer, starts date, ends date, ready date GENERATED ALWAYS AS (ends + 1) STORED, status text);
 SELECT resched.add_constraint('sessions', 'studio', 'starts, ready', capacity => 1, predicate => 'counts(status)');
 INSERT INTO sessions (studio, starts, ends, status)
-VALUES (1, '2130-01-01', '2130-01-02', 'paid'), (1, '2130-01-03', '2130-01-04', 'paid'), (1, '2130-01-01', '2130-01-02', 'open');
+VALUES (1, '2130-01-01', '2130-01-02', 'paid'), (1, '2130-01-03', '2130-01-04', 'paid'), (1, '2130-01-01', '2130-01-02', NULL);
 SELECT throws_ok('CREATE OR REPLACE FUNCTION counts(status text) RETURNS boolean IMMUTABLE RETURN true', '23P01', NULL,
                  'a function of the predicate cannot be replaced by one that overbooks');
+SELECT throws_ok('ALTER FUNCTION is_paid CALLED ON NULL INPUT', '23P01', NULL, 'nor can one that it calls be altered so');
+SELECT throws_ok('ALTER SCHEMA resched_internal RENAME TO other', '0A000', NULL, 'the extension''s schemas keep their names');
 SELECT CASE WHEN current_setting('server_version_num')::integer < 170000 THEN skip('there is no SET EXPRESSION', 2)
             ELSE collect_tap(throws_ok('ALTER TABLE sessions ALTER ready SET EXPRESSION AS (ends + 2)', '23P01', NULL,
                                        'SET EXPRESSION is validated'),
@@ -103,6 +107,8 @@ SELECT throws_ok('DROP FUNCTION resched.overlapping CASCADE; ' || command, '23P0
     $$ALTER TABLE resched.bookings DROP state; ALTER TABLE resched.bookings ADD state text DEFAULT 'confirmed'$$,
     $$ALTER TABLE resched.bookings ADD status text DEFAULT 'confirmed';
       ALTER TABLE resched.bookings RENAME state TO old_state; ALTER TABLE resched.bookings RENAME status TO state$$,
+    $$ALTER TABLE resched.bookings RENAME member TO away;
+      ALTER TABLE resched.capacities ALTER amount TYPE resched.resources USING 'cpu=1'; ALTER TABLE resched.bookings RENAME away TO member$$,
     $$CREATE TABLE capacities (LIKE resched.capacities INCLUDING DEFAULTS);
       CREATE INDEX fresh ON capacities USING gist (instance, during);
       ALTER TABLE resched.capacities RENAME TO old_capacities; ALTER TABLE capacities SET SCHEMA resched$$]) command;

@@ -1,6 +1,6 @@
 -- Every live booking's gpu and gpu_mem is counted against cards, however the row came about.
 \ir setup.psql
-SELECT plan(39);
+SELECT plan(41);
 SELECT resched.setup();
 
 CREATE FUNCTION day(n integer DEFAULT 0) RETURNS tstzrange
@@ -57,6 +57,14 @@ SELECT is_empty('SELECT * FROM resched.audit()', 'which leaves nothing to audit'
 SELECT add_pool('long', 'gpu=3'), put('long', 'gpu=1', tstzrange(now() - interval '1 hour', upper(day(2)))), add_cards('long', 2);
 SELECT put('long', 'gpu=1', day(0), 'gpu/0=1');
 SELECT throws_ok($$SELECT put('long', 'gpu=1', day(1), 'gpu/1=1')$$, '23P01', NULL, 'an unpinned booking does not change cards');
+
+SELECT add_pool('less', 'gpu=2, gpu_mem=160Gi'), put('less', 'gpu=2, gpu_mem=150Gi', running()), add_cards('less', 2, '80GB');
+SELECT throws_ok($$UPDATE resched.bookings SET demand = 'gpu=1, gpu_mem=150Gi' WHERE instance = 'less'$$, '23P01', NULL,
+                 'fewer cards must still hold its memory');
+UPDATE resched.bookings SET demand = 'gpu=0.5, gpu_mem=10Gi' WHERE instance = 'less';
+SELECT put('less', 'gpu=0.1, gpu_mem=70Gi', running()), put('less', 'gpu=0.1, gpu_mem=70Gi', running());
+SELECT throws_ok($$UPDATE resched.bookings SET demand = 'gpu=0.5' WHERE instance = 'less' AND pins IS NULL$$, '23P01', NULL,
+                 'and without gpu_mem it takes its share''s part');
 
 -- A demand that only a pool allows.
 SELECT add_pool('odd', 'gpu=4, cpu=8'), put('odd', 'gpu=2.5, cpu=4'), add_cards('odd', 4);

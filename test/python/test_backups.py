@@ -54,8 +54,8 @@ def test_rows_alone_are_restored_with_triggers_disabled(original, conn, tmp_path
 def load_partition(conn):
     """What a worker of pg_restore sends for a table that the same run has created."""
     with conn.transaction():
-        conn.execute("TRUNCATE TABLE ONLY early")
-        with conn.cursor().copy("COPY early FROM STDIN") as copy:
+        conn.execute("TRUNCATE TABLE ONLY public.early")
+        with conn.cursor().copy("COPY public.early FROM STDIN") as copy:
             copy.write("1\t[2130-01-01,2130-01-02)\n" * 2)
 
 
@@ -72,7 +72,8 @@ def half_restored(conn):
         ALTER TABLE stays OWNER TO estate_owner;
         ALTER TABLE early OWNER TO estate_owner;
         GRANT ALL ON early TO estate_team;
-        SET check_function_bodies = off
+        SET check_function_bodies = off;
+        SELECT set_config('search_path', '', false)
     """)
     return conn
 
@@ -80,7 +81,7 @@ def half_restored(conn):
 def test_a_parallel_restore_may_fill_a_partition_after_creating_the_trigger(half_restored):
     half_restored.execute("SET ROLE estate_owner")
     load_partition(half_restored)
-    assert one(half_restored, "SELECT count(*) FROM stays") == 2
+    assert one(half_restored, "SELECT count(*) FROM public.stays") == 2
 
 
 @pytest.mark.parametrize(
@@ -88,7 +89,8 @@ def test_a_parallel_restore_may_fill_a_partition_after_creating_the_trigger(half
     [
         "SET ROLE estate_team",
         "SET application_name = 'pg_restore'; RESET check_function_bodies",
-        "CREATE INDEX ON stays (room)",
+        "RESET search_path",
+        "CREATE INDEX ON public.stays (room)",
     ],
 )
 def test_nothing_else_passes_for_a_restore(half_restored, difference):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from booking import one
+from booking import fails, one, refused
 from racing import DONE, REFUSED, WAITS, Client, booking, wait_until
 
 STAYS = """
@@ -127,6 +127,51 @@ def test_a_call_that_waits_for_a_drop_gets_a_plain_error(conn, connect, drop, ou
         wait_for_lock(caller, call)
         dropper.do("COMMIT")
         assert caller.finish() == expected
+
+
+# These need rows that were committed before the transaction.
+@pytest.mark.parametrize(
+    "script",
+    [
+        f"DELETE FROM february; INSERT INTO february VALUES (2, '2130-02-01', '2130-02-02'); {ATTACH}",
+        """UPDATE stays SET room = 2; SELECT resched.drop_constraint('stays');
+           UPDATE stays SET room = 1 WHERE ctid = (SELECT min(ctid) FROM stays);
+           SELECT resched.add_constraint('stays', 'room', 'starts, ends', capacity => 1)""",
+    ],
+    ids=["deleted before it was attached", "removed under an earlier constraint"],
+)
+def test_what_was_removed_before_a_schema_change_pays_for_nothing_after_it(conn, script):
+    conn.execute(f"""
+        {STAYS.replace("capacity => 1", "capacity => 2")};
+        INSERT INTO stays VALUES {ACROSS}, {ACROSS};
+        INSERT INTO february VALUES {IN_FEBRUARY}
+    """)
+    with conn.transaction():
+        conn.execute(script)
+        with refused():
+            conn.execute(f"INSERT INTO stays VALUES {IN_FEBRUARY if ATTACH in script else ACROSS}")
+
+
+def test_a_lowering_is_checked_after_its_table_is_rewritten(race):
+    race.given(booking(8))
+    with refused():
+        race.given("""
+            ALTER TABLE resched.capacities ADD token uuid DEFAULT gen_random_uuid();
+            UPDATE resched.capacities SET amount = 'seats=1'
+        """)
+
+
+def test_a_row_that_outlives_its_parent_cannot_grow(conn):
+    conn.execute(f"""
+        {GUARDED.replace("REFERENCES rooms", "REFERENCES rooms ON DELETE CASCADE")};
+        CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+        CREATE TRIGGER keep BEFORE DELETE ON visits FOR EACH ROW EXECUTE FUNCTION keep();
+        INSERT INTO visits VALUES (1, '(,)', 2);
+        DELETE FROM rooms
+    """)
+    with fails("23503", "cannot grow"):
+        conn.execute("UPDATE visits SET guests = 500")
+    conn.execute("UPDATE visits SET guests = 1")
 
 
 def test_a_predicate_is_not_run_on_a_row_in_flight_if_it_could_fail(conn, connect):
