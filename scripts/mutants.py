@@ -238,6 +238,12 @@ MUTANTS = {
         "false",
         schema_races("a_predicate_is_not_run_on_a_row_in_flight_if_it_could_fail"),
     ),
+    "cards-in-flight-are-used": Mutant(
+        "src/ledger/devices.c",
+        "account->opaque_writer = version->writer;",
+        "(void) account;",
+        schema_races("no_booking_is_charged_by_a_card_that_is_not_committed"),
+    ),
     "unpinned-refused-at-once": Mutant(
         "src/ledger/account.c",
         "account->opaque_writer = account_any_writer(account);",

@@ -27,6 +27,7 @@
 #include "api/constraints.h"
 #include "api/names.h"
 #include "api/rows.h"
+#include "guard/locks.h"
 #include "guard/transaction.h"
 #include "guard/validate.h"
 #include "ledger/catalog.h"
@@ -271,6 +272,8 @@ resched_add_constraint(PG_FUNCTION_ARGS)
 	check_guardable(relid);
 	wanted = definition_from_arguments(fcinfo, relid, &twin);
 	definition_source(NULL, wanted);
+	if (predicate_calls_user_code(wanted->predicate))
+		functions_lock_against_change();
 	if (twin != NULL)
 	{
 		check_guardable(twin->relid);

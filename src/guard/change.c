@@ -36,7 +36,7 @@ change_begin(const TriggerData *trigger)
 
 		change.new_row = inserted ? trigger->tg_trigslot : trigger->tg_newslot;
 		change.command = inserting_command(header);
-		change.may_be_superseded = !(header->t_infomask & HEAP_XMAX_INVALID);
+		change.is_superseded = is_deleted_by_this_transaction(header);
 	}
 	change.marks = (Marks){.relid = RelationGetRelid(change.table),
 						   .command = change.command,
@@ -173,7 +173,7 @@ add_subject(Change *change, Subject *subject)
 		return;
 	}
 	change->subjects = lappend(change->subjects, subject);
-	if (change->may_be_superseded && subject->from == INSTANT_MIN)
+	if (change->is_superseded && subject->from == INSTANT_MIN)
 		add_later_names(change, subject);
 }
 

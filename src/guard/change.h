@@ -29,7 +29,7 @@ typedef struct Change
 	TupleTableSlot *old_row; /* either may be NULL */
 	TupleTableSlot *new_row;
 	CommandId command;
-	bool may_be_superseded; /* has a later command updated or deleted the new row? */
+	bool is_superseded; /* has a later command updated or deleted the new row? */
 	Marks marks;
 
 	List *subjects;

@@ -216,7 +216,9 @@ read_and_choose(Choice *choice)
 	choice->account =
 		account_create(choice->rule, &choice->reading, dimensions_create(&server_env), &booking->instance);
 	account_read_devices(choice->account);
-	if (booking->has_demand && brings_cards(choice))
+	if (choice->account->opaque_writer != NO_WRITER)
+		writer = choice->account->opaque_writer;
+	else if (booking->has_demand && brings_cards(choice))
 	{
 		booking->pins = resources_sum(&server_env, cards_with_memory(choice), choice->core_pins);
 

@@ -228,18 +228,26 @@ check_subcommand(Oid relid, const CollectedATSubcmd *subcommand, List **validate
 static void
 check_function(Oid function)
 {
-	List *triggers = guard_triggers_using(function);
+	List *triggers;
 	ListCell *cell;
 
+	functions_lock_for_change();
+	triggers = guard_triggers_using(function);
 	foreach (cell, triggers)
 		validate_constraint(lfirst_oid(cell), NIL, REWRITE_HINT);
+}
+
+static bool
+changes_function(const Node *statement)
+{
+	return IsA(statement, AlterFunctionStmt) ||
+		   (IsA(statement, CreateFunctionStmt) && ((const CreateFunctionStmt *) statement)->replace);
 }
 
 static void
 check_simple_command(const Node *statement, ObjectAddress object)
 {
-	if (object.classId == ProcedureRelationId &&
-		(IsA(statement, CreateFunctionStmt) || IsA(statement, AlterFunctionStmt)))
+	if (changes_function(statement))
 		check_function(object.objectId);
 	else if (object.classId != RelationRelationId)
 		return;
@@ -286,8 +294,8 @@ static bool
 may_concern_a_rule(const Node *statement)
 {
 	return IsA(statement, AlterTableStmt) || IsA(statement, CreateStmt) || IsA(statement, CreateForeignTableStmt) ||
-		   IsA(statement, CreateSchemaStmt) || IsA(statement, CreateFunctionStmt) ||
-		   IsA(statement, AlterFunctionStmt) || IsA(statement, RenameStmt) || IsA(statement, AlterObjectSchemaStmt);
+		   IsA(statement, CreateSchemaStmt) || changes_function(statement) || IsA(statement, RenameStmt) ||
+		   IsA(statement, AlterObjectSchemaStmt);
 }
 
 /* ON ddl_command_end */

@@ -12,6 +12,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "utils/timestamp.h"
 
 #include "guard/history.h"
@@ -47,6 +48,13 @@ post_removed(const Source *source, const Version *version, void *account)
 		source->post(source, version, account);
 }
 
+static void
+post_removed_committed(const Source *source, const Version *version, void *account)
+{
+	if (!TransactionIdIsCurrentTransactionId(version->xmin))
+		post_removed(source, version, account);
+}
+
 static int
 count_entries(const Timeline *timeline, Standing standing)
 {
@@ -57,7 +65,11 @@ count_entries(const Timeline *timeline, Standing standing)
 	return count;
 }
 
-/* What the command added under the key, and removed under it and under "other_key", which may be NULL. */
+/*
+ * What the command added under the key, and removed under it and under
+ * "other_key", which may be NULL.  A row of this transaction's may have left a
+ * key before its own check, which follows it only through a parent's rename.
+ */
 static const Timeline *
 read_effect(const Written *written, const Datum *other_key)
 {
@@ -68,7 +80,11 @@ read_effect(const Written *written, const Datum *other_key)
 
 	scan_source(subject->source, &own, &written->reading, post_any, account);
 	if (other_key != NULL)
-		scan_source(subject->source, &other, &written->reading, post_removed, account);
+		scan_source(subject->source,
+					&other,
+					&written->reading,
+					subject->rule->parent != NULL ? post_removed : post_removed_committed,
+					account);
 	return &account->timeline;
 }
 

@@ -12,6 +12,7 @@
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "storage/procarray.h"
+#include "utils/inval.h"
 #include "utils/timestamp.h"
 
 #include "guard/locks.h"
@@ -21,6 +22,7 @@
 #define TAG_TURN 0x3003
 #define TAG_MARK_COMMAND 0x3004
 #define TAG_FLEET_TURN 0x3005
+#define TAG_FUNCTIONS 0x3006
 #define TAG_MARK_ADDED 0x4000 /* plus the tuple's offset */
 #define TAG_MARK_REPLACED 0x8000
 
@@ -264,6 +266,27 @@ void
 checks_lock_out(const Rule *rule)
 {
 	LockRelationOid(rule->loads->relid, ExclusiveLock);
+}
+
+static void
+lock_functions(LOCKMODE mode)
+{
+	LOCKTAG tag = make_tag(MyDatabaseId, 0, 0, TAG_FUNCTIONS);
+
+	(void) LockAcquire(&tag, mode, false, false);
+	AcceptInvalidationMessages();
+}
+
+void
+functions_lock_for_change(void)
+{
+	lock_functions(RowExclusiveLock);
+}
+
+void
+functions_lock_against_change(void)
+{
+	lock_functions(ShareLock);
 }
 
 static void

@@ -65,6 +65,13 @@ extern void turn_end(void);
 extern void checks_lock(const Rule *rule);
 extern void checks_lock_out(const Rule *rule);
 
+/*
+ * Whoever changes a function takes the first, and whoever adds a predicate that
+ * calls a user's function takes the second, so that one of them sees the other.
+ */
+extern void functions_lock_for_change(void);
+extern void functions_lock_against_change(void);
+
 /* Ends the turn too. */
 extern void wait_for_writer(Writer writer);
 

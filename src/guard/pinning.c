@@ -67,7 +67,8 @@ pin_upcoming_bookings(Datum instance)
 	account =
 		account_read(rule, &reading, dimensions_create(&server_env), &instance, (Span){reading.clock, INSTANT_MAX});
 	reading_end(&reading);
-	for (int i = 0; !account->lacks_cards && i < account->timeline.entry_count; i++)
+	for (int i = 0; !account->lacks_cards && account->opaque_writer == NO_WRITER && i < account->timeline.entry_count;
+		 i++)
 	{
 		const Entry *entry = &account->timeline.entries[i];
 

@@ -119,7 +119,7 @@ require_limit_row(const TriggerData *trigger, const Change *change, const Subjec
 					   rule->name,
 					   get_rel_name(rule->bounds->relid)),
 				errhint("Add the foreign key again, or call resched.drop_constraint()."));
-	if (!change->may_be_superseded && keeps_committed_key(trigger, change, subject) && !has_parent_row(subject))
+	if (!change->is_superseded && keeps_committed_key(trigger, change, subject) && !has_parent_row(subject))
 		ereport(ERROR,
 				errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
 				errmsg("row of table \"%s\" cannot grow, since its key is not in table \"%s\"",

@@ -117,6 +117,18 @@ last_entry_asks_for_cards(const Timeline *timeline)
 		   entry_amount(timeline, entry, DIMENSION_GPU_MEM, 0) > 0;
 }
 
+/* The table's check sees to this too, but its owner can drop that. */
+static void
+require_pins_to_cover(const Version *version)
+{
+	if (pins_total(resources_from_datum(version->values[BOOKING_PINS]), PIN_CARD) <
+		resources_amount(resources_from_cell(version_cell(version, BOOKING_DEMAND)), "gpu"))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a booking's pins of cards add up to less than its gpu"),
+				errhint("Make them agree, or leave \"pins\" out."));
+}
+
 static void
 post_booking_on_instance(const Source *source, const Version *version, Account *account)
 {
@@ -131,7 +143,11 @@ post_booking_on_instance(const Source *source, const Version *version, Account *
 	if (account->reading->pins == PINS_NONE || !account_can_read(account, source, version, BOOKING_PINS))
 		return;
 	if (!version->nulls[BOOKING_PINS] && post_pins(account, resources_from_datum(version->values[BOOKING_PINS])))
+	{
 		account->holds_cards = true;
+		if (account->reading->strict)
+			require_pins_to_cover(version);
+	}
 	else if (!account->may_be_unpinned)
 		account->may_be_unpinned = last_entry_asks_for_cards(&account->timeline);
 }

@@ -126,10 +126,9 @@ catalog_row_even_if_deleted(Oid catalog, Oid index, Oid oid)
 }
 
 List *
-function_dependents(Oid function)
+object_dependents(Oid catalog, Oid object)
 {
-	ScanKeyData keys[] = {oid_key(Anum_pg_depend_refclassid, ProcedureRelationId),
-						  oid_key(Anum_pg_depend_refobjid, function)};
+	ScanKeyData keys[] = {oid_key(Anum_pg_depend_refclassid, catalog), oid_key(Anum_pg_depend_refobjid, object)};
 
 	return scan_catalog(DependRelationId, DependReferenceIndexId, NULL, keys, lengthof(keys));
 }

@@ -27,7 +27,7 @@ extern List *catalog_rows(Oid catalog, Oid index, AttrNumber column, Oid value);
 extern HeapTuple catalog_row_even_if_deleted(Oid catalog, Oid index, Oid oid);
 
 /* Rows of pg_depend. */
-extern List *function_dependents(Oid function);
+extern List *object_dependents(Oid catalog, Oid object);
 
 /* The tables that it is a partition of or inherits from, directly or not. */
 extern List *table_ancestors(Oid relid);

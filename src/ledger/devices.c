@@ -149,6 +149,10 @@ post_card(Account *account, const Version *version)
 
 	if (card.memory != MEMORY_UNKNOWN)
 		card.memory_dimension = supply_pin(account, version, PIN_CARD_MEMORY, card.memory);
+
+	/* What each load is charged depends on the cards, so there is no best or worst case to judge meanwhile. */
+	if (version->standing == STANDING_MAYBE)
+		account->opaque_writer = version->writer;
 	if (version->standing == STANDING_REMOVED)
 		return;
 	cards->items = env_reserve(&server_env, cards->items, cards->count, &cards->room, sizeof(Card));

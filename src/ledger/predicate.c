@@ -67,6 +67,12 @@ calls_user_code(Node *node, void *unused)
 							expression_tree_walker(node, calls_user_code, unused));
 }
 
+bool
+predicate_calls_user_code(Node *expression)
+{
+	return calls_user_code(expression, NULL);
+}
+
 /* An error undoes all of this by itself. */
 static void
 become_owner(const Predicate *predicate, PredicateRun *run)

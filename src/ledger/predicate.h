@@ -28,6 +28,8 @@ typedef struct PredicateRun PredicateRun;
 /* Refuses an expression that is not an immutable one over the row's own columns. */
 extern void predicate_check(Node *expression);
 
+extern bool predicate_calls_user_code(Node *expression);
+
 /* The expression is over "relid", which is the table or one above it. */
 extern Predicate *predicate_prepare(Node *expression, Oid relid, Relation table);
 

@@ -98,6 +98,15 @@ is_deleted_by_us(const Version *version)
 	return TransactionIdIsValid(version->xmax) && TransactionIdIsCurrentTransactionId(version->xmax);
 }
 
+bool
+is_deleted_by_this_transaction(HeapTupleHeader header)
+{
+	Version version;
+
+	read_header(header, &version);
+	return is_deleted_by_us(&version);
+}
+
 static bool
 class_own_change(CommandId command, HeapTupleHeader header, Version *version)
 {

@@ -79,6 +79,9 @@ extern void reading_end(Reading *reading);
  */
 extern Reading reading_of_own_changes(CommandId command);
 
+/* Or replaced, as opposed to locked. */
+extern bool is_deleted_by_this_transaction(HeapTupleHeader header);
+
 /* The command that inserted a tuple of this transaction's. */
 extern CommandId inserting_command(HeapTupleHeader header);
 

@@ -6,8 +6,10 @@
 
 #include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "commands/trigger.h"
+#include "miscadmin.h"
 
 #include "ledger/catalog.h"
 #include "ledger/stored_triggers.h"
@@ -52,28 +54,39 @@ is_guard_of_rows(Oid trigger)
 		   !OidIsValid(trigger_form(tuple)->tgparentid);
 }
 
+typedef struct Users
+{
+	List *callers; /* functions and operators */
+	List *triggers;
+} Users;
+
+static void
+find_users(Oid catalog, Oid object, Users *users)
+{
+	List *dependents = object_dependents(catalog, object);
+	ListCell *cell;
+
+	check_stack_depth();
+	users->callers = lappend_oid(users->callers, object);
+	foreach (cell, dependents)
+	{
+		Form_pg_depend dependent = (Form_pg_depend) GETSTRUCT((HeapTuple) lfirst(cell));
+
+		if (dependent->classid == TriggerRelationId && is_guard_of_rows(dependent->objid))
+			users->triggers = list_append_unique_oid(users->triggers, dependent->objid);
+		else if ((dependent->classid == ProcedureRelationId || dependent->classid == OperatorRelationId) &&
+				 !list_member_oid(users->callers, dependent->objid))
+			find_users(dependent->classid, dependent->objid, users);
+	}
+}
+
 List *
 guard_triggers_using(Oid function)
 {
-	List *functions = list_make1_oid(function);
-	List *triggers = NIL;
+	Users users = {NIL, NIL};
 
-	for (int i = 0; i < list_length(functions); i++)
-	{
-		List *dependents = function_dependents(list_nth_oid(functions, i));
-		ListCell *cell;
-
-		foreach (cell, dependents)
-		{
-			Form_pg_depend dependent = (Form_pg_depend) GETSTRUCT((HeapTuple) lfirst(cell));
-
-			if (dependent->classid == ProcedureRelationId)
-				functions = list_append_unique_oid(functions, dependent->objid);
-			else if (dependent->classid == TriggerRelationId && is_guard_of_rows(dependent->objid))
-				triggers = list_append_unique_oid(triggers, dependent->objid);
-		}
-	}
-	return triggers;
+	find_users(ProcedureRelationId, function, &users);
+	return users.triggers;
 }
 
 /* NULL if the table has none. */

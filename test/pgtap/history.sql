@@ -1,6 +1,6 @@
 -- An excess in the past blocks nothing that only carries it along, and lets no new load in.
 \ir setup.psql
-SELECT plan(29);
+SELECT plan(27);
 SELECT resched.setup();
 
 -- Two guests stayed in room a of hotel 1 while it had two beds.  It has one now, as room b always had.
@@ -68,11 +68,6 @@ CALL build();
 SELECT throws_ok($$SET CONSTRAINTS ALL DEFERRED;
                    INSERT INTO stays SELECT 1, 'c', 'a', nights FROM stays;
                    INSERT INTO rooms VALUES (1, 'c', 1)$$, '23P01', NULL, 'past rows that come before their limit are judged by it');
-
-SELECT resched.drop_constraint('stays'), resched.add_constraint('stays', 'hotel, room', 'nights', capacity => 1);
-SELECT lives_ok($$UPDATE rooms SET id = 'c' WHERE id = 'a'$$, 'a constant limit that was lowered blocks no rename either');
-SELECT throws_ok($$INSERT INTO stays VALUES (1, 'b', 'a', '[2020-01-01,2020-01-02)'); UPDATE stays SET room = 'b' WHERE room = 'c'$$,
-                 '23P01', NULL, 'but two keys cannot be merged');
 
 -- A limit that the guard would not have let in.
 SELECT resched.drop_constraint('stays');

@@ -79,14 +79,15 @@ SELECT lives_ok($$SELECT resched.drop_constraint('tickets', 'placed')$$, 'a cons
 
 -- What changes the rows that count
 CREATE FUNCTION is_paid(status text) RETURNS boolean IMMUTABLE STRICT RETURN coalesce(status, 'paid') = 'paid';
-CREATE FUNCTION counts(status text) RETURNS boolean IMMUTABLE RETURN is_paid(status);
+CREATE OPERATOR @? (RIGHTARG = text, FUNCTION = is_paid);
+CREATE FUNCTION counts(status text) RETURNS boolean IMMUTABLE RETURN @? status;
 CREATE TABLE sessions (studio integer, starts date, ends date, ready date GENERATED ALWAYS AS (ends + 1) STORED, status text);
 SELECT resched.add_constraint('sessions', 'studio', 'starts, ready', capacity => 1, predicate => 'counts(status)');
 INSERT INTO sessions (studio, starts, ends, status)
 VALUES (1, '2130-01-01', '2130-01-02', 'paid'), (1, '2130-01-03', '2130-01-04', 'paid'), (1, '2130-01-01', '2130-01-02', NULL);
 SELECT throws_ok('CREATE OR REPLACE FUNCTION counts(status text) RETURNS boolean IMMUTABLE RETURN true', '23P01', NULL,
                  'a function of the predicate cannot be replaced by one that overbooks');
-SELECT throws_ok('ALTER FUNCTION is_paid CALLED ON NULL INPUT', '23P01', NULL, 'nor can one that it calls be altered so');
+SELECT throws_ok('ALTER FUNCTION is_paid CALLED ON NULL INPUT', '23P01', NULL, 'nor can one that it reaches by an operator be altered so');
 SELECT throws_ok('ALTER SCHEMA resched_internal RENAME TO other', '0A000', NULL, 'the extension''s schemas keep their names');
 SELECT CASE WHEN current_setting('server_version_num')::integer < 170000 THEN skip('there is no SET EXPRESSION', 2)
             ELSE collect_tap(throws_ok('ALTER TABLE sessions ALTER ready SET EXPRESSION AS (ends + 2)', '23P01', NULL,
@@ -114,6 +115,10 @@ SELECT throws_ok('DROP FUNCTION resched.overlapping CASCADE; ' || command, '23P0
       ALTER TABLE resched.capacities RENAME TO old_capacities; ALTER TABLE capacities SET SCHEMA resched$$]) command;
 SELECT lives_ok($$ALTER TABLE resched.capacities ALTER amount TYPE resched.resources USING amount OPERATOR(resched.+) 'cpu=1'$$,
                 'a rewrite that fits is accepted');
+
+SELECT throws_ok($$ALTER TABLE resched.bookings DROP CONSTRAINT well_formed;
+                   INSERT INTO resched.bookings (instance, during, demand, pins) VALUES ('kestrel', '(,)', 'gpu=0.6', 'gpu/1=0.1')$$,
+                 '22023', NULL, 'without the table''s check, the guard sees that pins cover the demand');
 
 ALTER TABLE resched.bookings DISABLE TRIGGER USER;
 SELECT results_eq('SELECT relation::text, name FROM resched.constraints WHERE NOT enabled',

@@ -170,8 +170,37 @@ def test_a_row_that_outlives_its_parent_cannot_grow(conn):
         DELETE FROM rooms
     """)
     with fails("23503", "cannot grow"):
-        conn.execute("UPDATE visits SET guests = 500")
+        conn.execute("SELECT FROM visits FOR UPDATE; UPDATE visits SET guests = 500")
     conn.execute("UPDATE visits SET guests = 1")
+
+
+def test_an_old_excess_under_a_constant_limit_can_move_to_a_key_of_its_own_but_new_load_cannot(conn):
+    past = "'2020-01-01', '2020-01-02'"
+    conn.execute(f"""
+        CREATE TABLE stays (room integer, starts date, ends date);
+        INSERT INTO stays VALUES (1, {past}), (1, {past}), (2, {past});
+        SELECT resched.add_constraint('stays', 'room', 'starts, ends', capacity => 1, timing => 'deferred')
+    """)
+    conn.execute("UPDATE stays SET room = 3 WHERE room = 1")
+    with refused():
+        conn.execute("UPDATE stays SET room = 2 WHERE room = 3")
+    with refused():
+        conn.execute(f"INSERT INTO stays VALUES (8, {past}), (8, {past}); UPDATE stays SET room = 9 WHERE room = 8")
+
+
+def test_a_new_predicate_waits_for_a_function_that_is_being_replaced(conn, connect):
+    conn.execute("""
+        CREATE FUNCTION is_paid(status text) RETURNS boolean IMMUTABLE RETURN status = 'paid';
+        CREATE FUNCTION counts(status text) RETURNS boolean IMMUTABLE RETURN is_paid(status);
+        CREATE TABLE orders AS SELECT 1 AS room, daterange(NULL, NULL) AS during, unnest('{paid,open}'::text[]) AS status
+    """)
+    replacer, owner = Client(connect(), conn), Client(connect(), conn)
+    replacer.begin("CREATE OR REPLACE FUNCTION is_paid(status text) RETURNS boolean IMMUTABLE RETURN true")
+    wait_for_lock(
+        owner, "SELECT resched.add_constraint('orders', 'room', 'during', capacity => 1, predicate => 'counts(status)')"
+    )
+    replacer.do("COMMIT")
+    assert owner.finish() == REFUSED
 
 
 def test_a_predicate_is_not_run_on_a_row_in_flight_if_it_could_fail(conn, connect):
@@ -199,3 +228,23 @@ def test_first_cards_and_a_booking_that_would_not_fit_on_them_wait_for_each_othe
     assert second.step(other_write) == WAITS
     first.do(ending)
     assert second.finish() == outcome
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "INSERT INTO resched.devices (instance, kind, ordinal) VALUES ('wren', 'gpu', 2)",
+        "SET CONSTRAINTS ALL DEFERRED; UPDATE resched.devices SET memory = NULL",
+    ],
+    ids=["a card of unknown memory", "memory forgotten"],
+)
+@pytest.mark.parametrize(
+    ("demand", "columns"), [("gpu_mem=150Gi", {}), ("gpu=0.5, gpu_mem=150Gi", {"pins": "gpu/0=0.5"})]
+)
+def test_no_booking_is_charged_by_a_card_that_is_not_committed(race, change, demand, columns):
+    race.given("SELECT resched.add_instance('wren', 'gpu=2', gpu_memory => '80Gi')")
+    admin, booker = race.clients(2)
+    admin.begin(change)
+    assert booker.step(booking(demand, "wren", **columns)) == WAITS
+    admin.do("ROLLBACK")
+    assert booker.finish() == REFUSED
