@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from stress import own
-from stress.builtin import WORKLOAD
-from stress.client import Fault
+from stress.builtin import GIB, POOL, WORKLOAD
+from stress.client import Attempt, Client, Fault, Rejected, Tally, encode
 from stress.storm import Report, storm
 from stress.workload import Phase, Write
 
@@ -23,9 +23,9 @@ def fleet(db):
     return db
 
 
-def run(fleet, attempts, workload=WORKLOAD):
+def run(fleet, attempts, workload=WORKLOAD, seed=1, clients=CLIENTS):
     total = Report("total")
-    for report in storm(f"dbname={fleet.info.dbname}", workload, attempts, seed=1, clients=CLIENTS):
+    for report in storm(f"dbname={fleet.info.dbname}", workload, attempts, seed, clients):
         total.add(report)
     return total
 
@@ -52,6 +52,100 @@ def test_storm_fails_on_an_error_that_the_phase_rules_out(fleet, sqlstate):
     failing = Write("fail", 1, f"DO $$ BEGIN RAISE SQLSTATE '{sqlstate}'; END $$")
     with pytest.raises(Fault, match=sqlstate):
         run(fleet, CLIENTS, replace(WORKLOAD, phases=[Phase("failing", 1, [failing])]))
+
+
+def test_storm_fails_if_a_write_that_must_fail_succeeds(fleet):
+    harmless = Write("harmless", 1, "SELECT", fails_with="0A000")
+    with pytest.raises(Fault, match="harmless was accepted"):
+        run(fleet, CLIENTS, replace(WORKLOAD, phases=[Phase("failing", 1, [harmless])]))
+
+
+WORKLOADS = {"builtin": WORKLOAD, **own.WORKLOADS}
+
+
+def last_phase_with(workload, writes):
+    return replace(workload, phases=[replace(workload.phases[-1], writes=writes)])
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_schema_changes_are_kept_from_the_phases_that_allow_no_deadlock(name):
+    strict = [phase for phase in WORKLOADS[name].phases if phase.writes_per_transaction == 1]
+    assert [phase.name for phase in strict] == ["inserts", "single writes"]
+    assert not [write.name for phase in strict for write in phase.writes if write.is_script]
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_every_kind_of_write_is_drawn_and_can_succeed(conn, name):
+    """Rare kinds are made common, and the storm goes on until each has had its way or, if it must, been refused."""
+    workload = WORKLOADS[name]
+    conn.execute(workload.setup)
+    writes = [write for write in workload.phases[-1].writes if write.since_version <= conn.info.server_version]
+    # To truncate capacities or devices, the storm would have to find nothing booked on them.
+    missing = {(w.name, "refused" if w.fails_with else "accepted") for w in writes if "TRUNCATE" not in w.sql}
+    for seed in range(100):
+        wanted = {name for name, _ in missing}
+        boosted = [replace(write, weight=max(write.weight, 3)) if write.name in wanted else write for write in writes]
+        conn.execute(f"DELETE FROM {workload.bookings}")
+        missing -= set(run(conn, 300, last_phase_with(workload, boosted), seed, clients=3).tally.writes)
+        if not missing:
+            break
+    assert not missing
+
+
+def send(connection, workload, name, *arguments):
+    """Has a client make one write of the storm's with these arguments, and returns the outcome."""
+    phase = workload.phases[-1]
+    [write] = [write for write in phase.writes if write.name == name]
+    client = Client(f"dbname={connection.info.dbname}", phase, 1, 0, Tally())
+    attempt = Attempt(write, encode(arguments), savepoint=False, regretted=False)
+    try:
+        client.send(attempt)
+    except Rejected as rejection:
+        return rejection.args[0]
+    finally:
+        client.connection.finish()
+    return attempt.outcome
+
+
+def placed(fleet):
+    query = "SELECT instance, demand::text, coalesce(resched.gpus(pins), '') FROM resched.bookings ORDER BY id"
+    return fleet.execute(query).fetchall()
+
+
+@pytest.mark.parametrize(("trigger", "cards"), [("early", "0"), ("late", "")])
+def test_only_the_late_trigger_gets_a_booking_past_the_chooser(fleet, trigger, cards):
+    assert send(fleet, WORKLOAD, f"insert, {trigger} trigger", 0, EARLY, "cpu=1", "dee", 0, "gpu=1", None) == "accepted"
+    assert placed(fleet) == [("node0", "gpu=1", cards)]
+
+
+def test_a_cascade_takes_bookings_from_the_pool_to_cards(fleet):
+    for _ in range(3):
+        send(fleet, WORKLOAD, "insert for job", POOL, EARLY, "gpu=0.6", "dee", 0)
+    assert placed(fleet) == [("node3", "gpu=0.6", "")] * 3
+    assert [send(fleet, WORKLOAD, "cascade", POOL, number) for number in (0, 2)] == ["refused", "accepted"]
+    assert sorted(placed(fleet)) == [("node2", "gpu=0.6", card) for card in "012"]
+
+
+def test_the_pool_gains_and_loses_cards_under_a_booking(fleet):
+    send(fleet, WORKLOAD, "insert", POOL, EARLY, "gpu=2", "dee", 0)
+    assert [send(fleet, WORKLOAD, "pool gains cards", POOL, last, GIB) for last in (0, 1)] == ["refused", "accepted"]
+    assert placed(fleet) == [("node3", "gpu=2", "0,1")]
+    assert send(fleet, WORKLOAD, "pool loses cards", POOL) == "refused"
+    assert send(fleet, WORKLOAD, "pool loses cards and pins", POOL) == "accepted"
+    assert placed(fleet) == [("node3", "gpu=2", "")]
+
+
+@pytest.mark.parametrize(
+    ("workload", "name"),
+    [("builtin", "rewrite during"), ("builtin", "rewrite demand"), ("own-partitioned", "attach rows")],
+)
+def test_storm_fails_without_the_event_trigger(conn, workload, name):
+    workload = WORKLOADS[workload]
+    conn.execute(f"{workload.setup}; ALTER EVENT TRIGGER resched_check_alter DISABLE")
+    writes = [write for write in workload.phases[-1].writes if not write.fails_with]
+    boosted = [replace(write, weight=5) if write.name in (name, "detach") else write for write in writes]
+    with pytest.raises(Fault, match="overbooked"):
+        run(conn, 20000, last_phase_with(workload, boosted))
 
 
 def book(demand, during=EARLY, **columns):
@@ -81,6 +175,39 @@ AUDITS = {
         [book("cpu=3", owner="ann"), f"INSERT INTO resched.quotas VALUES (9, 'ann', '{LATE}', 'cpu=2')"],
     ),
     "budget": ("budget", [book("cpu=1", DAY, owner="bob"), book("cpu=0.5", owner="bob")]),
+    "memory beyond the pins": (
+        "device",
+        [book("gpu=0.25, gpu_mem=10Gi", pins="gpu/0=0.25, gpu/0/mem=4Gi", unchosen="true")] * 2,
+    ),
+    "memory of a share": (
+        "device",
+        [book("gpu=0.5", pins="gpu/0=0.5"), book("gpu_mem=10Gi", pins="gpu/0/mem=10Gi")],
+    ),
+    "pins short of gpu": (
+        "pins",
+        ["ALTER TABLE resched.bookings DROP CONSTRAINT well_formed", book("gpu=2", pins="gpu/0=1")],
+    ),
+    "pins short of gpu_mem": ("pins", [book("gpu=0.5, gpu_mem=10Gi", pins="gpu/0=0.5, gpu/0/mem=4Gi")]),
+    "three shares on two cards": ("unpinned", [book("gpu=0.6"), book("gpu=0.6"), book("gpu=0.6", LATE)]),
+    "three memories on two cards": ("unpinned", [book("gpu_mem=10Gi")] * 3),
+    "no whole card": (
+        "unpinned",
+        [book("gpu=1"), *(book("gpu=0.5", LATE, pins=f"gpu/{card}=0.5") for card in (0, 1))],
+    ),
+    "share here and memory there": (
+        "unpinned",
+        [
+            book("gpu=0.9, gpu_mem=1Gi", pins="gpu/0=0.9, gpu/0/mem=1Gi"),
+            book("gpu_mem=15Gi", pins="gpu/1/mem=15Gi"),
+            book("gpu=0.5, gpu_mem=8Gi"),
+        ],
+    ),
+    "more than the cards have": (
+        "unpinned",
+        ["DELETE FROM resched.devices WHERE ordinal = 1", book("gpu=0.75"), book("gpu=0.3")],
+    ),
+    "unpinned with room": (None, [book("gpu=0.6"), book("gpu=0.6"), book("gpu=0.4"), book("gpu=2", NEXT)]),
+    "pool": (None, [book("gpu=0.6", instance="node3")] * 3),
     "exactly full": (None, [book("cpu=4"), book("cpu=1", DAY, owner="bob", instance="node1")]),
     "back to back": (None, [book("cpu=4", exclusive="true"), book("cpu=4", NEXT)]),
     "not live": (None, [book("cpu=5", state="cancelled"), book("cpu=5", state="held", expires_at="2000-01-01")]),

@@ -21,9 +21,9 @@ def positive(text):
 
 
 def print_table(heading, counts):
-    print(f"\n{heading:24}" + "".join(f"{outcome:>10}" for outcome in OUTCOMES))
+    print(f"\n{heading:28}" + "".join(f"{outcome:>10}" for outcome in OUTCOMES))
     for name in sorted({name for name, _ in counts}):
-        print(f"{name:24}" + "".join(f"{counts[name, outcome]:10,}" for outcome in OUTCOMES))
+        print(f"{name:28}" + "".join(f"{counts[name, outcome]:10,}" for outcome in OUTCOMES))
 
 
 def main():

@@ -1,24 +1,43 @@
 """The storm's workload for the tables of resched.setup().
 
-Every window is in the future, nothing is forced and no device fails, so any excess at all is a fault.
+Every window is in the future, nothing is forced, no device fails and every card's memory is known, so any excess at all
+is a fault.
 """
 
 from dataclasses import replace
 from pathlib import Path
 
+from .statements import (
+    DEFER,
+    between,
+    each,
+    inheritance_attempts,
+    lifetime,
+    name_swaps,
+    rename_to_free_name,
+    schema_change,
+    script,
+    with_schema_changes,
+)
 from .workload import Phase, Workload, Write
 
-INSTANCES = 3
+INSTANCES = 4
+POOL = INSTANCES - 1
 # One more than there are instances, so that a name passes from one to another.
 NAMES = [f"node{number}" for number in range(INSTANCES + 1)]
 OWNERS = ("ann", "bob", "cyd", "dee")
 HOURS = 8
 TAGS = 32  # as in builtin_fleet.sql
 GIB = 2**30
+SET_UP = "SELECT resched.setup()"
 
 
 def instance(random):
     return random.randrange(INSTANCES)
+
+
+def machine(random):
+    return random.randrange(POOL)
 
 
 def owner(random):
@@ -43,18 +62,28 @@ def demand(random):
     return f"cpu={random.choice((0.5, 1, 1, 2))},ram={random.randint(1, 3)}Gi{cards}"
 
 
+def card_demand(random):
+    """Most fit an instance's totals more often than they fit its cards."""
+    cards = ("gpu=0.6", "gpu=0.6", "gpu=1", "gpu=2", "gpu=0.25,gpu_mem=10Gi", "gpu=0.25,gpu_mem=4Gi", "gpu_mem=10Gi")
+    return f"cpu=0.5,{random.choice(cards)}"
+
+
+def amendment(random):
+    wanted, during = card_demand(random), window(random)
+    return random.choice(((wanted, None), (None, during), (wanted, during)))
+
+
 def capacity(random):
     cards = random.randint(1, 3)
     return f"cpu={random.randint(2, 6)},ram={random.randint(4, 10)}Gi,gpu={cards},gpu_mem={16 * cards}Gi"
 
 
-def lifetime(random):
-    """Of a hold: about as long as a transaction, or as a row."""
-    return f"{random.choice((2, 10, 50, 250))} ms"
-
-
 def booking(random):
     return instance(random), window(random), demand(random), owner(random), tag(random)
+
+
+def card_booking(random):
+    return instance(random), window(random), card_demand(random), owner(random), tag(random)
 
 
 def pinned_booking(random):
@@ -66,7 +95,7 @@ def pinned_booking(random):
             (f"gpu={share}", f"gpu/{random.randrange(2)}={share}"),
         )
     )
-    return instance(random), window(random), wanted, owner(random), tag(random), pins
+    return machine(random), window(random), wanted, owner(random), tag(random), pins
 
 
 def keyed_booking(random):
@@ -80,7 +109,7 @@ def copy_lines(random):
 
 def device(random):
     kind, count = random.choice((("gpu", 3), ("cpu", 5), ("numa", 2)))
-    return instance(random), kind, random.randrange(count)
+    return machine(random), kind, random.randrange(count)
 
 
 def sized_device(random):
@@ -96,12 +125,12 @@ def quota(random):
     return random.randrange(5), owner(random), random.choice(("(,)", long_window(random))), amount, budget
 
 
-def each(*draws):
-    return lambda random: [draw(random) for draw in draws]
+def new_name(random):
+    return random.choice(NAMES)
 
 
-def between(low, high):
-    return lambda random: random.randint(low, high)
+def card_memory(random):
+    return random.choice((8, 16, 16)) * GIB
 
 
 def named(parameter):
@@ -121,8 +150,37 @@ def update(assignments):
     return f"UPDATE resched.bookings SET {assignments} WHERE id = {tagged(1)}"
 
 
-def swap(column):
-    return f"""UPDATE resched.bookings a SET {column} = b.{column} FROM resched.bookings b
+def amended_insert(trigger):
+    sql = insert("amend, new_demand, new_during", f"'{trigger}', $6, $7")
+    return Write(f"insert, {trigger} trigger", 2, sql, lambda random: (*card_booking(random), *amendment(random)))
+
+
+def amended_update(trigger):
+    sql = update(f"amend = '{trigger}', new_demand = $2, new_during = $3")
+    return Write(f"update, {trigger} trigger", 1.5, sql, lambda random: (tag(random), *amendment(random)))
+
+
+def rewrite(table, column, of_type, condition, draw):
+    """Sets the column to $2 in the rows that meet the condition."""
+    statements = [
+        f"""ALTER TABLE resched.{table} ALTER {column} TYPE {of_type}
+            USING CASE WHEN {condition} THEN $2 ELSE {column} END"""
+    ]
+    if table == "bookings":
+        # PostgreSQL rewrites no column that a view shows.
+        statements = ["DROP VIEW resched.running, resched.upcoming, resched.lapsing", *statements, SET_UP]
+    # The lock comes before the snapshot.  PostgreSQL itself raises XX000 if another rewrite has remade the table's
+    # check constraint since then.
+    return script(f"rewrite {column}", 0.1, [f"LOCK resched.{table}", *statements], draw, alone=True)
+
+
+def unguarded(table, statement):
+    return [f"ALTER TABLE resched.{table} DISABLE TRIGGER within_capacity", statement, SET_UP]
+
+
+def swap(*columns):
+    assignments = ", ".join(f"{column} = b.{column}" for column in columns)
+    return f"""UPDATE resched.bookings a SET {assignments} FROM resched.bookings b
                WHERE (a.id, b.id) IN (({tagged(1)}, {tagged(2)}), ({tagged(2)}, {tagged(1)}))"""
 
 
@@ -131,6 +189,8 @@ DELETE = Write("delete", 14, f"DELETE FROM resched.bookings WHERE id = {tagged(1
 INSERTS = [
     Write("insert", 12, insert(), booking),
     Write("insert pinned", 6, insert("pins", "$6"), pinned_booking),
+    amended_insert("early"),
+    amended_insert("late"),
     Write("insert blocked", 1, insert("state", "'blocked'"), booking),
     Write(
         "insert hold",
@@ -166,10 +226,12 @@ SINGLE_WRITES = [
         each(tag),
     ),
     Write("update window", 4, update("during = $2"), each(tag, window)),
-    Write("update instance", 4, update(f"instance = {named(2)}"), each(tag, instance)),
+    Write("update instance", 4, update(f"instance = {named(2)}, job = NULL"), each(tag, instance)),
     # Without its key, so that two of these cannot deadlock in the unique index.
     Write("update owner", 3, update("owner = $2, request_key = NULL"), each(tag, owner)),
-    Write("update exclusive", 1, update("exclusive = NOT exclusive"), each(tag)),
+    Write("update exclusive", 1, update("exclusive = NOT exclusive, unchosen = true"), each(tag)),
+    amended_update("early"),
+    amended_update("late"),
     Write("update tag", 1, update("tag = $2"), each(tag, tag)),
     Write("cancel", 2, update("state = 'cancelled'"), each(tag)),
     Write("hold", 2, update("state = 'held', expires_at = clock_timestamp() + $2"), each(tag, lifetime)),
@@ -250,6 +312,11 @@ SINGLE_WRITES = [
 REFILL = """INSERT INTO resched.capacities (instance, amount)
             SELECT name, 'cpu=4, ram=8Gi, gpu=2, gpu_mem=32Gi' FROM resched.instances"""
 
+RENAME = rename_to_free_name("resched.instances", NAMES)
+SET_TOTALS = f"UPDATE resched.capacities SET amount = $2 WHERE instance = {named(1)}"
+REMOVE_CARDS = f"DELETE FROM resched.devices WHERE instance = {named(1)} AND kind = 'gpu'"
+REMOVE_PINS = f"UPDATE resched.bookings SET pins = NULL WHERE instance = {named(1)} AND pins IS NOT NULL"
+
 COMPOUND_WRITES = [
     Write(
         "insert rows",
@@ -259,7 +326,7 @@ COMPOUND_WRITES = [
     ),
     Write("copy", 3, "COPY resched.bookings (instance, during, demand, owner, tag) FROM STDIN", copy_lines),
     Write("swap windows", 2, swap("during"), each(tag, tag)),
-    Write("swap instances", 2, swap("instance"), each(tag, tag)),
+    Write("swap instances", 2, swap("instance", "job"), each(tag, tag)),
     Write("update rows", 1, "UPDATE resched.bookings SET during = $2 WHERE tag = $1", each(tag, window)),
     Write("delete rows", 1, "DELETE FROM resched.bookings WHERE tag = $1", each(tag)),
     Write(
@@ -282,17 +349,70 @@ COMPOUND_WRITES = [
         each(instance, capacity, lambda random: random.choice(("(,)", long_window(random)))),
     ),
     Write(
-        "rename",
-        0.3,
-        "UPDATE resched.instances SET name = $2 WHERE number = $1",
-        each(instance, lambda random: random.choice(NAMES)),
+        "insert for job",
+        4,
+        """INSERT INTO resched.bookings (job, instance, during, demand, owner, tag)
+           SELECT id, instance, $2, $3, $4, $5 FROM jobs WHERE id = $1""",
+        card_booking,
     ),
+    Write(
+        "cascade",
+        2,
+        f"""UPDATE jobs SET instance = {named(2)}
+            WHERE id = $1 AND instance <> {named(2)} AND id IN (SELECT job FROM resched.bookings)""",
+        each(instance, instance),
+    ),
+    Write(
+        "pool gains cards",
+        1,
+        f"""INSERT INTO resched.devices (instance, kind, ordinal, memory)
+            SELECT {named(1)}, 'gpu', n, $3 FROM generate_series(0, $2::integer) n ON CONFLICT DO NOTHING""",
+        each(between(POOL, POOL), between(1, 3), card_memory),
+    ),
+    Write("pool loses cards", 0.2, REMOVE_CARDS, each(between(POOL, POOL))),
+    script(
+        "pool loses cards and pins",
+        0.3,
+        [
+            DEFER,
+            REMOVE_CARDS,
+            REMOVE_PINS,
+        ],
+        each(between(POOL, POOL)),
+    ),
+    Write("rename", 0.2, "UPDATE resched.instances SET name = $2 WHERE number = $1", each(instance, new_name)),
+    script("insert, deferred rename", 0.1, [DEFER, insert(), RENAME], booking),
+    script("lower, deferred rename", 0.1, [DEFER, SET_TOTALS, RENAME], each(instance, capacity)),
+    *name_swaps("resched.instances", INSTANCES),
     Write("truncate bookings", 0.02, "TRUNCATE resched.bookings", alone=True),
     # What these take away comes back by set_capacity and "device upsert".
     Write("truncate capacities", 0.02, "TRUNCATE resched.capacities", alone=True),
     Write("truncate devices", 0.02, "TRUNCATE resched.devices", alone=True),
     Write("truncate and refill", 0.02, "TRUNCATE resched.bookings, resched.capacities", alone=True, sequel=REFILL),
 ]
+
+SCHEMA_CHANGES = [
+    rewrite("bookings", "demand", "resched.resources", "tag = $1 AND pins IS NULL", each(tag, card_demand)),
+    rewrite("bookings", "during", "tstzrange", "tag = $1", each(tag, window)),
+    rewrite("capacities", "amount", "resched.resources", "instance = $1", each(new_name, capacity)),
+    rewrite("devices", "memory", "numeric", "instance = $1 AND kind = 'gpu'", each(new_name, card_memory)),
+    schema_change("disable, insert, setup", 0.15, unguarded("bookings", insert()), booking),
+    schema_change(
+        "disable, lower, setup",
+        0.1,
+        unguarded("capacities", SET_TOTALS),
+        each(instance, capacity),
+    ),
+    *inheritance_attempts("resched.bookings"),
+]
+
+EVERYTHING = Phase(
+    "everything",
+    3,
+    SINGLE_WRITES + COMPOUND_WRITES,
+    writes_per_transaction=4,
+    key_errors=frozenset({"23503", "23505", "P0002"}),
+)
 
 WORKLOAD = Workload(
     setup=Path(__file__).with_name("builtin_fleet.sql").read_text(),
@@ -303,12 +423,7 @@ WORKLOAD = Workload(
     phases=[
         Phase("inserts", 1, [*INSERTS, replace(DELETE, weight=30, read_committed_only=True)], reads_rows=False),
         Phase("single writes", 5, SINGLE_WRITES),
-        Phase(
-            "everything",
-            4,
-            SINGLE_WRITES + COMPOUND_WRITES,
-            writes_per_transaction=4,
-            key_errors=frozenset({"23503", "23505", "P0002"}),
-        ),
+        EVERYTHING,
+        with_schema_changes(EVERYTHING, SCHEMA_CHANGES),
     ],
 )

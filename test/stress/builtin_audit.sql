@@ -5,16 +5,56 @@
 WITH clock AS MATERIALIZED (
     SELECT clock_timestamp() AS now
 ), live AS MATERIALIZED (
-    SELECT id, instance, owner, state, during, exclusive, demand::jsonb, pins::jsonb
+    SELECT id, instance, owner, state, during, exclusive, unchosen, demand::jsonb, pins::jsonb
     FROM resched.bookings, clock
     WHERE state <> 'cancelled' AND (state <> 'held' OR expires_at IS NULL OR expires_at > now)
 ), demands AS MATERIALIZED (
     SELECT id, instance, owner, state, during, key AS dimension, value::numeric AS amount
     FROM live, jsonb_each(demand)
+), cards AS MATERIALIZED (
+    SELECT instance, 'gpu/' || ordinal AS card, share, memory FROM resched.devices WHERE kind = 'gpu'
+), asks AS MATERIALIZED (
+    -- An exclusive booking has its cards' memory however that is spread.
+    SELECT id, instance, during, unchosen, pins, coalesce((demand ->> 'gpu')::numeric, 0) AS gpu,
+           CASE WHEN exclusive THEN 0 ELSE coalesce((demand ->> 'gpu_mem')::numeric, 0) END AS gpu_mem
+    FROM live WHERE demand ?| '{gpu, gpu_mem}' OR pins::text LIKE '%gpu/%'
+), card_pins AS MATERIALIZED (
+    SELECT id, card, coalesce((pins ->> card)::numeric, 0) AS share, coalesce((pins ->> (card || '/mem'))::numeric, 0) AS memory,
+           count(*) OVER (PARTITION BY id) AS spread
+    FROM asks, LATERAL (SELECT DISTINCT substring(key FROM '^gpu/\d+') FROM jsonb_object_keys(pins) key) named (card)
+    WHERE card IS NOT NULL
+), pinned AS MATERIALIZED (
+    -- What a booking takes of a card's memory follows from its demand, even where its pins say less.
+    SELECT instance, card, during, p.share, p.memory AS pinned_memory,
+           greatest(p.memory, CASE WHEN spread = 1 THEN gpu_mem END,
+                    CASE WHEN gpu_mem = 0 OR p.share >= 1 THEN floor(least(p.share, 1) * c.memory) END) AS memory
+    FROM card_pins p JOIN asks USING (id) JOIN cards c USING (instance, card)
+), unpinned AS MATERIALIZED (
+    -- Each needs a share and some memory of so many cards.
+    SELECT id, instance, during, pieces, gpu / pieces AS share, gpu_mem / pieces AS memory
+    FROM asks, greatest(ceil(gpu), 1) pieces
+    WHERE gpu + gpu_mem > 0 AND id NOT IN (SELECT id FROM card_pins) AND instance IN (SELECT instance FROM cards)
+), moments AS MATERIALIZED (
+    SELECT DISTINCT instance, lower(a.during) AS instant
+    FROM asks a JOIN unpinned u USING (instance) WHERE u.during @> lower(a.during)
+), free AS MATERIALIZED (
+    SELECT m.instance, instant, c.memory AS size, greatest(c.share - coalesce(sum(p.share), 0), 0) AS share,
+           greatest(c.memory - coalesce(sum(p.memory), 0), 0) AS memory
+    FROM moments m JOIN cards c USING (instance)
+    LEFT JOIN pinned p ON (p.instance, p.card) = (c.instance, c.card) AND p.during @> instant
+    GROUP BY m.instance, instant, c.card, c.share, c.memory
+), needs AS MATERIALIZED (
+    SELECT instance, instant, pieces, dimension, amount
+    FROM moments JOIN unpinned USING (instance), LATERAL (VALUES ('gpu', share), ('gpu_mem', memory)) v (dimension, amount)
+    WHERE during @> instant AND amount > 0
+), rooms AS MATERIALIZED (
+    SELECT instance, instant, dimension, room FROM free, LATERAL (VALUES ('gpu', share), ('gpu_mem', memory)) v (dimension, room)
 ), loads AS MATERIALIZED (
     SELECT 'capacity' AS rule, instance, dimension, during, amount FROM demands
     UNION ALL
     SELECT 'device', instance, key, during, value::numeric FROM live, jsonb_each(pins)
+    UNION ALL
+    SELECT 'device', instance, card || '/mem', during, memory - pinned_memory FROM pinned WHERE memory > pinned_memory
 ), supplies AS MATERIALIZED (
     SELECT 'capacity' AS rule, instance, key AS dimension, during, value::numeric AS amount
     FROM resched.capacities, jsonb_each(amount::jsonb)
@@ -40,6 +80,33 @@ SELECT rule, instance AS key, format('%s is over by %s at %s', dimension, sum(am
 FROM instants JOIN balances USING (rule, instance, dimension)
 WHERE during @> instant
 GROUP BY rule, instance, dimension, instant HAVING sum(amount) > 0
+UNION ALL
+SELECT 'pins', instance, format('booking %s has gpu=%s, gpu_mem=%s on %s', id, gpu, gpu_mem, pins)
+FROM asks JOIN card_pins USING (id)
+GROUP BY id, instance, gpu, gpu_mem, pins, unchosen HAVING sum(share) <> gpu OR (sum(memory) < gpu_mem AND NOT unchosen)
+UNION ALL
+-- Unpinned bookings cannot be placed if, beside the pinned ones, one of them finds too few cards,
+SELECT 'unpinned', u.instance, format('booking %s finds too few cards at %s', id, instant)
+FROM unpinned u JOIN free f ON f.instance = u.instance AND during @> instant
+GROUP BY u.instance, id, pieces, instant
+HAVING pieces > count(*) FILTER (
+    WHERE f.share >= u.share
+      AND f.memory >= greatest(u.memory, CASE WHEN u.memory = 0 OR u.share = 1 THEN floor(u.share * size) END))
+UNION ALL
+-- or together they need more than the cards have left,
+SELECT 'unpinned', instance, format('the cards lack %s at %s', dimension, instant)
+FROM needs n
+GROUP BY instance, instant, dimension
+HAVING sum(pieces * amount) > (SELECT sum(room) FROM rooms r
+                               WHERE (r.instance, r.instant, r.dimension) = (n.instance, n.instant, n.dimension))
+UNION ALL
+-- or more pieces of some size than can be cut from that.
+SELECT 'unpinned', instance, format('the cards lack pieces of %s=%s at %s', dimension, size, instant)
+FROM (SELECT DISTINCT instance, instant, dimension, amount AS size,
+             sum(pieces) OVER (PARTITION BY instance, instant, dimension ORDER BY amount DESC) AS wanted
+      FROM needs) sizes
+JOIN rooms USING (instance, instant, dimension)
+GROUP BY instance, instant, dimension, size, wanted HAVING wanted > sum(div(room, size))
 UNION ALL
 SELECT 'exclusive', a.instance, format('booking %s meets booking %s', a.id, b.id)
 FROM live a JOIN live b ON b.instance = a.instance AND b.during && a.during AND b.id <> a.id

@@ -4,7 +4,7 @@ CREATE EXTENSION IF NOT EXISTS resched CASCADE;
 SELECT resched.setup();
 
 -- Writes find an instance by its number, which a rename leaves alone, and a booking by its tag.
-ALTER TABLE resched.instances ADD number integer;
+ALTER TABLE resched.instances ADD number integer, ADD former text;
 -- The rows of book() take tags in turn: under one tag they would come faster than they are deleted, and fill the fleet.
 CREATE SEQUENCE tags MINVALUE 0 MAXVALUE 31 CYCLE;
 ALTER TABLE resched.bookings ADD tag integer NOT NULL DEFAULT nextval('tags');
@@ -13,7 +13,38 @@ CREATE INDEX ON resched.bookings (tag);
 SELECT resched.add_instance('node0', 'cpu=4, ram=8Gi, gpu=2', gpu_memory => '16Gi', numa_nodes => 2);
 SELECT resched.add_instance('node1', 'cpu=4, ram=8Gi, gpu=2', gpu_memory => '16Gi', numa_nodes => 1);
 SELECT resched.add_instance('node2', 'cpu=6, ram=8Gi, gpu=3', gpu_memory => '16Gi', numa_nodes => 2);
+-- A pool: it has totals, but no devices until it gains cards.
+INSERT INTO resched.instances (name) VALUES ('node3');
+INSERT INTO resched.capacities (instance, amount) VALUES ('node3', 'cpu=6, ram=12Gi, gpu=2, gpu_mem=32Gi');
 UPDATE resched.instances SET number = right(name, 1)::integer;
 
 INSERT INTO resched.quotas (id, owner, amount, hours)
 VALUES (0, 'ann', 'cpu=5, gpu=2', NULL), (1, 'bob', NULL, 'cpu=24');
+
+-- A job's bookings follow it from one instance to another.
+CREATE TABLE jobs (id integer PRIMARY KEY, instance text REFERENCES resched.instances ON UPDATE CASCADE, UNIQUE (id, instance));
+INSERT INTO jobs SELECT number, name FROM resched.instances;
+ALTER TABLE resched.bookings ADD job integer, ADD FOREIGN KEY (job, instance) REFERENCES jobs (id, instance) ON UPDATE CASCADE;
+
+-- A write names one of two triggers in "amend", which then gives the row the demand or window that is beside it.
+-- "unchosen" stays on a row whose demand for cards may not be the one that they were chosen for.
+ALTER TABLE resched.bookings ADD amend text, ADD new_demand resched.resources, ADD new_during tstzrange,
+                             ADD unchosen boolean NOT NULL DEFAULT false;
+CREATE FUNCTION amend() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF NEW.amend = 'late' AND NEW.new_demand IS NOT NULL THEN
+        NEW.unchosen := true;
+        -- The table's check refuses pins that do not add up.
+        IF NEW.pins::text ~ 'cpu' OR resched.amount(NEW.new_demand, 'gpu') <> resched.amount(NEW.demand, 'gpu') THEN
+            NEW.pins := NULL;
+        END IF;
+    END IF;
+    NEW.demand := coalesce(NEW.new_demand, NEW.demand);
+    NEW.during := coalesce(NEW.new_during, NEW.during);
+    NEW.amend := NULL;
+    RETURN NEW;
+END
+$$;
+-- Triggers fire in order of name, so the chooser's comes between these.
+CREATE TRIGGER early BEFORE INSERT OR UPDATE ON resched.bookings FOR EACH ROW WHEN (NEW.amend = 'early') EXECUTE FUNCTION amend();
+CREATE TRIGGER "~~late" BEFORE INSERT OR UPDATE ON resched.bookings FOR EACH ROW WHEN (NEW.amend = 'late') EXECUTE FUNCTION amend();

@@ -3,6 +3,7 @@
 It calls libpq directly, since a cursor would cost more than the statement does.
 """
 
+import re
 import time
 from collections import Counter
 from dataclasses import dataclass, field
@@ -55,15 +56,21 @@ class Tally:
         return sum(count for (_, ended), count in self.writes.items() if ended == outcome)
 
 
-def outcome_of_error(sqlstate, source_file, phase, isolation):
-    """None if the error is a fault."""
-    if sqlstate == "23P01":
+def outcome_of_error(sqlstate, source_file, phase, isolation, write):
+    """None if the error is a fault.  There is no write behind a command such as COMMIT."""
+    if sqlstate == "23P01" or (write and sqlstate == write.fails_with):
         return "refused"
+    if write and sqlstate in write.key_errors:
+        return "bad key"
     if sqlstate == "40P01" and phase.writes_per_transaction * phase.checks_per_row > 1:
         return "deadlock"
     if sqlstate == "40001" and phase.reads_rows and isolation != "read committed":
         return "40001" if source_file in SERIALIZATION_SOURCES else None
     return "bad key" if sqlstate in phase.key_errors else None
+
+
+def encode(values):
+    return [None if value is None else str(value).encode() for value in values]
 
 
 @dataclass
@@ -103,9 +110,12 @@ class Client:
         return self.connection.server_version >= write.since_version
 
     def run(self, attempts, stopped):
-        while attempts > 0 and not stopped.is_set():
-            attempts -= self.transact(attempts)
-        self.connection.finish()
+        try:
+            while attempts > 0 and not stopped.is_set():
+                attempts -= self.transact(attempts)
+        finally:
+            # After a fault, its locks would make the others time out, and their faults hide this one.
+            self.connection.finish()
 
     def draw_attempts(self, most):
         """Drawn before any is sent, so that what a seed draws does not depend on the races."""
@@ -117,7 +127,7 @@ class Client:
         return [
             Attempt(
                 write,
-                [None if value is None else str(value).encode() for value in write.draw(random)],
+                encode(write.draw(random)),
                 savepoint=several and random.random() < 0.4,
                 regretted=random.random() < 0.3,
             )
@@ -179,18 +189,26 @@ class Client:
     def send(self, attempt):
         write = attempt.write
         self.receipts = attempt.receipts
-        result = self.copy(write, attempt.arguments) if write.sql.startswith("COPY") else self.execute(attempt)
-        self.check(result, write.name, attempt.arguments)
+        send = self.run_script if write.is_script else self.copy if write.sql.startswith("COPY") else self.execute
+        result = send(write, attempt.arguments)
+        self.check(result, write.name, attempt.arguments, write)
+        if write.fails_with:
+            raise Fault(f"{write.name} was accepted at {self.isolation}")
         if write.sequel:
             self.command(write.sequel)
         attempt.outcome = "no row" if result.command_tuples == 0 else "accepted"
 
-    def execute(self, attempt):
-        name = attempt.write.name.encode()
+    def run_script(self, write, arguments):
+        escape = pq.Escaping(self.connection).escape_literal
+        literals = [b"NULL" if value is None else escape(value) for value in arguments]
+        return self.connection.exec_(re.sub(rb"\$(\d+)", lambda match: literals[int(match[1]) - 1], write.sql.encode()))
+
+    def execute(self, write, arguments):
+        name = write.name.encode()
         if name not in self.prepared:
-            self.check(self.connection.prepare(name, attempt.write.sql.encode()), attempt.write.name)
+            self.check(self.connection.prepare(name, write.sql.encode()), write.name)
             self.prepared.add(name)
-        return self.connection.exec_prepared(name, attempt.arguments)
+        return self.connection.exec_prepared(name, arguments)
 
     def copy(self, write, lines):
         self.check(self.connection.exec_(write.sql.encode()), write.name)
@@ -202,14 +220,14 @@ class Client:
     def command(self, sql):
         self.check(self.connection.exec_(sql.encode()), sql)
 
-    def check(self, result, statement, arguments=()):
+    def check(self, result, statement, arguments=(), write=None):
         if result.status != pq.ExecStatus.FATAL_ERROR:
             return
         if self.connection.status != pq.ConnStatus.OK:
             raise Disconnected(self.connection.error_message.decode())
         sqlstate = (result.error_field(pq.DiagnosticField.SQLSTATE) or b"").decode()
         source_file = (result.error_field(pq.DiagnosticField.SOURCE_FILE) or b"").decode()
-        outcome = outcome_of_error(sqlstate, source_file, self.phase, self.isolation)
+        outcome = outcome_of_error(sqlstate, source_file, self.phase, self.isolation, write)
         if outcome is None:
             raise Fault(
                 f"{sqlstate} from {source_file} at {self.isolation}, in {statement} {arguments}:\n"

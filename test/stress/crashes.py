@@ -38,6 +38,11 @@ def issue_receipts(connection, workload):
     connection.execute(RECEIPTS.format(table=workload.bookings))
 
 
+def loses_receipts(write):
+    """These take rows away and fire no row trigger."""
+    return "TRUNCATE" in write.sql or "DETACH" in write.sql
+
+
 def kill_after(run, server, transactions):
     with run.connect() as connection:
         [(first,)] = connection.execute(NEXT_TRANSACTION)
@@ -71,8 +76,7 @@ def crashing_storm(conninfo, workload, transactions, seed, clients, server, cras
     acknowledged = set()
     for number in range(crashes):
         phase = workload.phases[-1 - number % len(workload.phases)]
-        # TRUNCATE would take rows away without moving their receipts.
-        phase = replace(phase, writes=[write for write in phase.writes if "TRUNCATE" not in write.sql])
+        phase = replace(phase, writes=[write for write in phase.writes if not loses_receipts(write)])
         run = PhaseRun(conninfo, workload, phase, f"{seed} {number}")
         share = random.uniform(0.5, 1.5) * transactions / crashes
         report = run_phase(run, UNTIL_KILLED, clients, lambda run=run, share=share: kill_after(run, server, share))

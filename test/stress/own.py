@@ -7,7 +7,18 @@ from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
-from .builtin import between, each, lifetime
+from .statements import (
+    DEFER,
+    between,
+    each,
+    inheritance_attempts,
+    lifetime,
+    name_swaps,
+    rename_to_free_name,
+    schema_change,
+    script,
+    with_schema_changes,
+)
 from .workload import Phase, Workload, Write
 
 ROOMS = 3
@@ -15,6 +26,8 @@ ROOMS = 3
 NAMES = [f"room{number}" for number in range(ROOMS + 1)]
 NIGHTS = 8
 FIRST_NIGHT = date(2100, 1, 1)
+# Stays that begin on it have a partition that comes and goes.
+EVE = FIRST_NIGHT - timedelta(1)
 
 room = between(0, ROOMS - 1)
 tag = between(0, 31)
@@ -22,19 +35,24 @@ guests = between(1, 3)
 beds = between(2, 8)
 
 
-def setup(timing="immediate", partitioning=""):
-    common = f"""during => 'check_in, check_out', predicate => $$status <> 'cancelled'$$, expires => 'lapses',
-                 timing => '{timing}'"""
-    return f"""
-        CREATE EXTENSION IF NOT EXISTS resched CASCADE;
-        CREATE TABLE rooms (name text PRIMARY KEY, number integer NOT NULL, beds integer);
-        INSERT INTO rooms SELECT 'room' || n, n, 5 FROM generate_series(0, {ROOMS - 1}) n;
-        CREATE TABLE stays (id bigserial, room text REFERENCES rooms ON UPDATE CASCADE, check_in date, check_out date,
-                            guests integer, guide integer, tag integer, status text DEFAULT 'booked',
-                            lapses timestamptz, request integer, UNIQUE (request, check_in)) {partitioning};
-        SELECT resched.add_constraint('stays', key => 'room', amount => 'guests', capacity_column => 'rooms.beds',
-                                      name => 'enough_beds', {common});
-        SELECT resched.add_constraint('stays', key => 'guide', capacity => '2', name => 'enough_guides', {common})"""
+def constraint(timing, arguments):
+    return f"""SELECT resched.add_constraint('stays', {arguments}, during => 'check_in, check_out',
+                   predicate => $$status <> 'cancelled'$$, expires => 'lapses', timing => '{timing}')"""
+
+
+def enough_beds(timing):
+    return constraint(
+        timing, "name => 'enough_beds', key => 'room', amount => 'heads', capacity_column => 'rooms.beds'"
+    )
+
+
+def enough_guides(timing):
+    return constraint(timing, "name => 'enough_guides', key => 'guide', capacity => '2'")
+
+
+def setup(timing, partitioning=""):
+    tables = Path(__file__).with_name("own_hotel.sql").read_text()
+    return f"{tables.format(rooms=ROOMS, partitioning=partitioning)}{enough_beds(timing)}; {enough_guides(timing)}"
 
 
 def nights(random):
@@ -48,6 +66,14 @@ def guide(random):
 
 def stay(random):
     return room(random), *nights(random), guests(random), guide(random), tag(random)
+
+
+def eve_stay(random):
+    return room(random), EVE, nights(random)[0] + timedelta(1), 1, guide(random), tag(random)
+
+
+def new_name(random):
+    return random.choice(NAMES)
 
 
 def copy_lines(random):
@@ -66,18 +92,21 @@ def tagged(parameter):
 COLUMNS = "room, check_in, check_out, guests, guide, tag"
 
 
-def insert(column="", value=""):
-    return f"INSERT INTO stays ({COLUMNS}{column}) VALUES ({named(1)}, $2, $3, $4, $5, $6{value})"
+def insert(column="", value="", table="stays"):
+    return f"INSERT INTO {table} ({COLUMNS}{column}) VALUES ({named(1)}, $2, $3, $4, $5, $6{value})"
 
 
 def update(assignments):
     return f"UPDATE stays SET {assignments} WHERE id = {tagged(1)}"
 
 
+RENAME = rename_to_free_name("rooms", NAMES)
+SET_LIMIT = "UPDATE rooms SET beds = $2 WHERE number = $1"
 DELETE = Write("delete", 14, f"DELETE FROM stays WHERE id = {tagged(1)}", each(tag))
 
 INSERTS = [
     Write("insert", 16, insert(), stay),
+    Write("insert, before trigger", 2, insert(", amend", ", 'enlarge'"), stay),
     Write(
         "insert hold",
         6,
@@ -92,7 +121,8 @@ SINGLE_WRITES = [
     DELETE,
     Write("update guests", 5, update("guests = $2"), each(tag, guests)),
     Write("update length", 4, update("check_out = check_in + $2::integer"), each(tag, between(0, 4))),
-    Write("update room", 4, update(f"room = {named(2)}"), each(tag, room)),
+    Write("update room", 4, update(f"room = {named(2)}, party = NULL"), each(tag, room)),
+    Write("update, before trigger", 2, update("amend = 'enlarge'"), each(tag)),
     Write("update guide", 4, update("guide = $2"), each(tag, guide)),
     Write("cancel", 2, update("status = 'cancelled'"), each(tag)),
     Write("hold", 2, update("lapses = clock_timestamp() + $2"), each(tag, lifetime)),
@@ -113,7 +143,7 @@ SINGLE_WRITES = [
         stay,
         since_version=150000,
     ),
-    Write("set limit", 6, "UPDATE rooms SET beds = $2 WHERE number = $1", each(room, beds)),
+    Write("set limit", 6, SET_LIMIT, each(room, beds)),
     Write("lift limit", 0.2, "UPDATE rooms SET beds = NULL WHERE number = $1", each(room)),
 ]
 
@@ -131,7 +161,7 @@ COMPOUND_WRITES = [
     Write(
         "swap rooms",
         2,
-        f"""UPDATE stays a SET room = b.room FROM stays b
+        f"""UPDATE stays a SET room = b.room, party = b.party FROM stays b
             WHERE (a.id, b.id) IN (({tagged(1)}, {tagged(2)}), ({tagged(2)}, {tagged(1)}))""",
         each(tag, tag),
     ),
@@ -143,50 +173,124 @@ COMPOUND_WRITES = [
         f"WITH changed AS (UPDATE rooms SET beds = $7 WHERE number = $1) {insert()}",
         lambda random: (*stay(random), beds(random)),
     ),
+    Write("insert, after trigger", 2, insert(", amend", ", 'repeat'"), stay),
     Write(
-        "rename",
-        0.5,
-        "UPDATE rooms SET name = $2 WHERE number = $1",
-        each(room, lambda random: random.choice(NAMES)),
+        "insert for party",
+        4,
+        f"INSERT INTO stays (party, {COLUMNS}) SELECT id, room, $2, $3, $4, $5, $6 FROM parties WHERE id = $1",
+        stay,
     ),
+    Write(
+        "cascade",
+        2,
+        f"""UPDATE parties SET room = {named(2)}
+            WHERE id = $1 AND room <> {named(2)} AND id IN (SELECT party FROM stays)""",
+        each(room, room),
+    ),
+    Write("rename", 0.5, "UPDATE rooms SET name = $2 WHERE number = $1", each(room, new_name)),
+    script("insert, deferred rename", 0.5, [DEFER, insert(), RENAME], stay),
+    script("lower, deferred rename", 0.3, [DEFER, SET_LIMIT, RENAME], each(room, beds)),
+    *name_swaps("rooms", ROOMS),
     Write(
         "rename and set limit",
         0.5,
         "UPDATE rooms SET name = $2, beds = $3 WHERE number = $1",
-        each(room, lambda random: random.choice(NAMES), beds),
+        each(room, new_name, beds),
     ),
     Write("truncate", 0.02, "TRUNCATE stays", alone=True),
 ]
 
+DROP_KEY = "ALTER TABLE stays DROP CONSTRAINT stays_room_fkey"
+ADD_KEY = "ADD CONSTRAINT stays_room_fkey FOREIGN KEY (room) REFERENCES rooms ON UPDATE CASCADE"
+
+
+def schema_changes(timing):
+    return [
+        schema_change("drop foreign key", 0.05, [DROP_KEY], fails_with="2BP01"),
+        schema_change("replace foreign key", 0.1, [f"{DROP_KEY}, {ADD_KEY}"]),
+        schema_change("drop limit's table", 0.05, ["DROP TABLE rooms"], fails_with="2BP01"),
+        schema_change(
+            "disable, insert, add again",
+            0.2,
+            ["ALTER TABLE stays DISABLE TRIGGER enough_beds", insert(), enough_beds(timing)],
+            stay,
+        ),
+        schema_change(
+            "disable, lower, add again",
+            0.2,
+            ["ALTER TABLE rooms DISABLE TRIGGER USER", SET_LIMIT, enough_beds(timing)],
+            each(room, beds),
+        ),
+        schema_change(
+            "set expression",
+            0.2,
+            ["ALTER TABLE stays ALTER heads SET EXPRESSION AS (guests + (tag % 8 = $1)::integer)"],
+            each(between(0, 7)),
+            since_version=170000,
+        ),
+    ]
+
+
+CREATE_EVE = "CREATE TABLE eve (LIKE stays INCLUDING DEFAULTS INCLUDING GENERATED)"
+ATTACH_EVE = f"ALTER TABLE stays ATTACH PARTITION eve FOR VALUES FROM ('{EVE}') TO ('{FIRST_NIGHT}')"
+EVE_IS_THERE = frozenset({"42P07", "42710"})
+
+PARTITION_CHANGES = [
+    schema_change("attach empty", 0.2, [CREATE_EVE, ATTACH_EVE], key_errors=EVE_IS_THERE),
+    schema_change("attach rows", 0.5, [CREATE_EVE, insert(table="eve"), ATTACH_EVE], eve_stay, key_errors=EVE_IS_THERE),
+    schema_change("attach and fill", 0.5, [CREATE_EVE, ATTACH_EVE, insert()], eve_stay, key_errors=EVE_IS_THERE),
+    schema_change(
+        "detach", 0.6, ["ALTER TABLE stays DETACH PARTITION eve", "DROP TABLE eve"], key_errors=frozenset({"42P01"})
+    ),
+    Write("insert on the eve", 4, insert(), eve_stay, key_errors=frozenset({"23514"})),
+]
+
 ONLY_INSERTS = Phase("inserts", 1, [*INSERTS, replace(DELETE, weight=30, read_committed_only=True)], reads_rows=False)
 EVERYTHING = Phase(
-    "everything", 4, SINGLE_WRITES + COMPOUND_WRITES, writes_per_transaction=4, key_errors=frozenset({"23503", "23505"})
+    "everything", 3, SINGLE_WRITES + COMPOUND_WRITES, writes_per_transaction=4, key_errors=frozenset({"23503", "23505"})
 )
 
+
+def plain_phases(timing):
+    return [
+        ONLY_INSERTS,
+        Phase("single writes", 5, [*SINGLE_WRITES, MOVE]),
+        EVERYTHING,
+        with_schema_changes(EVERYTHING, schema_changes(timing) + inheritance_attempts("stays")),
+    ]
+
+
 PLAIN = Workload(
-    setup=setup(),
+    setup=setup("immediate"),
     audit=Path(__file__).with_name("own_audit.sql").read_text(),
     bookings="stays",
     tables=["stays", "rooms"],
-    phases=[ONLY_INSERTS, Phase("single writes", 5, [*SINGLE_WRITES, MOVE]), EVERYTHING],
+    phases=plain_phases("immediate"),
 )
 
 # Each deferrable constraint is a check of its own.
-DEFERRABLE = replace(PLAIN, setup=setup("deferrable"), phases=[replace(p, checks_per_row=2) for p in PLAIN.phases])
+DEFERRABLE = replace(
+    PLAIN, setup=setup("deferrable"), phases=[replace(phase, checks_per_row=2) for phase in plain_phases("deferrable")]
+)
 
+# With no default partition, which ATTACH would lock against every writer.
+MIDDLE = FIRST_NIGHT + timedelta(NIGHTS // 2)
 PARTITIONS = f"""PARTITION BY RANGE (check_in);
-    CREATE TABLE early PARTITION OF stays FOR VALUES FROM (MINVALUE) TO ('{FIRST_NIGHT + timedelta(NIGHTS // 2)}');
-    CREATE TABLE late PARTITION OF stays DEFAULT"""
+    CREATE TABLE early PARTITION OF stays FOR VALUES FROM ('{FIRST_NIGHT}') TO ('{MIDDLE}');
+    CREATE TABLE late PARTITION OF stays FOR VALUES FROM ('{MIDDLE}') TO (MAXVALUE)"""
+
+# At any isolation level, PostgreSQL raises 40001 for a row that has gone to another partition.
+ACROSS_PARTITIONS = replace(EVERYTHING, key_errors=EVERYTHING.key_errors | {"40001"})
 
 PARTITIONED = replace(
     PLAIN,
-    setup=setup(partitioning=PARTITIONS),
+    setup=setup("immediate", PARTITIONS),
     tables=["early", "late", "rooms"],
-    # At any isolation level, PostgreSQL raises 40001 for a row that has gone to another partition.
     phases=[
         ONLY_INSERTS,
         Phase("single writes", 5, SINGLE_WRITES),
-        replace(EVERYTHING, key_errors=EVERYTHING.key_errors | {"40001"}),
+        ACROSS_PARTITIONS,
+        with_schema_changes(ACROSS_PARTITIONS, schema_changes("immediate") + PARTITION_CHANGES),
     ],
 )
 

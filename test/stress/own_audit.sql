@@ -4,9 +4,9 @@ WITH nights AS MATERIALIZED (
     FROM stays, generate_series(0, check_out - check_in - 1) n
     WHERE status <> 'cancelled' AND (lapses IS NULL OR lapses > clock_timestamp())
 )
-SELECT 'beds', room, night, sum(guests)
+SELECT 'beds', room, night, sum(heads)
 FROM nights JOIN rooms ON rooms.name = room
-GROUP BY room, night, beds HAVING sum(guests) > beds
+GROUP BY room, night, beds HAVING sum(heads) > beds
 UNION ALL
 SELECT 'guide', guide::text, night, count(*)
 FROM nights WHERE guide IS NOT NULL

@@ -19,6 +19,12 @@ class Write:
     alone: bool = False
     # A statement that follows it in its transaction, as part of the same attempt.
     sequel: str | None = None
+    # Several statements, or one that takes no parameters.  It is not prepared: literals take the places of $1, $2...
+    is_script: bool = False
+    # The SQLSTATE of its refusal, if it must never succeed.
+    fails_with: str | None = None
+    # Beside the phase's.
+    key_errors: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
