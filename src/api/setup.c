@@ -6,6 +6,7 @@
 
 #include "utils/acl.h"
 
+#include "storage/lmgr.h"
 #include "guard/validate.h"
 #include "ledger/builtin.h"
 #include "ledger/rights.h"
@@ -22,6 +23,10 @@ resched_validate_tables(PG_FUNCTION_ARGS)
 
 	if (!owns_table(builtin->instances.loads->relid))
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, "bookings");
+	LockRelationOid(builtin->instances.loads->relid, ShareLock);
+	LockRelationOid(builtin->instances.bounds->relid, ShareLock);
+	LockRelationOid(builtin->instances.devices->relid, ShareLock);
+	LockRelationOid(builtin->quotas.bounds->relid, ShareLock);
 	validate_rule(&builtin->instances, NIL, HINT);
 	validate_rule(&builtin->quotas, NIL, HINT);
 	PG_RETURN_VOID();

@@ -248,3 +248,15 @@ def test_no_booking_is_charged_by_a_card_that_is_not_committed(race, change, dem
     assert booker.step(booking(demand, "wren", **columns)) == WAITS
     admin.do("ROLLBACK")
     assert booker.finish() == REFUSED
+
+
+def test_setup_holds_writers_back_from_what_was_changed_with_the_guard_off(race):
+    admin, booker = race.clients(2)
+    admin.begin(
+        "ALTER TABLE resched.capacities DISABLE TRIGGER within_capacity",
+        "UPDATE resched.capacities SET amount = 'seats=2'",
+        "SELECT resched.setup()",
+    )
+    wait_for_lock(booker, booking(8))
+    admin.do("COMMIT")
+    assert booker.finish() == REFUSED
