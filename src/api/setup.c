@@ -4,9 +4,9 @@
  */
 #include "postgres.h"
 
+#include "storage/lmgr.h"
 #include "utils/acl.h"
 
-#include "storage/lmgr.h"
 #include "guard/validate.h"
 #include "ledger/builtin.h"
 #include "ledger/rights.h"
@@ -23,6 +23,8 @@ resched_validate_tables(PG_FUNCTION_ARGS)
 
 	if (!owns_table(builtin->instances.loads->relid))
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, "bookings");
+
+	/* A writer in flight would see neither what we validate nor be seen by it. */
 	LockRelationOid(builtin->instances.loads->relid, ShareLock);
 	LockRelationOid(builtin->instances.bounds->relid, ShareLock);
 	LockRelationOid(builtin->instances.devices->relid, ShareLock);

@@ -173,6 +173,9 @@ add_subject(Change *change, Subject *subject)
 		return;
 	}
 	change->subjects = lappend(change->subjects, subject);
+	if (subject->source->may_tighten && subject->pins == PINS_OF_CARDS)
+		change->marks.key_hashes =
+			list_append_unique_int(change->marks.key_hashes, (int) key_hash(rule_key(subject->rule), subject->key));
 	if (change->is_superseded && subject->from == INSTANT_MIN)
 		add_later_names(change, subject);
 }
@@ -197,7 +200,7 @@ change_add_rule(Change *change, const Rule *rule, const Source *source)
 }
 
 void
-change_add_first_card(Change *change, const Rule *rule, const Version *card)
+change_add_unpinned(Change *change, const Rule *rule, const Version *card)
 {
 	Subject *subject = make_subject(change, rule, rule->devices, card, NULL);
 

@@ -47,8 +47,8 @@ extern Change change_begin(const TriggerData *trigger);
 /* Adds a rule of which the row's table is the given source. */
 extern void change_add_rule(Change *change, const Rule *rule, const Source *source);
 
-/* Adds that the row, a device, turns a pool into an instance with cards, on which its bookings must then fit. */
-extern void change_add_first_card(Change *change, const Rule *rule, const Version *card);
+/* Adds that the bookings without pins on the card's instance must fit on its cards. */
+extern void change_add_unpinned(Change *change, const Rule *rule, const Version *card);
 
 /* Reads one of the row's versions.  Returns false if there is none, or it holds nothing. */
 extern bool change_version(const Change *change, const Source *source, Standing standing, Version *version);

@@ -50,7 +50,7 @@ judge_account(const Account *account, const Growth *growth)
 
 /* All subjects are judged together, since a mark hides the change from all of them. */
 static Look
-look(const Change *change, const Probes *probes)
+look(const Change *change, Probes *probes)
 {
 	Reading reading = reading_begin_in_flight();
 	Look worst = {.finding = {.verdict = VERDICT_FITS}};
@@ -62,6 +62,8 @@ look(const Change *change, const Probes *probes)
 		Account *account;
 		Finding finding;
 
+		if (probes != NULL)
+			probes->key_hash = key_hash(rule_key(subject->rule), subject->key);
 		account = subject_read(subject, &reading, subject->pins, subject->growth.hull);
 		finding = judge_account(account, &subject->growth);
 		if (finding.verdict > worst.finding.verdict)

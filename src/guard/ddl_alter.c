@@ -78,13 +78,26 @@ are_all_empty(const List *relids)
 	return empty;
 }
 
+/* The name is not looked up again, since its schema may have been renamed while the command waited. */
+static List *
+attached_tables(Oid parent, const RangeVar *name)
+{
+	List *partitions = find_inheritance_children(parent, NoLock);
+	List *tables = NIL;
+	ListCell *cell;
+
+	foreach (cell, partitions)
+		if (is_newly_attached(lfirst_oid(cell)) && strcmp(get_rel_name(lfirst_oid(cell)), name->relname) == 0)
+			tables = list_concat(tables, find_all_inheritors(lfirst_oid(cell), NoLock, NULL));
+	return tables;
+}
+
 /* An empty partition holds nobody up, since each check looks for new partitions. */
 static void
 check_attach(Oid parent, const PartitionCmd *command)
 {
 	List *definitions = definitions_over(parent);
-	List *tables =
-		definitions == NIL ? NIL : find_all_inheritors(RangeVarGetRelid(command->name, NoLock, false), NoLock, NULL);
+	List *tables = definitions == NIL ? NIL : attached_tables(parent, command->name);
 	ListCell *cell;
 
 	if (are_all_empty(tables))
@@ -162,11 +175,15 @@ check_builtin(Oid relid, const char *column)
 	validate_rule(&builtin->quotas, NIL, REWRITE_HINT);
 }
 
+/* The server reports only the table that was named, though its children changed too. */
 static void
 check_builtin_column(ObjectAddress column)
 {
-	if (column.objectSubId > 0)
-		check_builtin(column.objectId, get_attname(column.objectId, (AttrNumber) column.objectSubId, false));
+	List *tables = column.objectSubId > 0 ? find_all_inheritors(column.objectId, NoLock, NULL) : NIL;
+	ListCell *cell;
+
+	foreach (cell, tables)
+		check_builtin(lfirst_oid(cell), get_attname(column.objectId, (AttrNumber) column.objectSubId, false));
 }
 
 /* "validated" lists the triggers done so far, since a command on a partitioned table comes once for each partition. */
@@ -241,7 +258,8 @@ static bool
 changes_function(const Node *statement)
 {
 	return IsA(statement, AlterFunctionStmt) ||
-		   (IsA(statement, CreateFunctionStmt) && ((const CreateFunctionStmt *) statement)->replace);
+		   (IsA(statement, CreateFunctionStmt) && ((const CreateFunctionStmt *) statement)->replace) ||
+		   (IsA(statement, DefineStmt) && ((const DefineStmt *) statement)->replace);
 }
 
 static void

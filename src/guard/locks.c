@@ -23,6 +23,7 @@
 #define TAG_MARK_COMMAND 0x3004
 #define TAG_FLEET_TURN 0x3005
 #define TAG_FUNCTIONS 0x3006
+#define TAG_MARK_COMMAND_KEY 0x3007
 #define TAG_MARK_ADDED 0x4000 /* plus the tuple's offset */
 #define TAG_MARK_REPLACED 0x8000
 
@@ -125,10 +126,21 @@ command_tag(TransactionId top, CommandId command)
 	return make_tag(MyDatabaseId, top, command, TAG_MARK_COMMAND);
 }
 
+/* Cards may have been accepted already, and only those of the instance that waits will be looked at again. */
+static LOCKTAG
+command_key_tag(TransactionId top, CommandId command, uint32 key_hash)
+{
+	return make_tag(key_hash, top, command, TAG_MARK_COMMAND_KEY);
+}
+
 static void
 for_each_mark(const Marks *marks, void (*action)(LOCKTAG))
 {
+	ListCell *cell;
+
 	action(command_tag(GetTopTransactionId(), marks->command));
+	foreach (cell, marks->key_hashes)
+		action(command_key_tag(GetTopTransactionId(), marks->command, (uint32) lfirst_int(cell)));
 	if (marks->added != NULL)
 		action(mark_tag(GetTopTransactionId(), marks->space, marks->relid, marks->added, false));
 	if (marks->replaced != NULL)
@@ -155,15 +167,18 @@ is_marked(const Probes *probes, const Version *version, bool replaced)
 }
 
 static bool
-is_command_marked(const Version *version)
+is_command_marked(const Probes *probes, const Version *version, bool on_key)
 {
-	return held_by_another(command_tag(SubTransGetTopmostTransaction(version->writer), version->command));
+	TransactionId top = SubTransGetTopmostTransaction(version->writer);
+
+	return held_by_another(on_key ? command_key_tag(top, version->command, probes->key_hash)
+								  : command_tag(top, version->command));
 }
 
 Probes
 probes_for(const Marks *marks)
 {
-	return (Probes){is_marked, is_command_marked, is_unclaimed, marks->space};
+	return (Probes){is_marked, is_command_marked, is_unclaimed, marks->space, 0};
 }
 
 Gate

@@ -72,6 +72,13 @@ had_cards(const Rule *rule, const Datum *instance)
 	return false;
 }
 
+/* Such a card takes any gpu_mem, even if it has no share to supply. */
+static bool
+takes_any_memory(const Version *device)
+{
+	return device_is_card(device) && !device_is_unhealthy(device) && !device_has_known_memory(device);
+}
+
 static void
 guard_device(Change *change, const Rule *rule)
 {
@@ -88,7 +95,9 @@ guard_device(Change *change, const Rule *rule)
 	else
 		change_add_rule(change, rule, rule->devices);
 	if (is_card && !stays && !had_cards(rule, new.values))
-		change_add_first_card(change, rule, &new);
+		change_add_unpinned(change, rule, &new);
+	if (has_old && !change->forced && takes_any_memory(&old) && !(stays && is_card))
+		change_add_unpinned(change, rule, &old);
 	check_change(change);
 	if (is_card && (!stays || (device_has_known_memory(&new) && !device_has_known_memory(&old))))
 		pin_upcoming_bookings(new.values[0]);

@@ -36,14 +36,6 @@ involves_new_rows(const Timeline *timeline, const Excess *excess)
 	return false;
 }
 
-/* A device can fail whatever is booked on it.  It is then listed with nothing to supply. */
-static bool
-is_on_failed_device(const Timeline *timeline, const Excess *excess)
-{
-	return dimension_class(timeline->dimensions, excess->dimension) == CLASS_PIN && excess->capacity == 0 &&
-		   timeline_named(timeline, ROLE_SUPPLY, excess->span)[excess->dimension];
-}
-
 static void
 name_violation(const Account *account, const Excess *excess, Report *report)
 {
@@ -70,8 +62,9 @@ report_violation(const Account *account, const Excess *excess, void *state)
 	const Reading *reading = account->reading;
 	Report *report = state;
 
+	/* A device can fail whatever is booked on it. */
 	if ((reading->new_tables != NIL && !involves_new_rows(&account->timeline, excess)) ||
-		is_on_failed_device(&account->timeline, excess))
+		bms_is_member(excess->dimension, account->devices.failed))
 		return;
 	if (excess->span.end <= rule_present(account->rule, reading->clock))
 	{

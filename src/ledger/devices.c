@@ -101,6 +101,8 @@ supply_pin(Account *account, const Version *version, PinKind kind, Amount amount
 										  (Pin){kind, DatumGetInt32(version->values[DEVICE_ORDINAL])});
 
 	timeline_hold(&account->timeline, dimension, device_is_unhealthy(version) ? 0 : amount);
+	if (device_is_unhealthy(version))
+		account->devices.failed = bms_add_member(account->devices.failed, dimension);
 	return dimension;
 }
 
@@ -201,6 +203,7 @@ devices_source(CacheEntry *cache)
 	source_add_column(source, "topology", JSONBOID);
 	source_add_column(source, "healthy", BOOLOID);
 	source->supplies = true;
+	source->may_tighten = true;
 	source->post = post_device;
 	source_finish(cache, source);
 	return source;

@@ -5,6 +5,8 @@
 #ifndef RESCHED_LEDGER_DEVICES_H
 #define RESCHED_LEDGER_DEVICES_H
 
+#include "nodes/bitmapset.h"
+
 #include "core/core_choice.h"
 #include "ledger/source.h"
 
@@ -30,6 +32,7 @@ typedef struct Devices
 	Cards cards;
 	Parts cores;
 	Parts nodes;
+	Bitmapset *failed; /* the dimensions of unhealthy devices */
 } Devices;
 
 /* Its key is the instance and then the kind. */

@@ -172,7 +172,8 @@ reading_probe(const Reading *reading, const Source *source, Version *version)
 		return true;
 	if (version->fragile)
 		return !probes->is_marked(probes, version, false) &&
-			   !(source->supplies ? probes->is_command_marked(version) : probes->is_unclaimed(version->writer));
+			   !(source->supplies ? probes->is_command_marked(probes, version, source->may_tighten)
+								  : probes->is_unclaimed(version->writer));
 	if (probes->is_marked(probes, version, true) || (source->supplies && probes->is_unclaimed(version->writer)))
 		stand(version, STANDING_SURE, NO_WRITER);
 	return true;

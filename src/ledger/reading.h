@@ -26,13 +26,14 @@ typedef struct Probes
 	/* Is the version's writer waiting to have this very change accepted? */
 	bool (*is_marked)(const struct Probes *probes, const Version *version, bool replaced);
 
-	/* Or another change made by the command that inserted it? */
-	bool (*is_command_marked)(const Version *version);
+	/* Or another change made by the command that inserted it, on any key or on the one that is read? */
+	bool (*is_command_marked)(const struct Probes *probes, const Version *version, bool on_key);
 
 	/* Is the transaction in progress, with every check still to come? */
 	bool (*is_unclaimed)(TransactionId xid);
 
 	uint32 mark_space;
+	uint32 key_hash; /* of the key that is read */
 } Probes;
 
 typedef struct Reading

@@ -99,6 +99,9 @@ typedef struct Source
 	/* Does a row give room, rather than take or limit it? */
 	bool supplies;
 
+	/* Can a row that supplies also leave less room, as an instance's first card does? */
+	bool may_tighten;
+
 	/* Will an index on the key do, without the window? */
 	bool few_per_key;
 

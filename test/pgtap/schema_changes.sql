@@ -112,7 +112,12 @@ SELECT throws_ok('DROP FUNCTION resched.overlapping CASCADE; ' || command, '23P0
       ALTER TABLE resched.capacities ALTER amount TYPE resched.resources USING 'cpu=1'; ALTER TABLE resched.bookings RENAME away TO member$$,
     $$CREATE TABLE capacities (LIKE resched.capacities INCLUDING DEFAULTS);
       CREATE INDEX fresh ON capacities USING gist (instance, during);
-      ALTER TABLE resched.capacities RENAME TO old_capacities; ALTER TABLE capacities SET SCHEMA resched$$]) command;
+      ALTER TABLE resched.capacities RENAME TO old_capacities; ALTER TABLE capacities SET SCHEMA resched$$,
+    $$CREATE TABLE base (); ALTER TABLE resched.capacities INHERIT base; ALTER TABLE resched.capacities RENAME amount TO old;
+      ALTER TABLE base ADD amount resched.resources DEFAULT 'cpu=1'$$,
+    $$CREATE TABLE base (demand resched.resources, wanted resched.resources);
+      ALTER TABLE resched.bookings ADD wanted resched.resources DEFAULT 'cpu=999'; ALTER TABLE resched.bookings INHERIT base;
+      ALTER TABLE base RENAME demand TO old; ALTER TABLE base RENAME wanted TO demand$$]) command;
 SELECT lives_ok($$ALTER TABLE resched.capacities ALTER amount TYPE resched.resources USING amount OPERATOR(resched.+) 'cpu=1'$$,
                 'a rewrite that fits is accepted');
 
@@ -132,6 +137,13 @@ SELECT is_empty($$SELECT FROM pg_trigger WHERE tgrelid = 'resched.bookings'::reg
 SELECT resched.set_capacity('kestrel', 'cpu=1', force => true);
 SELECT lives_ok('ALTER TABLE resched.bookings ADD token uuid DEFAULT gen_random_uuid(); SELECT resched.setup()',
                 'a forced excess stops no change that has nothing to do with it');
+
+CREATE AGGREGATE pick(integer) (sfunc = int4smaller, stype = integer);
+CREATE FUNCTION all_set(flags integer[]) RETURNS boolean IMMUTABLE RETURN (SELECT pick(flag) > 0 FROM unnest(flags) flag);
+CREATE TABLE flagged AS SELECT 1 AS room, tstzrange(NULL, NULL) AS during, '{0,1}'::integer[] AS flags FROM generate_series(1, 2);
+SELECT resched.add_constraint('flagged', 'room', 'during', capacity => 1, predicate => 'all_set(flags)');
+SELECT throws_ok('CREATE OR REPLACE AGGREGATE pick(integer) (sfunc = int4larger, stype = integer)', '23P01', NULL,
+                 'an aggregate beneath a predicate is followed too');
 
 -- setup() puts changed objects right, and leaves the others alone.
 CREATE VIEW objects AS

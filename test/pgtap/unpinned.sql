@@ -1,6 +1,6 @@
 -- Every live booking's gpu and gpu_mem is counted against cards, however the row came about.
 \ir setup.psql
-SELECT plan(41);
+SELECT plan(44);
 SELECT resched.setup();
 
 CREATE FUNCTION day(n integer DEFAULT 0) RETURNS tstzrange
@@ -33,6 +33,14 @@ SELECT throws_ok($$SELECT add_cards('thirds', 2)$$, '23P01', NULL, 'cards on whi
 SELECT lives_ok($$SELECT add_cards('thirds', 3)$$, 'enough of them are not');
 SELECT add_pool('memory', 'gpu=2, gpu_mem=300Gi'), put('memory', 'gpu=2, gpu_mem=300Gi');
 SELECT throws_ok($$SELECT add_cards('memory', 2, '80GB')$$, '23P01', NULL, 'nor may they have too little memory');
+
+SELECT add_pool('vague', 'gpu=2, gpu_mem=160Gi'), put('vague', 'gpu_mem=150Gi');
+INSERT INTO resched.devices (instance, kind, ordinal, memory, share)
+VALUES ('vague', 'gpu', 0, 80 * 2^30, 1), ('vague', 'gpu', 1, 80 * 2^30, 1), ('vague', 'gpu', 2, NULL, 0);
+SELECT throws_ok(command || $$ WHERE instance = 'vague' AND ordinal = 2$$, '23P01', NULL, 'the card of unknown memory is needed: ' || command)
+FROM unnest(ARRAY['DELETE FROM resched.devices', $$UPDATE resched.devices SET kind = 'cpu'$$]) command;
+SELECT throws_ok($$ALTER TABLE resched.devices ALTER share TYPE numeric USING share * (instance <> 'old')::integer$$, '23P01', NULL,
+                 'a card that is rewritten to supply nothing has not failed');
 
 -- One that has begun keeps its history, and is counted without pins.
 SELECT add_pool('busy', 'gpu=2, cpu=8');

@@ -64,6 +64,19 @@ def test_a_partition_with_rows_waits_for_those_who_were_checked_without_it(clien
     assert admin.finish() == outcome
 
 
+def test_a_partition_is_checked_though_its_name_passes_to_another_table(conn, clients):
+    writer, admin, _ = clients
+    conn.execute("CREATE SCHEMA staging; ALTER TABLE february SET SCHEMA staging")
+    conn.execute(f"INSERT INTO staging.february VALUES {IN_FEBRUARY}, {IN_FEBRUARY}")
+    conn.execute("CREATE TABLE rooms (id integer PRIMARY KEY); INSERT INTO rooms VALUES (1)")
+    conn.execute("ALTER TABLE stays ADD FOREIGN KEY (room) REFERENCES rooms")
+    writer.begin("DELETE FROM rooms WHERE false")
+    wait_for_lock(admin, ATTACH.replace("february", "staging.february"))
+    conn.execute("ALTER SCHEMA staging RENAME TO loaded; CREATE SCHEMA staging; CREATE TABLE staging.february ()")
+    writer.do("COMMIT")
+    assert admin.finish() == REFUSED
+
+
 def test_a_deletion_in_flight_makes_no_room_for_a_partition(clients):
     _, writer, admin = clients
     admin.do(f"INSERT INTO february VALUES {IN_FEBRUARY}", f"INSERT INTO stays VALUES {ACROSS}")
@@ -228,6 +241,28 @@ def test_first_cards_and_a_booking_that_would_not_fit_on_them_wait_for_each_othe
     assert second.step(other_write) == WAITS
     first.do(ending)
     assert second.finish() == outcome
+
+
+def test_first_cards_count_while_another_instances_cards_wait(race):
+    race.given(*(f"SELECT resched.set_capacity('{name}', 'gpu=2')" for name in ("kestrel", "osprey")))
+    race.given(*(booking("gpu=0.6", name) for name in ("kestrel", "osprey") * 2))
+    late, in_the_way, admin = race.clients(3)
+    late.begin("SET CONSTRAINTS ALL DEFERRED", booking("gpu=0.6"))
+    in_the_way.begin(booking("gpu=0.6", "osprey"))
+    assert admin.step(f"{CARDS}, ('osprey', 'gpu', 0), ('osprey', 'gpu', 1)") == WAITS
+    assert late.step("COMMIT") == WAITS
+    in_the_way.do("ROLLBACK")
+    assert (admin.finish(), late.finish()) == (DONE, REFUSED)
+
+
+def test_a_booker_does_not_wait_for_cards_that_wait_for_it(race):
+    race.given("SELECT resched.set_capacity('kestrel', 'gpu=2')", booking("gpu=0.6"), booking("gpu=0.6"))
+    booker, admin = race.clients(2)
+    booker.begin(booking("gpu=0.6"), "SET CONSTRAINTS ALL DEFERRED", booking("gpu=0.1"))
+    admin.begin(booking(1, "osprey"))
+    assert admin.step(CARDS) == WAITS
+    booker.do("COMMIT")
+    assert admin.finish() == REFUSED
 
 
 @pytest.mark.parametrize(
