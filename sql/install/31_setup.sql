@@ -95,6 +95,8 @@ BEGIN
           AND CASE WHEN w.name IS NOT NULL THEN pg_get_triggerdef(t.oid) <> w.command
                    ELSE p.pronamespace = 'resched_internal'::regnamespace AND p.proname NOT IN ('guard_rows', 'guard_limit') END
     LOOP
+        -- Unlike DROP TRIGGER, this fails while checks are pending, which would be lost.
+        EXECUTE format('ALTER TABLE %s DISABLE TRIGGER %I', outdated.relation, outdated.tgname);
         EXECUTE format('DROP TRIGGER IF EXISTS %I ON %s', outdated.tgname, outdated.relation);
         IF outdated.tgenabled = 'A' THEN
             fired_always := fired_always || format('%s.%s', outdated.relname, outdated.proname);

@@ -221,12 +221,30 @@ drop_trigger(const Definition *definition)
 		psprintf("DROP TRIGGER %s ON %s", quote_identifier(definition->name), qualified_name(definition->relid)));
 }
 
+/* They would be lost with the trigger. */
+static void
+require_no_pending_checks(Oid relid)
+{
+	List *tables = OidIsValid(relid) ? find_all_inheritors(relid, NoLock, NULL) : NIL;
+	ListCell *cell;
+
+	foreach (cell, tables)
+		if (AfterTriggerPendingOnRel(lfirst_oid(cell)))
+			ereport(ERROR,
+					errcode(ERRCODE_OBJECT_IN_USE),
+					errmsg("cannot change \"public_load\" while table \"%s\" has pending trigger events",
+						   get_rel_name(relid)),
+					errhint("Run SET CONSTRAINTS ALL IMMEDIATE first."));
+}
+
 /* A constraint trigger cannot be altered. */
 static Definition *
 set_public_load(Definition *stored, bool public_load)
 {
 	if (stored->public_load == public_load)
 		return stored;
+	require_no_pending_checks(stored->relid);
+	require_no_pending_checks(stored->other_relid);
 	drop_trigger(stored);
 	stored->public_load = public_load;
 	return create_constraint(stored);

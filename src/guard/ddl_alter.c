@@ -78,18 +78,27 @@ are_all_empty(const List *relids)
 	return empty;
 }
 
-/* The name is not looked up again, since its schema may have been renamed while the command waited. */
+/*
+ * The name is not looked up again, since its schema may have been renamed while the command waited.  It only spares
+ * what the transaction attached earlier, unless another event trigger has renamed the table.
+ */
 static List *
 attached_tables(Oid parent, const RangeVar *name)
 {
 	List *partitions = find_inheritance_children(parent, NoLock);
-	List *tables = NIL;
+	List *named = NIL;
+	List *all = NIL;
 	ListCell *cell;
 
 	foreach (cell, partitions)
-		if (is_newly_attached(lfirst_oid(cell)) && strcmp(get_rel_name(lfirst_oid(cell)), name->relname) == 0)
-			tables = list_concat(tables, find_all_inheritors(lfirst_oid(cell), NoLock, NULL));
-	return tables;
+	{
+		List *tables = is_newly_attached(lfirst_oid(cell)) ? find_all_inheritors(lfirst_oid(cell), NoLock, NULL) : NIL;
+
+		all = list_concat(all, tables);
+		if (tables != NIL && strcmp(get_rel_name(lfirst_oid(cell)), name->relname) == 0)
+			named = list_concat(named, tables);
+	}
+	return named != NIL ? named : all;
 }
 
 /* An empty partition holds nobody up, since each check looks for new partitions. */
@@ -155,6 +164,18 @@ builtin_if_whole(void)
 	return builtin;
 }
 
+/* Tables that all lack it are waiting for setup(). */
+static void
+require_guard(const Rule *rule, Oid relid)
+{
+	if (relid != rule->parent->relid && !table_has_guard(relid) &&
+		(table_has_guard(rule->loads->relid) || table_has_guard(rule->bounds->relid)))
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("table resched.%s cannot be replaced by one that has no guard", get_rel_name(relid)),
+				errhint("Have resched.setup() make the table, and copy the rows into it."));
+}
+
 /*
  * The built-in tables and their columns are found by name, so a rename can
  * bring other rows too.  Anything may have changed while one was missing.
@@ -173,6 +194,7 @@ check_builtin(Oid relid, const char *column)
 		return;
 	validate_rule(&builtin->instances, NIL, REWRITE_HINT);
 	validate_rule(&builtin->quotas, NIL, REWRITE_HINT);
+	require_guard(&builtin->instances, relid);
 }
 
 /* The server reports only the table that was named, though its children changed too. */
@@ -241,7 +263,7 @@ check_subcommand(Oid relid, const CollectedATSubcmd *subcommand, List **validate
 	}
 }
 
-/* Other rows may count once a function that a predicate calls has been changed. */
+/* Other rows may count once a function that a predicate calls has been changed, or has got a namesake. */
 static void
 check_function(Oid function)
 {
@@ -254,18 +276,10 @@ check_function(Oid function)
 		validate_constraint(lfirst_oid(cell), NIL, REWRITE_HINT);
 }
 
-static bool
-changes_function(const Node *statement)
-{
-	return IsA(statement, AlterFunctionStmt) ||
-		   (IsA(statement, CreateFunctionStmt) && ((const CreateFunctionStmt *) statement)->replace) ||
-		   (IsA(statement, DefineStmt) && ((const DefineStmt *) statement)->replace);
-}
-
 static void
 check_simple_command(const Node *statement, ObjectAddress object)
 {
-	if (changes_function(statement))
+	if (object.classId == ProcedureRelationId)
 		check_function(object.objectId);
 	else if (object.classId != RelationRelationId)
 		return;
@@ -273,18 +287,22 @@ check_simple_command(const Node *statement, ObjectAddress object)
 		check_inheritance(object.objectId);
 	else if (IsA(statement, RenameStmt) && object.objectSubId > 0)
 		check_builtin_column(object);
-	else if (IsA(statement, RenameStmt) || IsA(statement, AlterObjectSchemaStmt))
+	else if (IsA(statement, RenameStmt) || IsA(statement, AlterObjectSchemaStmt) || IsA(statement, CreateTableAsStmt))
 		check_builtin(object.objectId, NULL);
 }
 
 static void
 check_alter_table(Oid relid, const List *subcommands, List **validated)
 {
+	List *tables;
 	ListCell *cell;
 
 	if (get_rel_relkind(relid) == RELKIND_PARTITIONED_INDEX)
 		return;
-	note_altered_table(relid);
+	tables =
+		get_rel_relkind(relid) == RELKIND_RELATION ? find_all_inheritors(relid, NoLock, NULL) : list_make1_oid(relid);
+	foreach (cell, tables)
+		note_altered_table(lfirst_oid(cell));
 	foreach (cell, subcommands)
 		check_subcommand(relid, lfirst(cell), validated);
 }
@@ -312,8 +330,9 @@ static bool
 may_concern_a_rule(const Node *statement)
 {
 	return IsA(statement, AlterTableStmt) || IsA(statement, CreateStmt) || IsA(statement, CreateForeignTableStmt) ||
-		   IsA(statement, CreateSchemaStmt) || changes_function(statement) || IsA(statement, RenameStmt) ||
-		   IsA(statement, AlterObjectSchemaStmt);
+		   IsA(statement, CreateTableAsStmt) || IsA(statement, CreateSchemaStmt) ||
+		   IsA(statement, CreateFunctionStmt) || IsA(statement, AlterFunctionStmt) || IsA(statement, DefineStmt) ||
+		   IsA(statement, RenameStmt) || IsA(statement, AlterObjectSchemaStmt);
 }
 
 /* ON ddl_command_end */

@@ -11,6 +11,7 @@
 
 #include "core/excess.h"
 #include "guard/refusal.h"
+#include "guard/transaction.h"
 #include "guard/triggers.h"
 #include "ledger/builtin.h"
 #include "ledger/env.h"
@@ -54,6 +55,7 @@ resched_guard_truncate(PG_FUNCTION_ARGS)
 
 	if (RelationGetRelid(trigger->tg_relation) != source->relid || !TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
 		refuse_misplaced_trigger(trigger);
+	note_altered_table(source->relid);
 	reading = reading_begin_in_flight();
 	reading.pins = source == rule->devices ? PINS_ALL : PINS_NONE;
 	future = (Span){reading.clock, INSTANT_MAX};

@@ -7,11 +7,13 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/transam.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_language.h"
 #include "catalog/pg_opclass.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
@@ -20,6 +22,7 @@
 #include "utils/builtins.h"
 #include "utils/catcache.h"
 #include "utils/fmgroids.h"
+#include "utils/formatting.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -131,6 +134,38 @@ object_dependents(Oid catalog, Oid object)
 	ScanKeyData keys[] = {oid_key(Anum_pg_depend_refclassid, catalog), oid_key(Anum_pg_depend_refobjid, object)};
 
 	return scan_catalog(DependRelationId, DependReferenceIndexId, NULL, keys, lengthof(keys));
+}
+
+static bool
+mentions(HeapTuple function, const char *name)
+{
+	bool is_null;
+	Datum body = SysCacheGetAttr(PROCOID, function, Anum_pg_proc_prosrc, &is_null);
+	char *source = TextDatumGetCString(body);
+
+	return strstr(asc_tolower(source, strlen(source)), asc_tolower(name, strlen(name))) != NULL;
+}
+
+List *
+immutable_functions_mentioning(const char *name)
+{
+	ScanKeyData made_by_users;
+	List *functions;
+	List *found = NIL;
+	ListCell *cell;
+
+	ScanKeyInit(
+		&made_by_users, Anum_pg_proc_oid, BTGreaterEqualStrategyNumber, F_OIDGE, ObjectIdGetDatum(FirstNormalObjectId));
+	functions = scan_catalog(ProcedureRelationId, ProcedureOidIndexId, NULL, &made_by_users, 1);
+	foreach (cell, functions)
+	{
+		Form_pg_proc form = (Form_pg_proc) GETSTRUCT((HeapTuple) lfirst(cell));
+
+		if (form->provolatile == PROVOLATILE_IMMUTABLE && form->prolang != ClanguageId && mentions(lfirst(cell), name))
+			found = lappend_oid(found, form->oid);
+	}
+	list_free_deep(functions);
+	return found;
 }
 
 static List *

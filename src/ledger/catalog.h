@@ -29,6 +29,9 @@ extern HeapTuple catalog_row_even_if_deleted(Oid catalog, Oid index, Oid oid);
 /* Rows of pg_depend. */
 extern List *object_dependents(Oid catalog, Oid object);
 
+/* Users' functions whose source has the name in it, in any case. */
+extern List *immutable_functions_mentioning(const char *name);
+
 /* The tables that it is a partition of or inherits from, directly or not. */
 extern List *table_ancestors(Oid relid);
 

@@ -10,6 +10,7 @@
 #include "catalog/pg_proc.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
+#include "utils/lsyscache.h"
 
 #include "ledger/catalog.h"
 #include "ledger/stored_triggers.h"
@@ -60,10 +61,15 @@ typedef struct Users
 	List *triggers;
 } Users;
 
+/* The server records nothing of what a body that is given as a string calls, so the name is looked for there. */
 static void
 find_users(Oid catalog, Oid object, Users *users)
 {
 	List *dependents = object_dependents(catalog, object);
+	bool is_function = catalog == ProcedureRelationId;
+	List *mentioning = is_function && func_volatile(object) != PROVOLATILE_IMMUTABLE
+						   ? NIL
+						   : immutable_functions_mentioning(is_function ? get_func_name(object) : get_opname(object));
 	ListCell *cell;
 
 	check_stack_depth();
@@ -78,6 +84,9 @@ find_users(Oid catalog, Oid object, Users *users)
 				 !list_member_oid(users->callers, dependent->objid))
 			find_users(dependent->classid, dependent->objid, users);
 	}
+	foreach (cell, mentioning)
+		if (!list_member_oid(users->callers, lfirst_oid(cell)))
+			find_users(ProcedureRelationId, lfirst_oid(cell), users);
 }
 
 List *

@@ -138,12 +138,39 @@ SELECT resched.set_capacity('kestrel', 'cpu=1', force => true);
 SELECT lives_ok('ALTER TABLE resched.bookings ADD token uuid DEFAULT gen_random_uuid(); SELECT resched.setup()',
                 'a forced excess stops no change that has nothing to do with it');
 
+SELECT resched.set_capacity('kestrel', 'cpu=999');
 CREATE AGGREGATE pick(integer) (sfunc = int4smaller, stype = integer);
 CREATE FUNCTION all_set(flags integer[]) RETURNS boolean IMMUTABLE RETURN (SELECT pick(flag) > 0 FROM unnest(flags) flag);
 CREATE TABLE flagged AS SELECT 1 AS room, tstzrange(NULL, NULL) AS during, '{0,1}'::integer[] AS flags FROM generate_series(1, 2);
 SELECT resched.add_constraint('flagged', 'room', 'during', capacity => 1, predicate => 'all_set(flags)');
 SELECT throws_ok('CREATE OR REPLACE AGGREGATE pick(integer) (sfunc = int4larger, stype = integer)', '23P01', NULL,
                  'an aggregate beneath a predicate is followed too');
+
+CREATE FUNCTION least_flag() RETURNS integer IMMUTABLE RETURN 1;
+CREATE OR REPLACE FUNCTION all_set(flags integer[]) RETURNS boolean IMMUTABLE LANGUAGE sql AS 'SELECT public.Least_Flag() <= ALL (flags)';
+SELECT throws_ok('CREATE OR REPLACE FUNCTION least_flag() RETURNS integer IMMUTABLE RETURN 0', '23P01', NULL,
+                 'and a function that a body in quotes calls');
+
+CREATE TABLE slots (room integer, during tstzrange) PARTITION BY LIST (room);
+CREATE TABLE staged AS SELECT 1 AS room, tstzrange(NULL, NULL) AS during FROM generate_series(1, 2);
+\set guard_slots 'SELECT resched.add_constraint(''slots'', ''room'', ''during'', capacity => 1, timing => ''deferred'', validate => false'
+:guard_slots);
+CREATE FUNCTION name_partition() RETURNS event_trigger LANGUAGE plpgsql
+AS $$BEGIN IF to_regclass('staged') IS NOT NULL THEN ALTER TABLE staged RENAME TO slots_1; END IF; END$$;
+SELECT throws_ok($$CREATE EVENT TRIGGER name_partition ON ddl_command_end EXECUTE FUNCTION name_partition();
+                   ALTER TABLE slots ATTACH PARTITION staged FOR VALUES IN (1)$$, '23P01', NULL, 'a partition that a trigger renames is checked');
+CREATE TABLE slots_rest PARTITION OF slots DEFAULT;
+SELECT throws_ok(format('INSERT INTO slots TABLE staged; %s, public_load => true)', :'guard_slots'), '55006', NULL,
+                 'add_constraint drops no pending check');
+SELECT throws_ok($$DROP TRIGGER within_capacity ON resched.bookings;
+                   CREATE CONSTRAINT TRIGGER within_capacity AFTER INSERT ON resched.bookings INITIALLY DEFERRED
+                       FOR EACH ROW EXECUTE FUNCTION resched_internal.guard();
+                   INSERT INTO resched.bookings (instance, during, demand) VALUES ('kestrel', '(,)', 'cpu=1000');
+                   SELECT resched.setup()$$, '55006', NULL, 'nor does setup()');
+SELECT throws_ok($$SET LOCAL client_min_messages = error; ALTER TABLE resched.quotas RENAME TO old_quotas; $$ || command, '0A000', NULL,
+                 'a copy cannot replace a built-in table')
+FROM unnest(ARRAY['CREATE TABLE resched.quotas AS TABLE resched.old_quotas',
+                  'CREATE TABLE quotas (LIKE resched.old_quotas); ALTER TABLE quotas SET SCHEMA resched']) command;
 
 -- setup() puts changed objects right, and leaves the others alone.
 CREATE VIEW objects AS

@@ -144,11 +144,12 @@ def test_the_questions(hotel):
 )
 @pytest.mark.parametrize("window", ["tstzrange", "tsrange", "daterange"])
 def test_types_of_key_and_window(conn, key, one_key, other_key, window):
-    conn.add_notice_handler(lambda notice: pytest.fail(notice.message_primary))
+    notices = []
+    conn.add_notice_handler(lambda notice: notices.append(notice.message_primary))
     conn.execute(f"""
         CREATE TYPE mood AS ENUM ('calm', 'wild'); CREATE DOMAIN positive AS integer CHECK (VALUE > 0);
         {"CREATE EXTENSION citext;" if key == "citext" else ""}
-        CREATE TABLE t (k {key}, "Site" text DEFAULT 'x', w {window} DEFAULT '[2130-01-01,2130-01-03)');
+        CREATE TABLE t (k {key} NOT NULL, "Site" text NOT NULL DEFAULT 'x', w {window} DEFAULT '[2130-01-01,2130-01-03)');
         SELECT resched.add_constraint('t', 'K, Site', 'w', capacity => 2);
         INSERT INTO t VALUES ({one_key}), ({one_key}), ({other_key})
     """)
@@ -157,6 +158,7 @@ def test_types_of_key_and_window(conn, key, one_key, other_key, window):
         conn.execute(f"INSERT INTO t VALUES ({one_key})")
     remaining = "SELECT resched.remaining('t', ROW({}, 'x'), '[2130-01-02,)'::{})"
     assert [one(conn, remaining.format(value, window)) for value in (one_key, other_key)] == [0, 1]
+    assert notices == []
 
 
 @pytest.mark.parametrize(("bounds", "touching", "within"), [("[)", 0, 1), ("[]", 1, 1), ("(]", 0, 1), ("()", 0, 0)])

@@ -165,6 +165,21 @@ def test_what_was_removed_before_a_schema_change_pays_for_nothing_after_it(conn,
             conn.execute(f"INSERT INTO stays VALUES {IN_FEBRUARY if ATTACH in script else ACROSS}")
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        f"""DELETE FROM resched.bookings; TRUNCATE resched.capacities;
+            INSERT INTO resched.capacities (instance, amount) VALUES ('kestrel', 'seats=2'); {booking(8)}""",
+        "ALTER TABLE base ADD token uuid DEFAULT gen_random_uuid(); UPDATE resched.capacities SET amount = 'seats=2'",
+    ],
+    ids=["truncated", "rewritten through a parent"],
+)
+def test_capacity_that_leaves_no_trace_is_missed_all_the_same(race, change):
+    race.given(booking(8), "CREATE TABLE base (); ALTER TABLE resched.capacities INHERIT base")
+    with refused():
+        race.given(change)
+
+
 def test_a_lowering_is_checked_after_its_table_is_rewritten(race):
     race.given(booking(8))
     with refused():
