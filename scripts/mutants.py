@@ -83,8 +83,8 @@ MUTANTS = {
     ),
     "clock-of-the-transaction": Mutant(
         "src/ledger/reading.c",
-        "GetCurrentTimestamp(), .in_flight",
-        "GetCurrentTransactionStartTimestamp(), .in_flight",
+        "GetCurrentTimestamp(), .in_flight = true};",
+        "GetCurrentTransactionStartTimestamp(), .in_flight = true};",
         interleavings("a_confirmation_that_publishes_after_the_room_was_resold_is_refused"),
     ),
     "confirming-is-not-growth": Mutant(
@@ -113,14 +113,14 @@ MUTANTS = {
     ),
     "count-own-replaced-version": Mutant(
         "src/ledger/reading.c",
-        "stand(version, STANDING_REMOVED, NO_WRITER)",
-        "stand(version, STANDING_MAYBE, version->xmax)",
+        "(version))\n\t\treturn stand(version, STANDING_REMOVED, NO_WRITER)",
+        "(version))\n\t\treturn stand(version, STANDING_MAYBE, version->xmax)",
         interleavings("an_update_does_not_wait_for_its_own_replaced_version"),
     ),
     "ignore-raises-in-flight": Mutant(
         "src/ledger/reading.c",
-        "source->supplies ? probes->is_command_marked(version) :",
-        "",
+        "!(source->supplies ? probes->is_command_marked(",
+        "!(false ? probes->is_command_marked(",
         interleavings("a_booking_waits_for_a_raise_in_flight[COMMIT-done]"),
     ),
     "wait-without-probing": Mutant(
@@ -186,14 +186,14 @@ MUTANTS = {
     ),
     "choose-only-once": Mutant(
         "src/guard/choose.c",
-        "while ((old == NULL &&",
-        "if ((old == NULL &&",
+        "while ((is_insert &&",
+        "if ((is_insert &&",
         choosers("after_a_wait_the_card_is_chosen_again[insert]"),
     ),
     "book-gives-up": Mutant(
         "src/api/fulfil.c",
-        "++state->lost_races > MAX_LOST_RACES",
-        "true",
+        "++state->lost_races <= MAX_LOST_RACES",
+        "false",
         choosers("book_chooses_again_when_it_loses_the_room_that_it_chose"),
     ),
     "turn-outlives-statement": Mutant(
@@ -258,8 +258,8 @@ MUTANTS = {
     ),
     "no-mark-of-the-command": Mutant(
         "src/guard/locks.c",
-        "return held_by_another(command_tag(",
-        "return false && held_by_another(command_tag(",
+        "return held_by_another(on_key",
+        "return false && held_by_another(on_key",
         interleavings("a_waiting_lowering_is_not_waited_for"),
     ),
     "judge-only-what-was-lowered": Mutant(
@@ -270,18 +270,18 @@ MUTANTS = {
     ),
     "retry-chooses-at-once": Mutant(
         "src/guard/choose.c",
-        "old == NULL && booking->member <= 1",
+        "is_insert && booking->member <= 1",
         "false",
         interleavings("a_retry_chooses_its_card_after_its_twin_has_ended"),
     ),
     "capacity-pays-for-load": Mutant(
         "src/core/sweep.h",
-        "if (added_load > 0 ||",
-        "if ((added_load > 0 && sweep->timeline->bounding != BOUNDED_BY_SUPPLY) ||",
+        "if (level_gains_load(level) ||",
+        "if ((level_gains_load(level) && sweep->timeline->bounding != BOUNDED_BY_SUPPLY) ||",
         ways_in("capacity_that_makes_good_an_excess_pays_for_no_new_load"),
     ),
     "swap-takes-other-cards": Mutant(
-        "src/guard/choose.c",
+        "src/guard/choose_cards.c",
         "request.must_keep = true;",
         "request.must_keep = choice->stays;",
         ways_in("bookings_on_the_same_card_of_two_instances_can_swap"),

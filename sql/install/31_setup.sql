@@ -38,6 +38,8 @@ BEGIN
              'finds the capacity of an instance in a window'),
             ('devices_ordinal_key', 'devices', true, 'btree (instance, kind, ordinal)',
              'finds the devices of an instance'),
+            ('devices_failed_idx', 'devices', false, 'btree (instance) WHERE (NOT healthy)',
+             'finds the failed devices of an instance'),
             ('quotas_owner_idx', 'quotas', false, 'btree (owner)',
              'finds the quotas of an owner')
         ) AS i (name, relation, is_unique, definition, description),

@@ -79,68 +79,136 @@ END
 $$;
 COMMENT ON FUNCTION resched_internal.end_bookings IS 'the writes of cancel() and release()';
 
--- No distance can be measured to or from an open end, which is NULL or infinite.
-CREATE FUNCTION resched_internal.moved_bound(own timestamptz, named timestamptz, wanted timestamptz) RETURNS timestamptz
-LANGUAGE sql STABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' AS $$
-    SELECT CASE WHEN isfinite(named) IS NOT TRUE THEN CASE WHEN isfinite(own) THEN own ELSE wanted END
-                WHEN isfinite(wanted) THEN own + (wanted - named)
-                ELSE wanted END
-$$;
-COMMENT ON FUNCTION resched_internal.moved_bound IS 'the new start or end of one member of a group, in elapsed time';
-
 CREATE FUNCTION resched_internal.local_instant(local timestamp, zone text) RETURNS timestamptz
 AS 'MODULE_PATHNAME', 'resched_local_instant' LANGUAGE C STABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION resched_internal.local_instant IS 'as AT TIME ZONE, but the first of a repeated time, as a series takes it';
 
--- A member of a series starts later by as much as the booking that was named, on the clock of the series' zone.  Its
--- length changes by as much elapsed time, so both its ends drift alike when the move passes a clock change.
-CREATE FUNCTION resched_internal.moved_window(own tstzrange, named tstzrange, wanted tstzrange, zone text) RETURNS tstzrange
-LANGUAGE plpgsql STABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' AS $$
+-- An occurrence whose time the clocks skipped shows another.  The rest of its series tells which was meant.
+CREATE FUNCTION resched_internal.meant_local(bound timestamptz, zone text, series_times time[]) RETURNS timestamp
+LANGUAGE sql STABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT coalesce(min(meant), timezone(zone, bound))
+    FROM unnest(series_times) t, LATERAL (SELECT timezone(zone, bound)::date + t) m (meant)
+    WHERE resched_internal.local_instant(meant, zone) = bound
+$$;
+COMMENT ON FUNCTION resched_internal.meant_local IS 'the local time at which an occurrence was meant to start or end';
+
+-- A member's start or end moves by as much as that of the booking that was named, on the clock of the series' zone.  No
+-- distance can be measured to or from an open end, which is NULL or infinite.
+CREATE FUNCTION resched_internal.moved_bound(own timestamptz, named timestamptz, wanted timestamptz, zone text, series_times time[])
+RETURNS timestamptz LANGUAGE sql STABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT CASE WHEN isfinite(named) IS NOT TRUE THEN CASE WHEN isfinite(own) THEN own ELSE wanted END
+                WHEN isfinite(wanted) IS NOT TRUE OR own = named THEN wanted
+                WHEN isfinite(own) IS NOT TRUE OR wanted = named THEN own
+                ELSE resched_internal.local_instant(
+                    resched_internal.meant_local(own, zone, series_times)
+                    + (timezone(zone, wanted) - resched_internal.meant_local(named, zone, series_times)), zone) END
+$$;
+COMMENT ON FUNCTION resched_internal.moved_bound IS 'the new start or end of one member of a group';
+
+-- One that the clocks would skip or turn round keeps the elapsed length that it would have had.
+CREATE FUNCTION resched_internal.moved_window(own tstzrange, named tstzrange, wanted tstzrange, zone text, start_times time[], end_times time[])
+RETURNS tstzrange LANGUAGE plpgsql STABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' AS $$
 DECLARE
-    starts CONSTANT timestamptz := resched_internal.moved_bound(lower(own), lower(named), lower(wanted));
-    drift interval := '0';
+    starts timestamptz;
+    ends timestamptz;
 BEGIN
     IF wanted IS NULL OR own = named THEN
         RETURN coalesce(wanted, own);
     END IF;
-    IF isfinite(starts) AND isfinite(lower(named)) AND lower(wanted) <> lower(named) THEN
-        drift := resched_internal.local_instant(
-                     timezone(zone, lower(own)) + (timezone(zone, lower(wanted)) - timezone(zone, lower(named))), zone) - starts;
+    starts := resched_internal.moved_bound(lower(own), lower(named), lower(wanted), zone, start_times);
+    ends := resched_internal.moved_bound(upper(own), upper(named), upper(wanted), zone, end_times);
+    IF ends <= starts AND isfinite(lower(own)) AND isfinite(lower(named)) AND isfinite(upper(named)) THEN
+        ends := starts + (upper(own) - lower(own)) + (upper(wanted) - lower(wanted)) - (upper(named) - lower(named));
     END IF;
-    RETURN tstzrange(starts + drift, resched_internal.moved_bound(upper(own), upper(named), upper(wanted)) + drift);
+    RETURN tstzrange(starts, ends);
 END
 $$;
 COMMENT ON FUNCTION resched_internal.moved_window IS 'the new window of one member of a group';
 
-CREATE FUNCTION resched_internal.reschedule(booking bigint, wanted tstzrange, size resched.resources, whole_group boolean)
-RETURNS bigint[] LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    ids bigint[] := resched_internal.lock_bookings(booking, whole_group);
-    named CONSTANT tstzrange := (SELECT during FROM resched.bookings WHERE id = booking);
-    elapsed CONSTANT tstzrange := tstzrange(NULL, resched_internal.present());
-    zone CONSTANT text := (SELECT coalesce(request ->> 'time_zone', 'UTC') FROM resched.bookings WHERE id = booking);
-    running bigint[];
+CREATE FUNCTION resched_internal.refuse_elapsed_change(is_resize boolean) RETURNS void
+LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    PERFORM resched_internal.require_not_cancelled(booking), resched_internal.check_bound(coalesce(wanted, named), size);
-    ids := ARRAY(SELECT id FROM resched.bookings
-                 WHERE id = ANY (ids) AND (id = booking OR state <> 'cancelled' AND NOT during <@ elapsed));
-    running := ARRAY(SELECT id FROM resched.bookings
-                     WHERE id = ANY (ids) AND state = 'confirmed' AND resched.resources_ne(demand, size)
-                       AND resched_internal.meets(during, elapsed) AND NOT during <@ elapsed
-                       AND NOT resched_internal.moved_window(during, named, wanted, zone) <@ elapsed);
-    IF EXISTS (SELECT FROM resched.bookings
-               WHERE id = ANY (running)
-                 AND resched_internal.moved_window(during, named, wanted, zone) * elapsed <> during * elapsed) THEN
+    IF is_resize THEN
         RAISE invalid_parameter_value USING
             MESSAGE = 'a running booking cannot be given another start as it is resized',
             HINT = 'Keep its start, or release it and book anew.';
+    ELSIF has_table_privilege('resched.capacities', 'UPDATE') THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'reschedule does not change the elapsed time of a confirmed booking',
+            HINT = 'Keep its start, or release it and book anew.  To correct the past, use UPDATE.';
+    END IF;
+    RAISE insufficient_privilege USING
+        MESSAGE = 'only an admin can change the elapsed time of a confirmed booking',
+        HINT = 'Keep its start, or release it and book anew.';
+END
+$$;
+COMMENT ON FUNCTION resched_internal.refuse_elapsed_change IS 'the error of a reschedule() that would change the past';
+
+-- The members that are not over, and the one that was named.  One that is running keeps its window unless it keeps its past.
+CREATE FUNCTION resched_internal.planned_moves(booking bigint, ids bigint[], wanted tstzrange, elapsed tstzrange)
+RETURNS TABLE (id bigint, during tstzrange, has_begun boolean, stays boolean)
+LANGUAGE sql STABLE CALLED ON NULL INPUT SET search_path = pg_catalog, pg_temp AS $$
+    WITH named AS (
+        SELECT during, coalesce(request ->> 'time_zone', 'UTC') AS zone FROM resched.bookings WHERE id = booking
+    ), series AS (
+        SELECT array_agg(DISTINCT timezone(zone, lower(b.during))::time) FILTER (WHERE isfinite(lower(b.during))) AS starts,
+               array_agg(DISTINCT timezone(zone, upper(b.during))::time) FILTER (WHERE isfinite(upper(b.during))) AS ends
+        FROM resched.bookings b, named WHERE b.id = ANY (ids) AND zone <> 'UTC'
+    )
+    SELECT b.id, CASE WHEN stays THEN b.during ELSE moved END, has_begun, stays
+    FROM resched.bookings b, named n, series s,
+         resched_internal.moved_window(b.during, n.during, wanted, zone, coalesce(s.starts, '{}'), coalesce(s.ends, '{}')) moved,
+         LATERAL (SELECT b.state = 'confirmed' AND resched_internal.meets(b.during, elapsed)) h (has_begun),
+         LATERAL (SELECT has_begun AND moved * elapsed <> b.during * elapsed) k (stays)
+    WHERE b.id = ANY (ids) AND (b.id = booking OR b.state <> 'cancelled' AND NOT b.during <@ elapsed)
+$$;
+COMMENT ON FUNCTION resched_internal.planned_moves IS 'the window that reschedule() would give each member of a group';
+
+-- The guard's hint would name a window for one of them, with the others staying where they are.
+CREATE FUNCTION resched_internal.move_bookings(ids bigint[], windows tstzrange[], size resched.resources) RETURNS void
+LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    detail text;
+    broken text;
+BEGIN
+    UPDATE resched.bookings b SET during = m.during, demand = coalesce(size, demand)
+    FROM unnest(ids, windows) m (id, during) WHERE b.id = m.id;
+EXCEPTION WHEN exclusion_violation THEN
+    IF cardinality(ids) = 1 THEN
+        RAISE;
+    END IF;
+    GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, broken = CONSTRAINT_NAME;
+    RAISE exclusion_violation USING
+        MESSAGE = SQLERRM, DETAIL = detail, SCHEMA = 'resched', TABLE = 'bookings', CONSTRAINT = broken,
+        HINT = 'Ask for less, or reschedule the members one by one.';
+END
+$$;
+COMMENT ON FUNCTION resched_internal.move_bookings IS 'gives bookings new windows, and a new demand if there is one';
+
+CREATE FUNCTION resched_internal.reschedule(booking bigint, wanted tstzrange, size resched.resources, whole_group boolean)
+RETURNS bigint[] LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    members CONSTANT bigint[] := resched_internal.lock_bookings(booking, whole_group);
+    elapsed CONSTANT tstzrange := tstzrange(NULL, resched_internal.present());
+    plan record;
+BEGIN
+    PERFORM resched_internal.require_not_cancelled(booking),
+            resched_internal.check_bound(coalesce(wanted, (SELECT during FROM resched.bookings WHERE id = booking)), size);
+    SELECT array_agg(m.id) AS ids, array_agg(m.during) AS windows, array_agg(is_resize) AS splits,
+           bool_and(m.stays) OR bool_or(is_resize AND (m.during <@ elapsed OR b.during <@ elapsed)) AS changes_past,
+           bool_or(is_resize AND NOT m.during <@ elapsed AND NOT b.during <@ elapsed) AS resizes
+    INTO plan
+    FROM resched_internal.planned_moves(booking, members, wanted, elapsed) m JOIN resched.bookings b USING (id),
+         LATERAL (SELECT m.has_begun AND resched.resources_ne(b.demand, size) IS TRUE) r (is_resize);
+    IF plan.changes_past THEN
+        PERFORM resched_internal.refuse_elapsed_change(plan.resizes);
     END IF;
 
-    UPDATE resched.bookings SET during = resched_internal.moved_window(during, named, wanted, zone), demand = coalesce(size, demand)
-    WHERE id = ANY (ids) AND id <> ALL (running);
-    PERFORM resched_internal.split_booking(id, size, upper(resched_internal.moved_window(during, named, wanted, zone)))
-    FROM resched.bookings WHERE id = ANY (running);
-    RETURN ids;
+    PERFORM resched_internal.move_bookings(array_agg(m.id), array_agg(m.during), size)
+    FROM unnest(plan.ids, plan.windows, plan.splits) m (id, during, splits) WHERE NOT m.splits;
+    PERFORM resched_internal.split_booking(m.id, size, upper(m.during))
+    FROM unnest(plan.ids, plan.windows, plan.splits) m (id, during, splits) WHERE m.splits;
+    RETURN plan.ids;
 END
 $$;
 COMMENT ON FUNCTION resched_internal.reschedule IS 'the writes of reschedule()';

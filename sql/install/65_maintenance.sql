@@ -14,4 +14,4 @@ COMMENT ON FUNCTION resched.block IS 'takes an instance out of service for a win
 CREATE FUNCTION resched.relocate(instance text, during tstzrange DEFAULT NULL, apply boolean DEFAULT false)
 RETURNS TABLE (id bigint, instance text, pins resched.resources, moved boolean, reason text)
 AS 'MODULE_PATHNAME', 'resched_relocate' LANGUAGE C VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE COST 10000 ROWS 10;
-COMMENT ON FUNCTION resched.relocate IS 'proposes, or makes, moves for the bookings on a blocked instance or an unhealthy device';
+COMMENT ON FUNCTION resched.relocate IS 'proposes, or makes, moves for the bookings on a blocked or closed instance or an unhealthy device';

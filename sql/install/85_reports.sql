@@ -16,6 +16,11 @@ CREATE FUNCTION resched_internal.report_bounds(during tstzrange, step interval, 
 AS 'MODULE_PATHNAME', 'resched_report_bounds' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL SAFE;
 COMMENT ON FUNCTION resched_internal.report_bounds IS 'the instants that bound the steps of a report';
 
+CREATE FUNCTION resched_internal.takings(instance text, during tstzrange, demand resched.resources, pins resched.resources, exclusive boolean)
+RETURNS TABLE (during tstzrange, amount resched.resources)
+AS 'MODULE_PATHNAME', 'resched_takings' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED ROWS 1;
+COMMENT ON FUNCTION resched_internal.takings IS 'what a booking takes from others, in rows that add up';
+
 -- Unlike utilization() this names owners, so it reads the bookings with SQL, under the caller's row security.
 CREATE FUNCTION resched_internal.usage(within tstzrange, only_owner text, bounds timestamptz[])
 RETURNS TABLE (owner text, during tstzrange, dimension text, hours numeric, bookings bigint)
@@ -26,16 +31,16 @@ DECLARE
 BEGIN
     RETURN QUERY
     WITH live AS (
-        SELECT b.id, b.owner, b.instance, b.during * within AS during, b.demand, b.exclusive
+        SELECT b.id, b.owner, b.instance, b.during * within AS during, b.demand, b.pins, b.exclusive,
+               b.exclusive OR resched.amount(b.demand, 'gpu') + resched.amount(b.demand, 'gpu_mem') > 0 AS may_take_more
         FROM resched.overlapping(within) b
         WHERE b.state <> 'blocked' AND (only_owner IS NULL OR b.owner = only_owner)
     ), held AS (
-        SELECT b.id, b.owner, b.during, b.demand FROM live b
+        SELECT b.id, b.owner, b.during, b.demand FROM live b WHERE NOT b.may_take_more
         UNION ALL
-        -- An exclusive booking also uses whatever the instance has beyond its demand.
-        SELECT b.id, b.owner, t.during, resched.excess(t.capacity, b.demand)
-        FROM (SELECT * FROM live e WHERE e.exclusive AND e.instance IN (SELECT i.name FROM resched.instances i) OFFSET 0) b,
-             resched.timeline(b.instance, b.during) t
+        SELECT b.id, b.owner, t.during, t.amount
+        FROM (SELECT * FROM live e WHERE e.may_take_more OFFSET 0) b,
+             resched_internal.takings(b.instance, b.during, b.demand, b.pins, b.exclusive) t
     ), half_open AS (
         SELECT h.id, h.owner, h.demand,
                coalesce(lower(h.during) + tick * (NOT lower_inc(h.during))::integer, '-infinity') AS starts,

@@ -4,7 +4,7 @@
 -- btree_gist's schema is on the path, and others may be able to write there.
 SET LOCAL search_path = pg_catalog, pg_temp;
 
-DROP FUNCTION resched_internal.table_has;
+DROP FUNCTION resched_internal.table_has, resched_internal.moved_bound, resched_internal.moved_window;
 
 -- These gain arguments or columns.  The old ones go once their rights and the view have passed to the new.
 ALTER FUNCTION resched.add_constraint RENAME TO old_add_constraint;
@@ -180,6 +180,8 @@ BEGIN
              'finds the capacity of an instance in a window'),
             ('devices_ordinal_key', 'devices', true, 'btree (instance, kind, ordinal)',
              'finds the devices of an instance'),
+            ('devices_failed_idx', 'devices', false, 'btree (instance) WHERE (NOT healthy)',
+             'finds the failed devices of an instance'),
             ('quotas_owner_idx', 'quotas', false, 'btree (owner)',
              'finds the quotas of an owner')
         ) AS i (name, relation, is_unique, definition, description),
@@ -354,6 +356,132 @@ END
 $$;
 COMMENT ON FUNCTION resched.setup IS 'creates the tables, or brings them up to date';
 
+CREATE FUNCTION resched_internal.meant_local(bound timestamptz, zone text, series_times time[]) RETURNS timestamp
+LANGUAGE sql STABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT coalesce(min(meant), timezone(zone, bound))
+    FROM unnest(series_times) t, LATERAL (SELECT timezone(zone, bound)::date + t) m (meant)
+    WHERE resched_internal.local_instant(meant, zone) = bound
+$$;
+COMMENT ON FUNCTION resched_internal.meant_local IS 'the local time at which an occurrence was meant to start or end';
+
+CREATE FUNCTION resched_internal.moved_bound(own timestamptz, named timestamptz, wanted timestamptz, zone text, series_times time[])
+RETURNS timestamptz LANGUAGE sql STABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT CASE WHEN isfinite(named) IS NOT TRUE THEN CASE WHEN isfinite(own) THEN own ELSE wanted END
+                WHEN isfinite(wanted) IS NOT TRUE OR own = named THEN wanted
+                WHEN isfinite(own) IS NOT TRUE OR wanted = named THEN own
+                ELSE resched_internal.local_instant(
+                    resched_internal.meant_local(own, zone, series_times)
+                    + (timezone(zone, wanted) - resched_internal.meant_local(named, zone, series_times)), zone) END
+$$;
+COMMENT ON FUNCTION resched_internal.moved_bound IS 'the new start or end of one member of a group';
+
+CREATE FUNCTION resched_internal.moved_window(own tstzrange, named tstzrange, wanted tstzrange, zone text, start_times time[], end_times time[])
+RETURNS tstzrange LANGUAGE plpgsql STABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' AS $$
+DECLARE
+    starts timestamptz;
+    ends timestamptz;
+BEGIN
+    IF wanted IS NULL OR own = named THEN
+        RETURN coalesce(wanted, own);
+    END IF;
+    starts := resched_internal.moved_bound(lower(own), lower(named), lower(wanted), zone, start_times);
+    ends := resched_internal.moved_bound(upper(own), upper(named), upper(wanted), zone, end_times);
+    IF ends <= starts AND isfinite(lower(own)) AND isfinite(lower(named)) AND isfinite(upper(named)) THEN
+        ends := starts + (upper(own) - lower(own)) + (upper(wanted) - lower(wanted)) - (upper(named) - lower(named));
+    END IF;
+    RETURN tstzrange(starts, ends);
+END
+$$;
+COMMENT ON FUNCTION resched_internal.moved_window IS 'the new window of one member of a group';
+
+CREATE FUNCTION resched_internal.refuse_elapsed_change(is_resize boolean) RETURNS void
+LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF is_resize THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'a running booking cannot be given another start as it is resized',
+            HINT = 'Keep its start, or release it and book anew.';
+    ELSIF has_table_privilege('resched.capacities', 'UPDATE') THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'reschedule does not change the elapsed time of a confirmed booking',
+            HINT = 'Keep its start, or release it and book anew.  To correct the past, use UPDATE.';
+    END IF;
+    RAISE insufficient_privilege USING
+        MESSAGE = 'only an admin can change the elapsed time of a confirmed booking',
+        HINT = 'Keep its start, or release it and book anew.';
+END
+$$;
+COMMENT ON FUNCTION resched_internal.refuse_elapsed_change IS 'the error of a reschedule() that would change the past';
+
+CREATE FUNCTION resched_internal.planned_moves(booking bigint, ids bigint[], wanted tstzrange, elapsed tstzrange)
+RETURNS TABLE (id bigint, during tstzrange, has_begun boolean, stays boolean)
+LANGUAGE sql STABLE CALLED ON NULL INPUT SET search_path = pg_catalog, pg_temp AS $$
+    WITH named AS (
+        SELECT during, coalesce(request ->> 'time_zone', 'UTC') AS zone FROM resched.bookings WHERE id = booking
+    ), series AS (
+        SELECT array_agg(DISTINCT timezone(zone, lower(b.during))::time) FILTER (WHERE isfinite(lower(b.during))) AS starts,
+               array_agg(DISTINCT timezone(zone, upper(b.during))::time) FILTER (WHERE isfinite(upper(b.during))) AS ends
+        FROM resched.bookings b, named WHERE b.id = ANY (ids) AND zone <> 'UTC'
+    )
+    SELECT b.id, CASE WHEN stays THEN b.during ELSE moved END, has_begun, stays
+    FROM resched.bookings b, named n, series s,
+         resched_internal.moved_window(b.during, n.during, wanted, zone, coalesce(s.starts, '{}'), coalesce(s.ends, '{}')) moved,
+         LATERAL (SELECT b.state = 'confirmed' AND resched_internal.meets(b.during, elapsed)) h (has_begun),
+         LATERAL (SELECT has_begun AND moved * elapsed <> b.during * elapsed) k (stays)
+    WHERE b.id = ANY (ids) AND (b.id = booking OR b.state <> 'cancelled' AND NOT b.during <@ elapsed)
+$$;
+COMMENT ON FUNCTION resched_internal.planned_moves IS 'the window that reschedule() would give each member of a group';
+
+CREATE FUNCTION resched_internal.move_bookings(ids bigint[], windows tstzrange[], size resched.resources) RETURNS void
+LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    detail text;
+    broken text;
+BEGIN
+    UPDATE resched.bookings b SET during = m.during, demand = coalesce(size, demand)
+    FROM unnest(ids, windows) m (id, during) WHERE b.id = m.id;
+EXCEPTION WHEN exclusion_violation THEN
+    IF cardinality(ids) = 1 THEN
+        RAISE;
+    END IF;
+    GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, broken = CONSTRAINT_NAME;
+    RAISE exclusion_violation USING
+        MESSAGE = SQLERRM, DETAIL = detail, SCHEMA = 'resched', TABLE = 'bookings', CONSTRAINT = broken,
+        HINT = 'Ask for less, or reschedule the members one by one.';
+END
+$$;
+COMMENT ON FUNCTION resched_internal.move_bookings IS 'gives bookings new windows, and a new demand if there is one';
+
+CREATE OR REPLACE FUNCTION resched_internal.reschedule(booking bigint, wanted tstzrange, size resched.resources, whole_group boolean)
+RETURNS bigint[] LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    members CONSTANT bigint[] := resched_internal.lock_bookings(booking, whole_group);
+    elapsed CONSTANT tstzrange := tstzrange(NULL, resched_internal.present());
+    plan record;
+BEGIN
+    PERFORM resched_internal.require_not_cancelled(booking),
+            resched_internal.check_bound(coalesce(wanted, (SELECT during FROM resched.bookings WHERE id = booking)), size);
+    SELECT array_agg(m.id) AS ids, array_agg(m.during) AS windows, array_agg(is_resize) AS splits,
+           bool_and(m.stays) OR bool_or(is_resize AND (m.during <@ elapsed OR b.during <@ elapsed)) AS changes_past,
+           bool_or(is_resize AND NOT m.during <@ elapsed AND NOT b.during <@ elapsed) AS resizes
+    INTO plan
+    FROM resched_internal.planned_moves(booking, members, wanted, elapsed) m JOIN resched.bookings b USING (id),
+         LATERAL (SELECT m.has_begun AND resched.resources_ne(b.demand, size) IS TRUE) r (is_resize);
+    IF plan.changes_past THEN
+        PERFORM resched_internal.refuse_elapsed_change(plan.resizes);
+    END IF;
+
+    PERFORM resched_internal.move_bookings(array_agg(m.id), array_agg(m.during), size)
+    FROM unnest(plan.ids, plan.windows, plan.splits) m (id, during, splits) WHERE NOT m.splits;
+    PERFORM resched_internal.split_booking(m.id, size, upper(m.during))
+    FROM unnest(plan.ids, plan.windows, plan.splits) m (id, during, splits) WHERE m.splits;
+    RETURN plan.ids;
+END
+$$;
+COMMENT ON FUNCTION resched_internal.reschedule IS 'the writes of reschedule()';
+
+COMMENT ON FUNCTION resched.relocate IS 'proposes, or makes, moves for the bookings on a blocked or closed instance or an unhealthy device';
+
 CREATE FUNCTION resched.add_constraint(
     relation regclass,
     key text,
@@ -380,6 +508,49 @@ AS 'MODULE_PATHNAME', 'resched_constraints_on' LANGUAGE C STABLE STRICT PARALLEL
 COMMENT ON FUNCTION resched_internal.constraints_on IS 'the rows of the view constraints for one table';
 
 COMMENT ON FUNCTION resched.violations(regclass, text, text) IS 'the same, with windows as text; by default all, but for those in the past of a limit that is a column';
+
+CREATE FUNCTION resched_internal.takings(instance text, during tstzrange, demand resched.resources, pins resched.resources, exclusive boolean)
+RETURNS TABLE (during tstzrange, amount resched.resources)
+AS 'MODULE_PATHNAME', 'resched_takings' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED ROWS 1;
+COMMENT ON FUNCTION resched_internal.takings IS 'what a booking takes from others, in rows that add up';
+
+CREATE OR REPLACE FUNCTION resched_internal.usage(within tstzrange, only_owner text, bounds timestamptz[])
+RETURNS TABLE (owner text, during tstzrange, dimension text, hours numeric, bookings bigint)
+LANGUAGE plpgsql STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_custom_plan SET jit = off AS $$
+DECLARE
+    tick CONSTANT interval := '1 microsecond';
+BEGIN
+    RETURN QUERY
+    WITH live AS (
+        SELECT b.id, b.owner, b.instance, b.during * within AS during, b.demand, b.pins, b.exclusive,
+               b.exclusive OR resched.amount(b.demand, 'gpu') + resched.amount(b.demand, 'gpu_mem') > 0 AS may_take_more
+        FROM resched.overlapping(within) b
+        WHERE b.state <> 'blocked' AND (only_owner IS NULL OR b.owner = only_owner)
+    ), held AS (
+        SELECT b.id, b.owner, b.during, b.demand FROM live b WHERE NOT b.may_take_more
+        UNION ALL
+        SELECT b.id, b.owner, t.during, t.amount
+        FROM (SELECT * FROM live e WHERE e.may_take_more OFFSET 0) b,
+             resched_internal.takings(b.instance, b.during, b.demand, b.pins, b.exclusive) t
+    ), half_open AS (
+        SELECT h.id, h.owner, h.demand,
+               coalesce(lower(h.during) + tick * (NOT lower_inc(h.during))::integer, '-infinity') AS starts,
+               coalesce(upper(h.during) + tick * upper_inc(h.during)::integer, 'infinity') AS ends
+        FROM held h
+    )
+    SELECT h.owner::text, tstzrange(nullif(bounds[n], '-infinity'), nullif(bounds[n + 1], 'infinity')), a.dimension,
+           trim_scale(sum(a.amount * (extract(epoch FROM least(h.ends, bounds[n + 1]))
+                                      - extract(epoch FROM greatest(h.starts, bounds[n])))) / 3600),
+           count(DISTINCT h.id)
+    FROM half_open h, resched.amounts(h.demand) a,
+         generate_series(width_bucket(h.starts, bounds), least(width_bucket(h.ends - tick, bounds), cardinality(bounds) - 1)) n
+    WHERE a.amount > 0
+    GROUP BY h.owner, n, a.dimension
+    ORDER BY h.owner COLLATE "C", n, a.dimension COLLATE "C";
+END
+$$;
+COMMENT ON FUNCTION resched_internal.usage IS 'usage(), given the bounds of its steps';
 
 CREATE FUNCTION resched_internal.view_differs(view regclass, query text) RETURNS boolean
 LANGUAGE plpgsql VOLATILE STRICT SET search_path = pg_catalog, pg_temp AS $$

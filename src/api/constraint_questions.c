@@ -282,10 +282,10 @@ resched_first_opening(PG_FUNCTION_ARGS)
 	const Rule *rule = rule_argument(fcinfo, 5);
 	TimeType type = rule_time_type(rule);
 	Reading reading = reading_of_statement();
-	Account *account =
-		account_create(rule, &reading, dimensions_create(&server_env), key_argument(fcinfo, rule, &reading));
+	const Datum *key = key_argument(fcinfo, rule, &reading);
+	Dimensions *dimensions = dimensions_create(&server_env);
 	Datum amount = convert_by_text(required_argument(fcinfo, 2, "amount"), argument_type(fcinfo, 2), resources_type());
-	Ask ask = ask_create(account->timeline.dimensions, resources_from_datum(amount), false, (Models){0}, 0);
+	Ask ask = ask_create(dimensions, resources_from_datum(amount), false, (Models){0}, 0);
 	Quest quest = {
 		duration_from_interval(DatumGetIntervalP(required_argument(fcinfo, 3, "duration")), type, "duration"),
 		range_argument(fcinfo, 4, "within", rule),
@@ -295,7 +295,7 @@ resched_first_opening(PG_FUNCTION_ARGS)
 
 	if (quest.within.start == INSTANT_MIN)
 		quest.within.start = local_present(reading.clock, type);
-	if (!account_opening(account, &ask, &quest, &found))
+	if (!table_opening(rule, &reading, key, &ask, dimensions, &quest, &found))
 		PG_RETURN_NULL();
 	PG_RETURN_DATUM(window_result(found, type, get_fn_expr_rettype(fcinfo->flinfo)));
 }

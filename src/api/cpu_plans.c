@@ -17,14 +17,14 @@ VERSIONED_FUNCTION(resched_cpu_plans);
 VERSIONED_FUNCTION(resched_shared_cpus);
 
 /* The search for the booking that has given pins. */
-typedef struct Holder
+typedef struct CoreHolder
 {
 	Resources pins;
 	Span window;
 	Instant now;
 	int64 id;
 	Amount overlap; /* with the window; 0 until one is found */
-} Holder;
+} CoreHolder;
 
 static Amount
 ram_argument(FunctionCallInfo fcinfo, int position)
@@ -41,7 +41,7 @@ ram_argument(FunctionCallInfo fcinfo, int position)
 static void
 consider_holder(const Source *source, const Version *version, void *state)
 {
-	Holder *holder = state;
+	CoreHolder *holder = state;
 	Span common = span_intersect(version->span, holder->window);
 	Amount overlap = (Amount) common.end - common.start;
 	int64 id = DatumGetInt64(version->values[BOOKING_ID]);
@@ -62,9 +62,9 @@ consider_holder(const Source *source, const Version *version, void *state)
 static void
 ignore_holder(const Inquiry *inquiry, Datum instance, Span span, Resources pins)
 {
-	Holder *holder = palloc(sizeof(Holder));
+	CoreHolder *holder = palloc(sizeof(CoreHolder));
 
-	*holder = (Holder){.pins = pins, .window = span, .now = inquiry->reading->clock};
+	*holder = (CoreHolder){.pins = pins, .window = span, .now = inquiry->reading->clock};
 	scan_source(inquiry->builtin->instances.loads,
 				&(Selection){.key = &instance, .key_count = 1, .span = span},
 				inquiry->reading,

@@ -34,6 +34,32 @@ enter_scratch(void)
 		AllocSetContextCreate(CurrentMemoryContext, "resched instance", ALLOCSET_DEFAULT_SIZES));
 }
 
+/* A booking takes the same on most instances, so the owner's other bookings are seldom read again. */
+typedef struct QuotaAnswer
+{
+	Resources takings;
+	bool allowed;
+	MemoryContext context;
+} QuotaAnswer;
+
+static bool
+quotas_allow(const Inquiry *inquiry, const Account *account, Span span, const Placement *placement, QuotaAnswer *last)
+{
+	Resources takings;
+	MemoryContext caller;
+
+	if (inquiry->wish.owner == (Datum) 0)
+		return true;
+	takings = inquiry_takings(inquiry, account->key[0], span, placement->demand, placement->pins);
+	if (resources_equal(takings, last->takings))
+		return last->allowed;
+	last->allowed = inquiry_within_quotas(inquiry, takings, span, OUTLOOK_SETTLED);
+	caller = MemoryContextSwitchTo(last->context);
+	last->takings = resources_sum(&server_env, takings, NO_RESOURCES);
+	MemoryContextSwitchTo(caller);
+	return last->allowed;
+}
+
 /* (during, demand, cluster, labels, models, owner) */
 Datum
 resched_candidates(PG_FUNCTION_ARGS)
@@ -47,6 +73,7 @@ resched_candidates(PG_FUNCTION_ARGS)
 	Fleet fleet = fleet_argument(fcinfo, 2);
 	Inquiry inquiry = inquiry_begin(&reading, &wish);
 	MemoryContext caller;
+	QuotaAnswer last = {wish.demand, true, CurrentMemoryContext};
 	List *accounts;
 	ListCell *cell;
 
@@ -60,7 +87,8 @@ resched_candidates(PG_FUNCTION_ARGS)
 		Account *account = lfirst(cell);
 		Placement placement;
 
-		if (inquiry_place(&inquiry, account, span, OUTLOOK_SETTLED, &placement))
+		if (inquiry_place(&inquiry, account, span, OUTLOOK_SETTLED, &placement) &&
+			quotas_allow(&inquiry, account, span, &placement, &last))
 			ROWS_ADD(&rows,
 					 CELL(account->key[0]),
 					 resources_cell(room_resources(
@@ -106,15 +134,10 @@ resched_openings(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-/* Occupancy is shown as the number of bookings where there may be one. */
 static void
 add_excess(const Rows *rows, const Account *account, Excess excess)
 {
-	if (excess.dimension == DIMENSION_OCCUPANCY)
-	{
-		excess.capacity = AMOUNT_ONE;
-		excess.used = (excess.used / OCCUPANCY_WHOLE + excess.used % OCCUPANCY_WHOLE) * AMOUNT_ONE;
-	}
+	excess_count_occupants(&excess);
 	ROWS_ADD(rows,
 			 CELL(account->key[0]),
 			 text_cell(dimension_name(account->timeline.dimensions, excess.dimension)),

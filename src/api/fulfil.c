@@ -137,18 +137,32 @@ insert_layout(void *argument)
 }
 
 static bool
-is_within_quotas(const Fulfilment *state)
+is_within_quotas(const Fulfilment *state, const Survey *survey)
+{
+	const Wish *wish = &state->order->job.wish;
+	Survey own = *survey;
+
+	/* Quotas that the caller cannot see count too. */
+	own.inquiry =
+		inquiry_begin(survey->inquiry.reading, &(Wish){.exclusive = wish->exclusive, .owner = state->order->owner});
+	return inquiry_within_quotas(&own.inquiry, layout_takings(&own, &state->layout), state->layout.span, OUTLOOK_BEST);
+}
+
+/* The guard's hint is about one row on one instance, and ours about the whole job. */
+static void
+give_up_if_hopeless(Fulfilment *state, ErrorData *error)
 {
 	Reading reading = reading_begin_in_flight();
-	Inquiry inquiry = inquiry_begin(&reading, &(Wish){.owner = state->order->owner});
-	Resources total = NO_RESOURCES;
-	bool within;
+	Survey *survey = survey_read(&state->order->job, &(Fleet){0}, &reading, state->layout.span);
 
-	for (int i = 0; i < state->layout.count; i++)
-		total = resources_sum(inquiry.dimensions->env, total, state->layout.items[i].demand);
-	within = inquiry_within_quotas(&inquiry, total, state->layout.span, OUTLOOK_BEST);
-	reading_end(&reading);
-	return within;
+	if (++state->lost_races <= MAX_LOST_RACES && is_within_quotas(state, survey))
+	{
+		reading_end(&reading);
+		return;
+	}
+	if (state->lost_races <= MAX_LOST_RACES && state->order->job.wish.owner != (Datum) 0)
+		error->hint = pstrdup(hint_for_job(survey_fleet(state, &reading), state->quest));
+	ReThrowError(error);
 }
 
 static bool
@@ -160,8 +174,9 @@ write_layout(Fulfilment *state)
 		return true;
 	if (state->retries && order_find_earlier(state->order, state->stamp, &state->rows))
 		return true;
-	if (!is_lack_of_room(error) || ++state->lost_races > MAX_LOST_RACES || !is_within_quotas(state))
+	if (!is_lack_of_room(error))
 		ReThrowError(error);
+	give_up_if_hopeless(state, error);
 	return false;
 }
 

@@ -74,6 +74,29 @@ count_units(const Survey *survey)
 	return units;
 }
 
+/* Models are matched exactly, and a mistyped one would otherwise look like a lack of room. */
+static void
+describe_unknown_models(StringInfo detail, const Survey *survey)
+{
+	const Models *models = &survey->job->wish.models;
+	const char *example = NULL;
+
+	for (const Site *site = survey->sites; site < survey->sites + survey->count; site++)
+	{
+		const Cards *cards = &site->account->devices.cards;
+
+		for (const Card *card = cards->items; card < cards->items + cards->count; card++)
+		{
+			if (card_model_rank(card, models) >= 0)
+				return;
+			if (card->model != NULL && (example == NULL || pg_strcasecmp(card->model, models->names[0]) == 0))
+				example = card->model;
+		}
+	}
+	if (example != NULL)
+		appendStringInfo(detail, " No card there is called \"%s\"; some are called \"%s\".", models->names[0], example);
+}
+
 static void
 describe_instances(StringInfo detail, const Order *order, const Survey *survey)
 {
@@ -114,8 +137,12 @@ describe(const Order *order, const Survey *survey)
 						 job->replicas,
 						 job->cluster_strategy == NULL ? "" : " if clusters did not matter");
 	else
-		appendStringInfoString(&detail, units == 0 ? ", it fits nowhere." : ", it would fit.");
+		appendStringInfoString(&detail,
+							   units == 0					   ? ", it fits nowhere."
+							   : job->cluster_strategy == NULL ? ", it would fit."
+															   : ", it would fit if clusters did not matter.");
 	describe_instances(&detail, order, survey);
+	describe_unknown_models(&detail, survey);
 	if (!inquiry_within_quotas(&survey->inquiry, job_total(job), survey->span, OUTLOOK_SETTLED))
 		appendStringInfoString(&detail, " The owner's quota does not allow it.");
 	else if (units == job->replicas && job->cluster_strategy != NULL)
@@ -124,8 +151,8 @@ describe(const Order *order, const Survey *survey)
 	return detail.data;
 }
 
-static const char *
-hint_of_opening(Survey *survey, Quest quest)
+const char *
+hint_for_job(Survey *survey, Quest quest)
 {
 	Layout layout;
 
@@ -144,7 +171,7 @@ refuse_order(const Order *order, Survey *survey, const Quest *quest)
 	const Job *job = &order->job;
 	char *what = job->wish.whole ? "a whole instance" : resources_to_cstring(job->wish.demand);
 	char *detail = describe(order, survey);
-	const char *hint = hint_of_opening(survey, *quest);
+	const char *hint = hint_for_job(survey, *quest);
 
 	ereport(ERROR,
 			errcode(ERRCODE_EXCLUSION_VIOLATION),

@@ -172,6 +172,40 @@ check_instant(Instant instant)
 				errhint("Give an earlier or shorter first window."));
 }
 
+/* How long each occurrence lasts on the local clock. */
+typedef struct Length
+{
+	int64 months;
+	int64 on_clock; /* if there are no months */
+	int64 elapsed;
+} Length;
+
+static Length
+length_of(const Recurrence *rule, const pg_tz *zone, Span first)
+{
+	LocalTime start = first.start + offset_at(zone, first.start);
+	LocalTime end = first.end + offset_at(zone, first.end);
+	Length length = {0, end - start, first.end - first.start};
+
+	if (rule->frequency >= FREQUENCY_MONTHLY && length.on_clock % USECS_PER_DAY == 0)
+		length.months = whole_months_between(floor_divide(start, USECS_PER_DAY), floor_divide(end, USECS_PER_DAY));
+	return length;
+}
+
+/* A window that the clocks would skip or turn round keeps the first one's elapsed length. */
+static Instant
+end_of(const pg_tz *zone, const Length *length, LocalTime start)
+{
+	Day day = floor_divide(start, USECS_PER_DAY);
+	int64 on_clock =
+		length->months > 0 ? (day_add_months(day, length->months) - day) * USECS_PER_DAY : length->on_clock;
+	Instant end = instant_shift(start, on_clock);
+
+	if (IS_VALID_TIMESTAMP(end))
+		end = instant_of(zone, end);
+	return end > instant_of(zone, start) ? end : instant_shift(instant_of(zone, start), length->elapsed);
+}
+
 Occurrences
 occurrences_of(Span first, const char *rule_text, const char *zone_name)
 {
@@ -182,16 +216,18 @@ occurrences_of(Span first, const char *rule_text, const char *zone_name)
 	int room = 1;
 	LocalTime local;
 	Day first_day;
+	Length length;
 
 	check_first(first, last);
 	check_count(rule.count);
 	found.spans[0] = first;
+	length = length_of(&rule, zone, first);
 	local = first.start + offset_at(zone, first.start);
 	first_day = floor_divide(local, USECS_PER_DAY);
 	for (Day days = 1; found.count != rule.count; days++)
 	{
 		Instant start = instant_of(zone, local + days * USECS_PER_DAY);
-		Instant end = instant_shift(start, first.end - first.start);
+		Instant end;
 
 		CHECK_FOR_INTERRUPTS();
 		if (start > last)
@@ -202,6 +238,7 @@ occurrences_of(Span first, const char *rule_text, const char *zone_name)
 		/* Where a zone skips a whole day, two days give one instant. */
 		if (!recurrence_falls_on(&rule, first_day, first_day + days) || start <= found.spans[found.count - 1].start)
 			continue;
+		end = end_of(zone, &length, local + days * USECS_PER_DAY);
 		check_instant(end);
 		check_count(found.count + 1);
 		found.spans = env_reserve(&server_env, found.spans, found.count, &room, sizeof(Span));

@@ -15,13 +15,16 @@
 
 #include "api/arguments.h"
 #include "api/order.h"
+#include "guard/authority.h"
 #include "ledger/amounts.h"
 #include "ledger/card_pick.h"
+#include "ledger/card_settings.h"
 #include "ledger/catalog.h"
 #include "ledger/clusters.h"
 #include "ledger/core_pick.h"
 #include "ledger/env.h"
 #include "ledger/layout.h"
+#include "ledger/request.h"
 #include "ledger/rights.h"
 #include "ledger/strategies.h"
 
@@ -166,7 +169,12 @@ order_from_call(FunctionCallInfo fcinfo)
 	NullableDatum owner = order_option(&order, ORDER_OWNER);
 	NullableDatum hold = order_option(&order, ORDER_HOLD);
 
-	order.span = window_argument(order.options, ORDER_DURING);
+	order.given = order.span = window_argument(order.options, ORDER_DURING);
+
+	/* A form that was left empty should not book all of the past.  A search for a start reads the clock itself. */
+	if (order.span.start == INSTANT_MIN && order.span.end > history_end() &&
+		order_option(&order, ORDER_DURATION).isnull)
+		order.span.start = history_end();
 	order.job = read_job(order.options);
 	check_job(&order.job);
 	if (!hold.isnull)
@@ -249,6 +257,19 @@ write_option(StringInfo json, OrderOption option, Datum value)
 		appendStringInfoString(json, TextDatumGetCString(convert_by_text(value, type, TEXTOID)));
 }
 
+/* An affinity that the settings call for must hold when the booking is changed under other settings. */
+static void
+write_affinity(StringInfo json, const Wish *wish)
+{
+	const char *bind = gpu_bind_in_force(wish->gpu_strategy, wish->models.count > 0 ? wish->models.names[0] : NULL);
+
+	if (bind != NULL && strcmp(bind, "deviceAffinity") == 0)
+		appendStringInfo(json,
+						 ", \"" REQUEST_GPU_BIND "\": \"%s\", \"" REQUEST_AFFINITY_REQUIRED "\": %s",
+						 bind,
+						 gpu_affinity_required ? "true" : "false");
+}
+
 Datum
 order_request(const Order *order)
 {
@@ -256,13 +277,14 @@ order_request(const Order *order)
 
 	initStringInfo(&json);
 	appendStringInfoString(&json, "{\"starts\": ");
-	write_instant(&json, order->span.start);
+	write_instant(&json, order->given.start);
 	appendStringInfoString(&json, ", \"ends\": ");
-	write_instant(&json, order->span.end);
+	write_instant(&json, order->given.end);
 	write_job(&json, &order->job);
 	for (OrderOption option = 0; option < ORDER_OPTION_COUNT; option++)
 		if (OidIsValid(options[option].type) && !order_option(order, option).isnull)
 			write_option(&json, option, order_option(order, option).value);
+	write_affinity(&json, &order->job.wish);
 	appendStringInfoChar(&json, '}');
 	return convert_by_text(CStringGetTextDatum(json.data), TEXTOID, JSONBOID);
 }

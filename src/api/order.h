@@ -42,6 +42,7 @@ typedef enum OrderOption
 typedef struct Order
 {
 	FunctionCallInfo options; /* by OrderOption; null where the function has none such */
+	Span given;				  /* the window as it was passed */
 	Span span;
 	Job job;
 	FleetFilter filter;
@@ -57,7 +58,7 @@ order_option(const Order *order, OrderOption option)
 /* Refuses whatever is wrong with the arguments themselves. */
 extern Order order_from_call(FunctionCallInfo fcinfo);
 
-/* The arguments as jsonb, the same however they were spelt and whatever the session's time zone. */
+/* The arguments as jsonb, the same however they were spelt and whatever the time zone; see ledger/request.h. */
 extern Datum order_request(const Order *order);
 
 #endif

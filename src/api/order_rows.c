@@ -18,6 +18,7 @@
 #include "ledger/amounts.h"
 #include "ledger/booking.h"
 #include "ledger/catalog.h"
+#include "ledger/request.h"
 
 /* The two gaps are for the user's columns, and for their values from the record "c". */
 #define INSERT_ROWS(columns, values, source) \
@@ -129,13 +130,19 @@ order_insert(const Order *order, const Stamp *stamp, const Layout *layout)
 #define SAME_KEY \
 	" FROM resched.bookings WHERE owner OPERATOR(pg_catalog.=) $1 AND request_key OPERATOR(pg_catalog.=) $2"
 
+#define ARGUMENTS_OF(request) \
+	"(CASE WHEN pg_catalog.jsonb_typeof(" request ") OPERATOR(pg_catalog.=) 'object' THEN " request \
+	" OPERATOR(pg_catalog.-) '{" REQUEST_GPU_BIND "," REQUEST_AFFINITY_REQUIRED "}'::pg_catalog.text[] END)"
+
 bool
 order_find_earlier(const Order *order, const Stamp *stamp, QueryResult *rows)
 {
 	static Statement earlier = {
 		.sql = "SELECT " BOOKING_RESULT SAME_KEY " ORDER BY member", .writes = true, .keep = true};
-	static Statement others = {
-		.sql = "SELECT" SAME_KEY " AND (request OPERATOR(pg_catalog.=) $3) IS NOT TRUE", .writes = true, .keep = true};
+	static Statement others = {.sql = "SELECT" SAME_KEY " AND (" ARGUMENTS_OF(
+								   "request") " OPERATOR(pg_catalog.=) " ARGUMENTS_OF("$3") ") IS NOT TRUE",
+							   .writes = true,
+							   .keep = true};
 	NullableDatum key = order_option(order, ORDER_REQUEST_KEY);
 	RequestUse use;
 

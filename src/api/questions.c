@@ -7,10 +7,12 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "api/edits.h"
 #include "api/rows.h"
 #include "api/steps.h"
 #include "api/wishes.h"
 #include "core/excess.h"
+#include "core/repin.h"
 #include "ledger/amounts.h"
 #include "ledger/env.h"
 #include "ledger/opening.h"
@@ -35,23 +37,28 @@ resched_fits(PG_FUNCTION_ARGS)
 				 .exclusive = PG_ARGISNULL(2),
 				 .models = models_from_cell(optional_argument(fcinfo, 4)),
 				 .owner = owner_argument(fcinfo, 5, &reading)};
-	Inquiry inquiry = inquiry_begin(&reading, &wish);
+	Inquiry inquiry;
 	Placement placement;
+	Rehearsal write;
 
 	ignore_argument(fcinfo, 3, &reading);
-	PG_RETURN_BOOL(inquiry_place(&inquiry, inquiry_read(&inquiry, instance, span), span, OUTLOOK_SETTLED, &placement) &&
-				   inquiry_within_quotas(&inquiry, placement.demand, span, OUTLOOK_SETTLED));
+	if (wish.owner == (Datum) 0 && reading.ignored_count != 1)
+	{
+		inquiry = inquiry_begin(&reading, &wish);
+		PG_RETURN_BOOL(
+			inquiry_place(&inquiry, inquiry_read(&inquiry, instance, span), span, OUTLOOK_SETTLED, &placement));
+	}
+	write = write_in_question(instance, span, &wish, &reading);
+	PG_RETURN_BOOL(rehearse(&write, &reading));
 }
 
-/* Cards' memory is shown as used, so their pins are read. */
+/* What bookings take depends on their cards, so their pins are read. */
 static const Timeline *
 read_for_showing(Reading *reading, const Datum *instance, Span span)
 {
-	Account *account = account_create(&builtin_rules()->instances, reading, dimensions_create(&server_env), instance);
-
 	reading->pins = PINS_OF_CARDS;
-	account_read_for_showing(account, span);
-	return &account->timeline;
+	return &account_read(&builtin_rules()->instances, reading, dimensions_create(&server_env), instance, span)
+				->timeline;
 }
 
 /* (instance, during, ignore) */
@@ -70,38 +77,46 @@ resched_available(PG_FUNCTION_ARGS)
 	PG_RETURN_DATUM(resources_to_datum(room_resources(&room, ROOM_SPARE, timeline_named(timeline, ROLE_SUPPLY, span))));
 }
 
-/* Where the totals fit, what is in the way is on the cards that come nearest. */
+/* What is in the way of a booking that is refused, with the devices that come nearest to suiting it. */
 static Excesses
-conflicts_on_cards(const Inquiry *inquiry, const Account *account, Span span)
+conflicts_of(const Booking *booking, const Timeline *timeline)
 {
-	const CardRequest *request = &inquiry->ask.cards;
-	CardPick *picks = cards_nearest(&server_env, &account->devices.cards, request);
-	Timeline asked = timeline_empty(&server_env, inquiry->dimensions, BOUNDED_BY_SUPPLY);
+	Ask ask = ask_create(timeline->dimensions, booking->demand, booking->exclusive, (Models){0}, 0);
+	Timeline pinned = timeline_empty(&server_env, timeline->dimensions, BOUNDED_BY_SUPPLY);
+	Excesses excesses;
+	Room room;
 
-	timeline_add(&asked, ROLE_LOAD, STANDING_ADDED, span);
-	timeline_hold_all(&asked, CLASS_PIN, cards_pins(&server_env, picks, request->count));
-	return excesses_asking(&account->timeline, span, asked.holdings, asked.holding_count);
+	timeline_add(&pinned, ROLE_LOAD, STANDING_ADDED, booking->span);
+	timeline_hold_all(&pinned, CLASS_PIN, booking->pins);
+	room = room_during(timeline, booking->span, OUTLOOK_SETTLED);
+	if (ask_shortfall(&ask, &room) == NO_DIMENSION)
+		return excesses_asking(timeline, booking->span, pinned.holdings, pinned.holding_count);
+
+	/* The last holding is the occupancy, which mostly shows as the other dimensions being used up. */
+	excesses = excesses_asking(timeline, booking->span, ask.holdings, ask.count - 1);
+	return excesses.count > 0 ? excesses : excesses_asking(timeline, booking->span, &ask.holdings[ask.count - 1], 1);
 }
 
 static NullableDatum
-holders_cell(const Inquiry *inquiry, const Timeline *timeline, const Excess *excess)
+holders_cell(const Timeline *timeline, const Excess *excess)
 {
 	int64 *ids;
 	int count = excess_holders(timeline, excess->span, excess->dimension, &ids);
 
-	return CELL(ids_to_array(ids, keep_visible_bookings(inquiry->builtin, ids, count)));
+	return CELL(ids_to_array(ids, keep_visible_bookings(builtin_rules(), ids, count)));
 }
 
 static void
-add_conflict(const Rows *rows, const Inquiry *inquiry, const Timeline *timeline, const Excess *excess)
+add_conflict(const Rows *rows, const Timeline *timeline, Excess excess)
 {
+	excess_count_occupants(&excess);
 	ROWS_ADD(rows,
-			 text_cell(dimension_name(timeline->dimensions, excess->dimension)),
-			 window_cell(excess->span),
-			 amount_cell(excess->capacity),
-			 amount_cell(excess->used),
-			 amount_cell(excess->asked),
-			 holders_cell(inquiry, timeline, excess));
+			 text_cell(dimension_name(timeline->dimensions, excess.dimension)),
+			 window_cell(excess.span),
+			 amount_cell(excess.capacity),
+			 amount_cell(excess.used),
+			 amount_cell(excess.asked),
+			 holders_cell(timeline, &excess));
 }
 
 /* (instance, during, demand, ignore) */
@@ -113,23 +128,29 @@ resched_conflicts(PG_FUNCTION_ARGS)
 	Datum instance = instance_argument(fcinfo, &reading);
 	Span span = window_argument(fcinfo, 1);
 	Wish wish = {.demand = demand_argument(fcinfo, 2)};
-	Inquiry inquiry = inquiry_begin(&reading, &wish);
-	Account *account;
-	Placement placement;
+	Rehearsal write;
+	const Account *account;
 	Excesses excesses;
 
 	ignore_argument(fcinfo, 3, &reading);
-	account = inquiry_read(&inquiry, instance, span);
-	if (inquiry_place(&inquiry, account, span, OUTLOOK_SETTLED, &placement))
+	write = write_in_question(instance, span, &wish, &reading);
+	if (rehearse(&write, &reading))
 		return (Datum) 0;
-
-	/* The last holding is the occupancy, which shows as the other dimensions being used up. */
-	if (ask_shortfall(&inquiry.ask, &placement.room) != NO_DIMENSION)
-		excesses = excesses_asking(&account->timeline, span, inquiry.ask.holdings, inquiry.ask.count - 1);
-	else
-		excesses = conflicts_on_cards(&inquiry, account, span);
+	reading.pins = pins_total(write.booking.pins, PIN_CORE) > 0 ? PINS_ALL : PINS_OF_CARDS;
+	account = account_read(&builtin_rules()->instances, &reading, dimensions_create(&server_env), &instance, span);
+	excesses = conflicts_of(&write.booking, &account->timeline);
 	for (int i = 0; i < excesses.count; i++)
-		add_conflict(&rows, &inquiry, &account->timeline, &excesses.items[i]);
+		add_conflict(&rows, &account->timeline, excesses.items[i]);
+
+	/* There is room, but not such as the booking was asked for with. */
+	if (excesses.count == 0)
+		ROWS_ADD(&rows,
+				 text_cell("request"),
+				 window_cell(span),
+				 NULL_CELL,
+				 NULL_CELL,
+				 NULL_CELL,
+				 CELL(ids_to_array(NULL, 0)));
 	return (Datum) 0;
 }
 

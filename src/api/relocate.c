@@ -1,6 +1,6 @@
 /*
  * relocate.c
- *	  Finding new places for the bookings that maintenance or a failed device is in the way of.
+ *	  Finding new places for the bookings that maintenance, a failed device or a closed node is in the way of.
  *
  * The moves are made one after another, so that each counts the earlier ones.
  * A mere proposal makes them too, and then undoes them.
@@ -22,20 +22,9 @@
 #include "ledger/booking.h"
 #include "ledger/catalog.h"
 #include "ledger/env.h"
+#include "ledger/request.h"
 #include "ledger/strategies.h"
 #include "ledger/version.h"
-
-enum
-{
-	ROW_ID,
-	ROW_DURING,
-	ROW_DEMAND,
-	ROW_PINS,
-	ROW_EXCLUSIVE,
-	ROW_MODELS,
-	ROW_REQUEST,
-	ROW_LABELS
-};
 
 typedef struct Move
 {
@@ -59,6 +48,7 @@ typedef struct Relocation
 {
 	Datum instance;
 	Span span;
+	bool is_closed; /* by an import, so that all its bookings are in the way */
 	List *outcomes;
 } Relocation;
 
@@ -70,14 +60,14 @@ VERSIONED_FUNCTION(resched_relocate);
  * names are those of the present place, since a request's may be out of date.
  */
 static FleetFilter
-allowed_places(const Relocation *relocation, NullableDatum request, NullableDatum labels)
+allowed_places(const Relocation *relocation, const Request *request)
 {
 	FleetFilter here = {CELL(relocation->instance), NULL_CELL, NULL_CELL, false};
-	FleetFilter filter = {NULL_CELL, NULL_CELL, labels, true};
+	FleetFilter filter = {NULL_CELL, NULL_CELL, request->labels, true};
 
-	if (request_has(request, "demands") || request_has(request, "instance"))
+	if (request->keeps_instance)
 		filter.instance = here.instance;
-	else if (request_has(request, "cluster") || request_has(request, "cluster_strategy"))
+	else if (request->keeps_cluster)
 	{
 		Fleet fleet = fleet_select(&here);
 
@@ -90,23 +80,24 @@ allowed_places(const Relocation *relocation, NullableDatum request, NullableDatu
 static Move *
 read_move(const Relocation *relocation, const QueryResult *bookings, int row)
 {
-	NullableDatum request = result_cell(bookings, row, ROW_REQUEST);
-	Resources pins = resources_from_cell(result_cell(bookings, row, ROW_PINS));
+	Booking booking = booking_from_result(builtin_rules(), bookings, row);
+	Request request = request_read(booking.request);
 	Move *move = palloc0(sizeof(Move));
 
-	move->id = DatumGetInt64(result_cell(bookings, row, ROW_ID).value);
-	move->span = span_from_range(result_cell(bookings, row, ROW_DURING).value, TIME_TIMESTAMPTZ);
-	move->job = (Job){.wish = {.demand = resources_from_cell(result_cell(bookings, row, ROW_DEMAND)),
-							   .exclusive = DatumGetBool(result_cell(bookings, row, ROW_EXCLUSIVE).value),
-							   .models = models_from_cell(result_cell(bookings, row, ROW_MODELS)),
-							   .cards = pins_card_count(pins),
-							   .pin_cpus = pins_total(pins, PIN_CORE) > 0,
-							   .policy = request_text(request, "policy"),
+	move->id = booking.id;
+	move->span = booking.span;
+	move->job = (Job){.wish = {.demand = booking.demand,
+							   .exclusive = booking.exclusive,
+							   .models = booking.models,
+							   .cards = pins_card_count(booking.pins),
+							   .pin_cpus = pins_total(booking.pins, PIN_CORE) > 0,
+							   .policy = request.policy,
 							   .obeys_gpu_strategy = true,
-							   .gpu_strategy = request_text(request, "gpu_strategy")},
+							   .gpu_strategy = request.gpu_strategy,
+							   .affinity = request.affinity},
 					  .replicas = 1,
-					  .strategy = strategy_named(request_text(request, "strategy"))};
-	move->filter = allowed_places(relocation, request, result_cell(bookings, row, ROW_LABELS));
+					  .strategy = strategy_named(request.strategy)};
+	move->filter = allowed_places(relocation, &request);
 	return move;
 }
 
@@ -177,7 +168,7 @@ make_move(const Relocation *relocation, Move *move)
 	error = attempt(write_move, move, true);
 	if (error != NULL && !is_lack_of_room(error))
 		ReThrowError(error);
-	return error == NULL ? NULL : "the room was taken meanwhile";
+	return error == NULL ? NULL : error->message;
 }
 
 static Outcome *
@@ -200,7 +191,7 @@ relocate_booking(Relocation *relocation, const QueryResult *bookings, int row)
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched move", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	Move *move = read_move(relocation, bookings, row);
-	bool must_move = is_in_the_way(relocation, move);
+	bool must_move = relocation->is_closed || is_in_the_way(relocation, move);
 	const char *reason = must_move ? make_move(relocation, move) : NULL;
 
 	MemoryContextSwitchTo(caller);
@@ -214,8 +205,7 @@ make_moves(void *argument)
 {
 	static Statement live = {
 		.sql =
-			"SELECT id, during, demand, pins, exclusive, models, request, request OPERATOR(pg_catalog.->) 'labels'::pg_catalog.text"
-			" FROM resched.bookings WHERE id OPERATOR(pg_catalog.=) ANY (SELECT id FROM resched.overlapping($2, $1))"
+			"SELECT * FROM resched.bookings WHERE id OPERATOR(pg_catalog.=) ANY (SELECT id FROM resched.overlapping($2, $1))"
 			" AND state OPERATOR(pg_catalog.<>) 'blocked' ORDER BY pg_catalog.lower(during) DESC NULLS LAST, id FOR NO KEY UPDATE",
 		.writes = true,
 		.keep = true,
@@ -230,12 +220,24 @@ make_moves(void *argument)
 		relocate_booking(relocation, &bookings, i);
 }
 
+static bool
+is_closed_by_import(Datum instance)
+{
+	static Statement closed = {.sql = "SELECT FROM resched.instances WHERE name OPERATOR(pg_catalog.=) $1"
+									  " AND NOT schedulable AND labels OPERATOR(pg_catalog.?) 'resched/closed'",
+							   .writes = true,
+							   .keep = true};
+
+	return QUERY_RUN(&closed, {TEXTOID, instance, false}).count > 0;
+}
+
 /* (instance, during, apply) */
 Datum
 resched_relocate(PG_FUNCTION_ARGS)
 {
 	Rows rows = rows_begin(fcinfo);
-	Relocation relocation = {instance_to_write_argument(fcinfo), future_argument(fcinfo, 1, history_end()), NIL};
+	Datum instance = instance_to_write_argument(fcinfo);
+	Relocation relocation = {instance, future_argument(fcinfo, 1, history_end()), is_closed_by_import(instance), NIL};
 	bool apply = flag_argument(fcinfo, 2);
 	ErrorData *error = attempt(make_moves, &relocation, apply);
 	ListCell *cell;

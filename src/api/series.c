@@ -140,7 +140,7 @@ resched_book_series(PG_FUNCTION_ARGS)
 	series.order = order_from_call(fcinfo);
 	rule = TextDatumGetCString(required_argument(series.order.options, ORDER_RULE, "rule"));
 	zone = TextDatumGetCString(required_argument(series.order.options, ORDER_TIME_ZONE, "time_zone"));
-	series.occurrences = occurrences_of(series.order.span, rule, zone);
+	series.occurrences = occurrences_of(series.order.given, rule, zone);
 	series.stamp = order_stamp(&series.order, true);
 
 	key = order_option(&series.order, ORDER_REQUEST_KEY);

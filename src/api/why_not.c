@@ -7,6 +7,7 @@
 #include "api/order.h"
 #include "api/rows.h"
 #include "api/wishes.h"
+#include "ledger/env.h"
 #include "ledger/obstacles.h"
 #include "ledger/version.h"
 
@@ -30,8 +31,26 @@ add_reason(const Rows *rows, const Site *site, bool ever, const char *reason)
 	ROWS_ADD(rows, CELL(site->account->key[0]), CELL(BoolGetDatum(ever)), text_cell(reason));
 }
 
+/* With every replica taking what one would take here. */
+static bool
+quotas_allow(const Survey *survey, const Site *site)
+{
+	Placement *placements = palloc(survey->part_count * sizeof(Placement));
+	Job job = {.replicas = survey->job->replicas};
+
+	if (survey->inquiry.wish.owner == (Datum) 0 ||
+		!survey_place(survey, site->account, site->span, site_room(site, OUTLOOK_SETTLED), placements))
+		return true;
+	for (const Placement *part = placements; part < placements + survey->part_count; part++)
+		job.wish.demand = resources_sum(
+			&server_env,
+			job.wish.demand,
+			inquiry_takings(&survey->inquiry, site->account->key[0], site->span, part->demand, part->pins));
+	return inquiry_within_quotas(&survey->inquiry, job_total(&job), site->span, OUTLOOK_SETTLED);
+}
+
 static void
-explain_site(const Rows *rows, const Survey *survey, const Site *site, bool within_quotas)
+explain_site(const Rows *rows, const Survey *survey, const Site *site)
 {
 	Obstacle obstacle = site_obstacle(survey, site, OUTLOOK_SETTLED);
 	bool ever = obstacle.kind == OBSTACLE_NONE || can_ever_fit(survey, site);
@@ -41,8 +60,10 @@ explain_site(const Rows *rows, const Survey *survey, const Site *site, bool with
 	if (obstacle.kind != OBSTACLE_NONE)
 		add_reason(rows, site, ever, obstacle_text(survey, &obstacle));
 	else
-		add_reason(
-			rows, site, true, within_quotas ? NULL : "quota: the owner's quota does not allow it during the window");
+		add_reason(rows,
+				   site,
+				   true,
+				   quotas_allow(survey, site) ? NULL : "quota: the owner's quota does not allow it during the window");
 }
 
 Datum
@@ -57,7 +78,6 @@ resched_why_not(PG_FUNCTION_ARGS)
 	KeyMap *have_labels = names_selected(&labelled);
 	KeyMap *eligible = names_selected(&order.filter);
 	const Survey *survey = survey_read(&order.job, &fleet, &reading, order.span);
-	bool within_quotas = inquiry_within_quotas(&survey->inquiry, job_total(&order.job), order.span, OUTLOOK_SETTLED);
 
 	for (const Site *site = survey->sites; site < survey->sites + survey->count; site++)
 	{
@@ -66,7 +86,7 @@ resched_why_not(PG_FUNCTION_ARGS)
 		else if (key_map_find(eligible, site->account->key) == NULL)
 			add_reason(&rows, site, false, "unschedulable: placement passes it over");
 		else
-			explain_site(&rows, survey, site, within_quotas);
+			explain_site(&rows, survey, site);
 	}
 	return (Datum) 0;
 }

@@ -82,39 +82,104 @@ missing_part(const CardHolding *held, int count, Amount asked)
 	return part_of(missing, pinned);
 }
 
-/* Also counts what the entry is shown to use beyond its gpu_mem. */
-static bool
-charge_entry(Timeline *timeline, Entry *entry, const CardHolding *held, int count)
+typedef struct Charging
 {
+	Timeline *timeline;
+	const Cards *cards;
+	int *beyond_share; /* by card; NULL until one is needed */
+	bool raised;
+} Charging;
+
+/* It has the name of the card's share, in another class. */
+static int
+beyond_share_dimension(Charging *charging, const Card *card)
+{
+	char name[PIN_NAME_SIZE];
+	int length = pin_name((Pin){PIN_CARD, card->ordinal}, name);
+
+	if (charging->beyond_share == NULL)
+	{
+		charging->beyond_share = env_alloc(charging->timeline->env, charging->cards->count, sizeof(int));
+		for (int i = 0; i < charging->cards->count; i++)
+			charging->beyond_share[i] = NO_DIMENSION;
+	}
+	return charging->beyond_share[card - charging->cards->items] =
+			   dimensions_intern(charging->timeline->dimensions, CLASS_INTERNAL, name, length);
+}
+
+static void
+hold_at_least(Timeline *timeline, Entry *entry, int dimension, Amount amount)
+{
+	Amount more = amount - entry_amount(timeline, entry, dimension, 0);
+
+	if (more > 0)
+		entry_hold_more(timeline, entry, dimension, more);
+}
+
+static void
+charge_card(Charging *charging, Entry *entry, const CardHolding *held, Amount memory)
+{
+	Amount whole = held->card->memory;
+
+	if (memory > held->memory)
+	{
+		charging->timeline->env->check_cancel();
+		entry_hold_more(charging->timeline, entry, held->card->memory_dimension, memory - held->memory);
+		charging->raised = true;
+	}
+	if (whole > 0 && held->share < AMOUNT_ONE && memory * AMOUNT_ONE > whole * held->share)
+		hold_at_least(charging->timeline,
+					  entry,
+					  beyond_share_dimension(charging, held->card),
+					  amount_min((memory * AMOUNT_ONE + whole - 1) / whole, AMOUNT_ONE) - held->share);
+}
+
+static void
+charge_entry(Charging *charging, Entry *entry, const CardHolding *held, int count)
+{
+	Timeline *timeline = charging->timeline;
 	Amount asked = entry_memory_asked(timeline, entry);
 	Amount missing = asked == 0 ? 0 : missing_part(held, count, asked);
-	Amount unasked = 0;
-	bool raised = false;
+	Amount total = 0;
 
 	for (int i = 0; i < count; i++)
 	{
 		CardRequest request = {.share = held[i].share};
-		Amount charged;
+		Amount memory;
 
 		if (asked > 0)
 			request.memory = held[i].memory > 0 ? held[i].memory + missing : part_of(asked, count);
 		else if (held[i].memory >= held[i].card->memory)
 			request.memory = held[i].memory;
-		charged = amount_max(card_charge(held[i].card, &request).memory, held[i].memory);
-		unasked += charged;
-		if (charged == held[i].memory)
-			continue;
-		timeline->env->check_cancel();
-		entry_hold_more(timeline, entry, held[i].card->memory_dimension, charged - held[i].memory);
-		raised = true;
+		memory = amount_max(card_charge(held[i].card, &request).memory, held[i].memory);
+		charge_card(charging, entry, &held[i], memory);
+		total += memory;
 	}
-	if (!raised)
-		return false;
-	unasked -= entry_amount(timeline, entry, DIMENSION_GPU_MEM, 0) +
-			   entry_amount(timeline, entry, DIMENSION_UNASKED_GPU_MEM, 0);
-	if (unasked > 0)
-		entry_hold_more(timeline, entry, DIMENSION_UNASKED_GPU_MEM, unasked);
-	return true;
+	hold_at_least(
+		timeline, entry, DIMENSION_UNASKED_GPU_MEM, total - entry_amount(timeline, entry, DIMENSION_GPU_MEM, 0));
+}
+
+/* An oversold card's memory can run out before its share does. */
+static void
+list_shown_cards(const Charging *charging)
+{
+	Timeline *timeline = charging->timeline;
+	ShownCard *shown = NULL;
+	int room = 0;
+
+	timeline->shown_card_count = 0;
+	for (int i = 0; i < charging->cards->count; i++)
+	{
+		const Card *card = &charging->cards->items[i];
+		int beyond = charging->beyond_share == NULL ? NO_DIMENSION : charging->beyond_share[i];
+
+		if (card->memory <= 0 || (beyond == NO_DIMENSION && card->share <= AMOUNT_ONE))
+			continue;
+		shown = env_reserve(timeline->env, shown, timeline->shown_card_count, &room, sizeof(ShownCard));
+		shown[timeline->shown_card_count++] = (ShownCard){
+			card->share_dimension, card->memory_dimension, beyond, card->share, card->memory, card->healthy};
+	}
+	timeline->shown_cards = shown;
 }
 
 bool
@@ -122,7 +187,7 @@ timeline_charge_memory(Timeline *timeline, const Cards *cards)
 {
 	const Card **card_of = cards_by_dimension(timeline, cards);
 	CardHolding *held = env_alloc(timeline->env, 2 * cards->count, sizeof(CardHolding));
-	bool raised = false;
+	Charging charging = {timeline, cards, NULL, false};
 
 	for (int i = 0; i < timeline->entry_count; i++)
 	{
@@ -130,11 +195,22 @@ timeline_charge_memory(Timeline *timeline, const Cards *cards)
 		int count = entry->role == ROLE_LOAD ? list_cards_held(timeline, entry, card_of, held) : 0;
 
 		if (count > 0)
-			raised |= charge_entry(timeline, entry, held, count);
+			charge_entry(&charging, entry, held, count);
 	}
+	list_shown_cards(&charging);
 	env_release(timeline->env, held);
 	env_release(timeline->env, card_of);
-	return raised;
+	return charging.raised;
+}
+
+Amount
+entry_gpu_beyond_share(const Timeline *timeline, const Entry *entry)
+{
+	Amount beyond = 0;
+
+	for (int i = 0; i < timeline->shown_card_count; i++)
+		beyond += entry_amount(timeline, entry, timeline->shown_cards[i].beyond_share, 0);
+	return beyond;
 }
 
 static int
@@ -164,6 +240,8 @@ growth_add_changed_memory(const Timeline *versions, Growth *growth)
 	const Entry *new = &versions->entries[0];
 	const Entry *old = &versions->entries[1];
 
+	if (entry_memory_asked(versions, new) == 0 && entry_amount(versions, new, DIMENSION_GPU, 0) == 0)
+		return;
 	if (entry_memory_asked(versions, new) != entry_memory_asked(versions, old) ||
 		has_other_card_pin(versions, new, old) || has_other_card_pin(versions, old, new))
 		growth_add(versions->env, growth, new->span, beyond_pins(versions->dimensions));

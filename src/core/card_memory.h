@@ -5,6 +5,9 @@
  * Pins record the memory that a card had when it was chosen.  It may have
  * become known since, or grown, and a share takes its part of that too.
  * Where the pins come to less than gpu_mem, the cards are charged the rest.
+ *
+ * A load that holds a greater part of a card's memory than of its share takes
+ * that much gpu from others.  That is shown as used, but not judged.
  */
 #ifndef RESCHED_CORE_CARD_MEMORY_H
 #define RESCHED_CORE_CARD_MEMORY_H
@@ -12,8 +15,11 @@
 #include "core/cards.h"
 #include "core/growth.h"
 
-/* Raises each load's memory to what it would be charged now, once for each reading.  Returns whether any rose. */
+/* Raises each load's memory to what it would be charged now.  Returns whether any rose. */
 extern bool timeline_charge_memory(Timeline *timeline, const Cards *cards);
+
+/* Once the timeline is charged. */
+extern Amount entry_gpu_beyond_share(const Timeline *timeline, const Entry *entry);
 
 /* Its gpu_mem, or 0 for an exclusive booking, which gets its cards' memory however it is spread. */
 extern Amount entry_memory_asked(const Timeline *timeline, const Entry *entry);

@@ -80,6 +80,15 @@ card_model_rank(const Card *card, const Models *models)
 	return UNSUITABLE;
 }
 
+bool
+cards_have_model(const Cards *cards, const Models *models)
+{
+	for (int i = 0; i < cards->count; i++)
+		if (cards->items[i].healthy && card_model_rank(&cards->items[i], models) != UNSUITABLE)
+			return true;
+	return false;
+}
+
 /* Memory alone, on a card whose memory is unknown. */
 static bool
 pins_nothing(CardPick pick)

@@ -22,6 +22,7 @@ typedef struct Card
 	int numa;						 /* -1 if none */
 	const char *labels[CARD_LEVELS]; /* its group at each level, or NULL */
 	bool healthy;
+	Amount share; /* above 1 if it is oversold */
 	Amount memory;
 	int share_dimension;
 	int memory_dimension; /* NO_DIMENSION if the memory is unknown */
@@ -45,12 +46,21 @@ typedef struct Models
 	const Env *env; /* to be cancelled by, since the list may be of any length */
 } Models;
 
+/* Whether deviceAffinity must keep to as few groups as it could. */
+typedef enum Affinity
+{
+	AFFINITY_AS_SET,
+	AFFINITY_REQUIRED,
+	AFFINITY_OPTIONAL
+} Affinity;
+
 typedef struct CardRequest
 {
 	int count;	   /* 0 if no card is asked for */
 	Amount share;  /* of each card; 0 for memory alone */
 	Amount memory; /* on each card; 0 if it follows from the share */
 	Models models;
+	Affinity affinity;
 	Resources keep; /* pins whose cards come first */
 	bool must_keep; /* even if they do not fit */
 } CardRequest;
@@ -78,6 +88,9 @@ extern void cards_measure(Cards *cards, const Room *room);
 
 /* The place of the card's model among those asked for, or -1. */
 extern int card_model_rank(const Card *card, const Models *models);
+
+/* Is one of them healthy, and of one of the models? */
+extern bool cards_have_model(const Cards *cards, const Models *models);
 
 /* Do the pins that the request keeps name the card? */
 extern bool card_is_kept(const Card *card, const CardRequest *request);

@@ -35,6 +35,9 @@ enum
 	DIMENSION_UNITS
 };
 
+/* The dimensions below this include all that devices are parts of: cpu, gpu, gpu_mem and ram. */
+#define DEVICE_TOTALS DIMENSION_UNITS
+
 #define OCCUPANCY_PART ((Amount) 1)
 #define OCCUPANCY_WHOLE ((Amount) 1 << 48)
 
@@ -81,6 +84,13 @@ static inline DimensionClass
 dimension_class(const Dimensions *dimensions, int dimension)
 {
 	return dimensions->items[dimension].class;
+}
+
+/* The others record what is only shown as used. */
+static inline bool
+dimension_is_judged(const Dimensions *dimensions, int dimension)
+{
+	return dimension == DIMENSION_OCCUPANCY || dimension_class(dimensions, dimension) != CLASS_INTERNAL;
 }
 
 static inline bool

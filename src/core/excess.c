@@ -75,7 +75,7 @@ excesses_present(const Timeline *timeline, Span span)
 	int count = 0;
 
 	for (int i = 0; i < timeline->dimensions->count; i++)
-		if (i != DIMENSION_UNASKED_GPU_MEM)
+		if (dimension_is_judged(timeline->dimensions, i))
 			watches[count++] = (Watch){dimension_name(timeline->dimensions, i), i, 0, -1};
 	return find_excesses(timeline, span, watches, count);
 }
@@ -118,6 +118,16 @@ excesses_asking(const Timeline *timeline, Span span, const Holding *asked, int c
 	return find_excesses(timeline, span, watches, count);
 }
 
+void
+excess_count_occupants(Excess *excess)
+{
+	if (excess->dimension != DIMENSION_OCCUPANCY)
+		return;
+	excess->capacity = AMOUNT_ONE;
+	excess->used = (excess->used / OCCUPANCY_WHOLE + excess->used % OCCUPANCY_WHOLE) * AMOUNT_ONE;
+	excess->asked = excess->asked > 0 ? AMOUNT_ONE : 0;
+}
+
 static bool
 takes_part(const Timeline *timeline, const Entry *entry, Span span, int dimension)
 {
@@ -147,6 +157,7 @@ excess_holders(const Timeline *timeline, Span span, int dimension, int64_t **ids
 	SortItem *holders = NULL;
 	int count = 0;
 	int room = 0;
+	int distinct = 0;
 
 	env->check_cancel();
 	for (int i = 0; i < timeline->entry_count; i++)
@@ -161,6 +172,7 @@ excess_holders(const Timeline *timeline, Span span, int dimension, int64_t **ids
 	sort_items(env, holders, count);
 	*ids = env_alloc(env, count, sizeof(int64_t));
 	for (int i = 0; i < count; i++)
-		(*ids)[i] = holders[i].key;
-	return count;
+		if (distinct == 0 || (*ids)[distinct - 1] != holders[i].key)
+			(*ids)[distinct++] = holders[i].key;
+	return distinct;
 }

@@ -33,6 +33,9 @@ extern void excesses_add_budgets(Excesses *excesses, const Timeline *timeline, I
 /* Where what is shown as used leaves too little for one of the holdings. */
 extern Excesses excesses_asking(const Timeline *timeline, Span span, const Holding *asked, int count);
 
+/* For showing: turns an excess of occupancy into numbers of bookings, where there may be one. */
+extern void excess_count_occupants(Excess *excess);
+
 /* Does the load take part in the excess? */
 extern bool excess_involves(const Timeline *timeline, const Excess *excess, int64_t id);
 

@@ -80,7 +80,7 @@ growth_of(const Timeline *versions, Instant from)
 	while (sweep_next(&sweep))
 	{
 		for (int i = 0; i < sweep.dimension_count; i++)
-			if (i != DIMENSION_UNASKED_GPU_MEM &&
+			if (dimension_is_judged(versions->dimensions, i) &&
 				(outlives ? sweep.levels[i].load[STANDING_ADDED] > 0 : sweep_tightened(&sweep, i)))
 				growth_add(versions->env, &growth, sweep.span, i);
 	}
@@ -115,7 +115,7 @@ timeline_gains_load(const Timeline *timeline, Span span)
 
 	while (sweep_next(&sweep))
 		for (int i = 0; i < sweep.dimension_count; i++)
-			if (sweep.levels[i].load[STANDING_ADDED] > sweep.levels[i].load[STANDING_REMOVED])
+			if (level_gains_load(&sweep.levels[i]))
 				return true;
 	return false;
 }

@@ -45,13 +45,15 @@ fits_in_any_order(const Timeline *timeline, Span span)
 	int count = timeline->dimensions->count;
 	Bounds *bounds = env_alloc(timeline->env, count, sizeof(Bounds));
 
+	if (timeline->failures != NULL)
+		return false;
 	for (int i = 0; i < count; i++)
 		bounds[i] = (Bounds){0, timeline->bounding == BOUNDED_BY_SUPPLY ? 0 : AMOUNT_UNLIMITED};
 	for (int i = 0; i < timeline->entry_count; i++)
 		if (timeline->entries[i].standing != STANDING_REMOVED)
 			bound_entry(timeline, &timeline->entries[i], span, bounds);
 	for (int i = 0; i < count; i++)
-		if (i != DIMENSION_UNASKED_GPU_MEM && bounds[i].load > bounds[i].capacity)
+		if (bounds[i].load > bounds[i].capacity && dimension_is_judged(timeline->dimensions, i))
 			return false;
 	return true;
 }
@@ -59,8 +61,8 @@ fits_in_any_order(const Timeline *timeline, Span span)
 static inline Verdict
 judge_level(const Sweep *sweep, int dimension)
 {
-	if (sweep_free(sweep, dimension, OUTLOOK_WORST) >= 0 || dimension == DIMENSION_UNASKED_GPU_MEM ||
-		!sweep_tightened(sweep, dimension))
+	if (sweep_free(sweep, dimension, OUTLOOK_WORST) >= 0 ||
+		!dimension_is_judged(sweep->timeline->dimensions, dimension) || !sweep_tightened(sweep, dimension))
 		return VERDICT_FITS;
 	return sweep_free(sweep, dimension, OUTLOOK_BEST) < 0 ? VERDICT_FULL : VERDICT_UNDECIDED;
 }

@@ -1,14 +1,17 @@
 /*
  * recurrence.c
- *	  The daily, weekly and monthly recurrence rules of RFC 5545.
+ *	  The daily, weekly, monthly and yearly recurrence rules of RFC 5545.
  */
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/recurrence.h"
 
 #define MAX_MONTH_DAYS 31
 #define MAX_MONTH_WEEKS 5
+#define MAX_YEAR_WEEKS 53
+#define MONTHS 12
 #define SPACE " \t\r\n"
 
 /* Since January 2000. */
@@ -45,20 +48,37 @@ weekday_of(Day day)
 	return (int) ((day % WEEKDAYS + WEEKDAYS + of_day_zero) % WEEKDAYS);
 }
 
-static bool
-has_places(Places places)
+Day
+day_add_months(Day day, int64_t months)
 {
-	return places.from_start != 0 || places.from_end != 0;
+	Month month = month_of(day);
+	Day later = month_start(month + months) + day - month_start(month);
+
+	return later < month_start(month + months + 1) ? later : month_start(month + months + 1) - 1;
+}
+
+int64_t
+whole_months_between(Day start, Day end)
+{
+	return start - month_start(month_of(start)) == end - month_start(month_of(end)) ? month_of(end) - month_of(start)
+																					: 0;
 }
 
 /* Is the item that has so many before and after it in one of the places? */
 static bool
-is_placed(Places places, int64_t before, int64_t after)
+is_placed(const Places *places, int64_t before, int64_t after)
 {
-	return (places.from_start >> (before + 1) & 1) || (places.from_end >> (after + 1) & 1);
+	return places->from_start[before + 1] || places->from_end[after + 1];
 }
 
-/* One day, week or month.  The numbers of consecutive ones are consecutive. */
+/* From 0, for January. */
+static int
+place_in_year(Month month)
+{
+	return (int) ((month % MONTHS + MONTHS) % MONTHS);
+}
+
+/* One day, week, month or year.  The numbers of consecutive ones are consecutive. */
 typedef struct Period
 {
 	int64_t number;
@@ -69,37 +89,55 @@ typedef struct Period
 static Period
 period_of(const Recurrence *rule, Day first, Day day)
 {
-	Month month;
+	Month month = month_of(day);
+	Month january = month - place_in_year(month);
+	Day week = day - weekday_of(day - rule->week_start);
 
 	if (rule->frequency == FREQUENCY_DAILY)
 		return (Period){day - first, day, day + 1};
 	if (rule->frequency == FREQUENCY_WEEKLY)
-	{
-		Day start = day - weekday_of(day - rule->week_start);
-
-		return (Period){(start + WEEKDAYS - 1 - first) / WEEKDAYS, start, start + WEEKDAYS};
-	}
-	month = month_of(day);
-	return (Period){month - month_of(first), month_start(month), month_start(month + 1)};
+		return (Period){(week + WEEKDAYS - 1 - first) / WEEKDAYS, week, week + WEEKDAYS};
+	if (rule->frequency == FREQUENCY_MONTHLY)
+		return (Period){month - month_of(first), month_start(month), month_start(month + 1)};
+	return (Period){
+		(january + MONTHS - 1 - month_of(first)) / MONTHS, month_start(january), month_start(january + MONTHS)};
 }
 
-/* By BYDAY and BYMONTHDAY or, if the rule has neither, by being like the first day. */
+static bool
+numbers_weekdays_by_year(const Recurrence *rule)
+{
+	return rule->frequency == FREQUENCY_YEARLY && !rule->months.any;
+}
+
+static bool
+is_chosen_weekday(const Recurrence *rule, Day first, Day day)
+{
+	Month month = month_of(day);
+	Period period = numbers_weekdays_by_year(rule) ? period_of(rule, first, day)
+												   : (Period){0, month_start(month), month_start(month + 1)};
+
+	return is_placed(
+		&rule->weekdays[weekday_of(day)], (day - period.start) / WEEKDAYS, (period.end - 1 - day) / WEEKDAYS);
+}
+
+/* By BYMONTH, and by BYDAY and BYMONTHDAY or, if the rule has neither, by being like the first day. */
 static bool
 is_chosen(const Recurrence *rule, Day first, Day day)
 {
 	Month month = month_of(day);
 	int64_t before = day - month_start(month);
-	int64_t after = month_start(month + 1) - 1 - day;
 
-	if (rule->by_weekday && !is_placed(rule->weekdays[weekday_of(day)], before / WEEKDAYS, after / WEEKDAYS))
+	if ((rule->months.any && !rule->months.from_start[place_in_year(month) + 1]) ||
+		(rule->by_weekday && !is_chosen_weekday(rule, first, day)))
 		return false;
-	if (has_places(rule->month_days))
-		return is_placed(rule->month_days, before, after);
+	if (rule->month_days.any)
+		return is_placed(&rule->month_days, before, month_start(month + 1) - 1 - day);
 	if (rule->by_weekday || rule->frequency == FREQUENCY_DAILY)
 		return true;
 	if (rule->frequency == FREQUENCY_WEEKLY)
 		return weekday_of(day) == weekday_of(first);
-	return before == first - month_start(month_of(first));
+	return before == first - month_start(month_of(first)) &&
+		   (!numbers_weekdays_by_year(rule) || place_in_year(month) == place_in_year(month_of(first)));
 }
 
 static int
@@ -119,9 +157,9 @@ recurrence_falls_on(const Recurrence *rule, Day first, Day day)
 
 	if (period.number % rule->interval != 0 || !is_chosen(rule, first, day))
 		return false;
-	return !has_places(rule->positions) || is_placed(rule->positions,
-													 count_chosen(rule, first, period.start, day),
-													 count_chosen(rule, first, day + 1, period.end));
+	return !rule->positions.any || is_placed(&rule->positions,
+											 count_chosen(rule, first, period.start, day),
+											 count_chosen(rule, first, day + 1, period.end));
 }
 
 /* What is left to read.  The take_ functions move past what they accept. */
@@ -175,31 +213,54 @@ take_number(Cursor *text, int width, int least, int most, int *number)
 	return digits > 0 && digits >= width && *number >= least && *number <= most;
 }
 
+/* Exchange writes a space after each. */
 static bool
-take_place(Cursor *text, int most, Places *places)
+take_comma(Cursor *text)
 {
-	bool from_end = !take_word(text, "+") && take_word(text, "-");
-	int place;
-
-	if (!take_number(text, 0, 1, most, &place))
+	if (!take_word(text, ","))
 		return false;
-	*(from_end ? &places->from_end : &places->from_start) |= UINT32_C(1) << place;
+	while (take_word(text, " "))
+		;
 	return true;
 }
 
+/* Negative if it counts from the end. */
 static bool
-take_places(Cursor *text, Places *places)
+take_place(Cursor *text, int most, int *place)
 {
-	while (take_place(text, MAX_MONTH_DAYS, places))
-		if (!take_word(text, ","))
+	bool from_end = !take_word(text, "+") && take_word(text, "-");
+
+	if (!take_number(text, 0, 1, most, place))
+		return false;
+	*place = from_end ? -*place : *place;
+	return true;
+}
+
+static void
+add_place(Places *places, int place)
+{
+	places->any = true;
+	*(place < 0 ? &places->from_end[-place] : &places->from_start[place]) = true;
+}
+
+static bool
+take_places(Cursor *text, int least, int most, Places *places)
+{
+	int place;
+
+	while (take_place(text, most, &place) && place >= least)
+	{
+		add_place(places, place);
+		if (!take_comma(text))
 			return true;
+	}
 	return false;
 }
 
 typedef struct Parser
 {
 	Recurrence *rule;
-	bool has_ordinals;
+	int highest_ordinal; /* in BYDAY, from either end */
 } Parser;
 
 static bool
@@ -207,7 +268,7 @@ take_freq(Cursor *text, Parser *parser)
 {
 	int frequency;
 
-	if (!take_choice(text, (const char *const[]){"DAILY", "WEEKLY", "MONTHLY", NULL}, &frequency))
+	if (!take_choice(text, (const char *const[]){"DAILY", "WEEKLY", "MONTHLY", "YEARLY", NULL}, &frequency))
 		return false;
 	parser->rule->frequency = frequency;
 	return true;
@@ -266,31 +327,39 @@ take_byday(Cursor *text, Parser *parser)
 	parser->rule->by_weekday = true;
 	do
 	{
-		Places places = {0};
 		int weekday;
+		int place;
 
 		if (take_weekday(text, &weekday))
-			places.from_start = UINT32_MAX;
-		else if (take_place(text, MAX_MONTH_WEEKS, &places) && take_weekday(text, &weekday))
-			parser->has_ordinals = true;
+			for (place = 1; place <= MAX_YEAR_WEEKS; place++)
+				add_place(&parser->rule->weekdays[weekday], place);
+		else if (take_place(text, MAX_YEAR_WEEKS, &place) && take_weekday(text, &weekday))
+		{
+			add_place(&parser->rule->weekdays[weekday], place);
+			parser->highest_ordinal = abs(place) > parser->highest_ordinal ? abs(place) : parser->highest_ordinal;
+		}
 		else
 			return false;
-		parser->rule->weekdays[weekday].from_start |= places.from_start;
-		parser->rule->weekdays[weekday].from_end |= places.from_end;
-	} while (take_word(text, ","));
+	} while (take_comma(text));
 	return true;
 }
 
 static bool
 take_bymonthday(Cursor *text, Parser *parser)
 {
-	return take_places(text, &parser->rule->month_days);
+	return take_places(text, -MAX_MONTH_DAYS, MAX_MONTH_DAYS, &parser->rule->month_days);
+}
+
+static bool
+take_bymonth(Cursor *text, Parser *parser)
+{
+	return take_places(text, 1, MONTHS, &parser->rule->months);
 }
 
 static bool
 take_bysetpos(Cursor *text, Parser *parser)
 {
-	return take_places(text, &parser->rule->positions);
+	return take_places(text, -MAX_PLACE, MAX_PLACE, &parser->rule->positions);
 }
 
 static bool
@@ -307,6 +376,7 @@ enum
 	UNTIL,
 	BYDAY,
 	BYMONTHDAY,
+	BYMONTH,
 	BYSETPOS,
 	WKST,
 	PART_KINDS
@@ -318,13 +388,16 @@ static const struct
 	bool (*take_value)(Cursor *text, Parser *parser);
 	const char *advice;
 } kinds[PART_KINDS] = {
-	[FREQ] = {"FREQ=", take_freq, "FREQ is DAILY, WEEKLY or MONTHLY. For every year, add INTERVAL=12 to MONTHLY."},
+	[FREQ] = {"FREQ=", take_freq, "FREQ is DAILY, WEEKLY, MONTHLY or YEARLY."},
 	[INTERVAL] = {"INTERVAL=", take_interval, "INTERVAL is a whole number, at least 1."},
 	[COUNT] = {"COUNT=", take_count, "COUNT is a whole number, at least 1."},
 	[UNTIL] = {"UNTIL=", take_until, "Write UNTIL as 20301231, 20301231T170000 or 20301231T170000Z."},
-	[BYDAY] = {"BYDAY=", take_byday, "BYDAY lists days such as MO,WE or, with 1 to 5 or -1 to -5, such as 2TU,-1FR."},
+	[BYDAY] = {"BYDAY=",
+			   take_byday,
+			   "BYDAY lists days such as MO,WE or, numbered up to 5 in a month and 53 in a year, 2TU,-1FR."},
 	[BYMONTHDAY] = {"BYMONTHDAY=", take_bymonthday, "BYMONTHDAY lists numbers from 1 to 31 or -1 to -31."},
-	[BYSETPOS] = {"BYSETPOS=", take_bysetpos, "BYSETPOS lists numbers from 1 to 31 or -1 to -31."},
+	[BYMONTH] = {"BYMONTH=", take_bymonth, "BYMONTH lists numbers from 1 to 12."},
+	[BYSETPOS] = {"BYSETPOS=", take_bysetpos, "BYSETPOS lists numbers from 1 to 366 or -1 to -366."},
 	[WKST] = {"WKST=", take_wkst, "WKST is MO, TU, WE, TH, FR, SA or SU."},
 };
 
@@ -350,7 +423,7 @@ parse_part(Cursor part, Parser *parser, Cursor *seen)
 	if (kind == PART_KINDS)
 		return fault_at(part,
 						RECURRENCE_UNSUPPORTED,
-						"Use only FREQ, INTERVAL, COUNT, UNTIL, BYDAY, BYMONTHDAY, BYSETPOS and WKST.");
+						"Use only FREQ, INTERVAL, COUNT, UNTIL, BYDAY, BYMONTHDAY, BYMONTH, BYSETPOS and WKST.");
 	if (seen[kind].at != NULL)
 		return fault_at(part, RECURRENCE_REPEATED, "Give each part once.");
 	seen[kind] = part;
@@ -365,13 +438,17 @@ check_parts(Cursor whole, const Parser *parser, const Cursor *seen)
 	const Recurrence *rule = parser->rule;
 
 	if (seen[FREQ].at == NULL)
-		return fault_at(whole, RECURRENCE_NO_FREQUENCY, "Add FREQ=DAILY, FREQ=WEEKLY or FREQ=MONTHLY.");
-	if (parser->has_ordinals && rule->frequency != FREQUENCY_MONTHLY)
-		return fault_at(seen[BYDAY], RECURRENCE_MISPLACED, "Number the days of BYDAY only with FREQ=MONTHLY.");
-	if (has_places(rule->month_days) && rule->frequency == FREQUENCY_WEEKLY)
-		return fault_at(seen[BYMONTHDAY], RECURRENCE_MISPLACED, "Use BYMONTHDAY with FREQ=MONTHLY or FREQ=DAILY.");
-	if (has_places(rule->positions) && !rule->by_weekday && !has_places(rule->month_days))
-		return fault_at(seen[BYSETPOS], RECURRENCE_MISPLACED, "Add a BYDAY or BYMONTHDAY for BYSETPOS to choose from.");
+		return fault_at(whole, RECURRENCE_NO_FREQUENCY, "Add FREQ=DAILY, FREQ=WEEKLY, FREQ=MONTHLY or FREQ=YEARLY.");
+	if (parser->highest_ordinal > MAX_MONTH_WEEKS && !numbers_weekdays_by_year(rule))
+		return fault_at(seen[BYDAY], RECURRENCE_BAD_VALUE, kinds[BYDAY].advice);
+	if (parser->highest_ordinal > 0 && rule->frequency < FREQUENCY_MONTHLY)
+		return fault_at(
+			seen[BYDAY], RECURRENCE_MISPLACED, "Number the days of BYDAY only with FREQ=MONTHLY or FREQ=YEARLY.");
+	if (rule->month_days.any && rule->frequency == FREQUENCY_WEEKLY)
+		return fault_at(seen[BYMONTHDAY], RECURRENCE_MISPLACED, "Use BYMONTHDAY with any FREQ but WEEKLY.");
+	if (rule->positions.any && !rule->by_weekday && !rule->month_days.any && !rule->months.any)
+		return fault_at(
+			seen[BYSETPOS], RECURRENCE_MISPLACED, "Add a BYDAY, BYMONTHDAY or BYMONTH for BYSETPOS to choose from.");
 	if (rule->count > 0 && rule->until_kind != UNTIL_NONE)
 		return fault_at(seen[UNTIL], RECURRENCE_MISPLACED, "Give COUNT or UNTIL, but not both.");
 	if (rule->count == 0 && rule->until_kind == UNTIL_NONE)
@@ -379,22 +456,30 @@ check_parts(Cursor whole, const Parser *parser, const Cursor *seen)
 	return NO_FAULT;
 }
 
+static Cursor
+trimmed(Cursor text)
+{
+	while (text.at < text.end && strchr(SPACE, *text.at) != NULL)
+		text.at++;
+	while (text.end > text.at && strchr(SPACE, text.end[-1]) != NULL)
+		text.end--;
+	return text;
+}
+
 RecurrenceFault
 recurrence_parse(const char *text, Recurrence *rule)
 {
-	Cursor whole = {text + strspn(text, SPACE), text + strlen(text)};
+	Cursor whole = trimmed((Cursor){text, text + strlen(text)});
 	Cursor seen[PART_KINDS] = {0};
-	Parser parser = {rule, false};
+	Parser parser = {rule, 0};
 
 	*rule = (Recurrence){.interval = 1};
-	while (whole.end > whole.at && strchr(SPACE, whole.end[-1]) != NULL)
-		whole.end--;
 	take_word(&whole, "RRULE:");
 	for (const char *at = whole.at; at < whole.end;)
 	{
 		const char *semicolon = memchr(at, ';', whole.end - at);
 		Cursor part = {at, semicolon != NULL ? semicolon : whole.end};
-		RecurrenceFault fault = parse_part(part, &parser, seen);
+		RecurrenceFault fault = parse_part(trimmed(part), &parser, seen);
 
 		if (fault.status != RECURRENCE_OK)
 			return fault;

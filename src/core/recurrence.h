@@ -1,6 +1,6 @@
 /*
  * recurrence.h
- *	  The daily, weekly and monthly recurrence rules of RFC 5545.
+ *	  The daily, weekly, monthly and yearly recurrence rules of RFC 5545.
  *
  * A rule chooses days of the Gregorian calendar.  Clocks and zones are the caller's.
  */
@@ -19,14 +19,18 @@ typedef enum Frequency
 {
 	FREQUENCY_DAILY,
 	FREQUENCY_WEEKLY,
-	FREQUENCY_MONTHLY
+	FREQUENCY_MONTHLY,
+	FREQUENCY_YEARLY
 } Frequency;
 
-/* Places in a sequence: bit n is the nth from that end. */
+#define MAX_PLACE 366
+
+/* Places in a sequence: element n is the nth from that end. */
 typedef struct Places
 {
-	uint32_t from_start;
-	uint32_t from_end;
+	bool any;
+	bool from_start[MAX_PLACE + 1];
+	bool from_end[MAX_PLACE + 1];
 } Places;
 
 typedef enum UntilKind
@@ -44,9 +48,10 @@ typedef struct Recurrence
 	int interval;
 	int week_start;
 	bool by_weekday;
-	Places weekdays[WEEKDAYS]; /* among the month's days of that name */
+	Places weekdays[WEEKDAYS]; /* among the month's days of that name, or the year's if no month is named */
+	Places months;
 	Places month_days;
-	Places positions; /* among the days that the rest chooses in one day, week or month */
+	Places positions; /* among the days that the rest chooses in one day, week, month or year */
 
 	int count; /* 0 if there is an UNTIL instead */
 	UntilKind until_kind;
@@ -79,5 +84,11 @@ extern RecurrenceFault recurrence_parse(const char *text, Recurrence *rule);
 
 /* Does a series that began on "first" fall on a later day, COUNT and UNTIL aside? */
 extern bool recurrence_falls_on(const Recurrence *rule, Day first, Day day);
+
+/* The same day of the month, so many months later, or the last day if that month is too short. */
+extern Day day_add_months(Day day, int64_t months);
+
+/* The number of months from one day to another, if they are the same day of their months, and otherwise 0. */
+extern int64_t whole_months_between(Day start, Day end);
 
 #endif

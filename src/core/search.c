@@ -8,6 +8,11 @@
  */
 #include "core/search.h"
 
+#define HOUR ((int64_t) 3600000000)
+
+/* A window's length changes only at midnight or with the clocks, and no two such moments are closer than this. */
+#define CALENDAR_GRAIN (HOUR / 4)
+
 Instant
 duration_end(const Duration *duration, Instant start)
 {
@@ -16,6 +21,54 @@ duration_end(const Duration *duration, Instant start)
 	if (duration->days != 0 || duration->months != 0)
 		return duration->add_calendar(duration, start);
 	return instant_shift(start, duration->microseconds);
+}
+
+/* How much sooner a later window can end: a day at the end of a month, and two hours with the clocks. */
+static int64_t
+shortcut_reach(const Duration *duration)
+{
+	return duration->months != 0 ? 26 * HOUR : duration->days != 0 ? 2 * HOUR : 0;
+}
+
+static int64_t
+length_from(const Duration *duration, Instant start)
+{
+	return duration_end(duration, start) - start;
+}
+
+/* The first instant after "before", up to "after", from which the length is another. */
+static Instant
+length_change(const Duration *duration, Instant before, Instant after)
+{
+	int64_t length = length_from(duration, before);
+
+	while (before + 1 < after)
+	{
+		Instant middle = before + (after - before) / 2;
+
+		*(length_from(duration, middle) == length ? &before : &after) = middle;
+	}
+	return after;
+}
+
+Instant
+duration_next_shortcut(const Duration *duration, Instant start)
+{
+	Instant end = duration_end(duration, start);
+
+	if (!span_is_bounded((Span){start, end}))
+		return INSTANT_MAX;
+	for (Instant at = start; at < start + shortcut_reach(duration); at += CALENDAR_GRAIN)
+	{
+		Instant change;
+
+		if (length_from(duration, at + CALENDAR_GRAIN) >= length_from(duration, at))
+			continue;
+		change = length_change(duration, at, at + CALENDAR_GRAIN);
+		if (duration_end(duration, change) < end)
+			return change;
+	}
+	return INSTANT_MAX;
 }
 
 Search
@@ -85,17 +138,41 @@ cards_since(const Env *env, const Search *search)
 	return search->card_order[search->ask->cards.count - 1].key;
 }
 
-/* Does the window that starts here end in time? */
-static bool
-ends_by(Search *search, Instant start, Instant end)
+/* The end of the window that starts here. */
+static Instant
+end_from(Search *search, Instant start)
 {
-	if (start == INSTANT_MAX)
-		return false;
 	if (search->candidate.start != start)
 		search->candidate = (Span){start, duration_end(&search->duration, start)};
-	return search->candidate.end <= end;
+	return search->candidate.end;
 }
 
+static void
+note_shortcut(Search *search, Instant start, Instant end)
+{
+	if (end_from(search, start) > instant_shift(end, shortcut_reach(&search->duration)))
+		return;
+	do
+		start = duration_next_shortcut(&search->duration, start);
+	while (start != INSTANT_MAX && duration_end(&search->duration, start) > end);
+	if (start != INSTANT_MAX && (span_is_empty(search->shortcut) || start < search->shortcut.start))
+		search->shortcut = (Span){start, duration_end(&search->duration, start)};
+}
+
+/* The earliest start from which there has been room until "end", or INSTANT_MAX if that is plainly too short. */
+static Instant
+first_start(Search *search, const Env *env, Instant end)
+{
+	Instant by_cards;
+
+	if (search->since == INSTANT_MAX ||
+		end_from(search, search->since) > instant_shift(end, shortcut_reach(&search->duration)))
+		return INSTANT_MAX;
+	by_cards = search->cards == NULL ? INSTANT_MIN : cards_since(env, search);
+	return by_cards > search->since ? by_cards : search->since;
+}
+
+/* A shortcut is taken only once the room has ended for every earlier start. */
 bool
 search_continue(Search *search, const Timeline *timeline, Span stretch, Span *found)
 {
@@ -108,14 +185,24 @@ search_continue(Search *search, const Timeline *timeline, Span stretch, Span *fo
 		note_room(&search->since, totals_fit(search, &sweep), sweep.span.start);
 		if (search->cards != NULL)
 			note_cards(search, &sweep);
-		if (!ends_by(search, search->since, sweep.span.end))
+		start = first_start(search, timeline->env, sweep.span.end);
+		if (start > search->shortcut.start && search_finish(search, found))
+			return true;
+		if (start == INSTANT_MAX)
 			continue;
-		start = search->cards == NULL ? search->since : cards_since(timeline->env, search);
-		if (start <= search->since || ends_by(search, start, sweep.span.end))
+		if (end_from(search, start) <= sweep.span.end)
 		{
 			*found = search->candidate;
 			return true;
 		}
+		note_shortcut(search, start, sweep.span.end);
 	}
 	return false;
+}
+
+bool
+search_finish(const Search *search, Span *found)
+{
+	*found = search->shortcut;
+	return !span_is_empty(search->shortcut);
 }

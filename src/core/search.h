@@ -30,13 +30,24 @@ typedef struct Search
 	SortItem *card_order;
 
 	Span candidate; /* the last window tried, which spares calendar arithmetic */
+	Span shortcut;	/* the first that starts later and ends sooner than that, and fits; empty if there is none */
 } Search;
 
 extern Instant duration_end(const Duration *duration, Instant start);
+
+/*
+ * The next start from which the window ends sooner, or INSTANT_MAX.  A month
+ * from noon on 30 January ends after one from midnight on the 31st, and days
+ * can do the same when the clocks change.
+ */
+extern Instant duration_next_shortcut(const Duration *duration, Instant start);
 
 extern Search search_begin(const Env *env, const Ask *ask, Cards *cards, Duration duration, Outlook outlook);
 
 /* Each stretch starts where the last ended, and the timeline must be complete for it. */
 extern bool search_continue(Search *search, const Timeline *timeline, Span stretch, Span *found);
+
+/* After the last stretch. */
+extern bool search_finish(const Search *search, Span *found);
 
 #endif

@@ -42,7 +42,10 @@ cross_edge(Sweep *sweep, const Entry *entry, bool ends)
 		Amount *sum = entry->role == ROLE_LOAD ? &level->load[entry->standing] : &level->capacity[entry->standing];
 
 		*sum += ends ? -holdings[i].amount : holdings[i].amount;
+		if (entry->is_block)
+			level->blocked[entry->standing] += ends ? -holdings[i].amount : holdings[i].amount;
 	}
+	sweep->has_blocks |= entry->is_block;
 }
 
 static void

@@ -20,6 +20,22 @@ timeline_expect(Timeline *timeline, int entries)
 		env, timeline->holdings, timeline->holding_count, holdings, &timeline->holding_room, sizeof(Holding));
 }
 
+Timeline
+timeline_copy(const Timeline *timeline)
+{
+	Timeline copy = *timeline;
+
+	copy.entry_room = timeline->entry_count + 2;
+	copy.holding_room = timeline->holding_count + 4 * USUAL_HOLDINGS;
+	copy.entries = env_alloc(timeline->env, copy.entry_room, sizeof(Entry));
+	copy.holdings = env_alloc(timeline->env, copy.holding_room, sizeof(Holding));
+	for (int i = 0; i < timeline->entry_count; i++)
+		copy.entries[i] = timeline->entries[i];
+	for (int i = 0; i < timeline->holding_count; i++)
+		copy.holdings[i] = timeline->holdings[i];
+	return copy;
+}
+
 bool
 timeline_hold_all(Timeline *timeline, DimensionClass class, Resources resources)
 {

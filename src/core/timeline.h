@@ -68,6 +68,34 @@ typedef struct Entry
 	bool is_unpinned; /* its cards are the reading's choice; see unpinned.h */
 } Entry;
 
+typedef struct FailedPin
+{
+	int dimension;
+	int total; /* the dimension that it is part of */
+} FailedPin;
+
+/* See failures.h. */
+typedef struct Failures
+{
+	Instant since;
+	Amount healthy[DEVICE_TOTALS];
+	Amount failed[DEVICE_TOTALS];
+	FailedPin *pins;
+	int pin_count;
+	int pin_room;
+} Failures;
+
+/* A card, by its dimensions, that may be shown as more used than its shares add up to; see card_memory.h. */
+typedef struct ShownCard
+{
+	int share;
+	int memory;
+	int beyond_share; /* or NO_DIMENSION */
+	Amount whole_share;
+	Amount whole_memory;
+	bool healthy;
+} ShownCard;
+
 typedef struct Timeline
 {
 	const Env *env;
@@ -80,6 +108,9 @@ typedef struct Timeline
 	Holding *holdings;
 	int holding_count;
 	int holding_room;
+	const Failures *failures; /* or NULL */
+	const ShownCard *shown_cards;
+	int shown_card_count;
 } Timeline;
 
 static inline Timeline
@@ -135,6 +166,9 @@ entry_is_limit(const Entry *entry)
 {
 	return entry->role == ROLE_LIMIT || entry->role == ROLE_CLOSED_LIMIT;
 }
+
+/* One that can be added to without changing the original. */
+extern Timeline timeline_copy(const Timeline *timeline);
 
 /* Makes room for so many more entries of a usual size, so that they need not be moved as it grows. */
 extern void timeline_expect(Timeline *timeline, int entries);

@@ -13,6 +13,7 @@
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
+#include "core/card_memory.h"
 #include "core/unpinned.h"
 #include "guard/change.h"
 #include "guard/transaction.h"
@@ -145,6 +146,12 @@ make_subject(const Change *change, const Rule *rule, const Source *source, const
 	return subject;
 }
 
+Subject *
+subject_of_load(const Rule *rule, const Version *new, const Version *old)
+{
+	return make_subject(&(Change){0}, rule, rule->loads, new, old);
+}
+
 /* A deferred check may find that its row has followed a rename, whose own check lets the past be. */
 static void
 add_later_names(Change *change, const Subject *subject)
@@ -241,4 +248,19 @@ subject_read(const Subject *subject, Reading *reading, PinScope pins, Span span)
 	account = account_read(rule_current(subject->rule), reading, subject->versions.dimensions, subject->key, span);
 	account->timeline.lacks_baseline = is_altered(subject->rule);
 	return account;
+}
+
+Finding
+subject_judge(const Subject *subject, const Account *account)
+{
+	Growth wider;
+
+	if (account->opaque_writer != NO_WRITER)
+		return (Finding){.verdict = VERDICT_UNDECIDED, .writer = account->opaque_writer};
+	if (!account->raised_memory)
+		return judge(&account->timeline, &subject->growth);
+
+	/* The row may have been written before its cards' memory was known. */
+	wider = growth_with_memory(account->timeline.dimensions, &subject->growth, &account->devices.cards);
+	return judge(&account->timeline, &wider);
 }

@@ -59,9 +59,14 @@ extern bool change_version(const Change *change, const Source *source, Standing 
  */
 extern void change_widen(Change *change);
 
+/* For a load that is not being written.  "old" may be NULL, and otherwise has the same key. */
+extern Subject *subject_of_load(const Rule *rule, const Version *new, const Version *old);
+
 /* The new version of a load that grew, on the timeline of its own versions. */
 extern const Entry *subject_new_entry(const Subject *subject);
 
 extern Account *subject_read(const Subject *subject, Reading *reading, PinScope pins, Span span);
+
+extern Finding subject_judge(const Subject *subject, const Account *account);
 
 #endif

@@ -19,7 +19,6 @@
 
 #include "utils/memutils.h"
 
-#include "core/card_memory.h"
 #include "guard/batch.h"
 #include "guard/check.h"
 #include "guard/history.h"
@@ -32,21 +31,6 @@ typedef struct Look
 	const Subject *subject;
 	const Account *account;
 } Look;
-
-static Finding
-judge_account(const Account *account, const Growth *growth)
-{
-	Growth wider;
-
-	if (account->opaque_writer != NO_WRITER)
-		return (Finding){.verdict = VERDICT_UNDECIDED, .writer = account->opaque_writer};
-	if (!account->raised_memory)
-		return judge(&account->timeline, growth);
-
-	/* The row may have been written before its cards' memory was known. */
-	wider = growth_with_memory(account->timeline.dimensions, growth, &account->devices.cards);
-	return judge(&account->timeline, &wider);
-}
 
 /* All subjects are judged together, since a mark hides the change from all of them. */
 static Look
@@ -65,7 +49,7 @@ look(const Change *change, Probes *probes)
 		if (probes != NULL)
 			probes->key_hash = key_hash(rule_key(subject->rule), subject->key);
 		account = subject_read(subject, &reading, subject->pins, subject->growth.hull);
-		finding = judge_account(account, &subject->growth);
+		finding = subject_judge(subject, account);
 		if (finding.verdict > worst.finding.verdict)
 			worst = (Look){finding, subject, account};
 	}

@@ -1,6 +1,6 @@
 /*
  * choice.h
- *	  The state of choosing one booking's devices, shared by choose.c and choose_cores.c.
+ *	  The state of choosing one booking's devices, shared by choose.c, choose_cards.c and choose_cores.c.
  */
 #ifndef RESCHED_GUARD_CHOICE_H
 #define RESCHED_GUARD_CHOICE_H
@@ -8,6 +8,14 @@
 #include "core/repin.h"
 #include "ledger/account.h"
 #include "ledger/booking.h"
+#include "ledger/request.h"
+
+/* Why a booking that the guard might accept must be refused: it would no longer be what was asked for. */
+typedef struct Objection
+{
+	const char *detail; /* NULL if there is none */
+	const char *hint;
+} Objection;
 
 typedef struct Choice
 {
@@ -19,6 +27,8 @@ typedef struct Choice
 	bool begun; /* there, so that it must keep its devices */
 	Resources card_pins;
 	Resources core_pins;
+	Request request;
+	Objection objection;
 
 	Reading reading;
 	Account *account;
@@ -32,18 +42,47 @@ same_amount(const Choice *choice, const char *dimension)
 }
 
 static inline bool
+same_models(const Choice *choice)
+{
+	const Models *a = &choice->booking->models;
+	const Models *b = &choice->old->models;
+
+	for (int i = 0; a->count == b->count && i < a->count; i++)
+		if (strcmp(a->names[i], b->names[i]) != 0)
+			return false;
+	return a->count == b->count;
+}
+
+static inline bool
+asks_for_cards(const Booking *booking)
+{
+	return resources_amount(booking->demand, "gpu") > 0 || resources_amount(booking->demand, "gpu_mem") > 0;
+}
+
+static inline bool
+brings_cards(const Choice *choice)
+{
+	return choice->old == NULL && pins_card_count(choice->card_pins) > 0;
+}
+
+static inline bool
 pins_fit(const Choice *choice, Resources pins, const Room *room)
 {
 	return pins_shortfall(pins, choice->account->timeline.dimensions, room) == NO_DIMENSION;
 }
 
+/* Cores are chosen only for a booking that had some, or was booked with some and lost them while it was not live. */
 static inline bool
 inherits_cores(const Choice *choice)
 {
-	return choice->old != NULL && choice->core_pins.size > 0;
+	return choice->old != NULL && (choice->core_pins.size > 0 || (choice->request.pin_cpus && !choice->begun));
 }
 
-/* Cores are chosen only for a booking that had some.  If it returns false, the pins are those that come nearest. */
-extern bool choose_cores_again(const Choice *choice, const Room *room, Resources cards, Resources *pins);
+/* Its own pins of cards, with the memory that goes with them. */
+extern Resources accept_brought_cards(Choice *choice);
+
+/* If either returns false, the pins are those that come nearest. */
+extern bool choose_cards(Choice *choice, const Room *room, Resources *pins);
+extern bool choose_cores_again(Choice *choice, const Room *room, Resources cards, Resources *pins);
 
 #endif

@@ -14,121 +14,18 @@
 #include "guard/choice.h"
 #include "guard/choose.h"
 #include "guard/locks.h"
-#include "ledger/card_pick.h"
 #include "ledger/env.h"
+#include "ledger/fleet.h"
 #include "ledger/inquiry.h"
 #include "ledger/renames.h"
 #include "ledger/rights.h"
 
-static bool
-same_models(const Models *a, const Models *b)
+static bool brought_pins;
+
+bool
+last_booking_brought_pins(void)
 {
-	for (int i = 0; a->count == b->count && i < a->count; i++)
-		if (strcmp(a->names[i], b->names[i]) != 0)
-			return false;
-	return a->count == b->count;
-}
-
-static bool
-asks_the_same_of_cards(const Choice *choice)
-{
-	return same_amount(choice, "gpu") && same_amount(choice, "gpu_mem") &&
-		   same_models(&choice->booking->models, &choice->old->models);
-}
-
-static Resources
-cards_with_memory(const Choice *choice)
-{
-	const Booking *booking = choice->booking;
-
-	return pins_with_memory(&server_env,
-							choice->card_pins,
-							&choice->account->devices.cards,
-							booking->exclusive ? 0 : resources_amount(booking->demand, "gpu_mem"));
-}
-
-static bool
-brings_cards(const Choice *choice)
-{
-	return choice->old == NULL && pins_card_count(choice->card_pins) > 0;
-}
-
-static bool
-asks_for_cards(const Booking *booking)
-{
-	return resources_amount(booking->demand, "gpu") > 0 || resources_amount(booking->demand, "gpu_mem") > 0;
-}
-
-/* Was it live here with no cards of its own, as when it is older than they are? */
-static bool
-was_unpinned(const Choice *choice)
-{
-	return choice->stays && choice->card_pins.size == 0 && choice->old->expiry > choice->reading.clock &&
-		   asks_for_cards(choice->old) && same_models(&choice->booking->models, &choice->old->models);
-}
-
-static bool
-asks_no_more_of_cards(const Choice *choice)
-{
-	const Booking *old = choice->old;
-	Resources demand = choice->booking->demand;
-
-	return span_contains(old->span, choice->booking->span) &&
-		   resources_amount(demand, "gpu") <= resources_amount(old->demand, "gpu") &&
-		   resources_amount(demand, "gpu_mem") <= resources_amount(old->demand, "gpu_mem");
-}
-
-/* Pins would rewrite its elapsed time, or its demand is one that only a pool allows.  The guard counts it all the same.
- */
-static bool
-stays_unpinned(const Choice *choice)
-{
-	return was_unpinned(choice) && (choice->booking->span.start < history_end() ||
-									(choice->ask.card_status != CARDS_OK && asks_no_more_of_cards(choice)));
-}
-
-/* If it returns false, the pins are those that come nearest. */
-static bool
-choose_cards(Choice *choice, const Room *room, Resources *pins)
-{
-	CardRequest request = choice->ask.cards;
-	const CardPick *picks;
-
-	if (brings_cards(choice) || (choice->stays && asks_the_same_of_cards(choice) && choice->card_pins.size > 0))
-	{
-		*pins = choice->begun ? choice->card_pins : cards_with_memory(choice);
-		if (brings_cards(choice) || choice->begun || pins_fit(choice, *pins, room))
-			return true;
-
-		/* We cannot spread it as its writer did. */
-		if (choice->ask.card_status != CARDS_OK)
-			return false;
-	}
-	*pins = NO_RESOURCES;
-	if (stays_unpinned(choice) || !needs_cards(&choice->ask, choice->account))
-		return true;
-	request.keep = choice->card_pins;
-	request.must_keep = choice->begun;
-	cards_measure(&choice->account->devices.cards, room);
-	picks = cards_choose(&server_env, &choice->account->devices.cards, &request);
-	if (picks != NULL)
-	{
-		/* The strategy is only a preference here, and yields to keeping cards. */
-		const CardPick *preferred = request.keep.size > 0 ? NULL : pick_cards(choice->account, &request, NULL);
-
-		*pins = cards_pins(&server_env, preferred != NULL ? preferred : picks, request.count);
-		return true;
-	}
-
-	/* It can always give something back. */
-	if (was_unpinned(choice) && asks_no_more_of_cards(choice))
-		return true;
-
-	/* The same cards add least where capacity is already exceeded, and are what a swap frees. */
-	request.must_keep = true;
-	*pins =
-		cards_pins(&server_env, cards_nearest(&server_env, &choice->account->devices.cards, &request), request.count);
-	return false;
+	return brought_pins;
 }
 
 static bool
@@ -136,8 +33,13 @@ choose_devices(Choice *choice, const Room *room)
 {
 	Resources cards;
 	Resources cores;
-	bool found = choose_cards(choice, room, &cards);
+	bool found;
 
+	choice->objection = (Objection){0};
+	if (lacks_model(choice->booking->exclusive, &choice->booking->models, choice->account) && !choice->begun)
+		choice->objection = (Objection){"The instance has no healthy card of a model that it asks for.",
+										"Choose another instance, or change \"models\"."};
+	found = choose_cards(choice, room, &cards);
 	found &= choose_cores_again(choice, room, cards, &cores);
 	choice->booking->pins = resources_sum(&server_env, cards, cores);
 	return found;
@@ -159,6 +61,9 @@ make_ask(const Choice *choice)
 	const Booking *booking = choice->booking;
 	int cards = choice->old != NULL && same_amount(choice, "gpu") ? pins_card_count(choice->card_pins) : 0;
 
+	/* It lost its pins while it was not live. */
+	if (choice->old != NULL && same_amount(choice, "gpu") && choice->card_pins.size == 0)
+		cards = choice->request.cards;
 	return ask_create(
 		choice->account->timeline.dimensions, booking->demand, booking->exclusive, booking->models, cards);
 }
@@ -220,13 +125,13 @@ read_and_choose(Choice *choice)
 		writer = choice->account->opaque_writer;
 	else if (booking->has_demand && brings_cards(choice))
 	{
-		booking->pins = resources_sum(&server_env, cards_with_memory(choice), choice->core_pins);
+		booking->pins = resources_sum(&server_env, accept_brought_cards(choice), choice->core_pins);
 
 		/* A chooser may have picked these cards, and not yet published. */
 		turn_take(gate_for(choice->rule->loads, &booking->instance));
 	}
 	else if (!booking->has_demand || choice->account->devices.cards.count > 0 || booking->models.count > 0 ||
-			 (choice->old != NULL && booking->pins.size > 0))
+			 (choice->old != NULL && booking->pins.size > 0) || inherits_cores(choice))
 	{
 		reading_end(&choice->reading);
 		turn_take(gate_for(choice->rule->loads, &booking->instance));
@@ -249,7 +154,8 @@ asks_nothing_new(const Choice *choice, Instant now)
 		return false;
 	if (booking->expiry <= now)
 		return true;
-	if (old->expiry <= now || !span_contains(old->span, booking->span) || !same_models(&booking->models, &old->models))
+	if (old->expiry <= now || !span_contains(old->span, booking->span) || !same_models(choice) ||
+		booking->exclusive > old->exclusive)
 		return false;
 	if (!choice->stays)
 		return key_was_renamed(choice->rule, &old->instance, &booking->instance);
@@ -263,7 +169,7 @@ concerns_devices(const Choice *choice)
 {
 	const Booking *booking = choice->booking;
 
-	return asks_for_cards(booking) ||
+	return asks_for_cards(booking) || inherits_cores(choice) || (booking->exclusive && booking->models.count > 0) ||
 		   (choice->old != NULL ? booking->pins.size > 0 : pins_card_count(booking->pins) > 0);
 }
 
@@ -280,24 +186,91 @@ takes_more(const Choice *choice, Instant now)
 			!resources_within(booking->demand, old->demand) || booking->exclusive > old->exclusive);
 }
 
-bool
-complete_booking(const Builtin *builtin, Booking *booking, const Booking *old, const ItemPointerData *old_tid)
+static Choice
+begin_choice(const Builtin *builtin, Booking *booking, const Booking *old, Instant now)
 {
-	Instant now = GetCurrentTimestamp();
-	Choice choice = {.rule = &builtin->instances, .booking = booking, .old_tid = old_tid};
-	Writer writer;
+	Choice choice = {.rule = &builtin->instances, .booking = booking, .request.labels.isnull = true};
 
+	if (old != NULL)
+		choice.request = request_read(booking->request);
 	if (old != NULL && resources_equal(booking->pins, old->pins))
 	{
 		choice.old = old;
 		choice.stays = key_equal(rule_key(choice.rule), &booking->instance, &old->instance);
-		choice.begun = choice.stays && old->expiry > now && old->span.start <= now;
+		choice.begun = choice.stays && old->expiry > now && old->span.start <= now && booking->span.start <= now;
 	}
+	if (booking->pins.size > 0)
+	{
+		choice.card_pins = pins_select(&server_env, booking->pins, true);
+		choice.core_pins = pins_select(&server_env, booking->pins, false);
+	}
+	return choice;
+}
+
+static bool
+loses_labels(Choice *choice, const Booking *old)
+{
+	const Datum *instance = &choice->booking->instance;
+
+	if (choice->request.labels.isnull || key_equal(rule_key(choice->rule), instance, &old->instance) ||
+		key_was_renamed(choice->rule, &old->instance, instance) ||
+		instance_has_labels(*instance, choice->request.labels.value))
+		return false;
+	choice->objection = (Objection){"The instance lacks a label that it was booked with.",
+									"Choose another instance, or take \"labels\" out of its \"request\"."};
+	return true;
+}
+
+static bool
+has_nothing_to_choose(const Choice *choice, Instant now)
+{
+	return asks_nothing_new(choice, now) || (choice->booking->has_demand && !concerns_devices(choice));
+}
+
+static void
+refuse_choice(const Choice *choice)
+{
+	ereport(ERROR,
+			errcode(ERRCODE_EXCLUSION_VIOLATION),
+			errmsg("instance \"%s\" cannot give the booking what it asks for",
+				   TextDatumGetCString(choice->booking->instance)),
+			errdetail("%s", choice->objection.detail),
+			errhint("%s", choice->objection.hint));
+}
+
+/*
+ * Held up in the unique index instead, we would keep the turn while our choice went stale.
+ * Twins meet at their first member.
+ */
+static void
+choose_until_settled(const Builtin *builtin, Choice *choice, bool is_insert)
+{
+	const Booking *booking = choice->booking;
+	Writer writer;
+
+	while ((is_insert && booking->member <= 1 &&
+			(writer = request_use(builtin, booking->owner, booking->request_key).writer) != NO_WRITER) ||
+		   (writer = read_and_choose(choice)) != NO_WRITER)
+		wait_for_writer(writer);
+	if (choice->objection.detail != NULL)
+		refuse_choice(choice);
+}
+
+bool
+complete_booking(const Builtin *builtin, Booking *booking, const Booking *old, const ItemPointerData *old_tid)
+{
+	Instant now = GetCurrentTimestamp();
+	Choice choice = begin_choice(builtin, booking, old, now);
+
+	choice.old_tid = old_tid;
+	brought_pins = choice.old == NULL && booking->pins.size > 0;
 	if (old == NULL && booking->has_demand && history_is_written_back(booking->span))
 		return false;
 	if (takes_more(&choice, now))
 		require_bookable(choice.rule, booking->instance);
-	if (asks_nothing_new(&choice, now) || (booking->has_demand && !concerns_devices(&choice)))
+	if (loses_labels(&choice, old))
+		refuse_choice(&choice);
+	if (has_nothing_to_choose(&choice, now))
 		return false;
 
 	/* It holds nothing, and its devices are chosen if it comes to life. */
@@ -307,17 +280,28 @@ complete_booking(const Builtin *builtin, Booking *booking, const Booking *old, c
 			booking->pins = NO_RESOURCES;
 		return choice.old != NULL;
 	}
-
-	choice.card_pins = pins_select(&server_env, booking->pins, true);
-	choice.core_pins = pins_select(&server_env, booking->pins, false);
-
-	/*
-	 * Held up in the unique index instead, we would keep the turn while our choice went stale.
-	 * Twins meet at their first member.
-	 */
-	while ((old == NULL && booking->member <= 1 &&
-			(writer = request_use(builtin, booking->owner, booking->request_key).writer) != NO_WRITER) ||
-		   (writer = read_and_choose(&choice)) != NO_WRITER)
-		wait_for_writer(writer);
+	choose_until_settled(builtin, &choice, old == NULL);
 	return true;
+}
+
+bool
+complete_booking_unwritten(const Builtin *builtin, Booking *booking, const Booking *old, const Reading *reading)
+{
+	Choice choice = begin_choice(builtin, booking, old, reading->clock);
+	Room room;
+
+	if (loses_labels(&choice, old))
+		return false;
+	if (has_nothing_to_choose(&choice, reading->clock))
+		return true;
+	choice.reading = *reading;
+	choice.reading.pins = inherits_cores(&choice) ? PINS_ALL : PINS_OF_CARDS;
+	choice.account =
+		account_read(choice.rule, &choice.reading, dimensions_create(&server_env), &booking->instance, booking->span);
+	if (!booking->has_demand)
+		booking->demand = whole_demand(choice.account, booking->span, OUTLOOK_SETTLED);
+	choice.ask = make_ask(&choice);
+	room = room_during(&choice.account->timeline, booking->span, OUTLOOK_SETTLED);
+	(void) choose_devices(&choice, &room);
+	return choice.objection.detail == NULL;
 }

@@ -8,12 +8,6 @@
 #include "ledger/core_pick.h"
 #include "ledger/env.h"
 
-static const char *
-policy_of(const Choice *choice)
-{
-	return request_text(choice->booking->request, "policy");
-}
-
 /* Will its present cores do, cut down to the demand? */
 static bool
 needs_no_other_cores(const Choice *choice, const Room *room, Resources resized)
@@ -22,10 +16,10 @@ needs_no_other_cores(const Choice *choice, const Room *room, Resources resized)
 	Amount held = pins_total(choice->core_pins, PIN_CORE);
 
 	if (cpu == 0 || held == 0)
-		return true;
+		return cpu == 0 || choice->core_pins.size > 0;
 	if (choice->stays && same_amount(choice, "cpu") && same_amount(choice, "ram"))
 		return choice->begun || pins_fit(choice, resized, room);
-	if (cpu > held || policy_of(choice) != NULL)
+	if (cpu > held || choice->request.policy != NULL)
 		return false;
 	return pins_fit(choice, resized, room) || (choice->begun && resources_within(resized, choice->core_pins));
 }
@@ -52,24 +46,20 @@ with_present_memory(const Choice *choice, Resources chosen)
 	return resources_sum(&server_env, chosen, pins_resize_cores(&server_env, choice->core_pins, 0, ram));
 }
 
-static void
-refuse_resize(const Choice *choice)
+static Objection
+objection_to_cores(const char *policy)
 {
-	const char *policy = policy_of(choice);
-
-	ereport(
-		ERROR,
-		errcode(ERRCODE_EXCLUSION_VIOLATION),
-		errmsg("no cores of instance \"%s\" suit the changed booking", TextDatumGetCString(choice->booking->instance)),
-		policy != NULL ? errdetail("It was booked with the CPU policy \"%s\".", policy) : 0,
-		errhint("See what is possible with resched.cpu_plans(), or set \"pins\" as well."));
+	return (Objection){policy == NULL
+						   ? "No cores can be pinned for it."
+						   : psprintf("It was booked with the CPU policy \"%s\", which no cores suit.", policy),
+					   "See what is possible with resched.cpu_plans(), or set \"pins\" as well."};
 }
 
 bool
-choose_cores_again(const Choice *choice, const Room *room, Resources cards, Resources *pins)
+choose_cores_again(Choice *choice, const Room *room, Resources cards, Resources *pins)
 {
 	Resources demand = choice->booking->demand;
-	CoreWish wish = {demand, choice->core_pins, cards, policy_of(choice)};
+	CoreWish wish = {demand, choice->core_pins, cards, choice->request.policy};
 	Resources chosen;
 
 	*pins = choice->core_pins;
@@ -86,8 +76,7 @@ choose_cores_again(const Choice *choice, const Room *room, Resources cards, Reso
 	}
 
 	/* The guard knows no policy, and would let two cpu pile up on one oversold core. */
-	if (room->outlook == OUTLOOK_BEST && pins_fit(choice, *pins, room) &&
-		ask_shortfall(&choice->ask, room) == NO_DIMENSION)
-		refuse_resize(choice);
+	if (pins_fit(choice, *pins, room) && ask_shortfall(&choice->ask, room) == NO_DIMENSION)
+		choice->objection = objection_to_cores(choice->request.policy);
 	return false;
 }

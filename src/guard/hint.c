@@ -1,11 +1,19 @@
 /*
  * hint.c
  *	  Finding a later window for a row that was refused.
+ *
+ * A window is named only if the same row would be accepted there.
  */
 #include "postgres.h"
 
+#include "utils/rel.h"
+
+#include "core/repin.h"
+#include "guard/choose.h"
 #include "guard/hint.h"
-#include "ledger/booking.h"
+#include "guard/rehearse.h"
+#include "guard/wording.h"
+#include "ledger/constraint.h"
 #include "ledger/opening.h"
 #include "ledger/rights.h"
 
@@ -13,61 +21,149 @@
 #define HINT_ROW_LIMIT 2000
 
 static bool
+give_up(Quest *quest)
+{
+	quest->rows_left = -1;
+	return false;
+}
+
+/* The search knows nothing of the writer's own pins, of cores, or of the stored request. */
+static bool
+would_accept_booking(const Change *change, Booking booking, Span span, Reading *reading)
+{
+	Rehearsal rehearsal = {.booking = booking, .counts_quotas = true};
+	Booking old;
+
+	rehearsal.booking.span = span;
+	if (change->old_row != NULL)
+	{
+		old = booking_from_slot(builtin_rules(), change->old_row);
+		rehearsal.old = &old;
+	}
+	if (!last_booking_brought_pins())
+		rehearsal.booking.pins = rehearsal.old == NULL ? NO_RESOURCES : old.pins;
+	return rehearse(&rehearsal, reading);
+}
+
+static bool
 opening_for_booking(const Change *change, Reading *reading, Quest *quest, Span *found)
 {
 	const Builtin *builtin = builtin_rules();
 	Booking booking = booking_from_slot(builtin, change->new_row);
-	Wish wish = {
-		.demand = booking.demand, .exclusive = booking.exclusive, .models = booking.models, .owner = booking.owner};
+	Wish wish = {.demand = booking.demand,
+				 .exclusive = booking.exclusive,
+				 .models = booking.models,
+				 .cards = pins_card_count(booking.pins),
+				 .owner = booking.owner};
 	Inquiry inquiry = inquiry_begin(reading, &wish);
 
 	if (!may_see_figures(&builtin->instances, reading, &booking.instance))
-	{
-		quest->rows_left = -1;
-		return false;
-	}
+		return give_up(quest);
 
 	/* A demand that we would not spread over cards came with its own pins. */
 	if (inquiry.ask.card_status != CARDS_OK)
 		inquiry.ask.cards = (CardRequest){0};
 	inquiry.ask.card_status = CARDS_OK;
-	return inquiry_opening(&inquiry, booking.instance, quest, found);
+	if (!inquiry_opening(&inquiry, booking.instance, quest, found))
+		return false;
+	return found->start == quest->within.start || would_accept_booking(change, booking, *found, reading) ||
+		   give_up(quest);
 }
 
-static bool
-opening_for_row(const Subject *subject, Reading *reading, Quest *quest, Span *found)
+static Duration
+duration_of(Span span)
 {
-	const Entry *entry = subject_new_entry(subject);
-	Ask ask = {.holdings = palloc(entry->count * sizeof(Holding))};
+	Duration duration = {0};
 
+	if (span.end == INSTANT_MAX || __builtin_sub_overflow(span.end, span.start, &duration.microseconds))
+		duration.microseconds = PG_INT64_MAX;
+	return duration;
+}
+
+/* Moves "delay" on to the least by which the row must be put off to fit under one of its table's constraints. */
+static bool
+delay_under_rule(const Change *change, const Rule *rule, const Reading *reading, Quest *quest, int64 *delay)
+{
+	Version row;
+	const Subject *subject;
+	const Entry *entry;
+	Ask ask = {0};
+	Quest own = *quest;
+	Span found;
+
+	if (!change_version(change, rule->loads, STANDING_ADDED, &row))
+		return true;
+	subject = subject_of_load(rule, &row, NULL);
+	if (subject->growth.count == 0)
+		return true;
+	if (!may_see_figures(rule, reading, subject->key) || row.span.start == INSTANT_MIN)
+		return give_up(quest);
+	entry = subject_new_entry(subject);
+	ask.holdings = palloc(entry->count * sizeof(Holding));
 	for (int i = 0; i < entry->count; i++)
 		if (entry_holdings(&subject->versions, entry)[i].amount > 0)
 			ask.holdings[ask.count++] = entry_holdings(&subject->versions, entry)[i];
-	return account_opening(
-		account_create(subject->rule, reading, subject->versions.dimensions, subject->key), &ask, quest, found);
+
+	own.duration = duration_of(row.span);
+	own.within.start = instant_shift(row.span.start, *delay);
+	if (!table_opening(rule, reading, subject->key, &ask, subject->versions.dimensions, &own, &found))
+		return own.rows_left < 0 && give_up(quest);
+	quest->rows_left = own.rows_left;
+	*delay = found.start - row.span.start;
+	return true;
+}
+
+/* A window that has a column in common with the refused one moves with it. */
+static bool
+moves_with(const Definition *one, const Definition *other)
+{
+	return one->starts == other->starts ||
+		   (one->ends != 0 && (one->ends == other->ends || one->ends == other->starts)) || one->starts == other->ends;
+}
+
+/* The constraints take turns at putting the row off, until they agree. */
+static bool
+opening_for_row(const Change *change, const Rule *refusing, const Reading *reading, Quest *quest, Span *found)
+{
+	List *rules = table_rules(refusing->loads->relid);
+	int64 delay = 0;
+	int64 tried;
+	ListCell *cell;
+
+	do
+	{
+		tried = delay;
+		foreach (cell, rules)
+			if (moves_with(((const Rule *) lfirst(cell))->definition, refusing->definition) &&
+				!delay_under_rule(change, lfirst(cell), reading, quest, &delay))
+				return false;
+	} while (delay != tried);
+	found->start = quest->within.start + delay;
+	return true;
 }
 
 const char *
 hint_of_opening(const Change *change, const Subject *subject, Reading *reading, bool on_pin)
 {
 	bool is_booking = subject->rule->kind != RULE_TABLE;
-	const char *search = is_booking ? "Ask for less, or find another window with resched.earliest()."
-									: "Ask for less, or find another window with resched.first_opening().";
 	Span span = subject_new_entry(subject)->span;
-	Quest quest = {.within = {span.start, INSTANT_MAX}, .outlook = OUTLOOK_SETTLED, .rows_left = HINT_ROW_LIMIT};
-	Span found;
+	Quest quest = {duration_of(span), {span.start, INSTANT_MAX}, OUTLOOK_SETTLED, HINT_ROW_LIMIT};
+	Span found = span;
+	bool opens;
 
 	if (span.start == INSTANT_MIN)
 		return "Ask for less, or make room.";
-	if (span.end == INSTANT_MAX || __builtin_sub_overflow(span.end, span.start, &quest.duration.microseconds))
-		quest.duration.microseconds = PG_INT64_MAX;
 	reading->ignored_relid = change->marks.relid;
 	reading->ignored_tid = *change->marks.added;
-	if (!(is_booking ? opening_for_booking(change, reading, &quest, &found)
-					 : opening_for_row(subject, reading, &quest, &found)))
-		return quest.rows_left < 0 ? search : "No later window fits either. Ask for less.";
-	if (found.start == span.start)
-		return on_pin ? "Pin other devices, or leave \"pins\" out to have cards chosen." : search;
-	return psprintf("The earliest window that fits starts at %s.",
-					instant_to_cstring(found.start, rule_time_type(subject->rule)));
+	opens = is_booking ? opening_for_booking(change, reading, &quest, &found)
+					   : opening_for_row(change, subject->rule, reading, &quest, &found);
+	if (opens && found.start != span.start)
+		return psprintf("The earliest window that fits starts at %s.",
+						instant_to_cstring(span_as_written(subject->rule, found).start, rule_time_type(subject->rule)));
+	if (!opens && quest.rows_left >= 0)
+		return "No later window fits either. Ask for less.";
+	if (on_pin && last_booking_brought_pins())
+		return "Pin other devices, or leave \"pins\" out to have cards chosen.";
+	return is_booking ? "Ask for less, or find another window with resched.earliest()."
+					  : "Ask for less, or find another window with resched.first_opening().";
 }

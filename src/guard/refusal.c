@@ -14,6 +14,7 @@
 #include "core/budget.h"
 #include "core/excess.h"
 #include "core/unpinned.h"
+#include "guard/authority.h"
 #include "guard/hint.h"
 #include "guard/refusal.h"
 #include "guard/wording.h"
@@ -63,15 +64,63 @@ amount_charged(const Refusal *refusal, const Entry *own)
 	return 0;
 }
 
+static void
+post_if_added(const Source *source, const Version *version, void *account)
+{
+	if (version->standing == STANDING_ADDED)
+		source->post(source, version, account);
+}
+
+/* Of an owner, all of a command's rows ask together, as replicas do. */
+static Amount
+amount_asked_of_quota(const Refusal *refusal)
+{
+	const Subject *subject = refusal->subject;
+	const Finding *finding = refusal->finding;
+	Reading reading = reading_of_own_changes(refusal->change->command);
+	Account *account = account_create(subject->rule, &reading, refusal->timeline->dimensions, subject->key);
+	Selection selection = {.key = subject->key, .key_count = 1, .span = finding->span};
+
+	scan_source(subject->source, &selection, &reading, post_if_added, account);
+	if (finding->is_budget)
+		return usage_in_hours(spending_during(&account->timeline, finding->span, finding->dimension).settled);
+	return room_during(&account->timeline, finding->span, OUTLOOK_SETTLED).extremes[finding->dimension].used;
+}
+
 static Amount
 amount_asked(const Refusal *refusal)
 {
 	const Entry *entry = subject_new_entry(refusal->subject);
 	Amount amount = entry_amount(&refusal->subject->versions, entry, refusal->finding->dimension, 0);
 
-	if (refusal->finding->is_budget)
-		return usage_in_hours(usage_of(amount, span_intersect(entry->span, refusal->finding->span)));
+	if (refusal->subject->rule->kind == RULE_QUOTA)
+		return amount_asked_of_quota(refusal);
 	return is_pin(refusal) ? amount_max(amount, amount_charged(refusal, entry)) : amount;
+}
+
+/* The most of the dimension that one block, other than the row itself, holds where the row was refused. */
+static Amount
+largest_block(const Refusal *refusal)
+{
+	const Timeline *timeline = refusal->timeline;
+	Amount largest = 0;
+
+	for (const Entry *entry = timeline->entries; entry < timeline->entries + timeline->entry_count; entry++)
+		if (entry->is_block && (entry->standing == STANDING_SURE || entry->standing == STANDING_ADDED) &&
+			entry->id != subject_new_entry(refusal->subject)->id && span_overlaps(entry->span, refusal->finding->span))
+			largest = amount_max(largest, entry_amount(timeline, entry, refusal->finding->dimension, 0));
+	return largest;
+}
+
+static const char *
+occupancy_in_words(const Refusal *refusal, Amount asked)
+{
+	if (subject_new_entry(refusal->subject)->is_block)
+		return "the instance has bookings.";
+	if (largest_block(refusal) > (asked == OCCUPANCY_WHOLE ? 0 : OCCUPANCY_PART))
+		return "the instance is blocked for maintenance.";
+	return asked == OCCUPANCY_WHOLE ? "the instance has other bookings, and an exclusive booking needs all of it."
+									: "an exclusive booking has the whole instance.";
 }
 
 /* The chooser names a device that does not exist when too few would do. */
@@ -100,10 +149,7 @@ describe_shortage(Refusal *refusal)
 	Amount free = amount_max(finding->capacity - amount_max(finding->used - asked, 0), 0);
 
 	if (finding->dimension == DIMENSION_OCCUPANCY)
-		appendStringInfoString(&refusal->detail,
-							   asked == OCCUPANCY_WHOLE
-								   ? "the instance has other bookings, and an exclusive booking needs all of it."
-								   : "an exclusive booking has the whole instance.");
+		appendStringInfoString(&refusal->detail, occupancy_in_words(refusal, asked));
 	else if (is_pin(refusal) && finding->capacity == 0)
 		describe_missing_device(refusal);
 	else if (refusal->subject->rule->kind == RULE_INSTANCE && finding->capacity == 0)
@@ -207,6 +253,39 @@ is_caused_by_closed_end(const Refusal *refusal)
 	return closed.found;
 }
 
+/* Is it an update of a booking that is under way, and so cannot be put off? */
+static bool
+has_begun(const Refusal *refusal)
+{
+	Booking old;
+
+	if (refusal->subject->rule->kind == RULE_TABLE || refusal->change->old_row == NULL)
+		return false;
+	old = booking_from_slot(builtin_rules(), refusal->change->old_row);
+	return old.state == STATE_CONFIRMED && old.span.start < history_end();
+}
+
+static void
+advise(Refusal *refusal)
+{
+	const Subject *subject = refusal->subject;
+	const Entry *own = subject_new_entry(subject);
+
+	if (own->is_block)
+	{
+		name_holders(refusal, subject->growth.hull, own);
+		refusal->hint = "Move or cancel the bookings first, or call resched.block() with force => true.";
+	}
+	else if (has_begun(refusal))
+	{
+		name_holders(refusal, refusal->finding->span, own);
+		refusal->hint =
+			"It has begun, so it keeps its start and its devices.  Ask for less, or move what is in the way.";
+	}
+	else
+		refusal->hint = hint_of_opening(refusal->change, subject, &refusal->reading, is_pin(refusal));
+}
+
 static void
 explain(Refusal *refusal)
 {
@@ -224,18 +303,13 @@ explain(Refusal *refusal)
 		return;
 	}
 	describe_shortage(refusal);
+	if (refusal->finding->dimension != DIMENSION_OCCUPANCY && largest_block(refusal) > 0)
+		appendStringInfoString(&refusal->detail, " Maintenance takes some of it.");
 	if (is_caused_by_closed_end(refusal))
 		appendStringInfoString(
 			&refusal->detail,
 			" A window with a closed end includes that end; a half-open one, [start, end), does not.");
-	if (subject->rule->kind == RULE_TABLE ||
-		booking_from_slot(builtin_rules(), refusal->change->new_row).state != STATE_BLOCKED)
-	{
-		refusal->hint = hint_of_opening(refusal->change, subject, &refusal->reading, is_pin(refusal));
-		return;
-	}
-	name_holders(refusal, subject->growth.hull, subject_new_entry(subject));
-	refusal->hint = "Move or cancel the bookings first, or call resched.block() with force => true.";
+	advise(refusal);
 }
 
 static char *

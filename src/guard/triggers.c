@@ -9,9 +9,11 @@
 
 #include "utils/rel.h"
 
+#include "guard/block.h"
 #include "guard/check.h"
 #include "guard/choose.h"
 #include "guard/pinning.h"
+#include "guard/quota_notice.h"
 #include "guard/triggers.h"
 #include "ledger/env.h"
 #include "ledger/version.h"
@@ -124,7 +126,10 @@ resched_guard(PG_FUNCTION_ARGS)
 	else if (is_on(trigger, builtin->instances.bounds))
 		change_add_rule(&change, &builtin->instances, builtin->instances.bounds);
 	else if (is_on(trigger, builtin->quotas.bounds))
+	{
+		notice_unknown_dimensions(&change, builtin);
 		change_add_rule(&change, &builtin->quotas, builtin->quotas.bounds);
+	}
 	else
 		refuse_misplaced_trigger(trigger);
 	check_change(&change);
@@ -154,6 +159,7 @@ resched_complete_booking(PG_FUNCTION_ARGS)
 		old = booking_from_slot(builtin, trigger->tg_trigslot);
 	if (complete_booking(builtin, &booking, updated ? &old : NULL, updated ? &trigger->tg_trigslot->tts_tid : NULL))
 		tuple = booking_store(builtin, &booking, tuple, RelationGetDescr(trigger->tg_relation));
+	require_block_to_fit(&builtin->instances, &booking, updated ? &old : NULL);
 	return PointerGetDatum(tuple);
 }
 

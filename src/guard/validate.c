@@ -36,6 +36,20 @@ involves_new_rows(const Timeline *timeline, const Excess *excess)
 	return false;
 }
 
+/* A device can fail whatever is booked on it. */
+static bool
+is_on_failed_device(const Timeline *timeline, const Excess *excess)
+{
+	const Failures *failures = timeline->failures;
+
+	for (int i = 0; failures != NULL && i < failures->pin_count; i++)
+		if (excess->dimension == failures->pins[i].dimension ||
+			(excess->dimension == failures->pins[i].total &&
+			 excess->used - excess->capacity <= failures->failed[excess->dimension]))
+			return true;
+	return false;
+}
+
 static void
 name_violation(const Account *account, const Excess *excess, Report *report)
 {
@@ -62,9 +76,8 @@ report_violation(const Account *account, const Excess *excess, void *state)
 	const Reading *reading = account->reading;
 	Report *report = state;
 
-	/* A device can fail whatever is booked on it. */
 	if ((reading->new_tables != NIL && !involves_new_rows(&account->timeline, excess)) ||
-		bms_is_member(excess->dimension, account->devices.failed))
+		is_on_failed_device(&account->timeline, excess))
 		return;
 	if (excess->span.end <= rule_present(account->rule, reading->clock))
 	{

@@ -10,6 +10,15 @@
 #include "guard/wording.h"
 #include "ledger/constraint.h"
 
+Span
+span_as_written(const Rule *rule, Span span)
+{
+	const WindowColumns *window = &rule->loads->window;
+
+	return (Span){window->open_start ? instant_before(span.start, window->type) : span.start,
+				  window->closed_end ? instant_before(span.end, window->type) : span.end};
+}
+
 char *
 word_place(const Rule *rule, const Datum *key, Span span)
 {
@@ -23,6 +32,7 @@ word_place(const Rule *rule, const Datum *key, Span span)
 			appendStringInfo(&place, "%s%s", i == 0 ? "For (" : ", ", quote_identifier(rule->loads->names[i]));
 		appendStringInfo(&place, ")=(%s), ", key_to_cstring(rule_key(rule), key));
 	}
+	span = span_as_written(rule, span);
 	if (span_contains(span, SPAN_ALWAYS))
 		appendStringInfo(&place, "%s all time, ", opens ? "Over" : "over");
 	else

@@ -7,6 +7,9 @@
 
 #include "ledger/rule.h"
 
+/* The start and end that a row of the rule would have for it, given the table's bounds. */
+extern Span span_as_written(const Rule *rule, Span span);
+
 /* The start of a sentence, such as "From 9 to 10, " or "For (room_id)=(7), from 9 to 10, ". */
 extern char *word_place(const Rule *rule, const Datum *key, Span span);
 

@@ -9,6 +9,7 @@
 #include "utils/memutils.h"
 
 #include "core/card_memory.h"
+#include "core/failures.h"
 #include "core/unpinned.h"
 #include "ledger/account.h"
 #include "ledger/env.h"
@@ -43,6 +44,15 @@ account_create(const Rule *rule, const Reading *reading, Dimensions *dimensions,
 	return account;
 }
 
+Account
+account_copy(const Account *account)
+{
+	Account copy = *account;
+
+	copy.timeline = timeline_copy(&account->timeline);
+	return copy;
+}
+
 static void
 note_unsettled(Account *account, const Version *version)
 {
@@ -59,15 +69,20 @@ note_unsettled(Account *account, const Version *version)
 }
 
 Entry *
-account_add_entry(Account *account, const Version *version, Role role)
+account_add_unmerged(Account *account, const Version *version, Role role, Span span)
 {
-	Entry *entry;
+	Entry *entry = timeline_add(&account->timeline, role, version->standing, span);
 
-	if (role == ROLE_LOAD && version->standing == STANDING_MAYBE)
-		note_unsettled(account, version);
-	entry = timeline_add(&account->timeline, role, version->standing, version->span);
 	entry->writer = version->writer;
 	return entry;
+}
+
+Entry *
+account_add_entry(Account *account, const Version *version, Role role)
+{
+	if (role == ROLE_LOAD && version->standing == STANDING_MAYBE)
+		note_unsettled(account, version);
+	return account_add_unmerged(account, version, role, version->span);
 }
 
 bool
@@ -135,7 +150,7 @@ static void
 charge_memory(Account *account)
 {
 	if (account->holds_cards && account->devices.cards.count > 0)
-		account->raised_memory = timeline_charge_memory(&account->timeline, &account->devices.cards);
+		account->raised_memory |= timeline_charge_memory(&account->timeline, &account->devices.cards);
 }
 
 static inline void
@@ -193,13 +208,21 @@ read_source(Account *account, const Source *source, Span span)
 void
 account_read_devices(Account *account)
 {
+	const Rule *rule = account->rule;
 	Datum key[2] = {account->key[0], devices_kind_of_cards()};
-	Selection selection = {key, account->reading->pins == PINS_OF_CARDS ? 2 : 1, SPAN_ALWAYS, expect_versions};
+	Selection selection = {key, 1, SPAN_ALWAYS, NULL};
 
-	if (account->rule->devices == NULL || account->reading->pins == PINS_NONE)
+	if (rule->devices == NULL)
 		return;
-	scan_source_pages(account->rule->devices, &selection, account->reading, post_versions, account);
+	scan_source_pages(rule->failed_devices, &selection, account->reading, post_versions, account);
+	if (account_pins(account) == PINS_NONE)
+		return;
+	selection.key_count = account_pins(account) == PINS_OF_CARDS ? 2 : 1;
+	selection.expect = expect_versions;
+	scan_source_pages(rule->devices, &selection, account->reading, post_versions, account);
 	devices_finish(&account->devices);
+	if (account->devices.failures != NULL)
+		timeline_subtract_failures(&account->timeline, account->devices.failures);
 }
 
 /* Budgets need all the load in their windows, and where nothing limits load it need not be read. */
@@ -219,16 +242,25 @@ span_of_loads(const Timeline *timeline, Span span)
 	return needed;
 }
 
-static void
-read_bounds_and_loads(Account *account, Span span)
+void
+account_read_bounds(Account *account, Span span)
 {
 	add_constant_bounds(account);
 	if (account->rule->bounds != NULL)
 		read_source(account, account->rule->bounds, span_of_bounds(account->rule->bounds, account->reading, span));
+}
+
+static void
+read_bounds_and_loads(Account *account, Span span)
+{
+	account_read_bounds(account, span);
 	if (!account->reading->unlimited_loads)
 		span = span_of_loads(&account->timeline, span);
-	if (!span_is_empty(span))
-		read_source(account, account->rule->loads, span);
+	if (span_is_empty(span))
+		return;
+	read_source(account, account->rule->loads, span);
+	for (int i = 0; i < account->unwritten_count; i++)
+		post_version(account->rule->loads, &account->unwritten[i], account);
 }
 
 static bool
@@ -255,18 +287,22 @@ count_unpinned(Account *account)
 		return;
 	}
 	account->lacks_cards = !unpinned_place(&account->timeline, &account->devices.cards, account->reading->clock);
+	if (!account->lacks_cards)
+		(void) timeline_charge_memory(&account->timeline, &account->devices.cards);
 
 	/* They were placed for the worst outlook, and may fit once it is known how things turn out. */
 	if (account->lacks_cards && account->opaque_writer == NO_WRITER)
 		account->opaque_writer = account_any_writer(account);
 }
 
-static void
-finish_loads(Account *account)
+void
+account_finish_loads(Account *account)
 {
 	charge_memory(account);
 	if (has_unpinned(account))
 		count_unpinned(account);
+	if (account->timeline.failures != NULL)
+		timeline_discount_failed_loads(&account->timeline);
 	merge_versions(account);
 }
 
@@ -286,17 +322,7 @@ account_read_span(Account *account, Span span)
 		read_bounds_and_loads(account, read);
 		span = span_with_unpinned(account, read);
 	} while (!span_contains(read, span));
-	finish_loads(account);
-}
-
-void
-account_read_for_showing(Account *account, Span span)
-{
-	account_read_span(account, span);
-	if (!account->holds_cards)
-		return;
-	account_read_devices(account);
-	charge_memory(account);
+	account_finish_loads(account);
 }
 
 Account *
@@ -402,13 +428,14 @@ expect_loads(int rows, void *state)
 	MemoryContextSwitchTo(caller);
 }
 
+/* The few that need more than the fleet's scans have read are read again by themselves. */
 static void
 finish_account(Account *account, Span span)
 {
 	add_constant_bounds(account);
 	devices_finish(&account->devices);
-	if (span_contains(span, span_with_unpinned(account, span)))
-		finish_loads(account);
+	if (account->devices.failures == NULL && span_contains(span, span_with_unpinned(account, span)))
+		account_finish_loads(account);
 	else
 		*account = *account_read(account->rule, account->reading, account->timeline.dimensions, account->key, span);
 }
@@ -427,6 +454,8 @@ accounts_read(Accounts *accounts, Span span)
 					  accounts);
 	if (rule->devices != NULL && accounts->reading->pins != PINS_NONE)
 		scan_source_pages(rule->devices, &selection, accounts->reading, post_to_accounts, accounts);
+	if (rule->devices != NULL)
+		scan_source_pages(rule->failed_devices, &selection, accounts->reading, post_to_accounts, accounts);
 	if (rule->bounds != NULL)
 		scan_source_pages(rule->bounds,
 						  &(Selection){.span = span_of_bounds(rule->bounds, accounts->reading, span)},

@@ -5,7 +5,9 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "utils/jsonb.h"
+#include "access/table.h"
+#include "utils/rel.h"
+#include "utils/timestamp.h"
 
 #include "ledger/amounts.h"
 #include "ledger/booking.h"
@@ -37,30 +39,6 @@ required_cell(NullableDatum cell, const char *name, const char *hint)
 	return cell.value;
 }
 
-static const JsonbValue *
-request_value(NullableDatum request, const char *key)
-{
-	Jsonb *object = request.isnull ? NULL : DatumGetJsonbP(request.value);
-
-	if (object == NULL || !JB_ROOT_IS_OBJECT(object))
-		return NULL;
-	return getKeyJsonValueFromContainer(&object->root, key, (int) strlen(key), NULL);
-}
-
-bool
-request_has(NullableDatum request, const char *key)
-{
-	return request_value(request, key) != NULL;
-}
-
-char *
-request_text(NullableDatum request, const char *key)
-{
-	const JsonbValue *value = request_value(request, key);
-
-	return value == NULL || value->type != jbvString ? NULL : pnstrdup(value->val.string.val, value->val.string.len);
-}
-
 Booking
 booking_from_slot(const Builtin *builtin, TupleTableSlot *slot)
 {
@@ -89,6 +67,45 @@ booking_from_slot(const Builtin *builtin, TupleTableSlot *slot)
 	booking.member = DatumGetInt32(slot_cell(slot, builtin->member_attnum).value);
 	booking.request_key = request_key.isnull ? (Datum) 0 : request_key.value;
 	return booking;
+}
+
+/* The query has left the table's dropped columns out. */
+Booking
+booking_from_result(const Builtin *builtin, const QueryResult *result, int row)
+{
+	Relation table = table_open(builtin->instances.loads->relid, NoLock);
+	TupleDesc descriptor = CreateTupleDescCopy(RelationGetDescr(table));
+	TupleTableSlot *slot = MakeSingleTupleTableSlot(descriptor, &TTSOpsVirtual);
+	int column = 0;
+
+	table_close(table, NoLock);
+	for (int i = 0; i < descriptor->natts; i++)
+	{
+		NullableDatum cell = {.isnull = true};
+
+		if (!TupleDescAttr(descriptor, i)->attisdropped)
+			cell = result_cell(result, row, column++);
+		slot->tts_values[i] = cell.value;
+		slot->tts_isnull[i] = cell.isnull;
+	}
+	return booking_from_slot(builtin, ExecStoreVirtualTuple(slot));
+}
+
+/* Any booking but a block is written as a hold that lapses when it would. */
+Version
+booking_version(const Rule *rule, const Booking *booking, Standing standing)
+{
+	return (Version){
+		.values = {[BOOKING_KEY] = rule->kind == RULE_INSTANCE ? booking->instance : booking->owner,
+				   [BOOKING_ID] = Int64GetDatum(booking->id),
+				   [BOOKING_DEMAND] = resources_to_datum(booking->demand),
+				   [BOOKING_EXCLUSIVE] = BoolGetDatum(booking->exclusive),
+				   [BOOKING_PINS] = resources_to_datum(booking->pins),
+				   [BOOKING_STATE] = CStringGetTextDatum(booking->state == STATE_BLOCKED ? "blocked" : "held"),
+				   [BOOKING_EXPIRES_AT] = TimestampTzGetDatum(booking->expiry),
+				   [BOOKING_INSTANCE] = booking->instance},
+		.span = booking->span,
+		.standing = standing};
 }
 
 static void

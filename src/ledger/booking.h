@@ -8,6 +8,7 @@
 #include "executor/tuptable.h"
 
 #include "ledger/builtin.h"
+#include "ledger/query.h"
 
 typedef struct Booking
 {
@@ -27,12 +28,14 @@ typedef struct Booking
 	Datum request_key; /* 0 if null */
 } Booking;
 
-/* A string from the column "request", or NULL. */
-extern char *request_text(NullableDatum request, const char *key);
-extern bool request_has(NullableDatum request, const char *key);
-
 /* Refuses a row with no instance or no window. */
 extern Booking booking_from_slot(const Builtin *builtin, TupleTableSlot *slot);
+
+/* The same for a row of a query that begins with "SELECT *". */
+extern Booking booking_from_result(const Builtin *builtin, const QueryResult *result, int row);
+
+/* As one of the two built-in rules would read it, had it been written. */
+extern Version booking_version(const Rule *rule, const Booking *booking, Standing standing);
 
 /* Whether an owner has used a request key, whatever the snapshot shows. */
 typedef struct RequestUse

@@ -9,19 +9,12 @@
 #include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
 
+#include "core/repin.h"
 #include "ledger/account.h"
 #include "ledger/amounts.h"
 #include "ledger/builtin.h"
 #include "ledger/catalog.h"
-
-/* The columns of capacities and of quotas. */
-enum
-{
-	BOUND_KEY,
-	BOUND_DURING,
-	BOUND_AMOUNT,
-	BOUND_HOURS
-};
+#include "ledger/takings.h"
 
 Resources
 resources_from_cell(NullableDatum cell)
@@ -55,9 +48,9 @@ state_of(const Version *version)
 	return version->nulls[BOOKING_STATE] ? STATE_UNKNOWN : booking_state(version->values[BOOKING_STATE]);
 }
 
-/* Starts the entry of a live booking, with its demand.  Returns false if there is none. */
-static bool
-post_demand(const Source *source, const Version *version, Account *account, bool *holds_something)
+/* Starts the entry of a live booking.  Returns NULL if it is not one, or cannot be read. */
+static Entry *
+begin_booking(const Source *source, const Version *version, Account *account, bool with_pins)
 {
 	int64 id = DatumGetInt64(version->values[BOOKING_ID]);
 	BookingState state = state_of(version);
@@ -65,15 +58,21 @@ post_demand(const Source *source, const Version *version, Account *account, bool
 	Entry *entry;
 
 	if (expires <= account->reading->clock || reading_ignores_id(account->reading, id) ||
-		!account_can_read(account, source, version, BOOKING_DEMAND))
-		return false;
-	entry = account_add_entry(account, version, ROLE_LOAD);
+		!account_can_read(account, source, version, BOOKING_DEMAND) ||
+		(with_pins && !account_can_read(account, source, version, BOOKING_PINS)))
+		return NULL;
+	entry = state == STATE_BLOCKED ? account_add_unmerged(account, version, ROLE_LOAD, version->span)
+								   : account_add_entry(account, version, ROLE_LOAD);
 	entry->id = id;
 	entry->is_block = state == STATE_BLOCKED;
 	entry->expires = expires;
-	*holds_something =
-		timeline_hold_all(&account->timeline, CLASS_AMOUNT, resources_from_cell(version_cell(version, BOOKING_DEMAND)));
-	return true;
+	return entry;
+}
+
+static bool
+is_exclusive(const Version *version)
+{
+	return !version->nulls[BOOKING_EXCLUSIVE] && DatumGetBool(version->values[BOOKING_EXCLUSIVE]);
 }
 
 /* Returns whether it holds anything of a card. */
@@ -91,7 +90,7 @@ post_pins(Account *account, Resources pins)
 	{
 		bool of_card = pin.name[0] == 'g';
 
-		if (!of_card && account->reading->pins == PINS_OF_CARDS)
+		if (!of_card && account_pins(account) == PINS_OF_CARDS)
 			continue;
 		dimension = dimensions_follow(timeline->dimensions, CLASS_PIN, dimension, &pin);
 		timeline_hold(timeline, dimension, pin.amount);
@@ -117,12 +116,26 @@ last_entry_asks_for_cards(const Timeline *timeline)
 		   entry_amount(timeline, entry, DIMENSION_GPU_MEM, 0) > 0;
 }
 
+void
+post_holdings(Account *account, Resources demand, bool exclusive, Resources pins)
+{
+	bool holds_something = timeline_hold_all(&account->timeline, CLASS_AMOUNT, demand);
+
+	if (exclusive || holds_something)
+		timeline_hold(&account->timeline, DIMENSION_OCCUPANCY, exclusive ? OCCUPANCY_WHOLE : OCCUPANCY_PART);
+	if (account_pins(account) == PINS_NONE)
+		return;
+	if (pins.size > 0 && post_pins(account, pins))
+		account->holds_cards = true;
+	else if (!account->may_be_unpinned)
+		account->may_be_unpinned = last_entry_asks_for_cards(&account->timeline);
+}
+
 /* The table's check sees to this too, but its owner can drop that. */
 static void
-require_pins_to_cover(const Version *version)
+require_pins_to_cover(Resources pins, Resources demand)
 {
-	if (pins_total(resources_from_datum(version->values[BOOKING_PINS]), PIN_CARD) <
-		resources_amount(resources_from_cell(version_cell(version, BOOKING_DEMAND)), "gpu"))
+	if (pins_card_count(pins) > 0 && pins_total(pins, PIN_CARD) < resources_amount(demand, "gpu"))
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("a booking's pins of cards add up to less than its gpu"),
@@ -132,43 +145,93 @@ require_pins_to_cover(const Version *version)
 static void
 post_booking_on_instance(const Source *source, const Version *version, Account *account)
 {
-	bool holds_something;
+	bool with_pins = account_pins(account) != PINS_NONE;
+	Resources demand;
+	Resources pins;
 
-	if (!post_demand(source, version, account, &holds_something))
+	if (begin_booking(source, version, account, with_pins) == NULL)
 		return;
-	if (!version->nulls[BOOKING_EXCLUSIVE] && DatumGetBool(version->values[BOOKING_EXCLUSIVE]))
-		timeline_hold(&account->timeline, DIMENSION_OCCUPANCY, OCCUPANCY_WHOLE);
-	else if (holds_something)
-		timeline_hold(&account->timeline, DIMENSION_OCCUPANCY, OCCUPANCY_PART);
-	if (account->reading->pins == PINS_NONE || !account_can_read(account, source, version, BOOKING_PINS))
+	demand = resources_from_cell(version_cell(version, BOOKING_DEMAND));
+	pins = with_pins ? resources_from_cell(version_cell(version, BOOKING_PINS)) : NO_RESOURCES;
+	if (account->reading->strict)
+		require_pins_to_cover(pins, demand);
+	post_holdings(account, demand, is_exclusive(version), pins);
+}
+
+typedef struct OwnersBooking
+{
+	Account *account;
+	const Version *version;
+	Entry first;
+} OwnersBooking;
+
+static void
+post_exclusion(Span span, Resources more, void *state)
+{
+	const OwnersBooking *booking = state;
+	Entry *entry = account_add_unmerged(booking->account, booking->version, ROLE_LOAD, span);
+
+	entry->id = booking->first.id;
+	entry->expires = booking->first.expires;
+	timeline_hold_all(&booking->account->timeline, CLASS_AMOUNT, more);
+}
+
+static void
+post_takings(const Source *source, Holder *holder, OwnersBooking *booking)
+{
+	Account *account = booking->account;
+	const Version *version = booking->version;
+	Resources on_cards;
+
+	if (!account_can_read(account, source, version, BOOKING_PINS) ||
+		!account_can_read(account, source, version, BOOKING_INSTANCE))
 		return;
-	if (!version->nulls[BOOKING_PINS] && post_pins(account, resources_from_datum(version->values[BOOKING_PINS])))
-	{
-		account->holds_cards = true;
-		if (account->reading->strict)
-			require_pins_to_cover(version);
-	}
-	else if (!account->may_be_unpinned)
-		account->may_be_unpinned = last_entry_asks_for_cards(&account->timeline);
+	if (account->meter == NULL)
+		account->meter = meter_create();
+	holder->instance = version->values[BOOKING_INSTANCE];
+	holder->pins = resources_from_cell(version_cell(version, BOOKING_PINS));
+	on_cards = takings_on_cards(account->meter, holder);
+	timeline_hold_all(&account->timeline, CLASS_AMOUNT, on_cards);
+	takings_by_exclusion(account->meter, holder, on_cards, post_exclusion, booking);
 }
 
 /* Maintenance is not its owner's use. */
 static void
 post_booking_of_owner(const Source *source, const Version *version, Account *account)
 {
-	bool holds_something;
+	const Entry *entry = state_of(version) == STATE_BLOCKED ? NULL : begin_booking(source, version, account, false);
+	Holder holder = {.span = version->span, .exclusive = is_exclusive(version)};
 
-	if (state_of(version) != STATE_BLOCKED)
-		post_demand(source, version, account, &holds_something);
+	if (entry == NULL)
+		return;
+	holder.demand = resources_from_cell(version_cell(version, BOOKING_DEMAND));
+	if (takes_beyond_demand(&holder) && !version->nulls[BOOKING_INSTANCE])
+		post_takings(source, &holder, &(OwnersBooking){account, version, *entry});
+	else
+		timeline_hold_all(&account->timeline, CLASS_AMOUNT, holder.demand);
 }
 
+static bool
+is_bare_zero(Resources amount)
+{
+	ResourcesReader reader = resources_reader(amount);
+	Quantity only;
+
+	return resources_count(amount) == 1 && resources_next(&reader, &only) && only.amount == 0 &&
+		   only.length == (int) strlen("units") && memcmp(only.name, "units", only.length) == 0;
+}
+
+/* A quota of '0', as an amount or as hours, allows nothing in any dimension. */
 static void
 post_bound(const Source *source, const Version *version, Account *account, int column, Role role)
 {
+	Resources amount;
+
 	if (version->nulls[column] || !account_can_read(account, source, version, column))
 		return;
-	account_add_entry(account, version, role);
-	timeline_hold_all(&account->timeline, CLASS_AMOUNT, resources_from_datum(version->values[column]));
+	amount = resources_from_datum(version->values[column]);
+	account_add_entry(account, version, role != ROLE_SUPPLY && is_bare_zero(amount) ? ROLE_CLOSED_LIMIT : role);
+	timeline_hold_all(&account->timeline, CLASS_AMOUNT, amount);
 }
 
 static void
@@ -205,6 +268,8 @@ bookings_source(CacheEntry *cache, RuleKind kind)
 	source_add_column(source, "pins", resources_type());
 	source_add_column(source, "state", TEXTOID);
 	source_add_column(source, "expires_at", TIMESTAMPTZOID);
+	if (kind == RULE_QUOTA)
+		source_add_column(source, "instance", TEXTOID);
 	source->post = kind == RULE_INSTANCE ? post_booking_on_instance : post_booking_of_owner;
 	source_finish(cache, source);
 	return source;
@@ -266,6 +331,7 @@ describe_builtin(CacheEntry *cache, Oid key pg_attribute_unused())
 	builtin->instances.loads = bookings_source(cache, RULE_INSTANCE);
 	builtin->instances.bounds = capacities_source(cache);
 	builtin->instances.devices = devices_source(cache);
+	builtin->instances.failed_devices = failed_devices_source(cache);
 	builtin->instances.parent = instances_source(cache);
 	builtin->instances.id = builtin->instances.parent->relid;
 	builtin->instances.name = GUARD_CONSTRAINT;

@@ -25,7 +25,17 @@ enum
 	BOOKING_EXCLUSIVE,
 	BOOKING_PINS,
 	BOOKING_STATE,
-	BOOKING_EXPIRES_AT
+	BOOKING_EXPIRES_AT,
+	BOOKING_INSTANCE /* only where the key is the owner */
+};
+
+/* The columns of capacities and of quotas. */
+enum
+{
+	BOUND_KEY,
+	BOUND_DURING,
+	BOUND_AMOUNT,
+	BOUND_HOURS
 };
 
 typedef enum BookingState
@@ -54,6 +64,9 @@ extern const Builtin *builtin_rules(void);
 
 /* Does builtin_rules() need the table's column or, if that is NULL, the table? */
 extern bool builtin_needs(const Builtin *builtin, Oid relid, const char *column);
+
+/* Has the last entry of an instance's account hold a booking's amounts and pins. */
+extern void post_holdings(struct Account *account, Resources demand, bool exclusive, Resources pins);
 
 extern BookingState booking_state(Datum name);
 

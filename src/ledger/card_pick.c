@@ -32,16 +32,22 @@ card_stage_name(CardStage stage)
 	return stage == STAGE_FILTER ? "filter" : stage == STAGE_SORT ? "sort" : "bind";
 }
 
-static bool
-is_default(const char *strategy)
+bool
+gpu_strategy_is_default(const char *strategy)
 {
 	return strategy == NULL || strcmp(strategy, DEFAULT_STRATEGY) == 0;
+}
+
+const char *
+gpu_bind_in_force(const char *strategy, const char *model)
+{
+	return gpu_strategy_is_default(strategy) ? card_settings_for(model).bind : strategy;
 }
 
 bool
 gpu_strategy_is_unset(const char *strategy)
 {
-	return is_default(strategy) && card_settings_are_empty();
+	return gpu_strategy_is_default(strategy) && card_settings_are_empty();
 }
 
 static char *
@@ -58,7 +64,7 @@ strategy_names(CardStage stage)
 void
 gpu_strategy_check(const char *strategy)
 {
-	if (!is_default(strategy) && card_strategy_named(STAGE_BIND, strategy) == NULL)
+	if (!gpu_strategy_is_default(strategy) && card_strategy_named(STAGE_BIND, strategy) == NULL)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("unknown GPU strategy \"%s\"", strategy),
@@ -109,7 +115,7 @@ pipeline_for(const char *model, const void *context)
 
 	if (set.filters == NULL && set.sort == NULL && set.bind == NULL && set.allocation == NULL)
 		set = unset;
-	if (!is_default(set.allocation))
+	if (!gpu_strategy_is_default(set.allocation))
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("unknown GPU allocation strategy \"%s\"", set.allocation),
@@ -125,8 +131,10 @@ pipeline_for(const char *model, const void *context)
 CardPick *
 pick_cards_with_hints(const Account *account, const CardRequest *request, const char *strategy, CardHints hints)
 {
-	CardJob job = {&server_env, &account->devices.cards, request, hints, gpu_affinity_required};
-	Asked asked = {account->key[0], is_default(strategy) ? NULL : strategy};
+	bool required =
+		request->affinity == AFFINITY_AS_SET ? gpu_affinity_required : request->affinity == AFFINITY_REQUIRED;
+	CardJob job = {&server_env, &account->devices.cards, request, hints, required};
+	Asked asked = {account->key[0], gpu_strategy_is_default(strategy) ? NULL : strategy};
 
 	gpu_strategy_check(strategy);
 	return card_pipeline_run(&job, pipeline_for, &asked);

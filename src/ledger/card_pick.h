@@ -11,6 +11,11 @@
 /* Refuses a name that is neither "default" nor a bind's.  NULL is the default. */
 extern void gpu_strategy_check(const char *strategy);
 
+extern bool gpu_strategy_is_default(const char *strategy);
+
+/* The bind that the strategy, or else the settings, give cards of the model; NULL for the default choice. */
+extern const char *gpu_bind_in_force(const char *strategy, const char *model);
+
 /* Does the strategy come to the default choice, which takes the fullest cards? */
 extern bool gpu_strategy_is_unset(const char *strategy);
 

@@ -122,10 +122,42 @@ next_chance(const Survey *survey, const Chance *chances)
 	return next;
 }
 
+/* A window that starts later and ends sooner can hold more on every site. */
+static Instant
+next_start(const Survey *survey, const Quest *quest, Chance *chances)
+{
+	Instant shortcut = duration_next_shortcut(&quest->duration, survey->span.start);
+
+	for (int i = 0; i < survey->count; i++)
+		chances[i].next = Min(chances[i].next, shortcut);
+	return survey->span.end > quest->within.end ? shortcut : next_chance(survey, chances);
+}
+
+/* Returns the survey's start if the job fits there, and otherwise the next that is worth trying. */
+static Instant
+try_start(Survey *survey, Quest *quest, Chance *chances, Layout *layout)
+{
+	const Inquiry *inquiry = &survey->inquiry;
+	Instant start = survey->span.start;
+	Instant allowed;
+
+	if (survey->span.end > quest->within.end)
+		return next_start(survey, quest, chances);
+	allowed = start_within_quotas(inquiry, job_total(survey->job), quest, start);
+	if (allowed != start)
+		return allowed;
+	if (!fits_now(survey, quest, chances, layout))
+		return next_start(survey, quest, chances);
+
+	/* Only now is it known what the job takes. */
+	return inquiry->wish.owner == (Datum) 0
+			   ? start
+			   : start_within_quotas(inquiry, layout_takings(survey, layout), quest, start);
+}
+
 bool
 layout_earliest(Survey *survey, Quest *quest, Layout *layout)
 {
-	Ask total = ask_create(survey->inquiry.dimensions, job_total(survey->job), false, (Models){0}, 0);
 	Chance *chances = palloc(survey->count * sizeof(Chance));
 	Instant start = quest->within.start;
 
@@ -133,16 +165,11 @@ layout_earliest(Survey *survey, Quest *quest, Layout *layout)
 		chances[i] = chance_of(survey, &survey->sites[i], quest->outlook);
 	while (start < quest->within.end && quest->rows_left >= 0)
 	{
-		Instant allowed;
-
 		CHECK_FOR_INTERRUPTS();
 		survey->span = (Span){start, duration_end(&quest->duration, start)};
-		if (survey->span.end > quest->within.end)
-			return false;
-		allowed = start_within_quotas(&survey->inquiry, &total, quest, start);
-		if (allowed == start && fits_now(survey, quest, chances, layout))
+		start = try_start(survey, quest, chances, layout);
+		if (start == survey->span.start)
 			return true;
-		start = allowed == start ? next_chance(survey, chances) : allowed;
 	}
 	return false;
 }

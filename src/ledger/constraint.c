@@ -158,6 +158,22 @@ add_column(Source *source, AttrNumber attnum)
 	return attnum == 0 ? NO_COLUMN : source_add_column(source, get_attname(source->relid, attnum, false), InvalidOid);
 }
 
+/* That of timestamp(0) is a second. */
+static int64
+precision_of(Oid relid, AttrNumber column)
+{
+	Oid type;
+	int32 digits;
+	Oid collation;
+	int64 precision = 1;
+
+	get_atttypetypmodcoll(relid, column, &type, &digits, &collation);
+	(void) getBaseTypeAndTypmod(type, &digits);
+	for (; digits >= 0 && digits < MAX_TIMESTAMP_PRECISION; digits++)
+		precision *= 10;
+	return precision;
+}
+
 static void
 add_window(Source *source, const Definition *definition)
 {
@@ -184,6 +200,7 @@ add_window(Source *source, const Definition *definition)
 				 window->end,
 				 source->types[window->end] == source->types[window->start],
 				 "A window's start and end must be of the same type.");
+	window->precision = precision_of(definition->relid, definition->starts);
 	window->open_start = definition->bounds[0] == '(';
 	window->closed_end = definition->bounds[1] == ']';
 }

@@ -7,12 +7,14 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "lib/qunique.h"
 #include "utils/builtins.h"
 #include "utils/jsonb.h"
 #include "utils/memutils.h"
 
+#include "core/failures.h"
 #include "ledger/account.h"
 #include "ledger/amounts.h"
 #include "ledger/builtin.h"
@@ -97,12 +99,17 @@ amount_column(const Version *version, int column, Amount unknown)
 static int
 supply_pin(Account *account, const Version *version, PinKind kind, Amount amount)
 {
+	static const int totals[] = {[PIN_CORE] = DIMENSION_CPU,
+								 [PIN_CARD] = DIMENSION_GPU,
+								 [PIN_CARD_MEMORY] = DIMENSION_GPU_MEM,
+								 [PIN_NUMA_MEMORY] = DIMENSION_RAM};
 	int dimension = dimensions_intern_pin(account->timeline.dimensions,
 										  (Pin){kind, DatumGetInt32(version->values[DEVICE_ORDINAL])});
 
 	timeline_hold(&account->timeline, dimension, device_is_unhealthy(version) ? 0 : amount);
-	if (device_is_unhealthy(version))
-		account->devices.failed = bms_add_member(account->devices.failed, dimension);
+	if (account->devices.failures != NULL && version->standing != STANDING_REMOVED)
+		failures_add_device(
+			&server_env, account->devices.failures, totals[kind], dimension, amount, device_is_unhealthy(version));
 	return dimension;
 }
 
@@ -144,6 +151,7 @@ post_card(Account *account, const Version *version)
 		.numa = version->nulls[DEVICE_NUMA] ? -1 : DatumGetInt32(version->values[DEVICE_NUMA]),
 		.labels = {topology_label(version, "core"), topology_label(version, "link"), topology_label(version, "socket")},
 		.healthy = !device_is_unhealthy(version),
+		.share = amount_column(version, DEVICE_SHARE, AMOUNT_ONE),
 		.memory = amount_column(version, DEVICE_MEMORY, MEMORY_UNKNOWN),
 		.share_dimension = supply_pin(account, version, PIN_CARD, amount_column(version, DEVICE_SHARE, AMOUNT_ONE)),
 		.memory_dimension = NO_DIMENSION,
@@ -151,10 +159,6 @@ post_card(Account *account, const Version *version)
 
 	if (card.memory != MEMORY_UNKNOWN)
 		card.memory_dimension = supply_pin(account, version, PIN_CARD_MEMORY, card.memory);
-
-	/* What each load is charged depends on the cards, so there is no best or worst case to judge meanwhile. */
-	if (version->standing == STANDING_MAYBE)
-		account->opaque_writer = version->writer;
 	if (version->standing == STANDING_REMOVED)
 		return;
 	cards->items = env_reserve(&server_env, cards->items, cards->count, &cards->room, sizeof(Card));
@@ -166,12 +170,15 @@ post_device(const Source *source, const Version *version, Account *account)
 {
 	bool is_card = device_is_card(version);
 
-	if ((!is_card && account->reading->pins != PINS_ALL) || version->nulls[DEVICE_ORDINAL])
+	if ((!is_card && account_pins(account) != PINS_ALL) || version->nulls[DEVICE_ORDINAL])
 		return;
 	for (int column = DEVICE_MODEL; column <= DEVICE_HEALTHY; column++)
 		if (!account_can_read(account, source, version, column))
 			return;
 
+	/* What loads are charged depends on the cards and on failures, so there is no best or worst case to judge. */
+	if (version->standing == STANDING_MAYBE && (is_card || account->devices.failures != NULL))
+		account->opaque_writer = version->writer;
 	account_add_entry(account, version, ROLE_SUPPLY);
 	if (is_card)
 		post_card(account, version);
@@ -205,6 +212,30 @@ devices_source(CacheEntry *cache)
 	source->supplies = true;
 	source->may_tighten = true;
 	source->post = post_device;
+	source_finish(cache, source);
+	return source;
+}
+
+/* The transaction's now(), so that a window from now() on has the failure throughout. */
+static void
+note_failure(const Source *source, const Version *version, Account *account)
+{
+	if (version->standing == STANDING_REMOVED || version->nulls[source->rarely_false] ||
+		DatumGetBool(version->values[source->rarely_false]) || account->devices.failures != NULL)
+		return;
+	account->devices.failures = palloc0(sizeof(Failures));
+	account->devices.failures->since = GetCurrentTransactionStartTimestamp();
+}
+
+Source *
+failed_devices_source(CacheEntry *cache)
+{
+	Source *source = source_begin(cache, builtin_table("devices"));
+
+	source_add_key(source, "instance", TEXTOID);
+	source->rarely_false = source_add_column(source, "healthy", BOOLOID);
+	source->supplies = true;
+	source->post = note_failure;
 	source_finish(cache, source);
 	return source;
 }

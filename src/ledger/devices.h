@@ -5,8 +5,6 @@
 #ifndef RESCHED_LEDGER_DEVICES_H
 #define RESCHED_LEDGER_DEVICES_H
 
-#include "nodes/bitmapset.h"
-
 #include "core/core_choice.h"
 #include "ledger/source.h"
 
@@ -32,11 +30,12 @@ typedef struct Devices
 	Cards cards;
 	Parts cores;
 	Parts nodes;
-	Bitmapset *failed; /* the dimensions of unhealthy devices */
+	Failures *failures; /* NULL unless one has failed, and then all are read */
 } Devices;
 
 /* Its key is the instance and then the kind. */
 extern Source *devices_source(CacheEntry *cache);
+extern Source *failed_devices_source(CacheEntry *cache);
 extern Datum devices_kind_of_cards(void);
 
 /* Puts what was read in order, and keeps one version of each device. */

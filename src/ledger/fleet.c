@@ -115,6 +115,19 @@ fleet_select(const FleetFilter *filter)
 	return fleet_from_rows(&result);
 }
 
+bool
+instance_has_labels(Datum instance, Datum labels)
+{
+	static Statement named = {.sql = SELECT_INSTANCES " AND i.name OPERATOR(pg_catalog.=) $1", .keep = true};
+
+	return QUERY_RUN(&named,
+					 {TEXTOID, instance, false},
+					 {TEXTOID, (Datum) 0, true},
+					 {JSONBOID, labels, false},
+					 {BOOLOID, BoolGetDatum(false), false})
+			   .count > 0;
+}
+
 List *
 fleet_read(const Fleet *fleet, const Reading *reading, Dimensions *dimensions, Span span)
 {

@@ -34,4 +34,7 @@ extern List *fleet_read(const Fleet *fleet, const Reading *reading, Dimensions *
 /* Refuses a user who may not ask about the instance, or cannot see it. */
 extern void require_instance(const Reading *reading, Datum instance);
 
+/* Has the instance all of these labels, its cluster's included? */
+extern bool instance_has_labels(Datum instance, Datum labels);
+
 #endif

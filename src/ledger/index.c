@@ -130,20 +130,29 @@ is_window_order_test(const Node *node, const WindowColumns *window, const Leaf *
 }
 
 static bool
+is_selective(Relation index, const Source *source, const Leaf *leaf)
+{
+	List *predicate = source->rarely_false == NO_COLUMN ? NIL : RelationGetIndexPredicate(index);
+
+	return list_length(predicate) == 1 && is_notclause(linitial(predicate)) &&
+		   is_column((const Node *) get_notclausearg(linitial(predicate)), leaf->attnums[source->rarely_false]);
+}
+
+static bool
 is_usable(Relation index, const Source *source, const Leaf *leaf)
 {
 	List *predicate = RelationGetIndexPredicate(index);
 
 	return index->rd_index->indisvalid &&
 		   (index->rd_rel->relam == GIST_AM_OID || index->rd_rel->relam == BTREE_AM_OID) &&
-		   (predicate == NIL ||
+		   (predicate == NIL || is_selective(index, source, leaf) ||
 			(list_length(predicate) == 1 && is_window_order_test(linitial(predicate), &source->window, leaf)));
 }
 
 static SourceIndex
 describe_index(Relation index, const Source *source, const Leaf *leaf)
 {
-	SourceIndex description = {.oid = RelationGetRelid(index)};
+	SourceIndex description = {.oid = RelationGetRelid(index), .is_selective = is_selective(index, source, leaf)};
 
 	if (!is_usable(index, source, leaf))
 		return (SourceIndex){0};
@@ -167,7 +176,7 @@ index_merit(const SourceIndex *index)
 	if (!OidIsValid(index->oid))
 		return 0;
 	if (index->window.position == InvalidAttrNumber)
-		return 1;
+		return 1 + index->is_selective;
 	return index->keys[0].strategy == HASHED_TEXT_STRATEGY ? 3 : 2;
 }
 
@@ -329,7 +338,7 @@ index_positions(const Source *source, const Leaf *leaf, Relation table, const Se
 	ScanKeyData keys[MAX_KEY_COLUMNS + 1];
 	const SourceIndex *chosen = selection->key_count > 0 ? &leaf->index : &leaf->window_index;
 	int key_count = OidIsValid(chosen->oid) ? make_scan_keys(source, chosen, selection, keys) : 0;
-	Relation index = key_count == 0 ? NULL : open_index(source, leaf, chosen->oid);
+	Relation index = key_count == 0 && !chosen->is_selective ? NULL : open_index(source, leaf, chosen->oid);
 	int count = -1;
 
 	if (index == NULL)

@@ -43,12 +43,15 @@ models_from_cell(NullableDatum array)
 Inquiry
 inquiry_begin(Reading *reading, const Wish *wish)
 {
-	Inquiry inquiry = {builtin_rules(), reading, dimensions_create(&server_env), *wish, {.count = 0}};
+	Inquiry inquiry = {builtin_rules(), reading, dimensions_create(&server_env), *wish, {.count = 0}, NULL};
 
 	inquiry.ask = ask_create(inquiry.dimensions, wish->demand, wish->exclusive, wish->models, wish->cards);
+	inquiry.ask.cards.affinity = wish->affinity;
+	if (wish->owner != (Datum) 0)
+		inquiry.meter = meter_create();
 	if (wish->pin_cpus)
 		reading->pins = PINS_ALL;
-	else if (wish->whole || inquiry.ask.cards.count > 0 || inquiry.ask.card_status != CARDS_OK)
+	else if (wish->exclusive || inquiry.ask.cards.count > 0 || inquiry.ask.card_status != CARDS_OK)
 		reading->pins = Max(reading->pins, PINS_OF_CARDS);
 	return inquiry;
 }
@@ -93,6 +96,12 @@ needs_cards(const Ask *ask, const Account *account)
 	if (ask->card_status != CARDS_OK)
 		report_card_status(ask);
 	return true;
+}
+
+bool
+lacks_model(bool exclusive, const Models *models, const Account *account)
+{
+	return exclusive && models->count > 0 && !cards_have_model(&account->devices.cards, models);
 }
 
 static Amount
@@ -144,7 +153,8 @@ inquiry_place_in(const Inquiry *inquiry, Account *account, Span span, const Room
 	Resources cores;
 
 	*placement = (Placement){ask.demand, NO_RESOURCES, *room, NULL, 0};
-	if (ask_shortfall(&ask, room) != NO_DIMENSION ||
+	ask.cards.affinity = wish->affinity;
+	if (ask_shortfall(&ask, room) != NO_DIMENSION || lacks_model(wish->exclusive, &wish->models, account) ||
 		(with_cards && !place_cards(wish, account, room, &ask.cards, placement)))
 		return false;
 	if (!wish->pin_cpus)
@@ -229,8 +239,14 @@ inquiry_count(const Inquiry *inquiry, Account *account, Span span, const Room *r
 	return count_by_placing(inquiry, account, span, room, most);
 }
 
+Resources
+inquiry_takings(const Inquiry *inquiry, Datum instance, Span span, Resources demand, Resources pins)
+{
+	return takings_at_peak(inquiry->meter, &(Holder){instance, span, demand, pins, inquiry->wish.exclusive});
+}
+
 bool
-inquiry_within_quotas(const Inquiry *inquiry, Resources demand, Span span, Outlook outlook)
+inquiry_within_quotas(const Inquiry *inquiry, Resources takings, Span span, Outlook outlook)
 {
 	Ask ask;
 	Account *account;
@@ -238,7 +254,7 @@ inquiry_within_quotas(const Inquiry *inquiry, Resources demand, Span span, Outlo
 
 	if (inquiry->wish.owner == (Datum) 0)
 		return true;
-	ask = ask_create(inquiry->dimensions, demand, false, (Models){0}, 0);
+	ask = ask_create(inquiry->dimensions, takings, false, (Models){0}, 0);
 	account =
 		account_read(&inquiry->builtin->quotas, inquiry->reading, inquiry->dimensions, &inquiry->wish.owner, span);
 	room = room_during(&account->timeline, span, outlook);

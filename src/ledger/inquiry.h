@@ -9,7 +9,7 @@
 #define RESCHED_LEDGER_INQUIRY_H
 
 #include "ledger/account.h"
-#include "ledger/builtin.h"
+#include "ledger/takings.h"
 
 /* A booking that is not yet written, apart from where and when. */
 typedef struct Wish
@@ -25,6 +25,7 @@ typedef struct Wish
 	/* Otherwise any cards that fit will do, as in a plain INSERT. */
 	bool obeys_gpu_strategy;
 	const char *gpu_strategy;
+	Affinity affinity;
 
 	Datum owner; /* whose quotas count, or 0 */
 } Wish;
@@ -36,6 +37,7 @@ typedef struct Inquiry
 	Dimensions *dimensions;
 	Wish wish;
 	Ask ask;
+	Meter *meter; /* if the owner's quotas count */
 } Inquiry;
 
 typedef struct Placement
@@ -66,8 +68,14 @@ extern void inquiry_take(const Inquiry *inquiry, const Placement *placement, Roo
 /* How many copies fit in the room at once, up to "most". */
 extern int inquiry_count(const Inquiry *inquiry, Account *account, Span span, const Room *room, int most);
 
-/* Would the owner's quotas allow this demand? */
-extern bool inquiry_within_quotas(const Inquiry *inquiry, Resources demand, Span span, Outlook outlook);
+/* The most that a booking would take at once, placed like this.  The owner's quotas must count. */
+extern Resources inquiry_takings(const Inquiry *inquiry, Datum instance, Span span, Resources demand, Resources pins);
+
+/* An exclusive booking that names models needs such a card, even if it asks for none. */
+extern bool lacks_model(bool exclusive, const Models *models, const Account *account);
+
+/* Would the owner's quotas allow so much to be taken? */
+extern bool inquiry_within_quotas(const Inquiry *inquiry, Resources takings, Span span, Outlook outlook);
 
 /* All that the instance has throughout the span, counting only healthy cards. */
 extern Resources whole_demand(const Account *account, Span span, Outlook outlook);

@@ -51,6 +51,11 @@ lacks_suitable_cards(const Inquiry *part, const Account *account)
 	const Cards *cards = &account->devices.cards;
 	int suitable = 0;
 
+	if (lacks_model(part->wish.exclusive, &part->wish.models, account))
+		return true;
+	for (int i = 0; part->wish.whole && i < cards->count; i++)
+		if (cards->items[i].healthy && card_model_rank(&cards->items[i], &part->wish.models) < 0)
+			return true;
 	if (!needs_cards(&part->ask, account))
 		return false;
 	for (int i = 0; i < cards->count; i++)
@@ -101,6 +106,20 @@ short_dimension(const Ask *ask, const Room *room, int dimension)
 	return obstacle;
 }
 
+/* What others take on the cards beyond their demand can leave too little in all. */
+static Obstacle
+obstacle_on_cards(const Ask *ask, const Room *room)
+{
+	for (const Holding *asked = ask->holdings; asked < ask->holdings + ask->count; asked++)
+	{
+		const Extremes *extremes = &room->extremes[asked->dimension];
+
+		if (asked->amount > extremes->spare)
+			return (Obstacle){OBSTACLE_DIMENSION, asked->dimension, extremes->capacity, extremes->spare, asked->amount};
+	}
+	return (Obstacle){.kind = OBSTACLE_FRAGMENTATION};
+}
+
 static bool
 fits_unpinned(const Survey *survey, Account *account, Span span, Outlook outlook)
 {
@@ -135,7 +154,7 @@ find_obstacle(const Survey *survey, Account *account, Span span, Outlook outlook
 		return short_dimension(ask, room, dimension);
 	if (survey->job->wish.pin_cpus && fits_unpinned(survey, account, span, outlook))
 		return (Obstacle){.kind = OBSTACLE_CORES, .capacity = account->devices.cores.count * AMOUNT_ONE};
-	return (Obstacle){.kind = OBSTACLE_FRAGMENTATION};
+	return obstacle_on_cards(ask, room);
 }
 
 Obstacle

@@ -65,14 +65,43 @@ account_opening(Account *account, const Ask *ask, Quest *quest, Span *found)
 			length = PG_INT64_MAX;
 		start = stretch.end;
 	}
-	return false;
+	return quest->rows_left >= 0 && search_finish(&search, found);
+}
+
+/* The first instant, from this one on, at which a row's window can start. */
+static Instant
+storable_start(const WindowColumns *window, Instant instant)
+{
+	Instant value = window->open_start ? instant_before(instant, window->type) : instant;
+	int64 rest = value % window->precision;
+
+	value = instant_shift(value, rest > 0 ? window->precision - rest : -rest);
+	return window->open_start ? instant_after(value, window->type) : value;
+}
+
+bool
+table_opening(const Rule *rule, const Reading *reading, const Datum *key, const Ask *ask, Dimensions *dimensions,
+			  Quest *quest, Span *found)
+{
+	Quest onward = *quest;
+	bool opens;
+
+	do
+	{
+		onward.within.start = storable_start(&rule->loads->window, onward.within.start);
+		opens = account_opening(account_create(rule, reading, dimensions, key), ask, &onward, found);
+		onward.within.start = found->start;
+	} while (opens && storable_start(&rule->loads->window, found->start) != found->start);
+	quest->rows_left = onward.rows_left;
+	return opens;
 }
 
 Instant
-start_within_quotas(const Inquiry *inquiry, const Ask *ask, Quest *quest, Instant start)
+start_within_quotas(const Inquiry *inquiry, Resources takings, Quest *quest, Instant start)
 {
 	const Rule *rule = &inquiry->builtin->quotas;
 	const Datum *owner = &inquiry->wish.owner;
+	Ask ask = ask_create(inquiry->dimensions, takings, false, (Models){0}, 0);
 	Quest onward = *quest;
 	Account *account;
 	Span allowed;
@@ -81,12 +110,26 @@ start_within_quotas(const Inquiry *inquiry, const Ask *ask, Quest *quest, Instan
 	if (*owner == (Datum) 0)
 		return start;
 	onward.within.start = start;
-	opens = account_opening(account_create(rule, inquiry->reading, inquiry->dimensions, owner), ask, &onward, &allowed);
+	opens =
+		account_opening(account_create(rule, inquiry->reading, inquiry->dimensions, owner), &ask, &onward, &allowed);
 	quest->rows_left = onward.rows_left;
 	if (!opens)
 		return INSTANT_MAX;
 	account = account_read(rule, inquiry->reading, inquiry->dimensions, owner, allowed);
-	return ask_within_budgets(ask, &account->timeline, allowed, quest->outlook);
+	return ask_within_budgets(&ask, &account->timeline, allowed, quest->outlook);
+}
+
+/* What it takes depends on the cards that it would get. */
+static Resources
+takings_during(const Inquiry *inquiry, Datum instance, Span span, Outlook outlook)
+{
+	Placement placement;
+
+	if (inquiry->wish.owner == (Datum) 0 ||
+		!takes_beyond_demand(&(Holder){.demand = inquiry->wish.demand, .exclusive = inquiry->wish.exclusive}) ||
+		!inquiry_place(inquiry, inquiry_read(inquiry, instance, span), span, outlook, &placement))
+		return inquiry->wish.demand;
+	return inquiry_takings(inquiry, instance, span, placement.demand, placement.pins);
 }
 
 /* The instance and the quotas take turns at putting the start off, until they agree. */
@@ -101,7 +144,8 @@ inquiry_opening(const Inquiry *inquiry, Datum instance, Quest *quest, Span *foun
 		   account_opening(
 			   account_create(rule, inquiry->reading, inquiry->dimensions, &instance), &inquiry->ask, quest, found))
 	{
-		quest->within.start = start_within_quotas(inquiry, &inquiry->ask, quest, found->start);
+		quest->within.start = start_within_quotas(
+			inquiry, takings_during(inquiry, instance, *found, quest->outlook), quest, found->start);
 		agreed = quest->within.start == found->start;
 	}
 	quest->within.start = from;

@@ -22,8 +22,12 @@ typedef struct Quest
 /* The first window under one rule.  The account must have nothing read yet. */
 extern bool account_opening(Account *account, const Ask *ask, Quest *quest, Span *found);
 
-/* The earliest start, from this one on, that the owner's quotas might allow; INSTANT_MAX if none. */
-extern Instant start_within_quotas(const Inquiry *inquiry, const Ask *ask, Quest *quest, Instant start);
+/* The same under a constraint on a user's table, with a start that its column can store. */
+extern bool table_opening(const Rule *rule, const Reading *reading, const Datum *key, const Ask *ask,
+						  Dimensions *dimensions, Quest *quest, Span *found);
+
+/* The earliest start, from this one on, that the owner's quotas might allow so much; INSTANT_MAX if none. */
+extern Instant start_within_quotas(const Inquiry *inquiry, Resources takings, Quest *quest, Instant start);
 
 /* The first window on an instance that the owner's quotas allow too. */
 extern bool inquiry_opening(const Inquiry *inquiry, Datum instance, Quest *quest, Span *found);

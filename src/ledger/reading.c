@@ -12,6 +12,7 @@
 #include "access/htup_details.h"
 #include "access/transam.h"
 #include "access/xact.h"
+#include "lib/qunique.h"
 #include "storage/procarray.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -168,6 +169,8 @@ reading_probe(const Reading *reading, const Source *source, Version *version)
 {
 	const Probes *probes = reading->probes;
 
+	if (reading->as_committed && version->standing == STANDING_MAYBE)
+		return !version->fragile && stand(version, STANDING_SURE, NO_WRITER);
 	if (probes == NULL || version->standing != STANDING_MAYBE)
 		return true;
 	if (version->fragile)
@@ -190,7 +193,7 @@ reading_ignore_ids(Reading *reading, int64 *ids, int count)
 {
 	qsort(ids, count, sizeof(int64), compare_ids);
 	reading->ignored_ids = ids;
-	reading->ignored_count = count;
+	reading->ignored_count = (int) qunique(ids, count, sizeof(int64), compare_ids);
 }
 
 bool

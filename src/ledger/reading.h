@@ -46,6 +46,7 @@ typedef struct Reading
 	bool own_changes;
 	CommandId command;
 
+	bool as_committed; /* are other transactions' changes then taken as not made?  That takes no predicate locks. */
 	const Probes *probes;
 	PinScope pins;
 	bool supply_ahead;	  /* read capacity beyond the span too, for ever? */

@@ -48,6 +48,12 @@ is_filtered(const Source *source)
 	return check_enable_rls(source->relid, InvalidOid, true) == RLS_ENABLED;
 }
 
+bool
+sees_all_rows(const Source *source)
+{
+	return may_select(source) && !is_filtered(source);
+}
+
 /* With no parent, no row says whether the user may know of a key. */
 static bool
 is_load_hidden(const Rule *rule)

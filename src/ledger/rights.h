@@ -35,6 +35,8 @@ extern Datum ids_to_array(const int64 *ids, int count);
 extern void require_admin(const char *action);
 extern bool is_admin(void);
 
+extern bool sees_all_rows(const Source *source);
+
 /* Could the user run an UPDATE with a WHERE clause on its table? */
 extern bool may_update(const Source *source);
 

@@ -23,7 +23,8 @@ typedef struct Rule
 	Source *loads;
 	Source *bounds; /* supplies or limits; NULL if the limit is the constant */
 	Resources constant;
-	Source *devices; /* supplies for pins, or NULL */
+	Source *devices;		/* supplies for pins, or NULL */
+	Source *failed_devices; /* the same table, read only to see whether there are any */
 
 	/* The table, if any, in which a key is a row, to be seen by those who ask about it. */
 	Source *parent;

@@ -45,8 +45,8 @@ source_begin(CacheEntry *cache, Oid relid)
 	cache_depend(cache, relid);
 	source->relid = relid;
 	source->is_partitioned = get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE;
-	source->amount = source->expires = NO_COLUMN;
-	source->window = (WindowColumns){.start = NO_COLUMN, .end = NO_COLUMN};
+	source->amount = source->expires = source->rarely_false = NO_COLUMN;
+	source->window = (WindowColumns){.start = NO_COLUMN, .end = NO_COLUMN, .precision = 1};
 	return source;
 }
 

@@ -52,6 +52,7 @@ typedef struct WindowColumns
 	int end;
 	bool open_start;
 	bool closed_end;
+	int64 precision; /* of the start column, in microseconds */
 } WindowColumns;
 
 typedef struct IndexColumn
@@ -67,6 +68,7 @@ typedef struct SourceIndex
 	Oid oid; /* InvalidOid if there is none */
 	IndexColumn keys[MAX_KEY_COLUMNS];
 	IndexColumn window;
+	bool is_selective; /* does it leave out the rows that the source passes over? */
 } SourceIndex;
 
 /* A table that holds rows: the source's own, or one of its partitions. */
@@ -104,6 +106,9 @@ typedef struct Source
 
 	/* Will an index on the key do, without the window? */
 	bool few_per_key;
+
+	/* A boolean that is false in the few rows that matter, so that an index of just those will do; or NO_COLUMN. */
+	int rarely_false;
 
 	/* Of a user's table. */
 	int amount;

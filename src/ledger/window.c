@@ -62,6 +62,12 @@ instant_after(Instant instant, TimeType type)
 	return after >= END_TIMESTAMP ? INSTANT_MAX : after;
 }
 
+Instant
+instant_before(Instant instant, TimeType type)
+{
+	return instant_shift(instant, type == TIME_DATE ? -USECS_PER_DAY : -1);
+}
+
 static inline Instant
 instant_from_bound(int64 bound, TimeType type, bool after)
 {

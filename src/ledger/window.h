@@ -24,6 +24,7 @@ extern char *instant_to_cstring(Instant instant, TimeType type);
 
 /* The instant after a closed bound. */
 extern Instant instant_after(Instant instant, TimeType type);
+extern Instant instant_before(Instant instant, TimeType type);
 
 /* May be empty. */
 extern Span span_from_range(Datum range, TimeType type);

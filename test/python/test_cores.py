@@ -144,7 +144,7 @@ def test_an_oversold_core_gives_a_booking_one_cpu_at_most(db):
     oversell(db, [3, 3])
     booking = insert(db, "wren", WINDOW, "cpu=1", pins="cpu/1=1")
     assert resize(db, booking, "cpu=2") == "cpu/0=1, cpu/1=1"
-    with refused("no cores"):
+    with refused("No cores"):
         resize(db, booking, "cpu=3")
 
 

@@ -149,7 +149,8 @@ def test_types_of_key_and_window(conn, key, one_key, other_key, window):
     conn.execute(f"""
         CREATE TYPE mood AS ENUM ('calm', 'wild'); CREATE DOMAIN positive AS integer CHECK (VALUE > 0);
         {"CREATE EXTENSION citext;" if key == "citext" else ""}
-        CREATE TABLE t (k {key} NOT NULL, "Site" text NOT NULL DEFAULT 'x', w {window} DEFAULT '[2130-01-01,2130-01-03)');
+        CREATE TABLE t (k {key} NOT NULL, "Site" text NOT NULL DEFAULT 'x',
+                        w {window} DEFAULT '[2130-01-01,2130-01-03)');
         SELECT resched.add_constraint('t', 'K, Site', 'w', capacity => 2);
         INSERT INTO t VALUES ({one_key}), ({one_key}), ({other_key})
     """)

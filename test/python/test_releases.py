@@ -11,6 +11,7 @@ import pytest
 
 import estate
 from booking import accepts, add_instance, fails, hours, insert, one, rows
+from racing import window
 from releases import INSTALL_SCRIPT, RECORDS, ROOT, VERSION, interface, recorded
 
 RELEASES = sorted(path.name for path in RECORDS.iterdir() if path.is_dir())
@@ -166,6 +167,25 @@ def test_a_database_of_the_first_release_is_protected_even_before_setup(connect,
     with fails("0A000", "cannot inherit"):
         conn.execute("CREATE TABLE child () INHERITS (jobs)")
     conn.execute("UPDATE resched.instances SET name = 'renamed' WHERE name = 'roomy'")
+
+
+def test_an_owner_whom_the_update_puts_over_quota_keeps_their_bookings(connect):
+    conn = connect()
+    with offering({"1.0.0": install_script("1.0.0")}):
+        updated_from(conn, "1.0.0", lambda _: restore_dump(conn, "1.0.0"), "ALTER EXTENSION resched UPDATE")
+    conn.execute(f"""
+        SELECT resched.add_instance('whole', 'cpu=8, gpu=8'), resched.add_instance('other', 'gpu=1');
+        INSERT INTO resched.quotas (owner, amount) VALUES ('greedy', 'gpu=1');
+        SET session_replication_role = replica;
+        INSERT INTO resched.bookings (instance, during, demand, exclusive, owner)
+        VALUES ('whole', {window(0, 2)}, 'cpu=1', true, 'greedy');
+        RESET session_replication_role;
+        SELECT resched.setup();
+        UPDATE resched.bookings SET during = {window(0, 1)} WHERE owner = 'greedy';
+    """)
+    assert one(conn, "SELECT hours FROM resched.usage('(,)', 'greedy') WHERE dimension = 'gpu'") == 8
+    assert not accepts(conn, "other", hours(0, 1), "gpu=1", owner="greedy")
+    assert accepts(conn, "other", hours(1, 2), "gpu=1", owner="greedy")
 
 
 def test_an_update_keeps_rights_and_views_and_names_weak_constraints(connect):

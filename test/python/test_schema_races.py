@@ -220,7 +220,8 @@ def test_a_new_predicate_waits_for_a_function_that_is_being_replaced(conn, conne
     conn.execute("""
         CREATE FUNCTION is_paid(status text) RETURNS boolean IMMUTABLE RETURN status = 'paid';
         CREATE FUNCTION counts(status text) RETURNS boolean IMMUTABLE RETURN is_paid(status);
-        CREATE TABLE orders AS SELECT 1 AS room, daterange(NULL, NULL) AS during, unnest('{paid,open}'::text[]) AS status
+        CREATE TABLE orders AS
+        SELECT 1 AS room, daterange(NULL, NULL) AS during, unnest('{paid,open}'::text[]) AS status
     """)
     replacer, owner = Client(connect(), conn), Client(connect(), conn)
     replacer.begin("CREATE OR REPLACE FUNCTION is_paid(status text) RETURNS boolean IMMUTABLE RETURN true")

@@ -33,9 +33,7 @@ def starts(conn, start, rule, zone):
     hour = timedelta(hours=1)
     with conn.transaction(force_rollback=True):
         windows = series(conn, rule, first=Range(start, start + hour), zone=zone, select="during")
-    found = [each.lower.astimezone(UTC) for each in windows]
-    assert [each.upper.astimezone(UTC) for each in windows] == [each + hour for each in found]
-    return found
+    return [each.lower.astimezone(UTC) for each in windows]
 
 
 def utc(text):
@@ -75,11 +73,12 @@ def test_until_is_inclusive_in_each_form(room):
 
 
 def periods(first, frequency, week_start):
-    """The days of each day, week or month, from the one that holds `first`."""
+    """The days of each day, week, month or year, from the one that holds `first`."""
     day = {"DAILY": first, "WEEKLY": first - timedelta((first.weekday() - week_start) % 7)}.get(frequency)
-    day = day or first.replace(day=1)
+    day = day or first.replace(day=1, month=1 if frequency == "YEARLY" else first.month)
     while True:
-        length = {"DAILY": 1, "WEEKLY": 7}.get(frequency) or calendar.monthrange(day.year, day.month)[1]
+        length = {"DAILY": 1, "WEEKLY": 7, "YEARLY": 365 + calendar.isleap(day.year)}.get(frequency)
+        length = length or calendar.monthrange(day.year, day.month)[1]
         yield [day + timedelta(i) for i in range(length)]
         day += timedelta(length)
 
@@ -91,15 +90,19 @@ def pick(items, places):
     return sorted({items[place - (place > 0)] for place in places if abs(place) <= len(items)})
 
 
-def expand(first, last, frequency, interval, week_start, weekdays, month_days, positions):
+def expand(first, last, frequency, interval, week_start, weekdays, month_days, months, positions):
     if not weekdays and not month_days:
         weekdays = [(0, first.weekday())] if frequency == "WEEKLY" else []
-        month_days = [first.day] if frequency == "MONTHLY" else []
+        month_days = [first.day] if frequency in ("MONTHLY", "YEARLY") else []
+        months = months or ([first.month] if frequency == "YEARLY" else [])
     for days in itertools.islice(periods(first, frequency, week_start), 0, None, interval):
         if days[0] > last:
             return
+        groups = [[day for day in days if day.month == month] for month in months] or [days]
+        days = [day for group in groups for day in group]
         if weekdays:
-            days = {day for nth, name in weekdays for day in pick([d for d in days if d.weekday() == name], [nth])}
+            named = [([d for d in group if d.weekday() == name], [nth]) for group in groups for nth, name in weekdays]
+            days = {day for alike, places in named for day in pick(alike, places)}
         if month_days:
             days = [day for day in days if day in pick(next(periods(day, "MONTHLY", 0)), month_days)]
         yield from (day for day in pick(sorted(days), positions or [0]) if first < day <= last)
@@ -111,20 +114,22 @@ def test_random_rules_match_an_expansion_by_periods(room):
     def some(choices):
         return chance.sample(choices, chance.choice([0, 0, 1, 2, 4]))
 
-    for _ in range(100):
-        frequency = chance.choice(["DAILY", "WEEKLY", "MONTHLY", "MONTHLY"])
+    for _ in range(150):
+        frequency = chance.choice(["DAILY", "WEEKLY", "MONTHLY", "MONTHLY", "YEARLY", "YEARLY"])
         interval, week_start = chance.choice([1, 1, 2, 3]), chance.randrange(7)
-        ordinals = [0, 0, 0, 1, 2, 5, -1, -2] if frequency == "MONTHLY" else [0]
+        ordinals = [0, 0, 0, 1, 2, 5, -1, -2] if frequency in ("MONTHLY", "YEARLY") else [0]
         weekdays = [(chance.choice(ordinals), day) for day in some(range(7))]
         month_days = some([1, 2, 13, 29, 30, 31, -1, -2, -31]) if frequency != "WEEKLY" else []
-        positions = some([1, 2, 3, -1, -2]) if weekdays or month_days else []
+        months = some(range(1, 13))
+        positions = some([1, 2, 3, -1, -2]) if weekdays or month_days or months else []
         zone = ZoneInfo(chance.choice(["Europe/Berlin", "America/Santiago", "Australia/Lord_Howe", "Asia/Kathmandu"]))
         clock = time(chance.choice([0, 2, 9, 23]), 15)
         start = datetime.combine(date(2019, 1, 1) + timedelta(chance.randrange(700)), clock, zone).astimezone(UTC)
         local = start.astimezone(zone)
-        last = local.date() + timedelta(chance.randrange({"DAILY": 40, "WEEKLY": 100, "MONTHLY": 400}[frequency]))
+        reach = {"DAILY": 40, "WEEKLY": 100, "MONTHLY": 400, "YEARLY": 1200}[frequency]
+        last = local.date() + timedelta(chance.randrange(reach))
 
-        days = expand(local.date(), last, frequency, interval, week_start, weekdays, month_days, positions)
+        days = expand(local.date(), last, frequency, interval, week_start, weekdays, month_days, months, positions)
         expected = [start, *(datetime.combine(day, local.time(), zone).astimezone(UTC) for day in days)]
         parts = {
             "FREQ": [frequency],
@@ -132,6 +137,7 @@ def test_random_rules_match_an_expansion_by_periods(room):
             "WKST": [DAYS[week_start]],
             "BYDAY": [f"{nth or ''}{DAYS[day]}" for nth, day in weekdays],
             "BYMONTHDAY": month_days,
+            "BYMONTH": months,
             "BYSETPOS": positions,
             **chance.choice([{"UNTIL": [f"{last:%Y%m%d}"]}, {"COUNT": [len(expected)]}]),
         }
@@ -142,7 +148,7 @@ def test_random_rules_match_an_expansion_by_periods(room):
 
 def test_bad_input_is_refused_by_name(room):
     for rule, sqlstate, saying in [
-        ("FREQ=YEARLY;COUNT=2", "22023", '"FREQ=YEARLY" is not supported'),
+        ("FREQ=HOURLY;COUNT=2", "22023", '"FREQ=HOURLY" is not supported'),
         (THRICE + ";BYHOUR=9", "22023", '"BYHOUR=9" is not supported'),
         ("FREQ=DAILY", "22023", "never ends"),
         ("FREQ=DAILY;UNTIL=21300228", "22023", "before the first window"),

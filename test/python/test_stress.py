@@ -162,7 +162,7 @@ AUDITS = {
     ),
     "live hold": ("capacity", [book("cpu=5", state="held", expires_at="2099-01-01")]),
     "endless hold": ("capacity", [book("cpu=5", state="held")]),
-    "block": ("capacity", [book("cpu=5", state="blocked")]),
+    "block": ("capacity", [book("cpu=4", state="blocked"), book("cpu=1")]),
     "core": ("device", [book("cpu=1", pins="cpu/0=1"), book("cpu=0.5", LATE, pins="cpu/0=0.5")]),
     "card": ("device", [book("gpu=1", pins="gpu/1=1"), book("gpu=0.5", LATE, pins="gpu/1=0.5")]),
     "card memory": ("device", [book("gpu=0.5", pins="gpu/0=0.5, gpu/0/mem=17Gi")]),
@@ -211,6 +211,7 @@ AUDITS = {
     "exactly full": (None, [book("cpu=4"), book("cpu=1", DAY, owner="bob", instance="node1")]),
     "back to back": (None, [book("cpu=4", exclusive="true"), book("cpu=4", NEXT)]),
     "not live": (None, [book("cpu=5", state="cancelled"), book("cpu=5", state="held", expires_at="2000-01-01")]),
+    "blocks alone": (None, [book("cpu=5", state="blocked"), book("cpu=4", state="blocked", exclusive="true")]),
     "block beyond a quota": (None, [book("cpu=6", owner="ann", instance="node2", state="blocked")]),
     "budget clipped": (
         None,

@@ -295,8 +295,14 @@ SINGLE_WRITES = [
     Write(
         "device delete",
         0.7,
-        f"DELETE FROM resched.devices WHERE instance = {named(1)} AND kind = $2 AND ordinal = $3",
+        f"DELETE FROM resched.devices WHERE instance = {named(1)} AND kind = $2 AND ordinal = $3 AND healthy",
         device,
+    ),
+    Write(
+        "card fails",
+        0.1,
+        f"UPDATE resched.devices SET healthy = false WHERE instance = {named(1)} AND kind = 'gpu' AND ordinal = 0",
+        each(machine),
     ),
     Write(
         "quota upsert",
@@ -316,6 +322,10 @@ RENAME = rename_to_free_name("resched.instances", NAMES)
 SET_TOTALS = f"UPDATE resched.capacities SET amount = $2 WHERE instance = {named(1)}"
 REMOVE_CARDS = f"DELETE FROM resched.devices WHERE instance = {named(1)} AND kind = 'gpu'"
 REMOVE_PINS = f"UPDATE resched.bookings SET pins = NULL WHERE instance = {named(1)} AND pins IS NOT NULL"
+CLEAR_FAILED_CARDS = """DELETE FROM resched.bookings
+                        WHERE instance IN (SELECT instance FROM resched.devices WHERE NOT healthy)
+                          AND pins::text ~ 'gpu/0'"""
+HEAL = "UPDATE resched.devices SET healthy = true WHERE NOT healthy"
 
 COMPOUND_WRITES = [
     Write(
@@ -379,6 +389,14 @@ COMPOUND_WRITES = [
             REMOVE_PINS,
         ],
         each(between(POOL, POOL)),
+    ),
+    # The totals may have been lowered for the failed cards, so what was on those goes first.
+    script(
+        "cards heal",
+        0.5,
+        ["LOCK resched.bookings, resched.devices", CLEAR_FAILED_CARDS, HEAL],
+        alone=True,
+        read_committed_only=True,
     ),
     Write("rename", 0.2, "UPDATE resched.instances SET name = $2 WHERE number = $1", each(instance, new_name)),
     script("insert, deferred rename", 0.1, [DEFER, insert(), RENAME], booking),

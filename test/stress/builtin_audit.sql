@@ -8,14 +8,18 @@ WITH clock AS MATERIALIZED (
     SELECT id, instance, owner, state, during, exclusive, unchosen, demand::jsonb, pins::jsonb
     FROM resched.bookings, clock
     WHERE state <> 'cancelled' AND (state <> 'held' OR expires_at IS NULL OR expires_at > now)
+), failed AS MATERIALIZED (
+    SELECT instance, 'gpu/' || ordinal AS card FROM resched.devices WHERE NOT healthy
 ), demands AS MATERIALIZED (
-    SELECT id, instance, owner, state, during, key AS dimension, value::numeric AS amount
+    SELECT id, instance, owner, state, during, key AS dimension, value::numeric AS amount,
+           key LIKE 'gpu%' AND EXISTS (SELECT FROM failed f
+                                       WHERE f.instance = live.instance AND pins ?| ARRAY[card, card || '/mem']) AS has_failed
     FROM live, jsonb_each(demand)
 ), cards AS MATERIALIZED (
     SELECT instance, 'gpu/' || ordinal AS card, share, memory FROM resched.devices WHERE kind = 'gpu'
 ), asks AS MATERIALIZED (
     -- An exclusive booking has its cards' memory however that is spread.
-    SELECT id, instance, during, unchosen, pins, coalesce((demand ->> 'gpu')::numeric, 0) AS gpu,
+    SELECT id, instance, state, during, unchosen, pins, coalesce((demand ->> 'gpu')::numeric, 0) AS gpu,
            CASE WHEN exclusive THEN 0 ELSE coalesce((demand ->> 'gpu_mem')::numeric, 0) END AS gpu_mem
     FROM live WHERE demand ?| '{gpu, gpu_mem}' OR pins::text LIKE '%gpu/%'
 ), card_pins AS MATERIALIZED (
@@ -25,7 +29,7 @@ WITH clock AS MATERIALIZED (
     WHERE card IS NOT NULL
 ), pinned AS MATERIALIZED (
     -- What a booking takes of a card's memory follows from its demand, even where its pins say less.
-    SELECT instance, card, during, p.share, p.memory AS pinned_memory,
+    SELECT instance, card, state, during, p.share, p.memory AS pinned_memory,
            greatest(p.memory, CASE WHEN spread = 1 THEN gpu_mem END,
                     CASE WHEN gpu_mem = 0 OR p.share >= 1 THEN floor(least(p.share, 1) * c.memory) END) AS memory
     FROM card_pins p JOIN asks USING (id) JOIN cards c USING (instance, card)
@@ -33,7 +37,7 @@ WITH clock AS MATERIALIZED (
     -- Each needs a share and some memory of so many cards.
     SELECT id, instance, during, pieces, gpu / pieces AS share, gpu_mem / pieces AS memory
     FROM asks, greatest(ceil(gpu), 1) pieces
-    WHERE gpu + gpu_mem > 0 AND id NOT IN (SELECT id FROM card_pins) AND instance IN (SELECT instance FROM cards)
+    WHERE gpu + gpu_mem > 0 AND state <> 'blocked' AND id NOT IN (SELECT id FROM card_pins) AND instance IN (SELECT instance FROM cards)
 ), moments AS MATERIALIZED (
     SELECT DISTINCT instance, lower(a.during) AS instant
     FROM asks a JOIN unpinned u USING (instance) WHERE u.during @> lower(a.during)
@@ -50,11 +54,11 @@ WITH clock AS MATERIALIZED (
 ), rooms AS MATERIALIZED (
     SELECT instance, instant, dimension, room FROM free, LATERAL (VALUES ('gpu', share), ('gpu_mem', memory)) v (dimension, room)
 ), loads AS MATERIALIZED (
-    SELECT 'capacity' AS rule, instance, dimension, during, amount FROM demands
+    SELECT 'capacity' AS rule, instance, dimension, during, amount, state FROM demands WHERE NOT has_failed
     UNION ALL
-    SELECT 'device', instance, key, during, value::numeric FROM live, jsonb_each(pins)
+    SELECT 'device', instance, key, during, value::numeric, state FROM live, jsonb_each(pins)
     UNION ALL
-    SELECT 'device', instance, card || '/mem', during, memory - pinned_memory FROM pinned WHERE memory > pinned_memory
+    SELECT 'device', instance, card || '/mem', during, memory - pinned_memory, state FROM pinned WHERE memory > pinned_memory
 ), supplies AS MATERIALIZED (
     SELECT 'capacity' AS rule, instance, key AS dimension, during, value::numeric AS amount
     FROM resched.capacities, jsonb_each(amount::jsonb)
@@ -70,7 +74,7 @@ WITH clock AS MATERIALIZED (
 ), balances AS (
     SELECT * FROM loads
     UNION ALL
-    SELECT rule, instance, dimension, during, -amount FROM supplies
+    SELECT rule, instance, dimension, during, -amount, NULL FROM supplies
 ), charged AS MATERIALIZED (
     SELECT q.id, q.owner, d.dimension, d.during * q.during AS during, d.amount,
            (q.amount::jsonb ->> d.dimension)::numeric AS most, (q.hours::jsonb ->> d.dimension)::numeric AS hours
@@ -78,8 +82,9 @@ WITH clock AS MATERIALIZED (
 )
 SELECT rule, instance AS key, format('%s is over by %s at %s', dimension, sum(amount), instant) AS excess
 FROM instants JOIN balances USING (rule, instance, dimension)
-WHERE during @> instant
-GROUP BY rule, instance, dimension, instant HAVING sum(amount) > 0
+WHERE during @> instant AND (instance, substring(dimension FROM '^gpu/\d+|$')) NOT IN (TABLE failed)
+-- Maintenance by itself exceeds nothing.
+GROUP BY rule, instance, dimension, instant HAVING sum(amount) > 0 AND bool_or(state <> 'blocked' AND amount > 0)
 UNION ALL
 SELECT 'pins', instance, format('booking %s has gpu=%s, gpu_mem=%s on %s', id, gpu, gpu_mem, pins)
 FROM asks JOIN card_pins USING (id)
@@ -110,7 +115,7 @@ GROUP BY instance, instant, dimension, size, wanted HAVING wanted > sum(div(room
 UNION ALL
 SELECT 'exclusive', a.instance, format('booking %s meets booking %s', a.id, b.id)
 FROM live a JOIN live b ON b.instance = a.instance AND b.during && a.during AND b.id <> a.id
-WHERE a.exclusive AND (b.exclusive OR b.demand @? '$.* ? (@ > 0)')
+WHERE a.exclusive AND (b.exclusive OR b.demand @? '$.* ? (@ > 0)') AND (a.state, b.state) <> ('blocked', 'blocked')
 UNION ALL
 SELECT 'quota', owner, format('%s is %s of %s at %s', dimension, sum(amount), most, instant)
 FROM (SELECT DISTINCT id, dimension, lower(during) AS instant FROM charged WHERE most IS NOT NULL) starts

@@ -1,0 +1,25 @@
+/*
+ * rehearse.h
+ *	  What the chooser and the guard would make of a booking, without writing it.
+ */
+#ifndef RESCHED_GUARD_REHEARSE_H
+#define RESCHED_GUARD_REHEARSE_H
+
+#include "core/judge.h"
+#include "ledger/account.h"
+#include "ledger/booking.h"
+
+typedef struct Rehearsal
+{
+	Booking booking;	/* as it would be written; the chooser completes it */
+	const Booking *old; /* that it would replace, or NULL.  The reading must leave it out. */
+	bool counts_quotas;
+
+	/* Is the old version there to be taken out, rather than already seen as removed by the reading? */
+	bool removes_old;
+} Rehearsal;
+
+/* Would it be accepted, were what is in flight not there? */
+extern bool rehearse(Rehearsal *rehearsal, Reading *reading);
+
+#endif

@@ -1,0 +1,158 @@
+/*
+ * takings.c
+ *	  What a booking takes from others, which is what its owner is charged.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "core/card_memory.h"
+#include "ledger/account.h"
+#include "ledger/env.h"
+#include "ledger/takings.h"
+
+struct Meter
+{
+	MemoryContext context;
+	Dimensions *dimensions;
+	KeyMap *instances;
+	Reading reading;
+};
+
+/* Each is read when it is first needed. */
+typedef struct Instance
+{
+	const Datum *key;
+	Account *devices;
+	Account *capacity;
+} Instance;
+
+Meter *
+meter_create(void)
+{
+	Meter *meter = palloc0(sizeof(Meter));
+
+	meter->context = CurrentMemoryContext;
+	meter->dimensions = dimensions_create(&server_env);
+	meter->instances = key_map_create(rule_key(&builtin_rules()->instances), 8);
+	return meter;
+}
+
+bool
+takes_beyond_demand(const Holder *holder)
+{
+	return holder->exclusive || resources_amount(holder->demand, "gpu") > 0 ||
+		   resources_amount(holder->demand, "gpu_mem") > 0;
+}
+
+/* A change in flight to an instance comes after the booking, as far as its owner is concerned. */
+static Account *
+read_instance(Meter *meter, const Datum *key, bool with_capacity)
+{
+	Account *account = account_create(&builtin_rules()->instances, &meter->reading, meter->dimensions, key);
+
+	meter->reading = reading_begin_in_flight();
+	meter->reading.as_committed = true;
+	meter->reading.pins = PINS_OF_CARDS;
+	account_read_devices(account);
+	if (with_capacity)
+		account_read_bounds(account, SPAN_ALWAYS);
+	reading_end(&meter->reading);
+	return account;
+}
+
+static const Account *
+account_of(Meter *meter, Datum name, bool with_capacity)
+{
+	MemoryContext caller = MemoryContextSwitchTo(meter->context);
+	Instance *instance = key_map_find(meter->instances, &name);
+	Account **account;
+
+	if (instance == NULL)
+	{
+		instance = palloc0(sizeof(Instance));
+		instance->key = key_copy(rule_key(&builtin_rules()->instances), &name);
+		key_map_put(meter->instances, instance->key, instance);
+	}
+	account = with_capacity ? &instance->capacity : &instance->devices;
+	if (*account == NULL)
+		*account = read_instance(meter, instance->key, with_capacity);
+	MemoryContextSwitchTo(caller);
+	return *account;
+}
+
+static void
+add_positive(ResourcesBuilder *builder, const char *name, Amount amount)
+{
+	if (amount > 0)
+		resources_add(builder, name, (int) strlen(name), amount);
+}
+
+Resources
+takings_on_cards(Meter *meter, const Holder *holder)
+{
+	Account alone = account_copy(account_of(meter, holder->instance, false));
+	int place = alone.timeline.entry_count;
+	ResourcesBuilder more = {.env = &server_env};
+	const Entry *entry;
+
+	timeline_add(&alone.timeline, ROLE_LOAD, STANDING_SURE, holder->span);
+	post_holdings(&alone, holder->demand, holder->exclusive, holder->pins);
+	account_finish_loads(&alone);
+	entry = &alone.timeline.entries[place];
+	if (alone.lacks_cards)
+		return holder->demand;
+	add_positive(&more, "gpu", entry_gpu_beyond_share(&alone.timeline, entry));
+	add_positive(&more, "gpu_mem", entry_amount(&alone.timeline, entry, DIMENSION_UNASKED_GPU_MEM, 0));
+	return more.count == 0 ? holder->demand : resources_sum(&server_env, holder->demand, resources_finish(&more));
+}
+
+typedef struct Exclusion
+{
+	Resources on_cards;
+	const bool *listed;
+	TakingsVisitor visit;
+	void *state;
+} Exclusion;
+
+static void
+visit_stretch(Span span, const Room *room, void *state)
+{
+	const Exclusion *exclusion = state;
+	Resources capacity = room_resources(room, ROOM_CAPACITY, exclusion->listed);
+
+	exclusion->visit(span, resources_excess(&server_env, capacity, exclusion->on_cards), exclusion->state);
+}
+
+void
+takings_by_exclusion(Meter *meter, const Holder *holder, Resources on_cards, TakingsVisitor visit, void *state)
+{
+	const Timeline *timeline;
+
+	if (!holder->exclusive)
+		return;
+	timeline = &account_of(meter, holder->instance, true)->timeline;
+	rooms_by_change(timeline,
+					holder->span,
+					NO_DIMENSION,
+					visit_stretch,
+					&(Exclusion){on_cards, timeline_named(timeline, ROLE_SUPPLY, holder->span), visit, state});
+}
+
+static void
+keep_most(Span span, Resources more, void *state)
+{
+	Resources *most = state;
+
+	*most = resources_sum(&server_env, *most, resources_excess(&server_env, more, *most));
+}
+
+Resources
+takings_at_peak(Meter *meter, const Holder *holder)
+{
+	Resources on_cards = takes_beyond_demand(holder) ? takings_on_cards(meter, holder) : holder->demand;
+	Resources most = NO_RESOURCES;
+
+	takings_by_exclusion(meter, holder, on_cards, keep_most, &most);
+	return resources_sum(&server_env, on_cards, most);
+}

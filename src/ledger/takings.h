@@ -1,0 +1,43 @@
+/*
+ * takings.h
+ *	  What a booking takes from others, which is what its owner is charged.
+ *
+ * It is what the booking's instance would show as used if the booking were
+ * alone on it, so quotas and usage() cannot disagree with the reports.
+ */
+#ifndef RESCHED_LEDGER_TAKINGS_H
+#define RESCHED_LEDGER_TAKINGS_H
+
+#include "ledger/builtin.h"
+
+/* A booking, written or not, as far as it bears on that. */
+typedef struct Holder
+{
+	Datum instance;
+	Span span;
+	Resources demand;
+	Resources pins;
+	bool exclusive;
+} Holder;
+
+/* Keeps what it reads of each instance, in the memory context where it was made. */
+typedef struct Meter Meter;
+
+extern Meter *meter_create(void);
+
+/* Can it take more than its demand? */
+extern bool takes_beyond_demand(const Holder *holder);
+
+/* Its demand, with the gpu and gpu_mem that it takes on its cards. */
+extern Resources takings_on_cards(Meter *meter, const Holder *holder);
+
+/* Visits what an exclusive booking takes beyond that, in each stretch of its instance's capacity. */
+typedef void (*TakingsVisitor)(Span span, Resources more, void *state);
+
+extern void takings_by_exclusion(Meter *meter, const Holder *holder, Resources on_cards, TakingsVisitor visit,
+								 void *state);
+
+/* The most of both that it takes at once. */
+extern Resources takings_at_peak(Meter *meter, const Holder *holder);
+
+#endif
