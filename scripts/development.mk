@@ -63,7 +63,7 @@ PYTEST_FILES = $(call chosen,test/python/test_%.py)
 pytest:
 	+@$(call suite,$(PYTEST_FILES),scripts/with-cluster scripts/python -m pytest $(PYTEST_FILES) $(PYTEST_ARGS))
 
-# The storm at length; pytest runs a short one.
+# The storm at length, or with WORKLOAD=model the model test; pytest runs a short one of each.
 
 ATTEMPTS ?= 100000
 CLIENTS ?= 12
@@ -72,10 +72,16 @@ CRASHES ?= 0
 .PHONY: stress
 
 stress:
+ifeq ($(WORKLOAD),model)
+	@scripts/install-packages stress
+	+@PYTHONPATH=test scripts/with-cluster scripts/python -m model --steps $(ATTEMPTS) --seed $(or $(SEED),1) \
+		$(if $(KEEP_GOING),--keep-going $(KEEP_GOING))
+else
 	@scripts/install-packages replay
 	+@PYTHONPATH=test scripts/with-cluster -c max_prepared_transactions=$(CLIENTS) -c max_connections=$$(($(CLIENTS) + 10)) \
 		scripts/python -m stress --workload $(WORKLOAD) --attempts $(ATTEMPTS) --seed $(or $(SEED),1) --clients $(CLIENTS) \
 		--crashes $(CRASHES)
+endif
 
 # Benchmarks; ONLY="a b" runs just those cases.
 

@@ -1,0 +1,87 @@
+"""Hypothesis strategies.  Each is a pick from a short list: that is cheap, and makes steps collide.
+
+Repeats weight a list, and the first value is the one that failures shrink to.
+"""
+
+import math
+from itertools import product
+
+from hypothesis import strategies as st
+
+from .requests import Request
+from .session import ADMIN, CLERK, TENANT
+from .units import ALWAYS, hours
+
+pick = st.sampled_from
+
+
+def seldom(*values, one_in):
+    return pick([None] * (len(values) * (one_in - 1)) + list(values))
+
+
+NAMES = ["a", "b", "c"]
+OWNERS = [TENANT, "guest"]
+# Wide enough for every window below and for a series' last occurrence.
+HORIZON = hours(-8, 96)
+
+flags = st.booleans()
+rarely = seldom(True, one_in=4)
+# An index into whatever there is by then, so that a step stays valid while the steps before it are shrunk away.
+places = st.integers(0, 31)
+
+# A role, and the owner that it books for.
+actors = pick([(ADMIN, TENANT), (ADMIN, "guest"), (CLERK, TENANT), (CLERK, "guest"), (TENANT, TENANT)])
+roles = pick([ADMIN, ADMIN, CLERK, CLERK, TENANT])
+owners = pick(OWNERS)
+
+# No window starts or ends at now, the one instant that is neither history nor future.
+WINDOWS = [hours(s, s + n) for s, n in product([1, 2, 3, 4, 6, -1, -2, -3, 25], [1, 2, 4, 6]) if s + n != 0]
+windows = pick(WINDOWS)
+periods = pick([None, None, None, hours(2, 5), hours(3, math.inf), hours(1, 30), hours(-2, 4)])
+searches = pick([hours(1, math.inf), hours(2, 9), hours(-2, 30)])
+lengths = pick([1, 2, 4])
+# Hours by which a booking's start and end move.
+shifts = pick([(0, 1), (0, 0), (0, 0), (0, 3), (0, -1), (1, 1), (2, 2), (-1, -1), (1, 0), (-1, 0), (24, 24)])
+
+CARD_DEMANDS = [
+    *("gpu=1", "gpu=1", "gpu=2", "gpu=2", "gpu=3", "gpu=0.5", "gpu=0.5", "gpu=0.25", "gpu=0.7"),
+    *("gpu=0.25, gpu_mem=15Gi", "gpu=0.5, gpu_mem=2Gi", "gpu_mem=10Gi", "gpu_mem=20Gi", "gpu=1, gpu_mem=5Gi"),
+]
+CORE_DEMANDS = ["cpu=1", "cpu=2", "cpu=2", "cpu=4", "cpu=1.5", "cpu=6", "cpu=2, ram=4Gi", "cpu=3, ram=10Gi"]
+MIXED_DEMANDS = ["cpu=2, gpu=1", "cpu=2, gpu=2", "cpu=1, gpu=0.5, ram=2Gi"]
+DEMANDS = CORE_DEMANDS + CARD_DEMANDS + MIXED_DEMANDS
+MODELS = [None, None, None, ("A100",), ("H100",), ("H100", "A100")]
+POLICIES = [None, "single-numa-node", "single-numa-node", "full-pcpus-only", "restricted", "best-effort"]
+
+demands = pick(DEMANDS)
+models = pick(MODELS)
+
+REQUESTS = [
+    [Request(demand) for demand in DEMANDS],
+    [Request(d, models=m) for d, m in product(CARD_DEMANDS + MIXED_DEMANDS, MODELS[3:])],
+    [Request(d, models=m, gpu_strategy="deviceAffinity") for d, m in product(CARD_DEMANDS[1:6], MODELS[:4])],
+    [Request(d, pin_cpus=True, policy=p) for d, p in product(CORE_DEMANDS + MIXED_DEMANDS, POLICIES)],
+    [Request(d, models=m, exclusive=True) for d, m in product([None, None, "cpu=1", "gpu=1"], MODELS)],
+    [Request(d, cards=2) for d in ("gpu=1", "gpu=0.5", "gpu_mem=20Gi")] + [Request(d) for d in CARD_DEMANDS],
+]
+requests = st.one_of(*map(pick, REQUESTS))
+labels = seldom({"zone": "east"}, {"zone": "west"}, one_in=4)
+
+# Capacity, the memory of a card, and NUMA nodes.
+SHAPES = [
+    ("cpu=8, ram=16Gi, gpu=4", "20Gi", 2),
+    ("cpu=8, ram=16Gi, gpu=4", "30Gi", 2),
+    ("cpu=8, ram=16Gi, gpu=4", None, 2),
+    ("cpu=4, ram=16Gi, gpu=2", "20Gi", None),
+    ("cpu=8, ram=16Gi", None, 2),
+]
+# A shape, a zone, and the models of the even and the odd pairs of cards.
+machines = pick(list(product(SHAPES, ["east", "west"], [("A100", "A100"), ("H100", "H100"), ("A100", "H100")])))
+fleets = st.lists(machines, min_size=1, max_size=len(NAMES))
+
+capacities = pick(["gpu=2", "gpu=3", "gpu=4", "gpu=1", "cpu=4", "cpu=8", "cpu=12", "ram=8Gi", "gpu_mem=40Gi", "0"])
+devices = pick([("gpu", n) for n in (0, 0, 0, 1, 1, 2, 3)] + [("cpu", 0), ("cpu", 1), ("cpu", 4), ("numa", 0)])
+
+LIMITS = [(amount, None) for amount in ("gpu=2", "gpu=1", "gpu=4", "cpu=6", "gpu_mem=30Gi", "cpu=8, gpu=3", "0")]
+LIMITS += [(None, budget) for budget in ("gpu=6", "gpu=16", "cpu=20", "gpu_mem=100Gi", "0")] + [("gpu=3", "gpu=10")]
+quotas = pick(list(product(OWNERS, [ALWAYS, ALWAYS, hours(2, 6), hours(-2, 30)], LIMITS)))

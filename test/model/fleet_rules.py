@@ -1,0 +1,110 @@
+"""Steps that make and change the fleet and its quotas, and that ask for reports."""
+
+from hypothesis import strategies as st
+from hypothesis.stateful import initialize, precondition, rule
+
+from . import draws, reports
+from .invariants import May
+from .session import ADMIN, call, insert
+from .state import State, read_fleet
+from .steps import Steps
+
+
+def insert_quota(quota):
+    owner, during, (amount, hours) = quota
+    return insert("quotas", owner=owner, during=during, amount=amount, hours=hours)
+
+
+def add_instance(name, machine):
+    """Cards are linked in pairs, and threads are siblings in pairs."""
+    (capacity, memory, nodes), zone, (even, odd) = machine
+    options = {"labels": {"zone": zone}, "gpu_memory": memory, "numa_nodes": nodes}
+    return (
+        f"SELECT {call('add_instance', name, capacity, **options)}; UPDATE devices SET "
+        f"model = CASE WHEN kind = 'gpu' THEN (ARRAY['{even}', '{odd}'])[ordinal / 2 + 1] END, "
+        "topology = jsonb_build_object(CASE kind WHEN 'gpu' THEN 'link' ELSE 'core' END, ordinal / 2) "
+        f"WHERE instance = '{name}' AND kind <> 'numa'"
+    )
+
+
+class FleetRules(Steps):
+    @initialize(fleet=draws.fleets, quotas=st.lists(draws.quotas, max_size=2))
+    def build(self, fleet, quotas):
+        for sql in [*map(add_instance, draws.NAMES, fleet), *map(insert_quota, quotas)]:
+            answer = self.session.run(ADMIN, sql)
+            assert not answer.sqlstate, answer.message
+        self.state = State(*read_fleet(self.session), {})
+        self.built = self.state.instances
+
+    @rule(place=draws.places, amount=draws.capacities, during=draws.periods, force=draws.rarely)
+    def set_capacity(self, place, amount, during, force):
+        name = self.instance(place)
+        only_blocks = all(booking.is_block for booking in self.state.live_on(name))
+        # An exclusive booking takes whatever is added.
+        may = May.EXCEED_QUOTA | (May.EXCEED_CAPACITY if force else May.EXCEED_PAST_CAPACITY)
+        sql = f"SELECT {call('set_capacity', name, amount, during, force=force)}"
+        answer = self.write("set_capacity", ADMIN, sql, may=may, fleet=True)
+        if force or only_blocks:
+            self.expect(not answer.sqlstate, "only bookings hold capacity up", answer.message)
+
+    def set_health(self, kind, name, device, healthy, may):
+        where = f"instance = '{name}' AND kind = '{device[0]}' AND ordinal = {device[1]}"
+        answer = self.write(kind, ADMIN, f"UPDATE devices SET healthy = {healthy} WHERE {where}", may=may, fleet=True)
+        self.expect(not answer.sqlstate, "health can always be set", answer.message)
+        self.judge(reports.audit(self.ask, self.state))
+
+    @precondition(lambda self: len(self.failed_devices()) < 3)
+    @rule(place=draws.places, device=draws.devices)
+    def fail_device(self, place, device):
+        self.set_health("fail a device", self.instance(place), device, False, May.EXCEED_CAPACITY)
+
+    def failed_devices(self):
+        return [(i, device) for i in self.state.instances.values() for device in i.devices if not device.healthy]
+
+    @precondition(failed_devices)
+    @rule(place=draws.places)
+    def heal_device(self, place):
+        failed = self.failed_devices()
+        instance, device = failed[place % len(failed)]
+        # What is pinned to it counts again, against totals that may have been lowered or blocked by force.
+        resized = instance.capacities != self.built[instance.name].capacities
+        blocked = any(booking.is_block for booking in self.state.live_on(instance.name))
+        may = May.EXCEED_QUOTA | (May.EXCEED_CAPACITY if resized or blocked else May.NOTHING)
+        self.set_health("heal a device", instance.name, device, True, may)
+
+    def with_unknown_memory(self):
+        """Leaves out those where gpu_mem is booked on no card, since the model measures a card's bookings by pins."""
+        unpinned = {b.instance for b in self.state.bookings.values() if "gpu_mem" in b.demand and not b.pinned("gpu")}
+        return [
+            name
+            for name, instance in self.state.instances.items()
+            if name not in unpinned and any(not card.memory for card in instance.of_kind("gpu").values())
+        ]
+
+    @precondition(lambda self: len(self.state.bookings) > 3 and self.with_unknown_memory())
+    @rule()
+    def learn_card_memory(self):
+        name = self.with_unknown_memory()[0]
+        sql = f"UPDATE devices SET memory = 20 * 2 ^ 30 WHERE instance = '{name}' AND kind = 'gpu'"
+        may = May.EXCEED_QUOTA | May.EXCEED_CAPACITY
+        self.write("learn card memory", ADMIN, sql, may=may, fleet=True)
+
+    @precondition(lambda self: self.state.bookings)
+    @rule(quota=draws.quotas, replace=draws.flags)
+    def write_quota(self, quota, replace):
+        sql = f"DELETE FROM quotas WHERE owner = '{quota[0]}'; " * replace + insert_quota(quota)
+        self.write("write a quota", ADMIN, sql, may=May.EXCEED_QUOTA, fleet=True)
+
+    @precondition(lambda self: self.state.bookings)
+    @rule(actor=draws.actors, place=draws.places, during=draws.windows)
+    def report(self, actor, place, during):
+        (role, owner), name = actor, self.instance(place)
+
+        def ask(sql):
+            return self.ask(sql, role)
+
+        self.count("report", "no change")
+        self.judge(reports.available(ask, self.state, name, during))
+        self.judge(reports.utilization(ask, self.state, name, during))
+        self.judge(reports.usage(ask, self.state, owner, during))
+        self.judge(reports.audit(ask, self.state))

@@ -1,0 +1,167 @@
+"""What must hold after every write.  Each invariant takes a Change, and yields a kind and a text for each fault."""
+
+from collections import Counter
+from enum import Flag, auto
+from typing import NamedTuple
+
+from .measure import charges_of, integral, timeline_of
+from .requests import Request, broken_promises
+from .session import ADMIN, TENANT
+from .state import State
+from .units import ALWAYS, FUTURE, HOUR, NOW, ONE, Window, amounts, pieces
+
+
+class May(Flag):
+    """What a write is excused."""
+
+    NOTHING = 0
+    EXCEED_CAPACITY = auto()
+    EXCEED_PAST_CAPACITY = auto()
+    EXCEED_QUOTA = auto()
+    REWRITE_HISTORY = auto()
+
+
+class Change(NamedTuple):
+    before: State
+    after: State
+    role: str
+    may: May
+    requests: dict[int, Request]
+
+    def written(self):
+        """Each booking that differs, as it was, or None, and as it is."""
+        old = self.before.bookings
+        return [(old.get(id), new) for id, new in self.after.bookings.items() if old.get(id) != new]
+
+    def touched(self):
+        """The names of the instances whose rows differ."""
+        names = {booking.instance for pair in self.written() for booking in pair if booking}
+        return sorted(names | {n for n, new in self.after.instances.items() if self.before.instances.get(n) != new})
+
+
+class Excess(NamedTuple):
+    what: str
+    during: Window
+    amount: int
+
+    def __str__(self):
+        return f"{self.what} is over by {self.amount / ONE:g} in {self.during}"
+
+
+def worsened(before, after):
+    """The excesses that are new or greater at some instant.  Those of one thing must not overlap each other."""
+    for new in after:
+        for piece in pieces([new.during, *(old.during for old in before)]):
+            covered = (o.what == new.what and o.during.holds(piece.start) and o.amount >= new.amount for o in before)
+            if new.during.holds(piece.start) and not any(covered):
+                yield new._replace(during=piece)
+
+
+def capacity_excesses(state, name):
+    return [Excess(what, during, n) for during, at in timeline_of(state, name) for what, n in at.excess.items()]
+
+
+def nothing_is_overbooked(change):
+    if May.EXCEED_CAPACITY in change.may:
+        return
+    checked = FUTURE if May.EXCEED_PAST_CAPACITY in change.may else ALWAYS
+    for name in change.touched():
+        if after := capacity_excesses(change.after, name):
+            for excess in worsened(capacity_excesses(change.before, name), after):
+                if excess.during.overlap(checked):
+                    yield "overbooked", f"on {name}, {excess}"
+
+
+def beyond(limit, used, scale=1):
+    """How far each dimension is over a quota's limit.  One that names no dimension allows none."""
+    allowed = amounts(limit) or dict.fromkeys(used, 0)
+    return [(name, used[name] - most * scale) for name, most in allowed.items() if used[name] > most * scale]
+
+
+def quota_excesses(state, quota):
+    charges = charges_of(state, quota.owner)
+    if quota.amount is not None:
+        for piece in pieces([quota.during, *(during for during, _ in charges)]):
+            if quota.during.holds(piece.start):
+                used = Counter()
+                for during, values in charges:
+                    if during.holds(piece.start):
+                        used.update(values)
+                yield from (Excess(name, piece, amount) for name, amount in beyond(quota.amount, used))
+    if quota.hours is not None:
+        for name, amount in beyond(quota.hours, integral(charges, quota.during), HOUR):
+            yield Excess(f"the budget of {name}", quota.during, amount / HOUR)
+
+
+def quotas_hold(change):
+    if May.EXCEED_QUOTA in change.may:
+        return
+    owners = {new.owner for _, new in change.written()}
+    for quota in change.after.quotas:
+        if quota.owner in owners and (after := list(quota_excesses(change.after, quota))):
+            for excess in worsened(list(quota_excesses(change.before, quota)), after):
+                yield "over quota", f"for {quota.owner}, {excess}"
+
+
+def history(state):
+    """Without ids, since a split gives the elapsed part a new one."""
+    return Counter(
+        (b.instance, b.owner, Window(b.during.start, min(b.during.end, NOW)), b.demand, b.pins, b.exclusive)
+        for b in state.bookings.values()
+        if b.has_history
+    )
+
+
+def history_stands(change):
+    if May.REWRITE_HISTORY in change.may:
+        return
+    for lost in history(change.before) - history(change.after):
+        yield "history changed", f"{lost} is gone"
+    for old, new in change.written():
+        if old and old.has_history and new.during.start < old.during.start:
+            yield "history changed", f"booking {new.id} starts earlier"
+
+
+def requests_hold(change):
+    for old, new in change.written():
+        if new.live and new.during.end > NOW and new.id in change.requests:
+            for what in broken_promises(change.requests[new.id], change.after.instances[new.instance], old, new):
+                yield f"request broken: {what}", f"{new} was booked with {change.requests[new.id]}"
+
+
+def pins_match_demands(change):
+    for _, new in change.written():
+        if not new.live or new.is_block or new.exclusive:
+            continue
+        pins, demand = amounts(new.pins), amounts(new.demand)
+        # One that has begun without cards is counted against them, but is not given any.
+        needs_cards = change.after.instances[new.instance].of_kind("gpu") and not new.has_begun
+        for kind in ("cpu", "gpu"):
+            shares = sum(pins.get(f"{kind}/{ordinal}", 0) for ordinal in new.pinned(kind))
+            if (shares or (kind == "gpu" and needs_cards)) and shares != demand.get(kind, 0):
+                yield "pins differ from demand", str(new)
+
+
+def pinned_devices_exist(change):
+    for _, new in change.written():
+        instance = change.after.instances[new.instance]
+        if new.live and any(new.pinned(kind) - instance.of_kind(kind).keys() for kind in ("cpu", "gpu", "numa")):
+            yield "pinned to no device", str(new)
+
+
+def rights_are_kept(change):
+    for old, new in change.written():
+        for booking in filter(None, (old, new)):
+            if (change.role != ADMIN and booking.is_block) or (change.role == TENANT and booking.owner != TENANT):
+                yield "rights exceeded", f"{change.role} wrote {booking}"
+
+
+INVARIANTS = [
+    nothing_is_overbooked,
+    quotas_hold,
+    history_stands,
+    requests_hold,
+    pins_match_demands,
+    pinned_devices_exist,
+    rights_are_kept,
+]

@@ -1,0 +1,39 @@
+"""Runs the machine for a number of steps."""
+
+import itertools
+
+from hypothesis import HealthCheck, Phase, Verbosity, seed, settings
+from hypothesis.stateful import run_state_machine_as_test
+
+from .booking_rules import BookingRules
+from .edit_rules import EditRules
+from .fleet_rules import FleetRules
+from .session import Session
+from .state import PREPARE
+
+
+class Machine(BookingRules, EditRules, FleetRules):
+    pass
+
+
+def run(connection, record, steps, first_seed, shrink=True):
+    """Takes at least so many steps, on an autocommit connection to a database of its own.  Raises the first Fault."""
+    # In batches, since Hypothesis counts examples and not steps, and remembers every example of a batch.
+    batch = settings(
+        max_examples=40,
+        stateful_step_count=60,
+        phases=[Phase.generate, Phase.shrink] if shrink else [Phase.generate],
+        database=None,
+        deadline=None,
+        report_multiple_bugs=False,
+        suppress_health_check=list(HealthCheck),
+        verbosity=Verbosity.quiet,
+    )
+    with Session(connection) as session:
+        session.read(PREPARE)
+        for number in itertools.count():
+            if record.steps.total() >= steps:
+                return
+            machine = seed(f"{first_seed}/{number}")(lambda: Machine(session, record))
+            run_state_machine_as_test(machine, settings=batch)
+            session.vacuum()
