@@ -3,7 +3,7 @@
 from hypothesis.stateful import precondition, rule
 
 from . import draws
-from .invariants import May, capacity_excesses
+from .invariants import May, capacity_excesses, quota_excesses
 from .session import ADMIN, NO_ROOM, TENANT, call, update
 from .steps import Steps
 from .units import HOUR, NOW, Window, amounts
@@ -138,8 +138,11 @@ class EditRules(Steps):
         answer = self.write("confirm", role, sql, errors=errors)
         if not answer.sqlstate and not old.is_block:
             self.expect(self.state.bookings[old.id].state == "confirmed", "confirm's state")
-        # One whose card has failed is chosen anew, which can be refused.
-        if old.live and not whole_group and not capacity_excesses(self.state, old.instance):
+        # The hold is this transaction's own, so an excess that it has part in counts as new load.
+        over_quota = any(
+            any(quota_excesses(self.state, quota)) for quota in self.state.quotas if quota.owner == old.owner
+        )
+        if old.live and not whole_group and not capacity_excesses(self.state, old.instance) and not over_quota:
             self.expect(answer.sqlstate != NO_ROOM, "a live hold can be confirmed", answer.message)
 
     @has_bookings

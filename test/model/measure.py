@@ -109,7 +109,8 @@ def shown_used(instance, bookings, has):
         name = f"gpu/{ordinal}"
         if name not in has.failed:
             full = card.memory and taken[f"{name}/mem"] >= card.memory
-            used["gpu"] += (card.share if full else min(card.share, taken[name])) - taken[name]
+            # Shares that were forced beyond the card still count.
+            used["gpu"] += max(plain[name], card.share if full else min(card.share, taken[name])) - taken[name]
     if any(booking.exclusive for booking in bookings):
         used |= has.totals
     return +Counter({name: min(amount, max(has.totals[name], plain[name])) for name, amount in used.items()})
