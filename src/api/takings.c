@@ -69,7 +69,8 @@ resched_takings(PG_FUNCTION_ARGS)
 					 window_argument(fcinfo, 1),
 					 resources_from_cell(optional_argument(fcinfo, 2)),
 					 resources_from_cell(optional_argument(fcinfo, 3)),
-					 flag_argument(fcinfo, 4)};
+					 flag_argument(fcinfo, 4),
+					 VANTAGE_NOW};
 	Resources on_cards;
 
 	if (!takes_beyond_demand(&holder) || !may_measure(fcinfo->flinfo, holder.instance))

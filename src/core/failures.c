@@ -4,9 +4,28 @@
  */
 #include "core/failures.h"
 
-void
-failures_add_device(const Env *env, Failures *failures, int total, int pin, Amount amount, bool failed)
+/* The total that a dimension of pins is part of; NO_DIMENSION for any other. */
+static int
+total_of(const Dimensions *dimensions, int dimension)
 {
+	static const int totals[] = {[PIN_CORE] = DIMENSION_CPU,
+								 [PIN_CARD] = DIMENSION_GPU,
+								 [PIN_CARD_MEMORY] = DIMENSION_GPU_MEM,
+								 [PIN_NUMA_MEMORY] = DIMENSION_RAM};
+	Pin pin;
+
+	if (dimension == EVERY_DIMENSION || dimension_class(dimensions, dimension) != CLASS_PIN ||
+		!pin_parse(dimension_name(dimensions, dimension), dimensions->items[dimension].length, &pin))
+		return NO_DIMENSION;
+	return totals[pin.kind];
+}
+
+void
+failures_add_device(const Dimensions *dimensions, Failures *failures, int pin, Amount amount, bool failed)
+{
+	const Env *env = dimensions->env;
+	int total = total_of(dimensions, pin);
+
 	(failed ? failures->failed : failures->healthy)[total] += amount;
 	if (!failed)
 		return;
@@ -73,4 +92,39 @@ timeline_discount_failed_loads(Timeline *timeline)
 			entry->span.end > timeline->failures->since)
 			discount_load(timeline, *entry);
 	}
+}
+
+void
+growth_add_repinning(const Timeline *versions, Growth *growth)
+{
+	const Entry *new = &versions->entries[0];
+	const Entry *old = &versions->entries[1];
+	Amount left[DEVICE_TOTALS] = {0};
+
+	for (const Holding *held = entry_holdings(versions, old); held < entry_holdings(versions, old) + old->count; held++)
+	{
+		int total = total_of(versions->dimensions, held->dimension);
+
+		versions->env->check_cancel();
+		if (total != NO_DIMENSION)
+			left[total] += amount_max(held->amount - entry_amount(versions, new, held->dimension, 0), 0);
+	}
+	for (int i = 0; i < DEVICE_TOTALS; i++)
+	{
+		Amount demand = entry_amount(versions, new, i, 0);
+
+		if (left[i] > 0 && demand > 0 && left[i] > entry_amount(versions, old, i, 0) - demand)
+			growth_add(versions->env, growth, span_intersect(new->span, old->span), i);
+	}
+}
+
+Growth
+growth_with_totals(const Dimensions *dimensions, const Growth *growth)
+{
+	Growth wider = growth_within(dimensions->env, growth, SPAN_ALWAYS);
+
+	for (const GrowthPart *part = growth->parts; part < growth->parts + growth->count; part++)
+		if (total_of(dimensions, part->dimension) != NO_DIMENSION)
+			growth_add(dimensions->env, &wider, part->span, total_of(dimensions, part->dimension));
+	return wider;
 }

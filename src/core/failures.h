@@ -8,15 +8,21 @@
 #ifndef RESCHED_CORE_FAILURES_H
 #define RESCHED_CORE_FAILURES_H
 
-#include "core/timeline.h"
+#include "core/growth.h"
 
 /* Adds a device's part of one of the totals.  "pin" is the dimension by which it is held. */
-extern void failures_add_device(const Env *env, Failures *failures, int total, int pin, Amount amount, bool failed);
+extern void failures_add_device(const Dimensions *dimensions, Failures *failures, int pin, Amount amount, bool failed);
 
 /* Has the timeline's capacity leave the failed devices out. */
 extern void timeline_subtract_failures(Timeline *timeline, const Failures *failures);
 
 /* The same for the loads that have been added to it. */
 extern void timeline_discount_failed_loads(Timeline *timeline);
+
+/* For an updated booking's versions.  What leaves its pins may be leaving a failed device, and then counts again. */
+extern void growth_add_repinning(const Timeline *versions, Growth *growth);
+
+/* Beside a failed device, what the healthy ones lose can come off the totals too. */
+extern Growth growth_with_totals(const Dimensions *dimensions, const Growth *growth);
 
 #endif

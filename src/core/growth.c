@@ -33,10 +33,10 @@ budget_is_tightened(const Timeline *timeline, const Entry *budget, const Holding
 }
 
 static bool
-has_entry(const Timeline *timeline, Role role, Standing standing)
+was_closed_throughout(const Timeline *versions, Span span)
 {
-	for (int i = 0; i < timeline->entry_count; i++)
-		if (timeline->entries[i].role == role && timeline->entries[i].standing == standing)
+	for (const Entry *old = versions->entries; old < versions->entries + versions->entry_count; old++)
+		if (old->role == ROLE_CLOSED_LIMIT && old->standing == STANDING_REMOVED && span_contains(old->span, span))
 			return true;
 	return false;
 }
@@ -47,8 +47,7 @@ add_unswept(const Timeline *versions, const Entry *entry, Span span, Growth *gro
 {
 	const Holding *holdings = entry_holdings(versions, entry);
 
-	if (entry->role == ROLE_CLOSED_LIMIT && entry->standing == STANDING_ADDED &&
-		!has_entry(versions, ROLE_CLOSED_LIMIT, STANDING_REMOVED))
+	if (entry->role == ROLE_CLOSED_LIMIT && entry->standing == STANDING_ADDED && !was_closed_throughout(versions, span))
 		growth_add(versions->env, growth, span, EVERY_DIMENSION);
 	for (int i = 0; entry->role == ROLE_BUDGET && i < entry->count; i++)
 		if (budget_is_tightened(versions, entry, &holdings[i]))

@@ -124,10 +124,12 @@ static inline bool
 sweep_tightened(const Sweep *sweep, int dimension)
 {
 	const Level *level = &sweep->levels[dimension];
+	const Failures *failures = sweep->timeline->failures;
 	Amount added_load = level->load[STANDING_ADDED] - level->load[STANDING_REMOVED];
 
 	/* More capacity pays for no new load, since it may only make good an earlier excess. */
-	if (level_gains_load(level) || sweep->timeline->lacks_baseline)
+	if (level_gains_load(level) || sweep->timeline->lacks_baseline ||
+		(failures != NULL && failures->has_changed && dimension < DEVICE_TOTALS))
 		return true;
 	if (sweep->timeline->bounding == BOUNDED_BY_SUPPLY)
 		return added_load > level->capacity[STANDING_ADDED] - level->capacity[STANDING_REMOVED];

@@ -83,6 +83,7 @@ typedef struct Failures
 	FailedPin *pins;
 	int pin_count;
 	int pin_room;
+	bool has_changed; /* has the transaction written one of the devices, so that the totals have no baseline? */
 } Failures;
 
 /* A card, by its dimensions, that may be shown as more used than its shares add up to; see card_memory.h. */

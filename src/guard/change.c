@@ -14,6 +14,7 @@
 #include "utils/timestamp.h"
 
 #include "core/card_memory.h"
+#include "core/failures.h"
 #include "core/unpinned.h"
 #include "guard/change.h"
 #include "guard/transaction.h"
@@ -117,7 +118,10 @@ find_growth(Subject *subject)
 		unpinned_note(&subject->versions);
 	subject->growth = growth_of(&subject->versions, subject->from);
 	if (is_booking && subject->versions.entry_count == 2)
+	{
 		growth_add_card_needs(&subject->versions, &subject->growth);
+		growth_add_repinning(&subject->versions, &subject->growth);
+	}
 	subject->pins = pins_that_grow(subject);
 	if (subject->source == subject->rule->devices && subject->pins == PINS_OF_CARDS)
 		growth_add_unpinned(subject->versions.dimensions, &subject->growth, subject->growth.hull);
@@ -253,14 +257,15 @@ subject_read(const Subject *subject, Reading *reading, PinScope pins, Span span)
 Finding
 subject_judge(const Subject *subject, const Account *account)
 {
-	Growth wider;
+	Growth growth = subject->growth;
 
 	if (account->opaque_writer != NO_WRITER)
 		return (Finding){.verdict = VERDICT_UNDECIDED, .writer = account->opaque_writer};
-	if (!account->raised_memory)
-		return judge(&account->timeline, &subject->growth);
 
 	/* The row may have been written before its cards' memory was known. */
-	wider = growth_with_memory(account->timeline.dimensions, &subject->growth, &account->devices.cards);
-	return judge(&account->timeline, &wider);
+	if (account->raised_memory)
+		growth = growth_with_memory(account->timeline.dimensions, &growth, &account->devices.cards);
+	if (account->timeline.failures != NULL && subject->source == subject->rule->devices)
+		growth = growth_with_totals(account->timeline.dimensions, &growth);
+	return judge(&account->timeline, &growth);
 }

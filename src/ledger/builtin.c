@@ -190,6 +190,12 @@ post_takings(const Source *source, Holder *holder, OwnersBooking *booking)
 		account->meter = meter_create();
 	holder->instance = version->values[BOOKING_INSTANCE];
 	holder->pins = resources_from_cell(version_cell(version, BOOKING_PINS));
+	if (version->standing == STANDING_REMOVED && account->reading->in_flight)
+		holder->vantage = VANTAGE_BEFORE;
+	if (version->standing == STANDING_MAYBE)
+		holder->vantage = VANTAGE_IN_FLIGHT;
+	if (version->standing == STANDING_MAYBE && takings_are_unsettled(account->meter, holder))
+		account->opaque_writer = version->writer;
 	on_cards = takings_on_cards(account->meter, holder);
 	timeline_hold_all(&account->timeline, CLASS_AMOUNT, on_cards);
 	takings_by_exclusion(account->meter, holder, on_cards, post_exclusion, booking);

@@ -99,17 +99,13 @@ amount_column(const Version *version, int column, Amount unknown)
 static int
 supply_pin(Account *account, const Version *version, PinKind kind, Amount amount)
 {
-	static const int totals[] = {[PIN_CORE] = DIMENSION_CPU,
-								 [PIN_CARD] = DIMENSION_GPU,
-								 [PIN_CARD_MEMORY] = DIMENSION_GPU_MEM,
-								 [PIN_NUMA_MEMORY] = DIMENSION_RAM};
 	int dimension = dimensions_intern_pin(account->timeline.dimensions,
 										  (Pin){kind, DatumGetInt32(version->values[DEVICE_ORDINAL])});
 
 	timeline_hold(&account->timeline, dimension, device_is_unhealthy(version) ? 0 : amount);
 	if (account->devices.failures != NULL && version->standing != STANDING_REMOVED)
 		failures_add_device(
-			&server_env, account->devices.failures, totals[kind], dimension, amount, device_is_unhealthy(version));
+			account->timeline.dimensions, account->devices.failures, dimension, amount, device_is_unhealthy(version));
 	return dimension;
 }
 
@@ -179,6 +175,9 @@ post_device(const Source *source, const Version *version, Account *account)
 	/* What loads are charged depends on the cards and on failures, so there is no best or worst case to judge. */
 	if (version->standing == STANDING_MAYBE && (is_card || account->devices.failures != NULL))
 		account->opaque_writer = version->writer;
+	if (account->devices.failures != NULL &&
+		(version->standing == STANDING_ADDED || version->standing == STANDING_REMOVED))
+		account->devices.failures->has_changed = true;
 	account_add_entry(account, version, ROLE_SUPPLY);
 	if (is_card)
 		post_card(account, version);
@@ -220,8 +219,8 @@ devices_source(CacheEntry *cache)
 static void
 note_failure(const Source *source, const Version *version, Account *account)
 {
-	if (version->standing == STANDING_REMOVED || version->nulls[source->rarely_false] ||
-		DatumGetBool(version->values[source->rarely_false]) || account->devices.failures != NULL)
+	if (version->nulls[source->rarely_false] || DatumGetBool(version->values[source->rarely_false]) ||
+		account->devices.failures != NULL)
 		return;
 	account->devices.failures = palloc0(sizeof(Failures));
 	account->devices.failures->since = GetCurrentTransactionStartTimestamp();

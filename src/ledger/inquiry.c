@@ -242,7 +242,8 @@ inquiry_count(const Inquiry *inquiry, Account *account, Span span, const Room *r
 Resources
 inquiry_takings(const Inquiry *inquiry, Datum instance, Span span, Resources demand, Resources pins)
 {
-	return takings_at_peak(inquiry->meter, &(Holder){instance, span, demand, pins, inquiry->wish.exclusive});
+	return takings_at_peak(inquiry->meter,
+						   &(Holder){instance, span, demand, pins, inquiry->wish.exclusive, VANTAGE_NOW});
 }
 
 bool

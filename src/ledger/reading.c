@@ -171,6 +171,8 @@ reading_probe(const Reading *reading, const Source *source, Version *version)
 
 	if (reading->as_committed && version->standing == STANDING_MAYBE)
 		return !version->fragile && stand(version, STANDING_SURE, NO_WRITER);
+	if (reading->as_before)
+		return version->standing != STANDING_ADDED && stand(version, STANDING_SURE, NO_WRITER);
 	if (probes == NULL || version->standing != STANDING_MAYBE)
 		return true;
 	if (version->fragile)

@@ -47,6 +47,7 @@ typedef struct Reading
 	CommandId command;
 
 	bool as_committed; /* are other transactions' changes then taken as not made?  That takes no predicate locks. */
+	bool as_before;	   /* and this transaction's too? */
 	const Probes *probes;
 	PinScope pins;
 	bool supply_ahead;	  /* read capacity beyond the span too, for ever? */

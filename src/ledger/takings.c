@@ -23,8 +23,8 @@ struct Meter
 typedef struct Instance
 {
 	const Datum *key;
-	Account *devices;
-	Account *capacity;
+	Account *devices[VANTAGE_COUNT];
+	Account *capacity[VANTAGE_COUNT];
 } Instance;
 
 Meter *
@@ -45,14 +45,14 @@ takes_beyond_demand(const Holder *holder)
 		   resources_amount(holder->demand, "gpu_mem") > 0;
 }
 
-/* A change in flight to an instance comes after the booking, as far as its owner is concerned. */
 static Account *
-read_instance(Meter *meter, const Datum *key, bool with_capacity)
+read_instance(Meter *meter, const Datum *key, Vantage vantage, bool with_capacity)
 {
 	Account *account = account_create(&builtin_rules()->instances, &meter->reading, meter->dimensions, key);
 
 	meter->reading = reading_begin_in_flight();
-	meter->reading.as_committed = true;
+	meter->reading.as_committed = vantage != VANTAGE_IN_FLIGHT;
+	meter->reading.as_before = vantage == VANTAGE_BEFORE;
 	meter->reading.pins = PINS_OF_CARDS;
 	account_read_devices(account);
 	if (with_capacity)
@@ -62,23 +62,31 @@ read_instance(Meter *meter, const Datum *key, bool with_capacity)
 }
 
 static const Account *
-account_of(Meter *meter, Datum name, bool with_capacity)
+account_of(Meter *meter, const Holder *holder, bool with_capacity)
 {
 	MemoryContext caller = MemoryContextSwitchTo(meter->context);
-	Instance *instance = key_map_find(meter->instances, &name);
+	Instance *instance = key_map_find(meter->instances, &holder->instance);
 	Account **account;
 
 	if (instance == NULL)
 	{
 		instance = palloc0(sizeof(Instance));
-		instance->key = key_copy(rule_key(&builtin_rules()->instances), &name);
+		instance->key = key_copy(rule_key(&builtin_rules()->instances), &holder->instance);
 		key_map_put(meter->instances, instance->key, instance);
 	}
-	account = with_capacity ? &instance->capacity : &instance->devices;
+	account = &(with_capacity ? instance->capacity : instance->devices)[holder->vantage];
 	if (*account == NULL)
-		*account = read_instance(meter, instance->key, with_capacity);
+		*account = read_instance(meter, instance->key, holder->vantage, with_capacity);
 	MemoryContextSwitchTo(caller);
 	return *account;
+}
+
+bool
+takings_are_unsettled(Meter *meter, const Holder *holder)
+{
+	const Account *account = account_of(meter, holder, holder->exclusive);
+
+	return account->opaque_writer != NO_WRITER || account_any_writer(account) != NO_WRITER;
 }
 
 static void
@@ -91,7 +99,7 @@ add_positive(ResourcesBuilder *builder, const char *name, Amount amount)
 Resources
 takings_on_cards(Meter *meter, const Holder *holder)
 {
-	Account alone = account_copy(account_of(meter, holder->instance, false));
+	Account alone = account_copy(account_of(meter, holder, false));
 	int place = alone.timeline.entry_count;
 	ResourcesBuilder more = {.env = &server_env};
 	const Entry *entry;
@@ -131,7 +139,7 @@ takings_by_exclusion(Meter *meter, const Holder *holder, Resources on_cards, Tak
 
 	if (!holder->exclusive)
 		return;
-	timeline = &account_of(meter, holder->instance, true)->timeline;
+	timeline = &account_of(meter, holder, true)->timeline;
 	rooms_by_change(timeline,
 					holder->span,
 					NO_DIMENSION,

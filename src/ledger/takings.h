@@ -10,6 +10,15 @@
 
 #include "ledger/builtin.h"
 
+/* The state of its instance in which a booking is measured. */
+typedef enum Vantage
+{
+	VANTAGE_NOW,	   /* with this transaction's changes, and no others in flight */
+	VANTAGE_BEFORE,	   /* without those: a booking that is removed pays for no more than it took */
+	VANTAGE_IN_FLIGHT, /* with all: a booking in flight may come with changes to its instance */
+	VANTAGE_COUNT
+} Vantage;
+
 /* A booking, written or not, as far as it bears on that. */
 typedef struct Holder
 {
@@ -18,6 +27,7 @@ typedef struct Holder
 	Resources demand;
 	Resources pins;
 	bool exclusive;
+	Vantage vantage;
 } Holder;
 
 /* Keeps what it reads of each instance, in the memory context where it was made. */
@@ -27,6 +37,9 @@ extern Meter *meter_create(void);
 
 /* Can it take more than its demand? */
 extern bool takes_beyond_demand(const Holder *holder);
+
+/* Is another transaction changing its instance, as seen from its vantage? */
+extern bool takings_are_unsettled(Meter *meter, const Holder *holder);
 
 /* Its demand, with the gpu and gpu_mem that it takes on its cards. */
 extern Resources takings_on_cards(Meter *meter, const Holder *holder);

@@ -3,7 +3,7 @@
 from hypothesis.stateful import precondition, rule
 
 from . import draws
-from .invariants import May, capacity_excesses, quota_excesses
+from .invariants import May, capacity_excesses, is_over_quota
 from .session import ADMIN, NO_ROOM, TENANT, call, update
 from .steps import Steps
 from .units import HOUR, NOW, Window, amounts
@@ -68,7 +68,8 @@ class EditRules(Steps):
             return f"SELECT id FROM {call('reschedule', old.id, window, demand)}"
 
         answer = self.write("reschedule", role, statement(during), errors=self.errors_of(role, old, demand=demand))
-        if foretold and answer.sqlstate in (None, NO_ROOM):
+        # Every booking is this transaction's own, so to the guard all of an owner's excess is new.
+        if foretold and answer.sqlstate in (None, NO_ROOM) and not is_over_quota(self.state, old.owner):
             self.expect(fits == (not answer.sqlstate), "fits against reschedule", answer.message)
         if not answer.sqlstate:
             new = self.state.bookings[old.id]
@@ -139,9 +140,7 @@ class EditRules(Steps):
         if not answer.sqlstate and not old.is_block:
             self.expect(self.state.bookings[old.id].state == "confirmed", "confirm's state")
         # The hold is this transaction's own, so an excess that it has part in counts as new load.
-        over_quota = any(
-            any(quota_excesses(self.state, quota)) for quota in self.state.quotas if quota.owner == old.owner
-        )
+        over_quota = is_over_quota(self.state, old.owner)
         if old.live and not whole_group and not capacity_excesses(self.state, old.instance) and not over_quota:
             self.expect(answer.sqlstate != NO_ROOM, "a live hold can be confirmed", answer.message)
 

@@ -93,6 +93,10 @@ def quota_excesses(state, quota):
             yield Excess(f"the budget of {name}", quota.during, amount / HOUR)
 
 
+def is_over_quota(state, owner):
+    return any(any(quota_excesses(state, quota)) for quota in state.quotas if quota.owner == owner)
+
+
 def quotas_hold(change):
     if May.EXCEED_QUOTA in change.may:
         return

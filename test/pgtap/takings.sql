@@ -49,6 +49,11 @@ SELECT alike((SELECT string_agg(line, '') FROM chart(hours(9, 10), 'gpu') line),
 SELECT throws_ok(format($$SELECT book(hours(11, 12), 'cpu=1', owner => %L)$$, owner), '23P01', NULL, '0 is 0 of everything for ' || owner)
 FROM unnest(ARRAY['banned', 'broke']) owner;
 
+SELECT add_instance('keys', 'licences=2');
+INSERT INTO quotas (owner, during, amount) VALUES ('paused', hours(0, 1), '0');
+SELECT book(hours(11, 12), 'licences=1', owner => 'paused');
+SELECT throws_ok($$UPDATE quotas SET during = '(,)' WHERE owner = 'paused'$$, '23P01', NULL, 'also where it is widened');
+
 -- An instance that grows under an exclusive booking
 SELECT add_instance('plover', 'cpu=4');
 SELECT id FROM book(hours(13, 14), instance => 'plover', exclusive => true, owner => 'small') \gset
