@@ -8,7 +8,7 @@ from racing import CHOSEN, DONE, LEVELS, REFUSED, STARTED, WAITS, booking, windo
 # Widens the gap between choosing and publishing, in which a choice cannot be seen.
 DAWDLE = """
     CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.01); RETURN NEW; END';
-    CREATE TRIGGER test_dawdle BEFORE INSERT ON resched.bookings FOR EACH ROW EXECUTE FUNCTION dawdle()
+    CREATE TRIGGER "~test_dawdle" BEFORE INSERT ON resched.bookings FOR EACH ROW EXECUTE FUNCTION dawdle()
 """
 
 CARD = booking("gpu=1", "wren")
