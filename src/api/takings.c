@@ -15,6 +15,7 @@ VERSIONED_FUNCTION(resched_takings);
 /* Kept from row to row of one query. */
 typedef struct Memory
 {
+	Reading reading;
 	Meter *meter;
 	KeyMap *visible;
 } Memory;
@@ -28,10 +29,12 @@ memory_of(FmgrInfo *function)
 	if (memory == NULL)
 	{
 		memory = palloc(sizeof(Memory));
-		*memory = (Memory){meter_create(), key_map_create(rule_key(&builtin_rules()->instances), 8)};
+		memory->meter = meter_create(&memory->reading);
+		memory->visible = key_map_create(rule_key(&builtin_rules()->instances), 8);
 		function->fn_extra = memory;
 	}
 	MemoryContextSwitchTo(caller);
+	memory->reading = reading_of_statement();
 	return memory;
 }
 

@@ -41,18 +41,28 @@ timeline_subtract_failures(Timeline *timeline, const Failures *failures)
 	timeline_add(timeline, ROLE_SUPPLY, STANDING_SURE, (Span){failures->since, INSTANT_MAX});
 }
 
-/* Of the memory that it holds on cards, only a part may have been asked for. */
+static int
+count_pins(const Timeline *timeline, const Entry *entry, int total)
+{
+	const Holding *holdings = entry_holdings(timeline, entry);
+	int count = 0;
+
+	for (int i = 0; i < entry->count; i++)
+		count += holdings[i].amount > 0 && total_of(timeline->dimensions, holdings[i].dimension) == total;
+	return count;
+}
+
+/* Of the memory that it holds on cards, only a part may have been asked for.  That part lies evenly on them. */
 static void
-split_card_memory(const Timeline *timeline, const Entry *entry, Amount *lost)
+split_card_memory(const Timeline *timeline, const Entry *entry, int failed_cards, Amount *lost)
 {
 	Amount asked = entry_amount(timeline, entry, DIMENSION_GPU_MEM, 0);
-	Amount unasked = entry_amount(timeline, entry, DIMENSION_UNASKED_GPU_MEM, 0);
 	Amount held = lost[DIMENSION_GPU_MEM];
-	Amount bytes = amount_max((asked + unasked) / AMOUNT_ONE, 1);
 
-	if (unasked == 0)
+	if (failed_cards == 0 || entry_amount(timeline, entry, DIMENSION_UNASKED_GPU_MEM, 0) == 0)
 		return;
-	lost[DIMENSION_GPU_MEM] = held / AMOUNT_ONE * (asked / AMOUNT_ONE) / bytes * AMOUNT_ONE;
+	lost[DIMENSION_GPU_MEM] = amount_min(
+		held, asked / AMOUNT_ONE * failed_cards / count_pins(timeline, entry, DIMENSION_GPU_MEM) * AMOUNT_ONE);
 	lost[DIMENSION_UNASKED_GPU_MEM] = held - lost[DIMENSION_GPU_MEM];
 }
 
@@ -62,16 +72,20 @@ discount_load(Timeline *timeline, Entry entry)
 {
 	const Failures *failures = timeline->failures;
 	Amount lost[DEVICE_TOTALS] = {0};
+	int failed_cards = 0;
 	bool has_lost = false;
 
 	for (const FailedPin *pin = failures->pins; pin < failures->pins + failures->pin_count; pin++)
 	{
-		lost[pin->total] += entry_amount(timeline, &entry, pin->dimension, 0);
-		has_lost |= lost[pin->total] > 0;
+		Amount held = entry_amount(timeline, &entry, pin->dimension, 0);
+
+		lost[pin->total] += held;
+		failed_cards += held > 0 && pin->total == DIMENSION_GPU_MEM;
+		has_lost |= held > 0;
 	}
 	if (!has_lost)
 		return;
-	split_card_memory(timeline, &entry, lost);
+	split_card_memory(timeline, &entry, failed_cards, lost);
 	timeline_add(timeline, ROLE_LOAD, entry.standing, span_intersect(entry.span, (Span){failures->since, INSTANT_MAX}))
 		->is_block = entry.is_block;
 	for (int i = 0; i < DEVICE_TOTALS; i++)
@@ -116,6 +130,13 @@ growth_add_repinning(const Timeline *versions, Growth *growth)
 		if (left[i] > 0 && demand > 0 && left[i] > entry_amount(versions, old, i, 0) - demand)
 			growth_add(versions->env, growth, span_intersect(new->span, old->span), i);
 	}
+
+	/* Its gpu_mem is spread over whichever cards it has, though no pin may say so. */
+	if (entry_amount(versions, new, DIMENSION_GPU_MEM, 0) > 0 &&
+		(left[DIMENSION_GPU] > 0 ||
+		 count_pins(versions, new, DIMENSION_GPU) > count_pins(versions, old, DIMENSION_GPU) ||
+		 count_pins(versions, new, DIMENSION_GPU_MEM) > count_pins(versions, old, DIMENSION_GPU_MEM)))
+		growth_add(versions->env, growth, span_intersect(new->span, old->span), DIMENSION_GPU_MEM);
 }
 
 Growth

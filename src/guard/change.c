@@ -18,6 +18,7 @@
 #include "core/unpinned.h"
 #include "guard/change.h"
 #include "guard/transaction.h"
+#include "ledger/builtin.h"
 #include "ledger/constraint.h"
 #include "ledger/env.h"
 #include "ledger/renames.h"
@@ -127,6 +128,15 @@ find_growth(Subject *subject)
 		growth_add_unpinned(subject->versions.dimensions, &subject->growth, subject->growth.hull);
 }
 
+/* The instance that it left may have changed since, so only a look can tell what it took there. */
+static bool
+is_owners_move(const Rule *rule, const Source *source, const Version *new, const Version *old)
+{
+	return rule->kind == RULE_QUOTA && source == rule->loads && !new->nulls[BOOKING_INSTANCE] &&
+		   !old->nulls[BOOKING_INSTANCE] &&
+		   !datum_image_eq(new->values[BOOKING_INSTANCE], old->values[BOOKING_INSTANCE], false, -1);
+}
+
 /* The versions are on one key; "other" may be NULL. */
 static Subject *
 make_subject(const Change *change, const Rule *rule, const Source *source, const Version *version, const Version *other)
@@ -138,7 +148,7 @@ make_subject(const Change *change, const Rule *rule, const Source *source, const
 	reading.strict = version->standing == STANDING_ADDED && !keeps_limit(change, rule, source, version);
 	source->post(source, version, account);
 	reading.strict = false;
-	if (other != NULL)
+	if (other != NULL && !is_owners_move(rule, source, version, other))
 		source->post(source, other, account);
 
 	*subject = (Subject){.rule = rule,

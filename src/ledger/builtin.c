@@ -187,7 +187,7 @@ post_takings(const Source *source, Holder *holder, OwnersBooking *booking)
 		!account_can_read(account, source, version, BOOKING_INSTANCE))
 		return;
 	if (account->meter == NULL)
-		account->meter = meter_create();
+		account->meter = meter_create(account->reading);
 	holder->instance = version->values[BOOKING_INSTANCE];
 	holder->pins = resources_from_cell(version_cell(version, BOOKING_PINS));
 	if (version->standing == STANDING_REMOVED && account->reading->in_flight)

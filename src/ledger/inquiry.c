@@ -48,7 +48,7 @@ inquiry_begin(Reading *reading, const Wish *wish)
 	inquiry.ask = ask_create(inquiry.dimensions, wish->demand, wish->exclusive, wish->models, wish->cards);
 	inquiry.ask.cards.affinity = wish->affinity;
 	if (wish->owner != (Datum) 0)
-		inquiry.meter = meter_create();
+		inquiry.meter = meter_create(NULL);
 	if (wish->pin_cpus)
 		reading->pins = PINS_ALL;
 	else if (wish->exclusive || inquiry.ask.cards.count > 0 || inquiry.ask.card_status != CARDS_OK)

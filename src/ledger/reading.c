@@ -38,6 +38,12 @@ reading_begin_in_flight(void)
 }
 
 Reading
+reading_begin_beside(const Reading *other)
+{
+	return (Reading){.clock = other->clock, .snapshot = RegisterSnapshot(other->snapshot), .in_flight = true};
+}
+
+Reading
 reading_begin_committed(void)
 {
 	Reading reading = reading_begin_in_flight();

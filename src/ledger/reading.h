@@ -71,6 +71,9 @@ extern Reading reading_of_statement(void);
 /* What is committed now and what is in flight, whatever the isolation level.  It must be ended. */
 extern Reading reading_begin_in_flight(void);
 
+/* The same, with another reading's clock and snapshot. */
+extern Reading reading_begin_beside(const Reading *other);
+
 /* What is committed now, and what this transaction has written.  It must be ended too. */
 extern Reading reading_begin_committed(void);
 extern void reading_end(Reading *reading);

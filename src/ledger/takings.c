@@ -16,6 +16,7 @@ struct Meter
 	MemoryContext context;
 	Dimensions *dimensions;
 	KeyMap *instances;
+	const Reading *of_bookings;
 	Reading reading;
 };
 
@@ -28,10 +29,11 @@ typedef struct Instance
 } Instance;
 
 Meter *
-meter_create(void)
+meter_create(const Reading *of_bookings)
 {
 	Meter *meter = palloc0(sizeof(Meter));
 
+	meter->of_bookings = of_bookings;
 	meter->context = CurrentMemoryContext;
 	meter->dimensions = dimensions_create(&server_env);
 	meter->instances = key_map_create(rule_key(&builtin_rules()->instances), 8);
@@ -50,7 +52,9 @@ read_instance(Meter *meter, const Datum *key, Vantage vantage, bool with_capacit
 {
 	Account *account = account_create(&builtin_rules()->instances, &meter->reading, meter->dimensions, key);
 
-	meter->reading = reading_begin_in_flight();
+	meter->reading = meter->of_bookings != NULL && meter->of_bookings->snapshot != InvalidSnapshot
+						 ? reading_begin_beside(meter->of_bookings)
+						 : reading_begin_in_flight();
 	meter->reading.as_committed = vantage != VANTAGE_IN_FLIGHT;
 	meter->reading.as_before = vantage == VANTAGE_BEFORE;
 	meter->reading.pins = PINS_OF_CARDS;

@@ -33,7 +33,11 @@ typedef struct Holder
 /* Keeps what it reads of each instance, in the memory context where it was made. */
 typedef struct Meter Meter;
 
-extern Meter *meter_create(void);
+/*
+ * Instances are read under the snapshot of the reading that finds the bookings, or a rename could come between the
+ * two.  If there is no such reading, or it has no snapshot, they are read under a fresh one.
+ */
+extern Meter *meter_create(const Reading *of_bookings);
 
 /* Can it take more than its demand? */
 extern bool takes_beyond_demand(const Holder *holder);

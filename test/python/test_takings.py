@@ -46,6 +46,37 @@ def test_a_removed_booking_pays_for_no_more_than_it_took(race, change):
         race.given(f"{change}; {booking(7, owner='ann')}")
 
 
+def test_a_deferred_move_is_not_paid_for_by_what_its_old_instance_becomes(race):
+    race.given("SELECT resched.add_instance('wren', 'seats=1')", WHOLE)
+    race.given("INSERT INTO resched.quotas (owner, amount) VALUES ('ann', 'seats=1')")
+    with refused("quota"):
+        race.given("""SET CONSTRAINTS ALL DEFERRED; UPDATE resched.bookings SET instance = 'osprey';
+                      SELECT resched.set_capacity('wren', 'seats=8')""")
+
+
+def test_a_rename_in_the_middle_of_a_look_hides_nothing_from_a_quota(race):
+    """No lock can hold a look at that point, so the two are set off together many times."""
+    race.given("SELECT resched.add_instance('wren', 'seats=8')", WHOLE)
+    race.given("INSERT INTO resched.quotas (owner, amount) VALUES ('ann', 'seats=8')")
+    renamer, booker = race.clients(2)
+    renamer.send("""DO $$ BEGIN FOR i IN 1..1000 LOOP
+                        UPDATE resched.instances SET name = 'wren' || i WHERE name LIKE 'wren%'; COMMIT;
+                    END LOOP; END $$""")
+    while not renamer.has_ended():
+        booker.send(booking(7, owner="ann"))
+        assert booker.finish() == REFUSED
+    assert renamer.outcome == DONE
+
+
+def test_memory_that_leaves_a_failed_card_counts_against_the_total(race):
+    race.given("SELECT resched.add_instance('wren', 'gpu=4', gpu_memory => '80Gi')")
+    race.given("SELECT resched.set_capacity('wren', 'gpu_mem=80Gi')", booking("gpu=1, gpu_mem=80Gi", "wren"))
+    race.given("UPDATE resched.devices SET healthy = false WHERE ordinal = 0", booking("gpu=1, gpu_mem=80Gi", "wren"))
+    spread = "UPDATE resched.bookings SET demand = 'gpu=2, gpu_mem=80Gi', pins = 'gpu/0=1, gpu/2=1'"
+    with refused("gpu_mem"):
+        race.given(f"{spread} WHERE resched.gpus(pins) = '0'")
+
+
 def test_an_owner_over_quota_holds_up_no_rename_and_can_confirm_a_hold(race):
     race.given("SELECT resched.add_instance('wren', 'seats=1')")
     race.given(booking(1, "wren", owner="ann", exclusive=True, state="held"))
