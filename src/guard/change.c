@@ -128,13 +128,11 @@ find_growth(Subject *subject)
 		growth_add_unpinned(subject->versions.dimensions, &subject->growth, subject->growth.hull);
 }
 
-/* The instance that it left may have changed since, so only a look can tell what it took there. */
+/* What a booking took from its owner depends on an instance that may have changed since.  Only a look can tell. */
 static bool
-is_owners_move(const Rule *rule, const Source *source, const Version *new, const Version *old)
+can_compare(const Rule *rule, const Source *source, const Version *new, const Version *old)
 {
-	return rule->kind == RULE_QUOTA && source == rule->loads && !new->nulls[BOOKING_INSTANCE] &&
-		   !old->nulls[BOOKING_INSTANCE] &&
-		   !datum_image_eq(new->values[BOOKING_INSTANCE], old->values[BOOKING_INSTANCE], false, -1);
+	return rule->kind != RULE_QUOTA || source != rule->loads || booking_holds_no_more(new, old);
 }
 
 /* The versions are on one key; "other" may be NULL. */
@@ -148,7 +146,7 @@ make_subject(const Change *change, const Rule *rule, const Source *source, const
 	reading.strict = version->standing == STANDING_ADDED && !keeps_limit(change, rule, source, version);
 	source->post(source, version, account);
 	reading.strict = false;
-	if (other != NULL && !is_owners_move(rule, source, version, other))
+	if (other != NULL && can_compare(rule, source, version, other))
 		source->post(source, other, account);
 
 	*subject = (Subject){.rule = rule,

@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "utils/datum.h"
 #include "utils/lsyscache.h"
 
 #include "core/repin.h"
@@ -156,6 +157,22 @@ post_booking_on_instance(const Source *source, const Version *version, Account *
 	if (account->reading->strict)
 		require_pins_to_cover(pins, demand);
 	post_holdings(account, demand, is_exclusive(version), pins);
+}
+
+static bool
+column_is_within(const Version *new, const Version *old, int column)
+{
+	return resources_within(resources_from_cell(version_cell(new, column)),
+							resources_from_cell(version_cell(old, column)));
+}
+
+bool
+booking_holds_no_more(const Version *new, const Version *old)
+{
+	return !new->nulls[BOOKING_INSTANCE] && !old->nulls[BOOKING_INSTANCE] &&
+		   datum_image_eq(new->values[BOOKING_INSTANCE], old->values[BOOKING_INSTANCE], false, -1) &&
+		   is_exclusive(new) <= is_exclusive(old) && column_is_within(new, old, BOOKING_DEMAND) &&
+		   column_is_within(new, old, BOOKING_PINS);
 }
 
 typedef struct OwnersBooking

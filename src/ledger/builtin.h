@@ -68,6 +68,9 @@ extern bool builtin_needs(const Builtin *builtin, Oid relid, const char *column)
 /* Has the last entry of an instance's account hold a booking's amounts and pins. */
 extern void post_holdings(struct Account *account, Resources demand, bool exclusive, Resources pins);
 
+/* Of two versions of an owner's booking: is the new one where the old one was, with no more demand or pins? */
+extern bool booking_holds_no_more(const Version *new, const Version *old);
+
 extern BookingState booking_state(Datum name);
 
 /* When the booking stops being live: INSTANT_MIN if it is cancelled, and INSTANT_MAX unless it is held. */

@@ -54,6 +54,15 @@ def test_a_deferred_move_is_not_paid_for_by_what_its_old_instance_becomes(race):
                       SELECT resched.set_capacity('wren', 'seats=8')""")
 
 
+def test_nor_is_a_change_of_card_paid_for_by_what_the_old_card_becomes(race):
+    race.given("SELECT resched.add_instance('wren', 'gpu=2', gpu_memory => '80Gi')")
+    resize_card = "UPDATE resched.devices SET memory = {} * 2^30 WHERE ordinal = 0".format
+    race.given(resize_card(40), booking("gpu=1", "wren", owner="ann", pins="gpu/0=1"))
+    race.given("INSERT INTO resched.quotas (owner, amount) VALUES ('ann', 'gpu_mem=40Gi')")
+    with refused("quota"):
+        race.given(f"{resize_card(80)}; UPDATE resched.bookings SET pins = 'gpu/1=1'; {resize_card(40)}")
+
+
 def test_a_rename_in_the_middle_of_a_look_hides_nothing_from_a_quota(race):
     """No lock can hold a look at that point, so the two are set off together many times."""
     race.given("SELECT resched.add_instance('wren', 'seats=8')", WHOLE)
