@@ -63,7 +63,8 @@ PYTEST_FILES = $(call chosen,test/python/test_%.py)
 pytest:
 	+@$(call suite,$(PYTEST_FILES),scripts/with-cluster scripts/python -m pytest $(PYTEST_FILES) $(PYTEST_ARGS))
 
-# The storm at length, or with WORKLOAD=model the model test; pytest runs a short one of each.
+# The storm at length, or with WORKLOAD=model the model test; pytest runs a short one of each.  max_connections also
+# sizes the server's pool of serializable conflicts, which fills while a schema change holds clients up.
 
 ATTEMPTS ?= 100000
 CLIENTS ?= 12
@@ -78,7 +79,7 @@ ifeq ($(WORKLOAD),model)
 		$(if $(KEEP_GOING),--keep-going $(KEEP_GOING))
 else
 	@scripts/install-packages replay
-	+@PYTHONPATH=test scripts/with-cluster -c max_prepared_transactions=$(CLIENTS) -c max_connections=$$(($(CLIENTS) + 10)) \
+	+@PYTHONPATH=test scripts/with-cluster -c max_prepared_transactions=$(CLIENTS) -c max_connections=$$(($(CLIENTS) * 20)) \
 		scripts/python -m stress --workload $(WORKLOAD) --attempts $(ATTEMPTS) --seed $(or $(SEED),1) --clients $(CLIENTS) \
 		--crashes $(CRASHES)
 endif

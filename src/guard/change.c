@@ -130,9 +130,10 @@ find_growth(Subject *subject)
 
 /* What a booking took from its owner depends on an instance that may have changed since.  Only a look can tell. */
 static bool
-can_compare(const Rule *rule, const Source *source, const Version *new, const Version *old)
+can_compare(const Change *change, const Rule *rule, const Source *source, const Version *new, const Version *old)
 {
-	return rule->kind != RULE_QUOTA || source != rule->loads || booking_holds_no_more(new, old);
+	return rule->kind != RULE_QUOTA || source != rule->loads || booking_holds_no_more(new, old) ||
+		   is_pinning_command(change->command);
 }
 
 /* The versions are on one key; "other" may be NULL. */
@@ -146,7 +147,7 @@ make_subject(const Change *change, const Rule *rule, const Source *source, const
 	reading.strict = version->standing == STANDING_ADDED && !keeps_limit(change, rule, source, version);
 	source->post(source, version, account);
 	reading.strict = false;
-	if (other != NULL && can_compare(rule, source, version, other))
+	if (other != NULL && can_compare(change, rule, source, version, other))
 		source->post(source, other, account);
 
 	*subject = (Subject){.rule = rule,
@@ -161,7 +162,7 @@ make_subject(const Change *change, const Rule *rule, const Source *source, const
 Subject *
 subject_of_load(const Rule *rule, const Version *new, const Version *old)
 {
-	return make_subject(&(Change){0}, rule, rule->loads, new, old);
+	return make_subject(&(Change){.command = InvalidCommandId}, rule, rule->loads, new, old);
 }
 
 /* A deferred check may find that its row has followed a rename, whose own check lets the past be. */

@@ -11,6 +11,7 @@
 #include "utils/array.h"
 
 #include "guard/pinning.h"
+#include "guard/transaction.h"
 #include "ledger/account.h"
 #include "ledger/amounts.h"
 #include "ledger/env.h"
@@ -49,6 +50,7 @@ write_pins(ArrayBuildState *ids, ArrayBuildState *pins)
 			   "       WHERE id OPERATOR(pg_catalog.=) ANY ($1) FOR NO KEY UPDATE SKIP LOCKED)",
 		.writes = true};
 
+	note_pinning_command();
 	QUERY_RUN(&update,
 			  {INT8ARRAYOID, makeArrayResult(ids, CurrentMemoryContext), false},
 			  {TEXTARRAYOID, makeArrayResult(pins, CurrentMemoryContext), false});

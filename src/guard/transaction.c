@@ -1,6 +1,6 @@
 /*
  * transaction.c
- *	  What the guard remembers of the transaction: forced writes and altered tables.
+ *	  What the guard remembers of the transaction: forced writes, its own pinning, and altered tables.
  */
 #include "postgres.h"
 
@@ -23,6 +23,7 @@ typedef struct Forcing
 
 /* In TopTransactionContext, oldest first. */
 static List *forcings;
+static List *pinning_commands;
 static List *altered_tables;
 
 /* The last command that has written anything. */
@@ -82,6 +83,23 @@ is_forced(const Rule *rule, const Datum *key, CommandId command)
 	return false;
 }
 
+void
+note_pinning_command(void)
+{
+	MemoryContext caller;
+
+	CommandCounterIncrement();
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	pinning_commands = lappend_int(pinning_commands, (int) GetCurrentCommandId(false));
+	MemoryContextSwitchTo(caller);
+}
+
+bool
+is_pinning_command(CommandId command)
+{
+	return list_member_int(pinning_commands, (int) command);
+}
+
 /* A rollback to a savepoint does not undo this, which can only make checks stricter. */
 void
 note_altered_table(Oid relid)
@@ -120,6 +138,7 @@ static void
 at_transaction_event(XactEvent event pg_attribute_unused(), void *argument pg_attribute_unused())
 {
 	forcings = NIL;
+	pinning_commands = NIL;
 	altered_tables = NIL;
 	batch_forget();
 	turn_end();

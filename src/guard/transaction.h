@@ -1,6 +1,6 @@
 /*
  * transaction.h
- *	  What the guard remembers of the transaction: forced writes and altered tables.
+ *	  What the guard remembers of the transaction: forced writes, its own pinning, and altered tables.
  */
 #ifndef RESCHED_GUARD_TRANSACTION_H
 #define RESCHED_GUARD_TRANSACTION_H
@@ -18,6 +18,10 @@ extern void transaction_watch(void);
 extern void force_begin(Datum instance);
 extern void force_end(void);
 extern bool is_forced(const Rule *rule, const Datum *key, CommandId command);
+
+/* The next command gives bookings the pins of cards that they are counted on already. */
+extern void note_pinning_command(void);
+extern bool is_pinning_command(CommandId command);
 
 /*
  * An excess is let be where the transaction has removed as much as it added.
