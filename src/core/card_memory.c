@@ -247,9 +247,18 @@ growth_add_changed_memory(const Timeline *versions, Growth *growth)
 		growth_add(versions->env, growth, new->span, beyond_pins(versions->dimensions));
 }
 
-Growth
-growth_with_memory(Dimensions *dimensions, const Growth *growth, const Cards *cards)
+/* Nothing is placed on a failed card, so only pins can put the row there. */
+static bool
+may_be_on(const Timeline *versions, const Card *card)
 {
+	return card->healthy || entry_amount(versions, &versions->entries[0], card->share_dimension, 0) > 0 ||
+		   entry_amount(versions, &versions->entries[0], card->memory_dimension, 0) > 0;
+}
+
+Growth
+growth_with_memory(const Timeline *versions, const Growth *growth, const Cards *cards)
+{
+	Dimensions *dimensions = versions->dimensions;
 	const Env *env = dimensions->env;
 	Growth wider = growth_within(env, growth, SPAN_ALWAYS);
 	int beyond = beyond_pins(dimensions);
@@ -258,7 +267,8 @@ growth_with_memory(Dimensions *dimensions, const Growth *growth, const Cards *ca
 	{
 		env->check_cancel();
 		for (const Card *card = cards->items; card < cards->items + cards->count; card++)
-			if ((part->dimension == card->share_dimension || part->dimension == beyond) &&
+			if ((part->dimension == card->share_dimension ||
+				 (part->dimension == beyond && may_be_on(versions, card))) &&
 				card->memory != MEMORY_UNKNOWN)
 				growth_add(env, &wider, part->span, card->memory_dimension);
 	}

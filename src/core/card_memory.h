@@ -28,6 +28,6 @@ extern Amount entry_memory_asked(const Timeline *timeline, const Entry *entry);
 extern void growth_add_changed_memory(const Timeline *versions, Growth *growth);
 
 /* The growth, and the memory of the cards that it may be charged to. */
-extern Growth growth_with_memory(Dimensions *dimensions, const Growth *growth, const Cards *cards);
+extern Growth growth_with_memory(const Timeline *versions, const Growth *growth, const Cards *cards);
 
 #endif

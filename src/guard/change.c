@@ -273,7 +273,7 @@ subject_judge(const Subject *subject, const Account *account)
 
 	/* The row may have been written before its cards' memory was known. */
 	if (account->raised_memory)
-		growth = growth_with_memory(account->timeline.dimensions, &growth, &account->devices.cards);
+		growth = growth_with_memory(&subject->versions, &growth, &account->devices.cards);
 	if (account->timeline.failures != NULL && subject->source == subject->rule->devices)
 		growth = growth_with_totals(account->timeline.dimensions, &growth);
 	return judge(&account->timeline, &growth);

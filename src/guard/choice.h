@@ -71,11 +71,13 @@ pins_fit(const Choice *choice, Resources pins, const Room *room)
 	return pins_shortfall(pins, choice->account->timeline.dimensions, room) == NO_DIMENSION;
 }
 
-/* Cores are chosen only for a booking that had some, or was booked with some and lost them while it was not live. */
+/* Cores are chosen for a booking that had some, or was booked with some and lost them while it held no cpu. */
 static inline bool
 inherits_cores(const Choice *choice)
 {
-	return choice->old != NULL && (choice->core_pins.size > 0 || (choice->request.pin_cpus && !choice->begun));
+	return choice->old != NULL &&
+		   (choice->core_pins.size > 0 ||
+			(choice->request.pin_cpus && (!choice->begun || resources_amount(choice->old->demand, "cpu") == 0)));
 }
 
 /* Its own pins of cards, with the memory that goes with them. */

@@ -21,11 +21,18 @@
 #include "ledger/rights.h"
 
 static bool brought_pins;
+static bool lacked_demand;
 
 bool
 last_booking_brought_pins(void)
 {
 	return brought_pins;
+}
+
+bool
+last_booking_lacked_demand(void)
+{
+	return lacked_demand;
 }
 
 static bool
@@ -263,6 +270,7 @@ complete_booking(const Builtin *builtin, Booking *booking, const Booking *old, c
 	Choice choice = begin_choice(builtin, booking, old, now);
 
 	choice.old_tid = old_tid;
+	lacked_demand = !booking->has_demand;
 	brought_pins = choice.old == NULL && booking->pins.size > 0;
 	if (old == NULL && booking->has_demand && history_is_written_back(booking->span))
 		return false;

@@ -23,4 +23,7 @@ extern bool complete_booking_unwritten(const Builtin *builtin, Booking *booking,
 /* Did the row that was completed last come with pins of its writer's choosing? */
 extern bool last_booking_brought_pins(void);
 
+/* Or without a demand, so that it would get another in another window? */
+extern bool last_booking_lacked_demand(void);
+
 #endif

@@ -55,6 +55,20 @@ objection_to_cores(const char *policy)
 					   "See what is possible with resched.cpu_plans(), or set \"pins\" as well."};
 }
 
+/* Where capacity is exceeded no cores have room, but it can still give some of its own back. */
+static bool
+pick_among_its_own(const Choice *choice, const CoreWish *wish, Resources *chosen)
+{
+	Timeline own = timeline_empty(&server_env, choice->account->timeline.dimensions, BOUNDED_BY_SUPPLY);
+	Room room;
+
+	timeline_add(&own, ROLE_SUPPLY, STANDING_SURE, SPAN_ALWAYS);
+	timeline_hold_all(&own, CLASS_AMOUNT, wish->demand);
+	timeline_hold_all(&own, CLASS_PIN, choice->core_pins);
+	room = room_during(&own, choice->booking->span, OUTLOOK_SETTLED);
+	return pick_cores(choice->account, &room, wish, chosen);
+}
+
 bool
 choose_cores_again(Choice *choice, const Room *room, Resources cards, Resources *pins)
 {
@@ -78,5 +92,12 @@ choose_cores_again(Choice *choice, const Room *room, Resources cards, Resources 
 	/* The guard knows no policy, and would let two cpu pile up on one oversold core. */
 	if (pins_fit(choice, *pins, room) && ask_shortfall(&choice->ask, room) == NO_DIMENSION)
 		choice->objection = objection_to_cores(choice->request.policy);
+	else if (wish.policy != NULL && pins_total(*pins, PIN_CORE) < pins_total(choice->core_pins, PIN_CORE))
+	{
+		if (pick_among_its_own(choice, &wish, &chosen))
+			*pins = with_present_memory(choice, chosen);
+		else
+			choice->objection = objection_to_cores(wish.policy);
+	}
 	return false;
 }

@@ -35,6 +35,7 @@ would_accept_booking(const Change *change, Booking booking, Span span, Reading *
 	Booking old;
 
 	rehearsal.booking.span = span;
+	rehearsal.booking.has_demand &= !last_booking_lacked_demand();
 	if (change->old_row != NULL)
 	{
 		old = booking_from_slot(builtin_rules(), change->old_row);

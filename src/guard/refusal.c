@@ -253,14 +253,16 @@ is_caused_by_closed_end(const Refusal *refusal)
 	return closed.found;
 }
 
-/* Is it an update of a booking that is under way, and so cannot be put off? */
+/* Is it an update of a booking that is under way, or its elapsed part, and so cannot be put off? */
 static bool
 has_begun(const Refusal *refusal)
 {
 	Booking old;
 
-	if (refusal->subject->rule->kind == RULE_TABLE || refusal->change->old_row == NULL)
+	if (refusal->subject->rule->kind == RULE_TABLE)
 		return false;
+	if (refusal->change->old_row == NULL)
+		return history_is_written_back(subject_new_entry(refusal->subject)->span);
 	old = booking_from_slot(builtin_rules(), refusal->change->old_row);
 	return old.state == STATE_CONFIRMED && old.span.start < history_end();
 }

@@ -27,6 +27,13 @@ SELECT min(id) AS id FROM book(hours(80, 82), 'gpu=1', replicas => 2) \gset
 SELECT alike((refusal(format($$SELECT reschedule(%s, demand => 'gpu=5', whole_group => true)$$, :id))).hint, 'Ask for less%',
              'no window is named for one member when all would move');
 
+SELECT add_instance('mixed', 'gpu=2', gpu_model => 'T4');
+UPDATE devices SET model = 'L4' WHERE instance = 'mixed' AND ordinal = 1;
+SELECT set_capacity('mixed', 'gpu=1', hours(0, 5));
+SELECT block('mixed', hours(0, 5));
+SELECT is(hinted($$INSERT INTO bookings (instance, during, exclusive, models) VALUES ('mixed', hours(0, 1), true, '{T4}')$$), NULL,
+          'nor one in which the whole instance has other models');
+
 CREATE TABLE lessons (room integer, teacher integer, starts timestamp, ends timestamp);
 SELECT add_constraint('lessons', key, 'starts, ends', capacity => 1) FROM unnest('{room, teacher}'::text[]) key;
 INSERT INTO lessons VALUES (1, 1, '2130-03-01 08:00', '2130-03-01 09:00'), (2, 2, '2130-03-01 09:00', '2130-03-01 10:00'),

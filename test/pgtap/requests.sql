@@ -40,6 +40,15 @@ SELECT is((SELECT id FROM book(hours(10, 11), 'gpu=2', request_key => 'once')), 
 SELECT add_instance('numa', 'cpu=8', numa_nodes => 2), take('numa', hours(2, 3), 'cpu=1', 'cpu/2=1');
 SELECT id FROM book(hours(0, 1), 'cpu=4', pin_cpus => true, policy => 'single-numa-node') \gset
 SELECT is((SELECT cpuset FROM reschedule(:id, hours(2, 3))), '4-7', 'a policy holds');
+SELECT id FROM book(from_now(-1, 1), 'cpu=2', pin_cpus => true, hold => '1 hour') \gset
+SELECT reschedule(:id, demand => 'cpu=0');
+SELECT is((SELECT cpuset FROM reschedule(:id, demand => 'cpu=2')), '0-1', 'pin_cpus outlasts a time without cpu');
+
+UPDATE devices SET topology = jsonb_build_object('core', ordinal / 2) WHERE kind = 'cpu';
+SELECT id FROM book(hours(4, 5), 'cpu=4', pin_cpus => true, policy => 'full-pcpus-only') \gset
+SELECT block('numa', hours(4, 5), force => true);
+SELECT is((SELECT cpuset FROM reschedule(:id, demand => 'cpu=2')), '0-1', 'where there is no room, whole cores can be given back');
+SELECT throws_ok(format($$SELECT reschedule(%s, demand => 'cpu=1')$$, :id), '23P01', NULL, 'but not half of one');
 
 -- Labels and clusters
 SELECT add_instance(name, 'seats=1', cluster => left(name, 1), labels => jsonb_build_object('row', right(name, 1)))
