@@ -45,9 +45,11 @@ BEGIN
         ) AS i (name, relation, is_unique, definition, description),
         format('CREATE %sINDEX %I ON resched.%I USING %s', CASE WHEN is_unique THEN 'UNIQUE ' END, name, relation, definition) command,
         to_regclass(format('resched.%I', name)) present
-        -- Storage parameters are the owner's to set.
+        -- Storage parameters are the owner's to set.  An old snapshot can show the index as REINDEX CONCURRENTLY was
+        -- building it, invalid and under another name.
         WHERE present IS NULL OR regexp_replace(pg_get_indexdef(present), ' WITH [(].*?[)]', '') <> command
-           OR EXISTS (SELECT FROM pg_index WHERE indexrelid = present AND NOT indisvalid)
+           OR EXISTS (SELECT FROM pg_index JOIN pg_class c ON c.oid = indexrelid
+                      WHERE indexrelid = present AND NOT indisvalid AND c.relname = i.name)
     LOOP
         PERFORM resched_internal.vacate_index_name(wanted.present, format('resched.%I', wanted.relation)::regclass);
         EXECUTE wanted.command;

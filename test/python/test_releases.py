@@ -286,6 +286,20 @@ def test_setup_sees_one_that_ran_after_its_transaction_began(connect, level):
     assert estate.definitions(first) == before
 
 
+def test_setup_keeps_an_index_that_was_being_rebuilt_when_its_transaction_began(connect):
+    first, second = connect(), connect()
+    set_valid = "UPDATE pg_index SET indisvalid = {} WHERE indexrelid = 'resched.rebuilt'::regclass".format
+    first.execute("CREATE EXTENSION resched CASCADE; SELECT resched.setup()")
+    first.execute(f"CREATE UNIQUE INDEX rebuilt ON resched.bookings (owner, request_key, member); {set_valid(False)}")
+    second.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    first.execute(f"""{set_valid(True)}; ALTER TABLE resched.bookings DROP CONSTRAINT bookings_request_key,
+                      ADD CONSTRAINT bookings_request_key UNIQUE USING INDEX rebuilt""")
+    index = "SELECT 'resched.bookings_request_key'::regclass::oid"
+    before = one(first, index)
+    second.execute("SELECT resched.setup(); COMMIT")
+    assert one(first, index) == before
+
+
 @pytest.mark.parametrize("version", ["1.0.0", "999.0.0"])
 def test_the_library_refuses_another_versions_objects_but_lets_the_data_out(db, connect, version):
     add_instance(db, "kestrel", "cpu=4")
