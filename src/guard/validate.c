@@ -36,6 +36,15 @@ involves_new_rows(const Timeline *timeline, const Excess *excess)
 	return false;
 }
 
+static bool
+fits_but_for_failures(const Timeline *timeline, const Excess *excess)
+{
+	Timeline whole = *timeline;
+
+	whole.failures = NULL;
+	return excess->used <= room_during(&whole, excess->span, OUTLOOK_SETTLED).extremes[excess->dimension].capacity;
+}
+
 /* A device can fail whatever is booked on it. */
 static bool
 is_on_failed_device(const Timeline *timeline, const Excess *excess)
@@ -44,8 +53,7 @@ is_on_failed_device(const Timeline *timeline, const Excess *excess)
 
 	for (int i = 0; failures != NULL && i < failures->pin_count; i++)
 		if (excess->dimension == failures->pins[i].dimension ||
-			(excess->dimension == failures->pins[i].total &&
-			 excess->used - excess->capacity <= failures->failed[excess->dimension]))
+			(excess->dimension == failures->pins[i].total && fits_but_for_failures(timeline, excess)))
 			return true;
 	return false;
 }

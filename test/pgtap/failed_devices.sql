@@ -47,6 +47,10 @@ SELECT max(b.id) AS id FROM unnest('{gpu=2, gpu=0.25}'::resources[]) wanted, boo
 UPDATE devices SET memory = 2^34, healthy = ordinal <> 1 WHERE instance = 'vague';
 SELECT lives_ok(format($$SELECT reschedule(%s, demand => 'cpu=2')$$, :id), 'a neighbour''s failed card keeps nobody from giving up theirs');
 
+SELECT throws_ok($$ALTER TABLE capacities ALTER amount TYPE resources USING CASE instance WHEN 'pair' THEN 'gpu=0.5' ELSE amount END$$,
+                 '23P01', NULL, 'a failure excuses no excess that it did not cause');
+SELECT lives_ok('ALTER TABLE capacities ALTER amount TYPE resources USING amount + ''seats=1''', 'but does those that it did');
+
 -- By an import
 CREATE FUNCTION import_node(cards integer) RETURNS text
 RETURN (SELECT action FROM import_kubernetes(format(
