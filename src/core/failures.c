@@ -58,11 +58,11 @@ split_card_memory(const Timeline *timeline, const Entry *entry, int failed_cards
 {
 	Amount asked = entry_amount(timeline, entry, DIMENSION_GPU_MEM, 0);
 	Amount held = lost[DIMENSION_GPU_MEM];
+	int cards = count_pins(timeline, entry, DIMENSION_GPU_MEM);
 
-	if (failed_cards == 0 || entry_amount(timeline, entry, DIMENSION_UNASKED_GPU_MEM, 0) == 0)
+	if (cards == 0 || entry_amount(timeline, entry, DIMENSION_UNASKED_GPU_MEM, 0) == 0)
 		return;
-	lost[DIMENSION_GPU_MEM] = amount_min(
-		held, asked / AMOUNT_ONE * failed_cards / count_pins(timeline, entry, DIMENSION_GPU_MEM) * AMOUNT_ONE);
+	lost[DIMENSION_GPU_MEM] = amount_min(held, asked / AMOUNT_ONE * failed_cards / cards * AMOUNT_ONE);
 	lost[DIMENSION_UNASKED_GPU_MEM] = held - lost[DIMENSION_GPU_MEM];
 }
 
