@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "utils/memutils.h"
+
 #include "api/arguments.h"
 #include "api/rows.h"
 #include "ledger/rights.h"
@@ -40,18 +42,17 @@ memory_of(FmgrInfo *function)
 
 /* The answer would show what a hidden instance has. */
 static bool
-may_measure(FmgrInfo *function, Datum instance)
+may_measure(Memory *memory, Datum instance)
 {
 	const Rule *rule = &builtin_rules()->instances;
-	KeyMap *visible = memory_of(function)->visible;
-	Reading reading = reading_of_statement();
+	KeyMap *visible = memory->visible;
 	MemoryContext caller;
 
 	if (key_map_find(visible, &instance) != NULL)
 		return true;
-	if (!may_see_figures(rule, &reading, &instance))
+	if (!may_see_figures(rule, &memory->reading, &instance))
 		return false;
-	caller = MemoryContextSwitchTo(function->fn_mcxt);
+	caller = MemoryContextSwitchTo(GetMemoryChunkContext(memory));
 	key_map_put(visible, key_copy(rule_key(rule), &instance), visible);
 	MemoryContextSwitchTo(caller);
 	return true;
@@ -74,15 +75,16 @@ resched_takings(PG_FUNCTION_ARGS)
 					 resources_from_cell(optional_argument(fcinfo, 3)),
 					 flag_argument(fcinfo, 4),
 					 VANTAGE_NOW};
+	Memory *memory = memory_of(fcinfo->flinfo);
 	Resources on_cards;
 
-	if (!takes_beyond_demand(&holder) || !may_measure(fcinfo->flinfo, holder.instance))
+	if (!takes_beyond_demand(&holder) || !may_measure(memory, holder.instance))
 	{
 		add_row(holder.span, holder.demand, &rows);
 		return (Datum) 0;
 	}
-	on_cards = takings_on_cards(memory_of(fcinfo->flinfo)->meter, &holder);
+	on_cards = takings_on_cards(memory->meter, &holder);
 	add_row(holder.span, on_cards, &rows);
-	takings_by_exclusion(memory_of(fcinfo->flinfo)->meter, &holder, on_cards, add_row, &rows);
+	takings_by_exclusion(memory->meter, &holder, on_cards, add_row, &rows);
 	return (Datum) 0;
 }

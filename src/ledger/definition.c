@@ -150,13 +150,6 @@ read_trigger(HeapTuple tuple)
 	return definition;
 }
 
-static bool
-is_original(HeapTuple trigger, bool twin)
-{
-	return !OidIsValid(trigger_form(trigger)->tgparentid) &&
-		   trigger_form(trigger)->tgfoid == internal_function(twin ? "guard_limit" : "guard_rows");
-}
-
 List *
 definitions_on(Oid relid, bool twins)
 {
@@ -165,7 +158,7 @@ definitions_on(Oid relid, bool twins)
 	ListCell *cell;
 
 	foreach (cell, triggers)
-		if (is_original(lfirst(cell), twins))
+		if (is_original_guard(lfirst(cell), twins))
 			definitions = lappend(definitions, read_trigger(lfirst(cell)));
 	return definitions;
 }
@@ -201,7 +194,7 @@ definition_of_dropped_trigger(Oid trigger)
 	DroppedTrigger dropped = {catalog_row_even_if_deleted(TriggerRelationId, TriggerOidIndexId, trigger), NULL};
 	ErrorData *error;
 
-	if (dropped.tuple == NULL || !(is_original(dropped.tuple, false) || is_original(dropped.tuple, true)))
+	if (!(is_original_guard(dropped.tuple, false) || is_original_guard(dropped.tuple, true)))
 		return NULL;
 	error = attempt(read_dropped_trigger, &dropped, true);
 	if (error != NULL && error->sqlerrcode != ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED)

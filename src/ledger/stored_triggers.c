@@ -46,13 +46,11 @@ table_has_guard(Oid relid)
 	return false;
 }
 
-static bool
-is_guard_of_rows(Oid trigger)
+bool
+is_original_guard(HeapTuple trigger, bool twin)
 {
-	HeapTuple tuple = trigger_by_oid(trigger);
-
-	return tuple != NULL && trigger_form(tuple)->tgfoid == internal_function("guard_rows") &&
-		   !OidIsValid(trigger_form(tuple)->tgparentid);
+	return trigger != NULL && !OidIsValid(trigger_form(trigger)->tgparentid) &&
+		   trigger_form(trigger)->tgfoid == internal_function(twin ? "guard_limit" : "guard_rows");
 }
 
 typedef struct Users
@@ -78,7 +76,7 @@ find_users(Oid catalog, Oid object, Users *users)
 	{
 		Form_pg_depend dependent = (Form_pg_depend) GETSTRUCT((HeapTuple) lfirst(cell));
 
-		if (dependent->classid == TriggerRelationId && is_guard_of_rows(dependent->objid))
+		if (dependent->classid == TriggerRelationId && is_original_guard(trigger_by_oid(dependent->objid), false))
 			users->triggers = list_append_unique_oid(users->triggers, dependent->objid);
 		else if ((dependent->classid == ProcedureRelationId || dependent->classid == OperatorRelationId) &&
 				 !list_member_oid(users->callers, dependent->objid))

@@ -24,7 +24,10 @@ extern HeapTuple trigger_by_oid(Oid trigger);
 /* Is it one of the built-in tables, or a table with a constraint's rows or limits? */
 extern bool table_has_guard(Oid relid);
 
-/* The OIDs of the constraints' triggers whose predicates call the function, as far as the server records calls. */
+/* Is it a constraint's trigger, or its twin on the limit's table, and not a partition's clone?  It may be NULL. */
+extern bool is_original_guard(HeapTuple trigger, bool twin);
+
+/* The OIDs of the constraints' triggers whose predicates may call the function, directly or not. */
 extern List *guard_triggers_using(Oid function);
 
 /* A table whose writes pass no check.  The name is NULL for an inheritance child, which has no trigger. */
