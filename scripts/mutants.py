@@ -227,7 +227,7 @@ MUTANTS = {
         schema_races("a_writer_waits_for_a_transaction_that_attaches_a_partition_and_fills_it"),
     ),
     "attach-waits-for-nobody": Mutant(
-        "src/guard/ddl_alter.c",
+        "src/guard/validate.c",
         "checks_lock_out(rule);",
         "",
         schema_races("a_partition_with_rows_waits_for_those_who_were_checked_without_it"),

@@ -286,7 +286,8 @@ resched_add_constraint(PG_FUNCTION_ARGS)
 	Definition *twin;
 	Definition *stored;
 
-	lock_own_table(relid, ShareRowExclusiveLock);
+	/* Validation needs this lock, and taking a weaker one first would invite deadlocks. */
+	lock_own_table(relid, ExclusiveLock);
 	check_guardable(relid);
 	wanted = definition_from_arguments(fcinfo, relid, &twin);
 	definition_source(NULL, wanted);

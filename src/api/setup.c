@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "storage/lmgr.h"
 #include "utils/acl.h"
 
 #include "guard/validate.h"
@@ -23,12 +22,6 @@ resched_validate_tables(PG_FUNCTION_ARGS)
 
 	if (!owns_table(builtin->instances.loads->relid))
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, "bookings");
-
-	/* A writer in flight would see neither what we validate nor be seen by it. */
-	LockRelationOid(builtin->instances.loads->relid, ShareLock);
-	LockRelationOid(builtin->instances.bounds->relid, ShareLock);
-	LockRelationOid(builtin->instances.devices->relid, ShareLock);
-	LockRelationOid(builtin->quotas.bounds->relid, ShareLock);
 	validate_rule(&builtin->instances, NIL, HINT);
 	validate_rule(&builtin->quotas, NIL, HINT);
 	PG_RETURN_VOID();

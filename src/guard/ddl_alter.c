@@ -21,6 +21,7 @@
 #include "utils/rel.h"
 
 #include "guard/ddl.h"
+#include "guard/locks.h"
 #include "guard/transaction.h"
 #include "guard/validate.h"
 #include "ledger/attempt.h"
@@ -56,10 +57,8 @@ validate_constraint(Oid trigger, List *new_tables, const char *hint)
 {
 	const Rule *rule = rule_of_trigger(trigger);
 
-	if (rule == NULL)
-		return;
-	checks_lock_out(rule);
-	validate_rule(rule_current(rule), new_tables, hint);
+	if (rule != NULL)
+		validate_rule(rule, new_tables, hint);
 }
 
 static bool

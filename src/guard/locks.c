@@ -277,10 +277,20 @@ checks_lock(const Rule *rule)
 	LockRelationOid(rule->loads->relid, RowShareLock);
 }
 
+/* The built-in tables have no partitions, so whoever is checked holds a writer's lock on one of them. */
 void
 checks_lock_out(const Rule *rule)
 {
-	LockRelationOid(rule->loads->relid, ExclusiveLock);
+	const Source *sources[] = {rule->loads, rule->bounds, rule->devices};
+
+	if (rule->kind == RULE_TABLE)
+	{
+		LockRelationOid(rule->loads->relid, ExclusiveLock);
+		return;
+	}
+	for (size_t i = 0; i < lengthof(sources); i++)
+		if (sources[i] != NULL)
+			LockRelationOid(sources[i]->relid, ShareLock);
 }
 
 static void

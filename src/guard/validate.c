@@ -10,9 +10,11 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "guard/locks.h"
 #include "guard/transaction.h"
 #include "guard/validate.h"
 #include "guard/wording.h"
+#include "ledger/constraint.h"
 #include "ledger/rights.h"
 #include "ledger/violations.h"
 
@@ -114,6 +116,8 @@ validate_rule(const Rule *rule, List *new_tables, const char *hint)
 	const char *table = get_rel_name(rule->loads->relid);
 	Report report = {0};
 
+	checks_lock_out(rule);
+	rule = rule_current(rule);
 	note_altered_table(rule->loads->relid);
 	lock_leaves(rule->loads);
 	if (rule->bounds != NULL)

@@ -311,3 +311,49 @@ def test_setup_holds_writers_back_from_what_was_changed_with_the_guard_off(race)
     wait_for_lock(booker, booking(8))
     admin.do("COMMIT")
     assert booker.finish() == REFUSED
+
+
+HOTEL = """
+    CREATE TABLE rooms (id integer PRIMARY KEY, beds integer);
+    CREATE TABLE nights (room integer REFERENCES rooms, during daterange, guests integer);
+    INSERT INTO rooms VALUES (1, 4)
+"""
+ENOUGH_BEDS = """SELECT resched.add_constraint('nights', 'room', 'during', amount => 'guests', name => 'enough_beds',
+                                               capacity_column => 'rooms.beds')"""
+FOUR_UNCHECKED_GUESTS = """ALTER TABLE nights DISABLE TRIGGER enough_beds;
+                           INSERT INTO nights VALUES (1, '[2130-01-01,2130-01-02)', 4)"""
+TWO_BEDS = "UPDATE rooms SET beds = 2"
+
+
+@pytest.fixture
+def hotel(conn, clients):
+    conn.execute(f"{HOTEL}; {ENOUGH_BEDS}")
+    return clients
+
+
+@pytest.mark.parametrize(("ending", "outcome"), [("COMMIT", REFUSED), ("ROLLBACK", DONE)])
+def test_a_repeated_add_constraint_waits_for_a_lowering_that_was_checked_without_its_rows(hotel, ending, outcome):
+    _, manager, admin = hotel
+    manager.begin(TWO_BEDS)
+    admin.begin(FOUR_UNCHECKED_GUESTS)
+    wait_for_lock(admin, ENOUGH_BEDS)
+    manager.do(ending)
+    assert admin.finish() == outcome
+
+
+def test_a_lowering_waits_for_rows_that_only_a_repeated_add_constraint_has_checked(hotel):
+    _, manager, admin = hotel
+    admin.begin(FOUR_UNCHECKED_GUESTS, ENOUGH_BEDS)
+    wait_for_lock(manager, TWO_BEDS)
+    admin.do("COMMIT")
+    assert manager.finish() == REFUSED
+
+
+def test_a_repeated_add_constraint_waits_for_the_writers_of_another_partition(clients):
+    _, writer, admin = clients
+    admin.do(ATTACH)
+    writer.begin(f"INSERT INTO january VALUES {ACROSS}")
+    admin.begin("ALTER TABLE february DISABLE TRIGGER USER", f"INSERT INTO february VALUES {IN_FEBRUARY}")
+    wait_for_lock(admin, STAYS.split(";")[-1])
+    writer.do("COMMIT")
+    assert admin.finish() == REFUSED

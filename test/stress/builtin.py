@@ -9,6 +9,7 @@ from pathlib import Path
 
 from .statements import (
     DEFER,
+    MISSED_ARBITER,
     between,
     each,
     inheritance_attempts,
@@ -249,6 +250,7 @@ SINGLE_WRITES = [
         + """ON CONFLICT (owner, request_key, member)
              DO UPDATE SET during = excluded.during, demand = excluded.demand""",
         keyed_booking,
+        key_errors=MISSED_ARBITER,
     ),
     Write("on conflict nothing", 1, insert("request_key", "$6") + "ON CONFLICT DO NOTHING", keyed_booking),
     Write(

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from .statements import (
     DEFER,
+    MISSED_ARBITER,
     between,
     each,
     inheritance_attempts,
@@ -132,6 +133,7 @@ SINGLE_WRITES = [
         3,
         insert(", request", ", 1") + "ON CONFLICT (request, check_in) DO UPDATE SET guests = excluded.guests",
         stay,
+        key_errors=MISSED_ARBITER,
     ),
     Write(
         "merge",

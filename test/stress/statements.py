@@ -7,6 +7,9 @@ from .workload import Write
 DEFER = "SET CONSTRAINTS ALL DEFERRED"
 CHECK_NOW = "SET CONSTRAINTS ALL IMMEDIATE"
 
+# While REINDEX CONCURRENTLY keeps two copies of a unique index, PostgreSQL arbitrates ON CONFLICT with only one.
+MISSED_ARBITER = frozenset({"23505"})
+
 
 def each(*draws):
     return lambda random: [draw(random) for draw in draws]
