@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "executor/tuptable.h"
 
@@ -12,9 +13,9 @@
 
 /* NULL if there is none that could be edited.  Otherwise the reading leaves it out by its position instead. */
 static const Booking *
-booking_edited(Reading *reading)
+booking_edited(Reading *reading, bool *is_committed)
 {
-	static Statement find = {.sql = "SELECT *, ctid FROM resched.bookings WHERE id OPERATOR(pg_catalog.=) $1"};
+	static Statement find = {.sql = "SELECT *, xmin, ctid FROM resched.bookings WHERE id OPERATOR(pg_catalog.=) $1"};
 	const Builtin *builtin = builtin_rules();
 	Booking *booking = palloc(sizeof(Booking));
 	QueryResult found;
@@ -27,6 +28,8 @@ booking_edited(Reading *reading)
 	*booking = booking_from_result(builtin, &found, 0);
 	if (booking->state == STATE_CANCELLED)
 		return NULL;
+	*is_committed = !TransactionIdIsCurrentTransactionId(
+		DatumGetTransactionId(result_cell(&found, 0, found.descriptor->natts - 2).value));
 	reading->ignored_count = 0;
 	reading->ignored_relid = builtin->instances.loads->relid;
 	reading->ignored_tid = *(ItemPointer) DatumGetPointer(result_cell(&found, 0, found.descriptor->natts - 1).value);
@@ -37,10 +40,9 @@ Rehearsal
 write_in_question(Datum instance, Span span, const Wish *wish, Reading *reading)
 {
 	Rehearsal write = {.booking = {.state = STATE_CONFIRMED, .expiry = INSTANT_MAX, .request.isnull = true},
-					   .old = booking_edited(reading),
-					   .counts_quotas = wish->owner != (Datum) 0,
-					   .removes_old = true};
+					   .counts_quotas = wish->owner != (Datum) 0};
 
+	write.old = booking_edited(reading, &write.removes_old);
 	if (write.old != NULL)
 		write.booking = *write.old;
 

@@ -45,17 +45,17 @@ typedef struct QuotaAnswer
 static bool
 quotas_allow(const Inquiry *inquiry, const Account *account, Span span, const Placement *placement, QuotaAnswer *last)
 {
-	Resources takings;
+	Takings takings = {0};
 	MemoryContext caller;
 
 	if (inquiry->wish.owner == (Datum) 0)
 		return true;
-	takings = inquiry_takings(inquiry, account->key[0], span, placement->demand, placement->pins);
-	if (resources_equal(takings, last->takings))
+	inquiry_add_takings(inquiry, account->key[0], span, placement->demand, placement->pins, &takings);
+	if (resources_equal(takings.throughout, last->takings))
 		return last->allowed;
-	last->allowed = inquiry_within_quotas(inquiry, takings, span, OUTLOOK_SETTLED);
+	last->allowed = inquiry_within_quotas(inquiry, &takings, span, OUTLOOK_SETTLED);
 	caller = MemoryContextSwitchTo(last->context);
-	last->takings = resources_sum(&server_env, takings, NO_RESOURCES);
+	last->takings = resources_sum(&server_env, takings.throughout, NO_RESOURCES);
 	MemoryContextSwitchTo(caller);
 	return last->allowed;
 }
@@ -77,7 +77,7 @@ resched_candidates(PG_FUNCTION_ARGS)
 	List *accounts;
 	ListCell *cell;
 
-	if (!inquiry_within_quotas(&inquiry, wish.demand, span, OUTLOOK_SETTLED))
+	if (!inquiry_within_quotas(&inquiry, &(Takings){wish.demand, NIL}, span, OUTLOOK_SETTLED))
 		return (Datum) 0;
 	reading.pins = PINS_OF_CARDS;
 	accounts = fleet_read(&fleet, &reading, inquiry.dimensions, span);

@@ -141,11 +141,13 @@ is_within_quotas(const Fulfilment *state, const Survey *survey)
 {
 	const Wish *wish = &state->order->job.wish;
 	Survey own = *survey;
+	Takings takings;
 
 	/* Quotas that the caller cannot see count too. */
 	own.inquiry =
 		inquiry_begin(survey->inquiry.reading, &(Wish){.exclusive = wish->exclusive, .owner = state->order->owner});
-	return inquiry_within_quotas(&own.inquiry, layout_takings(&own, &state->layout), state->layout.span, OUTLOOK_BEST);
+	takings = layout_takings(&own, &state->layout);
+	return inquiry_within_quotas(&own.inquiry, &takings, state->layout.span, OUTLOOK_BEST);
 }
 
 /* The guard's hint is about one row on one instance, and ours about the whole job. */

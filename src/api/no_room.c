@@ -143,7 +143,7 @@ describe(const Order *order, const Survey *survey)
 															   : ", it would fit if clusters did not matter.");
 	describe_instances(&detail, order, survey);
 	describe_unknown_models(&detail, survey);
-	if (!inquiry_within_quotas(&survey->inquiry, job_total(job), survey->span, OUTLOOK_SETTLED))
+	if (!inquiry_within_quotas(&survey->inquiry, &(Takings){job_total(job), NIL}, survey->span, OUTLOOK_SETTLED))
 		appendStringInfoString(&detail, " The owner's quota does not allow it.");
 	else if (units == job->replicas && job->cluster_strategy != NULL)
 		appendStringInfo(

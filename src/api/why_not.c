@@ -36,17 +36,16 @@ static bool
 quotas_allow(const Survey *survey, const Site *site)
 {
 	Placement *placements = palloc(survey->part_count * sizeof(Placement));
-	Job job = {.replicas = survey->job->replicas};
+	Takings takings = {0};
 
 	if (survey->inquiry.wish.owner == (Datum) 0 ||
 		!survey_place(survey, site->account, site->span, site_room(site, OUTLOOK_SETTLED), placements))
 		return true;
-	for (const Placement *part = placements; part < placements + survey->part_count; part++)
-		job.wish.demand = resources_sum(
-			&server_env,
-			job.wish.demand,
-			inquiry_takings(&survey->inquiry, site->account->key[0], site->span, part->demand, part->pins));
-	return inquiry_within_quotas(&survey->inquiry, job_total(&job), site->span, OUTLOOK_SETTLED);
+	for (int i = 0; i < survey->job->replicas; i++)
+		for (const Placement *part = placements; part < placements + survey->part_count; part++)
+			inquiry_add_takings(
+				&survey->inquiry, site->account->key[0], site->span, part->demand, part->pins, &takings);
+	return inquiry_within_quotas(&survey->inquiry, &takings, site->span, OUTLOOK_SETTLED);
 }
 
 static void

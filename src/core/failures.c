@@ -4,6 +4,8 @@
  */
 #include "core/failures.h"
 
+#include "core/sweep.h"
+
 /* The total that a dimension of pins is part of; NO_DIMENSION for any other. */
 static int
 total_of(const Dimensions *dimensions, int dimension)
@@ -148,4 +150,33 @@ growth_with_totals(const Dimensions *dimensions, const Growth *growth)
 		if (total_of(dimensions, part->dimension) != NO_DIMENSION)
 			growth_add(dimensions->env, &wider, part->span, total_of(dimensions, part->dimension));
 	return wider;
+}
+
+static bool
+has_supply_for_healthy(const Sweep *sweep, int total)
+{
+	const Amount *supply = sweep->levels[total].capacity;
+
+	return supply[STANDING_SURE] + supply[STANDING_ADDED] >= sweep->timeline->failures->healthy[total];
+}
+
+Growth
+growth_of_recovery(const Timeline *timeline, const Timeline *device, Span span, bool is_mended)
+{
+	const Holding *pins = entry_holdings(device, &device->entries[0]);
+	Growth growth = {.hull = SPAN_NEVER};
+	Sweep sweep = sweep_begin(timeline, span);
+
+	while (sweep_next(&sweep))
+	{
+		for (int i = 0; i < device->entries[0].count; i++)
+		{
+			int total = total_of(timeline->dimensions, pins[i].dimension);
+
+			if (sum_of_loads(sweep.levels[pins[i].dimension].load, OUTLOOK_WORST) > 0 &&
+				!(is_mended && timeline->failures != NULL && has_supply_for_healthy(&sweep, total)))
+				growth_add(timeline->env, &growth, sweep.span, total);
+		}
+	}
+	return growth;
 }

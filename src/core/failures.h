@@ -25,4 +25,10 @@ extern void growth_add_repinning(const Timeline *versions, Growth *growth);
 /* Beside a failed device, what the healthy ones lose can come off the totals too. */
 extern Growth growth_with_totals(const Dimensions *dimensions, const Growth *growth);
 
+/*
+ * What is pinned to a failed device counts against the totals again once the device is mended or removed.  A mended
+ * one makes up for that, unless the totals were lowered for it.  "device" has the failed version as its first entry.
+ */
+extern Growth growth_of_recovery(const Timeline *timeline, const Timeline *device, Span span, bool is_mended);
+
 #endif

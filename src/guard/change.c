@@ -230,6 +230,18 @@ change_add_unpinned(Change *change, const Rule *rule, const Version *card)
 }
 
 void
+change_add_recovery(Change *change, const Rule *rule, const Version *failed, Recovery recovery)
+{
+	Subject *subject = make_subject(change, rule, rule->devices, failed, NULL);
+
+	subject->pins = PINS_ALL;
+	subject->recovery = recovery;
+	subject->growth = growth_everywhere(&server_env, (Span){subject->from, INSTANT_MAX});
+	if (subject->versions.entry_count > 0)
+		add_subject(change, subject);
+}
+
+void
 change_widen(Change *change)
 {
 	ListCell *cell;
@@ -270,6 +282,10 @@ subject_judge(const Subject *subject, const Account *account)
 
 	if (account->opaque_writer != NO_WRITER)
 		return (Finding){.verdict = VERDICT_UNDECIDED, .writer = account->opaque_writer};
+
+	if (subject->recovery != RECOVERY_NONE)
+		growth = growth_of_recovery(
+			&account->timeline, &subject->versions, growth.hull, subject->recovery == RECOVERY_MENDED);
 
 	/* The row may have been written before its cards' memory was known. */
 	if (account->raised_memory)

@@ -11,6 +11,14 @@
 #include "guard/locks.h"
 #include "ledger/account.h"
 
+/* What a change does to a device that had failed. */
+typedef enum Recovery
+{
+	RECOVERY_NONE,
+	RECOVERY_MENDED,
+	RECOVERY_REMOVED
+} Recovery;
+
 /* A key that the change makes tighter under one rule. */
 typedef struct Subject
 {
@@ -21,6 +29,7 @@ typedef struct Subject
 	Instant from;	   /* before this nothing is judged */
 	Growth growth;
 	PinScope pins;
+	Recovery recovery; /* if so, only a look can tell where it grows */
 } Subject;
 
 typedef struct Change
@@ -49,6 +58,9 @@ extern void change_add_rule(Change *change, const Rule *rule, const Source *sour
 
 /* Adds that the bookings without pins on the card's instance must fit on its cards. */
 extern void change_add_unpinned(Change *change, const Rule *rule, const Version *card);
+
+/* Adds that what is pinned to the failed device must fit in its instance's totals. */
+extern void change_add_recovery(Change *change, const Rule *rule, const Version *failed, Recovery recovery);
 
 /* Reads one of the row's versions.  Returns false if there is none, or it holds nothing. */
 extern bool change_version(const Change *change, const Source *source, Standing standing, Version *version);

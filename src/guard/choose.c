@@ -20,19 +20,14 @@
 #include "ledger/renames.h"
 #include "ledger/rights.h"
 
-static bool brought_pins;
-static bool lacked_demand;
+static int64 last_id;
+static Completion last_completion;
 
 bool
-last_booking_brought_pins(void)
+recall_completion(int64 id, Completion *completion)
 {
-	return brought_pins;
-}
-
-bool
-last_booking_lacked_demand(void)
-{
-	return lacked_demand;
+	*completion = last_completion;
+	return id == last_id;
 }
 
 static bool
@@ -270,8 +265,8 @@ complete_booking(const Builtin *builtin, Booking *booking, const Booking *old, c
 	Choice choice = begin_choice(builtin, booking, old, now);
 
 	choice.old_tid = old_tid;
-	lacked_demand = !booking->has_demand;
-	brought_pins = choice.old == NULL && booking->pins.size > 0;
+	last_id = booking->id;
+	last_completion = (Completion){choice.old != NULL || booking->pins.size == 0, !booking->has_demand};
 	if (old == NULL && booking->has_demand && history_is_written_back(booking->span))
 		return false;
 	if (takes_more(&choice, now))

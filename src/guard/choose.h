@@ -20,10 +20,14 @@ extern bool complete_booking(const Builtin *builtin, Booking *booking, const Boo
 extern bool complete_booking_unwritten(const Builtin *builtin, Booking *booking, const Booking *old,
 									   const Reading *reading);
 
-/* Did the row that was completed last come with pins of its writer's choosing? */
-extern bool last_booking_brought_pins(void);
+/* What the writer of a booking left to the chooser, which would give it something else in another window. */
+typedef struct Completion
+{
+	bool chose_pins;
+	bool chose_demand;
+} Completion;
 
-/* Or without a demand, so that it would get another in another window? */
-extern bool last_booking_lacked_demand(void);
+/* Returns false unless it is the booking that was completed last, since no other is remembered. */
+extern bool recall_completion(int64 id, Completion *completion);
 
 #endif

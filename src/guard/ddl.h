@@ -18,4 +18,7 @@ extern const EventTriggerData *event_fired(FunctionCallInfo fcinfo);
  */
 extern void check_foreign_keys(Oid relid, Oid parent, int level);
 
+/* Validates the constraints of these triggers, once a command has changed which of their rows count. */
+extern void validate_predicates(const List *triggers);
+
 #endif

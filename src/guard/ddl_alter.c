@@ -21,7 +21,6 @@
 #include "utils/rel.h"
 
 #include "guard/ddl.h"
-#include "guard/locks.h"
 #include "guard/transaction.h"
 #include "guard/validate.h"
 #include "ledger/attempt.h"
@@ -262,17 +261,21 @@ check_subcommand(Oid relid, const CollectedATSubcmd *subcommand, List **validate
 	}
 }
 
+void
+validate_predicates(const List *triggers)
+{
+	ListCell *cell;
+
+	foreach (cell, triggers)
+		validate_constraint(lfirst_oid(cell), NIL, REWRITE_HINT);
+}
+
 /* Other rows may count once a function that a predicate calls has been changed, or has got a namesake. */
 static void
 check_function(Oid function)
 {
-	List *triggers;
-	ListCell *cell;
-
 	functions_lock_for_change();
-	triggers = guard_triggers_using(function);
-	foreach (cell, triggers)
-		validate_constraint(lfirst_oid(cell), NIL, REWRITE_HINT);
+	validate_predicates(guard_triggers_using(function));
 }
 
 static void
@@ -283,7 +286,10 @@ check_simple_command(const Node *statement, ObjectAddress object)
 	else if (object.classId != RelationRelationId)
 		return;
 	else if (IsA(statement, CreateStmt) || IsA(statement, CreateForeignTableStmt))
+	{
 		check_inheritance(object.objectId);
+		check_builtin(object.objectId, NULL);
+	}
 	else if (IsA(statement, RenameStmt) && object.objectSubId > 0)
 		check_builtin_column(object);
 	else if (IsA(statement, RenameStmt) || IsA(statement, AlterObjectSchemaStmt) || IsA(statement, CreateTableAsStmt))

@@ -1,6 +1,6 @@
 /*
  * ddl_drop.c
- *	  Refusing, or warning of, a DROP that takes part of a constraint with it.
+ *	  Refusing, or warning of, a DROP that takes part of a constraint with it or changes its predicate.
  *
  * The event trigger fires once the objects are gone, so what they were is read
  * from their deleted catalog rows.
@@ -9,6 +9,8 @@
 
 #include "access/htup_details.h"
 #include "catalog/pg_constraint.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_trigger.h"
 #include "utils/lsyscache.h"
 
@@ -17,6 +19,7 @@
 #include "ledger/catalog.h"
 #include "ledger/constraint.h"
 #include "ledger/query.h"
+#include "ledger/stored_triggers.h"
 
 /* Not versioned, since a refusal would stop every DROP in the database. */
 PG_FUNCTION_INFO_V1(resched_check_drop);
@@ -117,6 +120,22 @@ check_cascaded_trigger(Oid trigger, const Node *statement)
 		report_lost_constraint(definition, statement);
 }
 
+/* A body in quotes that called it may now call a namesake. */
+static void
+check_dropped_callee(Oid catalog, Oid object)
+{
+	bool is_function = catalog == ProcedureRelationId;
+	HeapTuple tuple =
+		catalog_row_even_if_deleted(catalog, is_function ? ProcedureOidIndexId : OperatorOidIndexId, object);
+
+	if (tuple == NULL || (is_function && ((Form_pg_proc) GETSTRUCT(tuple))->provolatile != PROVOLATILE_IMMUTABLE))
+		return;
+	functions_lock_for_change();
+	validate_predicates(guard_triggers_using_name(is_function
+													  ? NameStr(((Form_pg_proc) GETSTRUCT(tuple))->proname)
+													  : NameStr(((Form_pg_operator) GETSTRUCT(tuple))->oprname)));
+}
+
 /* ON sql_drop */
 Datum
 resched_check_drop(PG_FUNCTION_ARGS)
@@ -136,6 +155,8 @@ resched_check_drop(PG_FUNCTION_ARGS)
 			check_dropped_constraint(object, was_named);
 		else if (catalog == TriggerRelationId && !was_named)
 			check_cascaded_trigger(object, statement);
+		else if (catalog == ProcedureRelationId || catalog == OperatorRelationId)
+			check_dropped_callee(catalog, object);
 	}
 	PG_RETURN_VOID();
 }

@@ -29,21 +29,41 @@ give_up(Quest *quest)
 
 /* The search knows nothing of the writer's own pins, of cores, or of the stored request. */
 static bool
-would_accept_booking(const Change *change, Booking booking, Span span, Reading *reading)
+would_accept_as(Completion completion, const Change *change, Booking booking, Span span, const Reading *reading)
 {
 	Rehearsal rehearsal = {.booking = booking, .counts_quotas = true};
 	Booking old;
 
 	rehearsal.booking.span = span;
-	rehearsal.booking.has_demand &= !last_booking_lacked_demand();
+	rehearsal.booking.has_demand &= !completion.chose_demand;
 	if (change->old_row != NULL)
 	{
 		old = booking_from_slot(builtin_rules(), change->old_row);
 		rehearsal.old = &old;
 	}
-	if (!last_booking_brought_pins())
+	if (completion.chose_pins)
 		rehearsal.booking.pins = rehearsal.old == NULL ? NO_RESOURCES : old.pins;
 	return rehearse(&rehearsal, reading);
+}
+
+/* If it is not known what the writer gave, the window must suit the booking either way. */
+static bool
+would_accept_booking(const Change *change, Booking booking, Span span, const Reading *reading)
+{
+	Completion completion;
+
+	if (recall_completion(booking.id, &completion))
+		return would_accept_as(completion, change, booking, span, reading);
+	return would_accept_as((Completion){false, false}, change, booking, span, reading) &&
+		   would_accept_as((Completion){true, booking.exclusive}, change, booking, span, reading);
+}
+
+static bool
+brought_pins(const Subject *subject)
+{
+	Completion completion;
+
+	return recall_completion(subject_new_entry(subject)->id, &completion) && !completion.chose_pins;
 }
 
 static bool
@@ -163,7 +183,7 @@ hint_of_opening(const Change *change, const Subject *subject, Reading *reading, 
 						instant_to_cstring(span_as_written(subject->rule, found).start, rule_time_type(subject->rule)));
 	if (!opens && quest.rows_left >= 0)
 		return "No later window fits either. Ask for less.";
-	if (on_pin && last_booking_brought_pins())
+	if (on_pin && brought_pins(subject))
 		return "Pin other devices, or leave \"pins\" out to have cards chosen.";
 	return is_booking ? "Ask for less, or find another window with resched.earliest()."
 					  : "Ask for less, or find another window with resched.first_opening().";

@@ -338,6 +338,8 @@ plain_hint(const Subject *subject)
 {
 	if (subject->source == subject->rule->loads)
 		return "Ask for less, or for another window.";
+	if (subject->recovery != RECOVERY_NONE)
+		return "What is pinned to the device would count again.  Move or cancel it, or raise the capacity first.";
 	if (subject->source == subject->rule->devices)
 		return "Move or cancel the bookings first, or mark the device unhealthy.";
 	if (subject->rule->kind == RULE_INSTANCE)

@@ -9,6 +9,7 @@
 #include "guard/change.h"
 #include "guard/choose.h"
 #include "guard/rehearse.h"
+#include "guard/transaction.h"
 
 /* The new version, the old one, and the elapsed part of one that is split. */
 #define MAX_VERSIONS 3
@@ -28,38 +29,63 @@ has_same_key(const Rule *rule, const Version *one, const Version *other)
 	return key_equal(rule_key(rule), one->values, other->values);
 }
 
-static bool
-passes_rule(const Rehearsal *rehearsal, const Rule *rule, const Booking *elapsed, Reading *reading)
+/* The loads that an edit adds and removes under one key. */
+typedef struct Edit
 {
-	Version versions[MAX_VERSIONS] = {booking_version(rule, &rehearsal->booking, STANDING_ADDED)};
-	int count = 1;
-	const Version *old = NULL;
+	Version versions[MAX_VERSIONS];
+	int count;
 	const Subject *subject;
+} Edit;
+
+static bool
+would_fit(const Edit *edit, Reading reading, bool lacks_baseline)
+{
+	const Subject *subject = edit->subject;
 	Account *account;
 
-	if (rehearsal->old != NULL)
-	{
-		versions[1] = booking_version(rule, rehearsal->old, STANDING_REMOVED);
-		old = has_same_key(rule, &versions[0], &versions[1]) ? &versions[1] : NULL;
-	}
-	subject = subject_of_load(rule, &versions[0], old);
-	if (subject->growth.count == 0)
-		return true;
-	count += old != NULL && rehearsal->removes_old;
-	if (old != NULL && elapsed != NULL)
-		versions[count++] = booking_version(rule, elapsed, STANDING_ADDED);
-
-	reading->pins = subject->pins;
-	account = account_create(rule, reading, subject->versions.dimensions, subject->key);
-	account->unwritten = versions;
-	account->unwritten_count = count;
+	reading.pins = subject->pins;
+	account = account_create(subject->rule, &reading, subject->versions.dimensions, subject->key);
+	account->unwritten = edit->versions;
+	account->unwritten_count = edit->count;
 	account_read_devices(account);
 	account_read_span(account, subject->growth.hull);
+	account->timeline.lacks_baseline = lacks_baseline;
 	return subject_judge(subject, account).verdict != VERDICT_FULL;
 }
 
+/* Where capacity is exceeded, the guard asks what the whole transaction has done there, which no snapshot tells. */
+static bool
+would_pass(const Edit *edit, Reading reading)
+{
+	if (!reading.in_flight)
+	{
+		if (would_fit(edit, reading, true))
+			return true;
+		reading.in_flight = reading.as_committed = true;
+	}
+	return would_fit(edit, reading, is_altered(edit->subject->rule));
+}
+
+static bool
+passes_rule(const Rehearsal *rehearsal, const Rule *rule, const Booking *elapsed, const Reading *reading)
+{
+	Edit edit = {.versions = {booking_version(rule, &rehearsal->booking, STANDING_ADDED)}, .count = 1};
+	const Version *old = NULL;
+
+	if (rehearsal->old != NULL)
+	{
+		edit.versions[1] = booking_version(rule, rehearsal->old, STANDING_REMOVED);
+		old = has_same_key(rule, &edit.versions[0], &edit.versions[1]) ? &edit.versions[1] : NULL;
+	}
+	edit.subject = subject_of_load(rule, &edit.versions[0], old);
+	edit.count += old != NULL && rehearsal->removes_old;
+	if (old != NULL && elapsed != NULL)
+		edit.versions[edit.count++] = booking_version(rule, elapsed, STANDING_ADDED);
+	return edit.subject->growth.count == 0 || would_pass(&edit, *reading);
+}
+
 bool
-rehearse(Rehearsal *rehearsal, Reading *reading)
+rehearse(Rehearsal *rehearsal, const Reading *reading)
 {
 	const Builtin *builtin = builtin_rules();
 	Instant present = history_end();

@@ -15,11 +15,11 @@ typedef struct Rehearsal
 	const Booking *old; /* that it would replace, or NULL.  The reading must leave it out. */
 	bool counts_quotas;
 
-	/* Is the old version there to be taken out, rather than already seen as removed by the reading? */
+	/* Would taking the old version out free room?  Not if it is this transaction's own, or is replaced already. */
 	bool removes_old;
 } Rehearsal;
 
 /* Would it be accepted, were what is in flight not there? */
-extern bool rehearse(Rehearsal *rehearsal, Reading *reading);
+extern bool rehearse(Rehearsal *rehearsal, const Reading *reading);
 
 #endif

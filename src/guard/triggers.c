@@ -96,6 +96,8 @@ guard_device(Change *change, const Rule *rule)
 		change->forced = true;
 	else
 		change_add_rule(change, rule, rule->devices);
+	if (has_old && !change->forced && device_is_unhealthy(&old))
+		change_add_recovery(change, rule, &old, stays ? RECOVERY_MENDED : RECOVERY_REMOVED);
 	if (is_card && !stays && !had_cards(rule, new.values))
 		change_add_unpinned(change, rule, &new);
 	if (has_old && !change->forced && takes_any_memory(&old) && !(stays && is_card))

@@ -143,7 +143,7 @@ try_start(Survey *survey, Quest *quest, Chance *chances, Layout *layout)
 
 	if (survey->span.end > quest->within.end)
 		return next_start(survey, quest, chances);
-	allowed = start_within_quotas(inquiry, job_total(survey->job), quest, start);
+	allowed = start_within_quotas(inquiry, (Takings){job_total(survey->job), NIL}, quest, start);
 	if (allowed != start)
 		return allowed;
 	if (!fits_now(survey, quest, chances, layout))

@@ -239,26 +239,21 @@ inquiry_count(const Inquiry *inquiry, Account *account, Span span, const Room *r
 	return count_by_placing(inquiry, account, span, room, most);
 }
 
-Resources
-inquiry_takings(const Inquiry *inquiry, Datum instance, Span span, Resources demand, Resources pins)
+void
+inquiry_add_takings(const Inquiry *inquiry, Datum instance, Span span, Resources demand, Resources pins,
+					Takings *takings)
 {
-	return takings_at_peak(inquiry->meter,
-						   &(Holder){instance, span, demand, pins, inquiry->wish.exclusive, VANTAGE_NOW});
+	takings_add(takings, inquiry->meter, &(Holder){instance, span, demand, pins, inquiry->wish.exclusive, VANTAGE_NOW});
 }
 
 bool
-inquiry_within_quotas(const Inquiry *inquiry, Resources takings, Span span, Outlook outlook)
+inquiry_within_quotas(const Inquiry *inquiry, const Takings *takings, Span span, Outlook outlook)
 {
-	Ask ask;
-	Account *account;
-	Room room;
+	const Datum *owner = &inquiry->wish.owner;
 
-	if (inquiry->wish.owner == (Datum) 0)
-		return true;
-	ask = ask_create(inquiry->dimensions, takings, false, (Models){0}, 0);
-	account =
-		account_read(&inquiry->builtin->quotas, inquiry->reading, inquiry->dimensions, &inquiry->wish.owner, span);
-	room = room_during(&account->timeline, span, outlook);
-	return ask_shortfall(&ask, &room) == NO_DIMENSION &&
-		   ask_within_budgets(&ask, &account->timeline, span, outlook) == span.start;
+	return *owner == (Datum) 0 ||
+		   takings_fit(takings,
+					   account_read(&inquiry->builtin->quotas, inquiry->reading, inquiry->dimensions, owner, span),
+					   span,
+					   outlook);
 }

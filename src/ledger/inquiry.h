@@ -68,14 +68,15 @@ extern void inquiry_take(const Inquiry *inquiry, const Placement *placement, Roo
 /* How many copies fit in the room at once, up to "most". */
 extern int inquiry_count(const Inquiry *inquiry, Account *account, Span span, const Room *room, int most);
 
-/* The most that a booking would take at once, placed like this.  The owner's quotas must count. */
-extern Resources inquiry_takings(const Inquiry *inquiry, Datum instance, Span span, Resources demand, Resources pins);
+/* Adds what a booking would take, placed like this.  The owner's quotas must count. */
+extern void inquiry_add_takings(const Inquiry *inquiry, Datum instance, Span span, Resources demand, Resources pins,
+								Takings *takings);
 
 /* An exclusive booking that names models needs such a card, even if it asks for none. */
 extern bool lacks_model(bool exclusive, const Models *models, const Account *account);
 
 /* Would the owner's quotas allow so much to be taken? */
-extern bool inquiry_within_quotas(const Inquiry *inquiry, Resources takings, Span span, Outlook outlook);
+extern bool inquiry_within_quotas(const Inquiry *inquiry, const Takings *takings, Span span, Outlook outlook);
 
 /* All that the instance has throughout the span, counting only healthy cards. */
 extern Resources whole_demand(const Account *account, Span span, Outlook outlook);

@@ -258,18 +258,16 @@ layout_make(const Survey *survey, Outlook outlook, Layout *layout)
 	return place_replicas(&auction, ANY_CLUSTER, survey->job->replicas, layout);
 }
 
-Resources
+Takings
 layout_takings(const Survey *survey, const Layout *layout)
 {
-	Resources total = NO_RESOURCES;
+	Takings total = {0};
 
 	for (const Assignment *item = layout->items; item < layout->items + layout->count; item++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		total = resources_sum(
-			&server_env,
-			total,
-			inquiry_takings(&survey->inquiry, item->site->account->key[0], layout->span, item->demand, item->pins));
+		inquiry_add_takings(
+			&survey->inquiry, item->site->account->key[0], layout->span, item->demand, item->pins, &total);
 	}
 	return total;
 }

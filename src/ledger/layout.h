@@ -27,8 +27,8 @@ typedef struct Layout
 /* All of the job or nothing, on the sites that are current.  Quotas play no part here. */
 extern bool layout_make(const Survey *survey, Outlook outlook, Layout *layout);
 
-/* The most that all its bookings would take at once.  The owner's quotas must count. */
-extern Resources layout_takings(const Survey *survey, const Layout *layout);
+/* What all its bookings would take.  The owner's quotas must count. */
+extern Takings layout_takings(const Survey *survey, const Layout *layout);
 
 /* For a layout that only the best outlook allows: a transaction in flight that is in its way. */
 extern Writer layout_writer(const Survey *survey, const Layout *layout);

@@ -97,18 +97,22 @@ table_opening(const Rule *rule, const Reading *reading, const Datum *key, const 
 }
 
 Instant
-start_within_quotas(const Inquiry *inquiry, Resources takings, Quest *quest, Instant start)
+start_within_quotas(const Inquiry *inquiry, Takings takings, Quest *quest, Instant start)
 {
 	const Rule *rule = &inquiry->builtin->quotas;
 	const Datum *owner = &inquiry->wish.owner;
-	Ask ask = ask_create(inquiry->dimensions, takings, false, (Models){0}, 0);
+	Ask ask;
 	Quest onward = *quest;
 	Account *account;
 	Span allowed;
 	bool opens;
 
-	if (*owner == (Datum) 0)
+	if (*owner == (Datum) 0 ||
+		(takings.stretches != NIL &&
+		 inquiry_within_quotas(
+			 inquiry, &takings, (Span){start, duration_end(&quest->duration, start)}, quest->outlook)))
 		return start;
+	ask = ask_create(inquiry->dimensions, takings_at_peak(&takings), false, (Models){0}, 0);
 	onward.within.start = start;
 	opens =
 		account_opening(account_create(rule, inquiry->reading, inquiry->dimensions, owner), &ask, &onward, &allowed);
@@ -120,16 +124,18 @@ start_within_quotas(const Inquiry *inquiry, Resources takings, Quest *quest, Ins
 }
 
 /* What it takes depends on the cards that it would get. */
-static Resources
+static Takings
 takings_during(const Inquiry *inquiry, Datum instance, Span span, Outlook outlook)
 {
 	Placement placement;
+	Takings takings = {0};
 
 	if (inquiry->wish.owner == (Datum) 0 ||
 		!takes_beyond_demand(&(Holder){.demand = inquiry->wish.demand, .exclusive = inquiry->wish.exclusive}) ||
 		!inquiry_place(inquiry, inquiry_read(inquiry, instance, span), span, outlook, &placement))
-		return inquiry->wish.demand;
-	return inquiry_takings(inquiry, instance, span, placement.demand, placement.pins);
+		return (Takings){inquiry->wish.demand, NIL};
+	inquiry_add_takings(inquiry, instance, span, placement.demand, placement.pins, &takings);
+	return takings;
 }
 
 /* The instance and the quotas take turns at putting the start off, until they agree. */

@@ -26,8 +26,9 @@ extern bool account_opening(Account *account, const Ask *ask, Quest *quest, Span
 extern bool table_opening(const Rule *rule, const Reading *reading, const Datum *key, const Ask *ask,
 						  Dimensions *dimensions, Quest *quest, Span *found);
 
-/* The earliest start, from this one on, that the owner's quotas might allow so much; INSTANT_MAX if none. */
-extern Instant start_within_quotas(const Inquiry *inquiry, Resources takings, Quest *quest, Instant start);
+/* The earliest start, from this one on, that the owner's quotas might allow what is taken from it; INSTANT_MAX if none.
+ */
+extern Instant start_within_quotas(const Inquiry *inquiry, Takings takings, Quest *quest, Instant start);
 
 /* The first window on an instance that the owner's quotas allow too. */
 extern bool inquiry_opening(const Inquiry *inquiry, Datum instance, Quest *quest, Span *found);

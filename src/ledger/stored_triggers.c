@@ -59,15 +59,24 @@ typedef struct Users
 	List *triggers;
 } Users;
 
+static void find_users(Oid catalog, Oid object, Users *users);
+
 /* The server records nothing of what a body that is given as a string calls, so the name is looked for there. */
+static void
+find_users_by_name(const char *name, Users *users)
+{
+	List *mentioning = immutable_functions_mentioning(name);
+	ListCell *cell;
+
+	foreach (cell, mentioning)
+		if (!list_member_oid(users->callers, lfirst_oid(cell)))
+			find_users(ProcedureRelationId, lfirst_oid(cell), users);
+}
+
 static void
 find_users(Oid catalog, Oid object, Users *users)
 {
 	List *dependents = object_dependents(catalog, object);
-	bool is_function = catalog == ProcedureRelationId;
-	List *mentioning = is_function && func_volatile(object) != PROVOLATILE_IMMUTABLE
-						   ? NIL
-						   : immutable_functions_mentioning(is_function ? get_func_name(object) : get_opname(object));
 	ListCell *cell;
 
 	check_stack_depth();
@@ -82,9 +91,10 @@ find_users(Oid catalog, Oid object, Users *users)
 				 !list_member_oid(users->callers, dependent->objid))
 			find_users(dependent->classid, dependent->objid, users);
 	}
-	foreach (cell, mentioning)
-		if (!list_member_oid(users->callers, lfirst_oid(cell)))
-			find_users(ProcedureRelationId, lfirst_oid(cell), users);
+	if (catalog == OperatorRelationId)
+		find_users_by_name(get_opname(object), users);
+	else if (func_volatile(object) == PROVOLATILE_IMMUTABLE)
+		find_users_by_name(get_func_name(object), users);
 }
 
 List *
@@ -93,6 +103,15 @@ guard_triggers_using(Oid function)
 	Users users = {NIL, NIL};
 
 	find_users(ProcedureRelationId, function, &users);
+	return users.triggers;
+}
+
+List *
+guard_triggers_using_name(const char *name)
+{
+	Users users = {NIL, NIL};
+
+	find_users_by_name(name, &users);
 	return users.triggers;
 }
 

@@ -30,6 +30,9 @@ extern bool is_original_guard(HeapTuple trigger, bool twin);
 /* The OIDs of the constraints' triggers whose predicates may call the function, directly or not. */
 extern List *guard_triggers_using(Oid function);
 
+/* The same for whatever function or operator a body in quotes may mean by the name. */
+extern List *guard_triggers_using_name(const char *name);
+
 /* A table whose writes pass no check.  The name is NULL for an inheritance child, which has no trigger. */
 typedef struct IdleTrigger
 {

@@ -7,6 +7,7 @@
 #include "utils/timestamp.h"
 
 #include "core/card_memory.h"
+#include "core/judge.h"
 #include "ledger/account.h"
 #include "ledger/env.h"
 #include "ledger/takings.h"
@@ -152,19 +153,60 @@ takings_by_exclusion(Meter *meter, const Holder *holder, Resources on_cards, Tak
 }
 
 static void
-keep_most(Span span, Resources more, void *state)
+add_stretch(Span span, Resources more, void *state)
 {
-	Resources *most = state;
+	Takings *takings = state;
+	Stretch *stretch = palloc(sizeof(Stretch));
 
-	*most = resources_sum(&server_env, *most, resources_excess(&server_env, more, *most));
+	*stretch = (Stretch){span, more};
+	takings->stretches = lappend(takings->stretches, stretch);
+}
+
+void
+takings_add(Takings *takings, Meter *meter, const Holder *holder)
+{
+	Resources on_cards = takes_beyond_demand(holder) ? takings_on_cards(meter, holder) : holder->demand;
+
+	takings->throughout = resources_sum(&server_env, takings->throughout, on_cards);
+	takings_by_exclusion(meter, holder, on_cards, add_stretch, takings);
+}
+
+static void
+post_takings(const Takings *takings, Timeline *timeline, Span window)
+{
+	ListCell *cell;
+
+	timeline_add(timeline, ROLE_LOAD, STANDING_ADDED, window);
+	timeline_hold_all(timeline, CLASS_AMOUNT, takings->throughout);
+	foreach (cell, takings->stretches)
+	{
+		const Stretch *stretch = lfirst(cell);
+
+		timeline_add(timeline, ROLE_LOAD, STANDING_ADDED, stretch->span);
+		timeline_hold_all(timeline, CLASS_AMOUNT, stretch->amount);
+	}
 }
 
 Resources
-takings_at_peak(Meter *meter, const Holder *holder)
+takings_at_peak(const Takings *takings)
 {
-	Resources on_cards = takes_beyond_demand(holder) ? takings_on_cards(meter, holder) : holder->demand;
-	Resources most = NO_RESOURCES;
+	Timeline alone = timeline_empty(&server_env, dimensions_create(&server_env), BOUNDED_BY_LIMITS);
+	Room room;
 
-	takings_by_exclusion(meter, holder, on_cards, keep_most, &most);
-	return resources_sum(&server_env, on_cards, most);
+	post_takings(takings, &alone, SPAN_ALWAYS);
+	room = room_during(&alone, SPAN_ALWAYS, OUTLOOK_SETTLED);
+	return room_resources(&room, ROOM_USED, timeline_named(&alone, ROLE_LOAD, SPAN_ALWAYS));
+}
+
+bool
+takings_fit(const Takings *takings, Account *owner, Span window, Outlook outlook)
+{
+	Timeline alone = timeline_empty(&server_env, owner->timeline.dimensions, BOUNDED_BY_LIMITS);
+	Growth growth;
+
+	post_takings(takings, &alone, window);
+	growth = growth_of(&alone, INSTANT_MIN);
+	post_takings(takings, &owner->timeline, window);
+	return growth.count == 0 ||
+		   judge(&owner->timeline, &growth).verdict <= (outlook == OUTLOOK_WORST ? VERDICT_FITS : VERDICT_UNDECIDED);
 }

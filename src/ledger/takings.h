@@ -8,6 +8,7 @@
 #ifndef RESCHED_LEDGER_TAKINGS_H
 #define RESCHED_LEDGER_TAKINGS_H
 
+#include "core/sweep.h"
 #include "ledger/builtin.h"
 
 /* The state of its instance in which a booking is measured. */
@@ -54,7 +55,25 @@ typedef void (*TakingsVisitor)(Span span, Resources more, void *state);
 extern void takings_by_exclusion(Meter *meter, const Holder *holder, Resources on_cards, TakingsVisitor visit,
 								 void *state);
 
-/* The most of both that it takes at once. */
-extern Resources takings_at_peak(Meter *meter, const Holder *holder);
+typedef struct Stretch
+{
+	Span span;
+	Resources amount;
+} Stretch;
+
+/* What one or more bookings with the same window take. */
+typedef struct Takings
+{
+	Resources throughout;
+	List *stretches; /* in which exclusive ones take more */
+} Takings;
+
+extern void takings_add(Takings *takings, Meter *meter, const Holder *holder);
+
+/* The most that they take at once. */
+extern Resources takings_at_peak(const Takings *takings);
+
+/* Would the owner's quotas allow them?  The account has been read for the window, and is changed. */
+extern bool takings_fit(const Takings *takings, struct Account *owner, Span window, Outlook outlook);
 
 #endif

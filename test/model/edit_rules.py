@@ -68,8 +68,7 @@ class EditRules(Steps):
             return f"SELECT id FROM {call('reschedule', old.id, window, demand)}"
 
         answer = self.write("reschedule", role, statement(during), errors=self.errors_of(role, old, demand=demand))
-        # Every booking is this transaction's own, so to the guard all of an owner's excess is new.
-        if foretold and answer.sqlstate in (None, NO_ROOM) and not is_over_quota(self.state, old.owner):
+        if foretold and answer.sqlstate in (None, NO_ROOM):
             self.expect(fits == (not answer.sqlstate), "fits against reschedule", answer.message)
         if not answer.sqlstate:
             new = self.state.bookings[old.id]

@@ -47,10 +47,10 @@ class FleetRules(Steps):
         if force or only_blocks:
             self.expect(not answer.sqlstate, "only bookings hold capacity up", answer.message)
 
-    def set_health(self, kind, name, device, healthy, may):
+    def set_health(self, kind, name, device, healthy, may, may_fail=False):
         where = f"instance = '{name}' AND kind = '{device[0]}' AND ordinal = {device[1]}"
         answer = self.write(kind, ADMIN, f"UPDATE devices SET healthy = {healthy} WHERE {where}", may=may, fleet=True)
-        self.expect(not answer.sqlstate, "health can always be set", answer.message)
+        self.expect(may_fail or not answer.sqlstate, "health can be set", answer.message)
         self.judge(reports.audit(self.ask, self.state))
 
     @precondition(lambda self: len(self.failed_devices()) < 3)
@@ -69,8 +69,8 @@ class FleetRules(Steps):
         # What is pinned to it counts again, against totals that may have been lowered or blocked by force.
         resized = instance.capacities != self.built[instance.name].capacities
         blocked = any(booking.is_block for booking in self.state.live_on(instance.name))
-        may = May.EXCEED_QUOTA | (May.EXCEED_CAPACITY if resized or blocked else May.NOTHING)
-        self.set_health("heal a device", instance.name, device, True, may)
+        may = May.EXCEED_QUOTA | (May.EXCEED_CAPACITY if blocked else May.NOTHING)
+        self.set_health("heal a device", instance.name, device, True, may, may_fail=resized)
 
     def with_unknown_memory(self):
         """Leaves out those where gpu_mem is booked on no card, since the model measures a card's bookings by pins."""

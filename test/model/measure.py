@@ -70,7 +70,7 @@ def claim(instance, booking):
         implied = size if share >= ONE else wanted or share * size // ONE
         memory = max(pins.get(f"{name}/mem", 0), implied)
         pins[f"{name}/mem"] = taken[f"{name}/mem"] = memory
-        asked[f"{name}/mem"] = wanted
+        asked[f"{name}/mem"] = min(wanted, memory)
         taken[name] = max(share, min(ONE, -(-memory * ONE // size)))
         totals["gpu"] += taken[name] - share
         totals["gpu_mem"] += max(0, memory - wanted)

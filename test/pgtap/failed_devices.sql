@@ -36,6 +36,13 @@ SELECT is((SELECT gpus FROM book(from_now(1, 2), 'gpu=1', instance => 'pair')), 
 SELECT throws_ok($$SELECT book(from_now(1, 2), 'gpu=0.1', instance => 'pair')$$, '23P01', NULL, 'once');
 SELECT results_eq($$SELECT DISTINCT dimension FROM audit() WHERE instance = 'pair'$$, ARRAY['gpu/0'], 'audit shows the failed card alone');
 
+SELECT throws_ok($$UPDATE devices SET healthy = true WHERE instance = 'pair'$$, '23P01', NULL,
+                 'its job would count again beside the neighbour''s, so it is not mended under the lowered totals');
+SELECT throws_ok($$DELETE FROM devices WHERE instance = 'pair' AND NOT healthy$$, '23P01', NULL, 'or removed');
+SELECT set_capacity('pair', 'gpu=2');
+SELECT lives_ok($$UPDATE devices SET healthy = true WHERE instance = 'pair'$$, 'but is once they are raised');
+SELECT break_card('pair', 0), set_capacity('pair', 'gpu=1');
+
 SELECT add_instance('roomy', 'gpu=3', gpu_memory => '20Gi');
 SELECT book(from_now(-3, 3), demand, instance => 'roomy') FROM unnest('{"gpu=0.25, gpu_mem=15Gi", "gpu=1, gpu_mem=5Gi"}'::resources[]) demand;
 SELECT break_card('roomy', 0), break_card('roomy', 1);

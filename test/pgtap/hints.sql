@@ -54,5 +54,12 @@ SELECT results_eq($$SELECT detail LIKE '%from 2130-03-05 to 2130-03-05,%', hint 
                     FROM refusal('INSERT INTO loans VALUES (1, ''2130-03-05'', ''2130-03-05'')')$$,
                   'VALUES (true, true)', 'days are named with the table''s bounds');
 
+-- The first row brings its card, which is taken when the other card comes free.  The second leaves the choice to us.
+SELECT add_instance('twin', 'gpu=2, cpu=1');
+INSERT INTO bookings (instance, during, demand, pins) VALUES ('twin', hours(0, 9), 'gpu=1', 'gpu/0=1'), ('twin', hours(0, 1), 'gpu=1', 'gpu/1=1');
+SELECT doesnt_match((refusal($$INSERT INTO bookings (instance, during, demand, pins)
+                               VALUES ('twin', hours(0, 1), 'gpu=1', 'gpu/0=1'), ('twin', hours(0, 1), 'cpu=1', NULL)$$)).hint,
+                    '01:00:00', 'a hint is true for a row that is not the statement''s last');
+
 SELECT * FROM finish();
 ROLLBACK;

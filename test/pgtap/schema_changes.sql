@@ -150,6 +150,11 @@ CREATE FUNCTION least_flag() RETURNS integer IMMUTABLE RETURN 1;
 CREATE OR REPLACE FUNCTION all_set(flags integer[]) RETURNS boolean IMMUTABLE LANGUAGE sql AS 'SELECT public.Least_Flag() <= ALL (flags)';
 SELECT throws_ok('CREATE OR REPLACE FUNCTION least_flag() RETURNS integer IMMUTABLE RETURN 0', '23P01', NULL,
                  'and a function that a body in quotes calls');
+CREATE FUNCTION lowest(integer) RETURNS integer IMMUTABLE RETURN 1;
+CREATE FUNCTION lowest(bigint) RETURNS integer IMMUTABLE RETURN 0;
+CREATE OR REPLACE FUNCTION least_flag() RETURNS integer IMMUTABLE LANGUAGE sql AS 'SELECT public.lowest(1)';
+SELECT throws_ok('DROP FUNCTION lowest(integer)', '23P01', NULL, 'nor can it be dropped, so that an overload is called');
+SELECT lives_ok('DROP FUNCTION lowest(bigint)', 'though the overload can');
 
 CREATE TABLE slots (room integer, during tstzrange) PARTITION BY LIST (room);
 CREATE TABLE staged AS SELECT 1 AS room, tstzrange(NULL, NULL) AS during FROM generate_series(1, 2);
@@ -170,6 +175,7 @@ SELECT throws_ok($$DROP TRIGGER within_capacity ON resched.bookings;
 SELECT throws_ok($$SET LOCAL client_min_messages = error; ALTER TABLE resched.quotas RENAME TO old_quotas; $$ || command, '0A000', NULL,
                  'a copy cannot replace a built-in table')
 FROM unnest(ARRAY['CREATE TABLE resched.quotas AS TABLE resched.old_quotas',
+                  'CREATE TABLE resched.quotas (LIKE resched.old_quotas)',
                   'CREATE TABLE quotas (LIKE resched.old_quotas); ALTER TABLE quotas SET SCHEMA resched']) command;
 
 -- setup() puts changed objects right, and leaves the others alone.

@@ -62,5 +62,12 @@ SELECT is(used('small', hours(13, 14)), 'cpu=4, gpu=2', 'the booking takes what 
 SELECT ok(NOT fits('condor', hours(13, 14), 'gpu=1', owner => 'small'), 'its owner can add nothing to that');
 SELECT lives_ok(format('SELECT reschedule(%s, hours(13, 13.5))', :id), 'but keeps it, and can give some back');
 
+-- An exclusive booking takes what its instance has at each moment, and questions charge it no more.
+SELECT add_instance('growing', 'cpu=8'), set_capacity('growing', 'gpu=3', hours(100, 102));
+INSERT INTO quotas (owner, hours) VALUES ('thrifty', 'gpu=10');
+SELECT is((SELECT reason FROM why_not(hours(100, 104), instance => 'growing', exclusive => true, owner => 'thrifty')), NULL, 'why_not');
+SELECT is((SELECT during FROM book(hours(100, 110), duration => '4h', instance => 'growing', exclusive => true, owner => 'thrifty')),
+          hours(100, 104), 'and a search');
+
 SELECT * FROM finish();
 ROLLBACK;

@@ -324,9 +324,6 @@ RENAME = rename_to_free_name("resched.instances", NAMES)
 SET_TOTALS = f"UPDATE resched.capacities SET amount = $2 WHERE instance = {named(1)}"
 REMOVE_CARDS = f"DELETE FROM resched.devices WHERE instance = {named(1)} AND kind = 'gpu'"
 REMOVE_PINS = f"UPDATE resched.bookings SET pins = NULL WHERE instance = {named(1)} AND pins IS NOT NULL"
-CLEAR_FAILED_CARDS = """DELETE FROM resched.bookings
-                        WHERE instance IN (SELECT instance FROM resched.devices WHERE NOT healthy)
-                          AND pins::text ~ 'gpu/0'"""
 HEAL = "UPDATE resched.devices SET healthy = true WHERE NOT healthy"
 
 COMPOUND_WRITES = [
@@ -392,14 +389,7 @@ COMPOUND_WRITES = [
         ],
         each(between(POOL, POOL)),
     ),
-    # The totals may have been lowered for the failed cards, so what was on those goes first.
-    script(
-        "cards heal",
-        0.5,
-        ["LOCK resched.bookings, resched.devices", CLEAR_FAILED_CARDS, HEAL],
-        alone=True,
-        read_committed_only=True,
-    ),
+    Write("cards heal", 0.5, HEAL),
     Write("rename", 0.2, "UPDATE resched.instances SET name = $2 WHERE number = $1", each(instance, new_name)),
     script("insert, deferred rename", 0.1, [DEFER, insert(), RENAME], booking),
     script("lower, deferred rename", 0.1, [DEFER, SET_TOTALS, RENAME], each(instance, capacity)),
