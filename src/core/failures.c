@@ -152,29 +152,38 @@ growth_with_totals(const Dimensions *dimensions, const Growth *growth)
 	return wider;
 }
 
-static bool
-has_supply_for_healthy(const Sweep *sweep, int total)
+/* What the healthy devices provide of each total. */
+static void
+sum_devices(const Timeline *timeline, Amount *provided)
 {
-	const Amount *supply = sweep->levels[total].capacity;
+	for (const Entry *entry = timeline->entries; entry < timeline->entries + timeline->entry_count; entry++)
+	{
+		const Holding *holdings = entry_holdings(timeline, entry);
 
-	return supply[STANDING_SURE] + supply[STANDING_ADDED] >= sweep->timeline->failures->healthy[total];
+		for (int i = 0; entry->role == ROLE_SUPPLY && entry->standing != STANDING_REMOVED && i < entry->count; i++)
+			if (total_of(timeline->dimensions, holdings[i].dimension) != NO_DIMENSION)
+				provided[total_of(timeline->dimensions, holdings[i].dimension)] += holdings[i].amount;
+	}
 }
 
 Growth
 growth_of_recovery(const Timeline *timeline, const Timeline *device, Span span, bool is_mended)
 {
 	const Holding *pins = entry_holdings(device, &device->entries[0]);
+	Amount provided[DEVICE_TOTALS] = {0};
 	Growth growth = {.hull = SPAN_NEVER};
 	Sweep sweep = sweep_begin(timeline, span);
 
+	sum_devices(timeline, provided);
 	while (sweep_next(&sweep))
 	{
 		for (int i = 0; i < device->entries[0].count; i++)
 		{
 			int total = total_of(timeline->dimensions, pins[i].dimension);
+			const Amount *supply = sweep.levels[total].capacity;
 
 			if (sum_of_loads(sweep.levels[pins[i].dimension].load, OUTLOOK_WORST) > 0 &&
-				!(is_mended && timeline->failures != NULL && has_supply_for_healthy(&sweep, total)))
+				(!is_mended || supply[STANDING_SURE] + supply[STANDING_ADDED] < provided[total]))
 				growth_add(timeline->env, &growth, sweep.span, total);
 		}
 	}

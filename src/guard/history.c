@@ -163,14 +163,15 @@ carries_past_along(const Change *change, const Subject *subject, Span past)
 }
 
 /* Past hours count against a budget that is still open, and so take room from all that is to come under it. */
-static Growth
-growth_from(const Subject *subject, Instant present)
+void
+history_set_aside(Subject *subject, Instant present)
 {
 	Span future = {present, INSTANT_MAX};
 
-	if (subject->rule->kind == RULE_QUOTA)
-		return growth_everywhere(subject->versions.env, future);
-	return growth_within(subject->versions.env, &subject->growth, future);
+	subject->from = present;
+	subject->growth = subject->rule->kind == RULE_QUOTA
+						  ? growth_everywhere(subject->versions.env, future)
+						  : growth_within(subject->versions.env, &subject->growth, future);
 }
 
 bool
@@ -188,8 +189,7 @@ history_excuse(Change *change)
 		if (span_is_empty(past) || !carries_past_along(change, subject, past))
 			continue;
 		excused = true;
-		subject->from = present;
-		subject->growth = growth_from(subject, present);
+		history_set_aside(subject, present);
 		if (subject->growth.count == 0)
 			change->subjects = foreach_delete_current(change->subjects, cell);
 	}

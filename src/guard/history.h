@@ -10,4 +10,7 @@
 /* Has each subject whose past the command left no worse be judged from now on.  Returns whether there was any. */
 extern bool history_excuse(Change *change);
 
+/* Has the subject judged from the present on. */
+extern void history_set_aside(Subject *subject, Instant present);
+
 #endif

@@ -8,6 +8,7 @@
 #include "guard/block.h"
 #include "guard/change.h"
 #include "guard/choose.h"
+#include "guard/history.h"
 #include "guard/rehearse.h"
 #include "guard/transaction.h"
 
@@ -34,13 +35,11 @@ typedef struct Edit
 {
 	Version versions[MAX_VERSIONS];
 	int count;
-	const Subject *subject;
 } Edit;
 
 static bool
-would_fit(const Edit *edit, Reading reading, bool lacks_baseline)
+would_fit(const Edit *edit, const Subject *subject, Reading reading, bool lacks_baseline)
 {
-	const Subject *subject = edit->subject;
 	Account *account;
 
 	reading.pins = subject->pins;
@@ -55,15 +54,30 @@ would_fit(const Edit *edit, Reading reading, bool lacks_baseline)
 
 /* Where capacity is exceeded, the guard asks what the whole transaction has done there, which no snapshot tells. */
 static bool
-would_pass(const Edit *edit, Reading reading)
+would_pass(const Edit *edit, const Subject *subject, Reading reading)
 {
+	if (subject->growth.count == 0)
+		return true;
 	if (!reading.in_flight)
 	{
-		if (would_fit(edit, reading, true))
+		if (would_fit(edit, subject, reading, true))
 			return true;
 		reading.in_flight = reading.as_committed = true;
 	}
-	return would_fit(edit, reading, is_altered(edit->subject->rule));
+	return would_fit(edit, subject, reading, is_altered(subject->rule));
+}
+
+/* The elapsed part is a row of its own, and the edit's last version. */
+static bool
+would_pass_elapsed(const Edit *edit, const Rule *rule, const Reading *reading)
+{
+	const Version *elapsed = &edit->versions[edit->count - 1];
+	Subject *subject = subject_of_load(rule, elapsed, NULL);
+
+	if (would_pass(edit, subject, *reading))
+		return true;
+	history_set_aside(subject, elapsed->span.end);
+	return would_pass(edit, subject, *reading);
 }
 
 static bool
@@ -71,17 +85,19 @@ passes_rule(const Rehearsal *rehearsal, const Rule *rule, const Booking *elapsed
 {
 	Edit edit = {.versions = {booking_version(rule, &rehearsal->booking, STANDING_ADDED)}, .count = 1};
 	const Version *old = NULL;
+	const Subject *subject;
 
 	if (rehearsal->old != NULL)
 	{
 		edit.versions[1] = booking_version(rule, rehearsal->old, STANDING_REMOVED);
 		old = has_same_key(rule, &edit.versions[0], &edit.versions[1]) ? &edit.versions[1] : NULL;
 	}
-	edit.subject = subject_of_load(rule, &edit.versions[0], old);
+	subject = subject_of_load(rule, &edit.versions[0], old);
 	edit.count += old != NULL && rehearsal->removes_old;
-	if (old != NULL && elapsed != NULL)
-		edit.versions[edit.count++] = booking_version(rule, elapsed, STANDING_ADDED);
-	return edit.subject->growth.count == 0 || would_pass(&edit, *reading);
+	if (old == NULL || elapsed == NULL)
+		return would_pass(&edit, subject, *reading);
+	edit.versions[edit.count++] = booking_version(rule, elapsed, STANDING_ADDED);
+	return would_pass(&edit, subject, *reading) && would_pass_elapsed(&edit, rule, reading);
 }
 
 bool
