@@ -1,5 +1,5 @@
 
--- Adding instances and changing what they have.
+-- Adding instances.
 
 CREATE FUNCTION resched_internal.device_count(capacity resched.resources, dimension text) RETURNS integer
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
@@ -114,59 +114,3 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION resched.add_instance IS 'adds an instance with its capacity, its GPUs and, given numa_nodes, its cores';
-
--- One statement writes every piece, so the guard judges only the final state.
-CREATE FUNCTION resched_internal.write_capacity(target text, wanted resched.resources, period tstzrange) RETURNS void
-LANGUAGE plpgsql VOLATILE STRICT SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    named text[];
-BEGIN
-    -- Two changes at once would add up.  Writing the row also fails a caller whose snapshot is too old; it
-    -- leaves the key alone, so it does not hold up bookers.
-    IF has_table_privilege('resched.instances', 'UPDATE') THEN
-        UPDATE resched.instances SET schedulable = schedulable WHERE name = target;
-    ELSE
-        PERFORM pg_advisory_xact_lock('resched.capacities'::regclass::integer, hashtext(target));
-    END IF;
-
-    -- A bare 0 is none of anything.
-    IF wanted::jsonb = '{"units": 0}' THEN
-        SELECT coalesce(jsonb_object_agg(a.dimension, 0), '{}') INTO wanted
-        FROM resched.capacities c, resched.amounts(c.amount) a WHERE c.instance = target AND c.during && period;
-    END IF;
-    named := ARRAY(SELECT dimension FROM resched.amounts(wanted));
-
-    WITH met AS (
-        SELECT c.id, c.during, c.amount, c.amount::jsonb - named AS others
-        FROM resched.capacities c
-        WHERE c.instance = target AND c.during && period AND c.amount::jsonb ?| named
-        FOR UPDATE
-    ), pieces AS (
-        SELECT m.id, p.during, p.amount, row_number() OVER (PARTITION BY m.id ORDER BY p.during) AS number
-        FROM met m,
-             LATERAL (SELECT outside, m.amount FROM unnest(multirange(m.during) - multirange(period)) outside
-                      WHERE resched_internal.meets(outside, outside)
-                      UNION ALL
-                      SELECT m.during * period, m.others::resched.resources
-                      WHERE m.others <> '{}' AND resched_internal.meets(m.during, period)) p (during, amount)
-    ), shortened AS (
-        UPDATE resched.capacities c SET during = p.during, amount = p.amount FROM pieces p WHERE p.id = c.id AND p.number = 1
-    ), replaced AS (
-        DELETE FROM resched.capacities c USING met m WHERE m.id = c.id AND m.id NOT IN (SELECT id FROM pieces)
-    )
-    INSERT INTO resched.capacities (instance, during, amount)
-    SELECT target, p.during, p.amount FROM pieces p WHERE p.number > 1
-    UNION ALL
-    SELECT target, period, wanted WHERE named <> '{}';
-END
-$$;
-COMMENT ON FUNCTION resched_internal.write_capacity IS 'the writes of set_capacity()';
-
-CREATE FUNCTION resched.set_capacity(
-    instance text,
-    amount resched.resources,
-    during tstzrange DEFAULT NULL,
-    force boolean DEFAULT false
-) RETURNS void
-AS 'MODULE_PATHNAME', 'resched_set_capacity' LANGUAGE C VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
-COMMENT ON FUNCTION resched.set_capacity IS 'sets the named dimensions over a window, from now on by default';

@@ -4,9 +4,9 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "catalog/pg_type.h"
 
+#include "api/rows.h"
 #include "api/wishes.h"
 #include "guard/transaction.h"
 #include "ledger/amounts.h"
@@ -20,20 +20,16 @@ VERSIONED_FUNCTION(resched_set_capacity);
 Datum
 resched_set_capacity(PG_FUNCTION_ARGS)
 {
-	static Statement write = {
-		.sql = "SELECT resched_internal.write_capacity($1, $2, $3)", .writes = true, .keep = true};
+	static Statement write = {.sql = "SELECT resched_internal.set_capacity($1, $2, $3)", .writes = true, .keep = true};
 	Datum instance = instance_to_write_argument(fcinfo);
 	Datum amount = required_argument(fcinfo, 1, "amount");
-	Span span = future_argument(fcinfo, 2, GetCurrentTransactionStartTimestamp());
+	NullableDatum during = PG_ARGISNULL(2) ? NULL_CELL : window_cell(window_argument(fcinfo, 2));
 	bool force = flag_argument(fcinfo, 3);
 
 	resources_check_units(resources_from_datum(amount));
 	if (force)
 		force_begin(instance);
-	QUERY_RUN(&write,
-			  {TEXTOID, instance, false},
-			  {resources_type(), amount, false},
-			  {TSTZRANGEOID, span_to_range(span, TIME_TIMESTAMPTZ), false});
+	QUERY_RUN(&write, {TEXTOID, instance, false}, {resources_type(), amount, false}, argument_of(TSTZRANGEOID, during));
 	if (force)
 		force_end();
 	PG_RETURN_VOID();

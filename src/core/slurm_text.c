@@ -32,9 +32,9 @@ copy_text(const Env *env, const char *text, size_t length)
 	return memcpy(env_zalloc(env, length + 1, 1), text, length);
 }
 
-/* Cuts off the first item of a list, at a comma outside the brackets.  *rest is NULL after the last item. */
+/* Cuts off the first item of a list, at a separator outside the brackets.  *rest is NULL after the last item. */
 static SlurmStatus
-cut_item(char **rest, char open, char close)
+cut_item(char **rest, const char *separators, char open, char close)
 {
 	bool inside = false;
 
@@ -46,7 +46,7 @@ cut_item(char **rest, char open, char close)
 				return SLURM_UNBALANCED;
 			inside = !inside;
 		}
-		else if (*at == ',' && !inside)
+		else if (!inside && strchr(separators, *at) != NULL)
 		{
 			*at = '\0';
 			*rest = at + 1;
@@ -76,8 +76,6 @@ add_host(Expansion *expansion, size_t length)
 {
 	HostList *hosts = expansion->hosts;
 
-	if (length == 0)
-		return SLURM_NO_NAME;
 	if (hosts->count == SLURM_MAX_HOSTS)
 		return SLURM_TOO_MANY_HOSTS;
 	expansion->env->check_cancel();
@@ -147,11 +145,11 @@ slurm_parse_hosts(const Env *env, const char *text, HostList *hosts)
 	{
 		const char *pattern = rest;
 
-		status = cut_item(&rest, '[', ']');
-		if (status == SLURM_OK)
+		status = cut_item(&rest, ", \t", '[', ']');
+		if (status == SLURM_OK && *pattern != '\0')
 			status = expand(&expansion, pattern, 0);
 	}
-	return status;
+	return status == SLURM_OK && hosts->count == 0 ? SLURM_NO_NAME : status;
 }
 
 /* Digits and at most one suffix.  Anything else, such as 2080ti, may be a type. */
@@ -255,7 +253,7 @@ slurm_parse_gres(const Env *env, const char *text, GresList *list)
 
 		env->check_cancel();
 		list->items = env_reserve(env, list->items, list->count, &room, sizeof(Gres));
-		status = cut_item(&rest, '(', ')');
+		status = cut_item(&rest, ",", '(', ')');
 		if (status == SLURM_OK)
 			status = parse_one_gres(item, &list->items[list->count++]);
 	}

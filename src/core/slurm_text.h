@@ -45,7 +45,7 @@ typedef struct GresList
 	int count;
 } GresList;
 
-/* Expands "kes[01-04,09],r[1-2]n[1-8]", in the order written and with zero padding kept. */
+/* Expands "kes[01-04,09],r[1-2]n[1-8]", in the order written and with zero padding kept.  Spaces part names too. */
 extern SlurmStatus slurm_parse_hosts(const Env *env, const char *text, HostList *hosts);
 
 /* Reads "gpu:h100:4(S:0-1),bandwidth:no_consume:4G", where K to P are powers of 1024.  "" and "(null)" list nothing. */

@@ -26,6 +26,10 @@ static List *forcings;
 static List *pinning_commands;
 static List *altered_tables;
 
+/* The command and the instance of the last new card that was checked. */
+static CommandId card_command = InvalidCommandId;
+static const Datum *card_instance;
+
 /* The last command that has written anything. */
 static CommandId
 close_command(void)
@@ -100,6 +104,23 @@ is_pinning_command(CommandId command)
 	return list_member_int(pinning_commands, (int) command);
 }
 
+void
+note_new_card(CommandId command, const Datum *instance)
+{
+	const KeyShape *shape = rule_key(&builtin_rules()->instances);
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	card_command = command;
+	card_instance = key_copy(shape, instance);
+	MemoryContextSwitchTo(caller);
+}
+
+bool
+follows_new_card(CommandId command, const Datum *instance)
+{
+	return command == card_command && key_equal(rule_key(&builtin_rules()->instances), card_instance, instance);
+}
+
 /* A rollback to a savepoint does not undo this, which can only make checks stricter. */
 void
 note_altered_table(Oid relid)
@@ -129,6 +150,7 @@ at_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
 		return;
 	while (forcings != NIL && ((const Forcing *) llast(forcings))->subtransaction >= subtransaction)
 		forcings = list_delete_last(forcings);
+	card_command = InvalidCommandId;
 	batch_forget();
 	turn_end();
 }
@@ -140,6 +162,7 @@ at_transaction_event(XactEvent event pg_attribute_unused(), void *argument pg_at
 	forcings = NIL;
 	pinning_commands = NIL;
 	altered_tables = NIL;
+	card_command = InvalidCommandId;
 	batch_forget();
 	turn_end();
 }

@@ -14,6 +14,7 @@
 #include "guard/choose.h"
 #include "guard/pinning.h"
 #include "guard/quota_notice.h"
+#include "guard/transaction.h"
 #include "guard/triggers.h"
 #include "ledger/env.h"
 #include "ledger/version.h"
@@ -81,6 +82,13 @@ takes_any_memory(const Version *device)
 	return device_is_card(device) && !device_is_unhealthy(device) && !device_has_known_memory(device);
 }
 
+/* A device can fail whatever is booked on it.  But a healthy one that an import finds missing is as good as deleted. */
+static bool
+is_failure(const Version *old, const Version *new)
+{
+	return device_is_unhealthy(new) && (device_is_unhealthy(old) || device_is_lost(old) || !device_is_lost(new));
+}
+
 static void
 guard_device(Change *change, const Rule *rule)
 {
@@ -91,8 +99,9 @@ guard_device(Change *change, const Rule *rule)
 	bool stays = has_old && has_new && key_equal(&rule->devices->key, old.values, new.values);
 	bool is_card = has_new && device_is_card(&new);
 
-	/* A device can fail whatever is booked on it. */
-	if (has_old && has_new && device_is_unhealthy(&new))
+	if (is_card && !has_old && follows_new_card(change->command, new.values))
+		return;
+	if (has_old && has_new && is_failure(&old, &new))
 		change->forced = true;
 	else
 		change_add_rule(change, rule, rule->devices);
@@ -100,11 +109,13 @@ guard_device(Change *change, const Rule *rule)
 		change_add_recovery(change, rule, &old, stays ? RECOVERY_MENDED : RECOVERY_REMOVED);
 	if (is_card && !stays && !had_cards(rule, new.values))
 		change_add_unpinned(change, rule, &new);
-	if (has_old && !change->forced && takes_any_memory(&old) && !(stays && is_card))
+	if (has_old && !change->forced && takes_any_memory(&old) && !(stays && is_card && !device_is_unhealthy(&new)))
 		change_add_unpinned(change, rule, &old);
 	check_change(change);
 	if (is_card && (!stays || (device_has_known_memory(&new) && !device_has_known_memory(&old))))
 		pin_upcoming_bookings(new.values[0]);
+	if (is_card && !has_old)
+		note_new_card(change->command, new.values);
 }
 
 /* AFTER each row of bookings, capacities, devices and quotas. */

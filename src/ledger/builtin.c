@@ -207,7 +207,7 @@ post_takings(const Source *source, Holder *holder, OwnersBooking *booking)
 		account->meter = meter_create(account->reading);
 	holder->instance = version->values[BOOKING_INSTANCE];
 	holder->pins = resources_from_cell(version_cell(version, BOOKING_PINS));
-	if (version->standing == STANDING_REMOVED && account->reading->in_flight)
+	if (version->standing == STANDING_REMOVED && account->reading->in_flight && !account->reading->own_changes)
 		holder->vantage = VANTAGE_BEFORE;
 	if (version->standing == STANDING_MAYBE)
 		holder->vantage = VANTAGE_IN_FLIGHT;

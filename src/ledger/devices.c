@@ -123,6 +123,12 @@ topology_label(const Version *version, const char *level)
 	return label != NULL && label->type == jbvString ? pnstrdup(label->val.string.val, label->val.string.len) : NULL;
 }
 
+bool
+device_is_lost(const Version *version)
+{
+	return topology_label(version, "lost") != NULL;
+}
+
 static void
 add_part(Parts *parts, const Version *version, int dimension)
 {

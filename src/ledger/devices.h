@@ -44,6 +44,10 @@ extern void devices_finish(Devices *devices);
 /* Does the version mark a device unhealthy? */
 extern bool device_is_unhealthy(const Version *version);
 extern bool device_is_card(const Version *version);
+
+/* Has an import found it missing? */
+extern bool device_is_lost(const Version *version);
+
 extern bool device_has_known_memory(const Version *version);
 
 #endif

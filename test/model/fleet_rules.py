@@ -47,6 +47,22 @@ class FleetRules(Steps):
         if force or only_blocks:
             self.expect(not answer.sqlstate, "only bookings hold capacity up", answer.message)
 
+    @precondition(lambda self: self.state.bookings)
+    @rule(place=draws.places, cpus=draws.pick([4, 8, 8]), cards=draws.pick([2, 3, 4, 4]), force=draws.rarely)
+    def import_node(self, place, cpus, cards, force):
+        name, before = self.instance(place), self.state
+        gres = f"Gres=gpu:{cards}" * bool(before.instances[name].of_kind("gpu"))
+        may = May.EXCEED_QUOTA | (May.EXCEED_CAPACITY if force else May.EXCEED_PAST_CAPACITY)
+        sql = f"SELECT action FROM {call('import_slurm', f'NodeName={name} CPUs={cpus} {gres}', force=force)}"
+        answer = self.write("import", ADMIN, sql, may=may, fleet=True)
+        self.expect(
+            not answer.sqlstate and self.state.bookings == before.bookings,
+            "an import writes no booking",
+            answer.message,
+        )
+        if answer.rows == [["kept"]]:
+            self.expect(not force and self.state == before, "a node that is kept is as it was")
+
     def set_health(self, kind, name, device, healthy, may, may_fail=False):
         where = f"instance = '{name}' AND kind = '{device[0]}' AND ordinal = {device[1]}"
         answer = self.write(kind, ADMIN, f"UPDATE devices SET healthy = {healthy} WHERE {where}", may=may, fleet=True)

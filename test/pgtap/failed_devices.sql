@@ -43,9 +43,12 @@ SELECT set_capacity('pair', 'gpu=2');
 SELECT lives_ok($$UPDATE devices SET healthy = true WHERE instance = 'pair'$$, 'but is once they are raised');
 SELECT break_card('pair', 0), set_capacity('pair', 'gpu=1');
 
-SELECT add_instance('busy', 'gpu=1'), book(hours(0, 1), 'gpu=1', instance => 'busy'), block('busy', hours(0, 1), force => true);
+SELECT add_instance('busy', 'gpu=1');
+SELECT book(hours(0, 1), 'gpu=1', instance => 'busy');
+SELECT block('busy', hours(0, 1), force => true);
 SELECT break_card('busy', 0);
 SELECT lives_ok($$UPDATE devices SET healthy = true WHERE instance = 'busy'$$, 'an excess that it has no part in does not keep it failed');
+DELETE FROM bookings WHERE instance = 'busy';
 
 SELECT add_instance('roomy', 'gpu=3', gpu_memory => '20Gi');
 SELECT book(from_now(-3, 3), demand, instance => 'roomy') FROM unnest('{"gpu=0.25, gpu_mem=15Gi", "gpu=1, gpu_mem=5Gi"}'::resources[]) demand;

@@ -69,5 +69,11 @@ SELECT is((SELECT reason FROM why_not(hours(100, 104), instance => 'growing', ex
 SELECT is((SELECT during FROM book(hours(100, 110), duration => '4h', instance => 'growing', exclusive => true, owner => 'thrifty')),
           hours(100, 104), 'and a search');
 
+SELECT add_instance('learning', 'cpu=1, gpu=1');
+INSERT INTO quotas (owner, hours) VALUES ('early', 'gpu_mem=1Gi');
+SELECT id FROM book(from_now(-3, 3), 'gpu=1', instance => 'learning', owner => 'early') \gset
+UPDATE devices SET memory = 2^34 WHERE instance = 'learning';
+SELECT lives_ok(format($$SELECT reschedule(%s, demand => 'cpu=1')$$, :id), 'a running booking can give up a card that has come to cost more');
+
 SELECT * FROM finish();
 ROLLBACK;

@@ -1,5 +1,6 @@
 """The database of estate.sql, and ways to tell whether a copy of it is whole."""
 
+import json
 import re
 import subprocess
 from pathlib import Path
@@ -39,10 +40,16 @@ def run(*command, **options):
     return result.stdout
 
 
-def contents(conn):
-    """Every table's rows, whatever the order of its columns."""
-    query = sql.SQL("SELECT to_jsonb(t)::text FROM {} t")
-    return {name: sorted(rows(conn, query.format(sql.Identifier(*name)))) for name in rows(conn, TABLES, "r")}
+def contents(conn, like=None):
+    """Every table's rows, whatever the order of its columns.  Given earlier contents, only in the columns of those."""
+
+    def rows_of(name):
+        found = rows(conn, sql.SQL("SELECT to_jsonb(t)::text FROM {} t").format(sql.Identifier(*name)))
+        columns = json.loads(like[name][0]).keys() if like and like.get(name) else None
+        parsed = (json.loads(text, parse_float=str) for (text,) in found)
+        return sorted(json.dumps({column: row[column] for column in columns or row}) for row in parsed)
+
+    return {name: rows_of(name) for name in like or rows(conn, TABLES, "r")}
 
 
 def next_ids(conn):

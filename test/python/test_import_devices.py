@@ -101,7 +101,7 @@ def card_of(conn, booking):
     ids=["-p", "-e", "-J -e", "reordered, --all"],
 )
 def test_lscpu_formats(tx, output, habit):
-    assert load(tx, "lscpu", habit(output)) == [("added", "added cpu 0-3; set cpu=4")]
+    assert load(tx, "lscpu", habit(output)) == [("added", "cpu=4; added cpu 0-3")]
     assert cpus(tx) == CPUS
     assert load(tx, "lscpu", PARSABLE) == [("unchanged", None)]
 
@@ -114,7 +114,7 @@ def test_a_prompt_below_json(tx, prompt):
 
 def test_gaps_and_unknown_nodes(tx):
     report = load(tx, "lscpu", "# CPU,Core,Socket,Node\n1,0,0,\n5,1,0,\nops@a:~$")
-    assert report == [("added", "added cpu 1,5; set cpu=2"), ("skipped", "line 4 was not understood: ops@a:~$")]
+    assert report == [("added", "cpu=2; added cpu 1,5"), ("skipped", "line 4 was not understood: ops@a:~$")]
     assert cpus(tx) == [(1, 0, 0, None), (5, 1, 0, None)]
 
 
@@ -152,7 +152,7 @@ def test_core_ids_that_repeat_across_core_types(tx, header, line, cores):
 )
 def test_nvidia_smi_formats(tx, output, columns, habit):
     report = load(tx, "nvidia_smi", habit(output), columns=columns)
-    assert report == [("added", "added gpu 0-1; set gpu=2; set gpu_mem=163118Mi")]
+    assert report == [("added", "gpu=2, gpu_mem=163118Mi; added gpu 0-1")]
     assert devices(tx, "gpu", "uuid, model, memory") == [(uuid(n), "h100 80gb", 81559 * MIB) for n in (1, 2)]
     assert load(tx, "nvidia_smi", smi(1, 2)) == [("unchanged", None)]
 
@@ -167,10 +167,42 @@ def test_unknown_memory_is_not_zero(tx, unknown):
     assert capacity(tx, "gpu_mem") == 2 * 81559 * MIB
 
 
-def test_mig_instances_are_not_cards(tx):
-    report = load(tx, "nvidia_smi", f"GPU 0: A100 (UUID: {uuid(1)})\n  MIG 1g.5gb  Device 0: (UUID: MIG-{uuid(9)[4:]})")
-    assert report[1:] == [("skipped", "line 2 is a MIG instance, not a card")]
-    assert devices(tx, "gpu", "uuid, model") == [(uuid(1), "A100")]
+def mig_slice(profile, number):
+    return f"  MIG {profile}  Device {number}: (UUID: MIG-{uuid(90 + number)[4:]})\n"
+
+
+def test_a_card_that_mig_has_cut_up_is_its_slices(tx):
+    slices = mig_slice("1g.5gb", 0) + mig_slice("1g.5gb", 1) + mig_slice("1g.5gb+me", 2)
+    first, second = (f"GPU {n}: A100 (UUID: {uuid(n)})\n" for n in (0, 1))
+    assert load(tx, "nvidia_smi", first + slices + second) == [
+        ("added", "gpu=1, nvidia.com/mig-1g.5gb=2, nvidia.com/mig-1g.5gb.me=1; added gpu 1")
+    ]
+    with fails("22P02", "line 2: the instance has MIG slices"):
+        load(tx, "nvidia_smi", smi(0, 1))
+
+
+def test_a_query_says_which_cards_are_cut_up_but_not_into_what(tx):
+    def query(*modes):
+        lines = "".join(f"{n}, {uuid(n)}, {mode}\n" for n, mode in enumerate(modes))
+        load(tx, "nvidia_smi", "index, uuid, mig.mode.current\n" + lines)
+        return capacity(tx, "gpu"), capacity(tx, "nvidia.com/mig-1g.5gb")
+
+    load(tx, "nvidia_smi", f"GPU 0: A100 (UUID: {uuid(0)})\n" + mig_slice("1g.5gb", 0))
+    assert [query("Enabled", "[N/A]"), query("Disabled", "[N/A]")] == [(1, 1), (2, 0)]
+
+
+def test_a_jetsons_uuid_has_no_prefix(tx):
+    load(tx, "nvidia_smi", f"GPU 0: Orin (nvgpu) (UUID: {uuid(1)[4:]})")
+    assert devices(tx, "gpu", "uuid, model") == [(uuid(1), "Orin (nvgpu)")]
+
+
+def test_another_model_under_a_booking_is_kept(tx):
+    load(tx, "nvidia_smi", smi(1))
+    booking = insert(tx, "a", hours(0, 1), "gpu=1")
+    other = smi(1).replace("h100", "a100")
+    assert load(tx, "nvidia_smi", other) == [("kept", f"changed gpu 0 would not leave room for booking {booking}")]
+    assert load(tx, "nvidia_smi", other, force=True) == [("changed", f"changed gpu 0; forced under booking {booking}")]
+    assert devices(tx, "gpu", "model, healthy, topology") == [("a100 80gb", True, None)]
 
 
 def test_pins_follow_their_cards(tx):
@@ -189,7 +221,8 @@ def test_pins_follow_their_cards(tx):
 def test_a_lost_card_is_kept_until_forced_and_can_return(tx):
     load(tx, "nvidia_smi", smi(1, 2))
     booking = insert(tx, "a", hours(0, 1), "gpu=1", pins="gpu/0=1")
-    assert load(tx, "nvidia_smi", smi(2)) == [("kept", f"gpu 0 is gone, and is pinned by booking {booking}")]
+    [(action, note)] = load(tx, "nvidia_smi", smi(2))
+    assert action == "kept" and "lost gpu 0" in note and note.endswith(f"booking {booking}")
     assert devices(tx, "gpu", "uuid, healthy") == [(uuid(1), True), (uuid(2), True)]
 
     assert load(tx, "nvidia_smi", smi(2), force=True)[0][0] == "changed"
@@ -229,9 +262,7 @@ def test_shrinking_under_a_booking(tx, tool, large, small, demand, dimension):
 def test_chosen_capacity_stays(tx):
     tx.execute("SELECT resched.add_instance('a', 'cpu=3.5, gpu=2')")
     tx.execute("SELECT resched.set_capacity('a', '0', '[2140-01-01,)')")
-    assert load(tx, "lscpu", PARSABLE) == [
-        ("changed", "added cpu 0-3; capacity stays cpu=3.5, though the devices have cpu=4")
-    ]
+    assert load(tx, "lscpu", PARSABLE) == [("changed", "added cpu 0-3; capacity stays cpu=3.5, though it has cpu=4")]
     booking = insert(tx, "a", hours(0, 1), "gpu=1", pins="gpu/1=1")
     load(tx, "nvidia_smi", smi(1, 2, 3))
     assert card_of(tx, booking) == uuid(2)
@@ -284,6 +315,7 @@ def test_cpu_lists(tx, text, members):
 REFUSALS = [
     ("lscpu", '{"lscpu": [{"field": "CPU(s):", "data": "2"}]}', "lscpu -J -e"),
     ("lscpu", '$ lscpu -J -e\n{"cpus": [\n{"cpu": }]}', "line 3"),
+    ("lscpu", '{"cpus": [{"cpu": 0, "core": -}]}', "Run lscpu -p"),
     ("lscpu", "Architecture: x86_64\nCPU family: 6", "no table of online CPUs"),
     ("lscpu", "0,0,0,0", "line 1: there is no header"),
     ("lscpu", PARSABLE + "4,1", "line 7: there are 2 values for 9 columns"),

@@ -34,17 +34,14 @@ def test_losing_a_card_waits_for_a_booking_in_flight(db, connect, ending, action
     assert rows(db, "SELECT * FROM resched.audit()") == []
 
 
-def test_the_wait_comes_before_any_write(db, connect):
+def test_losing_a_card_holds_up_only_those_who_want_it(db, connect):
     slurm(db, "NodeName=a,b CPUs=8 Gres=gpu:4")
-    booker = connect(autocommit=False)
-    insert(booker, "b", hours(0, 1), "gpu=1", pins="gpu/3=1")
-
-    def book_what_would_go():
-        insert(booker, "a", hours(0, 1), "cpu=8")
-        booker.commit()
-
-    report = once_blocked(db, connect, booker, "NodeName=a CPUs=4\nNodeName=b Gres=gpu:3", book_what_would_go)
-    assert [action for action, _ in report] == ["kept", "kept"]
+    importer = connect(autocommit=False)
+    assert slurm(importer, "NodeName=a Gres=gpu:3")[0][0] == "changed"
+    db.execute("SET lock_timeout = '200ms'")
+    insert(db, "b", hours(0, 1), "gpu=4")
+    with fails("55P03"):
+        insert(db, "a", hours(0, 1), "gpu=1", pins="gpu/3=1")
 
 
 def test_an_import_that_loses_no_card_waits_for_no_booker(db, connect):
@@ -88,7 +85,7 @@ def slurm_cpus(conn, count):
     [
         (slurm_cpus, 2, ("changed", "cpu=2 (was cpu=4)")),
         (slurm_cpus, 4, ("unchanged", None)),
-        (lscpu, 3, ("changed", "lost cpu 3; set cpu=3")),
+        (lscpu, 3, ("changed", "cpu=3 (was cpu=4); lost cpu 3")),
         (lscpu, 4, ("unchanged", None)),
     ],
 )

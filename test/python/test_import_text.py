@@ -17,7 +17,7 @@ DIRTY = "\ufeff\x1b]0;title\x07$ ls\r\n\r\n\x1b[4ma\u00a0b\x1b(B\x1b[0m\r\r\nend
     [
         ("UTF8", (DIRTY + "à").encode(), "$ ls\n\na b\nendà".encode()),
         ("SQL_ASCII", (DIRTY + "à").encode(), "$ ls\n\na b\nendà".encode()),
-        ("LATIN1", DIRTY.encode() + b"\xa0\xe0", b"$ ls\n\na b\nend \xe0"),
+        ("LATIN1", (DIRTY[1:] + "\u00a0à").encode("latin1"), b"$ ls\n\na b\nend \xe0"),
         ("EUC_JP", "a\r\r語\r".encode("euc_jp"), "a\n\n語\n".encode("euc_jp")),
     ],
 )
@@ -28,6 +28,15 @@ def test_cleaning_in_any_encoding(admin, connect, database, encoding, raw, clean
     conn.execute("CREATE EXTENSION resched CASCADE")
     query = "SELECT convert_to(resched_internal.clean_text(convert_from(%s, %s)), %s)"
     assert one(conn, query, raw, encoding, encoding) == cleaned
+
+
+def test_json_that_the_encoding_cannot_hold_is_refused_with_the_cause(admin, connect, database):
+    admin.execute(f"DROP DATABASE {database}")
+    admin.execute(f"CREATE DATABASE {database} TEMPLATE template0 ENCODING LATIN1 LOCALE 'C'")
+    conn = connect()
+    conn.execute("CREATE EXTENSION resched CASCADE; SELECT resched.setup()")
+    with fails("22P02", "LATIN1"):
+        conn.execute("SELECT resched.import_kubernetes(%s)", [listing(node(labels={"note": "\u2028"}))])
 
 
 def test_size_limit(conn):

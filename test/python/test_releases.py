@@ -66,7 +66,8 @@ def restore_dump(conn, version):
 
 def install_script(version):
     """The server insists that a C function is in the library, even if nothing calls it."""
-    return recorded(version, "install.sql.gz").replace("'resched_track_rename'", "'resched_end_turn'")
+    gone = r"'resched_(track_rename|force_card_numbers|force_devices)'"
+    return re.sub(gone, "'resched_end_turn'", recorded(version, "install.sql.gz"))
 
 
 def updated_from(conn, version, fill, update=UPDATE):
@@ -77,7 +78,7 @@ def updated_from(conn, version, fill, update=UPDATE):
     set_version(conn, version)
     before = estate.contents(conn), estate.next_ids(conn)
     conn.execute(update)
-    assert estate.contents(conn)["resched", "bookings"] == before[0]["resched", "bookings"]
+    assert estate.contents(conn, before[0])["resched", "bookings"] == before[0]["resched", "bookings"]
     assert estate.next_ids(conn) == before[1]
     estate.check_works(conn)
     return before[0]
@@ -133,7 +134,7 @@ def test_an_updated_database_equals_a_fresh_one(connect, fresh, version):
     conn = connect()
     with offering({version: install_script(version)}):
         before = updated_from(conn, version, lambda _: restore_dump(conn, version))
-    assert estate.contents(conn) == before
+    assert estate.contents(conn, before) == before
     assert whole_catalog(conn) == fresh
 
 
@@ -186,6 +187,35 @@ def test_an_owner_whom_the_update_puts_over_quota_keeps_their_bookings(connect):
     assert one(conn, "SELECT hours FROM resched.usage('(,)', 'greedy') WHERE dimension = 'gpu'") == 8
     assert not accepts(conn, "other", hours(0, 1), "gpu=1", owner="greedy")
     assert accepts(conn, "other", hours(1, 2), "gpu=1", owner="greedy")
+
+
+def test_slices_that_were_imported_as_cards_keep_their_bookings(connect):
+    conn = connect()
+    fleet = "NodeName=mig CPUs=8 Gres=gpu:a100:1,gpu:3g.40gb:2,gpu:1g.10gb:2"
+    live = "SELECT demand::text, resched.gpus(pins) FROM resched.overlapping(tstzrange(now() + '1h', NULL)) ORDER BY id"
+    with offering({"1.0.0": install_script("1.0.0")}):
+        conn.execute("CREATE EXTENSION resched VERSION '1.0.0' CASCADE")
+    set_version(conn, VERSION)
+    restore_dump(conn, "1.0.0")
+    conn.execute("TRUNCATE resched.instances CASCADE")
+    conn.execute("SELECT resched.import_slurm(%s)", [fleet])
+    insert(conn, "mig", hours(0, 1), "cpu=1, gpu=2")
+    insert(conn, "mig", "[2020-01-01, 2130-01-01)", "gpu=0.5", models=["1g.10gb"])
+    set_version(conn, "1.0.0")
+    conn.execute(UPDATE)
+
+    before = rows(conn, live)
+    assert one(conn, "SELECT action FROM resched.import_slurm(%s)", fleet) == "kept"
+    assert rows(conn, live) == before == [("cpu=1, gpu=2", "0,1"), ("gpu=0.5", "3")]
+    with conn.transaction():
+        conn.execute("SELECT resched.import_slurm(%s, force => true)", [fleet])
+        conn.execute(re.search(r"```psql\n(.*?)```", (ROOT / "CHANGELOG.md").read_text(), re.S)[1])
+    assert rows(conn, live) == [
+        ("cpu=1, gpu=1, nvidia.com/mig-3g.40gb=1", "0"),
+        ("gpu=0, nvidia.com/mig-1g.10gb=1", None),
+    ]
+    assert rows(conn, "SELECT * FROM resched.audit()") == []
+    assert one(conn, "SELECT action FROM resched.import_slurm(%s)", fleet) == "unchanged"
 
 
 def test_an_update_keeps_rights_and_views_and_names_weak_constraints(connect):

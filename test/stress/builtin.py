@@ -307,6 +307,13 @@ SINGLE_WRITES = [
         each(machine),
     ),
     Write(
+        "card is lost",
+        0.3,
+        f"""UPDATE resched.devices SET healthy = false, topology = '{{"lost": "healthy"}}'
+            WHERE instance = {named(1)} AND kind = 'gpu' AND ordinal = 0 AND healthy""",
+        each(machine),
+    ),
+    Write(
         "quota upsert",
         2,
         """INSERT INTO resched.quotas (id, owner, during, amount, hours) VALUES ($1, $2, $3, $4, $5)
@@ -324,7 +331,7 @@ RENAME = rename_to_free_name("resched.instances", NAMES)
 SET_TOTALS = f"UPDATE resched.capacities SET amount = $2 WHERE instance = {named(1)}"
 REMOVE_CARDS = f"DELETE FROM resched.devices WHERE instance = {named(1)} AND kind = 'gpu'"
 REMOVE_PINS = f"UPDATE resched.bookings SET pins = NULL WHERE instance = {named(1)} AND pins IS NOT NULL"
-HEAL = "UPDATE resched.devices SET healthy = true WHERE NOT healthy"
+HEAL = "UPDATE resched.devices SET healthy = true, topology = NULL WHERE NOT healthy"
 
 COMPOUND_WRITES = [
     Write(

@@ -90,6 +90,10 @@ SELECT 'pins', instance, format('booking %s has gpu=%s, gpu_mem=%s on %s', id, g
 FROM asks JOIN card_pins USING (id)
 GROUP BY id, instance, gpu, gpu_mem, pins, unchosen HAVING sum(share) <> gpu OR (sum(memory) < gpu_mem AND NOT unchosen)
 UNION ALL
+SELECT 'lost', a.instance, format('booking %s is on a card that was lost', a.id)
+FROM asks a JOIN card_pins USING (id) JOIN resched.devices d ON (d.instance, 'gpu/' || ordinal) = (a.instance, card)
+WHERE kind = 'gpu' AND topology ? 'lost' AND state <> 'blocked'
+UNION ALL
 -- Unpinned bookings cannot be placed if, beside the pinned ones, one of them finds too few cards,
 SELECT 'unpinned', u.instance, format('booking %s finds too few cards at %s', id, instant)
 FROM unpinned u JOIN free f ON f.instance = u.instance AND during @> instant

@@ -13,7 +13,7 @@ hosts_keep_their_order_and_padding(void)
 	static const char *const expected[] = {"k08", "k09", "k10", "k7", "login", "r9n1x", "r9n2x", "r10n1x", "r10n2x"};
 	HostList hosts;
 
-	CHECK_INT(slurm_parse_hosts(&test_env, "k[08-10,7],login,r[9-10]n[1-2]x", &hosts), SLURM_OK);
+	CHECK_INT(slurm_parse_hosts(&test_env, "k[08-10,7], login r[9-10]n[1-2]x,", &hosts), SLURM_OK);
 	if (CHECK_INT(hosts.count, 9))
 		for (int i = 0; i < hosts.count; i++)
 			CHECK_STR(hosts.names[i], expected[i]);
@@ -31,7 +31,7 @@ static void
 bad_host_lists_are_refused(void)
 {
 	CHECK_INT(hosts_status(""), SLURM_NO_NAME);
-	CHECK_INT(hosts_status("a,"), SLURM_NO_NAME);
+	CHECK_INT(hosts_status(", "), SLURM_NO_NAME);
 	CHECK_INT(hosts_status("a[1"), SLURM_UNBALANCED);
 	CHECK_INT(hosts_status("a1]"), SLURM_UNBALANCED);
 	CHECK_INT(hosts_status("a[[1]]"), SLURM_UNBALANCED);

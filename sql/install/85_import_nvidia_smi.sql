@@ -20,23 +20,24 @@ DECLARE
     size CONSTANT text[] := regexp_match(lower(memory COLLATE "C"), '^([1-9][0-9]{0,6})\s*(mib|gib)?$');
     unit CONSTANT text := coalesce(size[2], header_unit, 'mib');
 BEGIN
-    IF uuid COLLATE "C" !~* '^GPU-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$' THEN
+    IF uuid COLLATE "C" !~* '^(GPU-)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$' THEN
         PERFORM resched_internal.refuse_output(place, format('"%s" is not the UUID of a card', left(uuid, 80)), hint);
     END IF;
     IF memory IS NOT NULL AND (size IS NULL OR unit NOT IN ('mib', 'gib')) THEN
         PERFORM resched_internal.refuse_output(place, format('memory.total "%s" is not a whole number of MiB', left(memory, 80)), hint);
     END IF;
     RETURN jsonb_build_object(
-        'place', place, 'kind', 'gpu', 'uuid', 'GPU-' || lower(substr(uuid, 5) COLLATE "C"),
+        'place', place, 'kind', 'gpu', 'uuid', 'GPU-' || lower(right(uuid, 36) COLLATE "C"),
+        'mig', lower(cells ->> 'mig.mode.current' COLLATE "C") = 'enabled',
         'ordinal', resched_internal.number_cell(place, 'index', coalesce(cells ->> 'index', number::text), required => true),
         'model', resched_internal.known_cell(cells ->> 'name'),
         'memory', size[1]::numeric * CASE unit WHEN 'gib' THEN 1024 ELSE 1 END * 1024 * 1024);
 END
 $$;
-COMMENT ON FUNCTION resched_internal.listed_card IS 'one row of nvidia-smi as a listed_device';
+COMMENT ON FUNCTION resched_internal.listed_card IS 'one row of nvidia-smi as a listed_device, and whether MIG is on';
 
-CREATE FUNCTION resched_internal.nvidia_smi_rows(output text, columns text) RETURNS TABLE (card jsonb, skipped text)
-LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+CREATE FUNCTION resched_internal.nvidia_smi_rows(output text, columns text) RETURNS TABLE (card jsonb, slice text, skipped text)
+LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT SET search_path = pg_catalog, pg_temp
 SET standard_conforming_strings = on AS $$
 DECLARE
     names text[] := resched_internal.gpu_fields(btrim(columns, '{}'), ',');
@@ -64,7 +65,8 @@ BEGIN
         END IF;
 
         -- First as a line of nvidia-smi -L.
-        cells := jsonb_object('{index,name,uuid}', regexp_match(content COLLATE "C", '^GPU ([0-9]+): (.*) \(UUID: (.*)\)$', 'i'));
+        cells := jsonb_object('{index,name,uuid}', regexp_match(content COLLATE "C", '^GPU ([0-9]+): (.*) \(UUID: (.*)\)$', 'i'))
+                 || '{"mig.mode.current": "disabled"}';
         IF cells IS NULL AND content COLLATE "C" !~* 'nvidia-smi|\mMIG-'
            AND (content COLLATE "C" ~* '^"?[0-9]+"?\s*([,;\t]|$)|GPU-[0-9a-f]{8}'
                 OR (separator IS NOT NULL OR columns IS NOT NULL) AND content ~ '[,;\t]\s*"?[0-9[]') THEN
@@ -78,46 +80,64 @@ BEGIN
         END IF;
 
         IF cells IS NOT NULL THEN
-            RETURN QUERY SELECT resched_internal.listed_card(place, cells, cards, unit), NULL;
+            RETURN QUERY SELECT resched_internal.listed_card(place, cells, cards, unit), NULL, NULL;
             cards := cards + 1;
-        ELSIF content COLLATE "C" ~* '\mMIG-' THEN
-            RETURN QUERY SELECT NULL::jsonb, format('%s is a MIG instance, not a card', place);
+        ELSIF content COLLATE "C" ~* '^MIG\s' AND resched_internal.mig_dimension(content) IS NOT NULL THEN
+            RETURN QUERY SELECT NULL::jsonb, resched_internal.mig_dimension(content), NULL;
         ELSIF cards > 0 OR separator IS NOT NULL THEN
-            RETURN QUERY SELECT NULL::jsonb, resched_internal.skipped_note(place, content);
+            RETURN QUERY SELECT NULL::jsonb, NULL, resched_internal.skipped_note(place, content);
         END IF;
     END LOOP;
 END
 $$;
 COMMENT ON FUNCTION resched_internal.nvidia_smi_rows IS 'reads nvidia-smi --query-gpu and nvidia-smi -L';
 
-CREATE FUNCTION resched_internal.import_nvidia_smi(target text, output text, columns text, force boolean)
-RETURNS TABLE (action text, note text)
-LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    existed CONSTANT boolean := resched_internal.begin_device_import(target, output);
-    listing jsonb;
-    notes text[];
+CREATE FUNCTION resched_internal.check_cards_are_told_apart(target text, cards jsonb) RETURNS void
+LANGUAGE plpgsql VOLATILE STRICT SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    SELECT jsonb_agg(card) FILTER (WHERE card IS NOT NULL), array_remove(array_agg(skipped), NULL) INTO listing, notes
-    FROM resched_internal.nvidia_smi_rows(output, columns);
-    IF listing IS NULL THEN
+    PERFORM resched_internal.refuse_output(card ->> 'place', 'the card has no UUID, and the instance''s cards are known by theirs',
+                                           'Add uuid to --query-gpu.')
+    FROM jsonb_path_query(cards, '$[*] ? (@.uuid == null)') card
+    WHERE EXISTS (SELECT FROM resched.devices WHERE instance = target AND kind = 'gpu' AND uuid IS NOT NULL);
+    PERFORM resched_internal.refuse_output(card ->> 'place', 'the instance has MIG slices, and nothing says whether they are cut from this card',
+                                           'Add mig.mode.current to --query-gpu, or run nvidia-smi -L.')
+    FROM jsonb_path_query(cards, '$[*] ? (@.mig == null)') card
+    WHERE EXISTS (SELECT FROM resched_internal.open_periods(target, now()) p, jsonb_each(p.amount)
+                  WHERE starts_with(key, 'nvidia.com/mig-') AND value <> '0');
+END
+$$;
+COMMENT ON FUNCTION resched_internal.check_cards_are_told_apart IS 'refuses a list from which a card could be counted twice';
+
+-- A card that MIG has cut up is not a card that can be booked.  nvidia-smi -L names its slices; a query can only tell that it is cut.
+CREATE FUNCTION resched_internal.read_nvidia_smi(target text, output text, columns text) RETURNS resched_internal.listing
+LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    node resched_internal.listing;
+    cards jsonb;
+BEGIN
+    WITH lines AS (
+        SELECT *, lead(slice) OVER (ORDER BY ordinality) IS NOT NULL AS has_slices FROM resched_internal.nvidia_smi_rows(output, columns) WITH ORDINALITY
+    )
+    SELECT jsonb_agg(card || CASE WHEN has_slices THEN '{"mig": true}' ELSE '{}' END::jsonb ORDER BY ordinality) FILTER (WHERE card IS NOT NULL),
+           (SELECT jsonb_object_agg(slice, count) FROM (SELECT slice, count(*) FROM lines WHERE slice IS NOT NULL GROUP BY slice) s),
+           array_remove(array_agg(skipped ORDER BY ordinality), NULL)
+    INTO cards, node.capacity, node.remarks FROM lines;
+    IF cards IS NULL THEN
         PERFORM resched_internal.refuse_output(NULL, 'the output lists no cards',
                                                'Run nvidia-smi --query-gpu=index,uuid,name,memory.total --format=csv.');
     END IF;
-    PERFORM resched_internal.refuse_output(l.place, 'the card has no UUID, and the instance''s cards are known by theirs',
-                                           'Add uuid to --query-gpu.')
-    FROM resched_internal.listed_devices(listing) l
-    WHERE l.uuid IS NULL
-      AND EXISTS (SELECT FROM resched.devices d WHERE d.instance = target AND d.kind = 'gpu' AND d.uuid IS NOT NULL);
-
-    RETURN QUERY SELECT * FROM resched_internal.import_devices(target, existed, listing, '{gpu,gpu_mem}', force IS TRUE);
-    RETURN QUERY SELECT 'skipped', unnest(notes);
+    PERFORM resched_internal.check_cards_are_told_apart(target, cards);
+    node.name := target;
+    node.kind := 'gpu';
+    node.devices := jsonb_path_query_array(cards, '$[*] ? (!(@.mig == true))');
+    node.lists_slices := node.capacity IS NOT NULL OR NOT cards @? '$[*] ? (@.mig != false)';
+    RETURN node;
 END
 $$;
-COMMENT ON FUNCTION resched_internal.import_nvidia_smi IS 'the work of import_nvidia_smi(); PL/pgSQL cannot both take and return an "instance"';
+COMMENT ON FUNCTION resched_internal.read_nvidia_smi IS 'the listing in nvidia-smi''s output';
 
 CREATE FUNCTION resched.import_nvidia_smi(instance text, output text, columns text DEFAULT NULL, force boolean DEFAULT false)
 RETURNS TABLE (instance text, action text, note text)
-LANGUAGE sql VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE ROWS 1
-AS 'SELECT $1, * FROM resched_internal.import_nvidia_smi($1, $2, $3, $4)';
+LANGUAGE sql VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE ROWS 1 SET jit = off
+AS 'SELECT * FROM resched_internal.import_machine(resched_internal.read_nvidia_smi(resched_internal.begin_machine_import($1, $2), $2, $3), $4)';
 COMMENT ON FUNCTION resched.import_nvidia_smi IS 'sets an instance''s cards from the CSV of nvidia-smi --query-gpu';

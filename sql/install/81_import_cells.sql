@@ -1,16 +1,8 @@
 
 -- Reading the tables that lscpu and nvidia-smi print.  A "place" is where a value stands, such as 'line 3'.
 
-CREATE FUNCTION resched_internal.refuse_output(place text, cause text, hint text) RETURNS void
-LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    RAISE invalid_text_representation USING MESSAGE = concat_ws(': ', place, cause), HINT = hint;
-END
-$$;
-COMMENT ON FUNCTION resched_internal.refuse_output IS 'raises the error for output that cannot be read';
-
 CREATE FUNCTION resched_internal.clean_output(output text) RETURNS text
-LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     max_bytes CONSTANT integer := 4 * 1024 * 1024;
 BEGIN
@@ -25,7 +17,7 @@ $$;
 COMMENT ON FUNCTION resched_internal.clean_output IS 'clean_text(), with the lower limit of a list of devices';
 
 CREATE FUNCTION resched_internal.output_lines(output text) RETURNS TABLE (place text, content text)
-LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp
 SET standard_conforming_strings = on AS $$
     SELECT 'line ' || l.number, btrim(l.line, E' \t')
     FROM string_to_table(resched_internal.clean_output(output), E'\n') WITH ORDINALITY l (line, number)

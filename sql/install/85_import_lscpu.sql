@@ -2,13 +2,9 @@
 -- import_lscpu().  Each format is first read into objects with lscpu's column names in lower case.
 
 CREATE FUNCTION resched_internal.lscpu_json_rows(output text) RETURNS TABLE (place text, cells jsonb, skipped text)
-LANGUAGE plpgsql VOLATILE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
-SET standard_conforming_strings = on AS $$
+LANGUAGE plpgsql VOLATILE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    -- Prompts around the document are blanked, so that the JSON parser's errors give the file's line numbers.
-    start CONSTANT integer := length(substring(output FROM '^(.*?)\{\s*"'));
-    document CONSTANT jsonb := lower(regexp_replace(left(output COLLATE "C", start), '[^\n]', '', 'g')
-                                     || regexp_replace(substr(output, start + 1), '(\]\s*\})([^{}]*|[^"]*)$', '\1'));
+    document CONSTANT jsonb := resched_internal.json_document(lower(output COLLATE "C"), 'Run lscpu -p: on some machines lscpu -J is malformed.');
 BEGIN
     IF jsonb_typeof(document -> 'cpus') IS DISTINCT FROM 'array' THEN
         PERFORM resched_internal.refuse_output(
@@ -80,7 +76,7 @@ END
 $$;
 COMMENT ON FUNCTION resched_internal.lscpu_says_online IS 'reads the column ONLINE';
 
-CREATE FUNCTION resched_internal.read_lscpu(output text, OUT listing jsonb, OUT skipped text[])
+CREATE FUNCTION resched_internal.lscpu_devices(output text, OUT devices jsonb, OUT skipped text[])
 LANGUAGE sql VOLATILE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 SET standard_conforming_strings = on AS $$
     WITH input (as_json) AS (
@@ -117,27 +113,25 @@ SET standard_conforming_strings = on AS $$
                  WHERE jsonb_typeof(cells) IS DISTINCT FROM 'object' ORDER BY ordinality)
     FROM cores
 $$;
-COMMENT ON FUNCTION resched_internal.read_lscpu IS 'the online CPUs in any output of lscpu, and notes on what was passed over';
+COMMENT ON FUNCTION resched_internal.lscpu_devices IS 'the online CPUs in any output of lscpu, and notes on what was passed over';
 
-CREATE FUNCTION resched_internal.import_lscpu(target text, output text, force boolean)
-RETURNS TABLE (action text, note text)
-LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp AS $$
+CREATE FUNCTION resched_internal.read_lscpu(target text, output text) RETURNS resched_internal.listing
+LANGUAGE plpgsql VOLATILE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    existed CONSTANT boolean := resched_internal.begin_device_import(target, output);
-    parsed CONSTANT record := resched_internal.read_lscpu(output);
+    node resched_internal.listing;
 BEGIN
-    IF parsed.listing IS NULL THEN
+    SELECT target, 'cpu', devices, skipped INTO node.name, node.kind, node.devices, node.remarks FROM resched_internal.lscpu_devices(output);
+    IF node.devices IS NULL THEN
         PERFORM resched_internal.refuse_output(NULL, 'the output has no table of online CPUs',
                                                'Run lscpu -p, lscpu -e or lscpu -J -e, and keep the header.');
     END IF;
-    RETURN QUERY SELECT * FROM resched_internal.import_devices(target, existed, parsed.listing, '{cpu}', force IS TRUE);
-    RETURN QUERY SELECT 'skipped', unnest(parsed.skipped);
+    RETURN node;
 END
 $$;
-COMMENT ON FUNCTION resched_internal.import_lscpu IS 'the work of import_lscpu(); PL/pgSQL cannot both take and return an "instance"';
+COMMENT ON FUNCTION resched_internal.read_lscpu IS 'the listing in lscpu''s output';
 
 CREATE FUNCTION resched.import_lscpu(instance text, output text, force boolean DEFAULT false)
 RETURNS TABLE (instance text, action text, note text)
-LANGUAGE sql VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE ROWS 1
-AS 'SELECT $1, * FROM resched_internal.import_lscpu($1, $2, $3)';
+LANGUAGE sql VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE ROWS 1 SET jit = off
+AS 'SELECT * FROM resched_internal.import_machine(resched_internal.read_lscpu(resched_internal.begin_machine_import($1, $2), $2), $3)';
 COMMENT ON FUNCTION resched.import_lscpu IS 'sets an instance''s logical CPUs from lscpu -p, -e or -J -e';

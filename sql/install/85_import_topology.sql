@@ -116,49 +116,45 @@ END
 $$;
 COMMENT ON FUNCTION resched_internal.card_home IS 'a card''s NUMA node and socket, from its row and the CPUs that the row names';
 
-CREATE FUNCTION resched_internal.import_gpu_topology(target text, output text)
-RETURNS TABLE (action text, note text)
-LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp AS $$
+-- The matrix cannot add or lose a card, so the listing has those that the instance has.
+CREATE FUNCTION resched_internal.read_gpu_topology(target text, output text) RETURNS resched_internal.listing
+LANGUAGE plpgsql VOLATILE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     parsed record;
-    earlier jsonb;
-    notes text[];
+    node resched_internal.listing;
 BEGIN
-    IF NOT resched_internal.begin_device_import(target, output) THEN
+    IF NOT EXISTS (SELECT FROM resched.instances WHERE name = target) THEN
         RAISE no_data_found USING
             MESSAGE = format('instance "%s" does not exist', target),
             HINT = 'Import its cards first, with resched.import_nvidia_smi().';
     END IF;
     parsed := resched_internal.read_gpu_matrix(output);
     PERFORM resched_internal.check_gpu_matrix(parsed.matrix, parsed.cards);
-    earlier := resched_internal.device_rows(target, 'gpu');
 
     -- The CPUs' own socket labels are used only if every card has one, since the two numberings may differ.
     WITH found AS (
-        SELECT substr(c.card, 4)::integer AS ordinal, h.numa,
+        SELECT c.card, substr(c.card, 4)::integer AS ordinal, h.numa,
                jsonb_build_object('link', c.link, 'socket', CASE WHEN bool_and(h.socket IS NOT NULL) OVER () THEN h.socket
                                                                  ELSE to_jsonb(c.socket) END) AS labels
         FROM unnest(parsed.cards, resched_internal.group_cards(parsed.matrix, parsed.cards, 'link'),
                     resched_internal.group_cards(parsed.matrix, parsed.cards, 'socket')) c (card, link, socket),
              resched_internal.card_home(target, parsed.matrix -> c.card) h
+    ), own AS (
+        SELECT id, ordinal, uuid FROM resched.devices WHERE instance = target AND kind = 'gpu' AND (healthy OR topology -> 'lost' IS NULL)
     )
-    UPDATE resched.devices d SET numa = coalesce(f.numa, d.numa), topology = coalesce(d.topology, '{}') || f.labels
-    FROM found f
-    WHERE earlier ? d.id::text AND d.instance = target AND d.ordinal = f.ordinal
-      AND (d.numa IS DISTINCT FROM coalesce(f.numa, d.numa) OR d.topology @> f.labels IS NOT TRUE);
-
-    notes := resched_internal.device_changes('gpu', earlier, resched_internal.device_rows(target, 'gpu'));
-    RETURN QUERY SELECT CASE WHEN notes = '{}' THEN 'unchanged' ELSE 'changed' END, notes[1];
-    RETURN QUERY
-    SELECT 'skipped', format('%s: the instance has no %s; import its cards first', parsed.matrix -> card ->> 'place', card)
-    FROM unnest(parsed.cards) card WHERE substr(card, 4) NOT IN (SELECT value ->> 'ordinal' FROM jsonb_each(earlier));
-    RETURN QUERY SELECT 'skipped', unnest(parsed.skipped);
+    SELECT target, 'gpu',
+           coalesce(jsonb_agg(jsonb_build_object('kind', 'gpu', 'ordinal', ordinal, 'uuid', uuid, 'numa', numa, 'topology', labels))
+                    FILTER (WHERE id IS NOT NULL), '[]'),
+           array_agg(format('%s: the instance has no %s; import its cards first', parsed.matrix -> card ->> 'place', card) ORDER BY ordinal)
+           FILTER (WHERE id IS NULL) || parsed.skipped
+    INTO node.name, node.kind, node.devices, node.remarks FROM found FULL JOIN own USING (ordinal);
+    RETURN node;
 END
 $$;
-COMMENT ON FUNCTION resched_internal.import_gpu_topology IS 'the work of import_gpu_topology(); PL/pgSQL cannot both take and return an "instance"';
+COMMENT ON FUNCTION resched_internal.read_gpu_topology IS 'the listing that nvidia-smi topo -m makes of an instance''s cards';
 
 CREATE FUNCTION resched.import_gpu_topology(instance text, output text)
 RETURNS TABLE (instance text, action text, note text)
-LANGUAGE sql VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE ROWS 1
-AS 'SELECT $1, * FROM resched_internal.import_gpu_topology($1, $2)';
+LANGUAGE sql VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE ROWS 1 SET jit = off
+AS 'SELECT * FROM resched_internal.import_machine(resched_internal.read_gpu_topology(resched_internal.begin_machine_import($1, $2), $2), false)';
 COMMENT ON FUNCTION resched.import_gpu_topology IS 'sets the links, sockets and NUMA nodes of an instance''s cards from nvidia-smi topo -m';

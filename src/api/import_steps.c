@@ -1,0 +1,67 @@
+/*
+ * import_steps.c
+ *	  What imports need of the guard: to write past it, and to learn what is in the way.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+
+#include "api/wishes.h"
+#include "core/excess.h"
+#include "guard/transaction.h"
+#include "ledger/account.h"
+#include "ledger/env.h"
+#include "ledger/query.h"
+#include "ledger/rights.h"
+#include "ledger/version.h"
+
+VERSIONED_FUNCTION(resched_import_step);
+VERSIONED_FUNCTION(resched_bookings_in_excess);
+
+/* (instance, step, argument, force).  It is in C so that forcing begins and ends around the one write. */
+Datum
+resched_import_step(PG_FUNCTION_ARGS)
+{
+	Datum instance = instance_to_write_argument(fcinfo);
+	Statement write = {
+		.sql = psprintf("SELECT resched_internal.%s($1, $2)", quote_identifier(NameStr(*PG_GETARG_NAME(1)))),
+		.writes = true};
+	bool force = PG_GETARG_BOOL(3);
+
+	if (force)
+		force_begin(instance);
+	QUERY_RUN(&write, {TEXTOID, instance, false}, {JSONBOID, PG_GETARG_DATUM(2), false});
+	if (force)
+		force_end();
+	PG_RETURN_VOID();
+}
+
+/* (instance).  Only those that the caller can see, in no order, and some more than once. */
+Datum
+resched_bookings_in_excess(PG_FUNCTION_ARGS)
+{
+	const Builtin *builtin = builtin_rules();
+	Datum instance = instance_to_write_argument(fcinfo);
+	Reading reading = reading_begin_committed();
+	Span future = {reading.clock, INSTANT_MAX};
+	const Account *account;
+	Excesses excesses;
+	int64 *ids = NULL;
+	int count = 0;
+	int room = 0;
+
+	reading.pins = PINS_ALL;
+	account = account_read(&builtin->instances, &reading, dimensions_create(&server_env), &instance, future);
+	reading_end(&reading);
+	excesses = excesses_present(&account->timeline, future);
+	for (const Excess *excess = excesses.items; excess < excesses.items + excesses.count; excess++)
+	{
+		int64 *holders;
+		int found = excess_holders(&account->timeline, excess->span, excess->dimension, &holders);
+
+		ids = env_reserve_more(&server_env, ids, count, found, &room, sizeof(int64));
+		for (int i = 0; i < found; i++)
+			ids[count++] = holders[i];
+	}
+	PG_RETURN_DATUM(ids_to_array(ids, keep_visible_bookings(builtin, ids, count)));
+}
