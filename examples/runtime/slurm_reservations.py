@@ -17,7 +17,8 @@ import psycopg
 
 BOOKINGS = """
     SELECT 'resched_' || id, instance, owner, resched.amount(demand, 'cpu'),
-           exclusive OR demand::jsonb ?| '{gpu, gpu_mem}' OR demand::text LIKE '%nvidia.com/mig-%',
+           exclusive OR EXISTS (SELECT FROM resched.amounts(demand)
+                                WHERE amount > 0 AND dimension ~ '^(gpu$|gpu_mem$|nvidia.com/mig-)'),
            floor(extract(epoch FROM greatest(lower(during), 'epoch'))),
            floor(extract(epoch FROM least(upper(during), horizon)))
     FROM resched.overlapping(tstzrange(now(), NULL)),

@@ -52,6 +52,28 @@ END
 $$;
 COMMENT ON FUNCTION resched_internal.open_periods IS 'the periods of constant capacity from a moment on, but for those with nothing';
 
+-- It is the figure that was last set or listed, unless an admin has raised that for good and the listing now shrinks.
+-- If none is remembered it is the first figure, unless that is a reserve: one below a figure that is to come, and that
+-- the instance either had last or is now listed with.  The values in "listed" are null if there is no listing.
+CREATE FUNCTION resched_internal.standing_capacity(target text, moment timestamptz, was jsonb, listed jsonb) RETURNS jsonb
+LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+    WITH figures AS (
+        SELECT l.key, (l.value #>> '{}')::numeric AS new, (was -> l.key)::numeric AS old,
+               array_agg(figure ORDER BY p.starts) FILTER (WHERE p.starts >= moment) AS coming,
+               array_agg(figure ORDER BY p.starts DESC) FILTER (WHERE p.starts < moment) AS past
+        FROM resched_internal.open_periods(target, moment - interval '1 year', ARRAY[moment]) p, jsonb_each(listed) l,
+             coalesce((p.amount -> l.key)::numeric, 0) figure
+        GROUP BY l.key, l.value
+    )
+    SELECT coalesce(jsonb_object_agg(key, CASE WHEN coming[1] > old AND old > new AND old <> ALL (coming) THEN coming[1]
+                                               WHEN old = ANY (coming) OR old + new IS NOT NULL THEN old
+                                               WHEN coming[1] < new AND new = ANY (coming) THEN new
+                                               WHEN coming[1] < last AND last = ANY (coming) THEN last
+                                               ELSE coming[1] END), '{}')
+    FROM figures, LATERAL (SELECT (array_remove(past, coming[1]))[1]) l (last) WHERE coming IS NOT NULL
+$$;
+COMMENT ON FUNCTION resched_internal.standing_capacity IS 'an instance''s standing figures, in the dimensions that are keys of "listed"';
+
 CREATE TYPE resched_internal.planned_amount AS (
     starts    timestamptz,
     ends      timestamptz,
@@ -88,6 +110,12 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION resched_internal.plan_capacity IS 'what becomes of each open period when the standing figures change';
+
+CREATE FUNCTION resched_internal.next_capped(capped jsonb, wanted jsonb, plan jsonb) RETURNS jsonb
+LANGUAGE sql IMMUTABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+RETURN coalesce(jsonb_path_query_array(plan, '$[*] ? (@.capped != null)'), '[]')
+    || jsonb_path_query_array(capped, '$[*] ? (!(@.dimension == $wanted.keyvalue().key))', jsonb_build_object('wanted', wanted));
+COMMENT ON FUNCTION resched_internal.next_capped IS 'the plans that are cut short once the wanted dimensions have changed';
 
 -- One statement writes every piece, so the guard judges only the final state.
 CREATE FUNCTION resched_internal.write_capacity(target text, wanted resched.resources, period tstzrange) RETURNS void
@@ -144,23 +172,39 @@ CREATE FUNCTION resched_internal.set_capacity(target text, wanted resched.resour
 LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     moment timestamptz;
-    standing jsonb;
+    standing jsonb := '{}';
+    known jsonb;
+    remembered jsonb;
+    plan jsonb;
     stays tstzmultirange;
 BEGIN
     PERFORM resched_internal.lock_instance(target);
-    IF period IS NULL AND wanted::jsonb NOT IN ('{"units": 0}', '{}') THEN
+    SELECT '{"capacity": {}, "standing": {}, "capped": []}' || coalesce(imported, '{}') INTO known FROM resched.instances WHERE name = target;
+    IF period IS NULL AND wanted::jsonb <> '{"units": 0}' THEN
         moment := resched_internal.capacity_moment(target);
-        standing := (SELECT amount FROM resched_internal.open_periods(target, moment) LIMIT 1);
+        SELECT resched_internal.standing_capacity(target, moment, coalesce((known -> 'capacity') || (known -> 'standing'), '{}'),
+                                                  coalesce(jsonb_object_agg(key, NULL::numeric), '{}'))
+        INTO standing FROM jsonb_object_keys(wanted::jsonb) key;
     END IF;
-    IF standing IS NULL THEN
-        PERFORM resched_internal.write_capacity(target, wanted, coalesce(period, tstzrange(now(), NULL)));
-        RETURN;
+    IF standing = '{}' THEN
+        period := coalesce(period, tstzrange(now(), NULL));
+        PERFORM resched_internal.write_capacity(target, wanted, period);
+        SELECT jsonb_build_object('capped', coalesce(jsonb_agg(e), '[]')) INTO remembered
+        FROM jsonb_populate_recordset(NULL::resched_internal.planned_amount, known -> 'capped') e
+        WHERE NOT (wanted::jsonb ? dimension AND tstzrange(starts, ends) * tstzrange(now(), NULL) <@ period);
+    ELSE
+        SELECT jsonb_agg(p) INTO plan FROM resched_internal.plan_capacity(target, moment, standing, wanted::jsonb, coalesce(known -> 'capped', '[]')) p;
+        PERFORM resched_internal.write_plan(target, plan);
+        remembered := jsonb_build_object('capped', resched_internal.next_capped(known -> 'capped', wanted::jsonb, plan),
+                                         'standing', known -> 'standing' || wanted::jsonb);
+    END IF;
+    IF known || remembered <> known AND has_table_privilege('resched.instances', 'UPDATE') THEN
+        UPDATE resched.instances SET imported = coalesce(imported, '{}') || remembered WHERE name = target;
     END IF;
 
-    PERFORM resched_internal.write_plan(target, jsonb_agg(p)) FROM resched_internal.plan_capacity(target, moment, standing, wanted::jsonb, '[]') p;
     SELECT multirange(tstzrange(moment, NULL)) - coalesce(range_agg(tstzrange(starts, ends)), '{}') INTO stays
     FROM resched_internal.open_periods(target, moment) WHERE amount @> wanted::jsonb;
-    IF NOT isempty(stays) AND EXISTS (SELECT FROM resched_internal.open_periods(target, moment)) THEN
+    IF plan IS NOT NULL AND NOT isempty(stays) AND EXISTS (SELECT FROM resched_internal.open_periods(target, moment)) THEN
         RAISE NOTICE 'instance "%" keeps what is planned for %', target, stays
             USING HINT = 'To replace that too, give the window as "during".';
     END IF;

@@ -11,6 +11,7 @@ CREATE TYPE resched_internal.listing AS (
     devices      jsonb,    -- all of that kind, each a listed_device
     cards        jsonb,    -- in their place, where a file only counts them: a list of card_group
     lists_slices boolean,  -- does the capacity name every kind of slice that its cards are cut into?
+    runtime      jsonb,    -- what a job must say to run there, in its scheduler's own terms
     remarks      text[],
     problem      text      -- why it was not understood
 );
@@ -32,8 +33,8 @@ COMMENT ON FUNCTION resched_internal.listed_devices IS 'a list of devices as row
 -- The name is the one that NVIDIA's plugin gives the resource, which writes 1g.10gb+me as 1g.10gb.me.
 CREATE FUNCTION resched_internal.mig_dimension(description text) RETURNS text
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
-RETURN 'nvidia.com/mig-' || translate(substring(lower(description COLLATE "C")
-                                                FROM '(?:^|[^0-9a-z.])((?:[0-9]c[.])?[0-9]g[.][0-9]+gb(?:[-+.](?:me|all|gfx))*)'), '+', '.');
+RETURN (SELECT 'nvidia.com/mig-' || coalesce(part[1] || '.', '') || part[2] || '.' || translate(part[3], '+', '.')
+        FROM regexp_match(lower(description COLLATE "C"), '(?:^|[^0-9a-z])(?:([0-9]c)[._]?)?([0-9]g)[-._]?([0-9]+gb(?:[-+.](?:me|all|gfx))*)') part);
 COMMENT ON FUNCTION resched_internal.mig_dimension IS 'the dimension for the MIG profile that a model or type names; null if none';
 
 CREATE FUNCTION resched_internal.is_slice(dimension text) RETURNS boolean

@@ -22,9 +22,16 @@ END
 $$;
 COMMENT ON FUNCTION resched_internal.identify_devices IS 'a tool''s list of devices, with the ids of those that the instance has';
 
--- A count does not say which cards went.  Healthy cards of a listed model are taken first; then other healthy ones, those
--- that were lost, and those that an admin marked; and in each class the lowest numbers, since drivers count from 0.
--- A model or memory stays if the card's own driver gave it, or if an admin replaced what the file said before.
+-- Each tool has its own name for a model: a100, NVIDIA-A100-SXM4-40GB, NVIDIA A100-SXM4-40GB.
+CREATE FUNCTION resched_internal.is_same_model(one text, other text) RETURNS boolean
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+RETURN (SELECT a @> b OR b @> a FROM regexp_split_to_array(lower(one COLLATE "C"), '[-_ ]+') a, regexp_split_to_array(lower(other COLLATE "C"), '[-_ ]+') b);
+COMMENT ON FUNCTION resched_internal.is_same_model IS 'whether one name of a model has all the words of the other';
+
+-- A count does not say which cards went.  Cards of the listed model are taken before others; among each, healthy ones,
+-- then those that were lost, then those that an admin marked; and then the lowest numbers, since drivers count from 0.
+-- A model or memory stays if the card's own driver gave it, or if an admin replaced what the file said before.  When the
+-- file changes a card's model and gives no memory, the old model's is forgotten, which a memory of 0 stands for.
 CREATE FUNCTION resched_internal.identify_cards(target text, cards jsonb, earlier jsonb) RETURNS jsonb
 LANGUAGE plpgsql STABLE CALLED ON NULL INPUT SET search_path = pg_catalog, pg_temp SET enable_nestloop = off AS $$
 DECLARE
@@ -36,12 +43,16 @@ BEGIN
             SELECT g.model, g.memory, row_number() OVER (ORDER BY g.ordinality, n) AS place,
                    row_number() OVER (PARTITION BY g.model ORDER BY g.ordinality, n) AS turn
             FROM jsonb_populate_recordset(NULL::resched_internal.card_group, cards) WITH ORDINALITY g, generate_series(1, g.count) n
+        ), names AS (
+            SELECT DISTINCT ON (d.model) d.model, l.model AS listed_as
+            FROM (SELECT DISTINCT model FROM resched.devices WHERE instance = target AND kind = 'gpu') d, (SELECT DISTINCT model FROM listed) l
+            WHERE resched_internal.is_same_model(d.model, l.model) ORDER BY d.model, d.model <> l.model, l.model
         ), own AS (
-            SELECT *, CASE WHEN healthy THEN 0 WHEN topology ->> 'lost' = 'healthy' THEN 1 ELSE 2 END AS class,
-                   row_number() OVER (PARTITION BY model, healthy ORDER BY ordinal) AS turn
-            FROM resched.devices WHERE instance = target AND kind = 'gpu'
+            SELECT *, row_number() OVER (PARTITION BY coalesce(listed_as, model) ORDER BY class, ordinal) AS turn
+            FROM (SELECT *, CASE WHEN healthy THEN 0 WHEN topology ->> 'lost' = 'healthy' THEN 1 ELSE 2 END AS class
+                  FROM resched.devices WHERE instance = target AND kind = 'gpu') d LEFT JOIN names USING (model)
         ), alike AS (
-            SELECT l.place, o.ordinal FROM listed l JOIN own o ON (coalesce(l.model, ''), l.turn) = (coalesce(o.model, ''), o.turn) AND o.healthy
+            SELECT l.place, o.ordinal FROM listed l JOIN own o ON (coalesce(l.model, ''), l.turn) = (coalesce(o.listed_as, o.model, ''), o.turn)
         ), spare AS (
             SELECT ordinal, row_number() OVER (ORDER BY class NULLS LAST, ordinal) AS turn
             FROM own FULL JOIN (SELECT generate_series(0, count(*)::integer - 1) FROM listed) n (ordinal) USING (ordinal)
@@ -56,7 +67,10 @@ BEGIN
         SELECT coalesce(jsonb_agg(jsonb_build_object(
                    'id', o.id, 'kind', 'gpu', 'ordinal', ordinal,
                    'model', CASE WHEN o.uuid IS NULL AND (models @> to_jsonb(l.model) AND NOT models @> to_jsonb(o.model)) IS NOT TRUE THEN l.model END,
-                   'memory', CASE WHEN o.uuid IS NULL AND (sizes @> to_jsonb(l.memory) AND NOT sizes @> to_jsonb(o.memory)) IS NOT TRUE THEN l.memory END)), '[]')
+                   'memory', CASE WHEN o.uuid IS NOT NULL THEN NULL
+                                  WHEN o.memory > 0 AND models @> to_jsonb(o.model) AND NOT resched_internal.is_same_model(o.model, l.model)
+                                  THEN coalesce(l.memory, 0)
+                                  WHEN (sizes @> to_jsonb(l.memory) AND NOT sizes @> to_jsonb(o.memory)) IS NOT TRUE THEN l.memory END)), '[]')
         FROM numbered JOIN listed l USING (place) LEFT JOIN own o USING (ordinal));
 END
 $$;
@@ -82,6 +96,10 @@ END
 $$;
 COMMENT ON FUNCTION resched_internal.card_moves IS 'old number to new, for the cards whose number changes; null if none does';
 
+CREATE FUNCTION resched_internal.hides_bookings(instance text) RETURNS boolean
+AS 'MODULE_PATHNAME', 'resched_hides_bookings' LANGUAGE C VOLATILE STRICT PARALLEL UNSAFE;
+COMMENT ON FUNCTION resched_internal.hides_bookings IS 'whether an instance has a booking that the caller cannot see';
+
 CREATE FUNCTION resched_internal.device_pins(target text)
 RETURNS TABLE (booking bigint, kind text, ordinal integer)
 LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
@@ -99,8 +117,11 @@ LANGUAGE plpgsql VOLATILE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     moved CONSTANT jsonb := (SELECT jsonb_object_agg(id, moves -> ordinal::text) FROM resched.devices
                              WHERE instance = target AND kind = 'gpu' AND moves ? ordinal::text);
+    pinned bigint[];
+    updated bigint;
 BEGIN
     LOCK resched.bookings IN SHARE ROW EXCLUSIVE MODE;
+    SELECT array_agg(DISTINCT booking) INTO pinned FROM resched_internal.device_pins(target) WHERE kind = 'gpu' AND moves ? ordinal::text;
     -- By way of numbers that no card has or gets, because the unique key is checked row by row.
     WITH taken AS (
         SELECT ordinal FROM resched.devices WHERE instance = target AND kind = 'gpu'
@@ -119,7 +140,13 @@ BEGIN
                 FROM (SELECT coalesce('gpu/' || (moves ->> part[1]) || part[2], p.dimension), sum(p.amount)
                       FROM resched.amounts(b.pins) p, regexp_match(p.dimension, '^gpu/([0-9]+)(.*)') part
                       GROUP BY 1) renamed (name, amount))
-    WHERE b.id IN (SELECT booking FROM resched_internal.device_pins(target) WHERE kind = 'gpu' AND moves ? ordinal::text);
+    WHERE b.id = ANY (pinned);
+    GET DIAGNOSTICS updated = ROW_COUNT;
+    IF updated < cardinality(pinned) OR resched_internal.hides_bookings(target) THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('the GPUs of instance "%s" have new numbers, and you cannot update all of its bookings', target),
+            HINT = 'Import as a role that can see and update every booking, so that their pins can follow the GPUs.';
+    END IF;
 END
 $$;
 COMMENT ON FUNCTION resched_internal.renumber_cards IS 'renumbers cards, and the pins that name them';
@@ -139,7 +166,8 @@ LANGUAGE plpgsql VOLATILE STRICT SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     DELETE FROM resched.devices d
     WHERE d.id = ANY (ARRAY(SELECT jsonb_array_elements(ids)::bigint))
-      AND (d.kind, d.ordinal) NOT IN (SELECT kind, ordinal FROM resched_internal.device_pins(target));
+      AND (d.kind, d.ordinal) NOT IN (SELECT kind, ordinal FROM resched_internal.device_pins(target))
+      AND NOT (SELECT resched_internal.hides_bookings(target));
 END
 $$;
 COMMENT ON FUNCTION resched_internal.delete_unused_devices IS 'deletes those of the devices that no booking was ever pinned to';
@@ -164,7 +192,7 @@ LANGUAGE plpgsql VOLATILE STRICT SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     WITH merged AS (
         SELECT id, coalesce(l.uuid, d.uuid) AS uuid, coalesce(l.model, d.model) AS model,
-               coalesce(l.memory, d.memory) AS memory, coalesce(l.numa, d.numa) AS numa,
+               nullif(coalesce(l.memory, d.memory), 0) AS memory, coalesce(l.numa, d.numa) AS numa,
                nullif(jsonb_strip_nulls(coalesce(d.topology - 'lost', '{}') || coalesce(l.topology, '{}')), '{}') AS topology,
                d.healthy OR d.topology ->> 'lost' IS NOT DISTINCT FROM 'healthy' AS healthy
         FROM resched_internal.listed_devices(devices) l JOIN resched.devices d USING (id) WHERE d.instance = target

@@ -2,8 +2,8 @@
 -- Applying listings.
 --
 -- An import changes only what its file has changed.  instances.imported remembers the capacity, labels and cards that
--- were last read, and under "capped" the plans that a shrink has cut short.  The guard alone decides whether live
--- bookings are in the way.
+-- were last read, under "capped" the plans that a shrink has cut short, and under "standing" what set_capacity() has
+-- set since.  The guard alone decides whether live bookings are in the way.
 
 -- "step" names a function of this schema that takes the same instance and argument.
 CREATE FUNCTION resched_internal.import_step(instance text, step name, argument jsonb, force boolean) RETURNS void
@@ -13,16 +13,6 @@ COMMENT ON FUNCTION resched_internal.import_step IS 'runs one write of an import
 CREATE FUNCTION resched_internal.bookings_in_excess(instance text) RETURNS bigint[]
 AS 'MODULE_PATHNAME', 'resched_bookings_in_excess' LANGUAGE C VOLATILE STRICT PARALLEL UNSAFE;
 COMMENT ON FUNCTION resched_internal.bookings_in_excess IS 'the bookings that take part in what audit() shows of an instance';
-
--- An instance that no import has read yet is taken to stand at its first figure, unless that is a reserve or closure
--- which gives way to the listed one.
-CREATE FUNCTION resched_internal.presumed_capacity(target text, moment timestamptz, wanted jsonb) RETURNS jsonb
-LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
-    SELECT coalesce(jsonb_object_agg(key, CASE WHEN figures[1] < listed AND listed = ANY (figures) THEN listed ELSE figures[1] END), '{}')
-    FROM (SELECT w.key, w.value::numeric AS listed, array_agg(coalesce((p.amount -> w.key)::numeric, 0) ORDER BY p.starts) AS figures
-          FROM resched_internal.open_periods(target, moment) p, jsonb_each(wanted) w GROUP BY w.key, w.value) f
-$$;
-COMMENT ON FUNCTION resched_internal.presumed_capacity IS 'an instance''s standing figures, in the dimensions of a listing';
 
 CREATE FUNCTION resched_internal.describe_plan(plan jsonb, was jsonb, wanted jsonb, OUT change text, OUT remark text)
 LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
@@ -55,10 +45,8 @@ BEGIN
         SELECT jsonb_agg(jsonb_build_object('starts', CASE WHEN NOT is_new THEN moment END, 'dimension', key, 'amount', value))
         INTO plan FROM jsonb_each(wanted) WHERE value <> '0';
     ELSE
-        was := resched_internal.presumed_capacity(target, moment, wanted) || was;
-        SELECT jsonb_agg(p) FILTER (WHERE p.present IS NOT NULL OR p.amount > 0),
-               coalesce(jsonb_agg(p) FILTER (WHERE p.capped IS NOT NULL), '[]')
-               || jsonb_path_query_array(import_capacity.capped, '$[*] ? (!(@.dimension == $wanted.keyvalue().key))', jsonb_build_object('wanted', wanted))
+        was := was || resched_internal.standing_capacity(target, moment, was, wanted);
+        SELECT jsonb_agg(p) FILTER (WHERE p.present IS NOT NULL OR p.amount > 0), resched_internal.next_capped(import_capacity.capped, wanted, jsonb_agg(p))
         INTO plan, capped FROM resched_internal.plan_capacity(target, moment, was, wanted, import_capacity.capped) p;
     END IF;
     SELECT * INTO change, remark FROM resched_internal.describe_plan(plan, was, wanted);
@@ -89,7 +77,8 @@ BEGIN
     IF node.kind IS NOT NULL THEN
         was := was || totals.was;
         node.capacity := node.capacity || totals.wanted;
-        SELECT jsonb_agg(id) FILTER (WHERE l.kind IS NULL), jsonb_agg(id) FILTER (WHERE l.model <> d.model) INTO unlisted, replaced
+        SELECT jsonb_agg(id) FILTER (WHERE l.kind IS NULL), jsonb_agg(id) FILTER (WHERE NOT resched_internal.is_same_model(l.model, d.model))
+        INTO unlisted, replaced
         FROM resched.devices d LEFT JOIN resched_internal.listed_devices(node.devices) l USING (id)
         WHERE d.instance = node.name AND d.kind = node.kind;
         PERFORM resched_internal.import_step(node.name, 'renumber_cards', resched_internal.card_moves(node.name, node.kind, node.devices), true);
@@ -212,6 +201,8 @@ LANGUAGE sql IMMUTABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_c
     SELECT jsonb_object_agg(key, value)
     FROM (VALUES ('capacity', coalesce(imported -> 'capacity', '{}') || node.capacity),
                  ('labels', coalesce(imported -> 'labels', '{}') || node.labels),
+                 ('standing', CASE WHEN capped IS NULL THEN imported -> 'standing' END),
+                 ('runtime', coalesce(node.runtime, imported -> 'runtime')),
                  ('cards', coalesce(node.cards, imported -> 'cards')),
                  ('capped', nullif(coalesce(capped, imported -> 'capped'), '[]'))) parts (key, value)
     WHERE value <> '{}'
@@ -244,6 +235,11 @@ BEGIN
         tried := resched_internal.try_hardware(node, was.imported, force);
         IF tried.kept IS NOT NULL THEN
             action := 'kept';
+            -- A node that has lost hardware has often been closed for it, and must take no more work meanwhile.
+            IF node.closed <> '' THEN
+                node.labels := '{}';
+                node.remarks := resched_internal.import_standing(node, NULL, nullif(was.imported, '{}')) || node.remarks;
+            END IF;
             note := array_to_string(tried.kept || node.remarks, '; ');
             RETURN;
         END IF;

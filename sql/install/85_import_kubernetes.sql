@@ -59,7 +59,8 @@ DECLARE
     whole numeric := coalesce((offered -> resource)::numeric, 0);
     shared numeric := coalesce((offered -> (resource || '.shared'))::numeric, 0);
 BEGIN
-    IF shared = 0 AND (replicas > 1 OR labels ->> (resource || '.product') COLLATE "C" ~* '-SHARED$') THEN
+    IF shared = 0 AND (replicas > 1 OR labels ->> (resource || '.product') COLLATE "C" ~* '-SHARED$'
+                       OR replicas IS NULL AND labels ->> (resource || '.sharing-strategy') IN ('time-slicing', 'mps')) THEN
         shared := whole;
         whole := 0;
     END IF;
@@ -161,6 +162,10 @@ BEGIN
     END IF;
 
     node.closed := resched_internal.kubernetes_closure(item, tolerate);
+    node.runtime := jsonb_build_object(
+        'resources', (SELECT jsonb_agg(key) FROM jsonb_each_text(allocatable) WHERE value <> '0'),
+        'taints', (SELECT coalesce(jsonb_agg(taint - 'timeAdded'), '[]') FROM jsonb_path_query(item, '$.spec.taints[*] ? (exists (@.key))') taint
+                   WHERE resched_internal.is_tolerated(taint ->> 'key', taint ->> 'value', allocatable, tolerate)));
     SELECT jsonb_object_agg(coalesce(renamed ->> dimension, dimension), amount) INTO node.capacity FROM resched.amounts(allocatable);
     RETURN resched_internal.finish_node(resched_internal.kubernetes_amd(resched_internal.kubernetes_nvidia(node)));
 EXCEPTION WHEN data_exception THEN

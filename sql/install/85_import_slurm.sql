@@ -336,12 +336,12 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         SELECT (host, (node).capacity,
                 CASE WHEN EXISTS (SELECT FROM entries WHERE kind = 'partitionname')
                      THEN jsonb_build_object('slurm/partitions', coalesce(m.partitions, '[]')) ELSE '{}' END || (node).labels,
-                coalesce(d.problem, d.closed, (node).closed), NULL, NULL, (node).cards, (node).lists_slices, (node).remarks,
+                coalesce(d.problem, d.closed, (node).closed), NULL, NULL, (node).cards, (node).lists_slices, NULL, (node).remarks,
                 CASE WHEN node IS NULL THEN coalesce(d.problem, format('line %s: it is down, but no NodeName line describes it', d.line))
                      ELSE (node).problem END)::resched_internal.listing
         FROM listed FULL JOIN down d USING (host) LEFT JOIN memberships m USING (host)
         UNION ALL
-        SELECT (NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, (node).problem)::resched_internal.listing
+        SELECT (NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, (node).problem)::resched_internal.listing
         FROM entries WHERE kind IN ('partitionname', 'nodeset') AND (node).problem IS NOT NULL)
 $$;
 COMMENT ON FUNCTION resched_internal.read_slurm IS 'the nodes in Slurm''s text, with their partitions and DownNodes lines applied';

@@ -34,8 +34,9 @@ BEGIN
     END IF;
     PERFORM resched_internal.refuse_output('line ' || line, format('there are %s columns "%s"', cardinality(array_positions(names, name)), name), hint)
     FROM unnest(needed) name WHERE cardinality(array_positions(names, name)) <> 1;
-    PERFORM resched_internal.refuse_output('line ' || line, format('column "%s" cannot be imported', name), 'Take it out, and set it afterwards with UPDATE.')
-    FROM unnest(names) name WHERE name IN ('exclusive', 'pins', 'models', 'state', 'expires_at');
+    PERFORM resched_internal.refuse_output('line ' || line, format('column "%s" cannot be imported', name),
+                                           'Put it into the five columns, or take it out and apply it afterwards with UPDATE.')
+    FROM unnest(names) name WHERE name ~ E'\\m(exclusive|pins|models|state|status|cancell?ed|expires_at|time|timezone|zone|tz)\\M';
 END
 $$;
 COMMENT ON FUNCTION resched_internal.sheet_header IS 'finds the line that names a sheet''s columns, and what parts them';
@@ -49,7 +50,8 @@ BEGIN
     IF iso IS NOT NULL THEN
         RETURN make_date(iso[1], iso[2], iso[3]);
     END IF;
-    IF local IS NULL AND written ~ '[A-Za-z]{3}' AND written ~ '[0-9]{4}' THEN
+    -- A day and a year beside the month's name.  The cast would drop a third number, such as a time of 0900.
+    IF written ~ '[A-Za-z]{3}' AND written ~ '^[^0-9]*([0-9]{1,2}[^0-9]+[0-9]{4}|[0-9]{4}[^0-9]+[0-9]{1,2})[^0-9]*$' THEN
         RETURN written;
     END IF;
     IF local IS NULL THEN
@@ -84,24 +86,27 @@ COMMENT ON FUNCTION resched_internal.sheet_zone IS 'a zone or an offset, for AT 
 CREATE FUNCTION resched_internal.sheet_time(written text, date_order text) RETURNS timestamptz
 LANGUAGE plpgsql STABLE CALLED ON NULL INPUT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    clock CONSTANT text := substring(written COLLATE "C" FROM '(?i)[ T,]+[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.][0-9]+)?)?(?: ?[AP]M(?![A-Z]))?');
+    clock CONSTANT text := substring(written COLLATE "C" FROM '(?i)(?:[ ,]+(?:at )?|(?<=[0-9])T)[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.][0-9]+)?)?(?: ?[AP]M(?![A-Z]))?');
     starts CONSTANT integer := coalesce(strpos(written, clock), length(written) + 1);
     named CONSTANT text := nullif(btrim(substr(written, starts + length(clock)), ' ()'), '');
-    zone CONSTANT text := coalesce(resched_internal.sheet_zone(named), current_setting('TimeZone'));
-    local CONSTANT timestamp := resched_internal.sheet_date(left(written, starts - 1), date_order) + coalesce(ltrim(clock, ' Tt,')::time, '00:00');
+    zone CONSTANT text := resched_internal.sheet_zone(named);
+    day CONSTANT text := regexp_replace(left(written, starts - 1) COLLATE "C", '^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+', '', 'i');
+    local CONSTANT timestamp := resched_internal.sheet_date(day, date_order) + coalesce(substring(clock FROM '[0-9].*')::time, '00:00');
     moments timestamptz[];
 BEGIN
+    -- Casts, for the session's zone: AT TIME ZONE would take one called CET for the abbreviation, which has no summer time.
     SELECT array_agg(moment) INTO moments
-    FROM unnest('{0, -30min, -1h, -2h}'::interval[]) shift, LATERAL (SELECT timezone(zone, local) + shift) m (moment)
-    WHERE timezone(zone, moment) = local
-      AND (named IS NULL OR resched_internal.sheet_zone(named) IS NOT NULL OR to_char(moment, 'TZ') = upper(named COLLATE "C"));
-    IF moments IS NULL AND named IS NOT NULL AND resched_internal.sheet_zone(named) IS NULL THEN
-        PERFORM resched_internal.refuse_output(NULL, format('the zone "%s" is not what %s is called at that time', left(named, 80), zone),
+    FROM unnest('{0, -30min, -1h, -2h}'::interval[]) shift, LATERAL (SELECT coalesce(timezone(zone, local), local::timestamptz) + shift) m (moment)
+    WHERE coalesce(timezone(zone, moment), moment::timestamp) = local
+      AND (named IS NULL OR zone IS NOT NULL OR to_char(moment, 'TZ') = upper(named COLLATE "C"));
+    IF moments IS NULL AND named IS NOT NULL AND zone IS NULL THEN
+        PERFORM resched_internal.refuse_output(NULL, format('the zone "%s" is not what %s is called at that time', left(named, 80), current_setting('TimeZone')),
                                                'Write an offset such as +02:00, or pass the sheet''s time_zone.');
     END IF;
     IF cardinality(moments) IS DISTINCT FROM 1 THEN
         PERFORM resched_internal.refuse_output(
-            NULL, format('"%s" %s when the clocks change in %s', written, CASE WHEN moments IS NULL THEN 'is skipped' ELSE 'comes twice' END, zone),
+            NULL, format('"%s" %s when the clocks change in %s', written, CASE WHEN moments IS NULL THEN 'is skipped' ELSE 'comes twice' END,
+                         coalesce(zone, current_setting('TimeZone'))),
             'Write an offset such as +02:00 after it.');
     END IF;
     RETURN moments[1];
@@ -119,6 +124,10 @@ DECLARE
 BEGIN
     PERFORM resched_internal.refuse_output(NULL, format('"%s" stands in no column', left(value, 80)), 'Put quotes around a cell that holds the separator.')
     FROM unnest(names, cells) c (name, value) WHERE coalesce(name, '') = '' AND value <> '';
+    PERFORM resched_internal.refuse_output(NULL, format('"%s" stands beside the demand', left(value, 80)), 'Put quotes around a cell that holds the separator.')
+    FROM unnest(cells[array_position(names, 'demand') + 1 : array_position(names, 'demand') + 1]) value WHERE value ~ '^[-./_[:alnum:]]+ ?= ?[0-9][.[:alnum:]]*$';
+    PERFORM resched_internal.refuse_output(NULL, 'a quote opens here, and takes in the booking on a later line', 'Take the quote out, or write it twice in a quoted cell.')
+    FROM unnest(cells) value WHERE value ~ E'(?n)[0-9]{4}.*[,;\t|].*[0-9]{4}' AND value ~ E'(?n)([,;\t|].*){4}';
     PERFORM resched_internal.refuse_output(NULL, format('the %s is blank', name), 'Fill it in, or take the row out.')
     FROM unnest('{instance,starts,ends,owner,demand}'::text[]) name WHERE coalesce(cell ->> name, '') = '';
     starts := resched_internal.sheet_time(cell ->> 'starts', date_order);
@@ -150,12 +159,19 @@ BEGIN
     IF upper(date_order COLLATE "C") NOT IN ('DMY', 'MDY') THEN
         RAISE invalid_parameter_value USING MESSAGE = format('there is no date_order "%s"', date_order), HINT = 'It is DMY or MDY.';
     END IF;
+    time_zone := btrim(time_zone);
+    IF time_zone ~ '[-+] ?[0-9]' AND resched_internal.sheet_zone(time_zone) IS NULL THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('time_zone "%s" cannot be read', time_zone), HINT = 'Give a name such as Asia/Kolkata, or an offset such as +05:30.';
+    END IF;
     PERFORM set_config('TimeZone', coalesce(resched_internal.sheet_zone(time_zone), time_zone, own_zone), true);
     BEGIN
-        FOR line, cells IN SELECT * FROM resched_internal.sheet_rows(cleaned, header.separator) r
-                           WHERE r.line <> header.line AND r.cells[1] !~ '^```' LOOP
-            -- A title has fewer cells than a booking.
-            CONTINUE WHEN line < header.line AND cardinality(array_remove(cells, '')) < 5;
+        FOR line, cells IN
+            SELECT r.line, r.cells FROM (SELECT *, lead(s.line) OVER (ORDER BY s.line) AS next FROM resched_internal.sheet_rows(cleaned, header.separator) s) r
+            WHERE NOT int4range(r.line, r.next) @> header.line AND r.cells[1] !~ '^```'
+        LOOP
+            -- A title has fewer cells than a booking, even one with a blank.
+            CONTINUE WHEN line < header.line AND cardinality(array_remove(cells, '')) < 4;
             id := resched_internal.book_sheet_row(header.names, cells, upper(date_order COLLATE "C"));
             RETURN NEXT;
         END LOOP;

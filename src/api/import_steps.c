@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "lib/qunique.h"
 
 #include "api/wishes.h"
 #include "core/excess.h"
@@ -17,6 +18,7 @@
 
 VERSIONED_FUNCTION(resched_import_step);
 VERSIONED_FUNCTION(resched_bookings_in_excess);
+VERSIONED_FUNCTION(resched_hides_bookings);
 
 /* (instance, step, argument, force).  It is in C so that forcing begins and ends around the one write. */
 Datum
@@ -64,4 +66,35 @@ resched_bookings_in_excess(PG_FUNCTION_ARGS)
 			ids[count++] = holders[i];
 	}
 	PG_RETURN_DATUM(ids_to_array(ids, keep_visible_bookings(builtin, ids, count)));
+}
+
+static int
+compare_ids(const void *a, const void *b)
+{
+	return (*(const int64 *) a > *(const int64 *) b) - (*(const int64 *) a < *(const int64 *) b);
+}
+
+/* (instance) */
+Datum
+resched_hides_bookings(PG_FUNCTION_ARGS)
+{
+	const Builtin *builtin = builtin_rules();
+	Datum instance = instance_to_write_argument(fcinfo);
+	Reading reading = reading_begin_committed();
+	Span always = {INSTANT_MIN, INSTANT_MAX};
+	const Timeline *timeline =
+		&account_read(&builtin->instances, &reading, dimensions_create(&server_env), &instance, always)->timeline;
+	int64 *ids = palloc(timeline->entry_count * sizeof(int64));
+	int count = 0;
+
+	reading_end(&reading);
+	for (const Entry *entry = timeline->entries; entry < timeline->entries + timeline->entry_count; entry++)
+		if (entry->role == ROLE_LOAD && entry->standing != STANDING_REMOVED)
+			ids[count++] = entry->id;
+	if (count > 0)
+	{
+		qsort(ids, count, sizeof(int64), compare_ids);
+		count = (int) qunique(ids, count, sizeof(int64), compare_ids);
+	}
+	PG_RETURN_BOOL(keep_visible_bookings(builtin, ids, count) < count);
 }

@@ -65,5 +65,24 @@ SELECT is(figures('cpu'), '{2, 2, 2, 2, 2}', 'what another import has changed fi
 SELECT book(hours(n, n + 1), 'cpu=2') FROM generate_series(0, 1) n;
 SELECT matches(note, 'room for bookings [0-9]+, [0-9]+', 'a node that is kept names every booking in the way') FROM import_slurm('NodeName=a CPUs=1');
 
+SELECT is(action || schedulable, 'kepttrue', 'it stays open') FROM import_slurm('NodeName=a CPUs=1'), instances;
+SELECT load('CPUs=1 State=DOWN');
+SELECT is(schedulable, false, 'unless the file closes it') FROM instances;
+
+DELETE FROM bookings;
+DELETE FROM instances;
+SELECT add_instance('a', 'cpu=64');
+SELECT set_capacity('a', 'cpu=16', from_now(0, 8)), set_capacity('a', 'cpu=32', hours(0, 1));
+SELECT set_capacity('a', 'cpu=32');
+SELECT is(figures('cpu'), '{16, 32, 32, 32, 32}', 'a reserve that has begun is not the standing figure');
+SELECT set_capacity('a', 'cpu=64');
+SELECT is(figures('cpu'), '{16, 32, 64, 64, 64}', 'a reserve that set_capacity has cut short comes back');
+SELECT set_capacity('a', 'cpu=8'), set_capacity('a', 'cpu=8', from_now(0, NULL)), set_capacity('a', 'cpu=64');
+SELECT is(figures('cpu'), '{64, 64, 64, 64, 64}', 'but not one that a window has replaced');
+SELECT load('CPUs=64'), set_capacity('a', 'cpu=80'), load('CPUs=64');
+SELECT is(figures('cpu'), '{80, 80, 80, 80, 80}', 'a raised figure stays');
+SELECT load('CPUs=16');
+SELECT is(figures('cpu'), '{16, 16, 16, 16, 16}', 'until the node shrinks');
+
 SELECT * FROM finish();
 ROLLBACK;

@@ -356,7 +356,7 @@ def test_only_the_cards_that_an_import_disabled_return(tx):
     assert accepts(tx, "a", hours(0, 1), "gpu=4") and not accepts(tx, "a", hours(0, 1), "gpu=5")
 
 
-@pytest.mark.parametrize(("known", "gibibytes"), [(0, [300, 300, 300]), (2, [300, 300, 300]), (4, [0, 160, 300])])
+@pytest.mark.parametrize(("known", "gibibytes"), [(0, [300, 300, 300]), (2, [0, 160, 160]), (4, [0, 160, 300])])
 def test_gpu_mem_follows_only_cards_that_are_all_known(tx, known, gibibytes):
     def after(count):
         slurm(tx, f"Gres=gpu:{count}")

@@ -100,12 +100,15 @@ def test_names_stay_text_for_slurm(db, cluster):
 
 
 SHARED = {"nvidia.com/gpu.replicas": "4", "nvidia.com/gpu.product": "T4-SHARED"}
+SLICE = "nvidia.com/mig-1g.5gb"
+TAINT = {"key": "sku", "value": "gpu", "effect": "NoSchedule"}
 SINGLE = {"nvidia.com/gpu.product": "A100-MIG-1g.5gb"}
 
 
 def pod(db, offered, labels, demand):
     allocatable = {"cpu": "8", "memory": "16Gi", **offered}
     node = {"metadata": {"name": ODD_NAME, "labels": labels}, "status": {"allocatable": allocatable}}
+    node["spec"] = {"taints": [TAINT, {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}]}
     db.execute((EXAMPLES / "kubernetes_pod.sql").read_text())
     db.execute("SELECT resched.import_kubernetes(%s)", [json.dumps(node)])
     return one(db, "SELECT pod_of_booking(%s)", insert(db, ODD_NAME, hours(0, 1), demand))
@@ -122,6 +125,10 @@ def pod(db, offered, labels, demand):
         ),
         ({"amd.com/gpu": 2}, {"amd.com/gpu.vram": "192G"}, "gpu=1, gpu_mem=1Gi", {"amd.com/gpu": "1"}),
         ({"nvidia.com/gpu": 4}, SHARED, "gpu=0.25", {"nvidia.com/gpu": "1"}),
+        ({"nvidia.com/gpu": 4}, SHARED | {"nvidia.com/gpu.memory": "16384"}, "gpu_mem=1Gi", {"nvidia.com/gpu": "1"}),
+        ({"amd.com/spx_nps1": 2}, {}, "gpu=1", {"amd.com/spx_nps1": "1"}),
+        ({"nvidia.com/gpu": 1, SLICE: 7}, {}, f"{SLICE}=1", {SLICE: "1"}),
+        ({f"{SLICE}.shared": 14}, {f"{SLICE}.replicas": "2"}, f"{SLICE}=1", {f"{SLICE}.shared": "1"}),
         ({"nvidia.com/gpu": 7}, SINGLE, "nvidia.com/mig-1g.5gb=2", {"nvidia.com/gpu": "2"}),
         (
             {"nvidia.com/mig-1g.5gb": 7},
@@ -134,6 +141,7 @@ def pod(db, offered, labels, demand):
 def test_a_pod_asks_for_what_was_booked(tx, offered, labels, demand, limits):
     assert pod(tx, offered, labels, demand) == {
         "nodeSelector": {"kubernetes.io/hostname": ODD_NAME},
+        "tolerations": [TAINT],
         "resources": {"requests": limits, "limits": limits},
     }
 
