@@ -4,7 +4,7 @@ EXTENSION = resched
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" resched.control)
 
 MODULE_big = resched
-SOURCES = $(sort $(wildcard src/*/*.c))
+SOURCES = $(sort $(wildcard src/*/*.c src/*/*/*.c))
 OBJS = $(SOURCES:src/%.c=build/obj/%.o)
 DATA = $(wildcard sql/updates/*.sql)
 DATA_built = build/resched--$(EXTVERSION).sql
@@ -60,4 +60,4 @@ build/:
 .PHONY: FORCE
 
 include $(sort $(wildcard scripts/*.mk))
--include $(wildcard build/obj/*/*.d build/unit/*/*/*.d build/lint/*/*/*.d)
+-include $(shell find $(wildcard build/obj build/unit build/lint build/fuzz/obj) /dev/null -name '*.d')

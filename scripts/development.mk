@@ -4,7 +4,7 @@ export PG_CONFIG
 
 SUBMAKE = $(MAKE) --no-print-directory
 
-# Suites.  Each finds its files by wildcard; ONLY="a b" runs just those topics.
+# Suites.  Each finds its files by wildcard; ONLY="a b" runs just those topics or features.
 
 SUITES = unit regress pgtap isolation pytest
 .PHONY: test $(SUITES)
@@ -20,14 +20,17 @@ test:
 
 # $(call chosen,PATTERN): the files that match PATTERN, in which % stands for the topic.
 chosen = $(if $(ONLY),$(patsubst %,$(1),$(ONLY)),$(sort $(wildcard $(subst %,*,$(1)))))
+# $(call by_feature,DIRECTORY,PATTERN): the same in the folders of DIRECTORY, where a folder's name stands for all its files.
+by_feature = $(sort $(foreach name,$(or $(ONLY),*), \
+	$(or $(wildcard $(1)/$(name)/$(subst %,*,$(2)) $(1)/*/$(subst %,$(name),$(2))),$(error there is no $(name) in $(1)))))
 # $(call suite,FILES,COMMAND): COMMAND, unless there are no FILES for it.
 suite = $(if $(1),$(2),echo "$@: no tests")
 
-# No server include path: the core must build without one.
+# No server include path: the algorithms must build without one.
 UNIT_CFLAGS = -std=gnu11 -g -O1 -Wall -Wextra -Wshadow -Isrc -Itest/unit \
 	-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 UNIT_PROGRAMS = $(patsubst test/unit/%.c,build/unit/%,$(call chosen,test/unit/test_%.c))
-UNIT_SUPPORT = $(wildcard src/core/*.c) $(filter-out test/unit/test_%,$(wildcard test/unit/*.c))
+UNIT_SUPPORT = $(wildcard src/algo/*/*.c) $(filter-out test/unit/test_%,$(wildcard test/unit/*.c))
 
 build/unit/%.o: %.c
 	@mkdir -p $(@D)
@@ -53,12 +56,12 @@ regress:
 isolation:
 	+@$(call suite,$(ISOLATION),$(call installcheck,REGRESS= ISOLATION='$(or $(ONLY),$(ISOLATION))'))
 
-PGTAP_FILES = $(call chosen,test/pgtap/%.sql)
+PGTAP_FILES = $(call by_feature,test/pgtap,%.sql)
 
 pgtap:
 	+@$(call suite,$(PGTAP_FILES),scripts/with-cluster pg_prove --failures $(PGTAP_FILES))
 
-PYTEST_FILES = $(call chosen,test/python/test_%.py)
+PYTEST_FILES = $(call by_feature,test/python,test_%.py)
 
 pytest:
 	+@$(call suite,$(PYTEST_FILES),scripts/with-cluster scripts/python -m pytest $(PYTEST_FILES) $(PYTEST_ARGS))
@@ -106,7 +109,7 @@ mutants:
 LINTERS = lint-format lint-layers lint-warnings lint-tidy lint-shell lint-python
 .PHONY: lint format $(LINTERS)
 
-C_FILES = $(wildcard src/*/*.[ch] test/unit/*.[ch] test/fuzz/*.[ch])
+C_FILES = $(wildcard src/*/*.[ch] src/*/*/*.[ch] test/unit/*.[ch] test/fuzz/*.[ch])
 SHELL_FILES = $(shell grep -rlE '^.!.*(/| )(ba)?sh$$' .ci scripts examples/shards)
 TYPED_PYTHON = $(shell find $(wildcard scripts bench examples) -name '*.py')
 LINT_CPPFLAGS = $(PG_CPPFLAGS) -Itest/unit -isystem $(includedir_server) -isystem $(includedir) -D_GNU_SOURCE
@@ -128,7 +131,7 @@ lint-layers:
 build/lint/%.o: %.c build/settings
 	@mkdir -p $(@D)
 	@$(CC) -O2 -fno-strict-aliasing -Wall -Wextra -Wshadow -Wmissing-prototypes -Werror \
-		$(if $(filter src/core/% test/%,$<),,$(SERVER_WARNINGS)) $(LINT_CPPFLAGS) -MMD -MP -c -o $@ $<
+		$(if $(filter src/algo/% test/%,$<),,$(SERVER_WARNINGS)) $(LINT_CPPFLAGS) -MMD -MP -c -o $@ $<
 
 # The object stands for the headers that the file includes.
 build/lint/%.tidy: %.c build/lint/%.o .clang-tidy

@@ -20,5 +20,3 @@ build/fuzz/obj/%.o: %.c
 
 $(FUZZ_PROGRAMS): build/fuzz/%: build/fuzz/obj/test/fuzz/%.o $(UNIT_SUPPORT:%.c=build/fuzz/obj/%.o)
 	@clang $(FUZZ_CFLAGS) -fsanitize=fuzzer -o $@ $^ -L$(libdir) -lpq -lm
-
--include $(wildcard build/fuzz/obj/*/*/*.d)

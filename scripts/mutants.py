@@ -28,44 +28,44 @@ class Mutant(NamedTuple):
 
 
 def interleavings(*names: str) -> list[str]:
-    return [f"test_interleavings.py::test_{name}" for name in names]
+    return [f"guard/test_interleavings.py::test_{name}" for name in names]
 
 
 def choosers(*names: str) -> list[str]:
-    return [f"test_choosers.py::test_{name}" for name in names]
+    return [f"guard/test_choosers.py::test_{name}" for name in names]
 
 
 def locks(*names: str) -> list[str]:
-    return [f"test_guard_locks.py::test_{name}" for name in names]
+    return [f"guard/test_guard_locks.py::test_{name}" for name in names]
 
 
 def own_races(*names: str) -> list[str]:
-    return [f"test_own_races.py::test_{name}" for name in names]
+    return [f"constraint/test_own_races.py::test_{name}" for name in names]
 
 
 def schema_races(*names: str) -> list[str]:
-    return [f"test_schema_races.py::test_{name}" for name in names]
+    return [f"guard/test_schema_races.py::test_{name}" for name in names]
 
 
 def ways_in(*names: str) -> list[str]:
-    return [f"test_ways_in.py::test_{name}" for name in names]
+    return [f"guard/test_ways_in.py::test_{name}" for name in names]
 
 
 MUTANTS = {
     "look-again-at-one-rule": Mutant(
-        "src/guard/check.c",
+        "src/guard/check/check.c",
         "wait_for_writer(result.finding.writer);",
         "wait_for_writer(result.finding.writer); change->subjects = list_make1((void *) result.subject);",
         interleavings("after_a_wait_for_a_quota_the_instance_is_looked_at_again"),
     ),
     "ignore-deletes-in-flight": Mutant(
-        "src/ledger/reading.c",
+        "src/tables/read/visibility.c",
         "TransactionIdIsValid(version->xmax) && has_not_aborted(version->xmax)",
         "false",
         interleavings("a_lowering_and_a_growing_update_see_each_other[lowering]"),
     ),
     "ignore-inserts-in-flight": Mutant(
-        "src/ledger/reading.c",
+        "src/tables/read/visibility.c",
         "has_not_aborted(version->xmin) &&",
         "false &&",
         interleavings(
@@ -75,225 +75,225 @@ MUTANTS = {
         ),
     ),
     "skip-replaced-versions": Mutant(
-        "src/guard/change.c",
+        "src/guard/change/change.c",
         "change.new_row = inserted ? trigger->tg_trigslot : trigger->tg_newslot;",
         "change.new_row = !inserted ? trigger->tg_newslot"
         " : (trigger->tg_trigtuple->t_data->t_infomask & HEAP_XMAX_INVALID) ? trigger->tg_trigslot : NULL;",
         interleavings("a_deferred_check_is_made_though_its_version_was_replaced"),
     ),
     "clock-of-the-transaction": Mutant(
-        "src/ledger/reading.c",
+        "src/tables/read/visibility.c",
         "GetCurrentTimestamp(), .in_flight = true};",
         "GetCurrentTransactionStartTimestamp(), .in_flight = true};",
         interleavings("a_confirmation_that_publishes_after_the_room_was_resold_is_refused"),
     ),
     "confirming-is-not-growth": Mutant(
-        "src/core/growth.c",
+        "src/algo/timeline/growth.c",
         "expires[STANDING_ADDED] > expires[STANDING_REMOVED]",
         "false",
         interleavings("a_confirmation_in_flight_keeps_the_room_past_the_expiry"),
     ),
     "one-mark-for-both-versions": Mutant(
-        "src/guard/locks.c",
+        "src/guard/change/locks.c",
         "(replaced ? TAG_MARK_REPLACED : TAG_MARK_ADDED)",
         "TAG_MARK_ADDED",
         interleavings("a_row_counts_while_its_marked_update_can_be_rolled_back"),
     ),
     "ignore-rows-deleted-again": Mutant(
-        "src/ledger/reading.c",
+        "src/tables/read/visibility.c",
         "has_not_aborted(version->xmin) &&",
         "has_not_aborted(version->xmin) && !TransactionIdIsValid(version->xmax) &&",
         interleavings("a_row_counts_while_its_marked_update_can_be_rolled_back"),
     ),
     "count-both-versions": Mutant(
-        "src/ledger/account.c",
+        "src/tables/read/key_timeline.c",
         "if (count < 2)",
         "if (true)",
         interleavings("an_updated_row_counts_as_the_larger_of_its_versions"),
     ),
     "count-own-replaced-version": Mutant(
-        "src/ledger/reading.c",
+        "src/tables/read/visibility.c",
         "(version))\n\t\treturn stand(version, STANDING_REMOVED, NO_WRITER)",
         "(version))\n\t\treturn stand(version, STANDING_MAYBE, version->xmax)",
         interleavings("an_update_does_not_wait_for_its_own_replaced_version"),
     ),
     "ignore-raises-in-flight": Mutant(
-        "src/ledger/reading.c",
+        "src/tables/read/visibility.c",
         "!(source->supplies ? probes->is_command_marked(",
         "!(false ? probes->is_command_marked(",
         interleavings("a_booking_waits_for_a_raise_in_flight[COMMIT-done]"),
     ),
     "wait-without-probing": Mutant(
-        "src/guard/check.c",
+        "src/guard/check/check.c",
         "look(change, &probes)",
         "look(change, NULL)",
         interleavings("inserts_that_race_for_the_last_unit_do_not_deadlock", "updates_that_grow_do_not_deadlock"),
     ),
     "no-marks": Mutant(
-        "src/guard/locks.c",
+        "src/guard/change/locks.c",
         "return held_by_another(mark_tag(",
         "return false && held_by_another(mark_tag(",
         interleavings("nor_do_they_after_bookings_elsewhere", "updates_that_move_across_each_other_do_not_deadlock"),
     ),
     "no-claims": Mutant(
-        "src/guard/locks.c",
+        "src/guard/change/locks.c",
         "return !held_by_another(claim_tag(",
         "return false && !held_by_another(claim_tag(",
         interleavings("a_row_stuck_behind_our_request_key_is_not_waited_for"),
     ),
     "no-net-change": Mutant(
-        "src/core/judge.c",
+        "src/algo/timeline/verdict.c",
         "!sweep_tightened(sweep, dimension)",
         "false",
         interleavings("bookings_swap_inside_an_overbooked_window")
         + ways_in("where_capacity_is_exceeded_only_added_load_is_refused"),
     ),
     "detoast-in-flight": Mutant(
-        "src/ledger/scan.c",
+        "src/tables/read/heap_scan.c",
         "return !version->fragile ||",
         "return true ||",
         interleavings("a_value_in_flight_that_is_out_of_line_is_waited_for"),
     ),
     "lock-each-instance": Mutant(
-        "src/guard/check.c",
+        "src/guard/check/check.c",
         "first_check = claim_take()",
         "gates_enter(change->gates, change->gate_count); first_check = claim_take()",
         locks("one_transaction_books_on_fifty_thousand_instances"),
     ),
     "one-claim-for-all": Mutant(
-        "src/guard/locks.c",
+        "src/guard/change/locks.c",
         "make_tag(MyDatabaseId, 0, top, TAG_CLAIM)",
         "make_tag(MyDatabaseId, 0, 0, TAG_CLAIM)",
         interleavings("two_that_fit_an_empty_instance_both_commit_without_waiting"),
     ),
     "insert-takes-no-turn": Mutant(
-        "src/guard/choose.c",
+        "src/guard/booking/assign_devices.c",
         "reading_end(&choice->reading);\n\t\tturn_take(gate_for(choice->rule->loads, &booking->instance));",
         "reading_end(&choice->reading);",
         choosers("eight_at_once_get_eight_cards[insert]"),
     ),
     "pins-take-no-turn": Mutant(
-        "src/guard/choose.c",
+        "src/guard/booking/assign_devices.c",
         "/* A chooser may have picked these cards, and not yet published. */",
         "if (false)",
         choosers("pins_that_are_given_do_not_spoil_a_choice"),
     ),
     "book-takes-no-turn": Mutant(
-        "src/api/fulfil.c",
+        "src/api/booking/book_loop.c",
         "#define MAX_LOST_RACES",
         "#define turn_take (void)\n#define fleet_turn_take (void)\n#define MAX_LOST_RACES",
         choosers("eight_at_once_get_eight_cores"),
     ),
     "choose-only-once": Mutant(
-        "src/guard/choose.c",
+        "src/guard/booking/assign_devices.c",
         "while ((is_insert &&",
         "if ((is_insert &&",
         choosers("after_a_wait_the_card_is_chosen_again[insert]"),
     ),
     "book-gives-up": Mutant(
-        "src/api/fulfil.c",
+        "src/api/booking/book_loop.c",
         "++state->lost_races <= MAX_LOST_RACES",
         "false",
         choosers("book_chooses_again_when_it_loses_the_room_that_it_chose"),
     ),
     "turn-outlives-statement": Mutant(
-        "src/guard/triggers.c",
+        "src/guard/triggers/builtin_triggers.c",
         "turn_end();",
         "",
         locks("nothing_outlives_a_transaction[deferred]", "nothing_outlives_a_transaction[nothing written]"),
     ),
     "turn-outlives-error": Mutant(
-        "src/guard/transaction.c",
+        "src/guard/change/xact_state.c",
         "altered_tables = NIL;\n\tbatch_forget();\n\tturn_end();",
         "altered_tables = NIL; batch_forget();",
         locks("nothing_outlives_a_transaction[error before the check]"),
     ),
     "turn-outlives-savepoint": Mutant(
-        "src/guard/transaction.c",
+        "src/guard/change/xact_state.c",
         "(forcings);\n\tbatch_forget();\n\tturn_end();",
         "(forcings); batch_forget();",
         locks("nothing_outlives_a_transaction[error in a savepoint]"),
     ),
     "partitions-stay-as-fetched": Mutant(
-        "src/guard/change.c",
+        "src/guard/change/change.c",
         "rule_current(subject->rule)",
         "subject->rule",
         schema_races("a_waiting_writer_searches_a_partition_that_is_attached_meanwhile"),
     ),
     "new-partition-filled-unseen": Mutant(
-        "src/guard/table_triggers.c",
+        "src/guard/triggers/user_triggers.c",
         "checks_lock_out(rule);",
         "checks_lock(rule);",
         schema_races("a_writer_waits_for_a_transaction_that_attaches_a_partition_and_fills_it"),
     ),
     "attach-waits-for-nobody": Mutant(
-        "src/guard/validate.c",
+        "src/guard/check/validate.c",
         "checks_lock_out(rule);",
         "",
         schema_races("a_partition_with_rows_waits_for_those_who_were_checked_without_it"),
     ),
     "predicate-runs-on-any-row": Mutant(
-        "src/ledger/scan.c",
+        "src/tables/read/heap_scan.c",
         "version->fragile && !scan->leaf->predicate->is_leakproof",
         "false",
         schema_races("a_predicate_is_not_run_on_a_row_in_flight_if_it_could_fail"),
     ),
     "cards-in-flight-are-used": Mutant(
-        "src/ledger/devices.c",
+        "src/tables/builtin/devices.c",
         "account->opaque_writer = version->writer;",
         "(void) account;",
         schema_races("no_booking_is_charged_by_a_card_that_is_not_committed"),
     ),
     "unpinned-refused-at-once": Mutant(
-        "src/ledger/account.c",
+        "src/tables/read/key_timeline.c",
         "account->opaque_writer = account_any_writer(account);",
         "(void) account;",
         schema_races("first_cards_and_a_booking_that_would_not_fit_on_them_wait_for_each_other"),
     ),
     "merge-only-two-versions": Mutant(
-        "src/ledger/account.c",
+        "src/tables/read/key_timeline.c",
         "entries, length);",
         "entries, 2);",
         interleavings("a_row_updated_twice_counts_as_its_largest_version"),
     ),
     "no-mark-of-the-command": Mutant(
-        "src/guard/locks.c",
+        "src/guard/change/locks.c",
         "return held_by_another(on_key",
         "return false && held_by_another(on_key",
         interleavings("a_waiting_lowering_is_not_waited_for"),
     ),
     "judge-only-what-was-lowered": Mutant(
-        "src/guard/check.c",
+        "src/guard/check/check.c",
         "change_widen(change);",
         "",
         interleavings("a_waiting_lowering_judges_what_its_trigger_lowered_too"),
     ),
     "retry-chooses-at-once": Mutant(
-        "src/guard/choose.c",
+        "src/guard/booking/assign_devices.c",
         "is_insert && booking->member <= 1",
         "false",
         interleavings("a_retry_chooses_its_card_after_its_twin_has_ended"),
     ),
     "capacity-pays-for-load": Mutant(
-        "src/core/sweep.h",
+        "src/algo/timeline/sweep.h",
         "if (level_gains_load(level) ||",
         "if ((level_gains_load(level) && sweep->timeline->bounding != BOUNDED_BY_SUPPLY) ||",
         ways_in("capacity_that_makes_good_an_excess_pays_for_no_new_load"),
     ),
     "swap-takes-other-cards": Mutant(
-        "src/guard/choose_cards.c",
+        "src/guard/booking/assign_gpus.c",
         "request.must_keep = true;",
         "request.must_keep = choice->stays;",
         ways_in("bookings_on_the_same_card_of_two_instances_can_swap"),
     ),
     "rename-chooses-again": Mutant(
-        "src/guard/choose.c",
+        "src/guard/booking/assign_devices.c",
         "return key_was_renamed(",
         "return false && key_was_renamed(",
         ways_in("a_chain_of_renames_moves_no_booking_to_another_card"),
     ),
     "constraints-checked-apart": Mutant(
-        "src/guard/table_triggers.c",
+        "src/guard/triggers/user_triggers.c",
         "rule->definition->deferrable ? rule->id : rule->loads->relid",
         "rule->id",
         own_races("after_a_wait_under_one_constraint_the_other_is_looked_at_again[plain]"),

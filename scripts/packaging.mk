@@ -4,7 +4,7 @@
 
 release:
 	@scripts/install-packages test
-	+@PYTHONPATH=test/python scripts/with-cluster scripts/python -m releases
+	+@PYTHONPATH=test/python/support scripts/with-cluster scripts/python -m releases
 
 DIST = resched-$(EXTVERSION)
 NOT_SOURCE = .git build resched.so node_modules __pycache__

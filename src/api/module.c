@@ -8,9 +8,9 @@
 #include "utils/builtins.h"
 #include "utils/guc.h"
 
-#include "guard/transaction.h"
-#include "ledger/card_settings.h"
-#include "ledger/strategies.h"
+#include "guard/change/xact_state.h"
+#include "placement/gpu_guc.h"
+#include "placement/instance_strategy.h"
 
 PG_MODULE_MAGIC;
 

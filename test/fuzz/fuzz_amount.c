@@ -4,7 +4,7 @@
  */
 #include "fuzz.h"
 
-#include "core/amount.h"
+#include "algo/value/amount.h"
 
 static bool
 reads_back(Amount amount, int (*format)(Amount, char *))

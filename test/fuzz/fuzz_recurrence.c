@@ -4,7 +4,7 @@
  */
 #include "fuzz.h"
 
-#include "core/recurrence.h"
+#include "algo/parse/rrule.h"
 
 #define DAYS_FOLLOWED 70
 

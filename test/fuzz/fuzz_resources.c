@@ -4,8 +4,8 @@
  */
 #include "fuzz.h"
 
-#include "core/pins.h"
-#include "core/resources_text.h"
+#include "algo/value/pins.h"
+#include "algo/value/resources_text.h"
 
 static void
 check_pins(Resources resources)

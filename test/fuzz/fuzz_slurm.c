@@ -4,7 +4,7 @@
  */
 #include "fuzz.h"
 
-#include "core/slurm_text.h"
+#include "algo/parse/slurm.h"
 
 static void
 check_host(const char *name)

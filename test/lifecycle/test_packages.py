@@ -17,7 +17,7 @@ print(len(statements), check_page(statements, "postgres"))
 
 def check_installed_from(source, elsewhere):
     readme = ROOT / "README.md"
-    python = ["env", f"PYTHONPATH={ROOT / 'test/python'}", sys.executable, "-B", "-c", FIRST_SCREEN, readme]
+    python = ["env", f"PYTHONPATH={ROOT / 'test/python/support'}", sys.executable, "-B", "-c", FIRST_SCREEN, readme]
     count, reports = run(ROOT / "scripts/with-cluster", "--from", source, *python, cwd=elsewhere).split(" ", 1)
     assert int(count) >= 5
     assert reports == "[]\n"

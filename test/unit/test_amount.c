@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "check.h"
-#include "core/amount.h"
+#include "algo/value/amount.h"
 
 static AmountStatus
 parse(const char *text, Amount *amount)

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "check.h"
-#include "core/cpu_plans.h"
+#include "algo/cpu/plans.h"
 
 #define CORES 14
 #define NODES 3

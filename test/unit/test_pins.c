@@ -5,7 +5,7 @@
 #include <limits.h>
 
 #include "check.h"
-#include "core/pins.h"
+#include "algo/value/pins.h"
 
 static void
 names_read_back(void)

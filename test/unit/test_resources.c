@@ -3,7 +3,7 @@
  *	  The stored and text forms of resources, and arithmetic on them.
  */
 #include "check.h"
-#include "core/resources_text.h"
+#include "algo/value/resources_text.h"
 
 #define LENGTH(array) ((int) (sizeof(array) / sizeof((array)[0])))
 

@@ -4,9 +4,9 @@
  */
 #include "check.h"
 
-#include "core/budget.h"
-#include "core/judge.h"
-#include "core/room.h"
+#include "algo/timeline/budget.h"
+#include "algo/timeline/headroom.h"
+#include "algo/timeline/verdict.h"
 
 #define HORIZON 30
 #define ROUNDS 3000

@@ -1,0 +1,174 @@
+/*
+ * plans_groups.c
+ *	  Deals full cores into groups, each of which serves one plan.
+ */
+#include <stdlib.h>
+
+#include "algo/cpu/plans_groups.h"
+
+typedef struct Contender
+{
+	FullCore full; /* with the shares that it has left */
+	int position;  /* in the list */
+} Contender;
+
+/* A binary heap with the next core to be dealt on top. */
+typedef struct Heap
+{
+	Contender *items;
+	int count;
+} Heap;
+
+typedef struct Group
+{
+	int64_t position_sum;
+	int formed; /* how many were formed before it */
+} Group;
+
+/* A core joins a group at most once, and nothing else stands in the way. */
+bool
+groups_possible(FullList list, int64_t groups)
+{
+	int64_t usable = 0;
+
+	for (int i = 0; i < list.count; i++)
+		usable += list.cores[i].shares < groups ? list.cores[i].shares : groups;
+	return usable / list.width >= groups;
+}
+
+int
+groups_most(FullList list)
+{
+	int low = 0;
+	int high = 0;
+
+	for (int i = 0; i < list.count; i++)
+		high += list.cores[i].shares;
+	high /= list.width;
+	if (groups_possible(list, high))
+		return high;
+	while (high - low > 1)
+	{
+		int middle = low + (high - low) / 2;
+
+		if (groups_possible(list, middle))
+			low = middle;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static inline bool
+dealt_before(Contender a, Contender b)
+{
+	return a.full.shares != b.full.shares ? a.full.shares > b.full.shares : a.full.core > b.full.core;
+}
+
+static void
+heap_push(Heap *heap, Contender contender)
+{
+	int hole = heap->count++;
+
+	for (; hole > 0 && dealt_before(contender, heap->items[(hole - 1) / 2]); hole = (hole - 1) / 2)
+		heap->items[hole] = heap->items[(hole - 1) / 2];
+	heap->items[hole] = contender;
+}
+
+static Contender
+heap_pop(Heap *heap)
+{
+	Contender top = heap->items[0];
+	Contender last = heap->items[--heap->count];
+	int hole = 0;
+
+	for (int child = 1; child < heap->count; child = 2 * hole + 1)
+	{
+		if (child + 1 < heap->count && dealt_before(heap->items[child + 1], heap->items[child]))
+			child++;
+		if (!dealt_before(heap->items[child], last))
+			break;
+		heap->items[hole] = heap->items[child];
+		hole = child;
+	}
+	heap->items[hole] = last;
+	return top;
+}
+
+/* Returns the sum of the members' positions.  All leave the heap before any returns, so they differ. */
+static int64_t
+deal_group(Heap *heap, int width, Contender *hand, int *members)
+{
+	int64_t position_sum = 0;
+
+	for (int i = 0; i < width; i++)
+		hand[i] = heap_pop(heap);
+	for (int i = 0; i < width; i++)
+	{
+		members[i] = hand[i].full.core;
+		position_sum += hand[i].position;
+		if (--hand[i].full.shares > 0)
+			heap_push(heap, hand[i]);
+	}
+	return position_sum;
+}
+
+static int
+compare_groups(const void *left, const void *right)
+{
+	const Group *a = left;
+	const Group *b = right;
+
+	if (a->position_sum != b->position_sum)
+		return a->position_sum < b->position_sum ? -1 : 1;
+	return a->formed - b->formed;
+}
+
+int *
+groups_by_shares(const Env *env, FullList list)
+{
+	int count = groups_most(list);
+	size_t group_size = list.width * sizeof(int);
+	Heap heap = {env_alloc(env, list.count, sizeof(Contender)), 0};
+	Contender *hand = env_alloc(env, list.width, sizeof(Contender));
+	Group *groups = env_alloc(env, count, sizeof(Group));
+	int *formed = env_alloc(env, count, group_size);
+	int *ordered = env_alloc(env, count, group_size);
+
+	for (int i = 0; i < list.count; i++)
+		heap_push(&heap, (Contender){list.cores[i], i});
+	for (int i = 0; i < count; i++)
+	{
+		env->check_cancel();
+		groups[i] = (Group){deal_group(&heap, list.width, hand, &formed[i * list.width]), i};
+	}
+	qsort(groups, count, sizeof(Group), compare_groups);
+	for (int i = 0; i < count; i++)
+		memcpy(&ordered[i * list.width], &formed[groups[i].formed * list.width], group_size);
+	return ordered;
+}
+
+int
+groups_in_rounds(FullList list, FullCore *scratch, int *members)
+{
+	int left = list.count;
+	int dealt = 0;
+
+	memcpy(scratch, list.cores, list.count * sizeof(FullCore));
+	while (left >= list.width)
+	{
+		int used = left - left % list.width;
+		int kept = 0;
+
+		for (int i = 0; i < left; i++)
+		{
+			if (i < used && members != NULL)
+				members[dealt + i] = scratch[i].core;
+			if (i >= used || --scratch[i].shares > 0)
+				scratch[kept++] = scratch[i];
+		}
+		dealt += used;
+		left = kept;
+	}
+	return dealt / list.width;
+}

@@ -1,0 +1,53 @@
+/*
+ * earliest.h
+ *	  Finding the first window that fits, in a timeline that is read piecemeal.
+ */
+#ifndef RESCHED_ALGO_FLEET_EARLIEST_H
+#define RESCHED_ALGO_FLEET_EARLIEST_H
+
+#include "algo/fleet/demand.h"
+
+typedef struct Duration
+{
+	int64_t microseconds; /* INT64_MAX for ever */
+	int days;
+	int months;
+
+	/* Needed if there are days or months, whose length only the caller knows. */
+	Instant (*add_calendar)(const struct Duration *duration, Instant start);
+} Duration;
+
+typedef struct Search
+{
+	const Ask *ask;
+	Duration duration;
+	Outlook outlook;
+	Cards *cards; /* NULL if none are to be chosen */
+
+	/* Since when there has been room without a break; INSTANT_MAX while there is none. */
+	Instant since;
+	Instant *card_since;
+	SortItem *card_order;
+
+	Span candidate; /* the last window tried, which spares calendar arithmetic */
+	Span shortcut;	/* the first that starts later and ends sooner than that, and fits; empty if there is none */
+} Search;
+
+extern Instant duration_end(const Duration *duration, Instant start);
+
+/*
+ * The next start from which the window ends sooner, or INSTANT_MAX.  A month
+ * from noon on 30 January ends after one from midnight on the 31st, and days
+ * can do the same when the clocks change.
+ */
+extern Instant duration_next_shortcut(const Duration *duration, Instant start);
+
+extern Search search_begin(const Env *env, const Ask *ask, Cards *cards, Duration duration, Outlook outlook);
+
+/* Each stretch starts where the last ended, and the timeline must be complete for it. */
+extern bool search_continue(Search *search, const Timeline *timeline, Span stretch, Span *found);
+
+/* After the last stretch. */
+extern bool search_finish(const Search *search, Span *found);
+
+#endif

@@ -1,0 +1,62 @@
+/*
+ * instance_score.h
+ *	  The strategies by which an instance is chosen among those that fit.
+ */
+#ifndef RESCHED_ALGO_FLEET_INSTANCE_SCORE_H
+#define RESCHED_ALGO_FLEET_INSTANCE_SCORE_H
+
+#include "algo/fleet/demand.h"
+
+/* An instance on which a booking fits. */
+typedef struct Prospect
+{
+	const Room *room;	/* before the booking */
+	const Cards *cards; /* measured in that room */
+	const CardPick *picks;
+	int pick_count;
+	int bookings; /* that it has during the window */
+	int copies;	  /* that would fit, if the strategy asks */
+} Prospect;
+
+typedef struct TightFit
+{
+	double gap_weight;
+	double least_useful_share;
+	double cores_per_gpu;
+	double bytes_per_gpu;
+} TightFit;
+
+/* What is the same for every prospect. */
+typedef struct Contest
+{
+	const Ask *ask;
+	bool pin_cpus;
+	const Amount *largest; /* capacity in the fleet, by dimension */
+	TightFit tight_fit;
+} Contest;
+
+/* The lower wins: by the first figure, and then by the second. */
+typedef struct Score
+{
+	double first;
+	double second;
+} Score;
+
+typedef struct InstanceStrategy
+{
+	const char *name;
+	Score (*score)(const Contest *contest, const Prospect *prospect); /* NULL if the first that fits wins */
+	bool counts_copies;
+	bool weighs_cards; /* even for a booking that asks for none */
+} InstanceStrategy;
+
+/* The first is the default.  Ends with an entry that has no name. */
+extern const InstanceStrategy instance_strategies[];
+
+static inline bool
+score_is_better(Score a, Score b)
+{
+	return a.first < b.first || (a.first == b.first && a.second < b.second);
+}
+
+#endif

@@ -1,0 +1,159 @@
+/*
+ * repin.c
+ *	  Working on the pins that a booking has or brings.
+ */
+#include "algo/gpu/repin.h"
+
+static bool
+is_of_card(const Quantity *quantity, Pin *pin)
+{
+	return pin_parse(quantity->name, quantity->length, pin) && (pin->kind == PIN_CARD || pin->kind == PIN_CARD_MEMORY);
+}
+
+Resources
+pins_select(const Env *env, Resources pins, bool of_cards)
+{
+	ResourcesBuilder selected = {.env = env};
+	ResourcesReader reader = resources_reader(pins);
+	Quantity quantity;
+	Pin pin;
+
+	while (resources_next(&reader, &quantity))
+		if (is_of_card(&quantity, &pin) == of_cards)
+			resources_add(&selected, quantity.name, quantity.length, quantity.amount);
+	return selected.count == 0 ? NO_RESOURCES : resources_finish(&selected);
+}
+
+/* A card's two pins are neighbours in byte order. */
+int
+pins_card_count(Resources pins)
+{
+	ResourcesReader reader = resources_reader(pins);
+	Quantity quantity;
+	Pin pin;
+	int last = -1;
+	int count = 0;
+
+	while (resources_next(&reader, &quantity))
+	{
+		if (quantity.amount > 0 && is_of_card(&quantity, &pin) && pin.ordinal != last)
+		{
+			last = pin.ordinal;
+			count++;
+		}
+	}
+	return count;
+}
+
+int
+pins_common_cores(Resources one, Resources other)
+{
+	ResourcesReader reader = resources_reader(one);
+	Quantity quantity;
+	Pin pin;
+	int count = 0;
+
+	while (resources_next(&reader, &quantity))
+		count += quantity.amount > 0 && pin_parse(quantity.name, quantity.length, &pin) && pin.kind == PIN_CORE &&
+				 pins_amount(other, pin) > 0;
+	return count;
+}
+
+static int
+count_memory_pins(Resources pins)
+{
+	ResourcesReader reader = resources_reader(pins);
+	Quantity quantity;
+	Pin pin;
+	int count = 0;
+
+	while (resources_next(&reader, &quantity))
+		count += quantity.amount > 0 && is_of_card(&quantity, &pin) && pin.kind == PIN_CARD_MEMORY;
+	return count;
+}
+
+static Amount
+part_of(Amount amount, int count)
+{
+	return count == 0 ? 0 : (amount_max(amount, 0) + count - 1) / count;
+}
+
+/*
+ * A card with no pin of memory answers for an even part, even if its memory is
+ * unknown and it gets none.  The other cards make up whatever is then missing.
+ */
+Resources
+pins_with_memory(const Env *env, Resources pins, const Cards *cards, Amount gpu_mem)
+{
+	int count = pins_card_count(pins);
+	int pinned = count_memory_pins(pins);
+	Amount even = part_of(gpu_mem, count);
+	Amount missing = part_of(gpu_mem - even * (count - pinned) - pins_total(pins, PIN_CARD_MEMORY), pinned);
+	ResourcesBuilder more = {.env = env};
+
+	for (int i = 0; i < cards->count; i++)
+	{
+		const Card *card = &cards->items[i];
+		Pin memory_pin = {PIN_CARD_MEMORY, card->ordinal};
+		Amount memory = pins_amount(pins, memory_pin);
+		CardRequest request = {.share = pins_amount(pins, (Pin){PIN_CARD, card->ordinal})};
+
+		if (gpu_mem > 0)
+			request.memory = memory > 0 ? memory + missing : even;
+		if ((request.share > 0 || memory > 0) && card_charge(card, &request).memory > memory)
+			pins_add(&more, memory_pin, card_charge(card, &request).memory - memory);
+	}
+	return more.count == 0 ? pins : resources_sum(env, pins, resources_finish(&more));
+}
+
+Resources
+pins_resize_cores(const Env *env, Resources pins, Amount cpu, Amount ram)
+{
+	SortItem *cores = env_alloc(env, resources_count(pins), sizeof(SortItem));
+	ResourcesBuilder resized = {.env = env};
+	ResourcesReader reader = resources_reader(pins);
+	Quantity quantity;
+	Pin pin;
+	int count = 0;
+
+	while (resources_next(&reader, &quantity))
+	{
+		if (quantity.amount == 0 || !pin_parse(quantity.name, quantity.length, &pin))
+			continue;
+		if (pin.kind == PIN_CORE)
+			cores[count++] = (SortItem){-(int64_t) amount_min(quantity.amount, INT64_MAX), pin.ordinal};
+		else if (pin.kind == PIN_NUMA_MEMORY && ram > 0)
+		{
+			pins_add(&resized, pin, amount_min(quantity.amount, ram));
+			ram -= amount_min(quantity.amount, ram);
+		}
+	}
+	if (resized.count > 0)
+		resized.items[0].amount += ram;
+
+	sort_items(env, cores, count);
+	for (int i = 0; i < count && cpu > 0; i++)
+	{
+		pins_add(&resized, (Pin){PIN_CORE, (int) cores[i].value}, amount_min(-cores[i].key, cpu));
+		cpu -= amount_min(-cores[i].key, cpu);
+	}
+	if (count > 0 && cpu > 0)
+		pins_add(&resized, (Pin){PIN_CORE, (int) cores[0].value}, cpu);
+	return resources_finish(&resized);
+}
+
+int
+pins_shortfall(Resources pins, Dimensions *dimensions, const Room *room)
+{
+	ResourcesReader reader = resources_reader(pins);
+	Quantity pin;
+
+	while (resources_next(&reader, &pin))
+	{
+		int dimension = dimensions_intern(dimensions, CLASS_PIN, pin.name, pin.length);
+
+		if (pin.amount > 0 && pin.amount > room_free(room, dimension))
+			return dimension;
+	}
+	return NO_DIMENSION;
+}

@@ -1,0 +1,16 @@
+/*
+ * strategies.h
+ *	  The filters, sorts and binds that are built in.
+ */
+#ifndef RESCHED_ALGO_GPU_STRATEGIES_H
+#define RESCHED_ALGO_GPU_STRATEGIES_H
+
+#include "algo/gpu/pipeline.h"
+
+/* A stage's strategies, ending with one that has no name. */
+extern const CardStrategy *card_strategies(CardStage stage);
+
+/* NULL if there is none. */
+extern const CardStrategy *card_strategy_named(CardStage stage, const char *name);
+
+#endif

@@ -1,0 +1,140 @@
+/*
+ * dimensions.h
+ *	  Numbers for the names of dimensions, so that a sweep compares no names.
+ */
+#ifndef RESCHED_ALGO_TIMELINE_DIMENSIONS_H
+#define RESCHED_ALGO_TIMELINE_DIMENSIONS_H
+
+#include "algo/value/pins.h"
+
+/* Each class has its own names: "gpu/0" in a demand is not the pin of that name. */
+typedef enum DimensionClass
+{
+	CLASS_INTERNAL,
+	CLASS_AMOUNT,
+	CLASS_PIN,
+	CLASS_COUNT
+} DimensionClass;
+
+/* The dimensions that every dictionary starts with. */
+enum
+{
+	/*
+	 * An instance has OCCUPANCY_WHOLE of this.  An exclusive booking holds all
+	 * of it, and any other that holds something holds OCCUPANCY_PART.
+	 */
+	DIMENSION_OCCUPANCY,
+
+	/* Memory that a booking's cards give it beyond its gpu_mem.  Shown, but not judged. */
+	DIMENSION_UNASKED_GPU_MEM,
+
+	DIMENSION_CPU,
+	DIMENSION_GPU,
+	DIMENSION_GPU_MEM,
+	DIMENSION_RAM,
+	DIMENSION_UNITS
+};
+
+/* The dimensions below this include all that devices are parts of: cpu, gpu, gpu_mem and ram. */
+#define DEVICE_TOTALS DIMENSION_UNITS
+
+#define OCCUPANCY_PART ((Amount) 1)
+#define OCCUPANCY_WHOLE ((Amount) 1 << 48)
+
+#define NO_DIMENSION (-1)
+
+typedef struct Dimension
+{
+	DimensionClass class;
+	int length;
+	size_t offset; /* of the name */
+	int follower;  /* what came next when this was last read; rows tend to look alike */
+} Dimension;
+
+typedef struct Dimensions
+{
+	const Env *env;
+	Dimension *items;
+	int count;
+	int room;
+	int leaders[CLASS_COUNT]; /* what came first in the last value read */
+	char *names;
+	size_t names_size;
+	size_t names_room;
+	int *slots; /* a hash table of twice "room" slots */
+} Dimensions;
+
+/* All of its memory is taken here and only resized later, so it may outlive what uses it. */
+extern Dimensions *dimensions_create(const Env *env);
+
+extern int dimensions_intern(Dimensions *dimensions, DimensionClass class, const char *name, int length);
+extern int dimensions_intern_pin(Dimensions *dimensions, Pin pin);
+
+/* An amount as people read it: in units if the dimension counts bytes. */
+extern char *dimension_figure(const Dimensions *dimensions, int dimension, Amount amount);
+
+/* Terminated, and valid until another dimension is added. */
+static inline const char *
+dimension_name(const Dimensions *dimensions, int dimension)
+{
+	return dimensions->names + dimensions->items[dimension].offset;
+}
+
+static inline DimensionClass
+dimension_class(const Dimensions *dimensions, int dimension)
+{
+	return dimensions->items[dimension].class;
+}
+
+/* The others record what is only shown as used. */
+static inline bool
+dimension_is_judged(const Dimensions *dimensions, int dimension)
+{
+	return dimension == DIMENSION_OCCUPANCY || dimension_class(dimensions, dimension) != CLASS_INTERNAL;
+}
+
+static inline bool
+dimension_is_of_card(const Dimensions *dimensions, int dimension)
+{
+	return dimension_class(dimensions, dimension) == CLASS_PIN && dimension_name(dimensions, dimension)[0] == 'g';
+}
+
+static inline bool
+dimension_counts_bytes(const Dimensions *dimensions, int dimension)
+{
+	return name_counts_bytes(dimension_name(dimensions, dimension), dimensions->items[dimension].length);
+}
+
+static inline bool
+dimension_is_named(const Dimensions *dimensions, int dimension, const Quantity *quantity)
+{
+	const char *name = dimension_name(dimensions, dimension);
+
+	if (dimensions->items[dimension].length != quantity->length)
+		return false;
+
+	/* Too short to be worth a call of memcmp. */
+	for (int i = 0; i < quantity->length; i++)
+		if (name[i] != quantity->name[i])
+			return false;
+	return true;
+}
+
+/* Interns the quantity's name, given the dimension before it in its value, if any. */
+static inline int
+dimensions_follow(Dimensions *dimensions, DimensionClass class, int previous, const Quantity *quantity)
+{
+	int dimension = previous == NO_DIMENSION ? dimensions->leaders[class] : dimensions->items[previous].follower;
+
+	if (dimension != NO_DIMENSION && dimension_is_named(dimensions, dimension, quantity))
+		return dimension;
+
+	dimension = dimensions_intern(dimensions, class, quantity->name, quantity->length);
+	if (previous == NO_DIMENSION)
+		dimensions->leaders[class] = dimension;
+	else
+		dimensions->items[previous].follower = dimension;
+	return dimension;
+}
+
+#endif

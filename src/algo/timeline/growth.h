@@ -1,0 +1,53 @@
+/*
+ * growth.h
+ *	  Where the change of one row makes a timeline tighter.
+ *
+ * Only those instants and dimensions are judged on its account.
+ */
+#ifndef RESCHED_ALGO_TIMELINE_GROWTH_H
+#define RESCHED_ALGO_TIMELINE_GROWTH_H
+
+#include "algo/timeline/timeline.h"
+
+#define EVERY_DIMENSION (-2)
+
+typedef struct GrowthPart
+{
+	Span span;
+	int dimension; /* or EVERY_DIMENSION */
+} GrowthPart;
+
+typedef struct Growth
+{
+	Span hull; /* empty if there are no parts */
+	GrowthPart *parts;
+	int count;
+	int room;
+} Growth;
+
+/*
+ * The timeline holds only the row's versions: the new as STANDING_ADDED, the
+ * old as STANDING_REMOVED.  Growth before "from" is left out.
+ */
+extern Growth growth_of(const Timeline *versions, Instant from);
+
+extern Growth growth_everywhere(const Env *env, Span span);
+
+extern Growth growth_within(const Env *env, const Growth *growth, Span span);
+
+/* An empty span adds nothing. */
+extern void growth_add(const Env *env, Growth *growth, Span span, int dimension);
+
+/* Is more load STANDING_ADDED than STANDING_REMOVED, at some instant and in some dimension? */
+extern bool timeline_gains_load(const Timeline *timeline, Span span);
+
+static inline bool
+growth_part_covers(const GrowthPart *part, int dimension)
+{
+	return part->dimension == EVERY_DIMENSION || part->dimension == dimension;
+}
+
+/* Is there a budget that this transaction added, rather than left as it was or loosened? */
+extern bool budget_is_tightened(const Timeline *timeline, const Entry *budget, const Holding *hours);
+
+#endif

@@ -1,0 +1,181 @@
+/*
+ * sweep.h
+ *	  Walking through a timeline in time order.
+ *
+ *		Sweep sweep = sweep_begin(timeline, span);
+ *
+ *		while (sweep_next(&sweep))
+ *			... nothing changes during sweep.span ...
+ *
+ * The steps cover the span exactly.  Dimensions added later are not covered.
+ */
+#ifndef RESCHED_ALGO_TIMELINE_SWEEP_H
+#define RESCHED_ALGO_TIMELINE_SWEEP_H
+
+#include "algo/timeline/timeline.h"
+#include "algo/value/sort.h"
+
+/* What to assume of transactions in flight. */
+typedef enum Outlook
+{
+	OUTLOOK_WORST,	 /* each ends as suits us least */
+	OUTLOOK_SETTLED, /* what they add or remove is not there */
+	OUTLOOK_BEST	 /* each ends as suits us most */
+} Outlook;
+
+/* One dimension at one instant, by standing. */
+typedef struct Level
+{
+	Amount load[STANDING_COUNT];
+	Amount blocked[STANDING_COUNT]; /* the part of it that is maintenance */
+	Amount capacity[STANDING_COUNT];
+} Level;
+
+typedef struct Sweep
+{
+	Span span;
+	Level *levels;
+	int dimension_count;
+
+	/* The rest is private. */
+	const Timeline *timeline;
+	Instant end;
+	SortItem *edges;
+	int edge_count;
+	int next_edge;
+	int *limits;
+	int limit_count;
+	bool limits_changed;
+	bool has_blocks;
+} Sweep;
+
+extern Sweep sweep_begin(const Timeline *timeline, Span span);
+extern bool sweep_next(Sweep *sweep);
+
+/* The same, but passes over a step whose neighbour has the same bounds and all of its loads. */
+extern bool sweep_next_peak(Sweep *sweep);
+
+/* Optional, for those who sweep many timelines. */
+extern void sweep_end(Sweep *sweep);
+
+static inline Amount
+sum_of_loads(const Amount *load, Outlook outlook)
+{
+	return load[STANDING_SURE] + load[STANDING_ADDED] + (outlook == OUTLOOK_WORST ? load[STANDING_MAYBE] : 0);
+}
+
+/* An admin or an import may have lowered the supply for the failed devices already, and that is not done twice. */
+static inline Amount
+supply_less_failures(const Sweep *sweep, int dimension, Amount supply)
+{
+	const Failures *failures = sweep->timeline->failures;
+
+	if (failures == NULL || dimension >= DEVICE_TOTALS || sweep->span.start < failures->since)
+		return supply;
+	return amount_max(supply - failures->failed[dimension], amount_min(supply, failures->healthy[dimension]));
+}
+
+static inline Amount
+sweep_capacity(const Sweep *sweep, int dimension, Outlook outlook)
+{
+	const Amount *capacity = sweep->levels[dimension].capacity;
+	Amount limit;
+
+	if (sweep->timeline->bounding == BOUNDED_BY_SUPPLY)
+		return supply_less_failures(sweep,
+									dimension,
+									capacity[STANDING_SURE] + capacity[STANDING_ADDED] +
+										(outlook == OUTLOOK_BEST ? capacity[STANDING_MAYBE] : 0));
+	limit = amount_min(capacity[STANDING_SURE], capacity[STANDING_ADDED]);
+	return outlook == OUTLOOK_WORST ? amount_min(limit, capacity[STANDING_MAYBE]) : limit;
+}
+
+/* Maintenance takes at most what there is, so by itself it exceeds nothing. */
+static inline Amount
+sweep_used(const Sweep *sweep, int dimension, Outlook outlook)
+{
+	Amount load = sum_of_loads(sweep->levels[dimension].load, outlook);
+	Amount blocked;
+
+	if (!sweep->has_blocks)
+		return load;
+	blocked = sum_of_loads(sweep->levels[dimension].blocked, outlook);
+	return load - blocked + amount_min(blocked, sweep_capacity(sweep, dimension, outlook));
+}
+
+/* Less maintenance pays for no booking, since it may have been more than there is. */
+static inline bool
+level_gains_load(const Level *level)
+{
+	Amount added = level->load[STANDING_ADDED] - level->load[STANDING_REMOVED];
+
+	return added > 0 || added > level->blocked[STANDING_ADDED] - level->blocked[STANDING_REMOVED];
+}
+
+/* Negative where capacity is exceeded. */
+static inline Amount
+sweep_free(const Sweep *sweep, int dimension, Outlook outlook)
+{
+	return sweep_capacity(sweep, dimension, outlook) - sweep_used(sweep, dimension, outlook);
+}
+
+/* Has this transaction, all told, made the dimension tighter here? */
+static inline bool
+sweep_tightened(const Sweep *sweep, int dimension)
+{
+	const Level *level = &sweep->levels[dimension];
+	const Failures *failures = sweep->timeline->failures;
+	Amount added_load = level->load[STANDING_ADDED] - level->load[STANDING_REMOVED];
+
+	/* More capacity pays for no new load, since it may only make good an earlier excess. */
+	if (level_gains_load(level) || sweep->timeline->lacks_baseline ||
+		(failures != NULL && failures->has_changed && dimension < DEVICE_TOTALS))
+		return true;
+	if (sweep->timeline->bounding == BOUNDED_BY_SUPPLY)
+		return added_load > level->capacity[STANDING_ADDED] - level->capacity[STANDING_REMOVED];
+	return level->capacity[STANDING_ADDED] < level->capacity[STANDING_REMOVED];
+}
+
+/* A card counts for no more than itself, and for all of itself once its memory is gone. */
+static inline Amount
+gpu_beyond_shares(const Sweep *sweep, Outlook outlook)
+{
+	const Timeline *timeline = sweep->timeline;
+	Amount beyond = 0;
+
+	for (int i = 0; i < timeline->shown_card_count; i++)
+	{
+		const ShownCard *card = &timeline->shown_cards[i];
+		Amount free = amount_max(card->whole_share - sweep_used(sweep, card->share, outlook), 0);
+
+		if (!card->healthy && (timeline->failures == NULL || sweep->span.start >= timeline->failures->since))
+			continue;
+		if (sweep_used(sweep, card->memory, outlook) >= card->whole_memory)
+			beyond += free;
+		else if (card->beyond_share != NO_DIMENSION)
+			beyond += amount_min(free, sum_of_loads(sweep->levels[card->beyond_share].load, outlook));
+	}
+	return beyond;
+}
+
+/*
+ * What bookings take from others.  An exclusive one takes all there is.  On a
+ * card, one takes the memory that it holds, asked for or not, and the greater
+ * of its share and its part of the memory.
+ */
+static inline Amount
+sweep_shown_used(const Sweep *sweep, int dimension, Outlook outlook)
+{
+	Amount used = sweep_used(sweep, dimension, outlook);
+	Amount implied = used;
+
+	if (sweep_used(sweep, DIMENSION_OCCUPANCY, outlook) >= OCCUPANCY_WHOLE)
+		implied = AMOUNT_UNLIMITED;
+	else if (dimension == DIMENSION_GPU_MEM)
+		implied += sum_of_loads(sweep->levels[DIMENSION_UNASKED_GPU_MEM].load, outlook);
+	else if (dimension == DIMENSION_GPU)
+		implied += gpu_beyond_shares(sweep, outlook);
+	return amount_max(used, amount_min(implied, sweep_capacity(sweep, dimension, outlook)));
+}
+
+#endif

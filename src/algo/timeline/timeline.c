@@ -1,0 +1,192 @@
+/*
+ * timeline.c
+ *	  Building a timeline, and looking at its entries.
+ */
+#include "algo/timeline/timeline.h"
+
+#include <limits.h>
+
+#include "algo/value/sort.h"
+
+void
+timeline_expect(Timeline *timeline, int entries)
+{
+	const Env *env = timeline->env;
+	int holdings = entries < INT_MAX / 2 / USUAL_HOLDINGS ? entries * USUAL_HOLDINGS : 0;
+
+	timeline->entries =
+		env_reserve_more(env, timeline->entries, timeline->entry_count, entries, &timeline->entry_room, sizeof(Entry));
+	timeline->holdings = env_reserve_more(
+		env, timeline->holdings, timeline->holding_count, holdings, &timeline->holding_room, sizeof(Holding));
+}
+
+Timeline
+timeline_copy(const Timeline *timeline)
+{
+	Timeline copy = *timeline;
+
+	copy.entry_room = timeline->entry_count + 2;
+	copy.holding_room = timeline->holding_count + 4 * USUAL_HOLDINGS;
+	copy.entries = env_alloc(timeline->env, copy.entry_room, sizeof(Entry));
+	copy.holdings = env_alloc(timeline->env, copy.holding_room, sizeof(Holding));
+	for (int i = 0; i < timeline->entry_count; i++)
+		copy.entries[i] = timeline->entries[i];
+	for (int i = 0; i < timeline->holding_count; i++)
+		copy.holdings[i] = timeline->holdings[i];
+	return copy;
+}
+
+bool
+timeline_hold_all(Timeline *timeline, DimensionClass class, Resources resources)
+{
+	ResourcesReader reader = resources_reader(resources);
+	Quantity quantity;
+	int dimension = NO_DIMENSION;
+	bool positive = false;
+
+	while (resources_next(&reader, &quantity))
+	{
+		dimension = dimensions_follow(timeline->dimensions, class, dimension, &quantity);
+		timeline_hold(timeline, dimension, quantity.amount);
+		positive |= quantity.amount > 0;
+	}
+	return positive;
+}
+
+/* An entry's holdings lie together, so it can gain one only at the end of them all. */
+static void
+append_holding(Timeline *timeline, Entry *entry, Holding holding)
+{
+	Holding *holdings = env_reserve_more(timeline->env,
+										 timeline->holdings,
+										 timeline->holding_count,
+										 entry->count + 1,
+										 &timeline->holding_room,
+										 sizeof(Holding));
+
+	if (entry->first + entry->count != timeline->holding_count)
+	{
+		memcpy(holdings + timeline->holding_count, holdings + entry->first, entry->count * sizeof(Holding));
+		entry->first = timeline->holding_count;
+		timeline->holding_count += entry->count;
+	}
+	holdings[timeline->holding_count++] = holding;
+	timeline->holdings = holdings;
+	entry->count++;
+}
+
+void
+entry_hold_more(Timeline *timeline, Entry *entry, int dimension, Amount more)
+{
+	for (int i = entry->first; i < entry->first + entry->count; i++)
+	{
+		if (timeline->holdings[i].dimension == dimension)
+		{
+			timeline->holdings[i].amount += more;
+			return;
+		}
+	}
+	append_holding(timeline, entry, (Holding){more, dimension});
+}
+
+Amount
+entry_amount(const Timeline *timeline, const Entry *entry, int dimension, Amount absent)
+{
+	const Holding *holdings = entry_holdings(timeline, entry);
+
+	for (int i = 0; i < entry->count; i++)
+		if (holdings[i].dimension == dimension)
+			return holdings[i].amount;
+	return absent;
+}
+
+/*
+ * Adds a negative entry for what the entries hold during the span beyond the largest of them.  It does so even if that
+ * is nothing: sweep_next_peak takes loads that only end to lower the total, so another must start where this one ends.
+ */
+static void
+cancel_all_but_largest(Timeline *timeline, const int *entries, int count, Span span, Amount *largest, Amount *beyond)
+{
+	int dimension_count = timeline->dimensions->count;
+
+	memset(largest, 0, dimension_count * sizeof(Amount));
+	memset(beyond, 0, dimension_count * sizeof(Amount));
+	for (int i = 0; i < count; i++)
+	{
+		const Entry *entry = &timeline->entries[entries[i]];
+
+		for (int j = 0; span_overlaps(entry->span, span) && j < entry->count; j++)
+		{
+			Holding holding = timeline->holdings[entry->first + j];
+
+			beyond[holding.dimension] += amount_min(largest[holding.dimension], holding.amount);
+			largest[holding.dimension] = amount_max(largest[holding.dimension], holding.amount);
+		}
+	}
+	timeline_add(timeline, ROLE_LOAD, STANDING_MAYBE, span);
+	for (int i = 0; i < dimension_count; i++)
+		if (beyond[i] > 0)
+			timeline_hold(timeline, i, -beyond[i]);
+}
+
+void
+timeline_take_largest(Timeline *timeline, const int *entries, int count)
+{
+	const Env *env = timeline->env;
+	SortItem *edges = env_alloc(env, count, 2 * sizeof(SortItem));
+	Amount *largest = env_alloc(env, timeline->dimensions->count, sizeof(Amount));
+	Amount *beyond = env_alloc(env, timeline->dimensions->count, sizeof(Amount));
+
+	for (int i = 0; i < count; i++)
+	{
+		edges[2 * i] = (SortItem){timeline->entries[entries[i]].span.start, 0};
+		edges[2 * i + 1] = (SortItem){timeline->entries[entries[i]].span.end, 0};
+	}
+	sort_items(env, edges, 2 * count);
+	for (int i = 1; i < 2 * count; i++)
+	{
+		env->check_cancel();
+		if (edges[i - 1].key < edges[i].key)
+			cancel_all_but_largest(timeline, entries, count, (Span){edges[i - 1].key, edges[i].key}, largest, beyond);
+	}
+}
+
+static bool
+bears_on(const Timeline *timeline, const Entry *entry, int dimension)
+{
+	if (entry->role == ROLE_CLOSED_LIMIT)
+		return true;
+	if (entry->role == ROLE_LOAD || entry->role == ROLE_SUPPLY)
+		return entry_amount(timeline, entry, dimension, 0) > 0;
+	return entry_amount(timeline, entry, dimension, -1) >= 0;
+}
+
+Writer
+timeline_writer(const Timeline *timeline, Span span, int dimension)
+{
+	for (int i = 0; i < timeline->entry_count; i++)
+	{
+		const Entry *entry = &timeline->entries[i];
+
+		if (entry->writer != NO_WRITER && span_overlaps(entry->span, span) && bears_on(timeline, entry, dimension))
+			return entry->writer;
+	}
+	return NO_WRITER;
+}
+
+bool *
+timeline_named(const Timeline *timeline, Role role, Span span)
+{
+	bool *named = env_zalloc(timeline->env, timeline->dimensions->count, sizeof(bool));
+
+	for (int i = 0; i < timeline->entry_count; i++)
+	{
+		const Entry *entry = &timeline->entries[i];
+
+		if (entry->role != role || entry->standing == STANDING_REMOVED || !span_overlaps(entry->span, span))
+			continue;
+		for (int j = 0; j < entry->count; j++)
+			named[timeline->holdings[entry->first + j].dimension] = true;
+	}
+	return named;
+}

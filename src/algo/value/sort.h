@@ -1,0 +1,24 @@
+/*
+ * sort.h
+ *	  Sorting by an integer key, without a comparison callback.
+ *
+ * Every question sorts the edges of its bookings, and qsort would be most of
+ * its cost.
+ */
+#ifndef RESCHED_ALGO_VALUE_SORT_H
+#define RESCHED_ALGO_VALUE_SORT_H
+
+#include <stdint.h>
+
+#include "algo/value/allocator.h"
+
+typedef struct SortItem
+{
+	int64_t key;
+	int64_t value;
+} SortItem;
+
+/* Ascending by key.  Equal keys keep their order. */
+extern void sort_items(const Env *env, SortItem *items, int count);
+
+#endif

@@ -1,0 +1,171 @@
+/*
+ * insert.c
+ *	  The rows of resched.bookings that an order makes, or has made before.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "utils/array.h"
+#include "utils/fmgroids.h"
+#include "utils/jsonb.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+#include "api/booking/insert.h"
+#include "api/common/srf.h"
+#include "guard/change/locks.h"
+#include "tables/builtin/booking_row.h"
+#include "tables/builtin/stored_request.h"
+#include "util/catalog.h"
+#include "util/resources_datum.h"
+
+/* The two gaps are for the user's columns, and for their values from the record "c". */
+#define INSERT_ROWS(columns, values, source) \
+	"INSERT INTO resched.bookings (instance, demand, pins, member, during, exclusive, models, owner, state," \
+	" expires_at, request_key, request, group_id, meta" columns ")" \
+	" SELECT p.instance, p.demand, CASE WHEN resched.resources_ne(p.pins, '') THEN p.pins END," \
+	"        p.number OPERATOR(pg_catalog.+) $4, $5, $6, $7, $8, CASE WHEN $9 IS NULL THEN 'confirmed' ELSE 'held' END," \
+	"        $9, $10, $11, $12, $13" values \
+	" FROM ROWS FROM (pg_catalog.unnest($1), pg_catalog.unnest($2), pg_catalog.unnest($3))" \
+	"      WITH ORDINALITY p (instance, demand, pins, number)" source " RETURNING " BOOKING_RESULT
+
+static void
+check_user_column(const char *name)
+{
+	if (strlen(name) >= NAMEDATALEN || get_attnum(builtin_table("bookings"), name) <= 0 || is_booking_column(name))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("\"%s\" is not a column that was added to resched.bookings", name),
+				errhint("\"columns\" fills only columns of your own, by their exact names."));
+}
+
+static char *
+insert_with_columns(Jsonb *columns)
+{
+	JsonbIterator *iterator = JsonbIteratorInit(&columns->root);
+	JsonbIteratorToken token;
+	JsonbValue value;
+	StringInfoData names;
+	StringInfoData values;
+
+	if (!JB_ROOT_IS_OBJECT(columns))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("columns must be a JSON object"),
+				errhint("Write them as '{\"project\": \"atlas\"}'."));
+	initStringInfo(&names);
+	initStringInfo(&values);
+	while ((token = JsonbIteratorNext(&iterator, &value, true)) != WJB_DONE)
+	{
+		char *name = token == WJB_KEY ? pnstrdup(value.val.string.val, value.val.string.len) : NULL;
+
+		if (name == NULL)
+			continue;
+		check_user_column(name);
+		appendStringInfo(&names, ", %s", quote_identifier(name));
+		appendStringInfo(&values, ", c.%s", quote_identifier(name));
+	}
+	return psprintf(INSERT_ROWS("%s", "%s", ", pg_catalog.jsonb_populate_record(NULL::resched.bookings, $14) c"),
+					names.data,
+					values.data);
+}
+
+Stamp
+order_stamp(const Order *order, bool as_group)
+{
+	NullableDatum columns = order_option(order, ORDER_COLUMNS);
+	NullableDatum hold = order_option(order, ORDER_HOLD);
+	Stamp stamp = {order_request(order), NULL_CELL, NULL_CELL, 1, NULL};
+
+	if (as_group)
+		stamp.group_id = CELL(OidFunctionCall0(F_GEN_RANDOM_UUID));
+	if (!hold.isnull)
+		stamp.expires_at =
+			CELL(DirectFunctionCall2(timestamptz_pl_interval, TimestampTzGetDatum(GetCurrentTimestamp()), hold.value));
+	if (!columns.isnull)
+		stamp.insert = insert_with_columns(DatumGetJsonbP(columns.value));
+	return stamp;
+}
+
+/* Text and resources are laid out alike. */
+static Argument
+array_argument(Datum *elements, int count, Oid type)
+{
+	return (Argument){
+		get_array_type(type), PointerGetDatum(construct_array(elements, count, type, -1, false, TYPALIGN_INT)), false};
+}
+
+QueryResult
+order_insert(const Order *order, const Stamp *stamp, const Layout *layout)
+{
+	static Statement plain = {.sql = INSERT_ROWS("", "", ""), .writes = true, .keep = true};
+	Datum *instances = palloc(layout->count * sizeof(Datum));
+	Datum *demands = palloc(layout->count * sizeof(Datum));
+	Datum *pins = palloc(layout->count * sizeof(Datum));
+
+	for (int i = 0; i < layout->count; i++)
+	{
+		instances[i] = layout->items[i].site->account->key[0];
+		demands[i] = resources_to_datum(layout->items[i].demand);
+		pins[i] = resources_to_datum(layout->items[i].pins);
+	}
+	return QUERY_RUN(stamp->insert == NULL ? &plain : &((Statement){.sql = stamp->insert, .writes = true}),
+					 array_argument(instances, layout->count, TEXTOID),
+					 array_argument(demands, layout->count, resources_type()),
+					 array_argument(pins, layout->count, resources_type()),
+					 {INT4OID, Int32GetDatum(stamp->first_member - 1), false},
+					 {TSTZRANGEOID, span_to_range(layout->span, TIME_TIMESTAMPTZ), false},
+					 {BOOLOID, BoolGetDatum(order->job.wish.exclusive), false},
+					 argument_of(TEXTARRAYOID, order_option(order, ORDER_MODELS)),
+					 {TEXTOID, order->owner, false},
+					 argument_of(TIMESTAMPTZOID, stamp->expires_at),
+					 argument_of(TEXTOID, order_option(order, ORDER_REQUEST_KEY)),
+					 {JSONBOID, stamp->request, false},
+					 argument_of(UUIDOID, stamp->group_id),
+					 argument_of(JSONBOID, order_option(order, ORDER_META)),
+					 argument_of(JSONBOID, order_option(order, ORDER_COLUMNS)));
+}
+
+#define SAME_KEY \
+	" FROM resched.bookings WHERE owner OPERATOR(pg_catalog.=) $1 AND request_key OPERATOR(pg_catalog.=) $2"
+
+#define ARGUMENTS_OF(request) \
+	"(CASE WHEN pg_catalog.jsonb_typeof(" request ") OPERATOR(pg_catalog.=) 'object' THEN " request \
+	" OPERATOR(pg_catalog.-) '{" REQUEST_GPU_BIND "," REQUEST_AFFINITY_REQUIRED "}'::pg_catalog.text[] END)"
+
+bool
+order_find_earlier(const Order *order, const Stamp *stamp, QueryResult *rows)
+{
+	static Statement earlier = {
+		.sql = "SELECT " BOOKING_RESULT SAME_KEY " ORDER BY member", .writes = true, .keep = true};
+	static Statement others = {.sql = "SELECT" SAME_KEY " AND (" ARGUMENTS_OF(
+								   "request") " OPERATOR(pg_catalog.=) " ARGUMENTS_OF("$3") ") IS NOT TRUE",
+							   .writes = true,
+							   .keep = true};
+	NullableDatum key = order_option(order, ORDER_REQUEST_KEY);
+	RequestUse use;
+
+	if (key.isnull)
+		return false;
+	while ((use = request_use(builtin_rules(), order->owner, key.value)).writer != NO_WRITER)
+		wait_for_writer(use.writer);
+	if (!use.exists)
+		return false;
+
+	*rows = QUERY_RUN(&earlier, {TEXTOID, order->owner, false}, {TEXTOID, key.value, false});
+	if (rows->count == 0 && IsolationUsesXactSnapshot())
+		ereport(ERROR,
+				errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("request key \"%s\" was used after this transaction's snapshot was taken",
+					   TextDatumGetCString(key.value)),
+				errhint("Retry the transaction."));
+	if (QUERY_RUN(
+			&others, {TEXTOID, order->owner, false}, {TEXTOID, key.value, false}, {JSONBOID, stamp->request, false})
+			.count > 0)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("request key \"%s\" was already used for another request", TextDatumGetCString(key.value)),
+				errhint("Retry with exactly the same arguments, or use a new key."));
+	return rows->count > 0;
+}

@@ -1,0 +1,259 @@
+/*
+ * relocate.c
+ *	  Finding new places for the bookings that maintenance, a failed device or a closed node is in the way of.
+ *
+ * The moves are made one after another, so that each counts the earlier ones.
+ * A mere proposal makes them too, and then undoes them.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/datum.h"
+#include "utils/memutils.h"
+
+#include "algo/gpu/repin.h"
+#include "algo/timeline/excess.h"
+#include "api/booking/book_loop.h"
+#include "api/common/spec_args.h"
+#include "api/common/srf.h"
+#include "guard/booking/authorize.h"
+#include "placement/instance_strategy.h"
+#include "tables/builtin/booking_row.h"
+#include "tables/builtin/stored_request.h"
+#include "util/catalog.h"
+#include "util/palloc_allocator.h"
+#include "util/resources_datum.h"
+#include "util/subxact.h"
+#include "util/version_check.h"
+
+typedef struct Move
+{
+	int64 id;
+	Span span;
+	Job job;
+	FleetFilter filter;
+	Assignment place;
+} Move;
+
+/* What is kept of a move.  The rest holds a reading of the whole fleet. */
+typedef struct Outcome
+{
+	int64 id;
+	NullableDatum instance;
+	NullableDatum pins;
+	const char *reason; /* why it stays, if it does */
+} Outcome;
+
+typedef struct Relocation
+{
+	Datum instance;
+	Span span;
+	bool is_closed; /* by an import, so that all its bookings are in the way */
+	List *outcomes;
+} Relocation;
+
+VERSIONED_FUNCTION(resched_relocate);
+
+/*
+ * Where the request lets a booking go.  Parts that were booked together stay
+ * on their instance, and a cluster's share of replicas in that cluster.  The
+ * names are those of the present place, since a request's may be out of date.
+ */
+static FleetFilter
+allowed_places(const Relocation *relocation, const Request *request)
+{
+	FleetFilter here = {CELL(relocation->instance), NULL_CELL, NULL_CELL, false};
+	FleetFilter filter = {NULL_CELL, NULL_CELL, request->labels, true};
+
+	if (request->keeps_instance)
+		filter.instance = here.instance;
+	else if (request->keeps_cluster)
+	{
+		Fleet fleet = fleet_select(&here);
+
+		filter.cluster = fleet.count > 0 ? fleet.clusters[0] : NULL_CELL;
+	}
+	return filter;
+}
+
+/* The booking as book() was asked for it. */
+static Move *
+read_move(const Relocation *relocation, const QueryResult *bookings, int row)
+{
+	Booking booking = booking_from_result(builtin_rules(), bookings, row);
+	Request request = request_read(booking.request);
+	Move *move = palloc0(sizeof(Move));
+
+	move->id = booking.id;
+	move->span = booking.span;
+	move->job = (Job){.wish = {.demand = booking.demand,
+							   .exclusive = booking.exclusive,
+							   .models = booking.models,
+							   .cards = pins_card_count(booking.pins),
+							   .pin_cpus = pins_total(booking.pins, PIN_CORE) > 0,
+							   .policy = request.policy,
+							   .obeys_gpu_strategy = true,
+							   .gpu_strategy = request.gpu_strategy,
+							   .affinity = request.affinity},
+					  .replicas = 1,
+					  .strategy = strategy_named(request.strategy)};
+	move->filter = allowed_places(relocation, &request);
+	return move;
+}
+
+/* Does the booking still take part in an excess? */
+static bool
+is_in_the_way(const Relocation *relocation, const Move *move)
+{
+	Span span = span_intersect(move->span, relocation->span);
+	Reading reading = reading_begin_in_flight();
+	const Account *account;
+	Excesses excesses;
+
+	reading.pins = PINS_ALL;
+	account = account_read(
+		&builtin_rules()->instances, &reading, dimensions_create(&server_env), &relocation->instance, span);
+	reading_end(&reading);
+	excesses = excesses_present(&account->timeline, span);
+	for (int i = 0; i < excesses.count; i++)
+		if (excess_involves(&account->timeline, &excesses.items[i], move->id))
+			return true;
+	return false;
+}
+
+static bool
+find_place(Move *move, const FleetFilter *filter)
+{
+	Fleet fleet = fleet_select(filter);
+	Reading reading = reading_begin_in_flight();
+	Layout layout;
+	bool found;
+
+	reading_ignore_ids(&reading, &move->id, 1);
+	found = layout_make(survey_read(&move->job, &fleet, &reading, move->span), OUTLOOK_WORST, &layout);
+	reading_end(&reading);
+	if (found)
+		move->place = layout.items[0];
+	return found;
+}
+
+static void
+write_move(void *argument)
+{
+	static Statement update = {
+		.sql = "UPDATE resched.bookings SET instance = $2, pins = $3 WHERE id OPERATOR(pg_catalog.=) $1",
+		.writes = true,
+		.keep = true,
+	};
+	const Move *move = argument;
+
+	QUERY_RUN(&update,
+			  {INT8OID, Int64GetDatum(move->id), false},
+			  {TEXTOID, move->place.site->account->key[0], false},
+			  {resources_type(), resources_to_datum(move->place.pins), resources_count(move->place.pins) == 0});
+}
+
+/* Other devices of the same instance are the least upheaval. */
+static const char *
+make_move(const Relocation *relocation, Move *move)
+{
+	FleetFilter here = {CELL(relocation->instance), NULL_CELL, NULL_CELL, true};
+	ErrorData *error;
+
+	if (move->span.start < history_end())
+		return "it has begun";
+	if (!find_place(move, &here) && !find_place(move, &move->filter))
+		return move->filter.instance.isnull ? "no instance that its request allows has room"
+											: "its request ties it to this instance";
+	error = attempt(write_move, move, true);
+	if (error != NULL && !is_lack_of_room(error))
+		ReThrowError(error);
+	return error == NULL ? NULL : error->message;
+}
+
+static Outcome *
+outcome_of(const Move *move, const char *reason)
+{
+	Outcome *outcome = palloc(sizeof(Outcome));
+
+	*outcome = (Outcome){move->id, NULL_CELL, NULL_CELL, reason};
+	if (reason != NULL)
+		return outcome;
+	outcome->instance = CELL(datumCopy(move->place.site->account->key[0], false, -1));
+	if (resources_count(move->place.pins) > 0)
+		outcome->pins = resources_cell(move->place.pins);
+	return outcome;
+}
+
+static void
+relocate_booking(Relocation *relocation, const QueryResult *bookings, int row)
+{
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched move", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	Move *move = read_move(relocation, bookings, row);
+	bool must_move = relocation->is_closed || is_in_the_way(relocation, move);
+	const char *reason = must_move ? make_move(relocation, move) : NULL;
+
+	MemoryContextSwitchTo(caller);
+	if (must_move)
+		relocation->outcomes = lappend(relocation->outcomes, outcome_of(move, reason));
+	MemoryContextDelete(scratch);
+}
+
+static void
+make_moves(void *argument)
+{
+	static Statement live = {
+		.sql =
+			"SELECT * FROM resched.bookings WHERE id OPERATOR(pg_catalog.=) ANY (SELECT id FROM resched.overlapping($2, $1))"
+			" AND state OPERATOR(pg_catalog.<>) 'blocked' ORDER BY pg_catalog.lower(during) DESC NULLS LAST, id FOR NO KEY UPDATE",
+		.writes = true,
+		.keep = true,
+	};
+	Relocation *relocation = argument;
+	QueryResult bookings = QUERY_RUN(&live,
+									 {TEXTOID, relocation->instance, false},
+									 {TSTZRANGEOID, span_to_range(relocation->span, TIME_TIMESTAMPTZ), false});
+
+	/* The latest first, since moving those may clear the way for ones that have begun. */
+	for (int i = 0; i < bookings.count; i++)
+		relocate_booking(relocation, &bookings, i);
+}
+
+static bool
+is_closed_by_import(Datum instance)
+{
+	static Statement closed = {.sql = "SELECT FROM resched.instances WHERE name OPERATOR(pg_catalog.=) $1"
+									  " AND NOT schedulable AND labels OPERATOR(pg_catalog.?) 'resched/closed'",
+							   .writes = true,
+							   .keep = true};
+
+	return QUERY_RUN(&closed, {TEXTOID, instance, false}).count > 0;
+}
+
+/* (instance, during, apply) */
+Datum
+resched_relocate(PG_FUNCTION_ARGS)
+{
+	Rows rows = rows_begin(fcinfo);
+	Datum instance = instance_to_write_argument(fcinfo);
+	Relocation relocation = {instance, future_argument(fcinfo, 1, history_end()), is_closed_by_import(instance), NIL};
+	bool apply = flag_argument(fcinfo, 2);
+	ErrorData *error = attempt(make_moves, &relocation, apply);
+	ListCell *cell;
+
+	if (error != NULL)
+		ReThrowError(error);
+	foreach (cell, relocation.outcomes)
+	{
+		const Outcome *outcome = lfirst(cell);
+
+		ROWS_ADD(&rows,
+				 CELL(Int64GetDatum(outcome->id)),
+				 outcome->instance,
+				 outcome->pins,
+				 CELL(BoolGetDatum(outcome->reason == NULL && apply)),
+				 text_cell(outcome->reason));
+	}
+	return (Datum) 0;
+}

@@ -1,0 +1,164 @@
+/*
+ * series.c
+ *	  book_series(): one order, fulfilled for each occurrence of a rule.
+ *
+ * An occurrence's number is its booking's "member", so those that were
+ * skipped are the gaps in the group.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "api/booking/book_loop.h"
+#include "api/booking/series_times.h"
+#include "api/booking/tried_rows.h"
+#include "api/common/args.h"
+#include "guard/change/locks.h"
+#include "util/subxact.h"
+#include "util/version_check.h"
+
+VERSIONED_FUNCTION(resched_book_series);
+VERSIONED_FUNCTION(resched_local_instant);
+
+typedef struct Series
+{
+	Rows rows;
+	Occurrences occurrences;
+	Order order; /* these two are set to the occurrence at hand */
+	Stamp stamp;
+} Series;
+
+static void
+for_each_occurrence(Series *series, void (*add_row)(const Series *series))
+{
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched occurrence", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+	for (int i = 0; i < series->occurrences.count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		series->order.span = series->occurrences.spans[i];
+		series->stamp.first_member = i + 1;
+		add_row(series);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+}
+
+static void
+add_new_row(const Series *series)
+{
+	QueryResult booked;
+
+	if (flag_argument(series->order.options, ORDER_SKIP_CLASHES))
+	{
+		rows_add_tried(&series->rows, &series->order, &series->stamp, false);
+		return;
+	}
+	booked = fulfil_order(&series->order, &series->stamp, false);
+	rows_add_booked(&series->rows, &booked, 0);
+}
+
+/* By its number, since the booking may have been moved. */
+static void
+add_earlier_row(const Series *series)
+{
+	static Statement member = {.sql = "SELECT " BOOKING_RESULT " FROM resched.bookings"
+									  " WHERE owner OPERATOR(pg_catalog.=) $1 AND request_key OPERATOR(pg_catalog.=) $2"
+									  " AND member OPERATOR(pg_catalog.=) $3",
+							   .writes = true,
+							   .keep = true};
+	QueryResult booked = QUERY_RUN(&member,
+								   {TEXTOID, series->order.owner, false},
+								   argument_of(TEXTOID, order_option(&series->order, ORDER_REQUEST_KEY)),
+								   {INT4OID, Int32GetDatum(series->stamp.first_member), false});
+
+	if (booked.count > 0)
+		rows_add_booked(&series->rows, &booked, 0);
+	else
+		rows_add_refused(
+			&series->rows, &series->order, "the earlier call with this request key left no booking for it.");
+}
+
+static void
+add_new_rows(void *series)
+{
+	for_each_occurrence(series, add_new_row);
+}
+
+static void
+book_occurrences(Series *series)
+{
+	ErrorData *error = attempt(add_new_rows, series, true);
+
+	if (error == NULL)
+		return;
+	if (error->sqlerrcode == ERRCODE_EXCLUSION_VIOLATION)
+		error->message = psprintf("occurrence %d of %d cannot be booked: %s",
+								  series->stamp.first_member,
+								  series->occurrences.count,
+								  error->message);
+	ReThrowError(error);
+}
+
+/*
+ * Twins that set out together would each take some occurrences, or skip the
+ * other's as clashes, so they pass a gate one at a time.  We look before the
+ * gate too, so as not to hold it while waiting for a twin that has been through.
+ */
+static bool
+book_unless_earlier(Series *series, Datum key)
+{
+	Gate gate = gate_for(builtin_rules()->requests, (Datum[]){series->order.owner, key});
+	QueryResult earlier;
+	bool is_new;
+
+	if (order_find_earlier(&series->order, &series->stamp, &earlier))
+		return false;
+	gates_enter(&gate, 1);
+	is_new = !order_find_earlier(&series->order, &series->stamp, &earlier);
+	if (is_new)
+		book_occurrences(series);
+	gates_leave(&gate, 1);
+	return is_new;
+}
+
+Datum
+resched_book_series(PG_FUNCTION_ARGS)
+{
+	Series series = {.rows = rows_begin(fcinfo)};
+	NullableDatum key;
+	char *rule;
+	char *zone;
+
+	required_argument(fcinfo, 0, "first");
+	series.order = order_from_call(fcinfo);
+	rule = TextDatumGetCString(required_argument(series.order.options, ORDER_RULE, "rule"));
+	zone = TextDatumGetCString(required_argument(series.order.options, ORDER_TIME_ZONE, "time_zone"));
+	series.occurrences = occurrences_of(series.order.given, rule, zone);
+	series.stamp = order_stamp(&series.order, true);
+
+	key = order_option(&series.order, ORDER_REQUEST_KEY);
+	if (key.isnull)
+		book_occurrences(&series);
+	else if (!book_unless_earlier(&series, key.value))
+		for_each_occurrence(&series, add_earlier_row);
+	return (Datum) 0;
+}
+
+/* (local, zone) */
+Datum
+resched_local_instant(PG_FUNCTION_ARGS)
+{
+	Timestamp local = PG_GETARG_TIMESTAMP(0);
+	Instant instant = IS_VALID_TIMESTAMP(local) ? instant_in_zone(local, text_to_cstring(PG_GETARG_TEXT_PP(1))) : local;
+
+	if (!IS_VALID_TIMESTAMP(instant))
+		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE), errmsg("timestamp out of range"));
+	PG_RETURN_TIMESTAMPTZ(instant);
+}

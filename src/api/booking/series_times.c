@@ -1,0 +1,248 @@
+/*
+ * series_times.c
+ *	  The windows of a recurrence rule in a time zone.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "pgtime.h"
+#include "utils/timestamp.h"
+
+#include "algo/parse/rrule.h"
+#include "api/booking/series_times.h"
+#include "util/palloc_allocator.h"
+
+#define MAX_SERIES_DAYS ((Day) (MAX_SERIES_YEARS * DAYS_PER_YEAR))
+
+/* What a zone's clocks show, in microseconds since they showed 2000-01-01 00:00. */
+typedef int64 LocalTime;
+
+static Recurrence
+rule_from_text(const char *text)
+{
+	static const char *const complaints[] = {
+		[RECURRENCE_MALFORMED] = "is malformed",
+		[RECURRENCE_UNSUPPORTED] = "is not supported",
+		[RECURRENCE_BAD_VALUE] = "has an invalid value",
+		[RECURRENCE_REPEATED] = "repeats an earlier one",
+		[RECURRENCE_MISPLACED] = "does not go with the other parts",
+		[RECURRENCE_NO_FREQUENCY] = "has no FREQ",
+		[RECURRENCE_ENDLESS] = "never ends",
+	};
+	Recurrence rule;
+	RecurrenceFault fault = recurrence_parse(text, &rule);
+
+	if (fault.status != RECURRENCE_OK)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("recurrence rule%s \"%s\" %s",
+					   fault.status == RECURRENCE_NO_FREQUENCY || fault.status == RECURRENCE_ENDLESS ? "" : " part",
+					   pnstrdup(fault.part, fault.length),
+					   complaints[fault.status]),
+				errhint("%s", fault.advice));
+	return rule;
+}
+
+/*
+ * pg_tzset() spells a zone as the database does, and a POSIX rule in capitals.
+ * The database's own abbreviations, such as EST, are in capitals too, and its
+ * files that are no place, such as "localtime", begin with a small letter.
+ */
+static bool
+is_zone_name(const char *name)
+{
+	if (strcmp(name, "UTC") == 0 || strcmp(name, "GMT") == 0)
+		return true;
+	return name[0] >= 'A' && name[0] <= 'Z' && strpbrk(name, "abcdefghijklmnopqrstuvwxyz") != NULL &&
+		   strcmp(name, "Factory") != 0;
+}
+
+static pg_tz *
+zone_named(const char *name)
+{
+	pg_tz *zone = pg_tzset(name);
+
+	if (zone == NULL || !is_zone_name(pg_get_timezone_name(zone)))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("\"%s\" is not the full name of an IANA time zone", name),
+				errdetail("An abbreviation or an offset does not say when a place changes its clocks."),
+				errhint("Use a name such as Europe/Berlin, or UTC."));
+	return zone;
+}
+
+static int64
+floor_divide(int64 dividend, int64 divisor)
+{
+	return dividend / divisor - (dividend % divisor < 0);
+}
+
+/* In microseconds east of Greenwich. */
+static int64
+offset_at(const pg_tz *zone, Instant instant)
+{
+	pg_time_t seconds = timestamptz_to_time_t(floor_divide(instant, USECS_PER_SEC) * USECS_PER_SEC);
+	const struct pg_tm *local = pg_localtime(&seconds, zone);
+
+	if (local == NULL)
+		elog(ERROR, "could not convert to local time");
+	return local->tm_gmtoff * USECS_PER_SEC;
+}
+
+/*
+ * RFC 5545 reads a time that the clocks skip or repeat with the offset from
+ * before the change.  DetermineTimeZoneOffset() would take the second of a
+ * repeated time.  Like it, we rely on changes being two days apart or more.
+ */
+static Instant
+instant_of(const pg_tz *zone, LocalTime local)
+{
+	int64 before = offset_at(zone, local - USECS_PER_DAY);
+	int64 after = offset_at(zone, local - before);
+
+	return local - (offset_at(zone, local - after) == after ? after : before);
+}
+
+Instant
+instant_in_zone(Instant local, const char *zone_name)
+{
+	return instant_of(zone_named(zone_name), local);
+}
+
+/* The last instant at which an occurrence may start. */
+static Instant
+last_start(const Recurrence *rule, const pg_tz *zone)
+{
+	LocalTime until = rule->until_day * USECS_PER_DAY + rule->until_second * USECS_PER_SEC;
+
+	if (rule->until_kind == UNTIL_NONE)
+		return INSTANT_MAX;
+	if (rule->until_kind == UNTIL_DATE)
+		return instant_of(zone, until + USECS_PER_DAY) - 1;
+	return (rule->until_kind == UNTIL_UTC ? until : instant_of(zone, until)) + USECS_PER_SEC - 1;
+}
+
+static void
+check_first(Span first, Instant last)
+{
+	int64 length;
+
+	if (!span_is_bounded(first) || __builtin_sub_overflow(first.end, first.start, &length))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("the first window of a series must have a start and an end"),
+				errhint("Pass the window of one occurrence, and end the series with COUNT or UNTIL."));
+	if (first.start > last)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("the recurrence rule's UNTIL is before the first window"),
+				errhint("Give a later UNTIL."));
+}
+
+static void
+check_count(int count)
+{
+	if (count > MAX_OCCURRENCES)
+		ereport(ERROR,
+				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("a series cannot have more than %d occurrences", MAX_OCCURRENCES),
+				errhint("Give a smaller COUNT or an earlier UNTIL."));
+}
+
+static void
+check_reach(Day days, int found)
+{
+	if (days > MAX_SERIES_DAYS)
+		ereport(
+			ERROR,
+			errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("a series cannot go on for more than %d years", MAX_SERIES_YEARS),
+			errdetail_plural(
+				"The rule has %d occurrence in that time.", "The rule has %d occurrences in that time.", found, found),
+			errhint("Give a smaller COUNT or an earlier UNTIL, and check that the rule's days exist."));
+}
+
+static void
+check_instant(Instant instant)
+{
+	if (!IS_VALID_TIMESTAMP(instant))
+		ereport(ERROR,
+				errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+				errmsg("the series goes beyond the range of timestamps"),
+				errhint("Give an earlier or shorter first window."));
+}
+
+/* How long each occurrence lasts on the local clock. */
+typedef struct Length
+{
+	int64 months;
+	int64 on_clock; /* if there are no months */
+	int64 elapsed;
+} Length;
+
+static Length
+length_of(const Recurrence *rule, const pg_tz *zone, Span first)
+{
+	LocalTime start = first.start + offset_at(zone, first.start);
+	LocalTime end = first.end + offset_at(zone, first.end);
+	Length length = {0, end - start, first.end - first.start};
+
+	if (rule->frequency >= FREQUENCY_MONTHLY && length.on_clock % USECS_PER_DAY == 0)
+		length.months = whole_months_between(floor_divide(start, USECS_PER_DAY), floor_divide(end, USECS_PER_DAY));
+	return length;
+}
+
+/* A window that the clocks would skip or turn round keeps the first one's elapsed length. */
+static Instant
+end_of(const pg_tz *zone, const Length *length, LocalTime start)
+{
+	Day day = floor_divide(start, USECS_PER_DAY);
+	int64 on_clock =
+		length->months > 0 ? (day_add_months(day, length->months) - day) * USECS_PER_DAY : length->on_clock;
+	Instant end = instant_shift(start, on_clock);
+
+	if (IS_VALID_TIMESTAMP(end))
+		end = instant_of(zone, end);
+	return end > instant_of(zone, start) ? end : instant_shift(instant_of(zone, start), length->elapsed);
+}
+
+Occurrences
+occurrences_of(Span first, const char *rule_text, const char *zone_name)
+{
+	Recurrence rule = rule_from_text(rule_text);
+	const pg_tz *zone = zone_named(zone_name);
+	Instant last = last_start(&rule, zone);
+	Occurrences found = {palloc(sizeof(Span)), 1};
+	int room = 1;
+	LocalTime local;
+	Day first_day;
+	Length length;
+
+	check_first(first, last);
+	check_count(rule.count);
+	found.spans[0] = first;
+	length = length_of(&rule, zone, first);
+	local = first.start + offset_at(zone, first.start);
+	first_day = floor_divide(local, USECS_PER_DAY);
+	for (Day days = 1; found.count != rule.count; days++)
+	{
+		Instant start = instant_of(zone, local + days * USECS_PER_DAY);
+		Instant end;
+
+		CHECK_FOR_INTERRUPTS();
+		if (start > last)
+			break;
+		check_reach(days, found.count);
+		check_instant(start);
+
+		/* Where a zone skips a whole day, two days give one instant. */
+		if (!recurrence_falls_on(&rule, first_day, first_day + days) || start <= found.spans[found.count - 1].start)
+			continue;
+		end = end_of(zone, &length, local + days * USECS_PER_DAY);
+		check_instant(end);
+		check_count(found.count + 1);
+		found.spans = env_reserve(&server_env, found.spans, found.count, &room, sizeof(Span));
+		found.spans[found.count++] = (Span){start, end};
+	}
+	return found;
+}

@@ -1,0 +1,17 @@
+/*
+ * tried_rows.h
+ *	  The rows of try_book(): those of book(), and whether and why not.
+ */
+#ifndef RESCHED_API_BOOKING_TRIED_ROWS_H
+#define RESCHED_API_BOOKING_TRIED_ROWS_H
+
+#include "api/booking/insert.h"
+#include "api/common/srf.h"
+
+extern void rows_add_booked(const Rows *rows, const QueryResult *booked, int row);
+extern void rows_add_refused(const Rows *rows, const Order *order, const char *reason);
+
+/* Fulfils the order, and adds its rows or else one that says why not. */
+extern void rows_add_tried(const Rows *rows, const Order *order, const Stamp *stamp, bool retries);
+
+#endif

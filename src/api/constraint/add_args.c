@@ -1,0 +1,244 @@
+/*
+ * add_args.c
+ *	  From the arguments of add_constraint() to definitions.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "catalog/pg_type.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_clause.h"
+#include "parser/parse_collate.h"
+#include "parser/parse_relation.h"
+#include "parser/parser.h"
+#include "utils/lsyscache.h"
+
+#include "api/common/args.h"
+#include "api/constraint/add_args.h"
+#include "api/constraint/names.h"
+#include "tables/constraint/user_rules.h"
+#include "tables/read/predicate.h"
+#include "util/catalog.h"
+#include "util/resources_datum.h"
+
+static List *
+columns_argument(FunctionCallInfo fcinfo, int position, const char *name, Oid relid)
+{
+	required_argument(fcinfo, position, name);
+	return columns_named(relid, optional_text_argument(fcinfo, position));
+}
+
+static AttrNumber
+column_argument(FunctionCallInfo fcinfo, int position, Oid relid)
+{
+	return PG_ARGISNULL(position) ? 0 : column_named(relid, optional_text_argument(fcinfo, position));
+}
+
+static void
+read_key(FunctionCallInfo fcinfo, Definition *definition)
+{
+	List *columns = columns_argument(fcinfo, ADD_KEY, "key", definition->relid);
+
+	if (list_length(columns) > MAX_KEY_COLUMNS)
+		ereport(ERROR,
+				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("a key cannot have more than %d columns", MAX_KEY_COLUMNS),
+				errhint("Combine some of them in a stored generated column."));
+	definition->key_count = list_length(columns);
+	for (int i = 0; i < definition->key_count; i++)
+		definition->keys[i] = list_nth_int(columns, i);
+}
+
+static void
+read_window(FunctionCallInfo fcinfo, Definition *definition)
+{
+	List *columns = columns_argument(fcinfo, ADD_DURING, "during", definition->relid);
+	char *bounds = optional_text_argument(fcinfo, ADD_BOUNDS);
+
+	require_valid(
+		list_length(columns) <= 2, "\"during\" names too many columns", "Name one range, or a start and an end.");
+	definition->starts = linitial_int(columns);
+	if (list_length(columns) == 1)
+	{
+		require_valid(bounds == NULL || strcmp(bounds, "[)") == 0,
+					  "\"bounds\" applies only to a window of two columns",
+					  "A range has its own bounds, so leave it out.");
+		return;
+	}
+	definition->ends = lsecond_int(columns);
+	definition->bounds = bounds == NULL ? "[)" : bounds;
+	require_valid(strlen(definition->bounds) == 2 && strchr("[(", definition->bounds[0]) != NULL &&
+					  strchr(")]", definition->bounds[1]) != NULL,
+				  psprintf("\"%s\" is not a pair of bounds", definition->bounds),
+				  "The bounds are '[)', '[]', '(]' or '()'.");
+}
+
+static void
+read_timing(FunctionCallInfo fcinfo, Definition *definition)
+{
+	const char *timing = optional_text_argument(fcinfo, ADD_TIMING);
+
+	if (timing == NULL || pg_strcasecmp(timing, "immediate") == 0)
+		return;
+	definition->deferrable = true;
+	definition->deferred = pg_strcasecmp(timing, "deferred") == 0;
+	require_valid(definition->deferred || pg_strcasecmp(timing, "deferrable") == 0,
+				  psprintf("there is no timing \"%s\"", timing),
+				  "The timings are immediate, deferrable and deferred.");
+}
+
+/* Positions in an error count from the start of the predicate, not of the caller's statement. */
+static void
+locate_in_predicate(void *predicate)
+{
+	int position = geterrposition();
+
+	if (position > 0)
+	{
+		errposition(0);
+		internalerrposition(position);
+		internalerrquery(predicate);
+	}
+}
+
+static bool
+is_bare_expression(const ResTarget *target)
+{
+	return target->name == NULL &&
+		   !(IsA(target->val, ColumnRef) && IsA(linitial(((const ColumnRef *) target->val)->fields), A_Star));
+}
+
+/* This mode of the parser takes what may follow SELECT, of which we allow only one bare expression. */
+static Node *
+parse_expression(const char *text)
+{
+	SelectStmt *select = castNode(SelectStmt, linitial_node(RawStmt, raw_parser(text, RAW_PARSE_PLPGSQL_EXPR))->stmt);
+	SelectStmt *bare = makeNode(SelectStmt);
+
+	bare->targetList = select->targetList;
+	bare->limitOption = select->limitOption;
+	require_valid(list_length(select->targetList) == 1 && is_bare_expression(linitial(select->targetList)) &&
+					  equal(select, bare),
+				  "the predicate must be one expression",
+				  "Write it as it would follow WHERE.");
+	return linitial_node(ResTarget, select->targetList)->val;
+}
+
+static Node *
+parse_predicate(char *text, Oid relid)
+{
+	ErrorContextCallback context = {error_context_stack, locate_in_predicate, text};
+	Relation table = table_open(relid, NoLock);
+	ParseState *state = make_parsestate(NULL);
+	Node *predicate;
+	List *columns;
+	ListCell *cell;
+
+	error_context_stack = &context;
+	state->p_sourcetext = text;
+	addNSItemToQuery(
+		state, addRangeTableEntryForRelation(state, table, AccessShareLock, NULL, false, true), false, true, true);
+	predicate = transformWhereClause(state, parse_expression(text), EXPR_KIND_INDEX_PREDICATE, "the predicate");
+	assign_expr_collations(state, predicate);
+	error_context_stack = context.previous;
+	free_parsestate(state);
+	table_close(table, NoLock);
+	predicate_check(predicate);
+	columns = pull_var_clause(predicate, 0);
+	foreach (cell, columns)
+		require_stored_column(relid, lfirst_node(Var, cell)->varattno);
+	return predicate;
+}
+
+/* Storing a predicate prints and parses it, which can change its shape.  A repeated call must compare equal to that. */
+static Node *
+read_predicate(char *text, Oid relid)
+{
+	return parse_predicate(predicate_to_cstring(parse_predicate(text, relid), relid, NULL), relid);
+}
+
+static void
+read_capacity(FunctionCallInfo fcinfo, Definition *definition)
+{
+	Resources capacity;
+
+	definition->capacity = convert_by_text(
+		PG_GETARG_DATUM(ADD_CAPACITY), get_fn_expr_argtype(fcinfo->flinfo, ADD_CAPACITY), resources_type());
+	capacity = resources_from_datum(definition->capacity);
+	resources_check_units(capacity);
+	if (definition->amount == 0 || getBaseType(get_atttype(definition->relid, definition->amount)) != resources_type())
+		require_valid(resources_count(capacity) == 1 &&
+						  resources_is_zero(capacity) == (resources_amount(capacity, "units") == 0),
+					  "the capacity must be a number, as the amount is",
+					  "For several dimensions, use an amount column of type resched.resources.");
+}
+
+/* "names" is the column, after any table and schema. */
+static bool
+is_table_named(Oid relid, List *names)
+{
+	int count = list_length(names);
+
+	return (count < 2 || name_matches(list_nth(names, count - 2), get_rel_name(relid))) &&
+		   (count < 3 || name_matches(linitial(names), get_namespace_name(get_rel_namespace(relid)))) && count < 4;
+}
+
+static Definition *
+read_capacity_column(const char *written, Definition *definition)
+{
+	List *names = names_split(written, '.');
+	List *parents = referenced_tables(definition->relid);
+	Definition *twin = palloc(sizeof(Definition));
+	AttrNumber referenced[MAX_KEY_COLUMNS];
+	ListCell *cell;
+
+	*twin = (Definition){.is_twin = true,
+						 .other_relid = definition->relid,
+						 .deferrable = definition->deferrable,
+						 .deferred = definition->deferred,
+						 .key_count = definition->key_count};
+	foreach (cell, parents)
+	{
+		if (!is_table_named(lfirst_oid(cell), names) || !find_foreign_key(definition, lfirst_oid(cell), referenced))
+			continue;
+		require_valid(!OidIsValid(twin->relid),
+					  psprintf("the key refers to several tables that \"%s\" could be in", written),
+					  "Write it as schema.table.column.");
+		twin->relid = definition->other_relid = lfirst_oid(cell);
+		memcpy(twin->keys, referenced, sizeof(referenced));
+	}
+	require_valid(OidIsValid(twin->relid),
+				  psprintf("no foreign key leads from the key to \"%s\"", written),
+				  "Add a foreign key from exactly the key's columns, and write capacity_column as table.column.");
+	require_valid(twin->relid != definition->relid,
+				  "the limit cannot be in the table that it limits",
+				  "Keep the limits in a table of their own.");
+	twin->limit = column_named(twin->relid, llast(names));
+	return twin;
+}
+
+Definition *
+definition_from_arguments(FunctionCallInfo fcinfo, Oid relid, Definition **twin)
+{
+	Definition *definition = palloc0(sizeof(Definition));
+
+	definition->relid = relid;
+	read_key(fcinfo, definition);
+	read_window(fcinfo, definition);
+	read_timing(fcinfo, definition);
+	definition->amount = column_argument(fcinfo, ADD_AMOUNT, relid);
+	definition->expires = column_argument(fcinfo, ADD_EXPIRES, relid);
+	definition->public_load = flag_argument(fcinfo, ADD_PUBLIC_LOAD);
+	if (!PG_ARGISNULL(ADD_PREDICATE))
+		definition->predicate = read_predicate(optional_text_argument(fcinfo, ADD_PREDICATE), relid);
+
+	require_valid(PG_ARGISNULL(ADD_CAPACITY) != PG_ARGISNULL(ADD_CAPACITY_COLUMN),
+				  "exactly one of \"capacity\" and \"capacity_column\" is needed",
+				  "Give capacity => 10 for a constant limit, or capacity_column => 'rooms.beds'.");
+	*twin = NULL;
+	if (PG_ARGISNULL(ADD_CAPACITY))
+		*twin = read_capacity_column(optional_text_argument(fcinfo, ADD_CAPACITY_COLUMN), definition);
+	else
+		read_capacity(fcinfo, definition);
+	return definition;
+}

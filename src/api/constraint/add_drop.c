@@ -1,0 +1,408 @@
+/*
+ * add_drop.c
+ *	  Adding, dropping and listing constraints on users' own tables.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_trigger.h"
+#include "catalog/pg_type.h"
+#include "commands/defrem.h"
+#include "commands/trigger.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/acl.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "api/common/args.h"
+#include "api/common/srf.h"
+#include "api/constraint/add_args.h"
+#include "api/constraint/add_drop.h"
+#include "api/constraint/index.h"
+#include "api/constraint/names.h"
+#include "api/constraint/notices.h"
+#include "guard/change/locks.h"
+#include "guard/change/xact_state.h"
+#include "guard/check/validate.h"
+#include "tables/builtin/acl.h"
+#include "tables/constraint/stored_triggers.h"
+#include "tables/constraint/user_rules.h"
+#include "util/catalog.h"
+#include "util/version_check.h"
+
+VERSIONED_FUNCTION(resched_add_constraint);
+VERSIONED_FUNCTION(resched_drop_constraint);
+VERSIONED_FUNCTION(resched_constraints_on);
+
+/* The lock keeps writers out, so that no row slips in between the checks and the triggers. */
+static void
+lock_own_table(Oid relid, LOCKMODE mode)
+{
+	lock_existing_table(relid, AccessShareLock);
+	UnlockRelationOid(relid, AccessShareLock);
+	if (!owns_table(relid))
+		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(relid));
+	lock_existing_table(relid, mode);
+}
+
+static void
+check_guardable(Oid relid)
+{
+	char kind = get_rel_relkind(relid);
+
+	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
+		ereport(ERROR,
+				errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is not an ordinary or a partitioned table", get_rel_name(relid)),
+				errhint("Add the constraint to the table that holds the rows."));
+	if (kind == RELKIND_RELATION && find_inheritance_children(relid, NoLock) != NIL)
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("table \"%s\" has inheritance children", get_rel_name(relid)),
+				errdetail("Their rows would pass no trigger of this table."),
+				errhint("Use declarative partitioning."));
+}
+
+static Definition *
+find_definition(List *definitions, const char *name)
+{
+	ListCell *cell;
+
+	foreach (cell, definitions)
+		if (strcmp(((Definition *) lfirst(cell))->name, name) == 0)
+			return lfirst(cell);
+	foreach (cell, definitions)
+	{
+		const char *constraint_name = get_constraint_name(((Definition *) lfirst(cell))->constraint);
+
+		if (name_matches(name, ((Definition *) lfirst(cell))->name) ||
+			(constraint_name != NULL && name_matches(name, constraint_name)))
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+Definition *
+constraint_named(Oid relid, const char *name)
+{
+	List *definitions = definitions_on(relid, false);
+	Definition *found = name != NULL		 ? find_definition(definitions, name)
+						: definitions == NIL ? NULL
+											 : linitial(definitions);
+
+	if (found == NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_UNDEFINED_OBJECT),
+				name == NULL ? errmsg("table \"%s\" has no capacity constraint", get_rel_name(relid))
+							 : errmsg("table \"%s\" has no capacity constraint \"%s\"", get_rel_name(relid), name),
+				errhint("The view resched.constraints lists them."));
+	if (name == NULL && list_length(definitions) > 1)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("table \"%s\" has several capacity constraints", get_rel_name(relid)),
+				errhint("Say which with \"name\".  The view resched.constraints lists them."));
+	return found;
+}
+
+static bool
+is_same_constraint(const Definition *stored, const Definition *wanted, const Definition *wanted_twin)
+{
+	const Definition *twin = wanted_twin == NULL ? NULL : definition_twin(stored);
+
+	return definitions_agree(stored, wanted) && (twin == NULL || definitions_agree(twin, wanted_twin));
+}
+
+/* What an earlier call with these arguments made, if any did. */
+static Definition *
+find_same(const Definition *wanted, const Definition *twin, const char *name)
+{
+	List *definitions = definitions_on(wanted->relid, false);
+	Definition *namesake = name == NULL ? NULL : find_definition(definitions, name);
+	ListCell *cell;
+
+	if (namesake != NULL && !is_same_constraint(namesake, wanted, twin))
+		ereport(
+			ERROR,
+			errcode(ERRCODE_DUPLICATE_OBJECT),
+			errmsg("table \"%s\" already has another constraint \"%s\"", get_rel_name(wanted->relid), namesake->name),
+			errhint("To change it, call resched.drop_constraint() first, in the same transaction."));
+	foreach (cell, definitions)
+		if (name == NULL && is_same_constraint(lfirst(cell), wanted, twin))
+			return lfirst(cell);
+	if (name == NULL && definitions != NIL)
+		ereport(NOTICE,
+				errmsg("table \"%s\" keeps its constraint \"%s\" beside the new one",
+					   get_rel_name(wanted->relid),
+					   ((Definition *) linitial(definitions))->name));
+	return namesake;
+}
+
+static void
+name_definition(Definition *definition, const char *name)
+{
+	if (name != NULL)
+		definition->name = name_as_written(name);
+	else
+		definition->name = ChooseConstraintName(get_rel_name(definition->relid),
+												get_attname(definition->relid, definition->keys[0], false),
+												"capacity",
+												get_rel_namespace(definition->relid),
+												NIL);
+
+	/* A constraint that was renamed, or a twin that was left behind, may still have the name as its token. */
+	definition->token = definition->name;
+	while (OidIsValid(definition->other_relid) && definition_twin(definition) != NULL)
+		definition->token = psprintf("%s+", definition->token);
+}
+
+/*
+ * A twin outlives its constraint if a column is dropped with CASCADE.  As with
+ * the triggers of a foreign key, dropping it does not take owning the parent.
+ */
+static void
+drop_orphan_twins(Oid parent, Oid relid)
+{
+	List *twins = definitions_on(parent, true);
+	ListCell *cell;
+
+	foreach (cell, twins)
+	{
+		const Definition *twin = lfirst(cell);
+		ObjectAddress trigger = {TriggerRelationId, twin->trigger, 0};
+
+		if (twin->other_relid != relid || definition_twin(twin) != NULL)
+			continue;
+		LockRelationOid(parent, AccessExclusiveLock);
+		performDeletion(&trigger, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+		CommandCounterIncrement();
+	}
+}
+
+/* The constraint's own name if that is free, so that SET CONSTRAINTS finds both by it. */
+static char *
+twin_name(const Definition *definition)
+{
+	char *name = definition->name;
+
+	for (int i = 1; OidIsValid(get_trigger_oid(definition->other_relid, name, true)) ||
+					ConstraintNameIsUsed(CONSTRAINT_RELATION, definition->other_relid, name);
+		 i++)
+		name = makeObjectName(definition->name, NULL, psprintf("%d", i));
+	return name;
+}
+
+static void
+create_twin(Definition *twin, const Definition *definition)
+{
+	if (definition_twin(definition) != NULL)
+		return;
+	twin->name = twin_name(definition);
+	twin->token = definition->token;
+	command_run(definition_command(twin));
+}
+
+static Definition *
+create_constraint(const Definition *definition)
+{
+	command_run(definition_command(definition));
+	return constraint_named(definition->relid, definition->name);
+}
+
+static void
+drop_trigger(const Definition *definition)
+{
+	command_run(
+		psprintf("DROP TRIGGER %s ON %s", quote_identifier(definition->name), qualified_name(definition->relid)));
+}
+
+/* They would be lost with the trigger. */
+static void
+require_no_pending_checks(Oid relid)
+{
+	List *tables = OidIsValid(relid) ? find_all_inheritors(relid, NoLock, NULL) : NIL;
+	ListCell *cell;
+
+	foreach (cell, tables)
+		if (AfterTriggerPendingOnRel(lfirst_oid(cell)))
+			ereport(ERROR,
+					errcode(ERRCODE_OBJECT_IN_USE),
+					errmsg("cannot change \"public_load\" while table \"%s\" has pending trigger events",
+						   get_rel_name(relid)),
+					errhint("Run SET CONSTRAINTS ALL IMMEDIATE first."));
+}
+
+/* A constraint trigger cannot be altered. */
+static Definition *
+set_public_load(Definition *stored, bool public_load)
+{
+	if (stored->public_load == public_load)
+		return stored;
+	require_no_pending_checks(stored->relid);
+	require_no_pending_checks(stored->other_relid);
+	drop_trigger(stored);
+	stored->public_load = public_load;
+	return create_constraint(stored);
+}
+
+static List *
+idle_triggers_of(const Definition *definition)
+{
+	const Definition *twin = OidIsValid(definition->other_relid) ? definition_twin(definition) : NULL;
+
+	return list_concat(idle_triggers(definition->trigger), twin == NULL ? NIL : idle_triggers(twin->trigger));
+}
+
+static void
+enable_triggers(const Definition *definition)
+{
+	List *idle = idle_triggers_of(definition);
+	ListCell *cell;
+
+	foreach (cell, idle)
+	{
+		const IdleTrigger *trigger = lfirst(cell);
+
+		if (trigger->name != NULL)
+			command_run(psprintf("ALTER TABLE ONLY %s ENABLE TRIGGER %s",
+								 qualified_name(trigger->relid),
+								 quote_identifier(trigger->name)));
+	}
+	if (idle != NIL)
+		ereport(NOTICE, errmsg("constraint \"%s\" was disabled, and is enabled again", definition->name));
+}
+
+Datum
+resched_add_constraint(PG_FUNCTION_ARGS)
+{
+	Oid relid = DatumGetObjectId(required_argument(fcinfo, ADD_RELATION, "relation"));
+	const char *name = optional_text_argument(fcinfo, ADD_NAME);
+	Definition *wanted;
+	Definition *twin;
+	Definition *stored;
+
+	/* Validation needs this lock, and taking a weaker one first would invite deadlocks. */
+	lock_own_table(relid, ExclusiveLock);
+	check_guardable(relid);
+	wanted = definition_from_arguments(fcinfo, relid, &twin);
+	definition_source(NULL, wanted);
+	if (predicate_calls_user_code(wanted->predicate))
+		functions_lock_against_change();
+	if (twin != NULL)
+	{
+		check_guardable(twin->relid);
+		drop_orphan_twins(twin->relid, relid);
+	}
+
+	stored = find_same(wanted, twin, name);
+	if (stored == NULL)
+	{
+		name_definition(wanted, name);
+		stored = create_constraint(wanted);
+		notice_uncounted_rows(stored);
+	}
+	else if (!PG_ARGISNULL(ADD_PUBLIC_LOAD))
+		stored = set_public_load(stored, wanted->public_load);
+	if (twin != NULL)
+		create_twin(twin, stored);
+	enable_triggers(stored);
+	note_altered_table(relid);
+
+	/* Describing the rule checks the two tables against each other, before the slow steps. */
+	rule_of_trigger(stored->trigger);
+	constraint_index_create(stored);
+	CommandCounterIncrement();
+	if (PG_ARGISNULL(ADD_VALIDATE) || PG_GETARG_BOOL(ADD_VALIDATE))
+		validate_rule(rule_of_trigger(stored->trigger),
+					  NIL,
+					  "Mend the rows, or pass validate => false and list them with resched.violations().");
+	PG_RETURN_TEXT_P(cstring_to_text(stored->name));
+}
+
+/* (relation, name) */
+Datum
+resched_drop_constraint(PG_FUNCTION_ARGS)
+{
+	Oid relid = DatumGetObjectId(required_argument(fcinfo, 0, "relation"));
+	const Definition *definition;
+	Oid index;
+
+	lock_own_table(relid, AccessExclusiveLock);
+	definition = constraint_named(relid, optional_text_argument(fcinfo, 1));
+	index = constraint_index(definition);
+	drop_trigger(definition);
+	if (OidIsValid(definition->other_relid))
+		drop_orphan_twins(definition->other_relid, relid);
+	constraint_index_release(relid, index);
+	PG_RETURN_VOID();
+}
+
+/* As they would be written in an argument of add_constraint(). */
+static NullableDatum
+columns_cell(Oid relid, const AttrNumber *columns, int count)
+{
+	StringInfoData names;
+
+	initStringInfo(&names);
+	for (int i = 0; i < count && columns[i] != 0; i++)
+		appendStringInfo(&names, "%s%s", i > 0 ? ", " : "", quote_identifier(get_attname(relid, columns[i], false)));
+	return text_cell(names.len == 0 ? NULL : names.data);
+}
+
+static NullableDatum
+capacity_column_cell(const Definition *definition)
+{
+	const Definition *twin;
+
+	if (!OidIsValid(definition->other_relid))
+		return NULL_CELL;
+	LockRelationOid(definition->other_relid, AccessShareLock);
+	twin = definition_twin(definition);
+	if (twin == NULL)
+		return NULL_CELL;
+	return text_cell(psprintf("%s.%s",
+							  DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(twin->relid))),
+							  quote_identifier(get_attname(twin->relid, twin->limit, false))));
+}
+
+/* (relation), for the view constraints */
+Datum
+resched_constraints_on(PG_FUNCTION_ARGS)
+{
+	Rows rows = rows_begin(fcinfo);
+	Oid relid = PG_GETARG_OID(0);
+	List *definitions;
+	ListCell *cell;
+
+	LockRelationOid(relid, AccessShareLock);
+	definitions = definitions_on(relid, false);
+	foreach (cell, definitions)
+	{
+		const Definition *definition = lfirst(cell);
+		Oid index = constraint_index(definition);
+
+		ROWS_ADD(
+			&rows,
+			text_cell(definition->name),
+			columns_cell(relid, definition->keys, definition->key_count),
+			columns_cell(relid, (AttrNumber[]){definition->starts, definition->ends}, 2),
+			text_cell(definition->bounds),
+			columns_cell(relid, &definition->amount, 1),
+			definition->capacity == 0 ? NULL_CELL : CELL(definition->capacity),
+			capacity_column_cell(definition),
+			text_cell(definition->predicate == NULL ? NULL : predicate_to_cstring(definition->predicate, relid, NULL)),
+			columns_cell(relid, &definition->expires, 1),
+			text_cell(definition->deferred	   ? "deferred"
+					  : definition->deferrable ? "deferrable"
+											   : "immediate"),
+			OidIsValid(index) ? CELL(ObjectIdGetDatum(index)) : NULL_CELL,
+			CELL(BoolGetDatum(definition->public_load)),
+			CELL(BoolGetDatum(idle_triggers_of(definition) == NIL)));
+	}
+	return (Datum) 0;
+}

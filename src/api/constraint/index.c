@@ -1,0 +1,99 @@
+/*
+ * index.c
+ *	  The index that a constraint on a user's table needs.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
+#include "commands/comment.h"
+#include "commands/defrem.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "api/constraint/index.h"
+#include "tables/constraint/user_rules.h"
+#include "tables/read/index_scan.h"
+#include "util/catalog.h"
+#include "util/spi.h"
+
+/* By this we know our own indexes, also after a rename or a restore. */
+#define OUR_COMMENT "made by resched.add_constraint()"
+
+Oid
+constraint_index(const Definition *definition)
+{
+	return source_own_index(definition_source(NULL, definition));
+}
+
+/* Such as: room_id, pg_catalog.daterange(check_in, check_out, '[)') resched.window_ops */
+static char *
+index_columns(const Source *source, const Definition *definition)
+{
+	const WindowColumns *window = &source->window;
+	StringInfoData columns;
+
+	initStringInfo(&columns);
+	for (int i = 0; i < source->key.count; i++)
+	{
+		if (source->types[i] == TEXTOID || source->types[i] == VARCHAROID)
+			appendStringInfo(&columns, "%s resched.text_hash_ops, ", quote_identifier(source->names[i]));
+		else if (gist_can_match(source->types[i]))
+			appendStringInfo(&columns, "%s, ", quote_identifier(source->names[i]));
+	}
+	if (window->end == NO_COLUMN)
+		appendStringInfoString(&columns, quote_identifier(source->names[window->start]));
+	else
+		appendStringInfo(&columns,
+						 "%s(%s, %s, %s)",
+						 format_type_be_qualified(time_range_type(window->type)),
+						 quote_identifier(source->names[window->start]),
+						 quote_identifier(source->names[window->end]),
+						 quote_literal_cstr(definition->bounds));
+	appendStringInfoString(&columns, " resched.window_ops");
+	return columns.data;
+}
+
+/* A row that the predicate leaves out may end before it starts, and no range can be made of that. */
+static char *
+index_condition(const Source *source)
+{
+	if (source->predicate == NULL || source->window.end == NO_COLUMN)
+		return "";
+	return psprintf(" WHERE (%s OPERATOR(pg_catalog.<=) %s) IS NOT FALSE",
+					quote_identifier(source->names[source->window.start]),
+					quote_identifier(source->names[source->window.end]));
+}
+
+void
+constraint_index_create(const Definition *definition)
+{
+	const Source *source = definition_source(NULL, definition);
+	Oid schema = get_rel_namespace(definition->relid);
+	char *name;
+
+	if (OidIsValid(source_own_index(source)))
+		return;
+	name = ChooseRelationName(definition->name, NULL, "idx", schema, false);
+	command_run(psprintf("CREATE INDEX %s ON %s USING gist (%s)%s",
+						 quote_identifier(name),
+						 qualified_name(definition->relid),
+						 index_columns(source, definition),
+						 index_condition(source)));
+	CreateComments(get_relname_relid(name, schema), RelationRelationId, 0, OUR_COMMENT);
+}
+
+void
+constraint_index_release(Oid relid, Oid index)
+{
+	const char *comment = OidIsValid(index) ? GetComment(index, RelationRelationId, 0) : NULL;
+	List *remaining = definitions_on(relid, false);
+	ListCell *cell;
+
+	if (comment == NULL || strcmp(comment, OUR_COMMENT) != 0)
+		return;
+	foreach (cell, remaining)
+		if (constraint_index(lfirst(cell)) == index)
+			return;
+	command_run(psprintf("DROP INDEX %s", qualified_name(index)));
+}

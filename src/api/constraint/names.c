@@ -1,0 +1,126 @@
+/*
+ * names.c
+ *	  Reading the names of tables and columns that are given as text.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_attribute.h"
+#include "parser/scansup.h"
+#include "utils/lsyscache.h"
+#include "utils/varlena.h"
+
+#include "api/constraint/names.h"
+
+static char *
+trimmed(const char *start, const char *end)
+{
+	while (start < end && scanner_isspace(*start))
+		start++;
+	while (start < end && scanner_isspace(end[-1]))
+		end--;
+	return pnstrdup(start, end - start);
+}
+
+List *
+names_split(const char *text, char separator)
+{
+	List *parts = NIL;
+	const char *start = text;
+	bool quoted = false;
+
+	for (; *text != '\0'; text++)
+	{
+		quoted ^= *text == '"';
+		if (*text == separator && !quoted)
+		{
+			parts = lappend(parts, trimmed(start, text));
+			start = text + 1;
+		}
+	}
+	return lappend(parts, trimmed(start, text));
+}
+
+/* Empty unless the text is one identifier. */
+static const char *
+as_in_sql(const char *written)
+{
+	List *names;
+
+	return SplitIdentifierString(pstrdup(written), ',', &names) && list_length(names) == 1 ? linitial(names) : "";
+}
+
+char *
+name_as_written(const char *written)
+{
+	char *name = pstrdup(written[0] == '"' ? as_in_sql(written) : written);
+
+	if (name[0] == '\0')
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("\"%s\" is not a name", written),
+				errhint("Give a name, or leave it out to have one chosen."));
+	truncate_identifier(name, (int) strlen(name), true);
+	return name;
+}
+
+bool
+name_matches(const char *written, const char *name)
+{
+	return strcmp(as_in_sql(written), name) == 0 || strcmp(written, name) == 0;
+}
+
+static AttrNumber
+find_column(Oid relid, const char *written)
+{
+	AttrNumber column = get_attnum(relid, as_in_sql(written));
+
+	if (column <= 0 && strlen(written) < NAMEDATALEN)
+		column = get_attnum(relid, written);
+	return Max(column, 0);
+}
+
+void
+require_stored_column(Oid relid, AttrNumber column)
+{
+	if (get_attgenerated(relid, column) == 'v')
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("column \"%s\" is a virtual generated column", get_attname(relid, column, false)),
+				errhint("Make it a stored one."));
+}
+
+AttrNumber
+column_named(Oid relid, const char *written)
+{
+	AttrNumber column = find_column(relid, written);
+
+	if (column == 0)
+		ereport(ERROR,
+				errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("column \"%s\" of table \"%s\" does not exist", written, get_rel_name(relid)),
+				errhint("Name a column; for an expression, add a stored generated column."));
+	require_stored_column(relid, column);
+	return column;
+}
+
+List *
+columns_named(Oid relid, const char *written)
+{
+	List *names = find_column(relid, written) != 0 ? list_make1(pstrdup(written)) : names_split(written, ',');
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach (cell, names)
+	{
+		AttrNumber column = column_named(relid, lfirst(cell));
+
+		if (list_member_int(columns, column))
+			ereport(ERROR,
+					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("column \"%s\" is named twice", (char *) lfirst(cell)),
+					errhint("Name each column once."));
+		columns = lappend_int(columns, column);
+	}
+	return columns;
+}

@@ -1,0 +1,145 @@
+/*
+ * check_constraints.c
+ *	  The CHECK constraints of the tables that setup() makes.
+ *
+ * They raise their own errors, so that bad input gets a data exception that
+ * says what to do, and otherwise return true.
+ */
+#include "postgres.h"
+
+#include "algo/gpu/repin.h"
+#include "api/common/args.h"
+#include "tables/builtin/builtin_rules.h"
+#include "util/resources_datum.h"
+#include "util/version_check.h"
+
+/* As many logical CPUs as Linux can have. */
+#define MAX_DEVICES 8192
+
+VERSIONED_FUNCTION(resched_check_booking);
+VERSIONED_FUNCTION(resched_check_bound);
+VERSIONED_FUNCTION(resched_check_device);
+
+static void
+check_pin_names(Resources pins)
+{
+	ResourcesReader reader = resources_reader(pins);
+	Quantity quantity;
+	Pin pin;
+
+	while (resources_next(&reader, &quantity))
+		if (!pin_parse(quantity.name, quantity.length, &pin))
+			ereport(ERROR,
+					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("\"%.*s\" is not a pin", quantity.length, quantity.name),
+					errhint("Pins look like cpu/3, gpu/0, gpu/0/mem and numa/0/ram."));
+}
+
+static void
+refuse_pinned_total(const char *dimension, Amount pinned, Amount asked)
+{
+	char pinned_text[AMOUNT_TEXT_SIZE];
+	char asked_text[AMOUNT_TEXT_SIZE];
+
+	amount_format(pinned, pinned_text);
+	amount_format(asked, asked_text);
+	ereport(ERROR,
+			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("pins add up to %s=%s, but the demand has %s=%s", dimension, pinned_text, dimension, asked_text),
+			errhint("Make them agree, or leave \"pins\" out."));
+}
+
+static void
+check_pins(Resources pins, Resources demand)
+{
+	Amount cores = pins_total(pins, PIN_CORE);
+	Amount cards = pins_total(pins, PIN_CARD);
+	Amount memory = pins_total(pins, PIN_NUMA_MEMORY);
+
+	check_pin_names(pins);
+	if (cores > 0 && cores != resources_amount(demand, "cpu"))
+		refuse_pinned_total("cpu", cores, resources_amount(demand, "cpu"));
+	if (pins_card_count(pins) > 0 && cards != resources_amount(demand, "gpu"))
+		refuse_pinned_total("gpu", cards, resources_amount(demand, "gpu"));
+	if (memory > resources_amount(demand, "ram"))
+		refuse_pinned_total("ram", memory, resources_amount(demand, "ram"));
+	if (pins_card_count(pins) > 0 && cards == 0 && resources_amount(demand, "gpu_mem") == 0)
+		refuse_pinned_total("gpu_mem", pins_total(pins, PIN_CARD_MEMORY), 0);
+}
+
+/* (during, demand, pins, state) */
+Datum
+resched_check_booking(PG_FUNCTION_ARGS)
+{
+	Resources demand = demand_argument(fcinfo, 1);
+
+	window_argument(fcinfo, 0);
+	if (!PG_ARGISNULL(2))
+		check_pins(resources_from_datum(PG_GETARG_DATUM(2)), demand);
+	if (booking_state(required_argument(fcinfo, 3, "state")) == STATE_UNKNOWN)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("\"%s\" is not a state of a booking", optional_text_argument(fcinfo, 3)),
+				errhint("The states are confirmed, held, blocked and cancelled."));
+	PG_RETURN_BOOL(true);
+}
+
+/* (during, amount), of a capacity or a quota */
+Datum
+resched_check_bound(PG_FUNCTION_ARGS)
+{
+	window_argument(fcinfo, 0);
+	resources_check_units(resources_from_cell(optional_argument(fcinfo, 1)));
+	PG_RETURN_BOOL(true);
+}
+
+static void
+check_device_number(NullableDatum number, const char *name)
+{
+	if (!number.isnull && DatumGetInt32(number.value) < 0)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a device's %s must not be negative", name),
+				errhint("Devices and NUMA nodes are numbered from 0."));
+}
+
+/* Ordinals are unique, so this bounds the number of devices without counting them. */
+static void
+check_device_ordinal(NullableDatum ordinal)
+{
+	check_device_number(ordinal, "ordinal");
+	if (!ordinal.isnull && DatumGetInt32(ordinal.value) >= MAX_DEVICES)
+		ereport(ERROR,
+				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("an instance cannot have more than %d devices of one kind", MAX_DEVICES),
+				errhint("Number them from 0 to %d.", MAX_DEVICES - 1));
+}
+
+static void
+check_device_memory(Amount memory)
+{
+	if (memory > 0 && memory < 1000000 * AMOUNT_ONE)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a device's memory of %d bytes is too small to be meant", (int) (memory / AMOUNT_ONE)),
+				errhint("Memory is in bytes: write pg_size_bytes('80GB') for 80Gi."));
+}
+
+/* (kind, ordinal, memory, numa, share) */
+Datum
+resched_check_device(PG_FUNCTION_ARGS)
+{
+	Datum kind = required_argument(fcinfo, 0, "kind");
+
+	if (!text_is(kind, "cpu") && !text_is(kind, "gpu") && !text_is(kind, "numa"))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("\"%s\" is not a kind of device", TextDatumGetCString(kind)),
+				errhint("The kinds are cpu, gpu and numa."));
+	check_device_ordinal(optional_argument(fcinfo, 1));
+	check_device_number(optional_argument(fcinfo, 3), "numa");
+	if (!PG_ARGISNULL(2))
+		check_device_memory(amount_from_numeric(PG_GETARG_DATUM(2)));
+	amount_from_numeric(required_argument(fcinfo, 4, "share"));
+	PG_RETURN_BOOL(true);
+}

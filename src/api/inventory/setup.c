@@ -1,0 +1,28 @@
+/*
+ * setup.c
+ *	  The part of setup() that checks what was written while the guard was off.
+ */
+#include "postgres.h"
+
+#include "utils/acl.h"
+
+#include "guard/check/validate.h"
+#include "tables/builtin/acl.h"
+#include "tables/builtin/builtin_rules.h"
+#include "util/version_check.h"
+
+#define HINT "Mend the rows that resched.audit() shows.  To keep them, enable the guard with ALTER TABLE."
+
+VERSIONED_FUNCTION(resched_validate_tables);
+
+Datum
+resched_validate_tables(PG_FUNCTION_ARGS)
+{
+	const Builtin *builtin = builtin_rules();
+
+	if (!owns_table(builtin->instances.loads->relid))
+		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, "bookings");
+	validate_rule(&builtin->instances, NIL, HINT);
+	validate_rule(&builtin->quotas, NIL, HINT);
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,284 @@
+/*
+ * cpu_host.c
+ *	  Reading the JSON that describes a host to plan_cpus.
+ *
+ * A part that is missing or null is empty, and a missing entry is 0.
+ */
+#include "postgres.h"
+
+#include "lib/qunique.h"
+#include "miscadmin.h"
+#include "utils/numeric.h"
+
+#include "api/pick/cpu_host.h"
+#include "util/resources_datum.h"
+
+#define HOST_HINT \
+	"A host is an object such as {\"capacity\": {\"0\": 100, \"1\": 100}}, and may also have \"used\", \"numa\", " \
+	"\"memory\", \"memory_used\", \"numa_memory\" and \"numa_memory_used\"."
+
+typedef struct Entry
+{
+	char *id;
+	JsonbValue value;
+} Entry;
+
+typedef struct Map
+{
+	const char *name; /* for errors */
+	Entry *entries;
+	int count;
+} Map;
+
+typedef struct HostParts
+{
+	Map capacity;
+	Map used;
+	Map numa;
+	Map numa_memory;
+	Map numa_memory_used;
+	Amount free_memory;
+} HostParts;
+
+static JsonbValue
+json_root(Jsonb *json)
+{
+	JsonbValue value = {.type = jbvBinary, .val.binary = {VARSIZE(json) - VARHDRSZ, &json->root}};
+
+	if (JB_ROOT_IS_SCALAR(json))
+		JsonbExtractScalar(&json->root, &value);
+	return value;
+}
+
+static Map
+read_map(const char *name, const JsonbValue *object)
+{
+	Map map = {name, NULL, 0};
+	JsonbIterator *iterator;
+	JsonbValue key;
+
+	if (object->type == jbvNull)
+		return map;
+	if (object->type != jbvBinary || !JsonContainerIsObject(object->val.binary.data))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("\"%s\" must be a JSON object", name),
+				strcmp(name, "host") == 0
+					? errhint(HOST_HINT)
+					: errhint("Write it with the ids of cores or nodes as keys, as in {\"0\": 1}."));
+	if (JsonContainerSize(object->val.binary.data) > MAX_HOST_CORES)
+		ereport(ERROR,
+				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("\"%s\" cannot have more than %d entries", name, MAX_HOST_CORES),
+				errhint("Plan for one machine at a time."));
+
+	map.entries = palloc(JsonContainerSize(object->val.binary.data) * sizeof(Entry));
+	iterator = JsonbIteratorInit(object->val.binary.data);
+	JsonbIteratorNext(&iterator, &key, true);
+	while (JsonbIteratorNext(&iterator, &key, true) == WJB_KEY)
+	{
+		Entry *entry = &map.entries[map.count++];
+
+		CHECK_FOR_INTERRUPTS();
+		entry->id = pnstrdup(key.val.string.val, key.val.string.len);
+		JsonbIteratorNext(&iterator, &entry->value, true);
+	}
+	return map;
+}
+
+static bool
+try_amount(const Entry *entry, Amount *amount)
+{
+	return entry->value.type == jbvNumeric && amount_try_numeric(NumericGetDatum(entry->value.val.numeric), amount);
+}
+
+static Amount
+read_memory(const Map *map, const Entry *entry)
+{
+	Amount amount = 0;
+
+	if (entry->value.type != jbvNull && !try_amount(entry, &amount))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("invalid amount of memory for \"%s\" in \"%s\"", entry->id, map->name),
+				errhint("Write a JSON number that is at least 0 and below 1e24."));
+	return amount;
+}
+
+static int64
+read_pieces(const Map *map, const Entry *entry)
+{
+	Amount amount;
+
+	if (!try_amount(entry, &amount) || amount % AMOUNT_ONE != 0 || amount / AMOUNT_ONE > PG_INT64_MAX)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("invalid number of pieces for core \"%s\" in \"%s\"", entry->id, map->name),
+				errhint("Write a JSON number that is whole, at least 0 and fits a bigint."));
+	return (int64) (amount / AMOUNT_ONE);
+}
+
+static char *
+read_node_id(const Entry *entry)
+{
+	if (entry->value.type == jbvNumeric)
+		return numeric_normalize(entry->value.val.numeric);
+	if (entry->value.type != jbvString)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("invalid NUMA node for core \"%s\" in \"numa\"", entry->id),
+				errhint("Write the node's id as a string, or leave the core out."));
+	return pnstrdup(entry->value.val.string.val, entry->value.val.string.len);
+}
+
+static void
+read_part(const Map *host, const Entry *part, HostParts *parts)
+{
+	if (strcmp(part->id, "capacity") == 0)
+		parts->capacity = read_map(part->id, &part->value);
+	else if (strcmp(part->id, "used") == 0)
+		parts->used = read_map(part->id, &part->value);
+	else if (strcmp(part->id, "numa") == 0)
+		parts->numa = read_map(part->id, &part->value);
+	else if (strcmp(part->id, "numa_memory") == 0)
+		parts->numa_memory = read_map(part->id, &part->value);
+	else if (strcmp(part->id, "numa_memory_used") == 0)
+		parts->numa_memory_used = read_map(part->id, &part->value);
+	else if (strcmp(part->id, "memory") == 0)
+		parts->free_memory += read_memory(host, part);
+	else if (strcmp(part->id, "memory_used") == 0)
+		parts->free_memory -= read_memory(host, part);
+	else
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("unknown key \"%s\" in \"host\"", part->id),
+				errhint(HOST_HINT));
+}
+
+static HostParts
+read_parts(Jsonb *json)
+{
+	JsonbValue root = json_root(json);
+	Map host = read_map("host", &root);
+	HostParts parts = {0};
+
+	for (int i = 0; i < host.count; i++)
+		read_part(&host, &host.entries[i], &parts);
+	if (parts.capacity.entries == NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("\"host\" has no \"capacity\""),
+				errhint(HOST_HINT));
+	return parts;
+}
+
+static Ids
+sort_ids(char **items, int count)
+{
+	qsort(items, count, sizeof(char *), pg_qsort_strcmp);
+	return (Ids){items, (int) qunique(items, count, sizeof(char *), pg_qsort_strcmp)};
+}
+
+/* -1 if it is not there. */
+static int
+find_id(Ids ids, const char *id)
+{
+	char **found = bsearch(&id, ids.items, ids.count, sizeof(char *), pg_qsort_strcmp);
+
+	return found == NULL ? -1 : (int) (found - ids.items);
+}
+
+/* A core with no capacity still counts if it is in a node, since the origin may name it. */
+static Ids
+list_core_ids(const HostParts *parts)
+{
+	char **ids = palloc((parts->capacity.count + parts->numa.count) * sizeof(char *));
+
+	for (int i = 0; i < parts->capacity.count; i++)
+		ids[i] = parts->capacity.entries[i].id;
+	for (int i = 0; i < parts->numa.count; i++)
+		ids[parts->capacity.count + i] = parts->numa.entries[i].id;
+	return sort_ids(ids, parts->capacity.count + parts->numa.count);
+}
+
+static Ids
+list_node_ids(const Map *numa)
+{
+	char **ids = palloc(numa->count * sizeof(char *));
+
+	for (int i = 0; i < numa->count; i++)
+		ids[i] = read_node_id(&numa->entries[i]);
+	return sort_ids(ids, numa->count);
+}
+
+/* One number for each core.  Entries for other cores are checked, then passed over. */
+static int64 *
+pieces_by_core(const Map *map, Ids cores)
+{
+	int64 *by_core = palloc0(cores.count * sizeof(int64));
+
+	for (int i = 0; i < map->count; i++)
+	{
+		int64 pieces = read_pieces(map, &map->entries[i]);
+		int core = find_id(cores, map->entries[i].id);
+
+		if (core >= 0)
+			by_core[core] = pieces;
+	}
+	return by_core;
+}
+
+static HostCore *
+read_cores(const HostParts *parts, const Map *origin, const NamedHost *named)
+{
+	HostCore *cores = palloc(named->cores.count * sizeof(HostCore));
+	int64 *capacity = pieces_by_core(&parts->capacity, named->cores);
+	int64 *used = pieces_by_core(&parts->used, named->cores);
+	int64 *held = pieces_by_core(origin, named->cores);
+
+	for (int i = 0; i < named->cores.count; i++)
+		cores[i] = (HostCore){.free = capacity[i] - used[i], .origin = held[i], .node = NO_NODE};
+	for (int i = 0; i < parts->numa.count; i++)
+	{
+		const Entry *entry = &parts->numa.entries[i];
+
+		cores[find_id(named->cores, entry->id)].node = find_id(named->nodes, read_node_id(entry));
+	}
+	return cores;
+}
+
+static void
+add_node_memory(const Map *map, int sign, Ids nodes, Amount *by_node)
+{
+	for (int i = 0; i < map->count; i++)
+	{
+		Amount memory = read_memory(map, &map->entries[i]);
+		int node = find_id(nodes, map->entries[i].id);
+
+		if (node >= 0)
+			by_node[node] += sign * memory;
+	}
+}
+
+NamedHost
+host_from_json(Jsonb *host, Jsonb *origin)
+{
+	HostParts parts = read_parts(host);
+	JsonbValue origin_root = origin == NULL ? (JsonbValue){.type = jbvNull} : json_root(origin);
+	Map held = read_map("origin", &origin_root);
+	NamedHost named = {.cores = list_core_ids(&parts), .nodes = list_node_ids(&parts.numa)};
+	Amount *node_memory = palloc0(named.nodes.count * sizeof(Amount));
+
+	add_node_memory(&parts.numa_memory, 1, named.nodes, node_memory);
+	add_node_memory(&parts.numa_memory_used, -1, named.nodes, node_memory);
+	named.host = (CpuHost){
+		.cores = read_cores(&parts, &held, &named),
+		.core_count = named.cores.count,
+		.node_memory = node_memory,
+		.node_count = named.nodes.count,
+		.memory = parts.free_memory,
+	};
+	for (int i = 0; i < held.count && !named.has_origin; i++)
+		named.has_origin = read_pieces(&held, &held.entries[i]) > 0;
+	return named;
+}

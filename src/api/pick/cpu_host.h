@@ -1,0 +1,30 @@
+/*
+ * cpu_host.h
+ *	  Reading the JSON that describes a host to plan_cpus.
+ */
+#ifndef RESCHED_API_PICK_CPU_HOST_H
+#define RESCHED_API_PICK_CPU_HOST_H
+
+#include "utils/jsonb.h"
+
+#include "algo/cpu/plans.h"
+
+/* In byte order, with no repeats. */
+typedef struct Ids
+{
+	char **items;
+	int count;
+} Ids;
+
+typedef struct NamedHost
+{
+	CpuHost host;
+	Ids cores;
+	Ids nodes;
+	bool has_origin;
+} NamedHost;
+
+/* origin may be NULL. */
+extern NamedHost host_from_json(Jsonb *host, Jsonb *origin);
+
+#endif

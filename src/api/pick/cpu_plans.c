@@ -1,0 +1,136 @@
+/*
+ * cpu_plans.c
+ *	  Which of an instance's cores a booking would get, and which are left to share.
+ */
+#include "postgres.h"
+
+#include "algo/value/pins.h"
+#include "api/common/spec_args.h"
+#include "api/common/srf.h"
+#include "placement/cpu_errors.h"
+#include "placement/cpu_pick.h"
+#include "util/palloc_allocator.h"
+#include "util/resources_datum.h"
+#include "util/version_check.h"
+
+VERSIONED_FUNCTION(resched_cpu_plans);
+VERSIONED_FUNCTION(resched_shared_cpus);
+
+/* The search for the booking that has given pins. */
+typedef struct CoreHolder
+{
+	Resources pins;
+	Span window;
+	Instant now;
+	int64 id;
+	Amount overlap; /* with the window; 0 until one is found */
+} CoreHolder;
+
+static Amount
+ram_argument(FunctionCallInfo fcinfo, int position)
+{
+	ResourcesBuilder ram = {.env = &server_env};
+	Amount amount = PG_ARGISNULL(position) ? 0 : amount_from_numeric(PG_GETARG_DATUM(position));
+
+	resources_add(&ram, "ram", (int) strlen("ram"), amount);
+	resources_check_units(resources_finish(&ram));
+	return amount;
+}
+
+/* Several bookings may have the same pins.  The one that covers most of the window is meant. */
+static void
+consider_holder(const Source *source, const Version *version, void *state)
+{
+	CoreHolder *holder = state;
+	Span common = span_intersect(version->span, holder->window);
+	Amount overlap = (Amount) common.end - common.start;
+	int64 id = DatumGetInt64(version->values[BOOKING_ID]);
+
+	if (version->nulls[BOOKING_STATE] ||
+		booking_expiry(booking_state(version->values[BOOKING_STATE]), version_cell(version, BOOKING_EXPIRES_AT)) <=
+			holder->now ||
+		!resources_equal(resources_from_cell(version_cell(version, BOOKING_PINS)), holder->pins))
+		return;
+	if (overlap > holder->overlap || (overlap == holder->overlap && id < holder->id))
+	{
+		holder->id = id;
+		holder->overlap = overlap;
+	}
+}
+
+/* A booking does not stand in the way of its own resize. */
+static void
+ignore_holder(const Inquiry *inquiry, Datum instance, Span span, Resources pins)
+{
+	CoreHolder *holder = palloc(sizeof(CoreHolder));
+
+	*holder = (CoreHolder){.pins = pins, .window = span, .now = inquiry->reading->clock};
+	scan_source(inquiry->builtin->instances.loads,
+				&(Selection){.key = &instance, .key_count = 1, .span = span},
+				inquiry->reading,
+				consider_holder,
+				holder);
+	if (holder->overlap > 0)
+		reading_ignore_ids(inquiry->reading, &holder->id, 1);
+}
+
+/* (instance, during, cpu, ram, keep, policy, share_base, max_fragment_cores) */
+Datum
+resched_cpu_plans(PG_FUNCTION_ARGS)
+{
+	Rows rows = rows_begin(fcinfo);
+	Reading reading = reading_of_statement();
+	Datum instance = instance_argument(fcinfo, &reading);
+	Span span = window_argument(fcinfo, 1);
+	CoreRequest request = {.cpu = amount_from_numeric(required_argument(fcinfo, 2, "cpu")),
+						   .ram = ram_argument(fcinfo, 3),
+						   .keep = resources_from_cell(optional_argument(fcinfo, 4)),
+						   .share_base = PG_ARGISNULL(6) ? DEFAULT_SHARE_BASE : PG_GETARG_INT32(6),
+						   .max_fragment_cores = PG_ARGISNULL(7) ? NO_FRAGMENT_LIMIT : PG_GETARG_INT32(7),
+						   .max_plans = ALL_PLANS,
+						   .policy = core_policy_parse(optional_text_argument(fcinfo, 5))};
+	Inquiry inquiry = inquiry_begin(&reading, &(Wish){.pin_cpus = true});
+	Account *account;
+	Room room;
+	CoreSupply supply;
+	CorePlan *plans;
+	int count;
+
+	if (!resources_is_zero(request.keep))
+		ignore_holder(&inquiry, instance, span, request.keep);
+	account = inquiry_read(&inquiry, instance, span);
+	room = room_during(&account->timeline, span, OUTLOOK_SETTLED);
+	supply = core_supply(account, &room);
+	prefer_nodes_of_cards(&request, account, request.keep);
+	if (room_free(&room, DIMENSION_OCCUPANCY) < OCCUPANCY_PART)
+		supply.cpu = 0;
+	report_core_status(choose_cores(&server_env, &supply, &request, &plans, &count), &request);
+	for (int i = 0; i < count; i++)
+		ROWS_ADD(&rows,
+				 CELL(Int32GetDatum(i + 1)),
+				 plans[i].numa < 0 ? NULL_CELL : CELL(Int32GetDatum(plans[i].numa)),
+				 text_cell(pins_cpuset(&server_env, plans[i].pins)),
+				 resources_cell(plans[i].pins));
+	return (Datum) 0;
+}
+
+/* (instance, during) */
+Datum
+resched_shared_cpus(PG_FUNCTION_ARGS)
+{
+	Reading reading = reading_of_statement();
+	Datum instance = instance_argument(fcinfo, &reading);
+	Span span = window_argument(fcinfo, 1);
+	Inquiry inquiry = inquiry_begin(&reading, &(Wish){.pin_cpus = true});
+	Account *account = inquiry_read(&inquiry, instance, span);
+	Room room = room_during(&account->timeline, span, OUTLOOK_SETTLED);
+	const Parts *cores = &account->devices.cores;
+	ResourcesBuilder pool = {.env = &server_env};
+
+	/* Unpinned work must run somewhere, so with no core free it shares them all. */
+	for (int any = 0; any <= 1 && pool.count == 0; any++)
+		for (int i = 0; i < cores->count; i++)
+			if (any || room_free(&room, cores->items[i].dimension) >= AMOUNT_ONE)
+				pins_add(&pool, (Pin){PIN_CORE, cores->items[i].ordinal}, AMOUNT_ONE);
+	PG_RETURN_TEXT_P(cstring_to_text(pins_cpuset(&server_env, resources_finish(&pool))));
+}

@@ -1,0 +1,99 @@
+/*
+ * pick_gpus.c
+ *	  Which cards a booking would get on one instance.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/array.h"
+
+#include "algo/gpu/strategies.h"
+#include "api/common/spec_args.h"
+#include "api/common/srf.h"
+#include "placement/gpu_pick.h"
+#include "util/version_check.h"
+
+VERSIONED_FUNCTION(resched_pick_gpus);
+VERSIONED_FUNCTION(resched_gpu_strategies);
+
+/* None for NULL. */
+static Ordinals
+ordinals_argument(FunctionCallInfo fcinfo, int position, const char *name)
+{
+	Ordinals ordinals = {0};
+	Datum *elements;
+	bool *nulls;
+
+	if (PG_ARGISNULL(position))
+		return ordinals;
+	deconstruct_array(PG_GETARG_ARRAYTYPE_P(position),
+					  INT4OID,
+					  sizeof(int32),
+					  true,
+					  TYPALIGN_INT,
+					  &elements,
+					  &nulls,
+					  &ordinals.count);
+	ordinals.items = palloc(ordinals.count * sizeof(int));
+	for (int i = 0; i < ordinals.count; i++)
+	{
+		if (nulls[i] || DatumGetInt32(elements[i]) < 0)
+			ereport(ERROR,
+					errcode(nulls[i] ? ERRCODE_NULL_VALUE_NOT_ALLOWED : ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("an element of \"%s\" must not be %s", name, nulls[i] ? "null" : "negative"),
+					errhint("List ordinals, as resched.devices has them."));
+		ordinals.items[i] = DatumGetInt32(elements[i]);
+	}
+	return ordinals;
+}
+
+/* (instance, during, demand, models, cards, numa, keep, among, gpu_strategy) */
+Datum
+resched_pick_gpus(PG_FUNCTION_ARGS)
+{
+	Rows rows = rows_begin(fcinfo);
+	Reading reading = reading_of_statement();
+	Datum instance = instance_argument(fcinfo, &reading);
+	Span span = window_argument(fcinfo, 1);
+	Wish wish = {.demand = demand_argument(fcinfo, 2),
+				 .models = models_from_cell(optional_argument(fcinfo, 3)),
+				 .cards = count_argument(fcinfo, 4, "cards")};
+	Ordinals among = ordinals_argument(fcinfo, 7, "among");
+	CardHints hints = {
+		ordinals_argument(fcinfo, 5, "numa"), ordinals_argument(fcinfo, 6, "keep"), PG_ARGISNULL(7) ? NULL : &among};
+	const char *strategy = optional_text_argument(fcinfo, 8);
+	Inquiry inquiry = inquiry_begin(&reading, &wish);
+	Account *account;
+	Placement placement;
+	CardPick *picks;
+
+	gpu_strategy_check(strategy);
+	report_card_status(&inquiry.ask);
+	if (inquiry.ask.cards.count == 0)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("the demand asks for no GPU"),
+				errhint("Give it gpu, such as 'gpu=0.5', or gpu_mem."));
+	account = inquiry_read(&inquiry, instance, span);
+	if (!inquiry_place(&inquiry, account, span, OUTLOOK_SETTLED, &placement))
+		return (Datum) 0;
+	picks = pick_cards_with_hints(account, &inquiry.ask.cards, strategy, hints);
+	for (int i = 0; picks != NULL && i < inquiry.ask.cards.count; i++)
+		ROWS_ADD(&rows,
+				 CELL(Int32GetDatum(picks[i].ordinal)),
+				 amount_cell(picks[i].share),
+				 picks[i].memory == MEMORY_UNKNOWN ? NULL_CELL : amount_cell(picks[i].memory));
+	return (Datum) 0;
+}
+
+Datum
+resched_gpu_strategies(PG_FUNCTION_ARGS)
+{
+	Rows rows = rows_begin(fcinfo);
+
+	for (CardStage stage = STAGE_FILTER; stage <= STAGE_BIND; stage++)
+		for (const CardStrategy *strategy = card_strategies(stage); strategy->name != NULL; strategy++)
+			ROWS_ADD(
+				&rows, text_cell(card_stage_name(stage)), text_cell(strategy->name), text_cell(strategy->description));
+	return (Datum) 0;
+}

@@ -1,0 +1,14 @@
+/*
+ * edits.h
+ *	  The write that a question is about: a new booking, or the edit of the one that it ignores.
+ */
+#ifndef RESCHED_API_QUESTIONS_EDITS_H
+#define RESCHED_API_QUESTIONS_EDITS_H
+
+#include "guard/booking/rehearse.h"
+#include "placement/fit.h"
+
+/* If the reading ignores one live booking and no other, the write is its edit. */
+extern Rehearsal write_in_question(Datum instance, Span span, const Wish *wish, Reading *reading);
+
+#endif

@@ -1,0 +1,237 @@
+/*
+ * instance.c
+ *	  The questions about one instance.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "algo/gpu/repin.h"
+#include "algo/timeline/excess.h"
+#include "api/common/spec_args.h"
+#include "api/common/srf.h"
+#include "api/common/steps.h"
+#include "api/questions/edits.h"
+#include "placement/earliest.h"
+#include "tables/builtin/acl.h"
+#include "util/palloc_allocator.h"
+#include "util/resources_datum.h"
+#include "util/version_check.h"
+
+VERSIONED_FUNCTION(resched_fits);
+VERSIONED_FUNCTION(resched_available);
+VERSIONED_FUNCTION(resched_conflicts);
+VERSIONED_FUNCTION(resched_timeline);
+VERSIONED_FUNCTION(resched_earliest);
+
+/* (instance, during, demand, ignore, models, owner) */
+Datum
+resched_fits(PG_FUNCTION_ARGS)
+{
+	Reading reading = reading_of_statement();
+	Datum instance = instance_argument(fcinfo, &reading);
+	Span span = window_argument(fcinfo, 1);
+	Wish wish = {.demand = PG_ARGISNULL(2) ? NO_RESOURCES : demand_argument(fcinfo, 2),
+				 .whole = PG_ARGISNULL(2),
+				 .exclusive = PG_ARGISNULL(2),
+				 .models = models_from_cell(optional_argument(fcinfo, 4)),
+				 .owner = owner_argument(fcinfo, 5, &reading)};
+	Inquiry inquiry;
+	Placement placement;
+	Rehearsal write;
+
+	ignore_argument(fcinfo, 3, &reading);
+	if (wish.owner == (Datum) 0 && reading.ignored_count != 1)
+	{
+		inquiry = inquiry_begin(&reading, &wish);
+		PG_RETURN_BOOL(
+			inquiry_place(&inquiry, inquiry_read(&inquiry, instance, span), span, OUTLOOK_SETTLED, &placement));
+	}
+	write = write_in_question(instance, span, &wish, &reading);
+	PG_RETURN_BOOL(rehearse(&write, &reading));
+}
+
+/* What bookings take depends on their cards, so their pins are read. */
+static const Timeline *
+read_for_showing(Reading *reading, const Datum *instance, Span span)
+{
+	reading->pins = PINS_OF_CARDS;
+	return &account_read(&builtin_rules()->instances, reading, dimensions_create(&server_env), instance, span)
+				->timeline;
+}
+
+/* (instance, during, ignore) */
+Datum
+resched_available(PG_FUNCTION_ARGS)
+{
+	Reading reading = reading_of_statement();
+	Datum instance = instance_argument(fcinfo, &reading);
+	Span span = window_argument(fcinfo, 1);
+	const Timeline *timeline;
+	Room room;
+
+	ignore_argument(fcinfo, 2, &reading);
+	timeline = read_for_showing(&reading, &instance, span);
+	room = room_during(timeline, span, OUTLOOK_SETTLED);
+	PG_RETURN_DATUM(resources_to_datum(room_resources(&room, ROOM_SPARE, timeline_named(timeline, ROLE_SUPPLY, span))));
+}
+
+/* What is in the way of a booking that is refused, with the devices that come nearest to suiting it. */
+static Excesses
+conflicts_of(const Booking *booking, const Timeline *timeline)
+{
+	Ask ask = ask_create(timeline->dimensions, booking->demand, booking->exclusive, (Models){0}, 0);
+	Timeline pinned = timeline_empty(&server_env, timeline->dimensions, BOUNDED_BY_SUPPLY);
+	Excesses excesses;
+	Room room;
+
+	timeline_add(&pinned, ROLE_LOAD, STANDING_ADDED, booking->span);
+	timeline_hold_all(&pinned, CLASS_PIN, booking->pins);
+	room = room_during(timeline, booking->span, OUTLOOK_SETTLED);
+	if (ask_shortfall(&ask, &room) == NO_DIMENSION)
+		return excesses_asking(timeline, booking->span, pinned.holdings, pinned.holding_count);
+
+	/* The last holding is the occupancy, which mostly shows as the other dimensions being used up. */
+	excesses = excesses_asking(timeline, booking->span, ask.holdings, ask.count - 1);
+	return excesses.count > 0 ? excesses : excesses_asking(timeline, booking->span, &ask.holdings[ask.count - 1], 1);
+}
+
+static NullableDatum
+holders_cell(const Timeline *timeline, const Excess *excess)
+{
+	int64 *ids;
+	int count = excess_holders(timeline, excess->span, excess->dimension, &ids);
+
+	return CELL(ids_to_array(ids, keep_visible_bookings(builtin_rules(), ids, count)));
+}
+
+static void
+add_conflict(const Rows *rows, const Timeline *timeline, Excess excess)
+{
+	excess_count_occupants(&excess);
+	ROWS_ADD(rows,
+			 text_cell(dimension_name(timeline->dimensions, excess.dimension)),
+			 window_cell(excess.span),
+			 amount_cell(excess.capacity),
+			 amount_cell(excess.used),
+			 amount_cell(excess.asked),
+			 holders_cell(timeline, &excess));
+}
+
+/* (instance, during, demand, ignore) */
+Datum
+resched_conflicts(PG_FUNCTION_ARGS)
+{
+	Rows rows = rows_begin(fcinfo);
+	Reading reading = reading_of_statement();
+	Datum instance = instance_argument(fcinfo, &reading);
+	Span span = window_argument(fcinfo, 1);
+	Wish wish = {.demand = demand_argument(fcinfo, 2)};
+	Rehearsal write;
+	const Account *account;
+	Excesses excesses;
+
+	ignore_argument(fcinfo, 3, &reading);
+	write = write_in_question(instance, span, &wish, &reading);
+	if (rehearse(&write, &reading))
+		return (Datum) 0;
+	reading.pins = pins_total(write.booking.pins, PIN_CORE) > 0 ? PINS_ALL : PINS_OF_CARDS;
+	account = account_read(&builtin_rules()->instances, &reading, dimensions_create(&server_env), &instance, span);
+	excesses = conflicts_of(&write.booking, &account->timeline);
+	for (int i = 0; i < excesses.count; i++)
+		add_conflict(&rows, &account->timeline, excesses.items[i]);
+
+	/* There is room, but not such as the booking was asked for with. */
+	if (excesses.count == 0)
+		ROWS_ADD(&rows,
+				 text_cell("request"),
+				 window_cell(span),
+				 NULL_CELL,
+				 NULL_CELL,
+				 NULL_CELL,
+				 CELL(ids_to_array(NULL, 0)));
+	return (Datum) 0;
+}
+
+typedef struct TimelineRows
+{
+	Rows rows;
+	const bool *listed;
+
+	/* Capacity seldom changes, so its cell is kept, with the room that it was made from. */
+	NullableDatum capacity;
+	Room capacity_room;
+	MemoryContext capacity_context;
+} TimelineRows;
+
+static bool
+has_same_capacity(const Room *room, const Room *other)
+{
+	for (int i = 0; i < other->count; i++)
+		if (room->extremes[i].capacity != other->extremes[i].capacity)
+			return false;
+	return other->count == room->count;
+}
+
+static void
+add_timeline_row(Span span, const Room *room, void *state)
+{
+	TimelineRows *output = state;
+	MemoryContext caller = MemoryContextSwitchTo(output->capacity_context);
+
+	if (!has_same_capacity(room, &output->capacity_room))
+	{
+		MemoryContextReset(output->capacity_context);
+		output->capacity = resources_cell(room_resources(room, ROOM_CAPACITY, output->listed));
+		output->capacity_room = room_copy(room);
+	}
+	MemoryContextSwitchTo(caller);
+	ROWS_ADD(&output->rows,
+			 window_cell(span),
+			 output->capacity,
+			 resources_cell(room_resources(room, ROOM_USED, output->listed)),
+			 resources_cell(room_resources(room, ROOM_SPARE, output->listed)));
+}
+
+/* (instance, during, step, ignore) */
+Datum
+resched_timeline(PG_FUNCTION_ARGS)
+{
+	TimelineRows output = {.rows = rows_begin(fcinfo)};
+	Reading reading = reading_of_statement();
+	Datum instance = instance_argument(fcinfo, &reading);
+	Span span = window_argument(fcinfo, 1);
+	Steps steps = PG_ARGISNULL(2) ? (Steps){0} : steps_of(span, PG_GETARG_INTERVAL_P(2), TIME_TIMESTAMPTZ);
+	const Timeline *timeline;
+
+	ignore_argument(fcinfo, 3, &reading);
+	timeline = read_for_showing(&reading, &instance, span);
+	output.listed = timeline_named(timeline, ROLE_SUPPLY, span);
+	output.capacity_context = AllocSetContextCreate(CurrentMemoryContext, "resched capacity", ALLOCSET_SMALL_SIZES);
+	if (steps.count == 0)
+		rooms_by_change(timeline, span, NO_DIMENSION, add_timeline_row, &output);
+	else
+		rooms_by_step(timeline, steps.bounds, steps.count, add_timeline_row, &output);
+	return (Datum) 0;
+}
+
+/* (instance, demand, duration, within, ignore, models, owner) */
+Datum
+resched_earliest(PG_FUNCTION_ARGS)
+{
+	Reading reading = reading_of_statement();
+	Datum instance = instance_argument(fcinfo, &reading);
+	Wish wish = {.demand = demand_argument(fcinfo, 1),
+				 .models = models_from_cell(optional_argument(fcinfo, 5)),
+				 .owner = owner_argument(fcinfo, 6, &reading)};
+	Quest quest = {
+		duration_argument(fcinfo, 2), within_argument(fcinfo, 3, reading.clock), OUTLOOK_SETTLED, NO_ROW_LIMIT};
+	Inquiry inquiry = inquiry_begin(&reading, &wish);
+	Span found;
+
+	ignore_argument(fcinfo, 4, &reading);
+	if (!inquiry_opening(&inquiry, instance, &quest, &found))
+		PG_RETURN_NULL();
+	PG_RETURN_DATUM(span_to_range(found, TIME_TIMESTAMPTZ));
+}

@@ -1,0 +1,37 @@
+/*
+ * oclib.c
+ *	  What request() and planner() need from the ledger.  The JSON is handled in SQL.
+ */
+#include "postgres.h"
+
+#include "api/common/spec_args.h"
+#include "tables/builtin/acl.h"
+#include "util/resources_datum.h"
+#include "util/version_check.h"
+
+VERSIONED_FUNCTION(resched_whole_demand);
+VERSIONED_FUNCTION(resched_planner_window);
+
+/* (instance, during) */
+Datum
+resched_whole_demand(PG_FUNCTION_ARGS)
+{
+	Reading reading = reading_of_statement();
+	Datum instance = instance_argument(fcinfo, &reading);
+	Span span = window_argument(fcinfo, 1);
+	Wish wish = {.demand = NO_RESOURCES, .whole = true, .exclusive = true};
+	Inquiry inquiry = inquiry_begin(&reading, &wish);
+
+	PG_RETURN_DATUM(resources_to_datum(whole_demand(inquiry_read(&inquiry, instance, span), span, OUTLOOK_SETTLED)));
+}
+
+/* (during): the window in half-open form, from now on if it is null. */
+Datum
+resched_planner_window(PG_FUNCTION_ARGS)
+{
+	Reading reading = reading_of_statement();
+	Span span = PG_ARGISNULL(0) ? within_argument(fcinfo, 0, reading.clock) : window_argument(fcinfo, 0);
+
+	require_right_to_ask(&builtin_rules()->instances);
+	PG_RETURN_DATUM(span_to_range(span, TIME_TIMESTAMPTZ));
+}

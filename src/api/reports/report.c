@@ -1,0 +1,51 @@
+/*
+ * report.c
+ *	  What the reports on instances have in common: a window, and a timeline for each.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "api/common/args.h"
+#include "api/reports/report.h"
+#include "tables/builtin/fleet.h"
+#include "util/palloc_allocator.h"
+
+Span
+report_window(FunctionCallInfo fcinfo, int position)
+{
+	Span span = window_argument(fcinfo, position);
+
+	if (!span_is_bounded(span))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("window of a report must have a start and an end"),
+				errhint("Give both, as in tstzrange(now() - interval '7 days', now())."));
+	return span;
+}
+
+void
+report_on_fleet(FunctionCallInfo fcinfo, int cluster, Span span, ReportVisitor visit, void *state)
+{
+	FleetFilter filter = {.cluster = optional_argument(fcinfo, cluster),
+						  .instance = optional_argument(fcinfo, cluster + 1),
+						  .labels.isnull = true};
+	Fleet fleet = fleet_select(&filter);
+	Reading reading = reading_of_statement();
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched report", ALLOCSET_DEFAULT_SIZES);
+	ListCell *cell;
+	List *accounts;
+
+	reading.pins = PINS_OF_CARDS;
+	reading.unlimited_loads = true;
+	accounts = fleet_read(&fleet, &reading, dimensions_create(&server_env), span);
+	foreach (cell, accounts)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+		visit(lfirst(cell), state);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextDelete(scratch);
+}

@@ -1,0 +1,90 @@
+/*
+ * usage.c
+ *	  What one booking takes from others, for usage().
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "api/common/args.h"
+#include "api/common/srf.h"
+#include "tables/builtin/acl.h"
+#include "tables/builtin/takings.h"
+#include "util/version_check.h"
+
+VERSIONED_FUNCTION(resched_takings);
+
+/* Kept from row to row of one query. */
+typedef struct Memory
+{
+	Reading reading;
+	Meter *meter;
+	KeyMap *visible;
+} Memory;
+
+static Memory *
+memory_of(FmgrInfo *function)
+{
+	MemoryContext caller = MemoryContextSwitchTo(function->fn_mcxt);
+	Memory *memory = function->fn_extra;
+
+	if (memory == NULL)
+	{
+		memory = palloc(sizeof(Memory));
+		memory->meter = meter_create(&memory->reading);
+		memory->visible = key_map_create(rule_key(&builtin_rules()->instances), 8);
+		function->fn_extra = memory;
+	}
+	MemoryContextSwitchTo(caller);
+	memory->reading = reading_of_statement();
+	return memory;
+}
+
+/* The answer would show what a hidden instance has. */
+static bool
+may_measure(Memory *memory, Datum instance)
+{
+	const Rule *rule = &builtin_rules()->instances;
+	KeyMap *visible = memory->visible;
+	MemoryContext caller;
+
+	if (key_map_find(visible, &instance) != NULL)
+		return true;
+	if (!may_see_figures(rule, &memory->reading, &instance))
+		return false;
+	caller = MemoryContextSwitchTo(GetMemoryChunkContext(memory));
+	key_map_put(visible, key_copy(rule_key(rule), &instance), visible);
+	MemoryContextSwitchTo(caller);
+	return true;
+}
+
+static void
+add_row(Span span, Resources amount, void *rows)
+{
+	ROWS_ADD((const Rows *) rows, window_cell(span), resources_cell(amount));
+}
+
+/* (instance, during, demand, pins, exclusive).  The rows add up. */
+Datum
+resched_takings(PG_FUNCTION_ARGS)
+{
+	Rows rows = rows_begin(fcinfo);
+	Holder holder = {PointerGetDatum(DatumGetTextPP(required_argument(fcinfo, 0, "instance"))),
+					 window_argument(fcinfo, 1),
+					 resources_from_cell(optional_argument(fcinfo, 2)),
+					 resources_from_cell(optional_argument(fcinfo, 3)),
+					 flag_argument(fcinfo, 4),
+					 VANTAGE_NOW};
+	Memory *memory = memory_of(fcinfo->flinfo);
+	Resources on_cards;
+
+	if (!takes_beyond_demand(&holder) || !may_measure(memory, holder.instance))
+	{
+		add_row(holder.span, holder.demand, &rows);
+		return (Datum) 0;
+	}
+	on_cards = takings_on_cards(memory->meter, &holder);
+	add_row(holder.span, on_cards, &rows);
+	takings_by_exclusion(memory->meter, &holder, on_cards, add_row, &rows);
+	return (Datum) 0;
+}

@@ -1,0 +1,90 @@
+/*
+ * assign_state.h
+ *	  The state of choosing one booking's devices, shared by choose.c, choose_cards.c and choose_cores.c.
+ */
+#ifndef RESCHED_GUARD_BOOKING_ASSIGN_STATE_H
+#define RESCHED_GUARD_BOOKING_ASSIGN_STATE_H
+
+#include "algo/gpu/repin.h"
+#include "tables/builtin/booking_row.h"
+#include "tables/builtin/stored_request.h"
+#include "tables/read/key_timeline.h"
+
+/* Why a booking that the guard might accept must be refused: it would no longer be what was asked for. */
+typedef struct Objection
+{
+	const char *detail; /* NULL if there is none */
+	const char *hint;
+} Objection;
+
+typedef struct Choice
+{
+	const Rule *rule;
+	Booking *booking;
+	const Booking *old; /* NULL unless the pins are inherited from it */
+	const ItemPointerData *old_tid;
+	bool stays; /* on the same instance */
+	bool begun; /* there, so that it must keep its devices */
+	Resources card_pins;
+	Resources core_pins;
+	Request request;
+	Objection objection;
+
+	Reading reading;
+	Account *account;
+	Ask ask;
+} Choice;
+
+static inline bool
+same_amount(const Choice *choice, const char *dimension)
+{
+	return resources_amount(choice->booking->demand, dimension) == resources_amount(choice->old->demand, dimension);
+}
+
+static inline bool
+same_models(const Choice *choice)
+{
+	const Models *a = &choice->booking->models;
+	const Models *b = &choice->old->models;
+
+	for (int i = 0; a->count == b->count && i < a->count; i++)
+		if (strcmp(a->names[i], b->names[i]) != 0)
+			return false;
+	return a->count == b->count;
+}
+
+static inline bool
+asks_for_cards(const Booking *booking)
+{
+	return resources_amount(booking->demand, "gpu") > 0 || resources_amount(booking->demand, "gpu_mem") > 0;
+}
+
+static inline bool
+brings_cards(const Choice *choice)
+{
+	return choice->old == NULL && pins_card_count(choice->card_pins) > 0;
+}
+
+static inline bool
+pins_fit(const Choice *choice, Resources pins, const Room *room)
+{
+	return pins_shortfall(pins, choice->account->timeline.dimensions, room) == NO_DIMENSION;
+}
+
+/* Cores are chosen for a booking that had some, or was booked with some and lost them while it held no cpu. */
+static inline bool
+inherits_cores(const Choice *choice)
+{
+	return choice->old != NULL &&
+		   (choice->core_pins.size > 0 ||
+			(choice->request.pin_cpus && (!choice->begun || resources_amount(choice->old->demand, "cpu") == 0)));
+}
+
+/* Its own pins of cards, with the memory that goes with them. */
+extern Resources accept_brought_cards(Choice *choice);
+
+/* If either returns false, the pins are those that come nearest. */
+extern bool choose_cards(Choice *choice, const Room *room, Resources *pins);
+extern bool choose_cores_again(Choice *choice, const Room *room, Resources cards, Resources *pins);
+
+#endif

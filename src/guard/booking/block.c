@@ -1,0 +1,91 @@
+/*
+ * block.c
+ *	  Refusing maintenance of something that the instance does not have.
+ *
+ * To the guard a block takes at most what there is, so that blocks can overlap
+ * and outlast their capacity.  It would therefore pass one with a misspelt
+ * dimension, which keeps nobody out.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "utils/rel.h"
+
+#include "algo/timeline/excess.h"
+#include "guard/booking/block.h"
+#include "guard/change/wording.h"
+#include "guard/change/xact_state.h"
+#include "tables/read/key_timeline.h"
+#include "tables/read/renames.h"
+#include "util/palloc_allocator.h"
+
+/* Another window is not enough: a card may have failed since, and its maintenance run late. */
+static bool
+asks_anew(const Rule *rule, const Booking *booking, const Booking *old)
+{
+	return old == NULL || !resources_within(booking->demand, old->demand) ||
+		   (!key_equal(rule_key(rule), &booking->instance, &old->instance) &&
+			!key_was_renamed(rule, &old->instance, &booking->instance));
+}
+
+static void
+refuse_block(const Account *account, const Excess *excess)
+{
+	const Rule *rule = account->rule;
+	const Dimensions *dimensions = account->timeline.dimensions;
+
+	ereport(ERROR,
+			errcode(ERRCODE_EXCLUSION_VIOLATION),
+			errmsg("booking exceeds the capacity of instance \"%s\"", TextDatumGetCString(account->key[0])),
+			errdetail("%s%s has %s, and the block asks for %s.",
+					  word_place(rule, account->key, excess->span),
+					  word_dimension(rule, dimensions, excess->dimension),
+					  word_amount(dimensions, excess->dimension, excess->capacity),
+					  word_amount(dimensions, excess->dimension, excess->used)),
+			errhint("Ask for less, or leave the demand out to block the whole instance."),
+			errtableconstraint(table_open(rule->loads->relid, NoLock), rule->name));
+}
+
+/* The block on an account of its own, or NULL if it needs no check. */
+static const Account *
+read_alone(const Rule *rule, const Booking *booking, const Booking *old)
+{
+	Reading reading;
+	Account *alone;
+
+	if (booking->state != STATE_BLOCKED || !asks_anew(rule, booking, old))
+		return NULL;
+	reading = reading_begin_in_flight();
+	reading.as_committed = true;
+	reading.pins = PINS_ALL;
+	alone = account_create(rule, &reading, dimensions_create(&server_env), &booking->instance);
+	account_read_devices(alone);
+	account_read_bounds(alone, booking->span);
+	timeline_add(&alone->timeline, ROLE_LOAD, STANDING_SURE, booking->span);
+	post_holdings(alone, booking->demand, booking->exclusive, booking->pins);
+	reading_end(&reading);
+	alone->reading = NULL;
+	return alone;
+}
+
+bool
+block_fits(const Rule *rule, const Booking *booking, const Booking *old)
+{
+	const Account *alone = read_alone(rule, booking, old);
+
+	return alone == NULL || excesses_present(&alone->timeline, booking->span).count == 0;
+}
+
+void
+require_block_to_fit(const Rule *rule, const Booking *booking, const Booking *old)
+{
+	const Account *alone = read_alone(rule, booking, old);
+	Excesses excesses;
+
+	if (alone == NULL || is_forced(rule, &booking->instance, GetCurrentCommandId(false)))
+		return;
+	excesses = excesses_present(&alone->timeline, booking->span);
+	if (excesses.count > 0)
+		refuse_block(alone, &excesses.items[0]);
+}

@@ -1,0 +1,88 @@
+/*
+ * pinning.c
+ *	  Giving pins to the bookings that an instance had before its cards, or before their memory was known.
+ *
+ * One that has begun is left as it is, since its pins would claim that it had
+ * been on those cards all along.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/array.h"
+
+#include "guard/booking/pinning.h"
+#include "guard/change/xact_state.h"
+#include "tables/builtin/acl.h"
+#include "tables/read/key_timeline.h"
+#include "util/palloc_allocator.h"
+#include "util/resources_datum.h"
+#include "util/spi.h"
+
+static Resources
+pins_found(const Timeline *timeline, const Entry *entry)
+{
+	const Holding *holdings = entry_holdings(timeline, entry);
+	ResourcesBuilder pins = {.env = &server_env};
+
+	for (int i = 0; i < entry->count; i++)
+	{
+		const char *name = dimension_name(timeline->dimensions, holdings[i].dimension);
+
+		if (dimension_is_of_card(timeline->dimensions, holdings[i].dimension))
+			resources_add(&pins, name, (int) strlen(name), holdings[i].amount);
+	}
+	return resources_finish(&pins);
+}
+
+/* The cards were found without regard to models, and for a demand that may not spread evenly over them. */
+static void
+write_pins(ArrayBuildState *ids, ArrayBuildState *pins)
+{
+	static Statement update = {
+		.sql = "UPDATE resched.bookings b SET pins = coalesce(b.pins, '') OPERATOR(resched.+) f.pins"
+			   " FROM ROWS FROM (pg_catalog.unnest($1), pg_catalog.unnest($2::resched.resources[])) f (id, pins)"
+			   " WHERE b.id OPERATOR(pg_catalog.=) f.id AND b.models IS NULL"
+			   "   AND coalesce(resched.gpus(b.pins), '') OPERATOR(pg_catalog.=) ''"
+			   "   AND resched.amount(b.demand, 'gpu') OPERATOR(pg_catalog.=)"
+			   "       (SELECT coalesce(pg_catalog.sum(amount), 0) FROM resched.amounts(f.pins)"
+			   "        WHERE dimension OPERATOR(pg_catalog.!~) 'mem')"
+			   "   AND b.id OPERATOR(pg_catalog.=) ANY (SELECT id FROM resched.bookings"
+			   "       WHERE id OPERATOR(pg_catalog.=) ANY ($1) FOR NO KEY UPDATE SKIP LOCKED)",
+		.writes = true};
+
+	note_pinning_command();
+	QUERY_RUN(&update,
+			  {INT8ARRAYOID, makeArrayResult(ids, CurrentMemoryContext), false},
+			  {TEXTARRAYOID, makeArrayResult(pins, CurrentMemoryContext), false});
+}
+
+void
+pin_upcoming_bookings(Datum instance)
+{
+	const Rule *rule = &builtin_rules()->instances;
+	Reading reading = reading_begin_in_flight();
+	ArrayBuildState *ids = initArrayResult(INT8OID, CurrentMemoryContext, false);
+	ArrayBuildState *pins = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+	const Account *account;
+
+	reading.pins = PINS_OF_CARDS;
+	account =
+		account_read(rule, &reading, dimensions_create(&server_env), &instance, (Span){reading.clock, INSTANT_MAX});
+	reading_end(&reading);
+	for (int i = 0; !account->lacks_cards && account->opaque_writer == NO_WRITER && i < account->timeline.entry_count;
+		 i++)
+	{
+		const Entry *entry = &account->timeline.entries[i];
+
+		if (!entry->is_unpinned || entry->standing == STANDING_MAYBE || entry->span.start <= reading.clock)
+			continue;
+		accumArrayResult(ids, Int64GetDatum(entry->id), false, INT8OID, CurrentMemoryContext);
+		accumArrayResult(pins,
+						 CStringGetTextDatum(resources_to_cstring(pins_found(&account->timeline, entry))),
+						 false,
+						 TEXTOID,
+						 CurrentMemoryContext);
+	}
+	if (ids->nelems > 0 && is_admin() && may_update(rule->loads))
+		write_pins(ids, pins);
+}

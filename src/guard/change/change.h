@@ -1,0 +1,84 @@
+/*
+ * change.h
+ *	  The change of one row, as the rules that it falls under see it.
+ */
+#ifndef RESCHED_GUARD_CHANGE_CHANGE_H
+#define RESCHED_GUARD_CHANGE_CHANGE_H
+
+#include "commands/trigger.h"
+
+#include "algo/timeline/verdict.h"
+#include "guard/change/locks.h"
+#include "tables/read/key_timeline.h"
+
+/* What a change does to a device that had failed. */
+typedef enum Recovery
+{
+	RECOVERY_NONE,
+	RECOVERY_MENDED,
+	RECOVERY_REMOVED
+} Recovery;
+
+/* A key that the change makes tighter under one rule. */
+typedef struct Subject
+{
+	const Rule *rule;
+	const Source *source; /* of the row */
+	const Datum *key;
+	Timeline versions; /* of the row alone; every look shares its dimensions */
+	Instant from;	   /* before this nothing is judged */
+	Growth growth;
+	PinScope pins;
+	Recovery recovery; /* if so, only a look can tell where it grows */
+} Subject;
+
+typedef struct Change
+{
+	Relation table;
+	TupleTableSlot *old_row; /* either may be NULL */
+	TupleTableSlot *new_row;
+	CommandId command;
+	bool is_superseded; /* has a later command updated or deleted the new row? */
+	Marks marks;
+
+	List *subjects;
+	bool forced;
+
+	/* Of the old key and the new, under every rule. */
+	Gate *gates;
+	int gate_count;
+	int gate_room;
+} Change;
+
+/* The trigger must have fired after a row. */
+extern Change change_begin(const TriggerData *trigger);
+
+/* Adds a rule of which the row's table is the given source. */
+extern void change_add_rule(Change *change, const Rule *rule, const Source *source);
+
+/* Adds that the bookings without pins on the card's instance must fit on its cards. */
+extern void change_add_unpinned(Change *change, const Rule *rule, const Version *card);
+
+/* Adds that what is pinned to the failed device must fit in its instance's totals. */
+extern void change_add_recovery(Change *change, const Rule *rule, const Version *failed, Recovery recovery);
+
+/* Reads one of the row's versions.  Returns false if there is none, or it holds nothing. */
+extern bool change_version(const Change *change, const Source *source, Standing standing, Version *version);
+
+/*
+ * While a supply's old version is marked, others count all of it, even what a
+ * trigger has since lowered again.  So from then on all of it is judged.
+ */
+extern void change_widen(Change *change);
+
+/* For a load that is not being written.  "old" may be NULL, and otherwise has the same key. */
+extern Subject *subject_of_load(const Rule *rule, const Version *new, const Version *old);
+
+/* The new version of a load that grew, on the timeline of its own versions. */
+extern const Entry *subject_new_entry(const Subject *subject);
+
+extern Account *subject_read(const Subject *subject, Reading *reading, PinScope pins, Span span);
+
+extern Finding subject_judge(const Subject *subject, const Account *account);
+
+#endif

@@ -1,0 +1,335 @@
+/*
+ * locks.c
+ *	  The locks that the guard takes.
+ *
+ * Claims, marks, gates and turns are advisory locks whose last field is one that
+ * the SQL functions never use, so they cannot meet an application's own.
+ */
+#include "postgres.h"
+
+#include "access/subtrans.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "storage/procarray.h"
+#include "utils/inval.h"
+#include "utils/timestamp.h"
+
+#include "guard/change/locks.h"
+
+#define TAG_CLAIM 0x3001
+#define TAG_GATE 0x3002
+#define TAG_TURN 0x3003
+#define TAG_MARK_COMMAND 0x3004
+#define TAG_FLEET_TURN 0x3005
+#define TAG_FUNCTIONS 0x3006
+#define TAG_MARK_COMMAND_KEY 0x3007
+#define TAG_MARK_ADDED 0x4000 /* plus the tuple's offset */
+#define TAG_MARK_REPLACED 0x8000
+
+#define TURN_PATIENCE_MS 1000
+#define TURN_FIRST_PAUSE_US 50
+#define TURN_LAST_PAUSE_US 2000
+
+typedef struct Turn
+{
+	LOCKTAG tag;
+	bool held;
+} Turn;
+
+static Turn instance_turn;
+static Turn fleet_turn;
+
+static LOCKTAG
+make_tag(uint32 first, uint32 second, uint32 third, uint16 kind)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_ADVISORY(tag, first, second, third, kind);
+	return tag;
+}
+
+static void
+take(LOCKTAG tag)
+{
+	(void) LockAcquire(&tag, ExclusiveLock, false, false);
+}
+
+static void
+release(LOCKTAG tag)
+{
+	LockRelease(&tag, ExclusiveLock, false);
+}
+
+static bool
+held_by_another(LOCKTAG tag)
+{
+	if (LockAcquire(&tag, ShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
+		return true;
+	LockRelease(&tag, ShareLock, false);
+	return false;
+}
+
+static bool
+held_by_us(LOCKTAG tag, LOCKMODE mode)
+{
+#if PG_VERSION_NUM >= 170000
+	return LockHeldByMe(&tag, mode, false);
+#else
+	return LockHeldByMe(&tag, mode);
+#endif
+}
+
+static LOCKTAG
+claim_tag(TransactionId top)
+{
+	return make_tag(MyDatabaseId, 0, top, TAG_CLAIM);
+}
+
+bool
+claim_take(void)
+{
+	LOCKTAG tag = claim_tag(GetTopTransactionId());
+
+	if (held_by_us(tag, ExclusiveLock))
+		return false;
+	take(tag);
+	return true;
+}
+
+void
+claim_drop(void)
+{
+	release(claim_tag(GetTopTransactionId()));
+}
+
+/* In this order, because a transaction that has committed has no claim either. */
+static bool
+is_unclaimed(TransactionId xid)
+{
+	return !held_by_another(claim_tag(SubTransGetTopmostTransaction(xid))) && TransactionIdIsInProgress(xid);
+}
+
+static LOCKTAG
+mark_tag(TransactionId top, uint32 space, Oid relid, const ItemPointerData *tid, bool replaced)
+{
+	return make_tag(top,
+					relid ^ (space * 0x9e3779b1),
+					ItemPointerGetBlockNumberNoCheck(tid),
+					(replaced ? TAG_MARK_REPLACED : TAG_MARK_ADDED) + ItemPointerGetOffsetNumberNoCheck(tid));
+}
+
+/* A lowering that splits a row adds capacity too, which nobody should wait for while it waits for them. */
+static LOCKTAG
+command_tag(TransactionId top, CommandId command)
+{
+	return make_tag(MyDatabaseId, top, command, TAG_MARK_COMMAND);
+}
+
+/* Cards may have been accepted already, and only those of the instance that waits will be looked at again. */
+static LOCKTAG
+command_key_tag(TransactionId top, CommandId command, uint32 key_hash)
+{
+	return make_tag(key_hash, top, command, TAG_MARK_COMMAND_KEY);
+}
+
+static void
+for_each_mark(const Marks *marks, void (*action)(LOCKTAG))
+{
+	ListCell *cell;
+
+	action(command_tag(GetTopTransactionId(), marks->command));
+	foreach (cell, marks->key_hashes)
+		action(command_key_tag(GetTopTransactionId(), marks->command, (uint32) lfirst_int(cell)));
+	if (marks->added != NULL)
+		action(mark_tag(GetTopTransactionId(), marks->space, marks->relid, marks->added, false));
+	if (marks->replaced != NULL)
+		action(mark_tag(GetTopTransactionId(), marks->space, marks->relid, marks->replaced, true));
+}
+
+void
+marks_set(const Marks *marks)
+{
+	for_each_mark(marks, take);
+}
+
+void
+marks_clear(const Marks *marks)
+{
+	for_each_mark(marks, release);
+}
+
+static bool
+is_marked(const Probes *probes, const Version *version, bool replaced)
+{
+	return held_by_another(mark_tag(
+		SubTransGetTopmostTransaction(version->writer), probes->mark_space, version->relid, &version->tid, replaced));
+}
+
+static bool
+is_command_marked(const Probes *probes, const Version *version, bool on_key)
+{
+	TransactionId top = SubTransGetTopmostTransaction(version->writer);
+
+	return held_by_another(on_key ? command_key_tag(top, version->command, probes->key_hash)
+								  : command_tag(top, version->command));
+}
+
+Probes
+probes_for(const Marks *marks)
+{
+	return (Probes){is_marked, is_command_marked, is_unclaimed, marks->space, 0};
+}
+
+Gate
+gate_for(const Source *loads, const Datum *key)
+{
+	return (uint64) loads->relid << 32 | key_hash(&loads->key, key);
+}
+
+static LOCKTAG
+gate_tag(Gate gate, uint16 kind)
+{
+	return make_tag(MyDatabaseId, gate >> 32, (uint32) gate, kind);
+}
+
+static int
+compare_gates(const void *a, const void *b)
+{
+	return (*(const Gate *) a > *(const Gate *) b) - (*(const Gate *) a < *(const Gate *) b);
+}
+
+void
+gates_enter(Gate *gates, int count)
+{
+	qsort(gates, count, sizeof(Gate), compare_gates);
+	for (int i = 0; i < count; i++)
+		take(gate_tag(gates[i], TAG_GATE));
+}
+
+void
+gates_leave(const Gate *gates, int count)
+{
+	for (int i = 0; i < count; i++)
+		release(gate_tag(gates[i], TAG_GATE));
+}
+
+/* pg_advisory_unlock_all() may have ended it for us. */
+static void
+end_turn(Turn *turn)
+{
+	if (turn->held && held_by_us(turn->tag, ExclusiveLock))
+		LockRelease(&turn->tag, ExclusiveLock, true);
+	turn->held = false;
+}
+
+/*
+ * A turn is a session lock, since it may be taken and ended under different
+ * resource owners.  Its holder can be stuck behind one of our own rows, in a
+ * unique index, so queueing for it could deadlock.
+ */
+static void
+take_turn(Turn *turn, LOCKTAG wanted)
+{
+	TimestampTz since = 0;
+
+	if (held_by_us(wanted, ExclusiveLock))
+		return;
+	end_turn(turn);
+	turn->tag = wanted;
+	for (long pause = TURN_FIRST_PAUSE_US;; pause = Min(pause * 2, TURN_LAST_PAUSE_US))
+	{
+		turn->held = LockAcquire(&turn->tag, ExclusiveLock, true, true) != LOCKACQUIRE_NOT_AVAIL;
+		if (turn->held)
+			return;
+		if (since == 0)
+			since = GetCurrentTimestamp();
+		else if (TimestampDifferenceExceeds(since, GetCurrentTimestamp(), TURN_PATIENCE_MS))
+			return;
+		pg_usleep(pause);
+		CHECK_FOR_INTERRUPTS();
+	}
+}
+
+void
+turn_take(Gate instance)
+{
+	take_turn(&instance_turn, gate_tag(instance, TAG_TURN));
+}
+
+void
+fleet_turn_take(Gate first_instance)
+{
+	end_turn(&instance_turn);
+	take_turn(&fleet_turn, gate_tag(first_instance, TAG_FLEET_TURN));
+}
+
+void
+turn_end(void)
+{
+	end_turn(&instance_turn);
+	end_turn(&fleet_turn);
+}
+
+void
+checks_lock(const Rule *rule)
+{
+	LockRelationOid(rule->loads->relid, RowShareLock);
+}
+
+/* The built-in tables have no partitions, so whoever is checked holds a writer's lock on one of them. */
+void
+checks_lock_out(const Rule *rule)
+{
+	const Source *sources[] = {rule->loads, rule->bounds, rule->devices};
+
+	if (rule->kind == RULE_TABLE)
+	{
+		LockRelationOid(rule->loads->relid, ExclusiveLock);
+		return;
+	}
+	for (size_t i = 0; i < lengthof(sources); i++)
+		if (sources[i] != NULL)
+			LockRelationOid(sources[i]->relid, ShareLock);
+}
+
+static void
+lock_functions(LOCKMODE mode)
+{
+	LOCKTAG tag = make_tag(MyDatabaseId, 0, 0, TAG_FUNCTIONS);
+
+	(void) LockAcquire(&tag, mode, false, false);
+	AcceptInvalidationMessages();
+}
+
+void
+functions_lock_for_change(void)
+{
+	lock_functions(RowExclusiveLock);
+}
+
+void
+functions_lock_against_change(void)
+{
+	lock_functions(ShareLock);
+}
+
+static void
+describe_wait(void *writer)
+{
+	errcontext("while waiting to see whether transaction %u leaves room", *(Writer *) writer);
+}
+
+void
+wait_for_writer(Writer writer)
+{
+	ErrorContextCallback context = {error_context_stack, describe_wait, &writer};
+
+	if (writer == NO_WRITER)
+		elog(ERROR, "undecided, but there is no transaction to wait for");
+	turn_end();
+	CHECK_FOR_INTERRUPTS();
+	error_context_stack = &context;
+	XactLockTableWait(writer, NULL, NULL, XLTW_None);
+	error_context_stack = context.previous;
+}

@@ -1,0 +1,175 @@
+/*
+ * xact_state.c
+ *	  What the guard remembers of the transaction: forced writes, its own pinning, and altered tables.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/memutils.h"
+
+#include "guard/change/batch.h"
+#include "guard/change/locks.h"
+#include "guard/change/xact_state.h"
+#include "tables/builtin/acl.h"
+
+/* A run of commands whose writes may exceed the capacity of one instance. */
+typedef struct Forcing
+{
+	SubTransactionId subtransaction;
+	const Datum *instance;
+	CommandId first;
+	CommandId last; /* InvalidCommandId, which is the greatest, while it goes on */
+} Forcing;
+
+/* In TopTransactionContext, oldest first. */
+static List *forcings;
+static List *pinning_commands;
+static List *altered_tables;
+
+/* The command and the instance of the last new card that was checked. */
+static CommandId card_command = InvalidCommandId;
+static const Datum *card_instance;
+
+/* The last command that has written anything. */
+static CommandId
+close_command(void)
+{
+	CommandCounterIncrement();
+	return GetCurrentCommandId(false) - 1;
+}
+
+void
+force_begin(Datum instance)
+{
+	const KeyShape *shape = rule_key(&builtin_rules()->instances);
+	MemoryContext caller;
+	Forcing *forcing;
+	CommandId first;
+
+	require_admin("force a change");
+
+	/* Using the command id up keeps the caller's own writes out of the run. */
+	(void) GetCurrentCommandId(true);
+	first = close_command() + 1;
+
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	forcing = palloc(sizeof(Forcing));
+	*forcing = (Forcing){GetCurrentSubTransactionId(), key_copy(shape, &instance), first, InvalidCommandId};
+	forcings = lappend(forcings, forcing);
+	MemoryContextSwitchTo(caller);
+}
+
+void
+force_end(void)
+{
+	for (int i = list_length(forcings) - 1; i >= 0; i--)
+	{
+		Forcing *forcing = list_nth(forcings, i);
+
+		if (forcing->last == InvalidCommandId)
+		{
+			forcing->last = close_command();
+			return;
+		}
+	}
+}
+
+bool
+is_forced(const Rule *rule, const Datum *key, CommandId command)
+{
+	for (int i = list_length(forcings) - 1; rule->kind == RULE_INSTANCE && i >= 0; i--)
+	{
+		const Forcing *forcing = list_nth(forcings, i);
+
+		if (forcing->first <= command && command <= forcing->last && key_equal(rule_key(rule), forcing->instance, key))
+			return true;
+	}
+	return false;
+}
+
+void
+note_pinning_command(void)
+{
+	MemoryContext caller;
+
+	CommandCounterIncrement();
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	pinning_commands = lappend_int(pinning_commands, (int) GetCurrentCommandId(false));
+	MemoryContextSwitchTo(caller);
+}
+
+bool
+is_pinning_command(CommandId command)
+{
+	return list_member_int(pinning_commands, (int) command);
+}
+
+void
+note_new_card(CommandId command, const Datum *instance)
+{
+	const KeyShape *shape = rule_key(&builtin_rules()->instances);
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	card_command = command;
+	card_instance = key_copy(shape, instance);
+	MemoryContextSwitchTo(caller);
+}
+
+bool
+follows_new_card(CommandId command, const Datum *instance)
+{
+	return command == card_command && key_equal(rule_key(&builtin_rules()->instances), card_instance, instance);
+}
+
+/* A rollback to a savepoint does not undo this, which can only make checks stricter. */
+void
+note_altered_table(Oid relid)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	altered_tables = list_append_unique_oid(altered_tables, relid);
+	MemoryContextSwitchTo(caller);
+}
+
+bool
+is_altered(const Rule *rule)
+{
+	const Source *sources[] = {rule->loads, rule->bounds, rule->devices};
+
+	for (size_t i = 0; i < lengthof(sources); i++)
+		if (sources[i] != NULL && list_member_oid(altered_tables, sources[i]->relid))
+			return true;
+	return false;
+}
+
+static void
+at_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
+						SubTransactionId parent pg_attribute_unused(), void *argument pg_attribute_unused())
+{
+	if (event != SUBXACT_EVENT_ABORT_SUB)
+		return;
+	while (forcings != NIL && ((const Forcing *) llast(forcings))->subtransaction >= subtransaction)
+		forcings = list_delete_last(forcings);
+	card_command = InvalidCommandId;
+	batch_forget();
+	turn_end();
+}
+
+/* Each of these events comes after the deferred checks. */
+static void
+at_transaction_event(XactEvent event pg_attribute_unused(), void *argument pg_attribute_unused())
+{
+	forcings = NIL;
+	pinning_commands = NIL;
+	altered_tables = NIL;
+	card_command = InvalidCommandId;
+	batch_forget();
+	turn_end();
+}
+
+void
+transaction_watch(void)
+{
+	RegisterXactCallback(at_transaction_event, NULL);
+	RegisterSubXactCallback(at_subtransaction_event, NULL);
+}

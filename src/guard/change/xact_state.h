@@ -1,0 +1,39 @@
+/*
+ * xact_state.h
+ *	  What the guard remembers of the transaction: forced writes, its own pinning, and altered tables.
+ */
+#ifndef RESCHED_GUARD_CHANGE_XACT_STATE_H
+#define RESCHED_GUARD_CHANGE_XACT_STATE_H
+
+#include "tables/read/rule.h"
+
+/* Has the guard forget, and let go, at the end of each transaction. */
+extern void transaction_watch(void);
+
+/*
+ * What is written for the instance between these two may exceed its capacity.
+ * Only an admin can begin.  An error in between ends it too.  It goes by command
+ * ids, so it holds for a check that is deferred.
+ */
+extern void force_begin(Datum instance);
+extern void force_end(void);
+extern bool is_forced(const Rule *rule, const Datum *key, CommandId command);
+
+/* The next command gives bookings the pins of cards that they are counted on already. */
+extern void note_pinning_command(void);
+extern bool is_pinning_command(CommandId command);
+
+/* All of a command's rows are published before its first check, so one check serves the cards that it gives an
+ * instance. */
+extern void note_new_card(CommandId command, const Datum *instance);
+extern bool follows_new_card(CommandId command, const Datum *instance);
+
+/*
+ * An excess is let be where the transaction has removed as much as it added.
+ * After a schema change that proves nothing: what it removed may never have
+ * counted, and a rewrite makes every row look added.
+ */
+extern void note_altered_table(Oid relid);
+extern bool is_altered(const Rule *rule);
+
+#endif

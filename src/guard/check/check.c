@@ -1,0 +1,127 @@
+/*
+ * check.c
+ *	  The guard's check of one change: publish, then look.
+ *
+ * A row is in the heap and its indexes before its check starts, so of any
+ * writers that compete, the last to publish sees all the others.  If the
+ * change fits whatever becomes of them, or fails whatever becomes of them,
+ * one look settles it and nothing is waited for.
+ *
+ * Otherwise we wait for one of them, which may be about to wait for us.  To
+ * rule that out, a check that is going to wait says so, by marking its change,
+ * and others then take that change as not made.  It is safe because the marked
+ * check looks again before it accepts.  Gates make looking and marking one
+ * step, so that two checks cannot each decide to wait for the other.
+ *
+ * docs/concurrency.md gives the rules and the reasons for them.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "guard/change/batch.h"
+#include "guard/change/history.h"
+#include "guard/check/check.h"
+#include "guard/check/refusal.h"
+
+/* The worst finding among all subjects. */
+typedef struct Look
+{
+	Finding finding;
+	const Subject *subject;
+	const Account *account;
+} Look;
+
+/* All subjects are judged together, since a mark hides the change from all of them. */
+static Look
+look(const Change *change, Probes *probes)
+{
+	Reading reading = reading_begin_in_flight();
+	Look worst = {.finding = {.verdict = VERDICT_FITS}};
+
+	reading.probes = probes;
+	for (int i = 0; i < list_length(change->subjects) && worst.finding.verdict != VERDICT_FULL; i++)
+	{
+		const Subject *subject = list_nth(change->subjects, i);
+		Account *account;
+		Finding finding;
+
+		if (probes != NULL)
+			probes->key_hash = key_hash(rule_key(subject->rule), subject->key);
+		account = subject_read(subject, &reading, subject->pins, subject->growth.hull);
+		finding = subject_judge(subject, account);
+		if (finding.verdict > worst.finding.verdict)
+			worst = (Look){finding, subject, account};
+	}
+	reading_end(&reading);
+	return worst;
+}
+
+/*
+ * If nothing of ours has been accepted yet, the claim is dropped while we
+ * wait, so that others may pass over all our rows and not just the marked one.
+ */
+static Look
+look_in_gates(Change *change, bool first_check, bool marked)
+{
+	Probes probes = probes_for(&change->marks);
+	Look result;
+
+	gates_enter(change->gates, change->gate_count);
+	if (marked)
+	{
+		claim_take();
+		marks_clear(&change->marks);
+	}
+	result = look(change, &probes);
+	if (result.finding.verdict != VERDICT_FITS)
+	{
+		marks_set(&change->marks);
+		if (first_check)
+			claim_drop();
+	}
+	gates_leave(change->gates, change->gate_count);
+	return result;
+}
+
+static Look
+wait_until_decided(Change *change, bool first_check)
+{
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched look", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller;
+	Look result;
+
+	change_widen(change);
+	caller = MemoryContextSwitchTo(scratch);
+	result = look_in_gates(change, first_check, false);
+	while (result.finding.verdict == VERDICT_UNDECIDED)
+	{
+		MemoryContextReset(scratch);
+		wait_for_writer(result.finding.writer);
+		result = look_in_gates(change, first_check, true);
+	}
+	MemoryContextSwitchTo(caller);
+	return result;
+}
+
+void
+check_change(Change *change)
+{
+	bool first_check;
+	Look result;
+
+	turn_end();
+	if (change->subjects == NIL && !change->forced)
+		return;
+	first_check = claim_take() && !change->forced;
+	if (change->subjects == NIL || batch_clears(change))
+		return;
+
+	result = look(change, NULL);
+	if (result.finding.verdict != VERDICT_FITS && history_excuse(change))
+		result = look(change, NULL);
+	if (result.finding.verdict == VERDICT_UNDECIDED)
+		result = wait_until_decided(change, first_check);
+	if (result.finding.verdict == VERDICT_FULL)
+		refuse_change(change, result.subject, &result.account->timeline, &result.finding);
+}

@@ -1,0 +1,144 @@
+/*
+ * validate.c
+ *	  Checking rows that no trigger has checked.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "lib/stringinfo.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "guard/change/locks.h"
+#include "guard/change/wording.h"
+#include "guard/change/xact_state.h"
+#include "guard/check/validate.h"
+#include "tables/builtin/acl.h"
+#include "tables/constraint/user_rules.h"
+#include "tables/read/violations.h"
+
+#define MAX_VIOLATIONS_NAMED 5
+
+typedef struct Report
+{
+	StringInfoData detail;
+	int64 found;
+	int64 past;
+	int named;
+} Report;
+
+static bool
+involves_new_rows(const Timeline *timeline, const Excess *excess)
+{
+	for (const Entry *entry = timeline->entries; entry < timeline->entries + timeline->entry_count; entry++)
+		if (entry->standing == STANDING_ADDED && span_overlaps(entry->span, excess->span) &&
+			(entry->role != ROLE_LOAD || entry_amount(timeline, entry, excess->dimension, 0) > 0))
+			return true;
+	return false;
+}
+
+static bool
+fits_but_for_failures(const Timeline *timeline, const Excess *excess)
+{
+	Timeline whole = *timeline;
+
+	whole.failures = NULL;
+	return excess->used <= room_during(&whole, excess->span, OUTLOOK_SETTLED).extremes[excess->dimension].capacity;
+}
+
+/* A device can fail whatever is booked on it. */
+static bool
+is_on_failed_device(const Timeline *timeline, const Excess *excess)
+{
+	const Failures *failures = timeline->failures;
+
+	for (int i = 0; failures != NULL && i < failures->pin_count; i++)
+		if (excess->dimension == failures->pins[i].dimension ||
+			(excess->dimension == failures->pins[i].total && fits_but_for_failures(timeline, excess)))
+			return true;
+	return false;
+}
+
+static void
+name_violation(const Account *account, const Excess *excess, Report *report)
+{
+	const Rule *rule = account->rule;
+	const Dimensions *dimensions = account->timeline.dimensions;
+
+	report->named++;
+	if (rule->kind != RULE_TABLE)
+		appendStringInfo(&report->detail, "\"%s\": ", key_to_cstring(rule_key(rule), account->key));
+	appendStringInfoString(&report->detail, word_place(rule, account->key, excess->span));
+	if (excess->dimension == DIMENSION_OCCUPANCY)
+		appendStringInfoString(&report->detail, "an exclusive booking overlaps another.\n");
+	else
+		appendStringInfo(&report->detail,
+						 "%s has %s, with %s booked.\n",
+						 word_dimension(rule, dimensions, excess->dimension),
+						 word_amount(dimensions, excess->dimension, excess->capacity),
+						 word_amount(dimensions, excess->dimension, excess->used));
+}
+
+static void
+report_violation(const Account *account, const Excess *excess, void *state)
+{
+	const Reading *reading = account->reading;
+	Report *report = state;
+
+	if ((reading->new_tables != NIL && !involves_new_rows(&account->timeline, excess)) ||
+		is_on_failed_device(&account->timeline, excess))
+		return;
+	if (excess->span.end <= rule_present(account->rule, reading->clock))
+	{
+		report->past++;
+		return;
+	}
+	report->found++;
+	if (report->named < MAX_VIOLATIONS_NAMED && may_list_key(account->rule, reading, account->key))
+		name_violation(account, excess, report);
+}
+
+/* The rows of a partition that was rewritten after our snapshot would be invisible to it. */
+static void
+lock_leaves(const Source *source)
+{
+	ListCell *cell;
+
+	foreach (cell, source->leaves)
+		LockRelationOid(((const Leaf *) lfirst(cell))->relid, AccessShareLock);
+}
+
+void
+validate_rule(const Rule *rule, List *new_tables, const char *hint)
+{
+	Reading reading;
+	const char *table = get_rel_name(rule->loads->relid);
+	Report report = {0};
+
+	checks_lock_out(rule);
+	rule = rule_current(rule);
+	note_altered_table(rule->loads->relid);
+	lock_leaves(rule->loads);
+	if (rule->bounds != NULL)
+		lock_leaves(rule->bounds);
+	reading = reading_begin_committed();
+	reading.strict = true;
+	reading.pins = PINS_ALL;
+	reading.new_tables = new_tables;
+	initStringInfo(&report.detail);
+	visit_violations(rule, &reading, SPAN_ALWAYS, report_violation, &report);
+	reading_end(&reading);
+	if (report.found > 0)
+		ereport(ERROR,
+				errcode(ERRCODE_EXCLUSION_VIOLATION),
+				errmsg("rows of table \"%s\" already exceed constraint \"%s\"", table, rule->name),
+				errdetail("%sViolations in all: " INT64_FORMAT ".", report.detail.data, report.found),
+				errhint("%s", hint),
+				errtableconstraint(table_open(rule->loads->relid, NoLock), rule->name));
+	if (report.past > 0)
+		ereport(NOTICE,
+				errmsg("rows of table \"%s\" exceeded constraint \"%s\" in the past", table, rule->name),
+				errdetail("Violations that are over: " INT64_FORMAT ".  They block nothing.", report.past),
+				rule->kind == RULE_TABLE ? errhint("resched.violations() lists them, given the window '(,)'.") : 0);
+}

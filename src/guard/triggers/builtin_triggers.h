@@ -1,0 +1,17 @@
+/*
+ * builtin_triggers.h
+ *	  Making sure of how a trigger function was called.
+ */
+#ifndef RESCHED_GUARD_TRIGGERS_BUILTIN_TRIGGERS_H
+#define RESCHED_GUARD_TRIGGERS_BUILTIN_TRIGGERS_H
+
+#include "commands/trigger.h"
+#include "fmgr.h"
+
+/* "when" is TRIGGER_EVENT_BEFORE or TRIGGER_EVENT_AFTER, plus TRIGGER_EVENT_ROW for a row trigger. */
+extern TriggerData *trigger_fired(FunctionCallInfo fcinfo, TriggerEvent when);
+
+/* Does not return. */
+extern void refuse_misplaced_trigger(const TriggerData *trigger);
+
+#endif

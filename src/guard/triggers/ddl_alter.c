@@ -1,0 +1,359 @@
+/*
+ * ddl_alter.c
+ *	  Checking the schema changes that bring a rule rows which no trigger has seen.
+ *
+ * The event trigger fires once the command is done, and its error undoes it.
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_proc.h"
+#include "commands/event_trigger.h"
+#include "optimizer/optimizer.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "tcop/deparse_utility.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "guard/change/xact_state.h"
+#include "guard/check/validate.h"
+#include "guard/triggers/ddl.h"
+#include "tables/builtin/builtin_rules.h"
+#include "tables/constraint/stored_triggers.h"
+#include "tables/constraint/user_rules.h"
+#include "util/catalog.h"
+#include "util/spi.h"
+#include "util/subxact.h"
+
+/* Not versioned, since a refusal would stop every schema change in the database. */
+PG_FUNCTION_INFO_V1(resched_check_alter);
+
+#define REWRITE_HINT "The command would change rows that the constraint counts.  Move or cancel those in the way first."
+
+/* The Definitions, twins too, whose rows include the table's. */
+static List *
+definitions_over(Oid relid)
+{
+	List *tables = lcons_oid(relid, table_ancestors(relid));
+	List *definitions = NIL;
+	ListCell *cell;
+
+	foreach (cell, tables)
+	{
+		definitions = list_concat(definitions, definitions_on(lfirst_oid(cell), false));
+		definitions = list_concat(definitions, definitions_on(lfirst_oid(cell), true));
+	}
+	return definitions;
+}
+
+static void
+validate_constraint(Oid trigger, List *new_tables, const char *hint)
+{
+	const Rule *rule = rule_of_trigger(trigger);
+
+	if (rule != NULL)
+		validate_rule(rule, new_tables, hint);
+}
+
+static bool
+are_all_empty(const List *relids)
+{
+	bool empty = true;
+	ListCell *cell;
+
+	foreach (cell, relids)
+	{
+		Relation table = table_open(lfirst_oid(cell), AccessShareLock);
+
+		empty &= !RELKIND_HAS_STORAGE(table->rd_rel->relkind) || RelationGetNumberOfBlocks(table) == 0;
+		table_close(table, NoLock);
+	}
+	return empty;
+}
+
+/*
+ * The name is not looked up again, since its schema may have been renamed while the command waited.  It only spares
+ * what the transaction attached earlier, unless another event trigger has renamed the table.
+ */
+static List *
+attached_tables(Oid parent, const RangeVar *name)
+{
+	List *partitions = find_inheritance_children(parent, NoLock);
+	List *named = NIL;
+	List *all = NIL;
+	ListCell *cell;
+
+	foreach (cell, partitions)
+	{
+		List *tables = is_newly_attached(lfirst_oid(cell)) ? find_all_inheritors(lfirst_oid(cell), NoLock, NULL) : NIL;
+
+		all = list_concat(all, tables);
+		if (tables != NIL && strcmp(get_rel_name(lfirst_oid(cell)), name->relname) == 0)
+			named = list_concat(named, tables);
+	}
+	return named != NIL ? named : all;
+}
+
+/* An empty partition holds nobody up, since each check looks for new partitions. */
+static void
+check_attach(Oid parent, const PartitionCmd *command)
+{
+	List *definitions = definitions_over(parent);
+	List *tables = definitions == NIL ? NIL : attached_tables(parent, command->name);
+	ListCell *cell;
+
+	if (are_all_empty(tables))
+		return;
+	foreach (cell, definitions)
+		validate_constraint(((Definition *) lfirst(cell))->trigger,
+							tables,
+							"Move or cancel the rows in the way, and then attach the partition.");
+}
+
+static void
+check_inheritance(Oid child)
+{
+	List *ancestors = get_rel_relispartition(child) ? NIL : table_ancestors(child);
+	ListCell *cell;
+
+	foreach (cell, ancestors)
+		if (table_has_guard(lfirst_oid(cell)))
+			ereport(ERROR,
+					errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("cannot inherit from table \"%s\", which resched guards", get_rel_name(lfirst_oid(cell))),
+					errdetail("The rows of \"%s\" would pass none of its triggers.", get_rel_name(child)),
+					errhint("Use declarative partitioning, or make the table with LIKE."));
+}
+
+static bool
+definition_reads(const Definition *definition, AttrNumber column)
+{
+	Bitmapset *in_predicate = NULL;
+
+	for (int i = 0; i < definition->key_count; i++)
+		if (definition->keys[i] == column)
+			return true;
+	pull_varattnos(definition->predicate, 1, &in_predicate);
+	return column == definition->starts || column == definition->ends || column == definition->amount ||
+		   column == definition->expires || column == definition->limit ||
+		   bms_is_member(column - FirstLowInvalidHeapAttributeNumber, in_predicate);
+}
+
+static void
+describe_builtin(void *builtin)
+{
+	*(const Builtin **) builtin = builtin_rules();
+}
+
+/* NULL while a table or column is missing or of the wrong type, as every guarded write is refused then. */
+static const Builtin *
+builtin_if_whole(void)
+{
+	const Builtin *builtin = NULL;
+	ErrorData *error = attempt(describe_builtin, &builtin, true);
+
+	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION)
+		ReThrowError(error);
+	return builtin;
+}
+
+/* Tables that all lack it are waiting for setup(). */
+static void
+require_guard(const Rule *rule, Oid relid)
+{
+	if (relid != rule->parent->relid && !table_has_guard(relid) &&
+		(table_has_guard(rule->loads->relid) || table_has_guard(rule->bounds->relid)))
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("table resched.%s cannot be replaced by one that has no guard", get_rel_name(relid)),
+				errhint("Have resched.setup() make the table, and copy the rows into it."));
+}
+
+/*
+ * The built-in tables and their columns are found by name, so a rename can
+ * bring other rows too.  Anything may have changed while one was missing.
+ */
+static void
+check_builtin(Oid relid, const char *column)
+{
+	const Builtin *builtin = is_in_our_schema(relid) ? builtin_if_whole() : NULL;
+
+	if (builtin == NULL || !builtin_needs(builtin, relid, column))
+		return;
+
+	/* setup() adds the columns of a new table before its guard. */
+	if (column != NULL &&
+		!table_has_guard(relid == builtin->instances.parent->relid ? builtin->instances.loads->relid : relid))
+		return;
+	validate_rule(&builtin->instances, NIL, REWRITE_HINT);
+	validate_rule(&builtin->quotas, NIL, REWRITE_HINT);
+	require_guard(&builtin->instances, relid);
+}
+
+/* The server reports only the table that was named, though its children changed too. */
+static void
+check_builtin_column(ObjectAddress column)
+{
+	List *tables = column.objectSubId > 0 ? find_all_inheritors(column.objectId, NoLock, NULL) : NIL;
+	ListCell *cell;
+
+	foreach (cell, tables)
+		check_builtin(lfirst_oid(cell), get_attname(column.objectId, (AttrNumber) column.objectSubId, false));
+}
+
+/* "validated" lists the triggers done so far, since a command on a partitioned table comes once for each partition. */
+static void
+check_rewrite(ObjectAddress column, List **validated)
+{
+	List *definitions = definitions_over(column.objectId);
+	const char *name = get_attname(column.objectId, (AttrNumber) column.objectSubId, false);
+	ListCell *cell;
+
+	check_builtin_column(column);
+	foreach (cell, definitions)
+	{
+		const Definition *definition = lfirst(cell);
+
+		if (list_member_oid(*validated, definition->trigger) ||
+			!definition_reads(definition, get_attnum(definition->relid, name)))
+			continue;
+		*validated = lappend_oid(*validated, definition->trigger);
+		validate_constraint(definition->trigger, NIL, REWRITE_HINT);
+	}
+}
+
+static void
+check_subcommand(Oid relid, const CollectedATSubcmd *subcommand, List **validated)
+{
+	const AlterTableCmd *command = castNode(AlterTableCmd, subcommand->parsetree);
+
+	switch (command->subtype)
+	{
+		case AT_AttachPartition:
+			check_attach(relid, castNode(PartitionCmd, command->def));
+			break;
+		case AT_AddInherit:
+			check_inheritance(relid);
+			break;
+		case AT_AlterColumnType:
+#if PG_VERSION_NUM >= 170000
+		case AT_SetExpression:
+#endif
+			if (subcommand->address.objectSubId > 0)
+				check_rewrite(subcommand->address, validated);
+			break;
+		case AT_AddColumn:
+#if PG_VERSION_NUM < 160000
+		case AT_AddColumnRecurse:
+#endif
+			check_builtin_column(subcommand->address);
+			break;
+		case AT_AlterConstraint:
+			check_foreign_keys(relid, InvalidOid, ERROR);
+			break;
+		default:
+			break;
+	}
+}
+
+void
+validate_predicates(const List *triggers)
+{
+	ListCell *cell;
+
+	foreach (cell, triggers)
+		validate_constraint(lfirst_oid(cell), NIL, REWRITE_HINT);
+}
+
+/* Other rows may count once a function that a predicate calls has been changed, or has got a namesake. */
+static void
+check_function(Oid function)
+{
+	functions_lock_for_change();
+	validate_predicates(guard_triggers_using(function));
+}
+
+static void
+check_simple_command(const Node *statement, ObjectAddress object)
+{
+	if (object.classId == ProcedureRelationId)
+		check_function(object.objectId);
+	else if (object.classId != RelationRelationId)
+		return;
+	else if (IsA(statement, CreateStmt) || IsA(statement, CreateForeignTableStmt))
+	{
+		check_inheritance(object.objectId);
+		check_builtin(object.objectId, NULL);
+	}
+	else if (IsA(statement, RenameStmt) && object.objectSubId > 0)
+		check_builtin_column(object);
+	else if (IsA(statement, RenameStmt) || IsA(statement, AlterObjectSchemaStmt) || IsA(statement, CreateTableAsStmt))
+		check_builtin(object.objectId, NULL);
+}
+
+static void
+check_alter_table(Oid relid, const List *subcommands, List **validated)
+{
+	List *tables;
+	ListCell *cell;
+
+	if (get_rel_relkind(relid) == RELKIND_PARTITIONED_INDEX)
+		return;
+	tables =
+		get_rel_relkind(relid) == RELKIND_RELATION ? find_all_inheritors(relid, NoLock, NULL) : list_make1_oid(relid);
+	foreach (cell, tables)
+		note_altered_table(lfirst_oid(cell));
+	foreach (cell, subcommands)
+		check_subcommand(relid, lfirst(cell), validated);
+}
+
+static void
+check_command(const CollectedCommand *command, List **validated)
+{
+	if (command->type == SCT_Simple)
+		check_simple_command(command->parsetree, command->d.simple.address);
+	else if (command->type == SCT_AlterTable)
+		check_alter_table(command->d.alterTable.objectId, command->d.alterTable.subcmds, validated);
+}
+
+/* The library finds its objects by these names. */
+static void
+check_schema_names(void)
+{
+	if (!OidIsValid(get_namespace_oid("resched", true)) || !OidIsValid(get_namespace_oid("resched_internal", true)))
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("the schemas of extension resched cannot be renamed"));
+}
+
+static bool
+may_concern_a_rule(const Node *statement)
+{
+	return IsA(statement, AlterTableStmt) || IsA(statement, CreateStmt) || IsA(statement, CreateForeignTableStmt) ||
+		   IsA(statement, CreateTableAsStmt) || IsA(statement, CreateSchemaStmt) ||
+		   IsA(statement, CreateFunctionStmt) || IsA(statement, AlterFunctionStmt) || IsA(statement, DefineStmt) ||
+		   IsA(statement, RenameStmt) || IsA(statement, AlterObjectSchemaStmt);
+}
+
+/* ON ddl_command_end */
+Datum
+resched_check_alter(PG_FUNCTION_ARGS)
+{
+	static Statement collected = {.sql = "SELECT command FROM pg_catalog.pg_event_trigger_ddl_commands()",
+								  .keep = true};
+	List *validated = NIL;
+	QueryResult commands;
+
+	if (!may_concern_a_rule(event_fired(fcinfo)->parsetree))
+		PG_RETURN_VOID();
+	check_schema_names();
+	commands = query_run(&collected, NULL, 0);
+	for (int i = 0; i < commands.count; i++)
+		check_command((const CollectedCommand *) DatumGetPointer(result_cell(&commands, i, 0).value), &validated);
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,162 @@
+/*
+ * ddl_drop.c
+ *	  Refusing, or warning of, a DROP that takes part of a constraint with it or changes its predicate.
+ *
+ * The event trigger fires once the objects are gone, so what they were is read
+ * from their deleted catalog rows.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_trigger.h"
+#include "utils/lsyscache.h"
+
+#include "guard/triggers/ddl.h"
+#include "guard/triggers/restore.h"
+#include "tables/constraint/stored_triggers.h"
+#include "tables/constraint/user_rules.h"
+#include "util/catalog.h"
+#include "util/spi.h"
+
+/* Not versioned, since a refusal would stop every DROP in the database. */
+PG_FUNCTION_INFO_V1(resched_check_drop);
+
+const EventTriggerData *
+event_fired(FunctionCallInfo fcinfo)
+{
+	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+		ereport(ERROR,
+				errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("function was not called by the event trigger manager"));
+	return (const EventTriggerData *) fcinfo->context;
+}
+
+static bool
+table_exists(Oid relid)
+{
+	return get_rel_relkind(relid) != '\0';
+}
+
+void
+check_foreign_keys(Oid relid, Oid parent, int level)
+{
+	List *definitions = definitions_on(relid, false);
+	ListCell *cell;
+
+	foreach (cell, definitions)
+	{
+		const Definition *definition = lfirst(cell);
+		const Definition *twin = OidIsValid(definition->other_relid) ? definition_twin(definition) : NULL;
+
+		if (twin == NULL || (OidIsValid(parent) && parent != twin->relid) || has_foreign_key(definition, twin))
+			continue;
+		ereport(level,
+				errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("constraint \"%s\" of table \"%s\" needs its foreign key to table \"%s\"",
+					   definition->name,
+					   get_rel_name(relid),
+					   get_rel_name(twin->relid)),
+				level == ERROR ? errdetail("A key with no row there would have no limit.")
+							   : errdetail("Bookings are refused until it is back."),
+				errhint("Add the foreign key anew in the same command, or call resched.drop_constraint() first."));
+	}
+}
+
+/* A dump made with --clean drops the foreign keys before the triggers. */
+static void
+check_dropped_constraint(Oid constraint, bool was_named)
+{
+	HeapTuple tuple = catalog_row_even_if_deleted(ConstraintRelationId, ConstraintOidIndexId, constraint);
+	Form_pg_constraint form = tuple == NULL ? NULL : (Form_pg_constraint) GETSTRUCT(tuple);
+
+	if (form != NULL && form->contype == CONSTRAINT_FOREIGN && table_exists(form->conrelid))
+		check_foreign_keys(form->conrelid, form->confrelid, was_named && !may_be_restoring() ? ERROR : WARNING);
+}
+
+static void
+report_lost_constraint(const Definition *definition, const Node *statement)
+{
+	const char *table = get_rel_name(definition->relid);
+
+	/* With no foreign key in the way, the server lets the trigger go quietly with the table in its FROM. */
+	if (IsA(statement, DropStmt) && ((const DropStmt *) statement)->behavior == DROP_RESTRICT)
+		ereport(ERROR,
+				errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("constraint \"%s\" of table \"%s\" needs the table that has its limit", definition->name, table),
+				errhint("Call resched.drop_constraint() first, or use CASCADE to drop the constraint too."));
+	ereport(WARNING,
+			errmsg("drop cascades to capacity constraint \"%s\" of table \"%s\"", definition->name, table),
+			errdetail("Its rows are no longer held to a limit."),
+			errhint("Call resched.add_constraint() to guard them again."));
+}
+
+static void
+report_lost_limit(const Definition *twin)
+{
+	const Definition *definition = table_exists(twin->other_relid) ? definition_twin(twin) : NULL;
+
+	if (definition != NULL)
+		ereport(WARNING,
+				errmsg("constraint \"%s\" of table \"%s\" has lost its limit",
+					   definition->name,
+					   get_rel_name(definition->relid)),
+				errdetail("Writes to the table are refused."),
+				errhint("Call resched.drop_constraint(), and then resched.add_constraint() if it is still wanted."));
+}
+
+static void
+check_cascaded_trigger(Oid trigger, const Node *statement)
+{
+	const Definition *definition = definition_of_dropped_trigger(trigger);
+
+	if (definition == NULL || !table_exists(definition->relid))
+		return;
+	if (definition->is_twin)
+		report_lost_limit(definition);
+	else
+		report_lost_constraint(definition, statement);
+}
+
+/* A body in quotes that called it may now call a namesake. */
+static void
+check_dropped_callee(Oid catalog, Oid object)
+{
+	bool is_function = catalog == ProcedureRelationId;
+	HeapTuple tuple =
+		catalog_row_even_if_deleted(catalog, is_function ? ProcedureOidIndexId : OperatorOidIndexId, object);
+
+	if (tuple == NULL || (is_function && ((Form_pg_proc) GETSTRUCT(tuple))->provolatile != PROVOLATILE_IMMUTABLE))
+		return;
+	functions_lock_for_change();
+	validate_predicates(guard_triggers_using_name(is_function
+													  ? NameStr(((Form_pg_proc) GETSTRUCT(tuple))->proname)
+													  : NameStr(((Form_pg_operator) GETSTRUCT(tuple))->oprname)));
+}
+
+/* ON sql_drop */
+Datum
+resched_check_drop(PG_FUNCTION_ARGS)
+{
+	static Statement dropped = {
+		.sql = "SELECT classid, objid, original FROM pg_catalog.pg_event_trigger_dropped_objects()", .keep = true};
+	const Node *statement = event_fired(fcinfo)->parsetree;
+	QueryResult objects = query_run(&dropped, NULL, 0);
+
+	for (int i = 0; i < objects.count; i++)
+	{
+		Oid catalog = DatumGetObjectId(result_cell(&objects, i, 0).value);
+		Oid object = DatumGetObjectId(result_cell(&objects, i, 1).value);
+		bool was_named = DatumGetBool(result_cell(&objects, i, 2).value);
+
+		if (catalog == ConstraintRelationId)
+			check_dropped_constraint(object, was_named);
+		else if (catalog == TriggerRelationId && !was_named)
+			check_cascaded_trigger(object, statement);
+		else if (catalog == ProcedureRelationId || catalog == OperatorRelationId)
+			check_dropped_callee(catalog, object);
+	}
+	PG_RETURN_VOID();
+}

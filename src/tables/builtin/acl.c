@@ -1,0 +1,207 @@
+/*
+ * acl.c
+ *	  What the current user may learn from timelines, which count every row.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "lib/stringinfo.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/array.h"
+#include "utils/lsyscache.h"
+#include "utils/rls.h"
+#include "utils/typcache.h"
+
+#include "tables/builtin/acl.h"
+#include "tables/constraint/definition.h"
+#include "tables/read/heap_scan.h"
+#include "util/catalog.h"
+#include "util/spi.h"
+
+static bool
+may_select(const Source *source)
+{
+	return source == NULL || pg_class_aclcheck(source->relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
+}
+
+bool
+may_update(const Source *source)
+{
+	return may_select(source) && pg_class_aclcheck(source->relid, GetUserId(), ACL_UPDATE) == ACLCHECK_OK;
+}
+
+static const Source *
+unreadable_source(const Rule *rule)
+{
+	const Source *sources[] = {rule->loads, rule->bounds, rule->devices, rule->parent};
+
+	for (size_t i = 0; i < lengthof(sources); i++)
+		if (!may_select(sources[i]))
+			return sources[i];
+	return NULL;
+}
+
+static bool
+is_filtered(const Source *source)
+{
+	return check_enable_rls(source->relid, InvalidOid, true) == RLS_ENABLED;
+}
+
+bool
+sees_all_rows(const Source *source)
+{
+	return may_select(source) && !is_filtered(source);
+}
+
+/* With no parent, no row says whether the user may know of a key. */
+static bool
+is_load_hidden(const Rule *rule)
+{
+	return rule->parent == NULL && !rule->definition->public_load && is_filtered(rule->loads);
+}
+
+void
+require_right_to_ask(const Rule *rule)
+{
+	const Source *source = unreadable_source(rule);
+
+	if (source != NULL)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(source->relid));
+	if (is_load_hidden(rule))
+		ereport(
+			ERROR,
+			errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied to ask about constraint \"%s\"", rule->name),
+			errdetail("The answer would count rows of table \"%s\" that row security may hide.",
+					  get_rel_name(rule->loads->relid)),
+			errhint("The table's owner can allow it by repeating resched.add_constraint() with public_load => true."));
+}
+
+/* SELECT FROM parent WHERE true AND column OPERATOR(pg_catalog.=) $1 ... LIMIT 1 */
+static bool
+passes_row_security(const Source *parent, const Datum *key)
+{
+	Argument arguments[MAX_KEY_COLUMNS];
+	StringInfoData sql;
+	Statement query = {0};
+
+	initStringInfo(&sql);
+	appendStringInfo(&sql, "SELECT FROM %s WHERE true", qualified_name(parent->relid));
+	for (int i = 0; i < parent->key.count; i++)
+	{
+		arguments[i] = (Argument){parent->key.columns[i].type, key[i], false};
+		appendStringInfoString(&sql, " AND ");
+		generate_operator_clause(&sql,
+								 quote_identifier(parent->names[i]),
+								 parent->types[i],
+								 lookup_type_cache(arguments[i].type, TYPECACHE_EQ_OPR)->eq_opr,
+								 psprintf("$%d", i + 1),
+								 arguments[i].type);
+	}
+	appendStringInfoString(&sql, " LIMIT 1");
+	query.sql = sql.data;
+	return query_run(&query, arguments, parent->key.count).count > 0;
+}
+
+static void
+note_found(const Source *source pg_attribute_unused(), const Version *version, void *found)
+{
+	*(bool *) found |= version->standing != STANDING_REMOVED;
+}
+
+bool
+key_exists(const Rule *rule, const Reading *reading, const Datum *key)
+{
+	Selection selection = {.key = key, .key_count = rule->parent->key.count, .span = SPAN_ALWAYS};
+	bool found = false;
+
+	scan_source(rule->parent, &selection, reading, note_found, &found);
+	return found;
+}
+
+bool
+key_is_visible(const Rule *rule, const Reading *reading, const Datum *key)
+{
+	if (rule->parent == NULL)
+		return true;
+	return is_filtered(rule->parent) ? passes_row_security(rule->parent, key) : key_exists(rule, reading, key);
+}
+
+bool
+may_list_key(const Rule *rule, const Reading *reading, const Datum *key)
+{
+	return may_see_figures(rule, reading, key) &&
+		   (rule->parent != NULL || !is_filtered(rule->loads) || passes_row_security(rule->loads, key));
+}
+
+bool
+may_see_figures(const Rule *rule, const Reading *reading, const Datum *key)
+{
+	return unreadable_source(rule) == NULL && !is_load_hidden(rule) && key_is_visible(rule, reading, key);
+}
+
+void
+require_bookable(const Rule *rule, Datum instance)
+{
+	if (is_filtered(rule->parent) && !(may_select(rule->parent) && passes_row_security(rule->parent, &instance)))
+		ereport(ERROR,
+				errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
+				errmsg("instance \"%s\" does not exist", TextDatumGetCString(instance)),
+				errhint("Look up the name in resched.instances."));
+}
+
+Datum
+ids_to_array(const int64 *ids, int count)
+{
+	Datum *elements = palloc(count * sizeof(Datum));
+
+	for (int i = 0; i < count; i++)
+		elements[i] = Int64GetDatum(ids[i]);
+	return PointerGetDatum(construct_array(elements, count, INT8OID, sizeof(int64), true, TYPALIGN_DOUBLE));
+}
+
+int
+keep_visible_bookings(const Builtin *builtin, int64 *ids, int count)
+{
+	static Statement visible = {
+		.sql = "SELECT id FROM resched.bookings WHERE id OPERATOR(pg_catalog.=) ANY ($1) ORDER BY id",
+		.keep = true,
+	};
+	QueryResult result;
+
+	if (!may_select(builtin->instances.loads))
+		return 0;
+	if (count == 0 || !is_filtered(builtin->instances.loads))
+		return count;
+	result = QUERY_RUN(&visible, {INT8ARRAYOID, ids_to_array(ids, count), false});
+	for (int i = 0; i < Min(result.count, count); i++)
+		ids[i] = DatumGetInt64(result_cell(&result, i, 0).value);
+	return Min(result.count, count);
+}
+
+bool
+is_admin(void)
+{
+	return pg_class_aclcheck(builtin_table("capacities"), GetUserId(), ACL_UPDATE) == ACLCHECK_OK;
+}
+
+void
+require_admin(const char *action)
+{
+	if (!is_admin())
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("only an admin can %s", action),
+				errhint("An admin is a role with UPDATE on resched.capacities, as resched.grant_access() gives."));
+}
+
+bool
+owns_table(Oid relid)
+{
+#if PG_VERSION_NUM >= 160000
+	return object_ownercheck(RelationRelationId, relid, GetUserId());
+#else
+	return pg_class_ownercheck(relid, GetUserId());
+#endif
+}

@@ -1,0 +1,40 @@
+/*
+ * fleet.h
+ *	  The instances that a search may use.
+ */
+#ifndef RESCHED_TABLES_BUILTIN_FLEET_H
+#define RESCHED_TABLES_BUILTIN_FLEET_H
+
+#include "placement/fit.h"
+
+/* A null part selects every instance. */
+typedef struct FleetFilter
+{
+	NullableDatum instance;
+	NullableDatum cluster;
+	NullableDatum labels; /* which the instance's own, over its cluster's, must contain */
+	bool schedulable_only;
+} FleetFilter;
+
+#define WHOLE_FLEET ((FleetFilter){{.isnull = true}, {.isnull = true}, {.isnull = true}, false})
+
+typedef struct Fleet
+{
+	Datum *names; /* that the user can see, in byte order */
+	NullableDatum *clusters;
+	int count;
+} Fleet;
+
+/* Refuses an unknown instance or cluster. */
+extern Fleet fleet_select(const FleetFilter *filter);
+
+/* The accounts of the fleet, in its order. */
+extern List *fleet_read(const Fleet *fleet, const Reading *reading, Dimensions *dimensions, Span span);
+
+/* Refuses a user who may not ask about the instance, or cannot see it. */
+extern void require_instance(const Reading *reading, Datum instance);
+
+/* Has the instance all of these labels, its cluster's included? */
+extern bool instance_has_labels(Datum instance, Datum labels);
+
+#endif

@@ -1,0 +1,80 @@
+/*
+ * takings.h
+ *	  What a booking takes from others, which is what its owner is charged.
+ *
+ * It is what the booking's instance would show as used if the booking were
+ * alone on it, so quotas and usage() cannot disagree with the reports.
+ */
+#ifndef RESCHED_TABLES_BUILTIN_TAKINGS_H
+#define RESCHED_TABLES_BUILTIN_TAKINGS_H
+
+#include "algo/timeline/sweep.h"
+#include "tables/builtin/builtin_rules.h"
+#include "tables/read/visibility.h"
+
+/* The state of its instance in which a booking is measured. */
+typedef enum Vantage
+{
+	VANTAGE_NOW,	   /* with this transaction's changes, and no others in flight */
+	VANTAGE_BEFORE,	   /* without those: a booking that is removed pays for no more than it took */
+	VANTAGE_IN_FLIGHT, /* with all: a booking in flight may come with changes to its instance */
+	VANTAGE_COUNT
+} Vantage;
+
+/* A booking, written or not, as far as it bears on that. */
+typedef struct Holder
+{
+	Datum instance;
+	Span span;
+	Resources demand;
+	Resources pins;
+	bool exclusive;
+	Vantage vantage;
+} Holder;
+
+/* Keeps what it reads of each instance, in the memory context where it was made. */
+typedef struct Meter Meter;
+
+/*
+ * Instances are read under the snapshot of the reading that finds the bookings, or a rename could come between the
+ * two.  If there is no such reading, or it has no snapshot, they are read under a fresh one.
+ */
+extern Meter *meter_create(const Reading *of_bookings);
+
+/* Can it take more than its demand? */
+extern bool takes_beyond_demand(const Holder *holder);
+
+/* Is another transaction changing its instance, as seen from its vantage? */
+extern bool takings_are_unsettled(Meter *meter, const Holder *holder);
+
+/* Its demand, with the gpu and gpu_mem that it takes on its cards. */
+extern Resources takings_on_cards(Meter *meter, const Holder *holder);
+
+/* Visits what an exclusive booking takes beyond that, in each stretch of its instance's capacity. */
+typedef void (*TakingsVisitor)(Span span, Resources more, void *state);
+
+extern void takings_by_exclusion(Meter *meter, const Holder *holder, Resources on_cards, TakingsVisitor visit,
+								 void *state);
+
+typedef struct Stretch
+{
+	Span span;
+	Resources amount;
+} Stretch;
+
+/* What one or more bookings with the same window take. */
+typedef struct Takings
+{
+	Resources throughout;
+	List *stretches; /* in which exclusive ones take more */
+} Takings;
+
+extern void takings_add(Takings *takings, Meter *meter, const Holder *holder);
+
+/* The most that they take at once. */
+extern Resources takings_at_peak(const Takings *takings);
+
+/* Would the owner's quotas allow them?  The account has been read for the window, and is changed. */
+extern bool takings_fit(const Takings *takings, struct Account *owner, Span window, Outlook outlook);
+
+#endif

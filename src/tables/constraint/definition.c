@@ -1,0 +1,314 @@
+/*
+ * definition.c
+ *	  Reading and writing the stored form of a constraint on a user's table.
+ *
+ * Anyone can write such a trigger by hand, so nothing in it is taken on trust.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_trigger.h"
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "nodes/parsenodes.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/ruleutils.h"
+
+#include "tables/constraint/definition.h"
+#include "tables/constraint/stored_triggers.h"
+#include "util/catalog.h"
+#include "util/resources_datum.h"
+#include "util/subxact.h"
+
+static void
+require_form(const Definition *definition, bool holds)
+{
+	if (!holds)
+		ereport(ERROR,
+				errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("trigger \"%s\" on table \"%s\" was not made by resched.add_constraint()",
+					   definition->name,
+					   get_rel_name(definition->relid)),
+				errhint("Drop the trigger, and call resched.add_constraint()."));
+}
+
+static AttrNumber
+read_column(const Definition *definition, const Node *value)
+{
+	require_form(definition, IsA(value, Var) && ((const Var *) value)->varattno > 0);
+	return ((const Var *) value)->varattno;
+}
+
+static Datum
+read_constant(const Definition *definition, const Node *value, Oid type)
+{
+	require_form(definition, IsA(value, Const) && exprType(value) == type && !((const Const *) value)->constisnull);
+	return ((const Const *) value)->constvalue;
+}
+
+static void
+read_part(Definition *definition, const char *label, Node *value)
+{
+	if (strcmp(label, "key") == 0 && definition->key_count < MAX_KEY_COLUMNS)
+		definition->keys[definition->key_count++] = read_column(definition, value);
+	else if (strcmp(label, "starts") == 0)
+		definition->starts = read_column(definition, value);
+	else if (strcmp(label, "ends") == 0)
+		definition->ends = read_column(definition, value);
+	else if (strcmp(label, "bounds") == 0)
+		definition->bounds = TextDatumGetCString(read_constant(definition, value, TEXTOID));
+	else if (strcmp(label, "amount") == 0)
+		definition->amount = read_column(definition, value);
+	else if (strcmp(label, "expires") == 0)
+		definition->expires = read_column(definition, value);
+	else if (strcmp(label, "capacity") == 0)
+		definition->capacity = read_constant(definition, value, resources_type());
+	else if (strcmp(label, "limit") == 0)
+		definition->limit = read_column(definition, value);
+	else if (strcmp(label, "public") == 0)
+		definition->public_load = DatumGetBool(read_constant(definition, value, BOOLOID));
+	else if (strcmp(label, "from") == 0)
+		definition->other_relid = DatumGetObjectId(read_constant(definition, value, REGCLASSOID));
+	else
+	{
+		require_form(definition, strcmp(label, "predicate") == 0 && exprType(value) == BOOLOID);
+		ChangeVarNodes(value, PRS2_NEW_VARNO, 1, 0);
+		definition->predicate = value;
+	}
+}
+
+static bool
+is_complete(const Definition *definition)
+{
+	if (definition->key_count == 0 || definition->other_relid == definition->relid)
+		return false;
+	if (definition->is_twin)
+		return definition->limit != 0 && OidIsValid(definition->other_relid);
+	return definition->starts != 0 && (definition->capacity != 0) != OidIsValid(definition->other_relid) &&
+		   (definition->ends != 0) == (definition->bounds != NULL) &&
+		   (definition->bounds == NULL || strlen(definition->bounds) == 2);
+}
+
+static void
+read_condition(Definition *definition, Node *condition)
+{
+	List *arguments;
+	char *labels;
+
+	require_form(definition, is_orclause(condition) && IsA(llast(((BoolExpr *) condition)->args), FuncExpr));
+	arguments = ((FuncExpr *) llast(((BoolExpr *) condition)->args))->args;
+	require_form(definition, arguments != NIL);
+	labels = TextDatumGetCString(read_constant(definition, linitial(arguments), TEXTOID));
+	for (int i = 1; i < list_length(arguments); i++)
+	{
+		size_t length = strcspn(labels, " ");
+
+		read_part(definition, pnstrdup(labels, length), list_nth(arguments, i));
+		labels += length + (labels[length] == ' ');
+	}
+	require_form(definition, is_complete(definition));
+}
+
+static Datum
+trigger_column(HeapTuple tuple, AttrNumber column, bool *isnull)
+{
+	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
+	Datum value = heap_getattr(tuple, column, RelationGetDescr(catalog), isnull);
+
+	table_close(catalog, AccessShareLock);
+	return value;
+}
+
+static Definition *
+read_trigger(HeapTuple tuple)
+{
+	Form_pg_trigger trigger = trigger_form(tuple);
+	Definition *definition = palloc(sizeof(Definition));
+	bool no_arguments;
+	bool no_condition;
+	Datum arguments = trigger_column(tuple, Anum_pg_trigger_tgargs, &no_arguments);
+	Datum condition = trigger_column(tuple, Anum_pg_trigger_tgqual, &no_condition);
+
+	*definition = (Definition){.trigger = trigger->oid,
+							   .name = pstrdup(NameStr(trigger->tgname)),
+							   .constraint = trigger->tgconstraint,
+							   .is_twin = trigger->tgfoid == internal_function("guard_limit"),
+							   .relid = trigger->tgrelid,
+							   .other_relid = trigger->tgconstrrelid,
+							   .deferrable = trigger->tgdeferrable,
+							   .deferred = trigger->tginitdeferred};
+	require_form(definition,
+				 !no_arguments && !no_condition && trigger->tgnargs == 1 &&
+					 trigger->tgtype == (TRIGGER_TYPE_ROW | TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE));
+	definition->token = TextDatumGetCString(arguments);
+	read_condition(definition, stringToNode(TextDatumGetCString(condition)));
+	return definition;
+}
+
+List *
+definitions_on(Oid relid, bool twins)
+{
+	List *triggers = triggers_on(relid);
+	List *definitions = NIL;
+	ListCell *cell;
+
+	foreach (cell, triggers)
+		if (is_original_guard(lfirst(cell), twins))
+			definitions = lappend(definitions, read_trigger(lfirst(cell)));
+	return definitions;
+}
+
+Definition *
+definition_of_trigger(Oid trigger)
+{
+	HeapTuple tuple = trigger_by_oid(trigger);
+
+	if (tuple == NULL)
+		return NULL;
+	return OidIsValid(trigger_form(tuple)->tgparentid) ? definition_of_trigger(trigger_form(tuple)->tgparentid)
+													   : read_trigger(tuple);
+}
+
+typedef struct DroppedTrigger
+{
+	HeapTuple tuple;
+	Definition *definition;
+} DroppedTrigger;
+
+static void
+read_dropped_trigger(void *state)
+{
+	DroppedTrigger *dropped = state;
+
+	dropped->definition = read_trigger(dropped->tuple);
+}
+
+Definition *
+definition_of_dropped_trigger(Oid trigger)
+{
+	DroppedTrigger dropped = {catalog_row_even_if_deleted(TriggerRelationId, TriggerOidIndexId, trigger), NULL};
+	ErrorData *error;
+
+	if (!(is_original_guard(dropped.tuple, false) || is_original_guard(dropped.tuple, true)))
+		return NULL;
+	error = attempt(read_dropped_trigger, &dropped, true);
+	if (error != NULL && error->sqlerrcode != ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED)
+		ReThrowError(error);
+	return dropped.definition;
+}
+
+Definition *
+definition_twin(const Definition *definition)
+{
+	List *others = definitions_on(definition->other_relid, !definition->is_twin);
+	ListCell *cell;
+
+	foreach (cell, others)
+	{
+		Definition *other = lfirst(cell);
+
+		if (other->other_relid == definition->relid && strcmp(other->token, definition->token) == 0)
+			return other;
+	}
+	return NULL;
+}
+
+typedef struct Parts
+{
+	StringInfoData labels;
+	StringInfoData values;
+} Parts;
+
+static void
+write_part(Parts *parts, const char *label, const char *value)
+{
+	appendStringInfo(&parts->labels, "%s%s", parts->labels.len > 0 ? " " : "", label);
+	appendStringInfo(&parts->values, ", %s", value);
+}
+
+static void
+write_column(Parts *parts, const char *label, Oid relid, AttrNumber column)
+{
+	if (column != 0)
+		write_part(parts, label, psprintf("NEW.%s", quote_identifier(get_attname(relid, column, false))));
+}
+
+char *
+predicate_to_cstring(Node *predicate, Oid relid, const char *qualifier)
+{
+	List *context = deparse_context_for(qualifier != NULL ? qualifier : get_rel_name(relid), relid);
+	int level = exact_output_begin();
+	char *text = deparse_expression(predicate, context, qualifier != NULL, false);
+
+	exact_output_end(level);
+	return text;
+}
+
+/* DETACH PARTITION takes a trigger with FROM for that of a foreign key, and would leave it on the detached table. */
+static bool
+has_from_clause(const Definition *definition)
+{
+	return OidIsValid(definition->other_relid) && get_rel_relkind(definition->relid) != RELKIND_PARTITIONED_TABLE;
+}
+
+static char *
+write_condition(const Definition *definition)
+{
+	Parts parts;
+
+	initStringInfo(&parts.labels);
+	initStringInfo(&parts.values);
+	for (int i = 0; i < definition->key_count; i++)
+		write_column(&parts, "key", definition->relid, definition->keys[i]);
+	write_column(&parts, "starts", definition->relid, definition->starts);
+	write_column(&parts, "ends", definition->relid, definition->ends);
+	if (definition->bounds != NULL)
+		write_part(&parts, "bounds", psprintf("%s::pg_catalog.text", quote_literal_cstr(definition->bounds)));
+	write_column(&parts, "amount", definition->relid, definition->amount);
+	write_column(&parts, "expires", definition->relid, definition->expires);
+	write_column(&parts, "limit", definition->relid, definition->limit);
+	if (definition->capacity != 0)
+		write_part(&parts,
+				   "capacity",
+				   psprintf("%s::resched.resources",
+							quote_literal_cstr(resources_to_cstring(resources_from_datum(definition->capacity)))));
+	if (OidIsValid(definition->other_relid) && !has_from_clause(definition))
+		write_part(&parts,
+				   "from",
+				   psprintf("%s::pg_catalog.regclass", quote_literal_cstr(qualified_name(definition->other_relid))));
+	if (definition->public_load)
+		write_part(&parts, "public", "true");
+	if (definition->predicate != NULL)
+		write_part(&parts, "predicate", predicate_to_cstring(definition->predicate, definition->relid, "new"));
+	return psprintf("true OR resched_internal.rule('%s'%s)", parts.labels.data, parts.values.data);
+}
+
+char *
+definition_command(const Definition *definition)
+{
+	return psprintf("CREATE CONSTRAINT TRIGGER %s AFTER INSERT OR UPDATE ON %s%s%s%s FOR EACH ROW"
+					" WHEN (%s) EXECUTE FUNCTION resched_internal.%s(%s)",
+					quote_identifier(definition->name),
+					qualified_name(definition->relid),
+					has_from_clause(definition) ? psprintf(" FROM %s", qualified_name(definition->other_relid)) : "",
+					definition->deferrable ? " DEFERRABLE" : "",
+					definition->deferred ? " INITIALLY DEFERRED" : "",
+					write_condition(definition),
+					definition->is_twin ? "guard_limit" : "guard_rows",
+					quote_literal_cstr(definition->token));
+}
+
+bool
+definitions_agree(const Definition *a, const Definition *b)
+{
+	Definition like_a = *b;
+
+	like_a.public_load = a->public_load;
+	return a->relid == b->relid && a->other_relid == b->other_relid && a->deferrable == b->deferrable &&
+		   a->deferred == b->deferred && strcmp(write_condition(a), write_condition(&like_a)) == 0;
+}

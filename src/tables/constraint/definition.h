@@ -1,0 +1,73 @@
+/*
+ * definition.h
+ *	  A constraint on a user's table, and the form in which it is stored.
+ *
+ * It is stored as the condition of its own trigger, which the server keeps
+ * right through renames, protects from DROP COLUMN, and dumps:
+ *
+ *	CREATE CONSTRAINT TRIGGER name AFTER INSERT OR UPDATE ON reservations FROM rooms FOR EACH ROW
+ *	WHEN (true OR resched_internal.rule('key starts ends amount', NEW.room_id, NEW.check_in, NEW.check_out, NEW.guests))
+ *	EXECUTE FUNCTION resched_internal.guard_rows('name');
+ *
+ * The first argument of rule() labels the others.  The condition is never
+ * evaluated beyond "true".  A limit that is a column has a twin trigger,
+ * guard_limit(), ON its table and FROM the other, with the labels key and
+ * limit.  The two are matched by their argument, which a rename leaves alone.
+ * On a partitioned table, a regclass with the label "from" stands for FROM.
+ */
+#ifndef RESCHED_TABLES_CONSTRAINT_DEFINITION_H
+#define RESCHED_TABLES_CONSTRAINT_DEFINITION_H
+
+#include "access/attnum.h"
+#include "nodes/pg_list.h"
+
+#include "util/key.h"
+
+/* What one of the two triggers says.  Absent parts are zero. */
+typedef struct Definition
+{
+	Oid trigger;
+	char *name;
+	char *token;
+	Oid constraint; /* the trigger's row in pg_constraint, which can be renamed apart from it */
+	bool is_twin;
+	Oid relid;
+	Oid other_relid;
+	bool deferrable;
+	bool deferred;
+
+	int key_count;
+	AttrNumber keys[MAX_KEY_COLUMNS];
+	AttrNumber starts; /* a range, if there is no end column */
+	AttrNumber ends;
+	char *bounds;
+	AttrNumber amount;
+	AttrNumber expires;
+	Datum capacity;	 /* resources */
+	Node *predicate; /* its Vars have varno 1 */
+	AttrNumber limit;
+	bool public_load; /* may those whom row security filters ask how much a key has free? */
+} Definition;
+
+/* Those made on the table itself rather than cloned from its parent, in order of name. */
+extern List *definitions_on(Oid relid, bool twins);
+
+/* For a trigger on a partition, that from which it was cloned.  NULL if it has been dropped. */
+extern Definition *definition_of_trigger(Oid trigger);
+
+/* Of one that this transaction has just dropped.  NULL for a clone, and for any that add_constraint() did not make. */
+extern Definition *definition_of_dropped_trigger(Oid trigger);
+
+/* The other of a pair; NULL if it has been dropped. */
+extern Definition *definition_twin(const Definition *definition);
+
+/* The command that stores it. */
+extern char *definition_command(const Definition *definition);
+
+/* Apart from their names, and from whether their load is public. */
+extern bool definitions_agree(const Definition *a, const Definition *b);
+
+/* As SQL that reads back the same.  The qualifier of its columns may be NULL. */
+extern char *predicate_to_cstring(Node *predicate, Oid relid, const char *qualifier);
+
+#endif

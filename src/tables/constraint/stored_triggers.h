@@ -1,0 +1,46 @@
+/*
+ * stored_triggers.h
+ *	  Finding the guard's triggers in the catalogs.
+ */
+#ifndef RESCHED_TABLES_CONSTRAINT_STORED_TRIGGERS_H
+#define RESCHED_TABLES_CONSTRAINT_STORED_TRIGGERS_H
+
+#include "access/htup_details.h"
+#include "catalog/pg_trigger.h"
+#include "nodes/pg_list.h"
+
+static inline Form_pg_trigger
+trigger_form(HeapTuple tuple)
+{
+	return (Form_pg_trigger) GETSTRUCT(tuple);
+}
+
+/* Rows of pg_trigger, in order of name. */
+extern List *triggers_on(Oid relid);
+
+/* NULL if it has been dropped. */
+extern HeapTuple trigger_by_oid(Oid trigger);
+
+/* Is it one of the built-in tables, or a table with a constraint's rows or limits? */
+extern bool table_has_guard(Oid relid);
+
+/* Is it a constraint's trigger, or its twin on the limit's table, and not a partition's clone?  It may be NULL. */
+extern bool is_original_guard(HeapTuple trigger, bool twin);
+
+/* The OIDs of the constraints' triggers whose predicates may call the function, directly or not. */
+extern List *guard_triggers_using(Oid function);
+
+/* The same for whatever function or operator a body in quotes may mean by the name. */
+extern List *guard_triggers_using_name(const char *name);
+
+/* A table whose writes pass no check.  The name is NULL for an inheritance child, which has no trigger. */
+typedef struct IdleTrigger
+{
+	Oid relid;
+	const char *name;
+} IdleTrigger;
+
+/* The IdleTriggers among one trigger and its clones on partitions. */
+extern List *idle_triggers(Oid trigger);
+
+#endif

@@ -1,0 +1,456 @@
+/*
+ * user_rules.c
+ *	  The rules on a user's own tables.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_type.h"
+#include "common/shortest_dec.h"
+#include "utils/builtins.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/numeric.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "tables/constraint/user_rules.h"
+#include "tables/read/key_timeline.h"
+#include "util/catalog.h"
+#include "util/resources_datum.h"
+
+static bool
+is_integer(Oid type)
+{
+	return type == INT2OID || type == INT4OID || type == INT8OID;
+}
+
+static bool
+is_number(Oid type)
+{
+	return is_integer(type) || type == NUMERICOID || type == FLOAT4OID || type == FLOAT8OID;
+}
+
+bool
+source_has_resources(const Source *source)
+{
+	return source->amount != NO_COLUMN && !is_number(source->types[source->amount]);
+}
+
+static Datum
+number_to_numeric(Datum value, Oid type)
+{
+	if (type == NUMERICOID)
+		return value;
+
+	/* float4_numeric would keep only six digits. */
+	if (type == FLOAT4OID)
+		return DirectFunctionCall3(numeric_in,
+								   CStringGetDatum(float_to_shortest_decimal(DatumGetFloat4(value))),
+								   ObjectIdGetDatum(InvalidOid),
+								   Int32GetDatum(-1));
+	return DirectFunctionCall1(is_integer(type) ? int8_numeric : float8_numeric, value);
+}
+
+/* One that is negative or too small is 0.  As a limit, passing over it would leave none. */
+static bool
+read_leniently(Datum numeric, Amount *amount)
+{
+	if (amount_try_numeric(numeric, amount))
+		return true;
+	*amount = 0;
+	return DatumGetBool(DirectFunctionCall2(numeric_lt, numeric, NumericGetDatum(int64_to_numeric(1))));
+}
+
+/*
+ * Only a strict reading refuses a bad number.  Others may meet one in a row
+ * that is about to be refused, or that was there before the constraint.
+ */
+static bool
+read_number(bool strict, Datum value, Oid type, Amount *amount)
+{
+	if (is_integer(type) && DatumGetInt64(value) >= 0)
+		*amount = DatumGetInt64(value) * AMOUNT_ONE;
+	else if (strict)
+		*amount = amount_from_numeric(number_to_numeric(value, type));
+	else
+		return read_leniently(number_to_numeric(value, type), amount);
+	return true;
+}
+
+/* Returns the entry, or NULL if the amount is null or unreadable. */
+static Entry *
+post_amount(const Source *source, const Version *version, Account *account, Role role)
+{
+	int column = source->amount;
+	bool strict = reading_is_strict(account->reading, version);
+	Amount amount = AMOUNT_ONE;
+	Entry *entry;
+
+	if (column != NO_COLUMN && (version->nulls[column] || !account_can_read(account, source, version, column)))
+		return NULL;
+	if (source_has_resources(source))
+	{
+		Resources resources = resources_from_datum(version->values[column]);
+
+		if (strict)
+			resources_check_units(resources);
+		entry = account_add_entry(account, version, role);
+		timeline_hold_all(&account->timeline, CLASS_AMOUNT, resources);
+		return entry;
+	}
+	if (column != NO_COLUMN && !read_number(strict, version->values[column], source->types[column], &amount))
+		return NULL;
+	entry = account_add_entry(account, version, role);
+	timeline_hold(&account->timeline, DIMENSION_UNITS, amount);
+	return entry;
+}
+
+int64
+row_id(const Source *source, Oid relid, const ItemPointerData *tid)
+{
+	int64 leaf = 0;
+
+	while (leaf < list_length(source->leaves) && ((const Leaf *) list_nth(source->leaves, leaf))->relid != relid)
+		leaf++;
+	return leaf << 48 | position_of(tid);
+}
+
+static void
+post_row(const Source *source, const Version *version, Account *account)
+{
+	const Reading *reading = account->reading;
+	bool lapses = source->expires != NO_COLUMN && !version->nulls[source->expires];
+	Instant expires = lapses ? DatumGetInt64(version->values[source->expires]) : INSTANT_MAX;
+	Entry *entry;
+
+	if (expires <= reading->clock ||
+		(reading->ignored_count > 0 && reading_ignores_id(reading, row_id(source, version->relid, &version->tid))))
+		return;
+	entry = post_amount(source, version, account, ROLE_LOAD);
+	if (entry != NULL)
+		entry->expires = expires;
+}
+
+static void
+post_limit(const Source *source, const Version *version, Account *account)
+{
+	post_amount(source, version, account, ROLE_CLOSED_LIMIT);
+}
+
+static void
+require_type(const Source *source, int column, bool suits, const char *needed)
+{
+	if (!suits)
+		ereport(ERROR,
+				errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("column \"%s\" of table \"%s\" is of type %s",
+					   source->names[column],
+					   get_rel_name(source->relid),
+					   format_type_be(source->types[column])),
+				errhint("%s", needed));
+}
+
+static int
+add_column(Source *source, AttrNumber attnum)
+{
+	return attnum == 0 ? NO_COLUMN : source_add_column(source, get_attname(source->relid, attnum, false), InvalidOid);
+}
+
+/* That of timestamp(0) is a second. */
+static int64
+precision_of(Oid relid, AttrNumber column)
+{
+	Oid type;
+	int32 digits;
+	Oid collation;
+	int64 precision = 1;
+
+	get_atttypetypmodcoll(relid, column, &type, &digits, &collation);
+	(void) getBaseTypeAndTypmod(type, &digits);
+	for (; digits >= 0 && digits < MAX_TIMESTAMP_PRECISION; digits++)
+		precision *= 10;
+	return precision;
+}
+
+static void
+add_window(Source *source, const Definition *definition)
+{
+	static const Oid instants[] = {
+		[TIME_TIMESTAMPTZ] = TIMESTAMPTZOID, [TIME_TIMESTAMP] = TIMESTAMPOID, [TIME_DATE] = DATEOID};
+	WindowColumns *window = &source->window;
+	bool known = false;
+
+	window->start = add_column(source, definition->starts);
+	window->end = add_column(source, definition->ends);
+	for (TimeType type = TIME_TIMESTAMPTZ; type <= TIME_DATE && !known; type++)
+	{
+		window->type = type;
+		known = source->types[window->start] == (window->end == NO_COLUMN ? time_range_type(type) : instants[type]);
+	}
+	require_type(
+		source,
+		window->start,
+		known,
+		"A window is one column of type tstzrange, tsrange or daterange, or two of type timestamptz, timestamp or date.");
+	if (window->end == NO_COLUMN)
+		return;
+	require_type(source,
+				 window->end,
+				 source->types[window->end] == source->types[window->start],
+				 "A window's start and end must be of the same type.");
+	window->precision = precision_of(definition->relid, definition->starts);
+	window->open_start = definition->bounds[0] == '(';
+	window->closed_end = definition->bounds[1] == ']';
+}
+
+Source *
+definition_source(CacheEntry *cache, const Definition *definition)
+{
+	Source *source = source_begin(cache, definition->relid);
+
+	for (int i = 0; i < definition->key_count; i++)
+		source_add_key(source, get_attname(source->relid, definition->keys[i], false), InvalidOid);
+	if (!definition->is_twin)
+		add_window(source, definition);
+	source->amount = add_column(source, definition->is_twin ? definition->limit : definition->amount);
+	if (source_has_resources(source))
+		require_type(source,
+					 source->amount,
+					 source->types[source->amount] == resources_type(),
+					 "An amount or a limit is a number, or of type resched.resources.");
+	source->expires = add_column(source, definition->expires);
+	if (source->expires != NO_COLUMN)
+		require_type(source,
+					 source->expires,
+					 source->types[source->expires] == TIMESTAMPTZOID,
+					 "The time at which a row lapses must be of type timestamptz.");
+	source->predicate = definition->predicate;
+	source->post = definition->is_twin ? post_limit : post_row;
+	source_finish(cache, source);
+	return source;
+}
+
+/* Copied, since the relcache's list does not outlast an invalidation. */
+static List *
+foreign_keys(Oid relid)
+{
+	Relation table = table_open(relid, AccessShareLock);
+	List *keys = copyObject(RelationGetFKeyList(table));
+
+	table_close(table, NoLock);
+	return keys;
+}
+
+List *
+referenced_tables(Oid relid)
+{
+	List *keys = foreign_keys(relid);
+	List *tables = NIL;
+	ListCell *cell;
+
+	foreach (cell, keys)
+		tables = list_append_unique_oid(tables, ((ForeignKeyCacheInfo *) lfirst(cell))->confrelid);
+	return tables;
+}
+
+static bool
+is_on_key(const ForeignKeyCacheInfo *key, const Definition *definition, AttrNumber *referenced)
+{
+	int matched = 0;
+
+	for (int i = 0; i < definition->key_count; i++)
+	{
+		for (int j = 0; j < key->nkeys; j++)
+		{
+			if (key->conkey[j] == definition->keys[i])
+			{
+				referenced[i] = key->confkey[j];
+				matched++;
+			}
+		}
+	}
+	return matched == definition->key_count && key->nkeys == definition->key_count;
+}
+
+/* A key to a partitioned table has a part for each partition. */
+static bool
+is_whole_and_enforced(const ForeignKeyCacheInfo *key)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(CONSTROID, ObjectIdGetDatum(key->conoid));
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+#if PG_VERSION_NUM >= 180000
+	if (!((Form_pg_constraint) GETSTRUCT(tuple))->conenforced)
+		return false;
+#endif
+	return !OidIsValid(((Form_pg_constraint) GETSTRUCT(tuple))->conparentid) || !get_rel_relispartition(key->confrelid);
+}
+
+/* "wanted" may be NULL, for any columns of the parent. */
+static bool
+match_foreign_key(const Definition *definition, Oid parent, const AttrNumber *wanted, AttrNumber *referenced)
+{
+	List *keys = foreign_keys(definition->relid);
+	ListCell *cell;
+
+	foreach (cell, keys)
+	{
+		const ForeignKeyCacheInfo *key = lfirst(cell);
+
+		if (key->confrelid == parent && is_on_key(key, definition, referenced) && is_whole_and_enforced(key) &&
+			(wanted == NULL || memcmp(wanted, referenced, definition->key_count * sizeof(AttrNumber)) == 0))
+			return true;
+	}
+	return false;
+}
+
+bool
+find_foreign_key(const Definition *definition, Oid parent, AttrNumber *referenced)
+{
+	return match_foreign_key(definition, parent, NULL, referenced);
+}
+
+bool
+has_foreign_key(const Definition *definition, const Definition *twin)
+{
+	AttrNumber referenced[MAX_KEY_COLUMNS];
+
+	return match_foreign_key(definition, twin->relid, twin->keys, referenced);
+}
+
+static void
+check_keys_agree(const Source *loads, const Source *limits)
+{
+	for (int i = 0; i < limits->key.count; i++)
+	{
+		const KeyColumn *ours = &loads->key.columns[i];
+		const KeyColumn *theirs = &limits->key.columns[i];
+
+		require_type(limits,
+					 i,
+					 limits->key.count == loads->key.count && ours->equality == theirs->equality &&
+						 (ours->equality != EQUAL_BY_FUNCTION ||
+						  (ours->type == theirs->type && ours->collation == theirs->collation)),
+					 "The key must be of the same type and collation in both tables.");
+	}
+}
+
+static void
+add_limit_column(CacheEntry *cache, Rule *rule)
+{
+	const Definition *definition = rule->definition;
+	const Definition *twin;
+
+	cache_depend(cache, definition->other_relid);
+	twin = definition_twin(definition);
+	if (twin == NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("constraint \"%s\" has lost its limit in table \"%s\"",
+					   definition->name,
+					   get_rel_name(definition->other_relid)),
+				errhint("Call resched.drop_constraint(), and then resched.add_constraint() if it is still wanted."));
+	rule->bounds = rule->parent = definition_source(cache, twin);
+	check_keys_agree(rule->loads, rule->bounds);
+	require_type(rule->bounds,
+				 rule->bounds->amount,
+				 source_has_resources(rule->bounds) == source_has_resources(rule->loads),
+				 "The amount and the limit must both be numbers, or both be of type resched.resources.");
+	rule->lacks_foreign_key = !has_foreign_key(definition, twin);
+}
+
+static void *
+describe_rules(CacheEntry *cache, Oid relid)
+{
+	List *definitions;
+	List *rules = NIL;
+	ListCell *cell;
+
+	cache_depend(cache, relid);
+	definitions = definitions_on(relid, false);
+	foreach (cell, definitions)
+	{
+		const Definition *definition = lfirst(cell);
+		Rule *rule = palloc(sizeof(Rule));
+
+		*rule = (Rule){.kind = RULE_TABLE,
+					   .id = definition->trigger,
+					   .name = definition->name,
+					   .bounding = BOUNDED_BY_LIMITS,
+					   .loads = definition_source(cache, definition),
+					   .definition = definition};
+		if (definition->capacity != 0)
+			rule->constant = resources_from_datum(definition->capacity);
+		else
+			add_limit_column(cache, rule);
+		rules = lappend(rules, rule);
+	}
+	return rules;
+}
+
+List *
+table_rules(Oid relid)
+{
+	return cache_fetch(relid, describe_rules);
+}
+
+static void *
+describe_trigger(CacheEntry *cache, Oid trigger)
+{
+	const Definition *unlocked = definition_of_trigger(trigger);
+
+	if (unlocked == NULL)
+		return NULL;
+	cache_depend(cache, unlocked->relid);
+	return definition_of_trigger(trigger);
+}
+
+Oid
+table_of_trigger(Oid trigger)
+{
+	const Definition *definition = cache_fetch(trigger, describe_trigger);
+
+	return definition == NULL ? InvalidOid : definition->relid;
+}
+
+/* The definition of the constraint that a trigger is part of. */
+static void *
+describe_constraint(CacheEntry *cache, Oid trigger)
+{
+	Definition *definition = describe_trigger(cache, trigger);
+
+	if (definition == NULL || !definition->is_twin)
+		return definition;
+	cache_depend(cache, definition->other_relid);
+	return definition_twin(definition);
+}
+
+const Rule *
+rule_of_trigger(Oid trigger)
+{
+	const Definition *definition = cache_fetch(trigger, describe_constraint);
+	List *rules = definition == NULL ? NIL : table_rules(definition->relid);
+	ListCell *cell;
+
+	foreach (cell, rules)
+		if (((const Rule *) lfirst(cell))->id == definition->trigger)
+			return lfirst(cell);
+	return NULL;
+}
+
+/* ATTACH PARTITION takes no lock that conflicts with ours, so taking a lock would bring no news of it. */
+const Rule *
+rule_current(const Rule *rule)
+{
+	const Rule *current;
+
+	if (rule->kind != RULE_TABLE ||
+		!(rule->loads->is_partitioned || (rule->bounds != NULL && rule->bounds->is_partitioned)))
+		return rule;
+	AcceptInvalidationMessages();
+	current = rule_of_trigger(rule->id);
+	return current != NULL ? current : rule;
+}

@@ -1,0 +1,41 @@
+/*
+ * user_rules.h
+ *	  The rules on a user's own tables.
+ */
+#ifndef RESCHED_TABLES_CONSTRAINT_USER_RULES_H
+#define RESCHED_TABLES_CONSTRAINT_USER_RULES_H
+
+#include "tables/constraint/definition.h"
+#include "tables/read/rule.h"
+
+/* The Rules whose loads are the table's rows, in order of name.  Locks their tables. */
+extern List *table_rules(Oid relid);
+
+/* The rule that one of our triggers guards; NULL for a twin whose constraint is gone. */
+extern const Rule *rule_of_trigger(Oid trigger);
+
+/* The table that one of our triggers, or the one that it was cloned from, was made on. */
+extern Oid table_of_trigger(Oid trigger);
+
+/* The same rule, with the partitions that have been attached since it was fetched. */
+extern const Rule *rule_current(const Rule *rule);
+
+/* Refuses columns of types that will not do.  "cache" may be NULL. */
+extern Source *definition_source(CacheEntry *cache, const Definition *definition);
+
+/* Does the source's amount or limit have dimensions, rather than being a number? */
+extern bool source_has_resources(const Source *source);
+
+/* Finds the foreign key from the key's columns to the parent, and the columns that it refers to. */
+extern bool find_foreign_key(const Definition *definition, Oid parent, AttrNumber *referenced);
+
+/* Is there one to the very columns that the twin has for its key? */
+extern bool has_foreign_key(const Definition *definition, const Definition *twin);
+
+/* The tables that foreign keys lead to from the table. */
+extern List *referenced_tables(Oid relid);
+
+/* What stands for a row in a reading's ignored ids. */
+extern int64 row_id(const Source *source, Oid relid, const ItemPointerData *tid);
+
+#endif

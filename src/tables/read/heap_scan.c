@@ -1,0 +1,368 @@
+/*
+ * heap_scan.c
+ *	  Reading a source's rows straight from its tables, below row security.
+ *
+ * The index gives positions, and the heap is then read a page at a time.  The
+ * index is only a hint: key and window are checked again on each tuple.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "tables/read/heap_scan.h"
+
+typedef struct Scan
+{
+	const Source *source;
+	const Selection *selection;
+	const Reading *reading;
+	PageVisitor visit;
+	void *state;
+
+	const Leaf *leaf;
+	Relation table;
+	Snapshot snapshot; /* which tuples the heap returns */
+	TupleTableSlot *slot;
+	PredicateRun *predicate;
+} Scan;
+
+bool
+version_can_read(const Source *source, const Version *version, int column)
+{
+	return !version->fragile || version->nulls[column] || get_typlen(source->types[column]) != -1 ||
+		   !VARATT_IS_EXTERNAL(DatumGetPointer(version->values[column]));
+}
+
+static bool
+is_opaque(const Source *source, const Version *version)
+{
+	for (int i = 0; i < source->key.count; i++)
+		if (!version_can_read(source, version, i))
+			return true;
+	return source->window.start != NO_COLUMN && !version_can_read(source, version, source->window.start);
+}
+
+static inline Span
+read_window(const WindowColumns *window, const Version *version)
+{
+	Span span = SPAN_ALWAYS;
+
+	if (window->start == NO_COLUMN)
+		return span;
+	if (version->nulls[window->start])
+		return SPAN_NEVER;
+	if (window->end == NO_COLUMN)
+		return span_from_range(version->values[window->start], window->type);
+
+	span.start = instant_from_datum(version->values[window->start], window->type);
+	if (window->open_start)
+		span.start = instant_after(span.start, window->type);
+	if (!version->nulls[window->end])
+		span.end = instant_from_datum(version->values[window->end], window->type);
+	if (window->closed_end)
+		span.end = instant_after(span.end, window->type);
+	return span;
+}
+
+/* Returns false if the row has no key or no window. */
+static inline bool
+version_from_slot(const Source *source, const Leaf *leaf, TupleTableSlot *slot, Version *version)
+{
+	slot_getsomeattrs(slot, leaf->last_attnum);
+	for (int i = 0; i < source->column_count; i++)
+	{
+		version->values[i] = slot->tts_values[leaf->attnums[i] - 1];
+		version->nulls[i] = slot->tts_isnull[leaf->attnums[i] - 1];
+	}
+	for (int i = 0; i < source->key.count; i++)
+		if (version->nulls[i])
+			return false;
+	version->opaque = version->fragile && is_opaque(source, version);
+	version->span = version->opaque ? SPAN_ALWAYS : read_window(&source->window, version);
+	return !span_is_empty(version->span);
+}
+
+static bool
+is_reversed(const WindowColumns *window, const Version *version)
+{
+	return window->end != NO_COLUMN && !version->nulls[window->start] && !version->nulls[window->end] &&
+		   instant_from_datum(version->values[window->start], window->type) >
+			   instant_from_datum(version->values[window->end], window->type);
+}
+
+static void
+refuse_reversed(const Source *source, Oid relid)
+{
+	ereport(ERROR,
+			errcode(ERRCODE_DATA_EXCEPTION),
+			errmsg("\"%s\" is after \"%s\" in a row of table \"%s\"",
+				   source->names[source->window.start],
+				   source->names[source->window.end],
+				   get_rel_name(source->relid)),
+			errhint("Give a window that ends after it starts."),
+			errtable(table_open(relid, NoLock)));
+}
+
+static bool
+row_passes_predicate(const Leaf *leaf, TupleTableSlot *row)
+{
+	PredicateRun *run;
+	bool passes;
+
+	if (leaf->predicate == NULL)
+		return true;
+	run = predicate_begin(leaf->predicate);
+	passes = predicate_holds(run, row);
+	predicate_end(run);
+	return passes;
+}
+
+bool
+version_of_row(const Source *source, Oid relid, TupleTableSlot *row, Version *version)
+{
+	const Leaf *leaf = source_leaf(source, relid);
+	bool counts;
+
+	if (leaf == NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("table \"%s\" is being detached from \"%s\"", get_rel_name(relid), get_rel_name(source->relid)),
+				errhint("Write to it once that is finished."));
+	counts = version_from_slot(source, leaf, row, version);
+	if (version->standing == STANDING_ADDED && is_reversed(&source->window, version) && row_passes_predicate(leaf, row))
+		refuse_reversed(source, relid);
+	return counts && row_passes_predicate(leaf, row);
+}
+
+/* An error over another transaction's row could quote it, so such a row is taken to count if the predicate can fail. */
+static inline bool
+passes_predicate(const Scan *scan, Version *version)
+{
+	if (scan->predicate == NULL || (version->fragile && !scan->leaf->predicate->is_leakproof))
+		return true;
+	version->opaque |= version->fragile && predicate_reads_out_of_line(scan->leaf->predicate, scan->slot);
+	return version->opaque || predicate_holds(scan->predicate, scan->slot);
+}
+
+static inline bool
+is_selected(const Scan *scan, const Version *version)
+{
+	if (version->opaque)
+		return true;
+	for (int i = 0; i < scan->selection->key_count; i++)
+		if (!key_column_equal(&scan->source->key.columns[i], version->values[i], scan->selection->key[i]))
+			return false;
+	return span_overlaps(version->span, scan->selection->span);
+}
+
+/* Completes the version, and returns whether it is to be visited.  The tuple's page is pinned, but not locked. */
+static inline bool
+read_tuple(const Scan *scan, HeapTuple tuple, Version *version)
+{
+	ExecStoreHeapTuple(tuple, scan->slot, false);
+	if (version_from_slot(scan->source, scan->leaf, scan->slot, version))
+		return is_selected(scan, version) && reading_probe(scan->reading, scan->source, version) &&
+			   passes_predicate(scan, version);
+	if (reading_is_strict(scan->reading, version) && is_reversed(&scan->source->window, version) &&
+		passes_predicate(scan, version))
+		refuse_reversed(scan->source, version->relid);
+	return false;
+}
+
+/* The versions that one page holds, between its being locked and their being visited. */
+typedef struct PageVersions
+{
+	HeapTupleData *tuples;
+	Version *versions;
+	int count;
+} PageVersions;
+
+/* Follows the chain of heap-only versions that starts at a position. */
+static inline void
+class_chain(const Scan *scan, Buffer buffer, const SortItem *position, PageVersions *page)
+{
+	ItemPointerData tid;
+	bool first = true;
+	HeapTupleData tuple;
+
+	ItemPointerSet(&tid, position_block(position), position_offset(position));
+	while (heap_hot_search_buffer(&tid, scan->table, buffer, scan->snapshot, &tuple, NULL, first))
+	{
+		if (page->count == MaxHeapTuplesPerPage)
+			elog(ERROR,
+				 "too many versions on page %u of \"%s\"",
+				 position_block(position),
+				 get_rel_name(scan->leaf->relid));
+		if (reading_class_tuple(scan->reading, &tuple, buffer, &page->versions[page->count]))
+			page->tuples[page->count++] = tuple;
+		if (!scan->reading->in_flight || !HeapTupleIsHotUpdated(&tuple))
+			break;
+		first = false;
+	}
+}
+
+/* Returns the first position that is on another page. */
+static const SortItem *
+read_page(const Scan *scan, const SortItem *position, const SortItem *end, PageVersions *page)
+{
+	BlockNumber block = position_block(position);
+	Buffer buffer = ReadBuffer(scan->table, block);
+	const Version *wanted[MaxHeapTuplesPerPage];
+	int count = 0;
+
+	page->count = 0;
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	for (; position < end && position_block(position) == block; position++)
+		class_chain(scan, buffer, position, page);
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+
+	for (int i = 0; i < page->count; i++)
+		if (read_tuple(scan, &page->tuples[i], &page->versions[i]))
+			wanted[count++] = &page->versions[i];
+	scan->visit(scan->source, wanted, count, scan->state);
+	ReleaseBuffer(buffer);
+	return position;
+}
+
+static void
+read_positions(const Scan *scan, const SortItem *positions, int count)
+{
+	HeapTupleData tuples[MaxHeapTuplesPerPage];
+	Version versions[MaxHeapTuplesPerPage];
+	PageVersions page = {tuples, versions, 0};
+
+	for (const SortItem *position = positions; position < positions + count;)
+	{
+		CHECK_FOR_INTERRUPTS();
+		position = read_page(scan, position, positions + count, &page);
+	}
+}
+
+static void
+read_whole_table(const Scan *scan)
+{
+	TableScanDesc heap = table_beginscan_strat(scan->table, scan->snapshot, 0, NULL, true, false);
+	HeapTuple tuple;
+
+	while ((tuple = heap_getnext(heap, ForwardScanDirection)) != NULL)
+	{
+		Buffer buffer = ((HeapScanDesc) heap)->rs_cbuf;
+		Version version;
+		bool counts;
+
+		CHECK_FOR_INTERRUPTS();
+		LockBuffer(buffer, BUFFER_LOCK_SHARE);
+		counts = reading_class_tuple(scan->reading, tuple, buffer, &version);
+		LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+		if (counts && read_tuple(scan, tuple, &version))
+			scan->visit(scan->source, (const Version *[]){&version}, 1, scan->state);
+	}
+	table_endscan(heap);
+}
+
+/* Once a statement is enough. */
+static void
+warn_of_missing_index(const Scan *scan)
+{
+	static TimestampTz warned_at;
+
+	if (warned_at == GetCurrentStatementStartTimestamp())
+		return;
+	warned_at = GetCurrentStatementStartTimestamp();
+	ereport(WARNING,
+			errmsg("table \"%s\" has lost the index that resched uses", RelationGetRelationName(scan->table)),
+			errdetail("Answers are still right, but they are slow."),
+			errhint("Call resched.setup(), or resched.add_constraint() for a table of your own, to make it again."));
+}
+
+static void
+scan_table(Scan *scan)
+{
+	SortItem *positions;
+	int count;
+
+	count = index_positions(scan->source, scan->leaf, scan->table, scan->selection, scan->snapshot, &positions);
+	if (!scan->leaf->is_indexed && !scan->leaf->has_busy_index)
+		warn_of_missing_index(scan);
+	if (count > 0 && scan->selection->expect != NULL)
+		scan->selection->expect(count, scan->state);
+	if (count != 0)
+	{
+		scan->slot = MakeSingleTupleTableSlot(RelationGetDescr(scan->table), &TTSOpsHeapTuple);
+		scan->predicate = scan->leaf->predicate == NULL ? NULL : predicate_begin(scan->leaf->predicate);
+		if (count > 0)
+			read_positions(scan, positions, count);
+		else
+			read_whole_table(scan);
+		if (scan->predicate != NULL)
+			predicate_end(scan->predicate);
+		ExecDropSingleTupleTableSlot(scan->slot);
+	}
+}
+
+static void
+scan_leaf(Scan *scan, const Leaf *leaf)
+{
+	LOCKMODE lock = leaf_is_partition(scan->source, leaf) ? AccessShareLock : NoLock;
+	Leaf retried;
+
+	scan->table = lock == NoLock ? table_open(leaf->relid, lock) : try_table_open(leaf->relid, lock);
+	if (scan->table == NULL)
+		return;
+	if (leaf->has_busy_index)
+	{
+		retried = *leaf;
+		choose_indexes(scan->source, &retried, scan->table);
+		leaf = &retried;
+	}
+	scan->leaf = leaf;
+	scan_table(scan);
+	scan->leaf = NULL;
+	table_close(scan->table, lock);
+}
+
+void
+scan_source_pages(const Source *source, const Selection *selection, const Reading *reading, PageVisitor visit,
+				  void *state)
+{
+	Scan scan = {.source = source,
+				 .selection = selection,
+				 .reading = reading,
+				 .visit = visit,
+				 .state = state,
+				 .snapshot = reading->in_flight ? SnapshotAny : reading->snapshot};
+	ListCell *cell;
+
+	foreach (cell, source->leaves)
+		scan_leaf(&scan, lfirst(cell));
+}
+
+typedef struct OneByOne
+{
+	VersionVisitor visit;
+	void *state;
+} OneByOne;
+
+static void
+visit_one_by_one(const Source *source, const Version *const *versions, int count, void *state)
+{
+	const OneByOne *visitor = state;
+
+	for (int i = 0; i < count; i++)
+		visitor->visit(source, versions[i], visitor->state);
+}
+
+void
+scan_source(const Source *source, const Selection *selection, const Reading *reading, VersionVisitor visit, void *state)
+{
+	Assert(selection->expect == NULL);
+	scan_source_pages(source, selection, reading, visit_one_by_one, &(OneByOne){visit, state});
+}

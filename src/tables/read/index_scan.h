@@ -1,0 +1,57 @@
+/*
+ * index_scan.h
+ *	  Choosing and searching the index that finds a key's rows.
+ */
+#ifndef RESCHED_TABLES_READ_INDEX_SCAN_H
+#define RESCHED_TABLES_READ_INDEX_SCAN_H
+
+#include "utils/relcache.h"
+#include "utils/snapshot.h"
+
+#include "tables/read/table_desc.h"
+
+/* Which rows of a source are wanted. */
+typedef struct Selection
+{
+	const Datum *key;
+	int key_count; /* leading columns of the key that must match; 0 for all rows */
+	Span span;
+
+	/* Optional, for scan_source_pages(): told beforehand how many rows the index has found. */
+	void (*expect)(int rows, void *state);
+} Selection;
+
+/* Does the type's default GiST operator class have its equality? */
+extern bool gist_can_match(Oid type);
+
+/* Sets the leaf's two indexes, and what it says of them.  Statistics play a part, so the choice may age, but never the
+ * answers. */
+extern void choose_indexes(const Source *source, Leaf *leaf, Relation table);
+
+/*
+ * The heap positions of at least the selected rows, ascending and each once:
+ * the key of an item is its block and offset.  Returns their number, or -1 if
+ * the table must be read whole.
+ */
+extern int index_positions(const Source *source, const Leaf *leaf, Relation table, const Selection *selection,
+						   Snapshot snapshot, SortItem **found);
+
+static inline BlockNumber
+position_block(const SortItem *position)
+{
+	return (BlockNumber) (position->key >> 16);
+}
+
+static inline OffsetNumber
+position_offset(const SortItem *position)
+{
+	return (OffsetNumber) position->key;
+}
+
+static inline int64
+position_of(const ItemPointerData *tid)
+{
+	return (int64) ItemPointerGetBlockNumberNoCheck(tid) << 16 | ItemPointerGetOffsetNumberNoCheck(tid);
+}
+
+#endif

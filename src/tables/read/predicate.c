@@ -1,0 +1,165 @@
+/*
+ * predicate.c
+ *	  Evaluating a constraint's predicate, as the owner of its table.
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "access/transam.h"
+#include "catalog/partition.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "utils/guc.h"
+#include "utils/rel.h"
+
+#include "tables/read/predicate.h"
+
+struct PredicateRun
+{
+	ExprState *state;
+	ExprContext *context;
+	Oid user;
+	int security;
+	int settings;
+};
+
+static bool
+is_beyond_the_row(Node *node, void *unused)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Var))
+		return ((Var *) node)->varattno <= 0 || ((Var *) node)->varno != 1;
+	return IsA(node, SubLink) || IsA(node, Param) || expression_tree_walker(node, is_beyond_the_row, unused);
+}
+
+void
+predicate_check(Node *expression)
+{
+	if (is_beyond_the_row(expression, NULL))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("the predicate must use only ordinary columns of the row"),
+				errhint("Name the columns that it needs, rather than the whole row or a system column."));
+	if (contain_mutable_functions(expression))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("the predicate must be immutable"),
+				errdetail("A row could start to count without being written, and so without being checked."),
+				errhint("For rows that stop counting at some time, use \"expires\"."));
+}
+
+static bool
+is_user_function(Oid function, void *unused)
+{
+	return function >= FirstNormalObjectId;
+}
+
+static bool
+calls_user_code(Node *node, void *unused)
+{
+	return node != NULL && (IsA(node, CoerceToDomain) || check_functions_in_node(node, is_user_function, unused) ||
+							expression_tree_walker(node, calls_user_code, unused));
+}
+
+bool
+predicate_calls_user_code(Node *expression)
+{
+	return calls_user_code(expression, NULL);
+}
+
+/* An error undoes all of this by itself. */
+static void
+become_owner(const Predicate *predicate, PredicateRun *run)
+{
+	GetUserIdAndSecContext(&run->user, &run->security);
+	SetUserIdAndSecContext(predicate->owner, run->security | SECURITY_RESTRICTED_OPERATION);
+	run->settings = NewGUCNestLevel();
+	if (predicate->calls_user_code)
+		set_config_option(
+			"search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+}
+
+static void
+become_caller(const PredicateRun *run)
+{
+	AtEOXact_GUC(false, run->settings);
+	SetUserIdAndSecContext(run->user, run->security);
+}
+
+Predicate *
+predicate_prepare(Node *expression, Oid relid, Relation table)
+{
+	Relation top = table_open(relid, NoLock);
+	Predicate *predicate = palloc0(sizeof(Predicate));
+	PredicateRun run;
+
+	predicate_check(expression);
+	predicate->qual = map_partition_varattnos(list_make1(expression), 1, table, top);
+	predicate->owner = top->rd_rel->relowner;
+	predicate->calls_user_code = calls_user_code(expression, NULL);
+	pull_varattnos((Node *) predicate->qual, 1, &predicate->columns);
+	table_close(top, NoLock);
+
+	/*
+	 * Planning runs functions too.  A user's own are neither folded nor inlined,
+	 * since we would not hear of their being replaced.
+	 */
+	become_owner(predicate, &run);
+	if (predicate->calls_user_code)
+		predicate->qual = copyObject(predicate->qual);
+	else
+		predicate->qual = (List *) expression_planner((Expr *) predicate->qual);
+	become_caller(&run);
+	predicate->is_leakproof = !contain_leaked_vars((Node *) predicate->qual);
+	return predicate;
+}
+
+PredicateRun *
+predicate_begin(const Predicate *predicate)
+{
+	PredicateRun *run = palloc(sizeof(PredicateRun));
+	List *qual = predicate->qual;
+
+	become_owner(predicate, run);
+	if (predicate->calls_user_code)
+		qual = (List *) expression_planner((Expr *) qual);
+	run->state = ExecInitQual(qual, NULL);
+	run->context = CreateStandaloneExprContext();
+	return run;
+}
+
+bool
+predicate_holds(PredicateRun *run, TupleTableSlot *row)
+{
+	run->context->ecxt_scantuple = row;
+	return ExecQualAndReset(run->state, run->context);
+}
+
+void
+predicate_end(PredicateRun *run)
+{
+	FreeExprContext(run->context, true);
+	become_caller(run);
+}
+
+bool
+predicate_reads_out_of_line(const Predicate *predicate, TupleTableSlot *row)
+{
+	for (int member = -1; (member = bms_next_member(predicate->columns, member)) >= 0;)
+	{
+		AttrNumber column = member + FirstLowInvalidHeapAttributeNumber;
+		bool isnull;
+		Datum value = slot_getattr(row, column, &isnull);
+
+		if (!isnull && TupleDescAttr(row->tts_tupleDescriptor, column - 1)->attlen == -1 &&
+			VARATT_IS_EXTERNAL(DatumGetPointer(value)))
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,42 @@
+/*
+ * predicate.h
+ *	  Evaluating a constraint's predicate, as the owner of its table.
+ *
+ * As the writer, it would run the owner's code with the writer's rights, and
+ * show other people's rows to functions that the writer chose.
+ */
+#ifndef RESCHED_TABLES_READ_PREDICATE_H
+#define RESCHED_TABLES_READ_PREDICATE_H
+
+#include "executor/tuptable.h"
+#include "nodes/bitmapset.h"
+#include "utils/relcache.h"
+
+/* For one table or partition. */
+typedef struct Predicate
+{
+	List *qual;
+	Bitmapset *columns; /* offset by FirstLowInvalidHeapAttributeNumber */
+	Oid owner;
+	bool calls_user_code;
+	bool is_leakproof; /* can it neither fail on a row nor show its values? */
+} Predicate;
+
+/* The current user is the owner from the beginning of a run to its end. */
+typedef struct PredicateRun PredicateRun;
+
+/* Refuses an expression that is not an immutable one over the row's own columns. */
+extern void predicate_check(Node *expression);
+
+extern bool predicate_calls_user_code(Node *expression);
+
+/* The expression is over "relid", which is the table or one above it. */
+extern Predicate *predicate_prepare(Node *expression, Oid relid, Relation table);
+
+extern PredicateRun *predicate_begin(const Predicate *predicate);
+extern bool predicate_holds(PredicateRun *run, TupleTableSlot *row);
+extern void predicate_end(PredicateRun *run);
+
+extern bool predicate_reads_out_of_line(const Predicate *predicate, TupleTableSlot *row);
+
+#endif

@@ -1,0 +1,96 @@
+/*
+ * renames.c
+ *	  The other names that this transaction has given to a key.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "storage/bufmgr.h"
+#include "utils/snapmgr.h"
+
+#include "tables/read/heap_scan.h"
+#include "tables/read/renames.h"
+
+typedef struct Renames
+{
+	const Datum *key;
+	Reading reading;
+	List *names;
+	bool left_partition; /* which ends the chain of versions, so the new name is not known */
+} Renames;
+
+/* Fills in the successor of the version in the slot, and returns whether this transaction has removed it. */
+static bool
+is_removed(const Renames *renames, TupleTableSlot *slot, Version *version)
+{
+	Buffer buffer = ((BufferHeapTupleTableSlot *) slot)->buffer;
+	bool removed;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	removed = reading_class_tuple(&renames->reading, ExecFetchSlotHeapTuple(slot, false, NULL), buffer, version);
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	return removed;
+}
+
+/* Returns false if there is none: the row was deleted, or moved to another partition. */
+static bool
+fetch_successor(Renames *renames, Relation table, Version *version, TupleTableSlot *slot)
+{
+	if (ItemPointerIndicatesMovedPartitions(&version->successor))
+	{
+		renames->left_partition = true;
+		return false;
+	}
+	return !ItemPointerEquals(&version->successor, &version->tid) &&
+		   table_tuple_fetch_row_version(table, &version->successor, SnapshotAny, slot);
+}
+
+/* It stops at a version that has the old key, since the scan comes to that one by itself. */
+static void
+follow_versions(const Source *parent, const Version *removed, void *state)
+{
+	Renames *renames = state;
+	Relation table = table_open(removed->relid, NoLock);
+	TupleTableSlot *slot = table_slot_create(table, NULL);
+	Version version = *removed;
+
+	while (fetch_successor(renames, table, &version, slot) && version_of_row(parent, removed->relid, slot, &version) &&
+		   !key_equal(&parent->key, version.values, renames->key))
+	{
+		renames->names = lappend(renames->names, key_copy(&parent->key, version.values));
+		if (!is_removed(renames, slot, &version))
+			break;
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	table_close(table, NoLock);
+}
+
+static Renames
+find_renames(const Rule *rule, const Datum *key)
+{
+	Renames renames = {.key = key, .reading = reading_of_own_changes(InvalidCommandId)};
+	Selection selection = {.key = key, .key_count = rule_key(rule)->count, .span = SPAN_ALWAYS};
+
+	if (rule->parent != NULL)
+		scan_source(rule->parent, &selection, &renames.reading, follow_versions, &renames);
+	return renames;
+}
+
+List *
+key_later_names(const Rule *rule, const Datum *key)
+{
+	return find_renames(rule, key).names;
+}
+
+bool
+key_was_renamed(const Rule *rule, const Datum *from, const Datum *to)
+{
+	Renames renames = find_renames(rule, from);
+	ListCell *cell;
+
+	foreach (cell, renames.names)
+		if (key_equal(rule_key(rule), lfirst(cell), to))
+			return true;
+	return renames.left_partition;
+}

@@ -1,0 +1,149 @@
+/*
+ * table_desc.h
+ *	  How one table is read into timelines.
+ *
+ * A source numbers the columns that it reads, key first, so that nothing else
+ * depends on where they are in the table or in its partitions.
+ */
+#ifndef RESCHED_TABLES_READ_TABLE_DESC_H
+#define RESCHED_TABLES_READ_TABLE_DESC_H
+
+#include "access/attnum.h"
+#include "access/stratnum.h"
+#include "nodes/pg_list.h"
+#include "storage/itemptr.h"
+
+#include "tables/read/predicate.h"
+#include "util/key.h"
+#include "util/rel_cache.h"
+#include "util/time_datum.h"
+
+#define MAX_SOURCE_COLUMNS (MAX_KEY_COLUMNS + 8)
+#define NO_COLUMN (-1)
+
+/* One version of a row, as a source sees it.  Its values last only while it is visited. */
+typedef struct Version
+{
+	Datum values[MAX_SOURCE_COLUMNS];
+	bool nulls[MAX_SOURCE_COLUMNS];
+	Span span;
+	Standing standing;
+	Writer writer;
+
+	/* Its inserter may yet abort, which could take its out-of-line values away. */
+	bool fragile;
+
+	/* Its key or window is such a value, so only its writer is known. */
+	bool opaque;
+
+	Oid relid;
+	ItemPointerData tid;
+	ItemPointerData successor;
+	CommandId command; /* that inserted it, unless it was deleted again */
+	TransactionId xmin;
+	TransactionId xmax; /* invalid unless it was deleted or replaced */
+} Version;
+
+/* Where a row's window is.  With no start column, a row applies for all time. */
+typedef struct WindowColumns
+{
+	TimeType type;
+	int start; /* a range, if there is no end column */
+	int end;
+	bool open_start;
+	bool closed_end;
+	int64 precision; /* of the start column, in microseconds */
+} WindowColumns;
+
+typedef struct IndexColumn
+{
+	AttrNumber position; /* InvalidAttrNumber if the index lacks it */
+	StrategyNumber strategy;
+	RegProcedure procedure;
+	Oid collation;
+} IndexColumn;
+
+typedef struct SourceIndex
+{
+	Oid oid; /* InvalidOid if there is none */
+	IndexColumn keys[MAX_KEY_COLUMNS];
+	IndexColumn window;
+	bool is_selective; /* does it leave out the rows that the source passes over? */
+} SourceIndex;
+
+/* A table that holds rows: the source's own, or one of its partitions. */
+typedef struct Leaf
+{
+	Oid relid;
+	AttrNumber attnums[MAX_SOURCE_COLUMNS];
+	AttrNumber last_attnum;
+	SourceIndex index;		  /* covers the key, and the window too if any does */
+	SourceIndex window_index; /* for the rows of all keys */
+	bool is_indexed;		  /* well enough */
+	bool has_busy_index;	  /* which could not be looked at, as during REINDEX */
+	Predicate *predicate;
+
+	/* The transaction that attached it or a table above it, if that was ours when it was described. */
+	TransactionId attached_by;
+} Leaf;
+
+struct Account;
+
+typedef struct Source
+{
+	Oid relid;
+	const char *names[MAX_SOURCE_COLUMNS];
+	Oid types[MAX_SOURCE_COLUMNS];
+	int column_count;
+	KeyShape key;
+	WindowColumns window;
+
+	/* Does a row give room, rather than take or limit it? */
+	bool supplies;
+
+	/* Can a row that supplies also leave less room, as an instance's first card does? */
+	bool may_tighten;
+
+	/* Will an index on the key do, without the window? */
+	bool few_per_key;
+
+	/* A boolean that is false in the few rows that matter, so that an index of just those will do; or NO_COLUMN. */
+	int rarely_false;
+
+	/* Of a user's table. */
+	int amount;
+	int expires;
+	Node *predicate;
+
+	/* Adds a version to an account's timeline, if it counts for anything. */
+	void (*post)(const struct Source *source, const Version *version, struct Account *account);
+
+	bool is_partitioned;
+	List *leaves;
+} Source;
+
+/* "cache" may be NULL.  Then add the key's columns, then the others, and finish. */
+extern Source *source_begin(CacheEntry *cache, Oid relid);
+extern void source_add_key(Source *source, const char *name, Oid type);
+
+/* Refuses a column that is missing or, unless the type is InvalidOid, of another type.  Returns its number. */
+extern int source_add_column(Source *source, const char *name, Oid type);
+extern void source_finish(CacheEntry *cache, Source *source);
+
+/* The index on the table itself, partitioned or not, that serves the source; InvalidOid if none does. */
+extern Oid source_own_index(const Source *source);
+
+/* Is it one of the partitions, which are locked only while they are read? */
+static inline bool
+leaf_is_partition(const Source *source, const Leaf *leaf)
+{
+	return leaf->relid != source->relid;
+}
+
+/* NULL if the table is not one of the source's. */
+extern const Leaf *source_leaf(const Source *source, Oid relid);
+
+/* The same check of a column, for those who write a table rather than read it. */
+extern AttrNumber required_column(Oid relid, const char *name, Oid type);
+
+#endif

@@ -1,0 +1,74 @@
+/*
+ * violations.c
+ *	  Where a rule is broken, over all its keys.
+ *
+ * A large table is read several times, for a part of the keys each time, so
+ * that its rows need not all be in memory at once.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "storage/bufmgr.h"
+#include "utils/memutils.h"
+
+#include "tables/read/violations.h"
+#include "util/palloc_allocator.h"
+
+#define BYTES_PER_PASS ((int64) 256 * 1024 * 1024)
+
+static uint32
+count_passes(const Source *source)
+{
+	int64 bytes = 0;
+	ListCell *cell;
+
+	foreach (cell, source->leaves)
+	{
+		Relation table = try_table_open(((const Leaf *) lfirst(cell))->relid, AccessShareLock);
+
+		if (table == NULL)
+			continue;
+		bytes += (int64) RelationGetNumberOfBlocks(table) * BLCKSZ;
+		table_close(table, AccessShareLock);
+	}
+	return 1 + bytes / BYTES_PER_PASS;
+}
+
+static void
+visit_accounts(List *accounts, Span span, ViolationVisitor visit, void *state)
+{
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched key", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	ListCell *cell;
+
+	foreach (cell, accounts)
+	{
+		const Account *account = lfirst(cell);
+		Excesses excesses = excesses_present(&account->timeline, span);
+
+		excesses_add_budgets(&excesses, &account->timeline, account->reading->clock);
+		for (int i = 0; i < excesses.count; i++)
+			visit(account, &excesses.items[i], state);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+void
+visit_violations(const Rule *rule, const Reading *reading, Span span, ViolationVisitor visit, void *state)
+{
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched keys", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	uint32 passes = count_passes(rule->loads);
+
+	for (uint32 pass = 0; pass < passes; pass++)
+	{
+		Accounts accounts = accounts_create(rule, reading, dimensions_create(&server_env), 0);
+
+		accounts_read_all(&accounts, span, pass, passes);
+		visit_accounts(accounts.list, span, visit, state);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+}

@@ -1,0 +1,114 @@
+/*
+ * visibility.h
+ *	  One consistent view of the tables: a clock, a snapshot, and which
+ *	  versions of rows count under it.
+ */
+#ifndef RESCHED_TABLES_READ_VISIBILITY_H
+#define RESCHED_TABLES_READ_VISIBILITY_H
+
+#include "access/htup.h"
+#include "storage/buf.h"
+#include "utils/snapshot.h"
+
+#include "tables/read/table_desc.h"
+
+/* Which pins, and so which devices, are read. */
+typedef enum PinScope
+{
+	PINS_NONE,
+	PINS_OF_CARDS,
+	PINS_ALL
+} PinScope;
+
+/* What the guard can find out about other transactions, to take their changes as not made. */
+typedef struct Probes
+{
+	/* Is the version's writer waiting to have this very change accepted? */
+	bool (*is_marked)(const struct Probes *probes, const Version *version, bool replaced);
+
+	/* Or another change made by the command that inserted it, on any key or on the one that is read? */
+	bool (*is_command_marked)(const struct Probes *probes, const Version *version, bool on_key);
+
+	/* Is the transaction in progress, with every check still to come? */
+	bool (*is_unclaimed)(TransactionId xid);
+
+	uint32 mark_space;
+	uint32 key_hash; /* of the key that is read */
+} Probes;
+
+typedef struct Reading
+{
+	Instant clock;
+	Snapshot snapshot;
+	bool in_flight; /* is every version read, and not only those that the snapshot sees? */
+
+	/* See reading_of_own_changes(). */
+	bool own_changes;
+	CommandId command;
+
+	bool as_committed; /* are other transactions' changes then taken as not made?  That takes no predicate locks. */
+	bool as_before;	   /* and this transaction's too? */
+	const Probes *probes;
+	PinScope pins;
+	bool supply_ahead;	  /* read capacity beyond the span too, for ever? */
+	bool unlimited_loads; /* read loads even where nothing limits them? */
+	bool shows_unpinned;  /* as an excess, rather than find cards for them? */
+	bool strict;		  /* refuse a bad amount, rather than pass over it? */
+
+	/* Partitions whose rows are STANDING_ADDED, and the only ones that "strict" is about. */
+	List *new_tables;
+
+	/* Loads to leave out: by id, and by position. */
+	const int64 *ignored_ids; /* ascending */
+	int ignored_count;
+	Oid ignored_relid;
+	ItemPointerData ignored_tid;
+} Reading;
+
+/* What the running statement sees, were there no row security. */
+extern Reading reading_of_statement(void);
+
+/* What is committed now and what is in flight, whatever the isolation level.  It must be ended. */
+extern Reading reading_begin_in_flight(void);
+
+/* The same, with another reading's clock and snapshot. */
+extern Reading reading_begin_beside(const Reading *other);
+
+/* What is committed now, and what this transaction has written.  It must be ended too. */
+extern Reading reading_begin_committed(void);
+extern void reading_end(Reading *reading);
+
+/*
+ * Only the versions that one command of this transaction added or removed,
+ * whatever has become of them since.  Given InvalidCommandId, those that any
+ * of its commands removed.
+ */
+extern Reading reading_of_own_changes(CommandId command);
+
+/* Or replaced, as opposed to locked. */
+extern bool is_deleted_by_this_transaction(HeapTupleHeader header);
+
+/* The command that inserted a tuple of this transaction's. */
+extern CommandId inserting_command(HeapTupleHeader header);
+
+/*
+ * Fills in the version's position, transactions and standing, and returns
+ * false if it does not count.  The buffer must be locked.  Of the statement's
+ * reading, only visible tuples may be passed.
+ */
+extern bool reading_class_tuple(const Reading *reading, HeapTuple tuple, Buffer buffer, Version *version);
+
+/* The same for what needs the probes, after the buffer is unlocked. */
+extern bool reading_probe(const Reading *reading, const Source *source, Version *version);
+
+static inline bool
+reading_is_strict(const Reading *reading, const Version *version)
+{
+	return reading->strict && (reading->new_tables == NIL || version->standing == STANDING_ADDED);
+}
+
+/* Sorts the array and keeps it. */
+extern void reading_ignore_ids(Reading *reading, int64 *ids, int count);
+extern bool reading_ignores_id(const Reading *reading, int64 id);
+
+#endif

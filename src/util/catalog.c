@@ -1,0 +1,272 @@
+/*
+ * catalog.c
+ *	  Finding resched's own objects, whatever the search path.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/transam.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_opclass.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/catcache.h"
+#include "utils/fmgroids.h"
+#include "utils/formatting.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "util/catalog.h"
+
+static Oid
+our_schema(void)
+{
+	return get_namespace_oid("resched", false);
+}
+
+Oid
+builtin_table(const char *name)
+{
+	Oid relid = get_relname_relid(name, our_schema());
+
+	if (!OidIsValid(relid))
+		ereport(ERROR,
+				errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("table resched.%s does not exist", name),
+				errhint("Run SELECT resched.setup() to create the tables."));
+	return relid;
+}
+
+bool
+is_in_our_schema(Oid relid)
+{
+	return get_rel_namespace(relid) == our_schema();
+}
+
+Oid
+resources_type(void)
+{
+	return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("resources"), ObjectIdGetDatum(our_schema()));
+}
+
+Oid
+hashed_text_family(void)
+{
+	return get_opclass_family(GetSysCacheOid3(CLAAMNAMENSP,
+											  Anum_pg_opclass_oid,
+											  ObjectIdGetDatum(GIST_AM_OID),
+											  CStringGetDatum("text_hash_ops"),
+											  ObjectIdGetDatum(our_schema())));
+}
+
+Oid
+internal_function(const char *name)
+{
+	Oid schema = get_namespace_oid("resched_internal", false);
+	CatCList *namesakes = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name));
+	Oid function = InvalidOid;
+
+	for (int i = 0; i < namesakes->n_members; i++)
+	{
+		Form_pg_proc form = (Form_pg_proc) GETSTRUCT(&namesakes->members[i]->tuple);
+
+		if (form->pronamespace == schema)
+			function = form->oid;
+	}
+	ReleaseSysCacheList(namesakes);
+	return function;
+}
+
+/* With no snapshot, as the catalogs are usually read. */
+static List *
+scan_catalog(Oid catalog, Oid index, Snapshot snapshot, ScanKey keys, int key_count)
+{
+	Relation table = table_open(catalog, AccessShareLock);
+	SysScanDesc scan = systable_beginscan(table, index, true, snapshot, key_count, keys);
+	List *tuples = NIL;
+	HeapTuple tuple;
+
+	while ((tuple = systable_getnext(scan)) != NULL)
+		tuples = lappend(tuples, heap_copytuple(tuple));
+	systable_endscan(scan);
+	table_close(table, AccessShareLock);
+	return tuples;
+}
+
+static ScanKeyData
+oid_key(AttrNumber column, Oid value)
+{
+	ScanKeyData key;
+
+	ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(value));
+	return key;
+}
+
+List *
+catalog_rows(Oid catalog, Oid index, AttrNumber column, Oid value)
+{
+	return scan_catalog(catalog, index, NULL, (ScanKeyData[]){oid_key(column, value)}, 1);
+}
+
+HeapTuple
+catalog_row_even_if_deleted(Oid catalog, Oid index, Oid oid)
+{
+	List *versions = scan_catalog(catalog, index, SnapshotAny, (ScanKeyData[]){oid_key(1, oid)}, 1);
+
+	return versions == NIL ? NULL : llast(versions);
+}
+
+List *
+object_dependents(Oid catalog, Oid object)
+{
+	ScanKeyData keys[] = {oid_key(Anum_pg_depend_refclassid, catalog), oid_key(Anum_pg_depend_refobjid, object)};
+
+	return scan_catalog(DependRelationId, DependReferenceIndexId, NULL, keys, lengthof(keys));
+}
+
+static bool
+mentions(HeapTuple function, const char *name)
+{
+	bool is_null;
+	Datum body = SysCacheGetAttr(PROCOID, function, Anum_pg_proc_prosrc, &is_null);
+	char *source = TextDatumGetCString(body);
+
+	return strstr(asc_tolower(source, strlen(source)), asc_tolower(name, strlen(name))) != NULL;
+}
+
+List *
+immutable_functions_mentioning(const char *name)
+{
+	ScanKeyData made_by_users;
+	List *functions;
+	List *found = NIL;
+	ListCell *cell;
+
+	ScanKeyInit(
+		&made_by_users, Anum_pg_proc_oid, BTGreaterEqualStrategyNumber, F_OIDGE, ObjectIdGetDatum(FirstNormalObjectId));
+	functions = scan_catalog(ProcedureRelationId, ProcedureOidIndexId, NULL, &made_by_users, 1);
+	foreach (cell, functions)
+	{
+		Form_pg_proc form = (Form_pg_proc) GETSTRUCT((HeapTuple) lfirst(cell));
+
+		if (form->provolatile == PROVOLATILE_IMMUTABLE && form->prolang != ClanguageId && mentions(lfirst(cell), name))
+			found = lappend_oid(found, form->oid);
+	}
+	list_free_deep(functions);
+	return found;
+}
+
+static List *
+inherits_rows(Oid relid)
+{
+	return catalog_rows(InheritsRelationId, InheritsRelidSeqnoIndexId, Anum_pg_inherits_inhrelid, relid);
+}
+
+List *
+table_ancestors(Oid relid)
+{
+	List *rows = inherits_rows(relid);
+	List *ancestors = NIL;
+	ListCell *cell;
+
+	foreach (cell, rows)
+	{
+		Oid parent = ((Form_pg_inherits) GETSTRUCT((HeapTuple) lfirst(cell)))->inhparent;
+
+		ancestors = list_concat(lappend_oid(ancestors, parent), table_ancestors(parent));
+	}
+	return ancestors;
+}
+
+bool
+is_newly_attached(Oid relid)
+{
+	List *rows = inherits_rows(relid);
+
+	return rows != NIL &&
+		   TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(((HeapTuple) linitial(rows))->t_data));
+}
+
+void
+lock_existing_table(Oid relid, LOCKMODE mode)
+{
+	LockRelationOid(relid, mode);
+	if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid)))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE), errmsg("relation with OID %u does not exist", relid));
+}
+
+char *
+qualified_name(Oid relid)
+{
+	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relid)), get_rel_name(relid));
+}
+
+char *
+qualified_operator(Oid operator_oid)
+{
+	HeapTuple tuple = SearchSysCache1(OPEROID, ObjectIdGetDatum(operator_oid));
+	Form_pg_operator form;
+	char *name;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for operator %u", operator_oid);
+	form = (Form_pg_operator) GETSTRUCT(tuple);
+	name =
+		psprintf("OPERATOR(%s.%s)", quote_identifier(get_namespace_name(form->oprnamespace)), NameStr(form->oprname));
+	ReleaseSysCache(tuple);
+	return name;
+}
+
+int
+exact_output_begin(void)
+{
+	int level = NewGUCNestLevel();
+
+	set_config_option("datestyle", "ISO", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	set_config_option("extra_float_digits", "3", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	return level;
+}
+
+void
+exact_output_end(int level)
+{
+	AtEOXact_GUC(true, level);
+}
+
+static char *
+exact_text(Oid output, Datum value)
+{
+	int level = exact_output_begin();
+	char *text = OidOutputFunctionCall(output, value);
+
+	exact_output_end(level);
+	return text;
+}
+
+Datum
+convert_by_text(Datum value, Oid given, Oid wanted)
+{
+	Oid output;
+	Oid input;
+	Oid parameter;
+	bool is_varlena;
+
+	if (given == wanted)
+		return value;
+	getTypeOutputInfo(given, &output, &is_varlena);
+	getTypeInputInfo(wanted, &input, &parameter);
+	return OidInputFunctionCall(
+		input, wanted == TEXTOID ? OidOutputFunctionCall(output, value) : exact_text(output, value), parameter, -1);
+}

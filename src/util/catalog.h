@@ -1,0 +1,55 @@
+/*
+ * catalog.h
+ *	  Finding resched's own objects, whatever the search path.
+ */
+#ifndef RESCHED_UTIL_CATALOG_H
+#define RESCHED_UTIL_CATALOG_H
+
+#include "access/attnum.h"
+#include "access/htup.h"
+#include "nodes/pg_list.h"
+#include "storage/lockdefs.h"
+
+/* One of the tables that setup() makes.  It is an error if there is none. */
+extern Oid builtin_table(const char *name);
+
+extern bool is_in_our_schema(Oid relid);
+
+extern Oid resources_type(void);
+extern Oid hashed_text_family(void);
+
+extern Oid internal_function(const char *name);
+
+/* Copies of the rows of a catalog whose column, the first of the index, has the value. */
+extern List *catalog_rows(Oid catalog, Oid index, AttrNumber column, Oid value);
+
+/* By its OID.  NULL if there is none. */
+extern HeapTuple catalog_row_even_if_deleted(Oid catalog, Oid index, Oid oid);
+
+/* Rows of pg_depend. */
+extern List *object_dependents(Oid catalog, Oid object);
+
+/* Users' functions whose source has the name in it, in any case. */
+extern List *immutable_functions_mentioning(const char *name);
+
+/* The tables that it is a partition of or inherits from, directly or not. */
+extern List *table_ancestors(Oid relid);
+
+/* Has this transaction made the table a partition, so that others do not see it as one yet? */
+extern bool is_newly_attached(Oid relid);
+
+/* Locks the table until the transaction ends.  It is an error if it was dropped while we waited. */
+extern void lock_existing_table(Oid relid, LOCKMODE mode);
+
+/* For use in SQL. */
+extern char *qualified_name(Oid relid);
+extern char *qualified_operator(Oid operator_oid);
+
+/* Between these, values print so that they read back the same.  Other date styles write ambiguous zones such as CST. */
+extern int exact_output_begin(void);
+extern void exact_output_end(int level);
+
+/* By way of its text, unless it is of the wanted type already. */
+extern Datum convert_by_text(Datum value, Oid given, Oid wanted);
+
+#endif

@@ -1,0 +1,25 @@
+/*
+ * palloc_allocator.c
+ *	  The core's environment inside the server.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "util/palloc_allocator.h"
+
+static void *
+server_resize(void *block, size_t size)
+{
+	if (block == NULL)
+		return palloc_extended(size, MCXT_ALLOC_HUGE);
+	return repalloc_huge(block, size);
+}
+
+static void
+server_check_cancel(void)
+{
+	CHECK_FOR_INTERRUPTS();
+}
+
+const Env server_env = {server_resize, server_check_cancel, pfree};

@@ -1,0 +1,13 @@
+/*
+ * palloc_allocator.h
+ *	  The core's environment inside the server.
+ */
+#ifndef RESCHED_UTIL_PALLOC_ALLOCATOR_H
+#define RESCHED_UTIL_PALLOC_ALLOCATOR_H
+
+#include "algo/value/allocator.h"
+
+/* Allocates in CurrentMemoryContext, and is cancelled by the server's interrupts. */
+extern const Env server_env;
+
+#endif

@@ -1,0 +1,54 @@
+/*
+ * spi.h
+ *	  Running SQL with the caller's rights, for what row security must filter.
+ */
+#ifndef RESCHED_UTIL_SPI_H
+#define RESCHED_UTIL_SPI_H
+
+#include "executor/spi.h"
+
+#define MAX_QUERY_ARGUMENTS 20
+
+/* The text must name the schema of every object and operator. */
+typedef struct Statement
+{
+	const char *sql;
+	bool writes; /* or must see what was committed or written since the statement began */
+	bool keep;	 /* the plan, for a Statement that is static */
+
+	SPIPlanPtr plan;
+	Oid types[MAX_QUERY_ARGUMENTS];
+} Statement;
+
+typedef struct Argument
+{
+	Oid type;
+	Datum value;
+	bool isnull;
+} Argument;
+
+/* In CurrentMemoryContext. */
+typedef struct QueryResult
+{
+	TupleDesc descriptor;
+	HeapTuple *rows;
+	int count;
+} QueryResult;
+
+#define QUERY_RUN(query, ...) query_run((query), (Argument[]){__VA_ARGS__}, lengthof(((Argument[]){__VA_ARGS__})))
+
+extern QueryResult query_run(Statement *query, const Argument *arguments, int count);
+
+/* A utility command, whose effects the caller then sees. */
+extern void command_run(const char *sql);
+
+/* Columns count from 0. */
+extern NullableDatum result_cell(const QueryResult *result, int row, int column);
+
+static inline Argument
+argument_of(Oid type, NullableDatum cell)
+{
+	return (Argument){type, cell.value, cell.isnull};
+}
+
+#endif
