@@ -54,8 +54,8 @@ def ways_in(*names: str) -> list[str]:
 MUTANTS = {
     "look-again-at-one-rule": Mutant(
         "src/guard/check/check.c",
-        "wait_for_writer(result.finding.writer);",
-        "wait_for_writer(result.finding.writer); change->subjects = list_make1((void *) result.subject);",
+        "wait_for_xid(result.finding.xid);",
+        "wait_for_xid(result.finding.xid); change->checks = list_make1((void *) result.check);",
         interleavings("after_a_wait_for_a_quota_the_instance_is_looked_at_again"),
     ),
     "ignore-deletes-in-flight": Mutant(
@@ -113,13 +113,13 @@ MUTANTS = {
     ),
     "count-own-replaced-version": Mutant(
         "src/tables/read/visibility.c",
-        "(version))\n\t\treturn stand(version, STANDING_REMOVED, NO_WRITER)",
-        "(version))\n\t\treturn stand(version, STANDING_MAYBE, version->xmax)",
+        "(version))\n\t\treturn set_state(version, ROW_OWN_DELETE, NO_XID)",
+        "(version))\n\t\treturn set_state(version, ROW_IN_FLIGHT, version->xmax)",
         interleavings("an_update_does_not_wait_for_its_own_replaced_version"),
     ),
     "ignore-raises-in-flight": Mutant(
         "src/tables/read/visibility.c",
-        "!(source->supplies ? probes->is_command_marked(",
+        "!(desc->supplies ? probes->is_command_marked(",
         "!(false ? probes->is_command_marked(",
         interleavings("a_booking_waits_for_a_raise_in_flight[COMMIT-done]"),
     ),
@@ -150,7 +150,7 @@ MUTANTS = {
     ),
     "detoast-in-flight": Mutant(
         "src/tables/read/heap_scan.c",
-        "return !version->fragile ||",
+        "return !version->uncommitted ||",
         "return true ||",
         interleavings("a_value_in_flight_that_is_out_of_line_is_waited_for"),
     ),
@@ -168,13 +168,13 @@ MUTANTS = {
     ),
     "insert-takes-no-turn": Mutant(
         "src/guard/booking/assign_devices.c",
-        "reading_end(&choice->reading);\n\t\tturn_take(gate_for(choice->rule->loads, &booking->instance));",
-        "reading_end(&choice->reading);",
+        "view_end(&choice->view);\n\t\tturn_take(gate_for(choice->rule->loads, &booking->instance));",
+        "view_end(&choice->view);",
         choosers("eight_at_once_get_eight_cards[insert]"),
     ),
     "pins-take-no-turn": Mutant(
         "src/guard/booking/assign_devices.c",
-        "/* A chooser may have picked these cards, and not yet published. */",
+        "/* A chooser may have picked these GPUs, and not yet published. */",
         "if (false)",
         choosers("pins_that_are_given_do_not_spoil_a_choice"),
     ),
@@ -216,8 +216,8 @@ MUTANTS = {
     ),
     "partitions-stay-as-fetched": Mutant(
         "src/guard/change/change.c",
-        "rule_current(subject->rule)",
-        "subject->rule",
+        "rule_current(check->rule)",
+        "check->rule",
         schema_races("a_waiting_writer_searches_a_partition_that_is_attached_meanwhile"),
     ),
     "new-partition-filled-unseen": Mutant(
@@ -234,20 +234,20 @@ MUTANTS = {
     ),
     "predicate-runs-on-any-row": Mutant(
         "src/tables/read/heap_scan.c",
-        "version->fragile && !scan->leaf->predicate->is_leakproof",
+        "version->uncommitted && !scan->leaf->predicate->is_leakproof",
         "false",
         schema_races("a_predicate_is_not_run_on_a_row_in_flight_if_it_could_fail"),
     ),
     "cards-in-flight-are-used": Mutant(
         "src/tables/builtin/devices.c",
-        "account->opaque_writer = version->writer;",
-        "(void) account;",
+        "kt->blocking_xid = version->xid;",
+        "(void) kt;",
         schema_races("no_booking_is_charged_by_a_card_that_is_not_committed"),
     ),
     "unpinned-refused-at-once": Mutant(
         "src/tables/read/key_timeline.c",
-        "account->opaque_writer = account_any_writer(account);",
-        "(void) account;",
+        "kt->blocking_xid = key_timeline_any_xid(kt);",
+        "(void) kt;",
         schema_races("first_cards_and_a_booking_that_would_not_fit_on_them_wait_for_each_other"),
     ),
     "merge-only-two-versions": Mutant(

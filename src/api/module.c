@@ -22,7 +22,7 @@ void
 _PG_init(void)
 {
 	transaction_watch();
-	card_settings_define();
+	gpu_settings_define();
 	strategies_define_settings();
 #if PG_VERSION_NUM >= 150000
 	MarkGUCPrefixReserved("resched");

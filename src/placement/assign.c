@@ -1,8 +1,8 @@
 /*
  * assign.c
- *	  Deciding where each of a job's bookings goes.
+ *	  Deciding where each of a request's bookings goes.
  *
- * Replicas are placed one at a time, each on the best site as the earlier ones
+ * Replicas are placed one at a time, each on the best candidate as the earlier ones
  * have left it.
  */
 #include "postgres.h"
@@ -15,54 +15,54 @@
 #include "placement/instance_strategy.h"
 #include "util/palloc_allocator.h"
 
-/* What one more unit on a site would come to. */
-typedef struct Bid
+/* What one more unit on a candidate would come to. */
+typedef struct Ranked
 {
-	const Site *site;
-	Room room;
+	const Candidate *candidate;
+	Headroom room;
 	int bookings;
 	int cluster; /* among the offers, or -1 */
 	bool known;	 /* are the rest worked out? */
 	bool fits;
 	Placement *placements;
-	int model_rank; /* of the least preferred of its cards */
-	Score score;
-} Bid;
+	int model_rank; /* of the least preferred of its GPUs */
+	Scpu score;
+} Ranked;
 
-typedef struct Auction
+typedef struct Ranking
 {
-	const Survey *survey;
-	Outlook outlook;
-	Bid *bids;
+	const Candidates *candidates;
+	Assumption assume;
+	Ranked *items;
 	int count;
-	Contest contest;
-} Auction;
+	ScoreContext context;
+} Ranking;
 
 #define ANY_CLUSTER (-1)
 
-static Room *
-room_of(const Auction *auction, Bid *bid)
+static Headroom *
+headroom_of(const Ranking *ranking, Ranked *ranked)
 {
-	const Timeline *timeline = &bid->site->account->timeline;
+	const Timeline *timeline = &ranked->candidate->kt->timeline;
 
-	if (bid->room.extremes != NULL)
-		return &bid->room;
-	bid->room = *site_room(bid->site, auction->outlook);
+	if (ranked->room.extremes != NULL)
+		return &ranked->room;
+	ranked->room = *candidate_headroom(ranked->candidate, ranking->assume);
 	for (int i = 0; i < timeline->entry_count; i++)
-		bid->bookings += timeline->entries[i].role == ROLE_LOAD && timeline->entries[i].id != 0 &&
-						 timeline->entries[i].standing != STANDING_REMOVED;
-	return &bid->room;
+		ranked->bookings += timeline->entries[i].role == ROLE_LOAD && timeline->entries[i].id != 0 &&
+							timeline->entries[i].row_state != ROW_OWN_DELETE;
+	return &ranked->room;
 }
 
 static const Amount *
-largest_capacities(const Auction *auction)
+largest_capacities(const Ranking *ranking)
 {
-	int count = auction->survey->inquiry.dimensions->count;
+	int count = ranking->candidates->fit.dimensions->count;
 	Amount *largest = palloc0(count * sizeof(Amount));
 
-	for (int i = 0; i < auction->count; i++)
+	for (int i = 0; i < ranking->count; i++)
 	{
-		const Room *room = room_of(auction, &auction->bids[i]);
+		const Headroom *room = headroom_of(ranking, &ranking->items[i]);
 
 		for (int dimension = 0; dimension < room->count; dimension++)
 			largest[dimension] = amount_max(largest[dimension], room->extremes[dimension].capacity);
@@ -70,96 +70,98 @@ largest_capacities(const Auction *auction)
 	return largest;
 }
 
-static Auction
-open_auction(const Survey *survey, Outlook outlook)
+static Ranking
+begin_ranking(const Candidates *candidates, Assumption assume)
 {
-	Auction auction = {.survey = survey,
-					   .outlook = outlook,
-					   .bids = palloc(survey->count * sizeof(Bid)),
-					   .contest = {&survey->inquiry.ask, survey->job->wish.pin_cpus, NULL, tight_fit_settings()}};
+	Ranking ranking = {
+		.candidates = candidates,
+		.assume = assume,
+		.items = palloc(candidates->count * sizeof(Ranked)),
+		.context = {&candidates->fit.demand, candidates->request->spec.pin_cpus, NULL, tight_fit_settings()}};
 
-	for (int i = 0; i < survey->count; i++)
-		if (site_is_current(survey, &survey->sites[i]))
-			auction.bids[auction.count++] = (Bid){.site = &survey->sites[i], .cluster = ANY_CLUSTER};
-	if (survey->job->strategy->score != NULL)
-		auction.contest.largest = largest_capacities(&auction);
-	return auction;
+	for (int i = 0; i < candidates->count; i++)
+		if (candidate_is_current(candidates, &candidates->items[i]))
+			ranking.items[ranking.count++] = (Ranked){.candidate = &candidates->items[i], .cluster = ANY_CLUSTER};
+	if (candidates->request->strategy->score != NULL)
+		ranking.context.largest = largest_capacities(&ranking);
+	return ranking;
 }
 
-static Score
-score_bid(const Auction *auction, const Bid *bid)
+static Scpu
+score_candidate(const Ranking *ranking, const Ranked *ranked)
 {
-	const Survey *survey = auction->survey;
-	Cards *cards = &bid->site->account->devices.cards;
-	Prospect prospect = {.room = &bid->room, .cards = cards, .bookings = bid->bookings};
-	CardPick *picks;
+	const Candidates *candidates = ranking->candidates;
+	Gpus *gpus = &ranked->candidate->kt->devices.gpus;
+	ScoreInput input = {.room = &ranked->room, .gpus = gpus, .bookings = ranked->bookings};
+	GpuPick *picks;
 
-	for (int i = 0; i < survey->part_count; i++)
-		prospect.pick_count += bid->placements[i].pick_count;
-	prospect.picks = picks = palloc(prospect.pick_count * sizeof(CardPick));
-	for (const Placement *part = bid->placements; part < bid->placements + survey->part_count; part++)
+	for (int i = 0; i < candidates->part_count; i++)
+		input.pick_count += ranked->placements[i].pick_count;
+	input.picks = picks = palloc(input.pick_count * sizeof(GpuPick));
+	for (const Placement *part = ranked->placements; part < ranked->placements + candidates->part_count; part++)
 		for (int i = 0; i < part->pick_count; i++)
 			*picks++ = part->picks[i];
-	if (survey->job->strategy->counts_copies)
-		prospect.copies = survey_count(survey, bid->site, &bid->room, MAX_REPLICAS);
-	cards_measure(cards, &bid->room);
-	return survey->job->strategy->score(&auction->contest, &prospect);
+	if (candidates->request->strategy->counts_copies)
+		input.copies = candidates_count(candidates, ranked->candidate, &ranked->room, MAX_REPLICAS);
+	gpus_measure(gpus, &ranked->room);
+	return candidates->request->strategy->score(&ranking->context, &input);
 }
 
 static int
-model_rank_of(const Survey *survey, const Bid *bid)
+model_rank_of(const Candidates *candidates, const Ranked *ranked)
 {
-	const Models *models = &survey->job->wish.models;
-	const Cards *cards = &bid->site->account->devices.cards;
+	const Models *models = &candidates->request->spec.models;
+	const Gpus *gpus = &ranked->candidate->kt->devices.gpus;
 	int rank = 0;
 
-	for (int part = 0; models->count > 1 && part < survey->part_count; part++)
-		for (int pick = 0; pick < bid->placements[part].pick_count; pick++)
-			for (int i = 0; i < cards->count; i++)
-				if (cards->items[i].ordinal == bid->placements[part].picks[pick].ordinal)
-					rank = Max(rank, card_model_rank(&cards->items[i], models));
+	for (int part = 0; models->count > 1 && part < candidates->part_count; part++)
+		for (int pick = 0; pick < ranked->placements[part].pick_count; pick++)
+			for (int i = 0; i < gpus->count; i++)
+				if (gpus->items[i].ordinal == ranked->placements[part].picks[pick].ordinal)
+					rank = Max(rank, gpu_model_rank(&gpus->items[i], models));
 	return rank;
 }
 
 static void
-work_out(const Auction *auction, Bid *bid)
+filter_and_score(const Ranking *ranking, Ranked *ranked)
 {
-	const Survey *survey = auction->survey;
+	const Candidates *candidates = ranking->candidates;
 
 	CHECK_FOR_INTERRUPTS();
-	bid->known = true;
-	bid->placements = palloc(survey->part_count * sizeof(Placement));
-	bid->fits = survey_place(survey, bid->site->account, survey->span, room_of(auction, bid), bid->placements);
-	if (!bid->fits)
+	ranked->known = true;
+	ranked->placements = palloc(candidates->part_count * sizeof(Placement));
+	ranked->fits = candidates_place(
+		candidates, ranked->candidate->kt, candidates->span, headroom_of(ranking, ranked), ranked->placements);
+	if (!ranked->fits)
 		return;
-	bid->model_rank = model_rank_of(survey, bid);
-	if (survey->job->strategy->score != NULL)
-		bid->score = score_bid(auction, bid);
+	ranked->model_rank = model_rank_of(candidates, ranked);
+	if (candidates->request->strategy->score != NULL)
+		ranked->score = score_candidate(ranking, ranked);
 }
 
 static bool
-outbids(const Bid *bid, const Bid *best)
+ranks_above(const Ranked *ranked, const Ranked *best)
 {
-	if (best == NULL || bid->model_rank != best->model_rank)
-		return best == NULL || bid->model_rank < best->model_rank;
-	return score_is_better(bid->score, best->score);
+	if (best == NULL || ranked->model_rank != best->model_rank)
+		return best == NULL || ranked->model_rank < best->model_rank;
+	return score_is_better(ranked->score, best->score);
 }
 
 /* A better model beats a better score.  Ties go to the first, and so by name. */
-static Bid *
-best_bid(const Auction *auction, int cluster)
+static Ranked *
+best_candidate(const Ranking *ranking, int cluster)
 {
-	Bid *best = NULL;
+	Ranked *best = NULL;
 
-	for (Bid *bid = auction->bids; bid < auction->bids + auction->count; bid++)
+	for (Ranked *ranked = ranking->items; ranked < ranking->items + ranking->count; ranked++)
 	{
-		if (cluster != ANY_CLUSTER && bid->cluster != cluster)
+		if (cluster != ANY_CLUSTER && ranked->cluster != cluster)
 			continue;
-		if (!bid->known)
-			work_out(auction, bid);
-		if (bid->fits && outbids(bid, best))
-			best = bid;
-		if (best != NULL && best->model_rank == 0 && auction->survey->job->strategy->score == NULL)
+		if (!ranked->known)
+			filter_and_score(ranking, ranked);
+		if (ranked->fits && ranks_above(ranked, best))
+			best = ranked;
+		if (best != NULL && best->model_rank == 0 && ranking->candidates->request->strategy->score == NULL)
 			break;
 	}
 	return best;
@@ -176,119 +178,124 @@ check_booking_count(int count)
 }
 
 static void
-accept_bid(const Survey *survey, Bid *bid, Layout *layout)
+assign_to(const Candidates *candidates, Ranked *ranked, Assignments *assignments)
 {
-	bid->room = room_copy(&bid->room);
-	for (int i = 0; i < survey->part_count; i++)
+	ranked->room = headroom_copy(&ranked->room);
+	for (int i = 0; i < candidates->part_count; i++)
 	{
-		check_booking_count(layout->count + 1);
-		layout->items = env_reserve(&server_env, layout->items, layout->count, &layout->room, sizeof(Assignment));
-		layout->items[layout->count++] = (Assignment){bid->site, bid->placements[i].demand, bid->placements[i].pins};
-		inquiry_take(&survey->parts[i], &bid->placements[i], &bid->room);
+		check_booking_count(assignments->count + 1);
+		assignments->items = array_reserve(
+			&palloc_allocator, assignments->items, assignments->count, &assignments->allocated, sizeof(Assignment));
+		assignments->items[assignments->count++] =
+			(Assignment){ranked->candidate, ranked->placements[i].demand, ranked->placements[i].pins};
+		fit_take(&candidates->parts[i], &ranked->placements[i], &ranked->room);
 	}
-	bid->bookings++;
-	bid->known = false;
+	ranked->bookings++;
+	ranked->known = false;
 }
 
 static bool
-place_replicas(const Auction *auction, int cluster, int replicas, Layout *layout)
+place_replicas(const Ranking *ranking, int cluster, int replicas, Assignments *assignments)
 {
 	for (int i = 0; i < replicas; i++)
 	{
-		Bid *bid = best_bid(auction, cluster);
+		Ranked *ranked = best_candidate(ranking, cluster);
 
-		if (bid == NULL)
+		if (ranked == NULL)
 			return false;
-		accept_bid(auction->survey, bid, layout);
+		assign_to(ranking->candidates, ranked, assignments);
 	}
 	return true;
 }
 
 /* Returns the number of offers.  An instance in no cluster is in none. */
 static int
-gather_offers(const Auction *auction, ClusterOffer *offers)
+gather_offers(const Ranking *ranking, ClusterOffer *offers)
 {
-	const Survey *survey = auction->survey;
-	KeyMap *by_name = key_map_create(rule_key(&survey->inquiry.builtin->instances), 8);
+	const Candidates *candidates = ranking->candidates;
+	KeyMap *by_name = key_map_create(rule_key(&candidates->fit.builtin->instances), 8);
 	int count = 0;
 
-	for (Bid *bid = auction->bids; bid < auction->bids + auction->count; bid++)
+	for (Ranked *ranked = ranking->items; ranked < ranking->items + ranking->count; ranked++)
 	{
 		ClusterOffer *offer;
 
-		if (bid->site->cluster.isnull)
+		if (ranked->candidate->cluster.isnull)
 			continue;
-		if ((offer = key_map_find(by_name, &bid->site->cluster.value)) == NULL)
+		if ((offer = key_map_find(by_name, &ranked->candidate->cluster.value)) == NULL)
 		{
 			offer = &offers[count++];
-			*offer = (ClusterOffer){.name = bid->site->cluster.value};
+			*offer = (ClusterOffer){.name = ranked->candidate->cluster.value};
 			key_map_put(by_name, &offer->name, offer);
 		}
-		bid->cluster = (int) (offer - offers);
-		if (offer->offered < survey->job->replicas)
-			offer->offered +=
-				survey_count(survey, bid->site, room_of(auction, bid), survey->job->replicas - offer->offered);
+		ranked->cluster = (int) (offer - offers);
+		if (offer->offered < candidates->request->replicas)
+			offer->offered += candidates_count(candidates,
+											   ranked->candidate,
+											   headroom_of(ranking, ranked),
+											   candidates->request->replicas - offer->offered);
 	}
 	return count;
 }
 
 static bool
-place_by_cluster(const Auction *auction, Layout *layout)
+place_by_cluster(const Ranking *ranking, Assignments *assignments)
 {
-	const Job *job = auction->survey->job;
-	ClusterOffer *offers = palloc(auction->count * sizeof(ClusterOffer));
-	int count = gather_offers(auction, offers);
+	const Request *request = ranking->candidates->request;
+	ClusterOffer *offers = palloc(ranking->count * sizeof(ClusterOffer));
+	int count = gather_offers(ranking, offers);
 
-	if (!share_among_clusters(job->cluster_strategy, job->replicas, job->wish.demand, layout->span, offers, count))
+	if (!share_among_clusters(
+			request->cluster_strategy, request->replicas, request->spec.demand, assignments->span, offers, count))
 		return false;
 	for (int i = 0; i < count; i++)
-		if (!place_replicas(auction, i, offers[i].replicas, layout))
+		if (!place_replicas(ranking, i, offers[i].replicas, assignments))
 			return false;
 	return true;
 }
 
 bool
-layout_make(const Survey *survey, Outlook outlook, Layout *layout)
+assign(const Candidates *candidates, Assumption assume, Assignments *assignments)
 {
-	Auction auction = open_auction(survey, outlook);
+	Ranking ranking = begin_ranking(candidates, assume);
 
-	*layout = (Layout){.span = survey->span};
-	if (survey->job->cluster_strategy != NULL)
-		return place_by_cluster(&auction, layout);
-	return place_replicas(&auction, ANY_CLUSTER, survey->job->replicas, layout);
+	*assignments = (Assignments){.span = candidates->span};
+	if (candidates->request->cluster_strategy != NULL)
+		return place_by_cluster(&ranking, assignments);
+	return place_replicas(&ranking, ANY_CLUSTER, candidates->request->replicas, assignments);
 }
 
 Takings
-layout_takings(const Survey *survey, const Layout *layout)
+assignments_takings(const Candidates *candidates, const Assignments *assignments)
 {
 	Takings total = {0};
 
-	for (const Assignment *item = layout->items; item < layout->items + layout->count; item++)
+	for (const Assignment *item = assignments->items; item < assignments->items + assignments->count; item++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		inquiry_add_takings(
-			&survey->inquiry, item->site->account->key[0], layout->span, item->demand, item->pins, &total);
+		fit_add_takings(
+			&candidates->fit, item->candidate->kt->key[0], assignments->span, item->demand, item->pins, &total);
 	}
 	return total;
 }
 
-Writer
-layout_writer(const Survey *survey, const Layout *layout)
+Xid
+assignments_blocking_xid(const Candidates *candidates, const Assignments *assignments)
 {
-	Writer any = NO_WRITER;
+	Xid any = NO_XID;
 
-	for (const Assignment *item = layout->items; item < layout->items + layout->count; item++)
+	for (const Assignment *item = assignments->items; item < assignments->items + assignments->count; item++)
 	{
-		const Timeline *timeline = &item->site->account->timeline;
-		Room worst = room_during(timeline, layout->span, OUTLOOK_WORST);
-		int dimension = ask_shortfall(&survey->inquiry.ask, &worst);
+		const Timeline *timeline = &item->candidate->kt->timeline;
+		Headroom worst = headroom_during(timeline, assignments->span, ASSUME_WORST);
+		int dimension = demand_shortfall(&candidates->fit.demand, &worst);
 
 		if (dimension == NO_DIMENSION)
 			dimension = pins_shortfall(item->pins, timeline->dimensions, &worst);
-		if (dimension != NO_DIMENSION && timeline_writer(timeline, layout->span, dimension) != NO_WRITER)
-			return timeline_writer(timeline, layout->span, dimension);
-		if (any == NO_WRITER)
-			any = account_any_writer(item->site->account);
+		if (dimension != NO_DIMENSION && timeline_xid(timeline, assignments->span, dimension) != NO_XID)
+			return timeline_xid(timeline, assignments->span, dimension);
+		if (any == NO_XID)
+			any = key_timeline_any_xid(item->candidate->kt);
 	}
 	return any;
 }

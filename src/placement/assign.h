@@ -1,6 +1,6 @@
 /*
  * assign.h
- *	  Deciding where each of a job's bookings goes.
+ *	  Deciding where each of a request's bookings goes.
  */
 #ifndef RESCHED_PLACEMENT_ASSIGN_H
 #define RESCHED_PLACEMENT_ASSIGN_H
@@ -11,27 +11,27 @@
 
 typedef struct Assignment
 {
-	const Site *site;
+	const Candidate *candidate;
 	Resources demand;
 	Resources pins;
 } Assignment;
 
-typedef struct Layout
+typedef struct Assignments
 {
 	Span span;
 	Assignment *items;
 	int count;
-	int room;
-} Layout;
+	int allocated;
+} Assignments;
 
-/* All of the job or nothing, on the sites that are current.  Quotas play no part here. */
-extern bool layout_make(const Survey *survey, Outlook outlook, Layout *layout);
+/* All of the request or nothing, on the candidates that are current.  Quotas play no part here. */
+extern bool assign(const Candidates *candidates, Assumption assume, Assignments *assignments);
 
 /* What all its bookings would take.  The owner's quotas must count. */
-extern Takings layout_takings(const Survey *survey, const Layout *layout);
+extern Takings assignments_takings(const Candidates *candidates, const Assignments *assignments);
 
-/* For a layout that only the best outlook allows: a transaction in flight that is in its way. */
-extern Writer layout_writer(const Survey *survey, const Layout *layout);
+/* For a layout that only the best assumption allows: a transaction in flight that is in its way. */
+extern Xid assignments_blocking_xid(const Candidates *candidates, const Assignments *assignments);
 
 /* Refuses more than MAX_REPLICAS. */
 extern void check_booking_count(int count);

@@ -1,6 +1,6 @@
 /*
  * candidates.c
- *	  A fleet, read for one window, on which a job is to be placed.
+ *	  A fleet, read for one window, on which a request is to be placed.
  */
 #include "postgres.h"
 
@@ -8,98 +8,100 @@
 #include "util/palloc_allocator.h"
 
 static void
-inquire_about_parts(Survey *survey)
+prepare_parts(Candidates *candidates)
 {
-	const Job *job = survey->job;
+	const Request *request = candidates->request;
 
-	survey->part_count = Max(job->part_count, 1);
-	survey->parts = job->part_count == 0 ? &survey->inquiry : palloc(job->part_count * sizeof(Inquiry));
-	for (int i = 0; i < job->part_count; i++)
+	candidates->part_count = Max(request->part_count, 1);
+	candidates->parts = request->part_count == 0 ? &candidates->fit : palloc(request->part_count * sizeof(FitCheck));
+	for (int i = 0; i < request->part_count; i++)
 	{
-		Inquiry *part = &survey->parts[i];
+		FitCheck *part = &candidates->parts[i];
 
-		*part = survey->inquiry;
-		part->wish.demand = job->parts[i];
-		part->wish.pin_cpus &= resources_amount(job->parts[i], "cpu") > 0;
-		part->ask = ask_create(part->dimensions, job->parts[i], false, job->wish.models, job->wish.cards);
+		*part = candidates->fit;
+		part->spec.demand = request->parts[i];
+		part->spec.pin_cpus &= resources_amount(request->parts[i], "cpu") > 0;
+		part->demand =
+			demand_create(part->dimensions, request->parts[i], false, request->spec.models, request->spec.gpus);
 	}
 }
 
-Survey *
-survey_read(const Job *job, const Fleet *fleet, Reading *reading, Span span)
+Candidates *
+candidates_read(const Request *request, const Fleet *fleet, ReadView *view, Span span)
 {
-	Survey *survey = palloc(sizeof(Survey));
-	List *accounts;
+	Candidates *candidates = palloc(sizeof(Candidates));
+	List *timelines;
 
-	*survey = (Survey){.job = job,
-					   .inquiry = inquiry_begin(reading, &job->wish),
-					   .span = span,
-					   .sites = palloc(fleet->count * sizeof(Site)),
-					   .count = fleet->count};
-	inquire_about_parts(survey);
-	if (job->strategy->weighs_cards)
-		reading->pins = Max(reading->pins, PINS_OF_CARDS);
-	reading->supply_ahead = true;
-	accounts = fleet_read(fleet, reading, survey->inquiry.dimensions, span);
+	*candidates = (Candidates){.request = request,
+							   .fit = fit_begin(view, &request->spec),
+							   .span = span,
+							   .items = palloc(fleet->count * sizeof(Candidate)),
+							   .count = fleet->count};
+	prepare_parts(candidates);
+	if (request->strategy->weighs_gpus)
+		view->pins = Max(view->pins, PINS_OF_GPUS);
+	view->supply_ahead = true;
+	timelines = fleet_read(fleet, view, candidates->fit.dimensions, span);
 	for (int i = 0; i < fleet->count; i++)
-		survey->sites[i] = (Site){list_nth(accounts, i), fleet->clusters[i], span, palloc0(sizeof(Room))};
-	return survey;
+		candidates->items[i] = (Candidate){list_nth(timelines, i), fleet->clusters[i], span, palloc0(sizeof(Headroom))};
+	return candidates;
 }
 
 void
-survey_refresh(const Survey *survey, Site *site)
+candidates_refresh(const Candidates *candidates, Candidate *candidate)
 {
-	const Inquiry *inquiry = &survey->inquiry;
+	const FitCheck *fit = &candidates->fit;
 
-	site->account =
-		account_read(site->account->rule, inquiry->reading, inquiry->dimensions, site->account->key, survey->span);
-	site->span = survey->span;
-	site->room->extremes = NULL;
+	candidate->kt =
+		key_timeline_read(candidate->kt->rule, fit->view, fit->dimensions, candidate->kt->key, candidates->span);
+	candidate->span = candidates->span;
+	candidate->room->extremes = NULL;
 }
 
-const Room *
-site_room(const Site *site, Outlook outlook)
+const Headroom *
+candidate_headroom(const Candidate *candidate, Assumption assume)
 {
-	if (site->room->extremes == NULL ||
-		(site->room->outlook != outlook && account_any_writer(site->account) != NO_WRITER))
-		*site->room = room_during(&site->account->timeline, site->span, outlook);
-	return site->room;
+	if (candidate->room->extremes == NULL ||
+		(candidate->room->assume != assume && key_timeline_any_xid(candidate->kt) != NO_XID))
+		*candidate->room = headroom_during(&candidate->kt->timeline, candidate->span, assume);
+	return candidate->room;
 }
 
 bool
-survey_place(const Survey *survey, Account *account, Span span, const Room *room, Placement *placements)
+candidates_place(const Candidates *candidates, KeyTimeline *kt, Span span, const Headroom *room, Placement *placements)
 {
-	Room left;
+	Headroom left;
 
-	if (survey->part_count == 1)
-		return inquiry_place_in(survey->parts, account, span, room, placements);
-	left = room_copy(room);
-	for (int i = 0; i < survey->part_count; i++)
+	if (candidates->part_count == 1)
+		return fit_place_in(candidates->parts, kt, span, room, placements);
+	left = headroom_copy(room);
+	for (int i = 0; i < candidates->part_count; i++)
 	{
-		if (!inquiry_place_in(&survey->parts[i], account, span, &left, &placements[i]))
+		if (!fit_place_in(&candidates->parts[i], kt, span, &left, &placements[i]))
 			return false;
-		inquiry_take(&survey->parts[i], &placements[i], &left);
+		fit_take(&candidates->parts[i], &placements[i], &left);
 	}
 	return true;
 }
 
 int
-survey_count(const Survey *survey, const Site *site, const Room *room, int most)
+candidates_count(const Candidates *candidates, const Candidate *candidate, const Headroom *room, int most)
 {
-	if (survey->part_count == 1)
-		return inquiry_count(survey->parts, site->account, site->span, room, most);
-	return survey_place(survey, site->account, site->span, room, palloc(survey->part_count * sizeof(Placement)));
+	if (candidates->part_count == 1)
+		return fit_count(candidates->parts, candidate->kt, candidate->span, room, most);
+	return candidates_place(
+		candidates, candidate->kt, candidate->span, room, palloc(candidates->part_count * sizeof(Placement)));
 }
 
 Resources
-job_total(const Job *job)
+request_total(const Request *request)
 {
-	ResourcesBuilder total = {.env = &server_env};
-	ResourcesReader reader = resources_reader(job->wish.demand);
+	ResourcesBuilder total = {.alloc = &palloc_allocator};
+	ResourcesReader reader = resources_reader(request->spec.demand);
 	Quantity quantity;
 
 	while (resources_next(&reader, &quantity))
 		resources_add(
-			&total, quantity.name, quantity.length, amount_min(quantity.amount * job->replicas, AMOUNT_LIMIT - 1));
+			&total, quantity.name, quantity.length, amount_min(quantity.amount * request->replicas, AMOUNT_LIMIT - 1));
 	return resources_finish(&total);
 }

@@ -1,6 +1,6 @@
 /*
  * candidates.h
- *	  A fleet, read for one window, on which a job is to be placed.
+ *	  A fleet, read for one window, on which a request is to be placed.
  */
 #ifndef RESCHED_PLACEMENT_CANDIDATES_H
 #define RESCHED_PLACEMENT_CANDIDATES_H
@@ -9,57 +9,58 @@
 #include "tables/builtin/fleet.h"
 
 /* Some copies of a unit.  A unit is one booking, or several that must share an instance. */
-typedef struct Job
+typedef struct Request
 {
-	Wish wish; /* its demand is that of a whole unit */
+	BookingSpec spec; /* its demand is that of a whole unit */
 	const Resources *parts;
 	int part_count; /* 0 if the unit is one booking */
 	int replicas;
 	const InstanceStrategy *strategy;
 	const char *cluster_strategy; /* or NULL */
-} Job;
+} Request;
 
-typedef struct Site
+typedef struct Candidate
 {
-	Account *account;
+	KeyTimeline *kt;
 	NullableDatum cluster;
-	Span span;	/* for which it was read; its capacity was read from then on for ever */
-	Room *room; /* the last that was worked out */
-} Site;
+	Span span;		/* for which it was read; its capacity was read from then on for ever */
+	Headroom *room; /* the last that was worked out */
+} Candidate;
 
-typedef struct Survey
+typedef struct Candidates
 {
-	const Job *job;
-	Inquiry inquiry; /* of a whole unit */
-	Inquiry *parts;
+	const Request *request;
+	FitCheck fit; /* of a whole unit */
+	FitCheck *parts;
 	int part_count; /* at least 1 */
 	Span span;
-	Site *sites; /* in the fleet's order */
+	Candidate *items; /* in the fleet's order */
 	int count;
-} Survey;
+} Candidates;
 
-/* The reading must outlive it. */
-extern Survey *survey_read(const Job *job, const Fleet *fleet, Reading *reading, Span span);
+/* The view must outlive it. */
+extern Candidates *candidates_read(const Request *request, const Fleet *fleet, ReadView *view, Span span);
 
-/* Reads the site again, for the survey's present span. */
-extern void survey_refresh(const Survey *survey, Site *site);
+/* Reads the candidate again, for the survey's present span. */
+extern void candidates_refresh(const Candidates *candidates, Candidate *candidate);
 
-/* In the site's own span.  It must not be changed. */
-extern const Room *site_room(const Site *site, Outlook outlook);
+/* In the candidate's own span.  It must not be changed. */
+extern const Headroom *candidate_headroom(const Candidate *candidate, Assumption assume);
 
 static inline bool
-site_is_current(const Survey *survey, const Site *site)
+candidate_is_current(const Candidates *candidates, const Candidate *candidate)
 {
-	return site->span.start == survey->span.start;
+	return candidate->span.start == candidates->span.start;
 }
 
 /* Places one unit, part by part, giving a placement for each.  The room stays as it is. */
-extern bool survey_place(const Survey *survey, Account *account, Span span, const Room *room, Placement *placements);
+extern bool candidates_place(const Candidates *candidates, KeyTimeline *kt, Span span, const Headroom *room,
+							 Placement *placements);
 
 /* How many units fit in the room, up to "most". */
-extern int survey_count(const Survey *survey, const Site *site, const Room *room, int most);
+extern int candidates_count(const Candidates *candidates, const Candidate *candidate, const Headroom *room, int most);
 
 /* The demand of all replicas together. */
-extern Resources job_total(const Job *job);
+extern Resources request_total(const Request *request);
 
 #endif

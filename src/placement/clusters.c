@@ -204,7 +204,7 @@ share_among_clusters(const char *strategy, int replicas, Resources demand, Span 
 		if (of_offer[i] != NULL)
 			of_offer[i]->offered = offers[i].offered;
 	}
-	found = divide_replicas(&server_env, chosen, clusters.items, clusters.count, &request);
+	found = divide_replicas(&palloc_allocator, chosen, clusters.items, clusters.count, &request);
 	for (int i = 0; i < count; i++)
 		offers[i].replicas = found && of_offer[i] != NULL ? of_offer[i]->replicas : 0;
 	return found;

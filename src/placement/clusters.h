@@ -34,7 +34,7 @@ extern Cluster *find_cluster(Clusters clusters, Datum name);
 extern Usage replica_usage(ClusterResource resource, Resources demand, Span span);
 
 /*
- * Divides the replicas among the offers, which may come in any order, by card
+ * Divides the replicas among the offers, which may come in any order, by GPU
  * hours if the demand has gpu and otherwise by core-hours.  A cluster that the
  * caller cannot see gets none.  False if there is no room.
  */

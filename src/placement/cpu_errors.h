@@ -7,7 +7,7 @@
 
 #include "algo/cpu/choose.h"
 
-/* Returns only for CORE_OK. */
-extern void report_core_status(CoreStatus status, const CoreRequest *request);
+/* Returns only for CPU_OK. */
+extern void report_cpu_status(CpuStatus status, const CpuPinRequest *request);
 
 #endif

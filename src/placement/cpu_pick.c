@@ -1,6 +1,6 @@
 /*
  * cpu_pick.c
- *	  Choosing an instance's cores for a booking.
+ *	  Choosing an instance's CPUs for a booking.
  */
 #include "postgres.h"
 
@@ -20,7 +20,7 @@ static const char *const numa_policy_names[] = {
 
 /* Returns false if the name is unknown or contradicts an earlier one. */
 static bool
-add_policy(CorePolicy *policy, const char *name)
+add_policy(CpuPolicy *policy, const char *name)
 {
 	if (strcmp(name, "full-pcpus-only") == 0)
 	{
@@ -36,10 +36,10 @@ add_policy(CorePolicy *policy, const char *name)
 	return false;
 }
 
-CorePolicy
-core_policy_parse(const char *text)
+CpuPolicy
+cpu_policy_parse(const char *text)
 {
-	CorePolicy policy = {NUMA_ANY, false};
+	CpuPolicy policy = {NUMA_ANY, false};
 	List *names;
 	bool valid;
 
@@ -58,16 +58,16 @@ core_policy_parse(const char *text)
 }
 
 void
-core_policy_check(const char *policy)
+cpu_policy_check(const char *policy)
 {
-	(void) core_policy_parse(policy);
+	(void) cpu_policy_parse(policy);
 }
 
 /* Core numbers start again in each socket. */
 static int
-compare_physical(const Part *one, const Part *other)
+compare_physical(const CpuDevice *one, const CpuDevice *other)
 {
-	int order = strcmp(one->core, other->core);
+	int order = strcmp(one->physical_core, other->physical_core);
 
 	return order != 0 ? order : strcmp(one->socket ? one->socket : "", other->socket ? other->socket : "");
 }
@@ -75,8 +75,8 @@ compare_physical(const Part *one, const Part *other)
 static int
 compare_threads(const void *a, const void *b)
 {
-	const Part *one = *(const Part *const *) a;
-	const Part *other = *(const Part *const *) b;
+	const CpuDevice *one = *(const CpuDevice *const *) a;
+	const CpuDevice *other = *(const CpuDevice *const *) b;
 	int order = compare_physical(one, other);
 
 	return order != 0 ? order : (one > other) - (one < other);
@@ -84,84 +84,85 @@ compare_threads(const void *a, const void *b)
 
 /* For each logical CPU, the index of the first of its siblings.  One with no "core" label has none. */
 static int *
-find_siblings(const Parts *cores)
+find_siblings(const CpuDevices *cpus)
 {
-	int *physical = palloc(cores->count * sizeof(int));
-	const Part **threads = palloc(cores->count * sizeof(Part *));
+	int *physical = palloc(cpus->count * sizeof(int));
+	const CpuDevice **threads = palloc(cpus->count * sizeof(CpuDevice *));
 	int count = 0;
 
-	for (int i = 0; i < cores->count; i++)
+	for (int i = 0; i < cpus->count; i++)
 	{
 		physical[i] = i;
-		if (cores->items[i].core != NULL)
-			threads[count++] = &cores->items[i];
+		if (cpus->items[i].physical_core != NULL)
+			threads[count++] = &cpus->items[i];
 	}
-	qsort(threads, count, sizeof(Part *), compare_threads);
+	qsort(threads, count, sizeof(CpuDevice *), compare_threads);
 	for (int i = 1; i < count; i++)
 		if (compare_physical(threads[i - 1], threads[i]) == 0)
-			physical[threads[i] - cores->items] = physical[threads[i - 1] - cores->items];
+			physical[threads[i] - cpus->items] = physical[threads[i - 1] - cpus->items];
 	return physical;
 }
 
-CoreSupply
-core_supply(const Account *account, const Room *room)
+CpuSupply
+cpu_supply(const KeyTimeline *kt, const Headroom *room)
 {
-	const Devices *devices = &account->devices;
-	FreeCore *cores = palloc(devices->cores.count * sizeof(FreeCore));
+	const Devices *devices = &kt->devices;
+	FreeCpu *cpus = palloc(devices->cpus.count * sizeof(FreeCpu));
 	FreeNode *nodes = palloc(devices->nodes.count * sizeof(FreeNode));
 
-	for (int i = 0; i < devices->cores.count; i++)
+	for (int i = 0; i < devices->cpus.count; i++)
 	{
-		const Part *core = &devices->cores.items[i];
+		const CpuDevice *cpu = &devices->cpus.items[i];
 
-		cores[i] = (FreeCore){core->ordinal, core->numa, amount_max(room_free(room, core->dimension), 0)};
+		cpus[i] = (FreeCpu){cpu->ordinal, cpu->numa, amount_max(headroom_free(room, cpu->dimension), 0)};
 	}
 	for (int i = 0; i < devices->nodes.count; i++)
 	{
-		const Part *node = &devices->nodes.items[i];
+		const CpuDevice *node = &devices->nodes.items[i];
 
-		nodes[i] = (FreeNode){
-			node->ordinal, amount_max(room_free(room, node->dimension), 0), room->extremes[node->dimension].capacity};
+		nodes[i] = (FreeNode){node->ordinal,
+							  amount_max(headroom_free(room, node->dimension), 0),
+							  room->extremes[node->dimension].capacity};
 	}
-	return (CoreSupply){.cores = cores,
-						.core_count = devices->cores.count,
-						.nodes = nodes,
-						.node_count = devices->nodes.count,
-						.cpu = amount_max(room_free(room, DIMENSION_CPU), 0),
-						.ram = amount_max(room_free(room, DIMENSION_RAM), 0),
-						.physical = find_siblings(&devices->cores)};
+	return (CpuSupply){.cpus = cpus,
+					   .cpu_count = devices->cpus.count,
+					   .nodes = nodes,
+					   .node_count = devices->nodes.count,
+					   .cpu = amount_max(headroom_free(room, DIMENSION_CPU), 0),
+					   .ram = amount_max(headroom_free(room, DIMENSION_RAM), 0),
+					   .physical = find_siblings(&devices->cpus)};
 }
 
 void
-prefer_nodes_of_cards(CoreRequest *request, const Account *account, Resources pins)
+prefer_nodes_of_gpus(CpuPinRequest *request, const KeyTimeline *kt, Resources pins)
 {
-	const Cards *cards = &account->devices.cards;
-	int *nodes = palloc(cards->count * sizeof(int));
+	const Gpus *gpus = &kt->devices.gpus;
+	int *nodes = palloc(gpus->count * sizeof(int));
 
-	request->card_nodes = nodes;
-	request->card_node_count = 0;
-	for (const Card *card = cards->items; card < cards->items + cards->count; card++)
-		if (card->numa >= 0 && (pins_amount(pins, (Pin){PIN_CARD, card->ordinal}) > 0 ||
-								pins_amount(pins, (Pin){PIN_CARD_MEMORY, card->ordinal}) > 0))
-			nodes[request->card_node_count++] = card->numa;
+	request->gpu_nodes = nodes;
+	request->gpu_node_count = 0;
+	for (const Gpu *gpu = gpus->items; gpu < gpus->items + gpus->count; gpu++)
+		if (gpu->numa >= 0 && (pins_amount(pins, (Pin){PIN_GPU, gpu->ordinal}) > 0 ||
+							   pins_amount(pins, (Pin){PIN_GPU_MEMORY, gpu->ordinal}) > 0))
+			nodes[request->gpu_node_count++] = gpu->numa;
 }
 
 bool
-pick_cores(const Account *account, const Room *room, const CoreWish *wish, Resources *pins)
+pick_cpus(const KeyTimeline *kt, const Headroom *room, const CpuSpec *spec, Resources *pins)
 {
-	CoreSupply supply = core_supply(account, room);
-	CoreRequest request = {.cpu = resources_amount(wish->demand, "cpu"),
-						   .ram = resources_amount(wish->demand, "ram"),
-						   .keep = wish->keep,
-						   .share_base = DEFAULT_SHARE_BASE,
-						   .max_fragment_cores = NO_FRAGMENT_LIMIT,
-						   .max_plans = 1,
-						   .policy = core_policy_parse(wish->policy)};
-	CorePlan *plans;
+	CpuSupply supply = cpu_supply(kt, room);
+	CpuPinRequest request = {.cpu = resources_amount(spec->demand, "cpu"),
+							 .ram = resources_amount(spec->demand, "ram"),
+							 .keep = spec->keep,
+							 .share_base = DEFAULT_SHARE_BASE,
+							 .max_fragment_cores = NO_FRAGMENT_LIMIT,
+							 .max_plans = 1,
+							 .policy = cpu_policy_parse(spec->policy)};
+	CpuPinPlan *plans;
 	int count;
 
-	prefer_nodes_of_cards(&request, account, wish->cards);
-	report_core_status(choose_cores(&server_env, &supply, &request, &plans, &count), &request);
+	prefer_nodes_of_gpus(&request, kt, spec->gpus);
+	report_cpu_status(choose_cpus(&palloc_allocator, &supply, &request, &plans, &count), &request);
 	if (count > 0)
 		*pins = plans[0].pins;
 	return count > 0;

@@ -14,58 +14,58 @@
 #define FEW_ROWS 64
 
 static int64
-first_stretch(const Quest *quest)
+first_stretch(const StartSearch *search)
 {
-	Instant end = duration_end(&quest->duration, quest->within.start);
+	Instant end = duration_end(&search->duration, search->within.start);
 	int64 length;
 
-	if (end == INSTANT_MAX || __builtin_sub_overflow(end, quest->within.start, &length))
+	if (end == INSTANT_MAX || __builtin_sub_overflow(end, search->within.start, &length))
 		return USECS_PER_DAY;
 	return Max(length, 1);
 }
 
 static Instant
-stretch_end(const Quest *quest, Instant start, int64 length)
+stretch_end(const StartSearch *search, Instant start, int64 length)
 {
 	Instant end = instant_shift(start, length);
 
-	return end >= END_TIMESTAMP ? quest->within.end : Min(end, quest->within.end);
+	return end >= END_TIMESTAMP ? search->within.end : Min(end, search->within.end);
 }
 
 bool
-account_opening(Account *account, const Ask *ask, Quest *quest, Span *found)
+earliest_in_timeline(KeyTimeline *kt, const Demand *demand, StartSearch *search, Span *found)
 {
-	Timeline *timeline = &account->timeline;
-	int64 length = first_stretch(quest);
+	Timeline *timeline = &kt->timeline;
+	int64 length = first_stretch(search);
 	Timeline timeless;
-	Search search;
+	SearchState state;
 
-	account_read_devices(account);
+	key_timeline_read_devices(kt);
 	timeless = *timeline;
-	search = search_begin(&server_env,
-						  ask,
-						  account->rule->devices != NULL && needs_cards(ask, account) ? &account->devices.cards : NULL,
-						  quest->duration,
-						  quest->outlook);
+	state = search_begin(&palloc_allocator,
+						 demand,
+						 kt->rule->devices != NULL && needs_gpus(demand, kt) ? &kt->devices.gpus : NULL,
+						 search->duration,
+						 search->assume);
 
-	for (Instant start = quest->within.start; start < quest->within.end && quest->rows_left >= 0;)
+	for (Instant start = search->within.start; start < search->within.end && search->rows_left >= 0;)
 	{
-		Span stretch = {start, stretch_end(quest, start, length)};
+		Span stretch = {start, stretch_end(search, start, length)};
 		int rows;
 
 		timeline->entry_count = timeless.entry_count;
 		timeline->holding_count = timeless.holding_count;
-		account_read_span(account, stretch);
-		if (search_continue(&search, timeline, stretch, found))
+		key_timeline_read_span(kt, stretch);
+		if (search_continue(&state, timeline, stretch, found))
 			return true;
 
 		rows = timeline->entry_count - timeless.entry_count;
-		quest->rows_left -= rows;
+		search->rows_left -= rows;
 		if (__builtin_mul_overflow(length, rows < FEW_ROWS ? 8 : 2, &length))
 			length = PG_INT64_MAX;
 		start = stretch.end;
 	}
-	return quest->rows_left >= 0 && search_finish(&search, found);
+	return search->rows_left >= 0 && search_finish(&state, found);
 }
 
 /* The first instant, from this one on, at which a row's window can start. */
@@ -80,80 +80,79 @@ storable_start(const WindowColumns *window, Instant instant)
 }
 
 bool
-table_opening(const Rule *rule, const Reading *reading, const Datum *key, const Ask *ask, Dimensions *dimensions,
-			  Quest *quest, Span *found)
+earliest_under_constraint(const Rule *rule, const ReadView *view, const Datum *key, const Demand *demand,
+						  Dimensions *dimensions, StartSearch *search, Span *found)
 {
-	Quest onward = *quest;
+	StartSearch onward = *search;
 	bool opens;
 
 	do
 	{
 		onward.within.start = storable_start(&rule->loads->window, onward.within.start);
-		opens = account_opening(account_create(rule, reading, dimensions, key), ask, &onward, found);
+		opens = earliest_in_timeline(key_timeline_create(rule, view, dimensions, key), demand, &onward, found);
 		onward.within.start = found->start;
 	} while (opens && storable_start(&rule->loads->window, found->start) != found->start);
-	quest->rows_left = onward.rows_left;
+	search->rows_left = onward.rows_left;
 	return opens;
 }
 
 Instant
-start_within_quotas(const Inquiry *inquiry, Takings takings, Quest *quest, Instant start)
+start_within_quotas(const FitCheck *fit, Takings takings, StartSearch *search, Instant start)
 {
-	const Rule *rule = &inquiry->builtin->quotas;
-	const Datum *owner = &inquiry->wish.owner;
-	Ask ask;
-	Quest onward = *quest;
-	Account *account;
+	const Rule *rule = &fit->builtin->quotas;
+	const Datum *owner = &fit->spec.owner;
+	Demand demand;
+	StartSearch onward = *search;
+	KeyTimeline *kt;
 	Span allowed;
 	bool opens;
 
 	if (*owner == (Datum) 0 ||
 		(takings.stretches != NIL &&
-		 inquiry_within_quotas(
-			 inquiry, &takings, (Span){start, duration_end(&quest->duration, start)}, quest->outlook)))
+		 fit_within_quotas(fit, &takings, (Span){start, duration_end(&search->duration, start)}, search->assume)))
 		return start;
-	ask = ask_create(inquiry->dimensions, takings_at_peak(&takings), false, (Models){0}, 0);
+	demand = demand_create(fit->dimensions, takings_at_peak(&takings), false, (Models){0}, 0);
 	onward.within.start = start;
 	opens =
-		account_opening(account_create(rule, inquiry->reading, inquiry->dimensions, owner), &ask, &onward, &allowed);
-	quest->rows_left = onward.rows_left;
+		earliest_in_timeline(key_timeline_create(rule, fit->view, fit->dimensions, owner), &demand, &onward, &allowed);
+	search->rows_left = onward.rows_left;
 	if (!opens)
 		return INSTANT_MAX;
-	account = account_read(rule, inquiry->reading, inquiry->dimensions, owner, allowed);
-	return ask_within_budgets(&ask, &account->timeline, allowed, quest->outlook);
+	kt = key_timeline_read(rule, fit->view, fit->dimensions, owner, allowed);
+	return demand_within_budgets(&demand, &kt->timeline, allowed, search->assume);
 }
 
-/* What it takes depends on the cards that it would get. */
+/* What it takes depends on the GPUs that it would get. */
 static Takings
-takings_during(const Inquiry *inquiry, Datum instance, Span span, Outlook outlook)
+takings_during(const FitCheck *fit, Datum instance, Span span, Assumption assume)
 {
 	Placement placement;
 	Takings takings = {0};
 
-	if (inquiry->wish.owner == (Datum) 0 ||
-		!takes_beyond_demand(&(Holder){.demand = inquiry->wish.demand, .exclusive = inquiry->wish.exclusive}) ||
-		!inquiry_place(inquiry, inquiry_read(inquiry, instance, span), span, outlook, &placement))
-		return (Takings){inquiry->wish.demand, NIL};
-	inquiry_add_takings(inquiry, instance, span, placement.demand, placement.pins, &takings);
+	if (fit->spec.owner == (Datum) 0 ||
+		!takes_beyond_demand(&(Holder){.demand = fit->spec.demand, .exclusive = fit->spec.exclusive}) ||
+		!fit_place(fit, fit_read(fit, instance, span), span, assume, &placement))
+		return (Takings){fit->spec.demand, NIL};
+	fit_add_takings(fit, instance, span, placement.demand, placement.pins, &takings);
 	return takings;
 }
 
 /* The instance and the quotas take turns at putting the start off, until they agree. */
 bool
-inquiry_opening(const Inquiry *inquiry, Datum instance, Quest *quest, Span *found)
+earliest_on_instance(const FitCheck *fit, Datum instance, StartSearch *search, Span *found)
 {
-	const Rule *rule = &inquiry->builtin->instances;
-	Instant from = quest->within.start;
+	const Rule *rule = &fit->builtin->instances;
+	Instant from = search->within.start;
 	bool agreed = false;
 
-	while (!agreed && quest->within.start < quest->within.end &&
-		   account_opening(
-			   account_create(rule, inquiry->reading, inquiry->dimensions, &instance), &inquiry->ask, quest, found))
+	while (!agreed && search->within.start < search->within.end &&
+		   earliest_in_timeline(
+			   key_timeline_create(rule, fit->view, fit->dimensions, &instance), &fit->demand, search, found))
 	{
-		quest->within.start = start_within_quotas(
-			inquiry, takings_during(inquiry, instance, *found, quest->outlook), quest, found->start);
-		agreed = quest->within.start == found->start;
+		search->within.start =
+			start_within_quotas(fit, takings_during(fit, instance, *found, search->assume), search, found->start);
+		agreed = search->within.start == found->start;
 	}
-	quest->within.start = from;
+	search->within.start = from;
 	return agreed;
 }

@@ -9,28 +9,28 @@
 
 #define NO_ROW_LIMIT PG_INT64_MAX
 
-typedef struct Quest
+typedef struct StartSearch
 {
 	Duration duration;
 	Span within; /* its start must be finite */
-	Outlook outlook;
+	Assumption assume;
 
 	/* The search gives up, leaving this negative, once it has read more rows. */
 	int64 rows_left;
-} Quest;
+} StartSearch;
 
-/* The first window under one rule.  The account must have nothing read yet. */
-extern bool account_opening(Account *account, const Ask *ask, Quest *quest, Span *found);
+/* The first window under one rule.  The timeline must have nothing read yet. */
+extern bool earliest_in_timeline(KeyTimeline *kt, const Demand *demand, StartSearch *search, Span *found);
 
 /* The same under a constraint on a user's table, with a start that its column can store. */
-extern bool table_opening(const Rule *rule, const Reading *reading, const Datum *key, const Ask *ask,
-						  Dimensions *dimensions, Quest *quest, Span *found);
+extern bool earliest_under_constraint(const Rule *rule, const ReadView *view, const Datum *key, const Demand *demand,
+									  Dimensions *dimensions, StartSearch *search, Span *found);
 
 /* The earliest start, from this one on, that the owner's quotas might allow what is taken from it; INSTANT_MAX if none.
  */
-extern Instant start_within_quotas(const Inquiry *inquiry, Takings takings, Quest *quest, Instant start);
+extern Instant start_within_quotas(const FitCheck *fit, Takings takings, StartSearch *search, Instant start);
 
 /* The first window on an instance that the owner's quotas allow too. */
-extern bool inquiry_opening(const Inquiry *inquiry, Datum instance, Quest *quest, Span *found);
+extern bool earliest_on_instance(const FitCheck *fit, Datum instance, StartSearch *search, Span *found);
 
 #endif

@@ -1,11 +1,11 @@
 /*
  * earliest_group.c
- *	  The first window in which all of a job fits at once.
+ *	  The first window in which all of a request fits at once.
  *
- * A later window can hold more on a site only once its start has passed the
- * end of a booking or the start of some capacity.  So we keep, for each site,
+ * A later window can hold more on a candidate only once its start has passed the
+ * end of a booking or the start of some capacity.  So we keep, for each candidate,
  * how many units it took when last read and when it might take more, and read
- * only the sites whose time has come.
+ * only the candidates whose time has come.
  */
 #include "postgres.h"
 
@@ -14,7 +14,7 @@
 #include "placement/earliest_group.h"
 #include "placement/why_not.h"
 
-/* Reading a site costs about as much as this many rows do. */
+/* Reading a candidate costs about as much as this many rows do. */
 #define ROWS_PER_READ 16
 
 typedef struct Chance
@@ -24,9 +24,9 @@ typedef struct Chance
 } Chance;
 
 Span
-quest_first_window(const Quest *quest)
+search_first_window(const StartSearch *search)
 {
-	return (Span){quest->within.start, duration_end(&quest->duration, quest->within.start)};
+	return (Span){search->within.start, duration_end(&search->duration, search->within.start)};
 }
 
 static Instant
@@ -46,129 +46,132 @@ next_change(const Timeline *timeline, Instant after)
 }
 
 static Chance
-chance_of(const Survey *survey, const Site *site, Outlook outlook)
+chance_of(const Candidates *candidates, const Candidate *candidate, Assumption assume)
 {
-	const Timeline *timeline = &site->account->timeline;
-	Chance chance = {survey_count(survey, site, site_room(site, outlook), survey->job->replicas), INSTANT_MAX};
+	const Timeline *timeline = &candidate->kt->timeline;
+	Chance chance = {
+		candidates_count(candidates, candidate, candidate_headroom(candidate, assume), candidates->request->replicas),
+		INSTANT_MAX};
 
-	if (chance.units < survey->job->replicas)
-		chance.next = next_change(timeline, site->span.start);
+	if (chance.units < candidates->request->replicas)
+		chance.next = next_change(timeline, candidate->span.start);
 	return chance;
 }
 
 /* Passes over the changes before which not even the unit's first part would fit. */
 static Instant
-first_opening(const Survey *survey, const Site *site, Quest *quest, Instant from)
+first_opening(const Candidates *candidates, const Candidate *candidate, StartSearch *search, Instant from)
 {
-	const Inquiry *part = survey->parts;
-	Quest own = *quest;
+	const FitCheck *part = candidates->parts;
+	StartSearch own = *search;
 	Span found;
 	bool opens;
 
-	if (!can_ever_fit(survey, site))
+	if (!can_ever_fit(candidates, candidate))
 		return INSTANT_MAX;
 	own.within.start = from;
-	opens = account_opening(account_create(site->account->rule, part->reading, part->dimensions, site->account->key),
-							&part->ask,
-							&own,
-							&found);
-	quest->rows_left = own.rows_left;
+	opens =
+		earliest_in_timeline(key_timeline_create(candidate->kt->rule, part->view, part->dimensions, candidate->kt->key),
+							 &part->demand,
+							 &own,
+							 &found);
+	search->rows_left = own.rows_left;
 	return opens ? found.start : INSTANT_MAX;
 }
 
 static void
-read_again(Survey *survey, Site *site, Quest *quest, Chance *chance)
+read_again(Candidates *candidates, Candidate *candidate, StartSearch *search, Chance *chance)
 {
-	survey_refresh(survey, site);
-	quest->rows_left -= site->account->timeline.entry_count + ROWS_PER_READ;
-	*chance = chance_of(survey, site, quest->outlook);
-	if (chance->units == 0 && chance->next < quest->within.end)
-		chance->next = first_opening(survey, site, quest, chance->next);
+	candidates_refresh(candidates, candidate);
+	search->rows_left -= candidate->kt->timeline.entry_count + ROWS_PER_READ;
+	*chance = chance_of(candidates, candidate, search->assume);
+	if (chance->units == 0 && chance->next < search->within.end)
+		chance->next = first_opening(candidates, candidate, search, chance->next);
 }
 
-/* Returns whether the sites might now hold the job between them. */
+/* Returns whether the candidates might now hold the request between them. */
 static bool
-read_those_due(Survey *survey, Quest *quest, Chance *chances)
+read_those_due(Candidates *candidates, StartSearch *search, Chance *chances)
 {
 	int64 units = 0;
 
-	for (int i = 0; i < survey->count; i++)
+	for (int i = 0; i < candidates->count; i++)
 	{
-		if (chances[i].next <= survey->span.start)
-			read_again(survey, &survey->sites[i], quest, &chances[i]);
+		if (chances[i].next <= candidates->span.start)
+			read_again(candidates, &candidates->items[i], search, &chances[i]);
 		units += chances[i].units;
 	}
-	return units >= survey->job->replicas;
+	return units >= candidates->request->replicas;
 }
 
 static bool
-fits_now(Survey *survey, Quest *quest, Chance *chances, Layout *layout)
+fits_now(Candidates *candidates, StartSearch *search, Chance *chances, Assignments *assignments)
 {
-	if (!read_those_due(survey, quest, chances))
+	if (!read_those_due(candidates, search, chances))
 		return false;
-	for (int i = 0; i < survey->count; i++)
-		if (chances[i].units > 0 && !site_is_current(survey, &survey->sites[i]))
-			read_again(survey, &survey->sites[i], quest, &chances[i]);
-	return layout_make(survey, quest->outlook, layout);
+	for (int i = 0; i < candidates->count; i++)
+		if (chances[i].units > 0 && !candidate_is_current(candidates, &candidates->items[i]))
+			read_again(candidates, &candidates->items[i], search, &chances[i]);
+	return assign(candidates, search->assume, assignments);
 }
 
 static Instant
-next_chance(const Survey *survey, const Chance *chances)
+next_chance(const Candidates *candidates, const Chance *chances)
 {
 	Instant next = INSTANT_MAX;
 
-	for (int i = 0; i < survey->count; i++)
+	for (int i = 0; i < candidates->count; i++)
 		next = Min(next, chances[i].next);
 	return next;
 }
 
-/* A window that starts later and ends sooner can hold more on every site. */
+/* A window that starts later and ends sooner can hold more on every candidate. */
 static Instant
-next_start(const Survey *survey, const Quest *quest, Chance *chances)
+next_start(const Candidates *candidates, const StartSearch *search, Chance *chances)
 {
-	Instant shortcut = duration_next_shortcut(&quest->duration, survey->span.start);
+	Instant shortcut = duration_next_shortcut(&search->duration, candidates->span.start);
 
-	for (int i = 0; i < survey->count; i++)
+	for (int i = 0; i < candidates->count; i++)
 		chances[i].next = Min(chances[i].next, shortcut);
-	return survey->span.end > quest->within.end ? shortcut : next_chance(survey, chances);
+	return candidates->span.end > search->within.end ? shortcut : next_chance(candidates, chances);
 }
 
-/* Returns the survey's start if the job fits there, and otherwise the next that is worth trying. */
+/* Returns the survey's start if the request fits there, and otherwise the next that is worth trying. */
 static Instant
-try_start(Survey *survey, Quest *quest, Chance *chances, Layout *layout)
+try_start(Candidates *candidates, StartSearch *search, Chance *chances, Assignments *assignments)
 {
-	const Inquiry *inquiry = &survey->inquiry;
-	Instant start = survey->span.start;
+	const FitCheck *fit = &candidates->fit;
+	Instant start = candidates->span.start;
 	Instant allowed;
 
-	if (survey->span.end > quest->within.end)
-		return next_start(survey, quest, chances);
-	allowed = start_within_quotas(inquiry, (Takings){job_total(survey->job), NIL}, quest, start);
+	if (candidates->span.end > search->within.end)
+		return next_start(candidates, search, chances);
+	allowed = start_within_quotas(fit, (Takings){request_total(candidates->request), NIL}, search, start);
 	if (allowed != start)
 		return allowed;
-	if (!fits_now(survey, quest, chances, layout))
-		return next_start(survey, quest, chances);
+	if (!fits_now(candidates, search, chances, assignments))
+		return next_start(candidates, search, chances);
 
-	/* Only now is it known what the job takes. */
-	return inquiry->wish.owner == (Datum) 0
+	/* Only now is it known what the request takes. */
+	return fit->spec.owner == (Datum) 0
 			   ? start
-			   : start_within_quotas(inquiry, layout_takings(survey, layout), quest, start);
+			   : start_within_quotas(fit, assignments_takings(candidates, assignments), search, start);
 }
 
 bool
-layout_earliest(Survey *survey, Quest *quest, Layout *layout)
+earliest_assignments(Candidates *candidates, StartSearch *search, Assignments *assignments)
 {
-	Chance *chances = palloc(survey->count * sizeof(Chance));
-	Instant start = quest->within.start;
+	Chance *chances = palloc(candidates->count * sizeof(Chance));
+	Instant start = search->within.start;
 
-	for (int i = 0; i < survey->count; i++)
-		chances[i] = chance_of(survey, &survey->sites[i], quest->outlook);
-	while (start < quest->within.end && quest->rows_left >= 0)
+	for (int i = 0; i < candidates->count; i++)
+		chances[i] = chance_of(candidates, &candidates->items[i], search->assume);
+	while (start < search->within.end && search->rows_left >= 0)
 	{
 		CHECK_FOR_INTERRUPTS();
-		survey->span = (Span){start, duration_end(&quest->duration, start)};
-		start = try_start(survey, quest, chances, layout);
-		if (start == survey->span.start)
+		candidates->span = (Span){start, duration_end(&search->duration, start)};
+		start = try_start(candidates, search, chances, assignments);
+		if (start == candidates->span.start)
 			return true;
 	}
 	return false;

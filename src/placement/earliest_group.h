@@ -1,6 +1,6 @@
 /*
  * earliest_group.h
- *	  The first window in which all of a job fits at once.
+ *	  The first window in which all of a request fits at once.
  */
 #ifndef RESCHED_PLACEMENT_EARLIEST_GROUP_H
 #define RESCHED_PLACEMENT_EARLIEST_GROUP_H
@@ -8,10 +8,10 @@
 #include "placement/assign.h"
 #include "placement/earliest.h"
 
-/* The window with which a quest begins. */
-extern Span quest_first_window(const Quest *quest);
+/* The window with which a search begins. */
+extern Span search_first_window(const StartSearch *search);
 
-/* The survey must have been read for the quest's first window, and is moved on from there.  Quotas count. */
-extern bool layout_earliest(Survey *survey, Quest *quest, Layout *layout);
+/* The survey must have been read for the search's first window, and is moved on from there.  Quotas count. */
+extern bool earliest_assignments(Candidates *candidates, StartSearch *search, Assignments *assignments);
 
 #endif

@@ -18,7 +18,7 @@
 Models
 models_from_cell(NullableDatum array)
 {
-	Models models = {.env = &server_env};
+	Models models = {.alloc = &palloc_allocator};
 	Datum *elements;
 	bool *nulls;
 
@@ -40,220 +40,219 @@ models_from_cell(NullableDatum array)
 	return models;
 }
 
-Inquiry
-inquiry_begin(Reading *reading, const Wish *wish)
+FitCheck
+fit_begin(ReadView *view, const BookingSpec *spec)
 {
-	Inquiry inquiry = {builtin_rules(), reading, dimensions_create(&server_env), *wish, {.count = 0}, NULL};
+	FitCheck fit = {builtin_rules(), view, dimensions_create(&palloc_allocator), *spec, {.count = 0}, NULL};
 
-	inquiry.ask = ask_create(inquiry.dimensions, wish->demand, wish->exclusive, wish->models, wish->cards);
-	inquiry.ask.cards.affinity = wish->affinity;
-	if (wish->owner != (Datum) 0)
-		inquiry.meter = meter_create(NULL);
-	if (wish->pin_cpus)
-		reading->pins = PINS_ALL;
-	else if (wish->exclusive || inquiry.ask.cards.count > 0 || inquiry.ask.card_status != CARDS_OK)
-		reading->pins = Max(reading->pins, PINS_OF_CARDS);
-	return inquiry;
+	fit.demand = demand_create(fit.dimensions, spec->demand, spec->exclusive, spec->models, spec->gpus);
+	fit.demand.gpus.affinity = spec->affinity;
+	if (spec->owner != (Datum) 0)
+		fit.meter = meter_create(NULL);
+	if (spec->pin_cpus)
+		view->pins = PINS_ALL;
+	else if (spec->exclusive || fit.demand.gpus.count > 0 || fit.demand.gpu_status != GPUS_OK)
+		view->pins = Max(view->pins, PINS_OF_GPUS);
+	return fit;
 }
 
-Account *
-inquiry_read(const Inquiry *inquiry, Datum instance, Span span)
+KeyTimeline *
+fit_read(const FitCheck *fit, Datum instance, Span span)
 {
-	const Rule *rule = &inquiry->builtin->instances;
+	const Rule *rule = &fit->builtin->instances;
 
-	return account_read(rule, inquiry->reading, inquiry->dimensions, key_copy(rule_key(rule), &instance), span);
+	return key_timeline_read(rule, fit->view, fit->dimensions, key_copy(rule_key(rule), &instance), span);
 }
 
 void
-report_card_status(const Ask *ask)
+report_gpu_status(const Demand *demand)
 {
 	char gpu[AMOUNT_TEXT_SIZE];
 
-	amount_format(resources_amount(ask->demand, "gpu"), gpu);
-	if (ask->card_status == CARDS_NOT_WHOLE)
+	amount_format(resources_amount(demand->amounts, "gpu"), gpu);
+	if (demand->gpu_status == GPUS_NOT_WHOLE)
 		ereport(
 			ERROR,
 			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("gpu=%s is neither a share of one card nor a number of whole cards", gpu),
 			errhint("Ask for less than 1 or for a whole number, or call resched.book() with \"cards\" to spread it."));
-	if (ask->card_status == CARDS_UNEVEN)
+	if (demand->gpu_status == GPUS_UNEVEN)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("gpu=%s does not spread evenly over that many cards", gpu),
 				errhint("Each card must get the same share, and at most 1."));
-	if (ask->card_status == CARDS_TOO_MANY)
+	if (demand->gpu_status == GPUS_TOO_MANY)
 		ereport(ERROR,
 				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("a booking cannot have more than %d cards", MAX_CARDS_ASKED),
+				errmsg("a booking cannot have more than %d cards", MAX_GPUS_ASKED),
 				errhint("gpu counts cards; memory goes in gpu_mem."));
 }
 
 bool
-needs_cards(const Ask *ask, const Account *account)
+needs_gpus(const Demand *demand, const KeyTimeline *kt)
 {
-	if (!ask_needs_cards(ask, &account->devices.cards))
+	if (!demand_needs_gpus(demand, &kt->devices.gpus))
 		return false;
-	if (ask->card_status != CARDS_OK)
-		report_card_status(ask);
+	if (demand->gpu_status != GPUS_OK)
+		report_gpu_status(demand);
 	return true;
 }
 
 bool
-lacks_model(bool exclusive, const Models *models, const Account *account)
+lacks_model(bool exclusive, const Models *models, const KeyTimeline *kt)
 {
-	return exclusive && models->count > 0 && !cards_have_model(&account->devices.cards, models);
+	return exclusive && models->count > 0 && !gpus_have_model(&kt->devices.gpus, models);
 }
 
 static Amount
-healthy_cards(const Cards *cards, const Room *room)
+healthy_gpus(const Gpus *gpus, const Headroom *room)
 {
 	Amount count = 0;
 
-	for (int i = 0; i < cards->count; i++)
-		if (room->extremes[cards->items[i].share_dimension].capacity >= AMOUNT_ONE)
+	for (int i = 0; i < gpus->count; i++)
+		if (room->extremes[gpus->items[i].share_dimension].capacity >= AMOUNT_ONE)
 			count += AMOUNT_ONE;
 	return count;
 }
 
 Resources
-whole_demand(const Account *account, Span span, Outlook outlook)
+whole_demand(const KeyTimeline *kt, Span span, Assumption assume)
 {
-	Room room = room_during(&account->timeline, span, outlook);
+	Headroom room = headroom_during(&kt->timeline, span, assume);
 	Amount *gpu = &room.extremes[DIMENSION_GPU].capacity;
 
-	if (account->devices.cards.count > 0)
-		*gpu = amount_min(*gpu - *gpu % AMOUNT_ONE, healthy_cards(&account->devices.cards, &room));
-	return room_resources(&room, ROOM_CAPACITY, timeline_named(&account->timeline, ROLE_SUPPLY, span));
+	if (kt->devices.gpus.count > 0)
+		*gpu = amount_min(*gpu - *gpu % AMOUNT_ONE, healthy_gpus(&kt->devices.gpus, &room));
+	return headroom_resources(&room, HEADROOM_CAPACITY, timeline_named(&kt->timeline, ROLE_SUPPLY, span));
 }
 
 static bool
-place_cards(const Wish *wish, Account *account, const Room *room, const CardRequest *request, Placement *placement)
+place_gpus(const BookingSpec *spec, KeyTimeline *kt, const Headroom *room, const GpuRequest *request,
+		   Placement *placement)
 {
-	CardPick *picks;
+	GpuPick *picks;
 
-	cards_measure(&account->devices.cards, room);
-	picks = wish->obeys_gpu_strategy ? pick_cards(account, request, wish->gpu_strategy)
-									 : cards_choose(&server_env, &account->devices.cards, request);
+	gpus_measure(&kt->devices.gpus, room);
+	picks = spec->obeys_gpu_strategy ? choose_gpus_by_strategy(kt, request, spec->gpu_strategy)
+									 : gpus_choose(&palloc_allocator, &kt->devices.gpus, request);
 	if (picks == NULL)
 		return false;
 	placement->picks = picks;
 	placement->pick_count = request->count;
-	placement->pins = cards_pins(&server_env, picks, request->count);
+	placement->pins = gpus_pins(&palloc_allocator, picks, request->count);
 	return true;
 }
 
 bool
-inquiry_place_in(const Inquiry *inquiry, Account *account, Span span, const Room *room, Placement *placement)
+fit_place_in(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom *room, Placement *placement)
 {
-	const Wish *wish = &inquiry->wish;
-	Ask ask = wish->whole
-				  ? ask_create(inquiry->dimensions, whole_demand(account, span, room->outlook), true, wish->models, 0)
-				  : inquiry->ask;
-	bool with_cards = needs_cards(&ask, account);
-	Resources cores;
+	const BookingSpec *spec = &fit->spec;
+	Demand demand = spec->whole
+						? demand_create(fit->dimensions, whole_demand(kt, span, room->assume), true, spec->models, 0)
+						: fit->demand;
+	bool with_gpus = needs_gpus(&demand, kt);
+	Resources cpus;
 
-	*placement = (Placement){ask.demand, NO_RESOURCES, *room, NULL, 0};
-	ask.cards.affinity = wish->affinity;
-	if (ask_shortfall(&ask, room) != NO_DIMENSION || lacks_model(wish->exclusive, &wish->models, account) ||
-		(with_cards && !place_cards(wish, account, room, &ask.cards, placement)))
+	*placement = (Placement){demand.amounts, NO_RESOURCES, *room, NULL, 0};
+	demand.gpus.affinity = spec->affinity;
+	if (demand_shortfall(&demand, room) != NO_DIMENSION || lacks_model(spec->exclusive, &spec->models, kt) ||
+		(with_gpus && !place_gpus(spec, kt, room, &demand.gpus, placement)))
 		return false;
-	if (!wish->pin_cpus)
+	if (!spec->pin_cpus)
 		return true;
-	if (!pick_cores(
-			account, room, &(CoreWish){.demand = ask.demand, .cards = placement->pins, .policy = wish->policy}, &cores))
+	if (!pick_cpus(
+			kt, room, &(CpuSpec){.demand = demand.amounts, .gpus = placement->pins, .policy = spec->policy}, &cpus))
 		return false;
-	placement->pins = resources_sum(&server_env, placement->pins, cores);
+	placement->pins = resources_sum(&palloc_allocator, placement->pins, cpus);
 	return true;
 }
 
 bool
-inquiry_place(const Inquiry *inquiry, Account *account, Span span, Outlook outlook, Placement *placement)
+fit_place(const FitCheck *fit, KeyTimeline *kt, Span span, Assumption assume, Placement *placement)
 {
-	Room room = room_during(&account->timeline, span, outlook);
+	Headroom room = headroom_during(&kt->timeline, span, assume);
 
-	return inquiry_place_in(inquiry, account, span, &room, placement);
+	return fit_place_in(fit, kt, span, &room, placement);
 }
 
 static void
-take_copies(const Inquiry *inquiry, const Placement *placement, Room *room, int copies)
+take_copies(const FitCheck *fit, const Placement *placement, Headroom *room, int copies)
 {
-	if (inquiry->wish.exclusive || !resources_is_zero(placement->demand))
-		room->extremes[DIMENSION_OCCUPANCY].free -=
-			copies * (inquiry->wish.exclusive ? OCCUPANCY_WHOLE : OCCUPANCY_PART);
-	room_take(room, inquiry->dimensions, CLASS_AMOUNT, placement->demand, copies);
-	room_take(room, inquiry->dimensions, CLASS_PIN, placement->pins, copies);
+	if (fit->spec.exclusive || !resources_is_zero(placement->demand))
+		room->extremes[DIMENSION_OCCUPANCY].free -= copies * (fit->spec.exclusive ? OCCUPANCY_WHOLE : OCCUPANCY_PART);
+	headroom_take(room, fit->dimensions, CLASS_AMOUNT, placement->demand, copies);
+	headroom_take(room, fit->dimensions, CLASS_PIN, placement->pins, copies);
 }
 
 void
-inquiry_take(const Inquiry *inquiry, const Placement *placement, Room *room)
+fit_take(const FitCheck *fit, const Placement *placement, Headroom *room)
 {
-	take_copies(inquiry, placement, room, 1);
+	take_copies(fit, placement, room, 1);
 }
 
-/* The fullest cards are only fuller for a copy, so the default choice stays with them while they have room. */
+/* The fullest GPUs are only fuller for a copy, so the default choice stays with them while they have room. */
 static int
-copies_placed_alike(const Inquiry *inquiry, const Placement *placement, const Room *room, int most)
+copies_placed_alike(const FitCheck *fit, const Placement *placement, const Headroom *room, int most)
 {
-	const Wish *wish = &inquiry->wish;
+	const BookingSpec *spec = &fit->spec;
 
-	if (wish->whole || wish->pin_cpus || (wish->obeys_gpu_strategy && !gpu_strategy_is_unset(wish->gpu_strategy)))
+	if (spec->whole || spec->pin_cpus || (spec->obeys_gpu_strategy && !gpu_strategy_is_unset(spec->gpu_strategy)))
 		return 1;
-	return room_times(room, inquiry->dimensions, CLASS_PIN, placement->pins, most);
+	return headroom_times(room, fit->dimensions, CLASS_PIN, placement->pins, most);
 }
 
 /* Places copies one after another, just as book() would. */
 static int
-count_by_placing(const Inquiry *inquiry, Account *account, Span span, const Room *room, int most)
+count_by_placing(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom *room, int most)
 {
-	Room left = room_copy(room);
+	Headroom left = headroom_copy(room);
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched copy", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	Placement placement;
 	int count = 0;
 
-	while (count < most && inquiry_place_in(inquiry, account, span, &left, &placement))
+	while (count < most && fit_place_in(fit, kt, span, &left, &placement))
 	{
-		int copies = copies_placed_alike(inquiry, &placement, &left, most - count);
+		int copies = copies_placed_alike(fit, &placement, &left, most - count);
 
 		CHECK_FOR_INTERRUPTS();
-		take_copies(inquiry, &placement, &left, copies);
+		take_copies(fit, &placement, &left, copies);
 		count += copies;
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
-	env_release(&server_env, left.extremes);
+	deallocate(&palloc_allocator, left.extremes);
 	return count;
 }
 
 int
-inquiry_count(const Inquiry *inquiry, Account *account, Span span, const Room *room, int most)
+fit_count(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom *room, int most)
 {
-	const Ask *ask = &inquiry->ask;
+	const Demand *demand = &fit->demand;
 
-	for (int i = 0; i < ask->count; i++)
-		most = (int) amount_min(most,
-								amount_max(room_free(room, ask->holdings[i].dimension), 0) / ask->holdings[i].amount);
-	if (!inquiry->wish.whole && !inquiry->wish.pin_cpus && !needs_cards(ask, account))
+	for (int i = 0; i < demand->count; i++)
+		most = (int) amount_min(
+			most, amount_max(headroom_free(room, demand->holdings[i].dimension), 0) / demand->holdings[i].amount);
+	if (!fit->spec.whole && !fit->spec.pin_cpus && !needs_gpus(demand, kt))
 		return most;
-	return count_by_placing(inquiry, account, span, room, most);
+	return count_by_placing(fit, kt, span, room, most);
 }
 
 void
-inquiry_add_takings(const Inquiry *inquiry, Datum instance, Span span, Resources demand, Resources pins,
-					Takings *takings)
+fit_add_takings(const FitCheck *fit, Datum instance, Span span, Resources demand, Resources pins, Takings *takings)
 {
-	takings_add(takings, inquiry->meter, &(Holder){instance, span, demand, pins, inquiry->wish.exclusive, VANTAGE_NOW});
+	takings_add(takings, fit->meter, &(Holder){instance, span, demand, pins, fit->spec.exclusive, VANTAGE_NOW});
 }
 
 bool
-inquiry_within_quotas(const Inquiry *inquiry, const Takings *takings, Span span, Outlook outlook)
+fit_within_quotas(const FitCheck *fit, const Takings *takings, Span span, Assumption assume)
 {
-	const Datum *owner = &inquiry->wish.owner;
+	const Datum *owner = &fit->spec.owner;
 
 	return *owner == (Datum) 0 ||
 		   takings_fit(takings,
-					   account_read(&inquiry->builtin->quotas, inquiry->reading, inquiry->dimensions, owner, span),
+					   key_timeline_read(&fit->builtin->quotas, fit->view, fit->dimensions, owner, span),
 					   span,
-					   outlook);
+					   assume);
 }

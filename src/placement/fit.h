@@ -2,7 +2,7 @@
  * fit.h
  *	  Whether, and on which devices, a booking would fit an instance.
  *
- * The questions, book() and the choice of cards in a plain INSERT all ask
+ * The questions, book() and the choice of GPUs in a plain INSERT all ask
  * here, so that they cannot disagree.
  */
 #ifndef RESCHED_PLACEMENT_FIT_H
@@ -12,80 +12,79 @@
 #include "tables/read/key_timeline.h"
 
 /* A booking that is not yet written, apart from where and when. */
-typedef struct Wish
+typedef struct BookingSpec
 {
 	Resources demand;
 	bool whole; /* the demand is to be whatever the instance has */
 	bool exclusive;
 	Models models;
-	int cards; /* how many to spread over, or 0 */
+	int gpus; /* how many to spread over, or 0 */
 	bool pin_cpus;
 	const char *policy;
 
-	/* Otherwise any cards that fit will do, as in a plain INSERT. */
+	/* Otherwise any GPUs that fit will do, as in a plain INSERT. */
 	bool obeys_gpu_strategy;
 	const char *gpu_strategy;
 	Affinity affinity;
 
 	Datum owner; /* whose quotas count, or 0 */
-} Wish;
+} BookingSpec;
 
-typedef struct Inquiry
+typedef struct FitCheck
 {
 	const Builtin *builtin;
-	Reading *reading;
+	ReadView *view;
 	Dimensions *dimensions;
-	Wish wish;
-	Ask ask;
+	BookingSpec spec;
+	Demand demand;
 	Meter *meter; /* if the owner's quotas count */
-} Inquiry;
+} FitCheck;
 
 typedef struct Placement
 {
 	Resources demand;
 	Resources pins;
-	Room room;
-	const CardPick *picks;
+	Headroom room;
+	const GpuPick *picks;
 	int pick_count;
 } Placement;
 
-/* Sets which pins the reading takes in. */
-extern Inquiry inquiry_begin(Reading *reading, const Wish *wish);
+/* Sets which pins the view takes in. */
+extern FitCheck fit_begin(ReadView *view, const BookingSpec *spec);
 
-/* Reads what an inquiry needs of one instance. */
-extern Account *inquiry_read(const Inquiry *inquiry, Datum instance, Span span);
+/* Reads what a fit check needs of one instance. */
+extern KeyTimeline *fit_read(const FitCheck *fit, Datum instance, Span span);
 
 /* Would the instance take it?  Quotas play no part here. */
-extern bool inquiry_place(const Inquiry *inquiry, Account *account, Span span, Outlook outlook, Placement *placement);
+extern bool fit_place(const FitCheck *fit, KeyTimeline *kt, Span span, Assumption assume, Placement *placement);
 
-/* The same in a room of the account's, from which other placements may have been taken. */
-extern bool inquiry_place_in(const Inquiry *inquiry, Account *account, Span span, const Room *room,
-							 Placement *placement);
+/* The same in a room of the timeline's, from which other placements may have been taken. */
+extern bool fit_place_in(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom *room, Placement *placement);
 
 /* Takes a placement out of a room. */
-extern void inquiry_take(const Inquiry *inquiry, const Placement *placement, Room *room);
+extern void fit_take(const FitCheck *fit, const Placement *placement, Headroom *room);
 
 /* How many copies fit in the room at once, up to "most". */
-extern int inquiry_count(const Inquiry *inquiry, Account *account, Span span, const Room *room, int most);
+extern int fit_count(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom *room, int most);
 
 /* Adds what a booking would take, placed like this.  The owner's quotas must count. */
-extern void inquiry_add_takings(const Inquiry *inquiry, Datum instance, Span span, Resources demand, Resources pins,
-								Takings *takings);
+extern void fit_add_takings(const FitCheck *fit, Datum instance, Span span, Resources demand, Resources pins,
+							Takings *takings);
 
-/* An exclusive booking that names models needs such a card, even if it asks for none. */
-extern bool lacks_model(bool exclusive, const Models *models, const Account *account);
+/* An exclusive booking that names models needs such a GPU, even if it asks for none. */
+extern bool lacks_model(bool exclusive, const Models *models, const KeyTimeline *kt);
 
 /* Would the owner's quotas allow so much to be taken? */
-extern bool inquiry_within_quotas(const Inquiry *inquiry, const Takings *takings, Span span, Outlook outlook);
+extern bool fit_within_quotas(const FitCheck *fit, const Takings *takings, Span span, Assumption assume);
 
-/* All that the instance has throughout the span, counting only healthy cards. */
-extern Resources whole_demand(const Account *account, Span span, Outlook outlook);
+/* All that the instance has throughout the span, counting only healthy GPUs. */
+extern Resources whole_demand(const KeyTimeline *kt, Span span, Assumption assume);
 
-/* Does the ask need cards of this instance?  Refuses one that cannot be spread over cards. */
-extern bool needs_cards(const Ask *ask, const Account *account);
+/* Does the demand need GPUs of this instance?  Refuses one that cannot be spread over GPUs. */
+extern bool needs_gpus(const Demand *demand, const KeyTimeline *kt);
 
-/* Refuses a request that cannot be spread over cards. */
-extern void report_card_status(const Ask *ask);
+/* Refuses a request that cannot be spread over GPUs. */
+extern void report_gpu_status(const Demand *demand);
 
 /* Refuses a null element. */
 extern Models models_from_cell(NullableDatum array);

@@ -72,7 +72,7 @@ define_pairs(const char *name, const char *description, char **variable)
 }
 
 void
-card_settings_define(void)
+gpu_settings_define(void)
 {
 	define_pairs(
 		"resched.gpu_filters", "Sets the filters that GPUs pass, as in gpu=canonical/gpu-memory.", &gpu_filters);
@@ -92,7 +92,7 @@ card_settings_define(void)
 }
 
 bool
-card_settings_are_empty(void)
+gpu_settings_are_empty(void)
 {
 	return *gpu_filters == '\0' && *gpu_sort == '\0' && *gpu_bind == '\0' && *gpu_allocation == '\0';
 }
@@ -117,11 +117,11 @@ model_value(const char *setting, const char *model)
 	return value != NULL ? value : resource_value(setting, "gpu");
 }
 
-CardSettings
-card_settings_for(const char *model)
+GpuSettings
+gpu_settings_for(const char *model)
 {
-	return (CardSettings){model_value(gpu_filters, model),
-						  model_value(gpu_sort, model),
-						  model_value(gpu_bind, model),
-						  model_value(gpu_allocation, model)};
+	return (GpuSettings){model_value(gpu_filters, model),
+						 model_value(gpu_sort, model),
+						 model_value(gpu_bind, model),
+						 model_value(gpu_allocation, model)};
 }

@@ -1,6 +1,6 @@
 /*
  * gpu_pick.h
- *	  Choosing an instance's cards by the strategy in force.
+ *	  Choosing an instance's GPUs by the strategy in force.
  */
 #ifndef RESCHED_PLACEMENT_GPU_PICK_H
 #define RESCHED_PLACEMENT_GPU_PICK_H
@@ -13,23 +13,23 @@ extern void gpu_strategy_check(const char *strategy);
 
 extern bool gpu_strategy_is_default(const char *strategy);
 
-/* The bind that the strategy, or else the settings, give cards of the model; NULL for the default choice. */
+/* The bind that the strategy, or else the settings, give GPUs of the model; NULL for the default choice. */
 extern const char *gpu_bind_in_force(const char *strategy, const char *model);
 
-/* Does the strategy come to the default choice, which takes the fullest cards? */
+/* Does the strategy come to the default choice, which takes the fullest GPUs? */
 extern bool gpu_strategy_is_unset(const char *strategy);
 
 /*
- * The request's cards in the order picked, or NULL if the strategy finds none.
- * A NULL strategy is the default, as the settings have it.  The cards must
+ * The request's GPUs in the order picked, or NULL if the strategy finds none.
+ * A NULL strategy is the default, as the settings have it.  The GPUs must
  * have been measured.
  */
-extern CardPick *pick_cards(const Account *account, const CardRequest *request, const char *strategy);
+extern GpuPick *choose_gpus_by_strategy(const KeyTimeline *kt, const GpuRequest *request, const char *strategy);
 
-/* The same, with the caller's say in which cards. */
-extern CardPick *pick_cards_with_hints(const Account *account, const CardRequest *request, const char *strategy,
-									   CardHints hints);
+/* The same, with the caller's say in which GPUs. */
+extern GpuPick *choose_gpus_with_hints(const KeyTimeline *kt, const GpuRequest *request, const char *strategy,
+									   GpuHints hints);
 
-extern const char *card_stage_name(CardStage stage);
+extern const char *gpu_stage_name(GpuStage stage);
 
 #endif

@@ -1,8 +1,8 @@
 /*
  * gpu_user_function.c
- *	  A user's SQL function as a filter or a sort of cards.
+ *	  A user's SQL function as a filter or a sort of GPUs.
  *
- * It is asked about one card at a time, so it cannot add a card of its own.
+ * It is asked about one GPU at a time, so it cannot add a GPU of its own.
  */
 #include "postgres.h"
 
@@ -31,19 +31,19 @@
 #define ARGUMENTS "(instance text, gpu integer, model text, free_share numeric, free_memory numeric)"
 #define ARGUMENT_COUNT 5
 
-typedef struct CardFunction
+typedef struct GpuFunction
 {
-	CardStrategy strategy; /* must come first */
+	GpuStrategy strategy; /* must come first */
 	FmgrInfo *function;
 	Datum instance;
-} CardFunction;
+} GpuFunction;
 
 static NullableDatum
-call_function(const CardStrategy *strategy, const Card *card)
+call_function(const GpuStrategy *strategy, const Gpu *gpu)
 {
-	const CardFunction *self = (const CardFunction *) strategy;
-	bool has_model = card->model != NULL;
-	bool has_memory = card->memory != MEMORY_UNKNOWN;
+	const GpuFunction *self = (const GpuFunction *) strategy;
+	bool has_model = gpu->model != NULL;
+	bool has_memory = gpu->memory != MEMORY_UNKNOWN;
 	Datum result;
 
 	LOCAL_FCINFO(call, ARGUMENT_COUNT);
@@ -53,35 +53,35 @@ call_function(const CardStrategy *strategy, const Card *card)
 	check_stack_depth();
 	InitFunctionCallInfoData(*call, self->function, ARGUMENT_COUNT, DEFAULT_COLLATION_OID, NULL, NULL);
 	call->args[0] = (NullableDatum){self->instance, false};
-	call->args[1] = (NullableDatum){Int32GetDatum(card->ordinal), false};
-	call->args[2] = (NullableDatum){has_model ? CStringGetTextDatum(card->model) : (Datum) 0, !has_model};
-	call->args[3] = (NullableDatum){amount_to_numeric(amount_max(card->free_share, 0)), false};
-	call->args[4] = (NullableDatum){amount_to_numeric(amount_max(card->free_memory, 0)), !has_memory};
+	call->args[1] = (NullableDatum){Int32GetDatum(gpu->ordinal), false};
+	call->args[2] = (NullableDatum){has_model ? CStringGetTextDatum(gpu->model) : (Datum) 0, !has_model};
+	call->args[3] = (NullableDatum){amount_to_numeric(amount_max(gpu->free_share, 0)), false};
+	call->args[4] = (NullableDatum){amount_to_numeric(amount_max(gpu->free_memory, 0)), !has_memory};
 	result = FunctionCallInvoke(call);
 	return (NullableDatum){result, call->isnull};
 }
 
 static bool
-filter_by_function(const CardStrategy *self, const CardJob *job, const Card *card)
+filter_by_function(const GpuStrategy *self, const GpuSearch *search, const Gpu *gpu)
 {
-	NullableDatum result = call_function(self, card);
+	NullableDatum result = call_function(self, gpu);
 
 	return !result.isnull && DatumGetBool(result.value);
 }
 
 /* The bits of a double's magnitude are in the order of its values. */
-static CardKey
-sort_by_function(const CardStrategy *self, const CardJob *job, const Card *card)
+static GpuSortKey
+sort_by_function(const GpuStrategy *self, const GpuSearch *search, const Gpu *gpu)
 {
-	NullableDatum result = call_function(self, card);
+	NullableDatum result = call_function(self, gpu);
 	double magnitude;
 	int64 bits;
 
 	if (result.isnull || isnan(DatumGetFloat8(result.value)))
-		return (CardKey){1, 0};
+		return (GpuSortKey){1, 0};
 	magnitude = fabs(DatumGetFloat8(result.value));
 	memcpy(&bits, &magnitude, sizeof(bits));
-	return (CardKey){0, DatumGetFloat8(result.value) < 0 ? -bits : bits};
+	return (GpuSortKey){0, DatumGetFloat8(result.value) < 0 ? -bits : bits};
 }
 
 /* InvalidOid if no function of that name takes our arguments. */
@@ -130,13 +130,13 @@ check_rights(Oid function, Oid owner, const char *name)
 	InvokeFunctionExecuteHook(function);
 }
 
-const CardStrategy *
-card_function(CardStage stage, const char *name, Datum instance)
+const GpuStrategy *
+gpu_user_function(GpuStage stage, const char *name, Datum instance)
 {
 	Oid result = stage == STAGE_FILTER ? BOOLOID : FLOAT8OID;
 	Oid function = find_function(name);
 	HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
-	CardFunction *self = palloc0(sizeof(CardFunction));
+	GpuFunction *self = palloc0(sizeof(GpuFunction));
 	Form_pg_proc form;
 
 	if (!HeapTupleIsValid(tuple))
@@ -150,8 +150,8 @@ card_function(CardStage stage, const char *name, Datum instance)
 		report_signature("must not be volatile", name, result);
 	check_rights(function, form->proowner, name);
 
-	self->strategy = stage == STAGE_FILTER ? (CardStrategy){name, .filter = filter_by_function}
-										   : (CardStrategy){name, .sort = sort_by_function};
+	self->strategy = stage == STAGE_FILTER ? (GpuStrategy){name, .filter = filter_by_function}
+										   : (GpuStrategy){name, .sort = sort_by_function};
 	self->function = palloc(sizeof(FmgrInfo));
 	self->instance = instance;
 	fmgr_info(function, self->function);

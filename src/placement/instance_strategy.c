@@ -11,7 +11,7 @@
 
 #define MAX_SETTING 1e6
 
-static TightFit tight_fit = {.gap_weight = 10, .least_useful_share = 0.2, .cores_per_gpu = 10};
+static TightFit tight_fit = {.gap_weight = 10, .least_useful_share = 0.2, .cpus_per_gpu = 10};
 static int megabytes_per_gpu = 30000;
 
 static void
@@ -33,7 +33,7 @@ strategies_define_settings(void)
 				1);
 	define_real("resched.tight_fit_cpu_per_gpu",
 				"Cores that a GPU needs beside it to be usable.",
-				&tight_fit.cores_per_gpu,
+				&tight_fit.cpus_per_gpu,
 				MAX_SETTING);
 	DefineCustomIntVariable("resched.tight_fit_ram_per_gpu",
 							"Memory that a GPU needs beside it to be usable.",

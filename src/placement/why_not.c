@@ -1,22 +1,22 @@
 /*
  * why_not.c
- *	  Why a unit does not fit a site.
+ *	  Why a unit does not fit a candidate.
  */
 #include "postgres.h"
 
 #include "placement/why_not.h"
 
 /* A copy without its bookings, or without just its maintenance. */
-static Account
-without_loads(const Account *account, bool only_blocks)
+static KeyTimeline
+without_loads(const KeyTimeline *kt, bool only_blocks)
 {
-	Account copy = *account;
+	KeyTimeline copy = *kt;
 
-	copy.timeline.entries = palloc(account->timeline.entry_count * sizeof(Entry));
+	copy.timeline.entries = palloc(kt->timeline.entry_count * sizeof(Entry));
 	copy.timeline.entry_count = 0;
-	for (int i = 0; i < account->timeline.entry_count; i++)
+	for (int i = 0; i < kt->timeline.entry_count; i++)
 	{
-		const Entry *entry = &account->timeline.entries[i];
+		const Entry *entry = &kt->timeline.entries[i];
 
 		if (entry->role != ROLE_LOAD || (only_blocks && !entry->is_block))
 			copy.timeline.entries[copy.timeline.entry_count++] = *entry;
@@ -25,92 +25,92 @@ without_loads(const Account *account, bool only_blocks)
 }
 
 static bool
-fits(const Survey *survey, Account *account, Span span, Outlook outlook)
+fits(const Candidates *candidates, KeyTimeline *kt, Span span, Assumption assume)
 {
-	Room room = room_during(&account->timeline, span, outlook);
+	Headroom room = headroom_during(&kt->timeline, span, assume);
 
-	return survey_place(survey, account, span, &room, palloc(survey->part_count * sizeof(Placement)));
+	return candidates_place(candidates, kt, span, &room, palloc(candidates->part_count * sizeof(Placement)));
 }
 
 bool
-can_ever_fit(const Survey *survey, const Site *site)
+can_ever_fit(const Candidates *candidates, const Candidate *candidate)
 {
-	Account empty = without_loads(site->account, false);
-	Sweep sweep = sweep_begin(&empty.timeline, (Span){site->span.start, INSTANT_MAX});
+	KeyTimeline empty = without_loads(candidate->kt, false);
+	Sweep sweep = sweep_begin(&empty.timeline, (Span){candidate->span.start, INSTANT_MAX});
 
 	while (sweep_next(&sweep))
-		if (fits(survey, &empty, sweep.span, OUTLOOK_BEST))
+		if (fits(candidates, &empty, sweep.span, ASSUME_BEST))
 			return true;
 	return false;
 }
 
-/* Are too few of its cards healthy, of an acceptable model, and large enough? */
+/* Are too few of its GPUs healthy, of an acceptable model, and large enough? */
 static bool
-lacks_suitable_cards(const Inquiry *part, const Account *account)
+lacks_suitable_gpus(const FitCheck *part, const KeyTimeline *kt)
 {
-	const Cards *cards = &account->devices.cards;
+	const Gpus *gpus = &kt->devices.gpus;
 	int suitable = 0;
 
-	if (lacks_model(part->wish.exclusive, &part->wish.models, account))
+	if (lacks_model(part->spec.exclusive, &part->spec.models, kt))
 		return true;
-	for (int i = 0; part->wish.whole && i < cards->count; i++)
-		if (cards->items[i].healthy && card_model_rank(&cards->items[i], &part->wish.models) < 0)
+	for (int i = 0; part->spec.whole && i < gpus->count; i++)
+		if (gpus->items[i].healthy && gpu_model_rank(&gpus->items[i], &part->spec.models) < 0)
 			return true;
-	if (!needs_cards(&part->ask, account))
+	if (!needs_gpus(&part->demand, kt))
 		return false;
-	for (int i = 0; i < cards->count; i++)
+	for (int i = 0; i < gpus->count; i++)
 	{
-		Card idle = cards->items[i];
+		Gpu idle = gpus->items[i];
 
 		idle.free_share = AMOUNT_ONE;
 		idle.free_memory = idle.memory;
-		suitable += card_fits(&idle, &part->ask.cards);
+		suitable += gpu_fits(&idle, &part->demand.gpus);
 	}
-	return suitable < part->ask.cards.count && (suitable < cards->count || cards->count == 0);
+	return suitable < part->demand.gpus.count && (suitable < gpus->count || gpus->count == 0);
 }
 
 static bool
-is_in_maintenance(const Survey *survey, const Account *account, Span span, Outlook outlook)
+is_in_maintenance(const Candidates *candidates, const KeyTimeline *kt, Span span, Assumption assume)
 {
-	Account unblocked;
+	KeyTimeline unblocked;
 	bool has_blocks = false;
 
-	for (int i = 0; i < account->timeline.entry_count; i++)
+	for (int i = 0; i < kt->timeline.entry_count; i++)
 	{
-		const Entry *entry = &account->timeline.entries[i];
+		const Entry *entry = &kt->timeline.entries[i];
 
-		if (!entry->is_block || entry->standing == STANDING_REMOVED)
+		if (!entry->is_block || entry->row_state == ROW_OWN_DELETE)
 			continue;
-		if (entry_amount(&account->timeline, entry, DIMENSION_OCCUPANCY, 0) == OCCUPANCY_WHOLE)
+		if (entry_amount(&kt->timeline, entry, DIMENSION_OCCUPANCY, 0) == OCCUPANCY_WHOLE)
 			return true;
 		has_blocks = true;
 	}
 	if (!has_blocks)
 		return false;
-	unblocked = without_loads(account, true);
-	return fits(survey, &unblocked, span, outlook);
+	unblocked = without_loads(kt, true);
+	return fits(candidates, &unblocked, span, assume);
 }
 
 static Obstacle
-short_dimension(const Ask *ask, const Room *room, int dimension)
+short_dimension(const Demand *demand, const Headroom *room, int dimension)
 {
 	Obstacle obstacle = {OBSTACLE_DIMENSION,
 						 dimension,
 						 room->extremes[dimension].capacity,
-						 amount_max(room_free(room, dimension), 0),
+						 amount_max(headroom_free(room, dimension), 0),
 						 0};
 
-	for (int i = 0; i < ask->count; i++)
-		if (ask->holdings[i].dimension == dimension)
-			obstacle.asked = ask->holdings[i].amount;
+	for (int i = 0; i < demand->count; i++)
+		if (demand->holdings[i].dimension == dimension)
+			obstacle.asked = demand->holdings[i].amount;
 	return obstacle;
 }
 
-/* What others take on the cards beyond their demand can leave too little in all. */
+/* What others take on the GPUs beyond their demand can leave too little in all. */
 static Obstacle
-obstacle_on_cards(const Ask *ask, const Room *room)
+obstacle_on_gpus(const Demand *demand, const Headroom *room)
 {
-	for (const Holding *asked = ask->holdings; asked < ask->holdings + ask->count; asked++)
+	for (const Holding *asked = demand->holdings; asked < demand->holdings + demand->count; asked++)
 	{
 		const Extremes *extremes = &room->extremes[asked->dimension];
 
@@ -121,55 +121,55 @@ obstacle_on_cards(const Ask *ask, const Room *room)
 }
 
 static bool
-fits_unpinned(const Survey *survey, Account *account, Span span, Outlook outlook)
+fits_unpinned(const Candidates *candidates, KeyTimeline *kt, Span span, Assumption assume)
 {
-	Survey unpinned = *survey;
+	Candidates unpinned = *candidates;
 
-	unpinned.parts = palloc(survey->part_count * sizeof(Inquiry));
-	for (int i = 0; i < survey->part_count; i++)
+	unpinned.parts = palloc(candidates->part_count * sizeof(FitCheck));
+	for (int i = 0; i < candidates->part_count; i++)
 	{
-		unpinned.parts[i] = survey->parts[i];
-		unpinned.parts[i].wish.pin_cpus = false;
+		unpinned.parts[i] = candidates->parts[i];
+		unpinned.parts[i].spec.pin_cpus = false;
 	}
-	return fits(&unpinned, account, span, outlook);
+	return fits(&unpinned, kt, span, assume);
 }
 
 static Obstacle
-find_obstacle(const Survey *survey, Account *account, Span span, Outlook outlook, const Room *room)
+find_obstacle(const Candidates *candidates, KeyTimeline *kt, Span span, Assumption assume, const Headroom *room)
 {
-	const Ask *ask = &survey->inquiry.ask;
-	int dimension = ask_shortfall(ask, room);
+	const Demand *demand = &candidates->fit.demand;
+	int dimension = demand_shortfall(demand, room);
 
 	if (dimension == NO_DIMENSION &&
-		survey_place(survey, account, span, room, palloc(survey->part_count * sizeof(Placement))))
+		candidates_place(candidates, kt, span, room, palloc(candidates->part_count * sizeof(Placement))))
 		return (Obstacle){.kind = OBSTACLE_NONE};
-	for (int i = 0; i < survey->part_count; i++)
-		if (lacks_suitable_cards(&survey->parts[i], account))
+	for (int i = 0; i < candidates->part_count; i++)
+		if (lacks_suitable_gpus(&candidates->parts[i], kt))
 			return (Obstacle){.kind = OBSTACLE_MODEL};
-	if (is_in_maintenance(survey, account, span, outlook))
+	if (is_in_maintenance(candidates, kt, span, assume))
 		return (Obstacle){.kind = OBSTACLE_MAINTENANCE};
-	if (room_free(room, DIMENSION_OCCUPANCY) < (ask->exclusive ? OCCUPANCY_WHOLE : OCCUPANCY_PART))
+	if (headroom_free(room, DIMENSION_OCCUPANCY) < (demand->exclusive ? OCCUPANCY_WHOLE : OCCUPANCY_PART))
 		return (Obstacle){.kind = OBSTACLE_EXCLUSIVE};
 	if (dimension != NO_DIMENSION)
-		return short_dimension(ask, room, dimension);
-	if (survey->job->wish.pin_cpus && fits_unpinned(survey, account, span, outlook))
-		return (Obstacle){.kind = OBSTACLE_CORES, .capacity = account->devices.cores.count * AMOUNT_ONE};
-	return obstacle_on_cards(ask, room);
+		return short_dimension(demand, room, dimension);
+	if (candidates->request->spec.pin_cpus && fits_unpinned(candidates, kt, span, assume))
+		return (Obstacle){.kind = OBSTACLE_CPUS, .capacity = kt->devices.cpus.count * AMOUNT_ONE};
+	return obstacle_on_gpus(demand, room);
 }
 
 Obstacle
-site_obstacle(const Survey *survey, const Site *site, Outlook outlook)
+candidate_obstacle(const Candidates *candidates, const Candidate *candidate, Assumption assume)
 {
-	return find_obstacle(survey, site->account, site->span, outlook, site_room(site, outlook));
+	return find_obstacle(candidates, candidate->kt, candidate->span, assume, candidate_headroom(candidate, assume));
 }
 
 Obstacle
-lasting_obstacle(const Survey *survey, const Site *site)
+lasting_obstacle(const Candidates *candidates, const Candidate *candidate)
 {
-	Account empty = without_loads(site->account, false);
-	Room room = room_during(&empty.timeline, site->span, OUTLOOK_SETTLED);
+	KeyTimeline empty = without_loads(candidate->kt, false);
+	Headroom room = headroom_during(&empty.timeline, candidate->span, ASSUME_SETTLED);
 
-	return find_obstacle(survey, &empty, site->span, OUTLOOK_SETTLED, &room);
+	return find_obstacle(candidates, &empty, candidate->span, ASSUME_SETTLED, &room);
 }
 
 const char *
@@ -182,16 +182,16 @@ obstacle_name(ObstacleKind kind)
 		[OBSTACLE_EXCLUSIVE] = "exclusive",
 		[OBSTACLE_DIMENSION] = "dimension",
 		[OBSTACLE_FRAGMENTATION] = "fragmentation",
-		[OBSTACLE_CORES] = "cores",
+		[OBSTACLE_CPUS] = "cores",
 	};
 
 	return names[kind];
 }
 
 static const char *
-particulars(const Survey *survey, const Obstacle *obstacle)
+particulars(const Candidates *candidates, const Obstacle *obstacle)
 {
-	const Dimensions *dimensions = survey->inquiry.dimensions;
+	const Dimensions *dimensions = candidates->fit.dimensions;
 
 	switch (obstacle->kind)
 	{
@@ -200,10 +200,10 @@ particulars(const Survey *survey, const Obstacle *obstacle)
 		case OBSTACLE_MAINTENANCE:
 			return "it is blocked during the window";
 		case OBSTACLE_EXCLUSIVE:
-			return survey->job->wish.exclusive ? "it has other bookings" : "another booking has all of it";
+			return candidates->request->spec.exclusive ? "it has other bookings" : "another booking has all of it";
 		case OBSTACLE_FRAGMENTATION:
 			return "enough is free in all, but not on suitable cards throughout the window";
-		case OBSTACLE_CORES:
+		case OBSTACLE_CPUS:
 			return obstacle->capacity == 0 ? "it has no healthy cpu devices to pin"
 										   : "enough cpu is free in all, but no cores can be pinned as asked";
 		default:
@@ -216,7 +216,7 @@ particulars(const Survey *survey, const Obstacle *obstacle)
 }
 
 char *
-obstacle_text(const Survey *survey, const Obstacle *obstacle)
+obstacle_text(const Candidates *candidates, const Obstacle *obstacle)
 {
-	return psprintf("%s: %s", obstacle_name(obstacle->kind), particulars(survey, obstacle));
+	return psprintf("%s: %s", obstacle_name(obstacle->kind), particulars(candidates, obstacle));
 }

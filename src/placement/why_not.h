@@ -1,6 +1,6 @@
 /*
  * why_not.h
- *	  Why a unit does not fit a site.
+ *	  Why a unit does not fit a candidate.
  */
 #ifndef RESCHED_PLACEMENT_WHY_NOT_H
 #define RESCHED_PLACEMENT_WHY_NOT_H
@@ -15,7 +15,7 @@ typedef enum ObstacleKind
 	OBSTACLE_EXCLUSIVE,
 	OBSTACLE_DIMENSION,
 	OBSTACLE_FRAGMENTATION,
-	OBSTACLE_CORES,
+	OBSTACLE_CPUS,
 	OBSTACLE_KINDS
 } ObstacleKind;
 
@@ -23,26 +23,26 @@ typedef struct Obstacle
 {
 	ObstacleKind kind;
 
-	/* Of an OBSTACLE_DIMENSION.  The capacity of an OBSTACLE_CORES is its number of cores. */
+	/* Of an OBSTACLE_DIMENSION.  The capacity of an OBSTACLE_CPUS is its number of CPUs. */
 	int dimension;
 	Amount capacity;
 	Amount free;
 	Amount asked;
 } Obstacle;
 
-/* In the site's own window.  Quotas play no part here. */
-extern Obstacle site_obstacle(const Survey *survey, const Site *site, Outlook outlook);
+/* In the candidate's own window.  Quotas play no part here. */
+extern Obstacle candidate_obstacle(const Candidates *candidates, const Candidate *candidate, Assumption assume);
 
 /* Would it fit at some time from then on, if nothing else were booked? */
-extern bool can_ever_fit(const Survey *survey, const Site *site);
+extern bool can_ever_fit(const Candidates *candidates, const Candidate *candidate);
 
-/* What would be in the way in the site's window even then. */
-extern Obstacle lasting_obstacle(const Survey *survey, const Site *site);
+/* What would be in the way in the candidate's window even then. */
+extern Obstacle lasting_obstacle(const Candidates *candidates, const Candidate *candidate);
 
 /* One word. */
 extern const char *obstacle_name(ObstacleKind kind);
 
 /* That word, a colon and the particulars. */
-extern char *obstacle_text(const Survey *survey, const Obstacle *obstacle);
+extern char *obstacle_text(const Candidates *candidates, const Obstacle *obstacle);
 
 #endif

@@ -62,7 +62,7 @@ resources_type(void)
 }
 
 Oid
-hashed_text_family(void)
+text_hash_family(void)
 {
 	return get_opclass_family(GetSysCacheOid3(CLAAMNAMENSP,
 											  Anum_pg_opclass_oid,
@@ -141,9 +141,9 @@ mentions(HeapTuple function, const char *name)
 {
 	bool is_null;
 	Datum body = SysCacheGetAttr(PROCOID, function, Anum_pg_proc_prosrc, &is_null);
-	char *source = TextDatumGetCString(body);
+	char *desc = TextDatumGetCString(body);
 
-	return strstr(asc_tolower(source, strlen(source)), asc_tolower(name, strlen(name))) != NULL;
+	return strstr(asc_tolower(desc, strlen(desc)), asc_tolower(name, strlen(name))) != NULL;
 }
 
 List *

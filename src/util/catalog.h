@@ -16,7 +16,7 @@ extern Oid builtin_table(const char *name);
 extern bool is_in_our_schema(Oid relid);
 
 extern Oid resources_type(void);
-extern Oid hashed_text_family(void);
+extern Oid text_hash_family(void);
 
 extern Oid internal_function(const char *name);
 
@@ -29,7 +29,7 @@ extern HeapTuple catalog_row_even_if_deleted(Oid catalog, Oid index, Oid oid);
 /* Rows of pg_depend. */
 extern List *object_dependents(Oid catalog, Oid object);
 
-/* Users' functions whose source has the name in it, in any case. */
+/* Users' functions whose table has the name in it, in any case. */
 extern List *immutable_functions_mentioning(const char *name);
 
 /* The tables that it is a partition of or inherits from, directly or not. */

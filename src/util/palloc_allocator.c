@@ -1,6 +1,6 @@
 /*
  * palloc_allocator.c
- *	  The core's environment inside the server.
+ *	  The algorithms's environment inside the server.
  */
 #include "postgres.h"
 
@@ -22,4 +22,4 @@ server_check_cancel(void)
 	CHECK_FOR_INTERRUPTS();
 }
 
-const Env server_env = {server_resize, server_check_cancel, pfree};
+const Allocator palloc_allocator = {server_resize, server_check_cancel, pfree};

@@ -1,6 +1,6 @@
 /*
  * palloc_allocator.h
- *	  The core's environment inside the server.
+ *	  The algorithms's environment inside the server.
  */
 #ifndef RESCHED_UTIL_PALLOC_ALLOCATOR_H
 #define RESCHED_UTIL_PALLOC_ALLOCATOR_H
@@ -8,6 +8,6 @@
 #include "algo/value/allocator.h"
 
 /* Allocates in CurrentMemoryContext, and is cancelled by the server's interrupts. */
-extern const Env server_env;
+extern const Allocator palloc_allocator;
 
 #endif

@@ -87,7 +87,7 @@ resources_to_datum(Resources resources)
 char *
 resources_to_cstring(Resources resources)
 {
-	return resources_format(&server_env, resources);
+	return resources_format(&palloc_allocator, resources);
 }
 
 const char *

@@ -1,6 +1,6 @@
 /*
  * time_datum.c
- *	  Ranges, dates and intervals as spans of the core.
+ *	  Ranges, dates and intervals as spans of the algorithms.
  */
 #include "postgres.h"
 

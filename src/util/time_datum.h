@@ -1,6 +1,6 @@
 /*
  * time_datum.h
- *	  Ranges, dates and intervals as spans of the core.
+ *	  Ranges, dates and intervals as spans of the algorithms.
  */
 #ifndef RESCHED_UTIL_TIME_DATUM_H
 #define RESCHED_UTIL_TIME_DATUM_H

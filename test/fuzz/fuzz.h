@@ -22,11 +22,11 @@
 
 extern int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-/* A copy that lasts until test_env_reset. */
+/* A copy that lasts until test_allocator_reset. */
 static inline char *
 terminated(const uint8_t *data, size_t size)
 {
-	char *text = env_zalloc(&test_env, size + 1, 1);
+	char *text = allocate_zeroed(&test_allocator, size + 1, 1);
 
 	return size == 0 ? text : memcpy(text, data, size);
 }

@@ -26,6 +26,6 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	else if (fault.length > 0)
 		REQUIRE(fault.part >= text && fault.part + fault.length <= text + size);
-	test_env_reset();
+	test_allocator_reset();
 	return 0;
 }

@@ -18,19 +18,19 @@ check_pins(Resources resources)
 	while (resources_next(&reader, &quantity))
 		if (pin_parse(quantity.name, quantity.length, &pin))
 			REQUIRE(pin_name(pin, name) == quantity.length && quantity_is(&quantity, name));
-	REQUIRE(pins_cpuset(&test_env, resources) != NULL && pins_gpus(&test_env, resources) != NULL);
+	REQUIRE(pins_cpuset(&test_allocator, resources) != NULL && pins_gpus(&test_allocator, resources) != NULL);
 }
 
 static void
 check_canonical(Resources resources)
 {
-	const char *text = resources_format(&test_env, resources);
+	const char *text = resources_format(&test_allocator, resources);
 	Quantity culprit;
 	Resources again;
 	TextError error;
 
 	REQUIRE(resources_check(resources, &culprit) == RESOURCES_OK);
-	REQUIRE(resources_parse(&test_env, (Slice){text, strlen(text)}, &again, &error));
+	REQUIRE(resources_parse(&test_allocator, (Slice){text, strlen(text)}, &again, &error));
 	REQUIRE(again.size == resources.size && memcmp(again.bytes, resources.bytes, again.size) == 0);
 }
 
@@ -42,7 +42,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	Resources resources;
 	TextError error;
 
-	if (resources_parse(&test_env, text, &resources, &error))
+	if (resources_parse(&test_allocator, text, &resources, &error))
 	{
 		check_canonical(resources);
 		check_pins(resources);
@@ -53,6 +53,6 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		terminated((const uint8_t *) error.found.start, error.found.length);
 		terminated((const uint8_t *) error.dimension.start, error.dimension.length);
 	}
-	test_env_reset();
+	test_allocator_reset();
 	return 0;
 }

@@ -141,6 +141,6 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	note_outcome(result);
 	PQclear(result);
 	command("ROLLBACK");
-	test_env_reset();
+	test_allocator_reset();
 	return 0;
 }

@@ -12,7 +12,7 @@ check_host(const char *name)
 	HostList again;
 
 	REQUIRE(strlen(name) <= SLURM_MAX_NAME_BYTES);
-	REQUIRE(slurm_parse_hosts(&test_env, name, &again) == SLURM_OK);
+	REQUIRE(slurm_parse_hosts(&test_allocator, name, &again) == SLURM_OK);
 	REQUIRE(again.count == 1 && strcmp(again.names[0], name) == 0);
 }
 
@@ -23,15 +23,15 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	HostList hosts;
 	GresList gres;
 
-	if (slurm_parse_hosts(&test_env, text, &hosts) == SLURM_OK && hosts.count > 0)
+	if (slurm_parse_hosts(&test_allocator, text, &hosts) == SLURM_OK && hosts.count > 0)
 	{
 		REQUIRE(hosts.count <= SLURM_MAX_HOSTS);
 		check_host(hosts.names[0]);
 		check_host(hosts.names[hosts.count - 1]);
 	}
-	if (slurm_parse_gres(&test_env, text, &gres) == SLURM_OK)
+	if (slurm_parse_gres(&test_allocator, text, &gres) == SLURM_OK)
 		for (int i = 0; i < gres.count; i++)
 			REQUIRE(gres.items[i].count >= 0 && strlen(gres.items[i].name) > 0);
-	test_env_reset();
+	test_allocator_reset();
 	return 0;
 }

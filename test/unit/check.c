@@ -1,6 +1,6 @@
 /*
  * check.c
- *	  The harness of the core's unit tests.
+ *	  The harness of the CPU's unit tests.
  */
 #include "check.h"
 
@@ -140,10 +140,10 @@ never_cancel(void)
 {
 }
 
-const Env test_env = {.resize = resize, .check_cancel = never_cancel};
+const Allocator test_allocator = {.resize = resize, .check_cancel = never_cancel};
 
 __attribute__((destructor)) void
-test_env_reset(void)
+test_allocator_reset(void)
 {
 	while (block_count > 0)
 		free(blocks[--block_count]);

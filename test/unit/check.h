@@ -1,6 +1,6 @@
 /*
  * check.h
- *	  The harness of the core's unit tests.  A test program prints TAP:
+ *	  The harness of the CPU's unit tests.  A test program prints TAP:
  *
  *		int
  *		main(void)
@@ -31,9 +31,9 @@
 /* Ends the TAP output and gives main's result. */
 extern int check_done(void);
 
-/* Memory from malloc, so that ASan sees overruns.  It is all freed at exit, or sooner by test_env_reset. */
-extern const Env test_env;
-extern void test_env_reset(void);
+/* Memory from malloc, so that ASan sees overruns.  It is all freed at exit, or sooner by test_allocator_reset. */
+extern const Allocator test_allocator;
+extern void test_allocator_reset(void);
 
 /* The same numbers on every platform.  The environment variable SEED chooses another sequence. */
 extern void random_seed(uint64_t seed);

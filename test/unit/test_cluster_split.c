@@ -15,7 +15,7 @@ winner(ClusterResource resource, Cluster a, Cluster b, Cluster c)
 
 	for (int i = 0; i < 3; i++)
 		clusters[i].offered = 5;
-	found = divide_replicas(&test_env, find_cluster_strategy("dynamic"), clusters, 3, &request);
+	found = divide_replicas(&test_allocator, find_cluster_strategy("dynamic"), clusters, 3, &request);
 	CHECK_INT(clusters[0].replicas + clusters[1].replicas + clusters[2].replicas, found ? 5 : 0);
 	for (int i = 0; i < 3; i++)
 		if (clusters[i].replicas == 5)
@@ -30,7 +30,7 @@ cpu(int64_t rank)
 }
 
 static Cluster
-card(Amount millionths)
+gpu(Amount millionths)
 {
 	return (Cluster){.card_hours = {true, millionths}};
 }
@@ -43,17 +43,17 @@ most_core_hours_win(void)
 	CHECK_INT(winner(CLUSTER_CPU, cpu(1), cpu(3), cpu(2)), 1);
 	CHECK_INT(winner(CLUSTER_CPU, cpu(0), cpu(2), cpu(2)), 1);
 	CHECK_INT(winner(CLUSTER_CPU, cpu(INT64_MAX - 1), unmetered, unmetered), 1);
-	CHECK_INT(winner(CLUSTER_CPU, cpu(0), card(AMOUNT_ONE), cpu(0)), -1);
+	CHECK_INT(winner(CLUSTER_CPU, cpu(0), gpu(AMOUNT_ONE), cpu(0)), -1);
 	CHECK_INT(winner(CLUSTER_GPU, unmetered, cpu(1), cpu(2)), -1);
 }
 
 static void
-card_hours_count_to_a_thousandth(void)
+gpu_hours_count_to_a_thousandth(void)
 {
-	CHECK_INT(winner(CLUSTER_GPU, card(1000100), card(1000499), card(0)), 0);
-	CHECK_INT(winner(CLUSTER_GPU, card(1000100), card(1000500), card(0)), 1);
-	CHECK_INT(winner(CLUSTER_GPU, card(499), card(0), card(0)), -1);
-	CHECK_INT(winner(CLUSTER_GPU, card(499), card(500), card(AMOUNT_LIMIT)), 2);
+	CHECK_INT(winner(CLUSTER_GPU, gpu(1000100), gpu(1000499), gpu(0)), 0);
+	CHECK_INT(winner(CLUSTER_GPU, gpu(1000100), gpu(1000500), gpu(0)), 1);
+	CHECK_INT(winner(CLUSTER_GPU, gpu(499), gpu(0), gpu(0)), -1);
+	CHECK_INT(winner(CLUSTER_GPU, gpu(499), gpu(500), gpu(AMOUNT_LIMIT)), 2);
 }
 
 /* Webster's method as it is defined: the position of the cluster that gets the next replica, or -1. */
@@ -72,8 +72,11 @@ next_by_webster(const Cluster *clusters, const int *held, int count)
 static bool
 divide_by_weight(Cluster *clusters, int count, int replicas)
 {
-	return divide_replicas(
-		&test_env, find_cluster_strategy("weighted"), clusters, count, &(ClusterRequest){CLUSTER_CPU, replicas, 0});
+	return divide_replicas(&test_allocator,
+						   find_cluster_strategy("weighted"),
+						   clusters,
+						   count,
+						   &(ClusterRequest){CLUSTER_CPU, replicas, 0});
 }
 
 static void
@@ -129,7 +132,7 @@ int
 main(void)
 {
 	RUN(most_core_hours_win);
-	RUN(card_hours_count_to_a_thousandth);
+	RUN(gpu_hours_count_to_a_thousandth);
 	RUN(one_more_replica_goes_to_the_best_claim);
 	RUN(the_largest_numbers_do_not_overflow);
 	RUN(strategies_go_by_exact_name);

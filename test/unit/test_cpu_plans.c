@@ -7,21 +7,21 @@
 #include "check.h"
 #include "algo/cpu/plans.h"
 
-#define CORES 14
+#define CPUS 14
 #define NODES 3
 #define BASE 4
 #define MOST_SHARES 9
-#define ROOM (CORES * MOST_SHARES * BASE)
+#define ROOM (CPUS * MOST_SHARES * BASE)
 
 typedef struct Case
 {
-	HostCore cores[CORES];
+	HostCpu cpus[CPUS];
 	Amount node_memory[NODES];
 	CpuHost host;
 	CpuRequest request;
 } Case;
 
-/* The naive planner's lists, of cores or of sets of cores as bit masks. */
+/* The naive planner's lists, of CPUs or of sets of CPUs as bit masks. */
 typedef struct List
 {
 	int items[ROOM];
@@ -58,17 +58,17 @@ insert(List *list, List *keys, int item, int key)
 }
 
 static List
-naive_list(const HostCore *cores, int count, int node, bool full)
+naive_list(const HostCpu *cpus, int count, int node, bool full)
 {
 	List list = {0};
 	List keys = {0};
 
 	for (int i = 0; i < count; i++)
 	{
-		bool moves = cores[i].origin > 0 && (cores[i].origin % BASE == 0) == full;
+		bool moves = cpus[i].origin > 0 && (cpus[i].origin % BASE == 0) == full;
 
-		if ((node == NO_NODE || cores[i].node == node) && cores[i].free > 0 && (cores[i].free % BASE == 0) == full)
-			insert(&list, &keys, i, moves ? cores[i].origin - ROOM : cores[i].free);
+		if ((node == NO_NODE || cpus[i].node == node) && cpus[i].free > 0 && (cpus[i].free % BASE == 0) == full)
+			insert(&list, &keys, i, moves ? cpus[i].origin - ROOM : cpus[i].free);
 	}
 	return list;
 }
@@ -90,7 +90,7 @@ naive_groups_by_shares(const List *full, int64_t *left, int width)
 
 			for (int i = 0; i < full->count; i++)
 				if (left[i] > 0 && !(group >> full->items[i] & 1) &&
-					(best < 0 || left[i] * CORES + full->items[i] > left[best] * CORES + full->items[best]))
+					(best < 0 || left[i] * CPUS + full->items[i] > left[best] * CPUS + full->items[best]))
 					best = i;
 			if (best < 0)
 				return groups;
@@ -137,19 +137,19 @@ naive_try(const Case *c, List full, List fragments, int converted, NaivePlans *p
 	int width = c->request.pieces / BASE;
 	int remainder = c->request.pieces % BASE;
 	List rest = {0};
-	int64_t left[CORES];
+	int64_t left[CPUS];
 
 	*plans = (NaivePlans){0};
 	for (int i = 0; i < full.count; i++)
 		append(i < converted ? &fragments : &rest, full.items[i]);
 	for (int i = 0; i < rest.count; i++)
-		left[i] = c->cores[rest.items[i]].free;
+		left[i] = c->cpus[rest.items[i]].free;
 	if (width > 0)
 		plans->groups = (c->request.has_origin ? naive_groups_in_rounds : naive_groups_by_shares)(&rest, left, width);
 	if (remainder == 0)
 		return plans->groups.count;
 	for (int i = 0; i < fragments.count; i++)
-		for (int slot = 0; slot < c->cores[fragments.items[i]].free / remainder; slot++)
+		for (int slot = 0; slot < c->cpus[fragments.items[i]].free / remainder; slot++)
 			append(&plans->slots, 1 << fragments.items[i]);
 	return width == 0 ? plans->slots.count : amount_min(plans->groups.count, plans->slots.count);
 }
@@ -160,8 +160,8 @@ naive_take(Case *c, int node, int group, int slot, NaivePlans *all)
 	append(&all->nodes, node);
 	append(&all->groups, group);
 	append(&all->slots, slot);
-	for (int i = 0; i < c->host.core_count; i++)
-		c->cores[i].free -= (group >> i & 1) * BASE + (slot >> i & 1) * (c->request.pieces % BASE);
+	for (int i = 0; i < c->host.cpu_count; i++)
+		c->cpus[i].free -= (group >> i & 1) * BASE + (slot >> i & 1) * (c->request.pieces % BASE);
 	c->host.memory -= c->request.memory;
 	if (node != NO_NODE)
 		c->node_memory[node] -= c->request.memory;
@@ -170,8 +170,8 @@ naive_take(Case *c, int node, int group, int slot, NaivePlans *all)
 static void
 naive_pass(Case *c, int node, NaivePlans *all)
 {
-	List full = naive_list(c->cores, c->host.core_count, node, true);
-	List fragments = naive_list(c->cores, c->host.core_count, node, false);
+	List full = naive_list(c->cpus, c->host.cpu_count, node, true);
+	List fragments = naive_list(c->cpus, c->host.cpu_count, node, false);
 	Amount budget = node == NO_NODE ? c->host.memory : amount_min(c->host.memory, c->node_memory[node]);
 	int limit = full.count + fragments.count - c->request.pieces / BASE;
 	NaivePlans best;
@@ -201,9 +201,9 @@ naive_plans(Case *c)
 	NaivePlans all = {0};
 	bool in_origin[NODES] = {0};
 
-	for (int i = 0; i < c->host.core_count; i++)
-		if (c->cores[i].origin > 0 && c->cores[i].node != NO_NODE)
-			in_origin[c->cores[i].node] = true;
+	for (int i = 0; i < c->host.cpu_count; i++)
+		if (c->cpus[i].origin > 0 && c->cpus[i].node != NO_NODE)
+			in_origin[c->cpus[i].node] = true;
 	for (int node = 0; node < NODES; node++)
 		if (in_origin[node])
 			naive_pass(c, node, &all);
@@ -221,7 +221,7 @@ random_case(Case *c)
 	int nodes = random_below(2) ? 0 : random_between(1, NODES);
 	bool has_origin = random_below(2);
 
-	c->host = (CpuHost){c->cores, random_between(0, CORES), c->node_memory, NODES, random_between(-10, 200)};
+	c->host = (CpuHost){c->cpus, random_between(0, CPUS), c->node_memory, NODES, random_between(-10, 200)};
 	c->request = (CpuRequest){
 		.pieces = random_between(1, 5 * BASE),
 		.memory = random_below(3) ? 0 : random_between(1, 40),
@@ -231,8 +231,8 @@ random_case(Case *c)
 	};
 	for (int i = 0; i < NODES; i++)
 		c->node_memory[i] = random_between(-10, 100);
-	for (int i = 0; i < CORES; i++)
-		c->cores[i] = (HostCore){
+	for (int i = 0; i < CPUS; i++)
+		c->cpus[i] = (HostCpu){
 			.free = random_below(6) ? BASE * random_between(1, shares) : random_between(-1, BASE * shares),
 			.origin = has_origin && random_below(4) == 0 ? random_between(1, 2 * BASE) : 0,
 			.node = random_between(NO_NODE, nodes - 1),
@@ -264,7 +264,7 @@ plans_equal_the_naive_ones(void)
 
 		random_case(&c);
 		c.request.max_plans = random_below(4) ? ALL_PLANS : random_between(1, 4);
-		same = plan_cpus(&test_env, &c.host, &c.request, &plans) == CORE_OK;
+		same = plan_cpus(&test_allocator, &c.host, &c.request, &plans) == CPU_OK;
 		naive = naive_plans(&c);
 		same &=
 			plans.count == amount_min(naive.nodes.count, c.request.max_plans == ALL_PLANS ? ROOM : c.request.max_plans);
@@ -272,30 +272,30 @@ plans_equal_the_naive_ones(void)
 			same = same_plan(&plans, &naive, i);
 		if (!CHECK_MSG(same, "round %d", round))
 			return;
-		test_env_reset();
+		test_allocator_reset();
 	}
 }
 
-/* Each plan as the digits of its whole cores, ascending, then its fragment after a plus. */
+/* Each plan as the digits of its whole CPUs, ascending, then its fragment after a plus. */
 static const char *
 plans_on(const int64_t *free, int count, CpuRequest request)
 {
-	char *text = env_zalloc(&test_env, ROOM, 1);
+	char *text = allocate_zeroed(&test_allocator, ROOM, 1);
 	char *end = text;
-	HostCore cores[10];
+	HostCpu cpus[10];
 	CpuPlans plans;
 
 	for (int i = 0; i < count; i++)
-		cores[i] = (HostCore){.free = free[i], .node = NO_NODE};
-	CHECK_INT(plan_cpus(&test_env, &(CpuHost){.cores = cores, .core_count = count}, &request, &plans), CORE_OK);
+		cpus[i] = (HostCpu){.free = free[i], .node = NO_NODE};
+	CHECK_INT(plan_cpus(&test_allocator, &(CpuHost){.cpus = cpus, .cpu_count = count}, &request, &plans), CPU_OK);
 	for (int i = 0; i < plans.count; i++)
 	{
 		if (i > 0)
 			*end++ = ' ';
-		for (int core = 0; core < count; core++)
+		for (int cpu = 0; cpu < count; cpu++)
 			for (int member = 0; member < plans.whole_count; member++)
-				if (plans.items[i].whole[member] == core)
-					*end++ = '0' + core;
+				if (plans.items[i].whole[member] == cpu)
+					*end++ = '0' + cpu;
 		if (plans.remainder > 0)
 			end += sprintf(end, "+%d", plans.items[i].fragment);
 	}
@@ -324,34 +324,34 @@ examples(void)
 	CHECK_STR(PLANS(asking(INT64_MAX, -1), 100, 100), "");
 }
 
-/* There are slots enough from the start, yet rounds give 6 groups with the first core and 7 without it. */
+/* There are slots enough from the start, yet rounds give 6 groups with the first CPU and 7 without it. */
 static void
-converting_a_core_can_gain_a_group(void)
+converting_a_cpu_can_gain_a_group(void)
 {
-	HostCore cores[] = {{300, 100, NO_NODE},
-						{200, 100, NO_NODE},
-						{800, 100, NO_NODE},
-						{900, 100, NO_NODE},
-						{200, 0, NO_NODE},
-						{300, 0, NO_NODE},
-						{50, 0, NO_NODE}};
+	HostCpu cpus[] = {{300, 100, NO_NODE},
+					  {200, 100, NO_NODE},
+					  {800, 100, NO_NODE},
+					  {900, 100, NO_NODE},
+					  {200, 0, NO_NODE},
+					  {300, 0, NO_NODE},
+					  {50, 0, NO_NODE}};
 	CpuRequest request = asking(301, -1);
 	CpuPlans plans;
 
 	request.has_origin = true;
-	CHECK_INT(plan_cpus(&test_env, &(CpuHost){.cores = cores, .core_count = 7}, &request, &plans), CORE_OK);
+	CHECK_INT(plan_cpus(&test_allocator, &(CpuHost){.cpus = cpus, .cpu_count = 7}, &request, &plans), CPU_OK);
 	CHECK_INT(plans.count, 7);
 }
 
-static CoreStatus
-status_on(int core_count, int64_t free, CpuRequest request)
+static CpuStatus
+status_on(int cpu_count, int64_t free, CpuRequest request)
 {
-	HostCore *cores = env_alloc(&test_env, core_count, sizeof(HostCore));
+	HostCpu *cpus = allocate(&test_allocator, cpu_count, sizeof(HostCpu));
 	CpuPlans plans;
 
-	for (int i = 0; i < core_count; i++)
-		cores[i] = (HostCore){.free = free, .node = NO_NODE};
-	return plan_cpus(&test_env, &(CpuHost){.cores = cores, .core_count = core_count}, &request, &plans);
+	for (int i = 0; i < cpu_count; i++)
+		cpus[i] = (HostCpu){.free = free, .node = NO_NODE};
+	return plan_cpus(&test_allocator, &(CpuHost){.cpus = cpus, .cpu_count = cpu_count}, &request, &plans);
 }
 
 static void
@@ -360,24 +360,24 @@ limits_are_exact(void)
 	CpuRequest first_only = asking(1, -1);
 
 	first_only.max_plans = 1;
-	CHECK_INT(status_on(MAX_HOST_CORES, 100, asking(150, -1)), CORE_OK);
-	CHECK_INT(status_on(MAX_HOST_CORES + 1, 100, asking(150, -1)), CORE_TOO_MANY_CORES);
-	CHECK_INT(status_on(1, 100LL * MAX_HOST_SHARES, asking(200, -1)), CORE_OK);
-	CHECK_INT(status_on(1, 100LL * (MAX_HOST_SHARES + 1), asking(200, -1)), CORE_TOO_MANY_SHARES);
-	CHECK_INT(status_on(1000, INT64_MAX, asking(200, -1)), CORE_TOO_MANY_SHARES);
-	CHECK_INT(status_on(1, MAX_PLANS, asking(1, -1)), CORE_OK);
-	CHECK_INT(status_on(1, MAX_PLANS + 1, asking(1, -1)), CORE_TOO_MANY_PLANS);
-	CHECK_INT(status_on(1, MAX_PLANS + 1, first_only), CORE_OK);
-	CHECK_INT(status_on(1, 100, asking(0, -1)), CORE_BELOW_ONE_PIECE);
-	CHECK_INT(status_on(1, 100, asking(1, -2)), CORE_BAD_FRAGMENT_LIMIT);
-	CHECK_INT(status_on(1, 100, (CpuRequest){.pieces = 1}), CORE_BAD_SHARE_BASE);
+	CHECK_INT(status_on(MAX_HOST_CPUS, 100, asking(150, -1)), CPU_OK);
+	CHECK_INT(status_on(MAX_HOST_CPUS + 1, 100, asking(150, -1)), CPU_TOO_MANY_CPUS);
+	CHECK_INT(status_on(1, 100LL * MAX_HOST_SHARES, asking(200, -1)), CPU_OK);
+	CHECK_INT(status_on(1, 100LL * (MAX_HOST_SHARES + 1), asking(200, -1)), CPU_TOO_MANY_SHARES);
+	CHECK_INT(status_on(1000, INT64_MAX, asking(200, -1)), CPU_TOO_MANY_SHARES);
+	CHECK_INT(status_on(1, MAX_PLANS, asking(1, -1)), CPU_OK);
+	CHECK_INT(status_on(1, MAX_PLANS + 1, asking(1, -1)), CPU_TOO_MANY_PLANS);
+	CHECK_INT(status_on(1, MAX_PLANS + 1, first_only), CPU_OK);
+	CHECK_INT(status_on(1, 100, asking(0, -1)), CPU_BELOW_ONE_PIECE);
+	CHECK_INT(status_on(1, 100, asking(1, -2)), CPU_BAD_FRAGMENT_LIMIT);
+	CHECK_INT(status_on(1, 100, (CpuRequest){.pieces = 1}), CPU_BAD_SHARE_BASE);
 }
 
 int
 main(void)
 {
 	RUN(examples);
-	RUN(converting_a_core_can_gain_a_group);
+	RUN(converting_a_cpu_can_gain_a_group);
 	RUN(plans_equal_the_naive_ones);
 	RUN(limits_are_exact);
 	return check_done();

@@ -5,7 +5,7 @@
 #include "check.h"
 #include "algo/gpu/gpu.h"
 
-#define CARDS 8
+#define GPUS 8
 #define MODELS 10000
 
 static int cancel_checks;
@@ -19,16 +19,16 @@ count_cancel_check(void)
 static void
 a_long_list_of_models_can_be_cancelled(void)
 {
-	Env env = {.resize = test_env.resize, .check_cancel = count_cancel_check};
-	Cards cards = {env_alloc(&env, CARDS, sizeof(Card)), CARDS, CARDS};
-	Models models = {env_alloc(&env, MODELS, sizeof(char *)), MODELS, &env};
+	Allocator alloc = {.resize = test_allocator.resize, .check_cancel = count_cancel_check};
+	Gpus gpus = {allocate(&alloc, GPUS, sizeof(Gpu)), GPUS, GPUS};
+	Models models = {allocate(&alloc, MODELS, sizeof(char *)), MODELS, &alloc};
 
-	for (int i = 0; i < CARDS; i++)
-		cards.items[i] = (Card){.ordinal = i, .model = "x", .healthy = true, .free_share = AMOUNT_ONE};
+	for (int i = 0; i < GPUS; i++)
+		gpus.items[i] = (Gpu){.ordinal = i, .model = "x", .healthy = true, .free_share = AMOUNT_ONE};
 	for (int i = 0; i < MODELS; i++)
 		models.names[i] = "m";
-	CHECK(cards_choose(&env, &cards, &(CardRequest){.count = 1, .share = AMOUNT_ONE, .models = models}) == NULL);
-	CHECK(cancel_checks >= CARDS * MODELS / 1000);
+	CHECK(gpus_choose(&alloc, &gpus, &(GpuRequest){.count = 1, .share = AMOUNT_ONE, .models = models}) == NULL);
+	CHECK(cancel_checks >= GPUS * MODELS / 1000);
 }
 
 int

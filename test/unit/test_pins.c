@@ -12,7 +12,7 @@ names_read_back(void)
 {
 	static const int ordinals[] = {0, 7, 10, INT_MAX};
 
-	for (PinKind kind = PIN_CORE; kind <= PIN_NUMA_MEMORY; kind++)
+	for (PinKind kind = PIN_CPU; kind <= PIN_NUMA_MEMORY; kind++)
 		for (int i = 0; i < 4; i++)
 		{
 			char name[PIN_NAME_SIZE];
@@ -51,27 +51,27 @@ other_names_are_no_pins(void)
 static void
 lists_are_in_numeric_order(void)
 {
-	static const int cores[] = {10, 0, 1, 2, 3, 8, 11, INT_MAX};
-	ResourcesBuilder builder = {.env = &test_env};
+	static const int cpus[] = {10, 0, 1, 2, 3, 8, 11, INT_MAX};
+	ResourcesBuilder builder = {.alloc = &test_allocator};
 	Resources pins;
 
 	for (int i = 0; i < 8; i++)
-		pins_add(&builder, (Pin){PIN_CORE, cores[i]}, AMOUNT_ONE / 2);
-	pins_add(&builder, (Pin){PIN_CORE, 9}, 0);
-	pins_add(&builder, (Pin){PIN_CARD, 10}, AMOUNT_ONE);
-	pins_add(&builder, (Pin){PIN_CARD, 2}, AMOUNT_ONE);
-	pins_add(&builder, (Pin){PIN_CARD_MEMORY, 2}, 5);
-	pins_add(&builder, (Pin){PIN_CARD_MEMORY, 3}, 6);
+		pins_add(&builder, (Pin){PIN_CPU, cpus[i]}, AMOUNT_ONE / 2);
+	pins_add(&builder, (Pin){PIN_CPU, 9}, 0);
+	pins_add(&builder, (Pin){PIN_GPU, 10}, AMOUNT_ONE);
+	pins_add(&builder, (Pin){PIN_GPU, 2}, AMOUNT_ONE);
+	pins_add(&builder, (Pin){PIN_GPU_MEMORY, 2}, 5);
+	pins_add(&builder, (Pin){PIN_GPU_MEMORY, 3}, 6);
 	pins = resources_finish(&builder);
 
-	CHECK_STR(pins_cpuset(&test_env, pins), "0-3,8,10-11,2147483647");
-	CHECK_STR(pins_gpus(&test_env, pins), "2,3,10");
-	CHECK_INT(pins_total(pins, PIN_CORE), 4 * AMOUNT_ONE);
-	CHECK_INT(pins_total(pins, PIN_CARD), 2 * AMOUNT_ONE);
-	CHECK_INT(pins_amount(pins, (Pin){PIN_CARD_MEMORY, 3}), 6);
-	CHECK_INT(pins_amount(pins, (Pin){PIN_CARD, 3}), 0);
-	CHECK_STR(pins_cpuset(&test_env, NO_RESOURCES), "");
-	CHECK_STR(pins_gpus(&test_env, NO_RESOURCES), "");
+	CHECK_STR(pins_cpuset(&test_allocator, pins), "0-3,8,10-11,2147483647");
+	CHECK_STR(pins_gpus(&test_allocator, pins), "2,3,10");
+	CHECK_INT(pins_total(pins, PIN_CPU), 4 * AMOUNT_ONE);
+	CHECK_INT(pins_total(pins, PIN_GPU), 2 * AMOUNT_ONE);
+	CHECK_INT(pins_amount(pins, (Pin){PIN_GPU_MEMORY, 3}), 6);
+	CHECK_INT(pins_amount(pins, (Pin){PIN_GPU, 3}), 0);
+	CHECK_STR(pins_cpuset(&test_allocator, NO_RESOURCES), "");
+	CHECK_STR(pins_gpus(&test_allocator, NO_RESOURCES), "");
 }
 
 int

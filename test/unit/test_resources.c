@@ -37,7 +37,7 @@ random_amount(void)
 static Sample
 random_sample(void)
 {
-	ResourcesBuilder builder = {.env = &test_env};
+	ResourcesBuilder builder = {.alloc = &test_allocator};
 	int start = (int) random_below(LENGTH(names));
 	Sample sample = {0};
 
@@ -58,16 +58,16 @@ random_sample(void)
 static bool
 parse(const char *text, size_t length, Resources *resources)
 {
-	char *block = env_alloc(&test_env, length + 1, 1);
+	char *block = allocate(&test_allocator, length + 1, 1);
 	TextError error;
 
-	return resources_parse(&test_env, (Slice){memcpy(block + 1, text, length), length}, resources, &error);
+	return resources_parse(&test_allocator, (Slice){memcpy(block + 1, text, length), length}, resources, &error);
 }
 
 static bool
 reads_back(Resources resources)
 {
-	char *text = resources_format(&test_env, resources);
+	char *text = resources_format(&test_allocator, resources);
 	Resources again;
 
 	return CHECK_MSG(parse(text, strlen(text), &again) && again.size == resources.size &&
@@ -93,14 +93,14 @@ stored_bytes_are_fixed(void)
 static void
 builder_folds_and_adds_up(void)
 {
-	ResourcesBuilder builder = {.env = &test_env};
+	ResourcesBuilder builder = {.alloc = &test_allocator};
 	Resources resources;
 
 	resources_add(&builder, "gpu_mem_A100", 12, 1024 * AMOUNT_ONE);
 	resources_add(&builder, "cpu", 3, -AMOUNT_ONE);
 	resources_add(&builder, "CPU", 3, 3 * AMOUNT_ONE);
 	resources = resources_finish(&builder);
-	CHECK_STR(resources_format(&test_env, resources), "cpu=2, gpu_mem_a100=1Ki");
+	CHECK_STR(resources_format(&test_allocator, resources), "cpu=2, gpu_mem_a100=1Ki");
 	CHECK_INT(resources_amount(resources, "gpu_mem_A100"), 1024 * AMOUNT_ONE);
 	CHECK_INT(resources_amount(resources, "gpu_mem"), 0);
 }
@@ -108,7 +108,7 @@ builder_folds_and_adds_up(void)
 static ResourcesStatus
 status_of_entry(int name_length, Amount amount)
 {
-	ResourcesBuilder builder = {.env = &test_env};
+	ResourcesBuilder builder = {.alloc = &test_allocator};
 	char name[RESOURCES_MAX_NAME + 1];
 	Quantity culprit;
 
@@ -131,14 +131,14 @@ static void
 output_reads_back(void)
 {
 	for (int round = 0; round < 5000 && reads_back(random_sample().resources); round++)
-		test_env_reset();
+		test_allocator_reset();
 }
 
 static bool
 agrees_with_arrays(const Sample *a, const Sample *b)
 {
-	Resources sum = resources_sum(&test_env, a->resources, b->resources);
-	Resources excess = resources_excess(&test_env, a->resources, b->resources);
+	Resources sum = resources_sum(&test_allocator, a->resources, b->resources);
+	Resources excess = resources_excess(&test_allocator, a->resources, b->resources);
 	bool within = true;
 	int order = 0;
 
@@ -168,7 +168,7 @@ arithmetic_agrees_with_arrays(void)
 
 		if (!agrees_with_arrays(&a, &b))
 			break;
-		test_env_reset();
+		test_allocator_reset();
 	}
 }
 
@@ -207,7 +207,7 @@ jumbled_text_is_refused_or_reads_back(void)
 			if (!reads_back(resources))
 				break;
 		}
-		test_env_reset();
+		test_allocator_reset();
 	}
 	CHECK(accepted > 1000);
 }

@@ -156,7 +156,7 @@ damaged_rules_are_read_within_bounds(void)
 	for (int i = 0; i < 5000; i++)
 	{
 		int length = (int) random_between(1, sizeof(whole) - 1);
-		char *text = memcpy(env_zalloc(&test_env, length + 1, 1), whole, length);
+		char *text = memcpy(allocate_zeroed(&test_allocator, length + 1, 1), whole, length);
 		Recurrence rule;
 		RecurrenceFault fault;
 

@@ -13,7 +13,7 @@ hosts_keep_their_order_and_padding(void)
 	static const char *const expected[] = {"k08", "k09", "k10", "k7", "login", "r9n1x", "r9n2x", "r10n1x", "r10n2x"};
 	HostList hosts;
 
-	CHECK_INT(slurm_parse_hosts(&test_env, "k[08-10,7], login r[9-10]n[1-2]x,", &hosts), SLURM_OK);
+	CHECK_INT(slurm_parse_hosts(&test_allocator, "k[08-10,7], login r[9-10]n[1-2]x,", &hosts), SLURM_OK);
 	if (CHECK_INT(hosts.count, 9))
 		for (int i = 0; i < hosts.count; i++)
 			CHECK_STR(hosts.names[i], expected[i]);
@@ -24,7 +24,7 @@ hosts_status(const char *text)
 {
 	HostList hosts;
 
-	return slurm_parse_hosts(&test_env, text, &hosts);
+	return slurm_parse_hosts(&test_allocator, text, &hosts);
 }
 
 static void
@@ -61,7 +61,8 @@ gres_fields_are_told_apart(void)
 {
 	GresList list;
 
-	CHECK_INT(slurm_parse_gres(&test_env, "gpu:3090:2(S:0,1),gpu:2080ti,bw:lustre:no_consume:4G,nic", &list), SLURM_OK);
+	CHECK_INT(slurm_parse_gres(&test_allocator, "gpu:3090:2(S:0,1),gpu:2080ti,bw:lustre:no_consume:4G,nic", &list),
+			  SLURM_OK);
 	if (!CHECK_INT(list.count, 4))
 		return;
 	CHECK_STR(list.items[0].type, "3090");
@@ -91,7 +92,7 @@ bad_gres_is_refused(void)
 	GresList list;
 
 	for (size_t i = 0; i < sizeof(texts) / sizeof(texts[0]); i++)
-		CHECK_MSG(slurm_parse_gres(&test_env, texts[i], &list) != SLURM_OK, "accepted %s", texts[i]);
+		CHECK_MSG(slurm_parse_gres(&test_allocator, texts[i], &list) != SLURM_OK, "accepted %s", texts[i]);
 }
 
 /* The sanitizers watch the rest. */
@@ -108,11 +109,11 @@ random_text_gives_plain_names_or_is_refused(void)
 
 		for (int64_t i = random_below(sizeof(text)) - 1; i >= 0; i--)
 			text[i] = alphabet[random_below(sizeof(alphabet) - 1)];
-		if (slurm_parse_hosts(&test_env, text, &hosts) == SLURM_OK)
+		if (slurm_parse_hosts(&test_allocator, text, &hosts) == SLURM_OK)
 			CHECK_MSG(strpbrk(hosts.names[hosts.count - 1], "[],") == NULL, "%s", text);
-		if (slurm_parse_gres(&test_env, text, &list) == SLURM_OK && list.count > 0)
+		if (slurm_parse_gres(&test_allocator, text, &list) == SLURM_OK && list.count > 0)
 			CHECK_MSG(strpbrk(list.items[0].name, "():,") == NULL, "%s", text);
-		test_env_reset();
+		test_allocator_reset();
 	}
 }
 

@@ -13,8 +13,8 @@
 
 typedef struct Counters
 {
-	int load[STANDING_COUNT][HORIZON];
-	int supply[STANDING_COUNT][HORIZON];
+	int load[ROW_STATES][HORIZON];
+	int supply[ROW_STATES][HORIZON];
 } Counters;
 
 static Span
@@ -26,49 +26,49 @@ random_span(void)
 }
 
 static void
-add(Timeline *timeline, Role role, Standing standing, Span span, int amount)
+add(Timeline *timeline, Role role, RowState row_state, Span span, int amount)
 {
-	timeline_add(timeline, role, standing, span)->writer = standing == STANDING_MAYBE ? 7 : NO_WRITER;
+	timeline_add(timeline, role, row_state, span)->xid = row_state == ROW_IN_FLIGHT ? 7 : NO_XID;
 	timeline_hold(timeline, DIMENSION_UNITS, amount);
 }
 
 static Timeline
 random_timeline(Counters *counters)
 {
-	Timeline timeline = timeline_empty(&test_env, dimensions_create(&test_env), BOUNDED_BY_SUPPLY);
+	Timeline timeline = timeline_empty(&test_allocator, dimensions_create(&test_allocator), BOUNDED_BY_SUPPLY);
 	int count = (int) random_below(40);
 
 	*counters = (Counters){0};
 	for (int i = -1; i < count; i++)
 	{
 		Role role = i < 0 || random_below(4) == 0 ? ROLE_SUPPLY : ROLE_LOAD;
-		Standing standing = i < 0 ? STANDING_SURE : (Standing) random_below(STANDING_COUNT);
+		RowState row_state = i < 0 ? ROW_COMMITTED : (RowState) random_below(ROW_STATES);
 		Span span = i < 0 ? (Span){0, HORIZON} : random_span();
 		int amount = (int) random_below(i < 0 ? 20 : 5);
 
-		add(&timeline, role, standing, span, amount);
+		add(&timeline, role, row_state, span, amount);
 		for (Instant at = span.start; at < span.end; at++)
-			(role == ROLE_LOAD ? counters->load : counters->supply)[standing][at] += amount;
+			(role == ROLE_LOAD ? counters->load : counters->supply)[row_state][at] += amount;
 	}
 	return timeline;
 }
 
 static int
-net(const Counters *counters, Standing standing, Instant at)
+net(const Counters *counters, RowState row_state, Instant at)
 {
-	return counters->load[standing][at] - counters->supply[standing][at];
+	return counters->load[row_state][at] - counters->supply[row_state][at];
 }
 
 static Verdict
 verdict_at(const Counters *counters, Instant at)
 {
-	int settled = net(counters, STANDING_SURE, at) + net(counters, STANDING_ADDED, at);
+	int settled = net(counters, ROW_COMMITTED, at) + net(counters, ROW_OWN_INSERT, at);
 
-	if ((net(counters, STANDING_ADDED, at) <= net(counters, STANDING_REMOVED, at) &&
-		 counters->load[STANDING_ADDED][at] <= counters->load[STANDING_REMOVED][at]) ||
-		settled + counters->load[STANDING_MAYBE][at] <= 0)
+	if ((net(counters, ROW_OWN_INSERT, at) <= net(counters, ROW_OWN_DELETE, at) &&
+		 counters->load[ROW_OWN_INSERT][at] <= counters->load[ROW_OWN_DELETE][at]) ||
+		settled + counters->load[ROW_IN_FLIGHT][at] <= 0)
 		return VERDICT_FITS;
-	return settled - counters->supply[STANDING_MAYBE][at] > 0 ? VERDICT_FULL : VERDICT_UNDECIDED;
+	return settled - counters->supply[ROW_IN_FLIGHT][at] > 0 ? VERDICT_FULL : VERDICT_UNDECIDED;
 }
 
 static void
@@ -81,21 +81,21 @@ verdicts_match_the_counters(void)
 		Counters counters;
 		Timeline timeline = random_timeline(&counters);
 		Span span = random_span();
-		Growth growth = growth_everywhere(&test_env, span);
+		Growth growth = growth_everywhere(&test_allocator, span);
 		Finding finding = judge(&timeline, &growth);
-		Spans clear = judge_clear_spans(&timeline, span);
+		SpanSet clear = judge_clear_spans(&timeline, span);
 		Verdict worst = VERDICT_FITS;
 
 		for (Instant at = span.start; at < span.end; at++)
 		{
 			worst = verdict_at(&counters, at) > worst ? verdict_at(&counters, at) : worst;
-			CHECK_INT(spans_contain(&clear, (Span){at, at + 1}), verdict_at(&counters, at) == VERDICT_FITS);
+			CHECK_INT(span_set_contains(&clear, (Span){at, at + 1}), verdict_at(&counters, at) == VERDICT_FITS);
 		}
 		if (!CHECK_INT(finding.verdict, worst))
 			return;
-		CHECK(worst != VERDICT_UNDECIDED || finding.writer == 7);
+		CHECK(worst != VERDICT_UNDECIDED || finding.xid == 7);
 		seen[worst]++;
-		test_env_reset();
+		test_allocator_reset();
 	}
 	CHECK(seen[VERDICT_FITS] > 100 && seen[VERDICT_UNDECIDED] > 100 && seen[VERDICT_FULL] > 100);
 }
@@ -108,38 +108,38 @@ room_and_spending_match_the_counters(void)
 		Counters counters;
 		Timeline timeline = random_timeline(&counters);
 		Span span = random_span();
-		Room room = room_during(&timeline, span, OUTLOOK_SETTLED);
+		Headroom room = headroom_during(&timeline, span, ASSUME_SETTLED);
 		Amount least = AMOUNT_UNLIMITED;
 		int spent = 0;
 
 		for (Instant at = span.start; at < span.end; at++)
 		{
-			least = amount_min(least, -net(&counters, STANDING_SURE, at) - net(&counters, STANDING_ADDED, at));
-			spent += counters.load[STANDING_SURE][at] + counters.load[STANDING_ADDED][at];
+			least = amount_min(least, -net(&counters, ROW_COMMITTED, at) - net(&counters, ROW_OWN_INSERT, at));
+			spent += counters.load[ROW_COMMITTED][at] + counters.load[ROW_OWN_INSERT][at];
 		}
-		if (!CHECK_INT(room_free(&room, DIMENSION_UNITS), least) ||
+		if (!CHECK_INT(headroom_free(&room, DIMENSION_UNITS), least) ||
 			!CHECK_INT(spending_during(&timeline, span, DIMENSION_UNITS).settled, spent))
 			return;
-		test_env_reset();
+		test_allocator_reset();
 	}
 }
 
 static Amount
 worst_free(const Timeline *timeline, Span span)
 {
-	Room room = room_during(timeline, span, OUTLOOK_WORST);
+	Headroom room = headroom_during(timeline, span, ASSUME_WORST);
 
-	return room_free(&room, DIMENSION_UNITS);
+	return headroom_free(&room, DIMENSION_UNITS);
 }
 
 static void
 versions_of_a_row_count_as_the_largest(void)
 {
-	Timeline timeline = timeline_empty(&test_env, dimensions_create(&test_env), BOUNDED_BY_SUPPLY);
+	Timeline timeline = timeline_empty(&test_allocator, dimensions_create(&test_allocator), BOUNDED_BY_SUPPLY);
 
-	add(&timeline, ROLE_LOAD, STANDING_MAYBE, (Span){0, 2}, 3);
-	add(&timeline, ROLE_LOAD, STANDING_MAYBE, (Span){1, 3}, 5);
-	add(&timeline, ROLE_LOAD, STANDING_MAYBE, (Span){0, 4}, 1);
+	add(&timeline, ROLE_LOAD, ROW_IN_FLIGHT, (Span){0, 2}, 3);
+	add(&timeline, ROLE_LOAD, ROW_IN_FLIGHT, (Span){1, 3}, 5);
+	add(&timeline, ROLE_LOAD, ROW_IN_FLIGHT, (Span){0, 4}, 1);
 	timeline_take_largest(&timeline, (int[]){0, 2, 1}, 3);
 	CHECK_INT(worst_free(&timeline, (Span){3, 4}), -1);
 	CHECK_INT(worst_free(&timeline, (Span){0, 1}), -3);
@@ -150,10 +150,10 @@ versions_of_a_row_count_as_the_largest(void)
 static void
 the_lowest_limit_applies(void)
 {
-	Timeline timeline = timeline_empty(&test_env, dimensions_create(&test_env), BOUNDED_BY_LIMITS);
+	Timeline timeline = timeline_empty(&test_allocator, dimensions_create(&test_allocator), BOUNDED_BY_LIMITS);
 
-	add(&timeline, ROLE_LIMIT, STANDING_SURE, (Span){0, 3}, 9);
-	add(&timeline, ROLE_LIMIT, STANDING_MAYBE, (Span){1, 2}, 4);
+	add(&timeline, ROLE_LIMIT, ROW_COMMITTED, (Span){0, 3}, 9);
+	add(&timeline, ROLE_LIMIT, ROW_IN_FLIGHT, (Span){1, 2}, 4);
 	CHECK_INT(worst_free(&timeline, (Span){1, 2}), 4);
 	CHECK_INT(worst_free(&timeline, (Span){2, 3}), 9);
 	CHECK(worst_free(&timeline, (Span){3, 4}) == AMOUNT_UNLIMITED);
@@ -166,12 +166,12 @@ sorting_is_stable_at_any_spread(void)
 	{
 		int count = (int) random_below(3000);
 		int shift = (int) random_below(64);
-		SortItem *items = env_alloc(&test_env, count, sizeof(SortItem));
+		SortItem *items = allocate(&test_allocator, count, sizeof(SortItem));
 		int64_t sum = 0;
 
 		for (int i = 0; i < count; i++)
 			items[i] = (SortItem){(int64_t) random_next() >> (i % 50 == 0 ? 0 : shift), i};
-		sort_items(&test_env, items, count);
+		sort_items(&test_allocator, items, count);
 		for (int i = 0; i < count; i++)
 		{
 			sum += items[i].value - i;
@@ -180,7 +180,7 @@ sorting_is_stable_at_any_spread(void)
 				return;
 		}
 		CHECK_INT(sum, 0);
-		test_env_reset();
+		test_allocator_reset();
 	}
 }
 

@@ -1,6 +1,6 @@
 /*
  * choose.h
- *	  Choosing an instance's cores for a pinned booking.
+ *	  Choosing an instance's CPUs for a pinned booking.
  */
 #ifndef RESCHED_ALGO_CPU_CHOOSE_H
 #define RESCHED_ALGO_CPU_CHOOSE_H
@@ -8,12 +8,12 @@
 #include "algo/cpu/numa_search.h"
 #include "algo/value/resources.h"
 
-typedef struct FreeCore
+typedef struct FreeCpu
 {
 	int ordinal;
 	int numa;	 /* -1 if none */
 	Amount free; /* the share that is free throughout the window */
-} FreeCore;
+} FreeCpu;
 
 typedef struct FreeNode
 {
@@ -22,24 +22,24 @@ typedef struct FreeNode
 	Amount capacity; /* the same on an idle instance */
 } FreeNode;
 
-typedef struct CoreSupply
+typedef struct CpuSupply
 {
-	const FreeCore *cores; /* the healthy ones, by ascending ordinal */
-	int core_count;
+	const FreeCpu *cpus; /* the healthy ones, by ascending ordinal */
+	int cpu_count;
 	const FreeNode *nodes; /* in any order; a node that is left out is not tracked */
 	int node_count;
 	Amount cpu; /* the instance's free totals, within which all plans fit at once */
 	Amount ram;
-	const int *physical; /* by core, the index of the first of its sibling threads; NULL if none has any */
-} CoreSupply;
+	const int *physical; /* by CPU, the index of the first of its sibling threads; NULL if none has any */
+} CpuSupply;
 
-typedef struct CorePolicy
+typedef struct CpuPolicy
 {
 	NumaPolicy numa;
 	bool full_pcpus; /* all threads of a physical core, or none */
-} CorePolicy;
+} CpuPolicy;
 
-typedef struct CoreRequest
+typedef struct CpuPinRequest
 {
 	Amount cpu;
 	Amount ram;
@@ -47,24 +47,24 @@ typedef struct CoreRequest
 	int64_t share_base;		/* usually DEFAULT_SHARE_BASE */
 	int max_fragment_cores; /* or NO_FRAGMENT_LIMIT */
 	int max_plans;			/* only the first so many, or ALL_PLANS */
-	CorePolicy policy;
-	const int *card_nodes; /* the ordinals of the nodes of its cards */
-	int card_node_count;
-} CoreRequest;
+	CpuPolicy policy;
+	const int *gpu_nodes; /* the ordinals of the nodes of its GPUs */
+	int gpu_node_count;
+} CpuPinRequest;
 
-typedef struct CorePlan
+typedef struct CpuPinPlan
 {
 	int numa;		/* -1 for a cross plan */
 	Resources pins; /* cpu/N adding up to the request, and numa/N/ram for the tracked nodes that it is local to */
-} CorePlan;
+} CpuPinPlan;
 
 /*
  * The plans of plan_cpus, with ties in numeric order.  Where it finds none,
- * there is one plan if any assignment of cores exists.  Under a policy or near
- * cards, each plan is instead the best on what the earlier ones leave; with
- * cores to keep, the first is.  No room is CORE_OK with a count of 0.
+ * there is one plan if any assignment of CPUs exists.  Under a policy or near
+ * GPUs, each plan is instead the best on what the earlier ones leave; with
+ * CPUs to keep, the first is.  No room is CPU_OK with a count of 0.
  */
-extern CoreStatus choose_cores(const Env *env, const CoreSupply *supply, const CoreRequest *request, CorePlan **plans,
-							   int *count);
+extern CpuStatus choose_cpus(const Allocator *alloc, const CpuSupply *supply, const CpuPinRequest *request,
+							 CpuPinPlan **plans, int *count);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * exact_fit.c
- *	  The best cores for one workload among those of given NUMA nodes.
+ *	  The best CPUs for one workload among those of given NUMA nodes.
  */
 #include <stdlib.h>
 
@@ -8,8 +8,8 @@
 
 #define UNREACHABLE (-1)
 
-/* One kept core is worth more than any number of cores near the cards. */
-#define KEPT_VALUE (MAX_HOST_CORES + 1)
+/* One kept CPU is worth more than any number of CPUs near the GPUs. */
+#define KEPT_VALUE (MAX_HOST_CPUS + 1)
 
 /* What is taken whole: a logical CPU or, under full-pcpus-only, a physical core. */
 typedef struct Unit
@@ -24,12 +24,12 @@ typedef struct Unit
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 static int
-unit_of(const Fitter *fitter, int core)
+unit_of(const Fitter *fitter, int cpu)
 {
-	return fitter->full_pcpus ? fitter->cores[core].physical : core;
+	return fitter->full_pcpus ? fitter->cpus[cpu].physical : cpu;
 }
 
-/* By size, and the best of each size first.  Of oversold cores, the least used are best. */
+/* By size, and the best of each size first.  Of oversold CPUs, the least used are best. */
 static int
 compare_units(const void *a, const void *b)
 {
@@ -48,20 +48,20 @@ compare_units(const void *a, const void *b)
 static void
 list_units(Fitter *fitter)
 {
-	for (int i = 0; i < fitter->core_count; i++)
+	for (int i = 0; i < fitter->cpu_count; i++)
 		fitter->units[i] = (Unit){.first = i, .free = INT64_MAX};
-	for (int i = 0; i < fitter->core_count; i++)
+	for (int i = 0; i < fitter->cpu_count; i++)
 	{
-		const FitCore *core = &fitter->cores[i];
+		const FitCpu *cpu = &fitter->cpus[i];
 		Unit *unit = &fitter->units[unit_of(fitter, i)];
 
 		unit->size++;
-		unit->value += (core->origin > 0) * KEPT_VALUE + core->near;
-		unit->origin = (int64_t) amount_max(unit->origin, core->origin);
-		unit->free = (int64_t) amount_min(unit->free, core->free);
+		unit->value += (cpu->origin > 0) * KEPT_VALUE + cpu->near;
+		unit->origin = (int64_t) amount_max(unit->origin, cpu->origin);
+		unit->free = (int64_t) amount_min(unit->free, cpu->free);
 	}
-	qsort(fitter->units, fitter->core_count, sizeof(Unit), compare_units);
-	fitter->unit_count = fitter->core_count;
+	qsort(fitter->units, fitter->cpu_count, sizeof(Unit), compare_units);
+	fitter->unit_count = fitter->cpu_count;
 	while (fitter->unit_count > 0 && fitter->units[fitter->unit_count - 1].size == 0)
 		fitter->unit_count--;
 }
@@ -80,15 +80,15 @@ end_of_size(const Fitter *fitter, int start)
 void
 fitter_prepare(Fitter *fitter)
 {
-	const Env *env = fitter->env;
-	size_t totals = fitter->core_count + 1;
+	const Allocator *alloc = fitter->alloc;
+	size_t totals = fitter->cpu_count + 1;
 
 	if (fitter->units == NULL)
 	{
-		fitter->units = env_alloc(env, totals, sizeof(Unit));
-		fitter->fragments = env_alloc(env, fitter->node_count, sizeof(int));
-		fitter->usable = env_alloc(env, totals, sizeof(bool));
-		fitter->values = env_alloc(env, totals, sizeof(int64_t));
+		fitter->units = allocate(alloc, totals, sizeof(Unit));
+		fitter->fragments = allocate(alloc, fitter->node_count, sizeof(int));
+		fitter->usable = allocate(alloc, totals, sizeof(bool));
+		fitter->values = allocate(alloc, totals, sizeof(int64_t));
 	}
 	list_units(fitter);
 	if (fitter->taken == NULL)
@@ -97,43 +97,43 @@ fitter_prepare(Fitter *fitter)
 
 		for (int start = 0; start < fitter->unit_count; start = end_of_size(fitter, start))
 			sizes++;
-		fitter->taken = env_alloc(env, sizes * totals, sizeof(int));
+		fitter->taken = allocate(alloc, sizes * totals, sizeof(int));
 	}
 	memset(fitter->fragments, 0, fitter->node_count * sizeof(int));
-	for (int i = 0; i < fitter->core_count; i++)
-		fitter->fragments[fitter->cores[i].node] += fitter->cores[i].free % fitter->request->share_base != 0;
+	for (int i = 0; i < fitter->cpu_count; i++)
+		fitter->fragments[fitter->cpus[i].node] += fitter->cpus[i].free % fitter->request->share_base != 0;
 }
 
 static bool
-can_give_fragment(const Fitter *fitter, const FitCore *core)
+can_give_fragment(const Fitter *fitter, const FitCpu *cpu)
 {
 	const CpuRequest *request = fitter->request;
 
-	return core->free >= request->pieces % request->share_base &&
-		   (request->max_fragment_cores == NO_FRAGMENT_LIMIT || core->free % request->share_base != 0 ||
-			fitter->fragments[core->node] < request->max_fragment_cores);
+	return cpu->free >= request->pieces % request->share_base &&
+		   (request->max_fragment_cores == NO_FRAGMENT_LIMIT || cpu->free % request->share_base != 0 ||
+			fitter->fragments[cpu->node] < request->max_fragment_cores);
 }
 
-/* Between cores that let as many be kept: give up least, stay, be near the cards, and break up no full core. */
+/* Between CPUs that let as many be kept: give up least, stay, be near the GPUs, and break up no full CPU. */
 static bool
-is_better_fragment(const CpuRequest *request, const FitCore *core, const FitCore *best)
+is_better_fragment(const CpuRequest *request, const FitCpu *cpu, const FitCpu *best)
 {
 	int64_t base = request->share_base;
-	Amount loss = amount_max(core->origin - request->pieces % base, 0);
+	Amount loss = amount_max(cpu->origin - request->pieces % base, 0);
 	Amount best_loss = amount_max(best->origin - request->pieces % base, 0);
 
 	if (loss != best_loss)
 		return loss < best_loss;
-	if (core->origin != best->origin)
-		return core->origin > best->origin;
-	if (core->near != best->near)
-		return core->near;
-	if ((core->free % base == 0) != (best->free % base == 0))
-		return core->free % base != 0;
-	return core->free < best->free;
+	if (cpu->origin != best->origin)
+		return cpu->origin > best->origin;
+	if (cpu->near != best->near)
+		return cpu->near;
+	if ((cpu->free % base == 0) != (best->free % base == 0))
+		return cpu->free % base != 0;
+	return cpu->free < best->free;
 }
 
-/* The core for the remainder that leaves enough whole ones and lets the most be kept, or -1. */
+/* The CPU for the remainder that leaves enough whole ones and lets the most be kept, or -1. */
 static int
 choose_fragment(const Fitter *fitter, const bool *allowed, int width)
 {
@@ -142,20 +142,20 @@ choose_fragment(const Fitter *fitter, const bool *allowed, int width)
 	int best = -1;
 	int most_kept = -1;
 
-	for (int i = 0; i < fitter->core_count; i++)
+	for (int i = 0; i < fitter->cpu_count; i++)
 	{
 		usable += fitter->usable[i];
-		usable_kept += fitter->usable[i] && fitter->cores[i].origin > 0;
+		usable_kept += fitter->usable[i] && fitter->cpus[i].origin > 0;
 	}
-	for (int i = 0; i < fitter->core_count; i++)
+	for (int i = 0; i < fitter->cpu_count; i++)
 	{
-		const FitCore *core = &fitter->cores[i];
-		bool stays = core->origin > 0;
+		const FitCpu *cpu = &fitter->cpus[i];
+		bool stays = cpu->origin > 0;
 		int kept = stays + (int) amount_min(width, usable_kept - (stays && fitter->usable[i]));
 
-		if (!allowed[core->node] || !can_give_fragment(fitter, core) || usable - fitter->usable[i] < width)
+		if (!allowed[cpu->node] || !can_give_fragment(fitter, cpu) || usable - fitter->usable[i] < width)
 			continue;
-		if (kept > most_kept || (kept == most_kept && is_better_fragment(fitter->request, core, &fitter->cores[best])))
+		if (kept > most_kept || (kept == most_kept && is_better_fragment(fitter->request, cpu, &fitter->cpus[best])))
 		{
 			best = i;
 			most_kept = kept;
@@ -178,7 +178,7 @@ add_size(const Fitter *fitter, int start, int end, int width, int *taken)
 
 		if (value == UNREACHABLE)
 			continue;
-		fitter->env->check_cancel();
+		fitter->alloc->check_cancel();
 		for (int i = start; i < end && total + size <= width; i++)
 		{
 			if (!fitter->usable[fitter->units[i].first])
@@ -197,7 +197,7 @@ add_size(const Fitter *fitter, int start, int end, int width, int *taken)
 /*
  * Leaves usable only the best units with exactly "width" threads in all, among
  * those from "start" on and the larger ones that the callers have added.
- * Returns the threads that are left to those, or UNREACHABLE.  Physical cores
+ * Returns the threads that are left to those, or UNREACHABLE.  Physical CPUs
  * can differ in size, so taking the best until there are enough would not do.
  */
 static int
@@ -221,18 +221,18 @@ choose_units(const Fitter *fitter, int start, int width, int *taken)
 }
 
 bool
-fit_cores(const Fitter *fitter, const bool *allowed, int64_t *pieces)
+fit_cpus(const Fitter *fitter, const bool *allowed, int64_t *pieces)
 {
 	int64_t base = fitter->request->share_base;
 	int64_t width = fitter->request->pieces / base;
 	int64_t remainder = fitter->request->pieces % base;
 	int fragment = -1;
 
-	if (width > fitter->core_count || (remainder > 0 && fitter->full_pcpus))
+	if (width > fitter->cpu_count || (remainder > 0 && fitter->full_pcpus))
 		return false;
-	memset(fitter->usable, true, fitter->core_count * sizeof(bool));
-	for (int i = 0; i < fitter->core_count; i++)
-		if (!allowed[fitter->cores[i].node] || fitter->cores[i].free < base)
+	memset(fitter->usable, true, fitter->cpu_count * sizeof(bool));
+	for (int i = 0; i < fitter->cpu_count; i++)
+		if (!allowed[fitter->cpus[i].node] || fitter->cpus[i].free < base)
 			fitter->usable[unit_of(fitter, i)] = false;
 	if (remainder > 0)
 	{
@@ -245,7 +245,7 @@ fit_cores(const Fitter *fitter, const bool *allowed, int64_t *pieces)
 		fitter->values[total] = total == 0 ? 0 : UNREACHABLE;
 	if (choose_units(fitter, 0, (int) width, fitter->taken) == UNREACHABLE)
 		return false;
-	for (int i = 0; i < fitter->core_count; i++)
+	for (int i = 0; i < fitter->cpu_count; i++)
 		pieces[i] = i == fragment ? remainder : fitter->usable[unit_of(fitter, i)] * base;
 	return true;
 }

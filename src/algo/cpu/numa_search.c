@@ -24,7 +24,7 @@ is_better(const Merit *merit, const Merit *best)
 static bool
 fit_memory(NodeSearch *search)
 {
-	Fit *fit = &search->trial;
+	CpuFit *fit = &search->trial;
 	Amount left = search->fitter.request->memory;
 	bool untracked = false;
 
@@ -49,12 +49,12 @@ static bool
 fit_allowed(NodeSearch *search, bool local)
 {
 	const Fitter *fitter = &search->fitter;
-	Fit *fit = &search->trial;
+	CpuFit *fit = &search->trial;
 
-	fitter->env->check_cancel();
+	fitter->alloc->check_cancel();
 	fit->merit = (Merit){.local = local, .all_near = true};
 	memset(fit->memory, 0, fitter->node_count * sizeof(Amount));
-	if ((local && !fit_memory(search)) || !fit_cores(fitter, search->allowed, fit->pieces))
+	if ((local && !fit_memory(search)) || !fit_cpus(fitter, search->allowed, fit->pieces))
 		return false;
 	for (int i = 0; i < fitter->node_count; i++)
 		if (search->allowed[i])
@@ -62,10 +62,10 @@ fit_allowed(NodeSearch *search, bool local)
 			fit->node = fit->merit.node_count++ == 0 && local ? i : NO_NODE;
 			fit->merit.all_near &= search->nodes[i].near;
 		}
-	for (int i = 0; i < fitter->core_count; i++)
+	for (int i = 0; i < fitter->cpu_count; i++)
 	{
-		fit->merit.kept += fit->pieces[i] > 0 && fitter->cores[i].origin > 0;
-		fit->merit.near += fit->pieces[i] > 0 && fitter->cores[i].near;
+		fit->merit.kept += fit->pieces[i] > 0 && fitter->cpus[i].origin > 0;
+		fit->merit.near += fit->pieces[i] > 0 && fitter->cpus[i].near;
 	}
 	return true;
 }
@@ -73,7 +73,7 @@ fit_allowed(NodeSearch *search, bool local)
 static void
 keep_if_better(NodeSearch *search)
 {
-	Fit former = search->best;
+	CpuFit former = search->best;
 
 	if (!is_better(&search->trial.merit, &former.merit))
 		return;
@@ -107,7 +107,7 @@ node_search_best(NodeSearch *search)
 	fitter_prepare(&search->fitter);
 	search->best.merit = NO_MERIT;
 
-	/* No set of nodes has an assignment, or keeps a core, that all of them together do not. */
+	/* No set of nodes has an assignment, or keeps a CPU, that all of them together do not. */
 	memset(search->allowed, true, node_count * sizeof(bool));
 	if (node_count == 0 || !fit_allowed(search, false))
 		return false;
@@ -136,10 +136,10 @@ node_search_best(NodeSearch *search)
 void
 node_search_take(NodeSearch *search)
 {
-	for (int i = 0; i < search->fitter.core_count; i++)
+	for (int i = 0; i < search->fitter.cpu_count; i++)
 	{
-		search->fitter.cores[i].free -= search->best.pieces[i];
-		search->fitter.cores[i].origin = 0;
+		search->fitter.cpus[i].free -= search->best.pieces[i];
+		search->fitter.cpus[i].origin = 0;
 	}
 	for (int i = 0; i < search->fitter.node_count; i++)
 	{
@@ -153,44 +153,44 @@ static int
 nodes_when_idle(const NodeSearch *search)
 {
 	const Fitter *fitter = &search->fitter;
-	FitCore *cores = env_alloc(fitter->env, fitter->core_count, sizeof(FitCore));
+	FitCpu *cpus = allocate(fitter->alloc, fitter->cpu_count, sizeof(FitCpu));
 	CpuRequest request = *fitter->request;
 	NodeSearch idle = *search;
 
 	request.max_fragment_cores = NO_FRAGMENT_LIMIT;
 	idle.fitter.request = &request;
-	idle.fitter.cores = cores;
-	idle.nodes = env_alloc(fitter->env, fitter->node_count, sizeof(FitNode));
-	for (int i = 0; i < fitter->core_count; i++)
-		cores[i] =
-			(FitCore){.free = request.share_base, .node = fitter->cores[i].node, .physical = fitter->cores[i].physical};
+	idle.fitter.cpus = cpus;
+	idle.nodes = allocate(fitter->alloc, fitter->node_count, sizeof(FitNode));
+	for (int i = 0; i < fitter->cpu_count; i++)
+		cpus[i] =
+			(FitCpu){.free = request.share_base, .node = fitter->cpus[i].node, .physical = fitter->cpus[i].physical};
 	for (int i = 0; i < fitter->node_count; i++)
 		idle.nodes[i] = (FitNode){.memory = search->nodes[i].capacity};
 	return node_search_best(&idle) ? idle.best.merit.node_count : 0;
 }
 
-static Fit
+static CpuFit
 fit_create(const Fitter *fitter)
 {
-	return (Fit){.pieces = env_alloc(fitter->env, fitter->core_count, sizeof(int64_t)),
-				 .memory = env_alloc(fitter->env, fitter->node_count, sizeof(Amount))};
+	return (CpuFit){.pieces = allocate(fitter->alloc, fitter->cpu_count, sizeof(int64_t)),
+					.memory = allocate(fitter->alloc, fitter->node_count, sizeof(Amount))};
 }
 
-CoreStatus
+CpuStatus
 node_search_begin(NodeSearch *search)
 {
 	const Fitter *fitter = &search->fitter;
 	bool tries_sets = search->policy == NUMA_BEST_EFFORT || search->policy == NUMA_RESTRICTED;
 
-	if (fitter->core_count > MAX_HOST_CORES)
-		return CORE_TOO_MANY_CORES;
+	if (fitter->cpu_count > MAX_HOST_CPUS)
+		return CPU_TOO_MANY_CPUS;
 	if (tries_sets && fitter->node_count > MAX_POLICY_NODES)
-		return CORE_TOO_MANY_NODES;
-	search->allowed = env_alloc(fitter->env, fitter->node_count, sizeof(bool));
+		return CPU_TOO_MANY_NODES;
+	search->allowed = allocate(fitter->alloc, fitter->node_count, sizeof(bool));
 	search->trial = fit_create(fitter);
 	search->best = fit_create(fitter);
 	search->most_nodes = tries_sets ? fitter->node_count : 1;
 	if (search->policy == NUMA_RESTRICTED)
 		search->most_nodes = nodes_when_idle(search);
-	return CORE_OK;
+	return CPU_OK;
 }

@@ -23,7 +23,7 @@ typedef struct FitNode
 	Amount memory;	 /* free; negative if it is not tracked */
 	Amount capacity; /* the same on an idle host */
 	Amount origin;	 /* the memory that the workload holds here now */
-	bool near;		 /* it has one of the workload's cards */
+	bool near;		 /* it has one of the workload's GPUs */
 } FitNode;
 
 /* In order of importance. */
@@ -37,13 +37,13 @@ typedef struct Merit
 	Amount kept_memory;
 } Merit;
 
-typedef struct Fit
+typedef struct CpuFit
 {
 	Merit merit;
 	int node;		 /* if it is local to one, or else NO_NODE */
-	int64_t *pieces; /* by core */
+	int64_t *pieces; /* by CPU */
 	Amount *memory;	 /* by node */
-} Fit;
+} CpuFit;
 
 typedef struct NodeSearch
 {
@@ -52,12 +52,12 @@ typedef struct NodeSearch
 	NumaPolicy policy;
 	int most_nodes;
 	bool *allowed;
-	Fit trial;
-	Fit best;
+	CpuFit trial;
+	CpuFit best;
 } NodeSearch;
 
 /* The caller has set the fitter's input, the nodes and the policy. */
-extern CoreStatus node_search_begin(NodeSearch *search);
+extern CpuStatus node_search_begin(NodeSearch *search);
 
 /* Sets "best", or returns false if the policy allows no assignment. */
 extern bool node_search_best(NodeSearch *search);

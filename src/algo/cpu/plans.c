@@ -7,16 +7,16 @@
 #include "algo/cpu/plans.h"
 #include "algo/cpu/plans_pass.h"
 
-typedef CoreStatus (*PassFunction)(const Pass *pass, CpuPlans *plans);
+typedef CpuStatus (*PassFunction)(const Pass *pass, CpuPlans *plans);
 
 typedef struct Planner
 {
-	const Env *env;
+	const Allocator *alloc;
 	const CpuRequest *request;
 	PassFunction run;
-	int wanted;		 /* plans in all */
-	HostCore *cores; /* less what the plans so far take */
-	Amount memory;	 /* likewise */
+	int wanted;	   /* plans in all */
+	HostCpu *cpus; /* less what the plans so far take */
+	Amount memory; /* likewise */
 	CpuPlans *plans;
 } Planner;
 
@@ -24,50 +24,50 @@ typedef struct Node
 {
 	int *members;
 	int member_count;
-	int room;
+	int allocated;
 	bool in_origin;
 } Node;
 
-CoreStatus
+CpuStatus
 check_cpu_request(const CpuRequest *request)
 {
 	if (request->share_base < 1 || request->share_base > MAX_SHARE_BASE)
-		return CORE_BAD_SHARE_BASE;
+		return CPU_BAD_SHARE_BASE;
 	if (request->max_fragment_cores < NO_FRAGMENT_LIMIT)
-		return CORE_BAD_FRAGMENT_LIMIT;
-	return request->pieces < 1 ? CORE_BELOW_ONE_PIECE : CORE_OK;
+		return CPU_BAD_FRAGMENT_LIMIT;
+	return request->pieces < 1 ? CPU_BELOW_ONE_PIECE : CPU_OK;
 }
 
-static CoreStatus
+static CpuStatus
 check_input(const CpuHost *host, const CpuRequest *request)
 {
-	CoreStatus status = check_cpu_request(request);
+	CpuStatus status = check_cpu_request(request);
 	Amount shares = 0;
 
-	if (status != CORE_OK)
+	if (status != CPU_OK)
 		return status;
-	if (host->core_count > MAX_HOST_CORES)
-		return CORE_TOO_MANY_CORES;
-	for (int i = 0; i < host->core_count; i++)
-		shares += amount_max(host->cores[i].free / request->share_base, 0);
-	return shares > MAX_HOST_SHARES ? CORE_TOO_MANY_SHARES : CORE_OK;
+	if (host->cpu_count > MAX_HOST_CPUS)
+		return CPU_TOO_MANY_CPUS;
+	for (int i = 0; i < host->cpu_count; i++)
+		shares += amount_max(host->cpus[i].free / request->share_base, 0);
+	return shares > MAX_HOST_SHARES ? CPU_TOO_MANY_SHARES : CPU_OK;
 }
 
 static Node *
-divide_into_nodes(const Env *env, const CpuHost *host)
+divide_into_nodes(const Allocator *alloc, const CpuHost *host)
 {
-	Node *nodes = env_zalloc(env, host->node_count, sizeof(Node));
+	Node *nodes = allocate_zeroed(alloc, host->node_count, sizeof(Node));
 
-	for (int i = 0; i < host->core_count; i++)
+	for (int i = 0; i < host->cpu_count; i++)
 	{
 		Node *node;
 
-		if (host->cores[i].node == NO_NODE)
+		if (host->cpus[i].node == NO_NODE)
 			continue;
-		node = &nodes[host->cores[i].node];
-		node->members = env_reserve(env, node->members, node->member_count, &node->room, sizeof(int));
+		node = &nodes[host->cpus[i].node];
+		node->members = array_reserve(alloc, node->members, node->member_count, &node->allocated, sizeof(int));
 		node->members[node->member_count++] = i;
-		node->in_origin |= host->cores[i].origin > 0;
+		node->in_origin |= host->cpus[i].origin > 0;
 	}
 	return nodes;
 }
@@ -76,26 +76,26 @@ static void
 deduct(Planner *planner, const CpuPlan *plan)
 {
 	for (int i = 0; i < planner->plans->whole_count; i++)
-		planner->cores[plan->whole[i]].free -= planner->request->share_base;
+		planner->cpus[plan->whole[i]].free -= planner->request->share_base;
 	if (planner->plans->remainder > 0)
-		planner->cores[plan->fragment].free -= planner->plans->remainder;
+		planner->cpus[plan->fragment].free -= planner->plans->remainder;
 	planner->memory -= planner->request->memory;
 }
 
-static CoreStatus
+static CpuStatus
 run_pass(Planner *planner, int node, const int *members, int member_count, Amount memory)
 {
 	CpuPlans *plans = planner->plans;
 	int first = plans->count;
 	Amount wanted = planner->wanted - first;
-	Pass pass = {planner->env, planner->request, planner->cores, members, member_count, node, 0};
-	CoreStatus status;
+	Pass pass = {planner->alloc, planner->request, planner->cpus, members, member_count, node, 0};
+	CpuStatus status;
 
 	if (planner->request->memory > 0)
 		wanted = amount_min(wanted, amount_min(memory, planner->memory) / planner->request->memory);
 	if (wanted <= 0 || plans->whole_count + (plans->remainder > 0) > member_count)
-		return CORE_OK;
-	planner->env->check_cancel();
+		return CPU_OK;
+	planner->alloc->check_cancel();
 	pass.wanted = (int) wanted;
 	status = planner->run(&pass, plans);
 	for (int i = first; i < plans->count; i++)
@@ -104,59 +104,59 @@ run_pass(Planner *planner, int node, const int *members, int member_count, Amoun
 }
 
 /* The nodes where the workload sits now go first. */
-static CoreStatus
+static CpuStatus
 run_local_passes(Planner *planner, const CpuHost *host)
 {
-	Node *nodes = divide_into_nodes(planner->env, host);
-	CoreStatus status = CORE_OK;
+	Node *nodes = divide_into_nodes(planner->alloc, host);
+	CpuStatus status = CPU_OK;
 
 	for (int in_origin = 1; in_origin >= 0; in_origin--)
-		for (int i = 0; i < host->node_count && status == CORE_OK; i++)
+		for (int i = 0; i < host->node_count && status == CPU_OK; i++)
 			if (nodes[i].in_origin == in_origin)
 				status = run_pass(planner, i, nodes[i].members, nodes[i].member_count, host->node_memory[i]);
 	return status;
 }
 
-static CoreStatus
+static CpuStatus
 run_cross_pass(Planner *planner, const CpuHost *host)
 {
-	int *members = env_alloc(planner->env, host->core_count, sizeof(int));
+	int *members = allocate(planner->alloc, host->cpu_count, sizeof(int));
 
-	for (int i = 0; i < host->core_count; i++)
+	for (int i = 0; i < host->cpu_count; i++)
 		members[i] = i;
-	return run_pass(planner, NO_NODE, members, host->core_count, planner->memory);
+	return run_pass(planner, NO_NODE, members, host->cpu_count, planner->memory);
 }
 
-static CoreStatus
-run_passes(const Env *env, const CpuHost *host, const CpuRequest *request, PassFunction run, int wanted,
+static CpuStatus
+run_passes(const Allocator *alloc, const CpuHost *host, const CpuRequest *request, PassFunction run, int wanted,
 		   CpuPlans *plans)
 {
-	Planner planner = {env, request, run, wanted, NULL, host->memory, plans};
-	CoreStatus status = check_input(host, request);
+	Planner planner = {alloc, request, run, wanted, NULL, host->memory, plans};
+	CpuStatus status = check_input(host, request);
 
 	*plans = (CpuPlans){0};
-	if (status != CORE_OK)
+	if (status != CPU_OK)
 		return status;
 	plans->whole_count = request->pieces / request->share_base;
 	plans->remainder = request->pieces % request->share_base;
-	planner.cores = env_alloc(env, host->core_count, sizeof(HostCore));
-	for (int i = 0; i < host->core_count; i++)
-		planner.cores[i] = host->cores[i];
+	planner.cpus = allocate(alloc, host->cpu_count, sizeof(HostCpu));
+	for (int i = 0; i < host->cpu_count; i++)
+		planner.cpus[i] = host->cpus[i];
 
 	status = run_local_passes(&planner, host);
-	return status == CORE_OK ? run_cross_pass(&planner, host) : status;
+	return status == CPU_OK ? run_cross_pass(&planner, host) : status;
 }
 
-CoreStatus
-plan_cpus(const Env *env, const CpuHost *host, const CpuRequest *request, CpuPlans *plans)
+CpuStatus
+plan_cpus(const Allocator *alloc, const CpuHost *host, const CpuRequest *request, CpuPlans *plans)
 {
 	int wanted = request->max_plans == ALL_PLANS ? INT_MAX : request->max_plans;
 
-	return run_passes(env, host, request, plan_pass, wanted, plans);
+	return run_passes(alloc, host, request, plan_pass, wanted, plans);
 }
 
-CoreStatus
-plan_cpus_exactly(const Env *env, const CpuHost *host, const CpuRequest *request, CpuPlans *plans)
+CpuStatus
+plan_cpus_exactly(const Allocator *alloc, const CpuHost *host, const CpuRequest *request, CpuPlans *plans)
 {
-	return run_passes(env, host, request, plan_pass_exactly, 1, plans);
+	return run_passes(alloc, host, request, plan_pass_exactly, 1, plans);
 }

@@ -1,9 +1,9 @@
 /*
  * plans.h
- *	  Lists the ways to pin copies of a workload to a host's cores.
+ *	  Lists the ways to pin copies of a workload to a host's CPUs.
  *
- * A core is divided into pieces, of which share_base make a whole one.  A plan
- * takes whole cores and at most one fragment of a further core.  Plans are made
+ * A CPU is divided into pieces, of which share_base make a whole one.  A plan
+ * takes whole CPUs and at most one fragment of a further CPU.  Plans are made
  * within each NUMA node first, then across nodes, and all of them fit at once.
  */
 #ifndef RESCHED_ALGO_CPU_PLANS_H
@@ -21,38 +21,38 @@
 #define NO_NODE (-1)
 
 #define MAX_SHARE_BASE 1000000000
-#define MAX_HOST_CORES 65536
+#define MAX_HOST_CPUS 65536
 
-/* The free pieces of all cores, in whole cores; it exceeds their number if they are oversold. */
+/* The free pieces of all CPUs, in whole CPUs; it exceeds their number if they are oversold. */
 #define MAX_HOST_SHARES 1000000
 
 #define MAX_PLANS 1000000
 
-typedef enum CoreStatus
+typedef enum CpuStatus
 {
-	CORE_OK,
-	CORE_BAD_SHARE_BASE,
-	CORE_BAD_FRAGMENT_LIMIT,
-	CORE_BELOW_ONE_PIECE,
-	CORE_PARTIAL_PIECE, /* only from choose_cores */
-	CORE_TOO_MANY_CORES,
-	CORE_TOO_MANY_NODES, /* only from choose_cores */
-	CORE_TOO_MANY_SHARES,
-	CORE_TOO_MANY_PLANS
-} CoreStatus;
+	CPU_OK,
+	CPU_BAD_SHARE_BASE,
+	CPU_BAD_FRAGMENT_LIMIT,
+	CPU_BELOW_ONE_PIECE,
+	CPU_PARTIAL_PIECE, /* only from choose_cpus */
+	CPU_TOO_MANY_CPUS,
+	CPU_TOO_MANY_NODES, /* only from choose_cpus */
+	CPU_TOO_MANY_SHARES,
+	CPU_TOO_MANY_PLANS
+} CpuStatus;
 
-typedef struct HostCore
+typedef struct HostCpu
 {
 	int64_t free;	/* pieces; may be negative */
 	int64_t origin; /* pieces that the workload holds here now */
 	int node;		/* index into the host's nodes, or NO_NODE */
-} HostCore;
+} HostCpu;
 
-/* Cores and nodes come in the order that settles ties. */
+/* CPUs and nodes come in the order that settles ties. */
 typedef struct CpuHost
 {
-	const HostCore *cores;
-	int core_count;
+	const HostCpu *cpus;
+	int cpu_count;
 	const Amount *node_memory; /* free; may be negative */
 	int node_count;
 	Amount memory; /* free; may be negative */
@@ -62,7 +62,7 @@ typedef struct CpuRequest
 {
 	int64_t pieces;
 	Amount memory;
-	bool has_origin; /* even if none of its cores is on the host */
+	bool has_origin; /* even if none of its CPUs is on the host */
 	int64_t share_base;
 	int max_fragment_cores; /* or NO_FRAGMENT_LIMIT */
 	int max_plans;			/* only the first so many, or ALL_PLANS */
@@ -71,8 +71,8 @@ typedef struct CpuRequest
 typedef struct CpuPlan
 {
 	int node;		  /* or NO_NODE for a cross plan */
-	int fragment;	  /* the core that gives the remainder, if there is one */
-	const int *whole; /* the cores that give share_base each */
+	int fragment;	  /* the CPU that gives the remainder, if there is one */
+	const int *whole; /* the CPUs that give share_base each */
 } CpuPlan;
 
 typedef struct CpuPlans
@@ -84,15 +84,16 @@ typedef struct CpuPlans
 } CpuPlans;
 
 /* The planners begin with this. */
-extern CoreStatus check_cpu_request(const CpuRequest *request);
+extern CpuStatus check_cpu_request(const CpuRequest *request);
 
-/* No room is CORE_OK with a count of 0. */
-extern CoreStatus plan_cpus(const Env *env, const CpuHost *host, const CpuRequest *request, CpuPlans *plans);
+/* No room is CPU_OK with a count of 0. */
+extern CpuStatus plan_cpus(const Allocator *alloc, const CpuHost *host, const CpuRequest *request, CpuPlans *plans);
 
 /*
- * One plan, if any assignment of cores exists.  plan_cpus can miss it, since it
- * takes no whole core from one that has, say, one and a half free.
+ * One plan, if any assignment of CPUs exists.  plan_cpus can miss it, since it
+ * takes no whole CPU from one that has, say, one and a half free.
  */
-extern CoreStatus plan_cpus_exactly(const Env *env, const CpuHost *host, const CpuRequest *request, CpuPlans *plans);
+extern CpuStatus plan_cpus_exactly(const Allocator *alloc, const CpuHost *host, const CpuRequest *request,
+								   CpuPlans *plans);
 
 #endif

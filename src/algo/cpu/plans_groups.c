@@ -1,6 +1,6 @@
 /*
  * plans_groups.c
- *	  Deals full cores into groups, each of which serves one plan.
+ *	  Deals full CPUs into groups, each of which serves one plan.
  */
 #include <stdlib.h>
 
@@ -8,11 +8,11 @@
 
 typedef struct Contender
 {
-	FullCore full; /* with the shares that it has left */
-	int position;  /* in the list */
+	FullCpu full; /* with the shares that it has left */
+	int position; /* in the list */
 } Contender;
 
-/* A binary heap with the next core to be dealt on top. */
+/* A binary heap with the next CPU to be dealt on top. */
 typedef struct Heap
 {
 	Contender *items;
@@ -25,14 +25,14 @@ typedef struct Group
 	int formed; /* how many were formed before it */
 } Group;
 
-/* A core joins a group at most once, and nothing else stands in the way. */
+/* A CPU joins a group at most once, and nothing else stands in the way. */
 bool
 groups_possible(FullList list, int64_t groups)
 {
 	int64_t usable = 0;
 
 	for (int i = 0; i < list.count; i++)
-		usable += list.cores[i].shares < groups ? list.cores[i].shares : groups;
+		usable += list.cpus[i].shares < groups ? list.cpus[i].shares : groups;
 	return usable / list.width >= groups;
 }
 
@@ -43,7 +43,7 @@ groups_most(FullList list)
 	int high = 0;
 
 	for (int i = 0; i < list.count; i++)
-		high += list.cores[i].shares;
+		high += list.cpus[i].shares;
 	high /= list.width;
 	if (groups_possible(list, high))
 		return high;
@@ -62,7 +62,7 @@ groups_most(FullList list)
 static inline bool
 dealt_before(Contender a, Contender b)
 {
-	return a.full.shares != b.full.shares ? a.full.shares > b.full.shares : a.full.core > b.full.core;
+	return a.full.shares != b.full.shares ? a.full.shares > b.full.shares : a.full.cpu > b.full.cpu;
 }
 
 static void
@@ -105,7 +105,7 @@ deal_group(Heap *heap, int width, Contender *hand, int *members)
 		hand[i] = heap_pop(heap);
 	for (int i = 0; i < width; i++)
 	{
-		members[i] = hand[i].full.core;
+		members[i] = hand[i].full.cpu;
 		position_sum += hand[i].position;
 		if (--hand[i].full.shares > 0)
 			heap_push(heap, hand[i]);
@@ -125,21 +125,21 @@ compare_groups(const void *left, const void *right)
 }
 
 int *
-groups_by_shares(const Env *env, FullList list)
+groups_by_shares(const Allocator *alloc, FullList list)
 {
 	int count = groups_most(list);
 	size_t group_size = list.width * sizeof(int);
-	Heap heap = {env_alloc(env, list.count, sizeof(Contender)), 0};
-	Contender *hand = env_alloc(env, list.width, sizeof(Contender));
-	Group *groups = env_alloc(env, count, sizeof(Group));
-	int *formed = env_alloc(env, count, group_size);
-	int *ordered = env_alloc(env, count, group_size);
+	Heap heap = {allocate(alloc, list.count, sizeof(Contender)), 0};
+	Contender *hand = allocate(alloc, list.width, sizeof(Contender));
+	Group *groups = allocate(alloc, count, sizeof(Group));
+	int *formed = allocate(alloc, count, group_size);
+	int *ordered = allocate(alloc, count, group_size);
 
 	for (int i = 0; i < list.count; i++)
-		heap_push(&heap, (Contender){list.cores[i], i});
+		heap_push(&heap, (Contender){list.cpus[i], i});
 	for (int i = 0; i < count; i++)
 	{
-		env->check_cancel();
+		alloc->check_cancel();
 		groups[i] = (Group){deal_group(&heap, list.width, hand, &formed[i * list.width]), i};
 	}
 	qsort(groups, count, sizeof(Group), compare_groups);
@@ -149,12 +149,12 @@ groups_by_shares(const Env *env, FullList list)
 }
 
 int
-groups_in_rounds(FullList list, FullCore *scratch, int *members)
+groups_in_rounds(FullList list, FullCpu *scratch, int *members)
 {
 	int left = list.count;
 	int dealt = 0;
 
-	memcpy(scratch, list.cores, list.count * sizeof(FullCore));
+	memcpy(scratch, list.cpus, list.count * sizeof(FullCpu));
 	while (left >= list.width)
 	{
 		int used = left - left % list.width;
@@ -163,7 +163,7 @@ groups_in_rounds(FullList list, FullCore *scratch, int *members)
 		for (int i = 0; i < left; i++)
 		{
 			if (i < used && members != NULL)
-				members[dealt + i] = scratch[i].core;
+				members[dealt + i] = scratch[i].cpu;
 			if (i >= used || --scratch[i].shares > 0)
 				scratch[kept++] = scratch[i];
 		}

@@ -1,6 +1,6 @@
 /*
  * plans_groups.h
- *	  Deals full cores into groups, each of which serves one plan.
+ *	  Deals full CPUs into groups, each of which serves one plan.
  */
 #ifndef RESCHED_ALGO_CPU_PLANS_GROUPS_H
 #define RESCHED_ALGO_CPU_PLANS_GROUPS_H
@@ -10,37 +10,37 @@
 
 #include "algo/value/allocator.h"
 
-typedef struct FullCore
+typedef struct FullCpu
 {
-	int core;	/* its index in the host, which settles ties */
+	int cpu;	/* its index in the host, which settles ties */
 	int shares; /* how many groups it can join: more than one if it is oversold */
-} FullCore;
+} FullCpu;
 
 typedef struct FullList
 {
-	const FullCore *cores;
+	const FullCpu *cpus;
 	int count;
-	int width; /* the number of different cores in a group */
+	int width; /* the number of different CPUs in a group */
 } FullList;
 
-/* Can the cores be dealt into this many groups, in any way? */
+/* Can the CPUs be dealt into this many groups, in any way? */
 extern bool groups_possible(FullList list, int64_t groups);
 
 /* The most groups that are possible. */
 extern int groups_most(FullList list);
 
 /*
- * Forms the most groups, each from the cores with most shares left, and orders
- * them by how early their cores come in the list.  Returns their cores, one
+ * Forms the most groups, each from the CPUs with most shares left, and orders
+ * them by how early their CPUs come in the list.  Returns their CPUs, one
  * group after another.
  */
-extern int *groups_by_shares(const Env *env, FullList list);
+extern int *groups_by_shares(const Allocator *alloc, FullList list);
 
 /*
  * Cuts the list into groups from the front, again and again, and returns their
  * number, which can fall short of the most.  Unless members is NULL, their
- * cores are written there.  scratch has room for the list.
+ * CPUs are written there.  scratch has room for the list.
  */
-extern int groups_in_rounds(FullList list, FullCore *scratch, int *members);
+extern int groups_in_rounds(FullList list, FullCpu *scratch, int *members);
 
 #endif

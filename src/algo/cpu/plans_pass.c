@@ -1,11 +1,11 @@
 /*
  * plans_pass.c
- *	  One pass of the CPU planner: the plans within one set of cores.
+ *	  One pass of the CPU planner: the plans within one set of CPUs.
  *
- * A core is full if it has a multiple of the share base free, and otherwise a
- * fragment.  Full cores are dealt into groups, fragments are cut into slots,
+ * A CPU is full if it has a multiple of the share base free, and otherwise a
+ * fragment.  Full CPUs are dealt into groups, fragments are cut into slots,
  * and the n-th plan is the n-th group with the n-th slot.  Converting the first
- * full cores into fragments trades groups for slots.
+ * full CPUs into fragments trades groups for slots.
  */
 #include <stdlib.h>
 
@@ -14,21 +14,21 @@
 
 typedef struct Listed
 {
-	int core;
+	int cpu;
 	bool full;
 	bool kept;	  /* the origin uses it in the same role, so it goes first */
 	int64_t rank; /* its pieces in the origin if kept, otherwise those that are free */
 } Listed;
 
-/* The fragments stand before the full cores, so a conversion only moves the border. */
+/* The fragments stand before the full CPUs, so a conversion only moves the border. */
 typedef struct Lists
 {
 	const Pass *pass;
-	Listed *cores;
+	Listed *cpus;
 	int count;
 	int fragment_count;
 	FullList full;
-	FullCore *scratch;
+	FullCpu *scratch;
 	int64_t *slots; /* how many there are after 0, 1, 2... conversions */
 } Lists;
 
@@ -44,33 +44,33 @@ compare_listed(const void *left, const void *right)
 		return b->kept - a->kept;
 	if (a->rank != b->rank)
 		return a->rank < b->rank ? -1 : 1;
-	return a->core - b->core;
+	return a->cpu - b->cpu;
 }
 
 static int64_t
 free_at(const Lists *lists, int position)
 {
-	return lists->pass->cores[lists->cores[position].core].free;
+	return lists->pass->cpus[lists->cpus[position].cpu].free;
 }
 
 static Lists
-list_cores(const Pass *pass)
+list_cpus(const Pass *pass)
 {
-	Lists lists = {.pass = pass, .cores = env_alloc(pass->env, pass->member_count, sizeof(Listed))};
+	Lists lists = {.pass = pass, .cpus = allocate(pass->alloc, pass->member_count, sizeof(Listed))};
 	int64_t base = pass->request->share_base;
 
 	for (int i = 0; i < pass->member_count; i++)
 	{
-		const HostCore *core = &pass->cores[pass->members[i]];
-		bool full = core->free % base == 0;
-		bool kept = core->origin > 0 && (core->origin % base == 0) == full;
+		const HostCpu *cpu = &pass->cpus[pass->members[i]];
+		bool full = cpu->free % base == 0;
+		bool kept = cpu->origin > 0 && (cpu->origin % base == 0) == full;
 
-		if (core->free <= 0)
+		if (cpu->free <= 0)
 			continue;
-		lists.cores[lists.count++] = (Listed){pass->members[i], full, kept, kept ? core->origin : core->free};
+		lists.cpus[lists.count++] = (Listed){pass->members[i], full, kept, kept ? cpu->origin : cpu->free};
 		lists.fragment_count += !full;
 	}
-	qsort(lists.cores, lists.count, sizeof(Listed), compare_listed);
+	qsort(lists.cpus, lists.count, sizeof(Listed), compare_listed);
 	return lists;
 }
 
@@ -78,28 +78,28 @@ static void
 count_shares(Lists *lists, int width)
 {
 	int count = lists->count - lists->fragment_count;
-	FullCore *cores = env_alloc(lists->pass->env, count, sizeof(FullCore));
+	FullCpu *cpus = allocate(lists->pass->alloc, count, sizeof(FullCpu));
 
 	for (int i = 0, position = lists->fragment_count; i < count; i++, position++)
 	{
-		cores[i].core = lists->cores[position].core;
-		cores[i].shares = (int) (free_at(lists, position) / lists->pass->request->share_base);
+		cpus[i].cpu = lists->cpus[position].cpu;
+		cpus[i].shares = (int) (free_at(lists, position) / lists->pass->request->share_base);
 	}
-	lists->full = (FullList){cores, count, width};
-	lists->scratch = env_alloc(lists->pass->env, count, sizeof(FullCore));
+	lists->full = (FullList){cpus, count, width};
+	lists->scratch = allocate(lists->pass->alloc, count, sizeof(FullCpu));
 }
 
 static void
 count_slots(Lists *lists, int64_t remainder)
 {
-	int64_t *before = env_zalloc(lists->pass->env, lists->count + 1, sizeof(int64_t));
+	int64_t *before = allocate_zeroed(lists->pass->alloc, lists->count + 1, sizeof(int64_t));
 
 	for (int position = 0; position < lists->count; position++)
 		before[position + 1] = before[position] + free_at(lists, position) / remainder;
 	lists->slots = before + lists->fragment_count;
 }
 
-/* How many full cores may become fragments. */
+/* How many full CPUs may become fragments. */
 static int
 conversion_allowance(const Lists *lists, int width)
 {
@@ -114,13 +114,13 @@ conversion_allowance(const Lists *lists, int width)
 static FullList
 full_after(const Lists *lists, int converted)
 {
-	return (FullList){lists->full.cores + converted, lists->full.count - converted, lists->full.width};
+	return (FullList){lists->full.cpus + converted, lists->full.count - converted, lists->full.width};
 }
 
 static int
 group_count(const Lists *lists, int converted)
 {
-	lists->pass->env->check_cancel();
+	lists->pass->alloc->check_cancel();
 	if (lists->pass->request->has_origin)
 		return groups_in_rounds(full_after(lists, converted), lists->scratch, NULL);
 	return groups_most(full_after(lists, converted));
@@ -155,7 +155,7 @@ balance_point(const Lists *lists, int allowance)
  * The fewest conversions that give the most plans.
  *
  * Each conversion adds slots and adds no possible group, so the best is at the
- * balance point or just before it.  The exception is oversold cores dealt in
+ * balance point or just before it.  The exception is oversold CPUs dealt in
  * rounds, which can strand more shares or fewer from one count to the next.
  * Hence we look to either side for as long as the bounds leave any hope.
  */
@@ -192,17 +192,17 @@ best_conversion(const Lists *lists, int allowance)
 static void
 assign_groups(const Lists *lists, int converted, CpuPlan *items, int count)
 {
-	const Env *env = lists->pass->env;
+	const Allocator *alloc = lists->pass->alloc;
 	FullList full = full_after(lists, converted);
 	int *members;
 
 	if (lists->pass->request->has_origin)
 	{
-		members = env_alloc(env, groups_most(full), full.width * sizeof(int));
+		members = allocate(alloc, groups_most(full), full.width * sizeof(int));
 		groups_in_rounds(full, lists->scratch, members);
 	}
 	else
-		members = groups_by_shares(env, full);
+		members = groups_by_shares(alloc, full);
 	for (int i = 0; i < count; i++)
 		items[i].whole = &members[i * full.width];
 }
@@ -212,16 +212,16 @@ assign_slots(const Lists *lists, int64_t remainder, CpuPlan *items, int count)
 {
 	for (int position = 0, next = 0; next < count; position++)
 		for (int64_t slots = free_at(lists, position) / remainder; slots > 0 && next < count; slots--)
-			items[next++].fragment = lists->cores[position].core;
+			items[next++].fragment = lists->cpus[position].cpu;
 }
 
-/* Returns the first of the new plans, which have no cores yet. */
+/* Returns the first of the new plans, which have no CPUs yet. */
 static CpuPlan *
 append_plans(const Pass *pass, CpuPlans *plans, int count)
 {
 	CpuPlan *added;
 
-	plans->items = pass->env->resize(plans->items, (plans->count + count) * sizeof(CpuPlan));
+	plans->items = pass->alloc->resize(plans->items, (plans->count + count) * sizeof(CpuPlan));
 	added = &plans->items[plans->count];
 	plans->count += count;
 	for (int i = 0; i < count; i++)
@@ -229,7 +229,7 @@ append_plans(const Pass *pass, CpuPlans *plans, int count)
 	return added;
 }
 
-/* Returns how many plans the cores have room for, and with how many conversions. */
+/* Returns how many plans the CPUs have room for, and with how many conversions. */
 static int64_t
 count_plans(Lists *lists, int width, int64_t remainder, int *converted)
 {
@@ -252,28 +252,28 @@ count_plans(Lists *lists, int width, int64_t remainder, int *converted)
 	return yield_after(lists, *converted);
 }
 
-CoreStatus
+CpuStatus
 plan_pass(const Pass *pass, CpuPlans *plans)
 {
-	Lists lists = list_cores(pass);
+	Lists lists = list_cpus(pass);
 	int width = (int) plans->whole_count;
 	int converted;
 	int count = (int) amount_min(count_plans(&lists, width, plans->remainder, &converted), pass->wanted);
 	CpuPlan *added;
 
 	if (count == 0)
-		return CORE_OK;
+		return CPU_OK;
 	if (count > MAX_PLANS - plans->count)
-		return CORE_TOO_MANY_PLANS;
+		return CPU_TOO_MANY_PLANS;
 	added = append_plans(pass, plans, count);
 	if (width > 0)
 		assign_groups(&lists, converted, added, count);
 	if (plans->remainder > 0)
 		assign_slots(&lists, plans->remainder, added, count);
-	return CORE_OK;
+	return CPU_OK;
 }
 
-/* The position of a core for the remainder, or -1.  One that could not be a whole core anyway costs nothing. */
+/* The position of a CPU for the remainder, or -1.  One that could not be a whole CPU anyway costs nothing. */
 static int
 find_fragment(const Lists *lists, int width, int64_t remainder)
 {
@@ -292,7 +292,7 @@ find_fragment(const Lists *lists, int width, int64_t remainder)
 	return fallback;
 }
 
-/* Takes whole cores from wherever there is enough free, those of the origin first.  False if there are too few. */
+/* Takes whole CPUs from wherever there is enough free, those of the origin first.  False if there are too few. */
 static bool
 find_whole(const Lists *lists, int width, int fragment_position, int *members)
 {
@@ -301,29 +301,29 @@ find_whole(const Lists *lists, int width, int fragment_position, int *members)
 	for (int in_origin = 1; in_origin >= 0; in_origin--)
 		for (int position = 0; position < lists->count && found < width; position++)
 		{
-			int core = lists->cores[position].core;
+			int cpu = lists->cpus[position].cpu;
 
 			if (position != fragment_position && free_at(lists, position) >= lists->pass->request->share_base &&
-				(lists->pass->cores[core].origin > 0) == in_origin)
-				members[found++] = core;
+				(lists->pass->cpus[cpu].origin > 0) == in_origin)
+				members[found++] = cpu;
 		}
 	return found == width;
 }
 
-CoreStatus
+CpuStatus
 plan_pass_exactly(const Pass *pass, CpuPlans *plans)
 {
-	Lists lists = list_cores(pass);
+	Lists lists = list_cpus(pass);
 	int width = (int) plans->whole_count;
-	int *members = env_alloc(pass->env, width, sizeof(int));
+	int *members = allocate(pass->alloc, width, sizeof(int));
 	int position = plans->remainder > 0 ? find_fragment(&lists, width, plans->remainder) : -1;
 	CpuPlan *plan;
 
 	if ((plans->remainder > 0 && position < 0) || !find_whole(&lists, width, position, members))
-		return CORE_OK;
+		return CPU_OK;
 	plan = append_plans(pass, plans, 1);
 	plan->whole = members;
 	if (position >= 0)
-		plan->fragment = lists.cores[position].core;
-	return CORE_OK;
+		plan->fragment = lists.cpus[position].cpu;
+	return CPU_OK;
 }

@@ -1,6 +1,6 @@
 /*
  * plans_pass.h
- *	  One pass of the CPU planner: the plans within one set of cores.
+ *	  One pass of the CPU planner: the plans within one set of CPUs.
  */
 #ifndef RESCHED_ALGO_CPU_PLANS_PASS_H
 #define RESCHED_ALGO_CPU_PLANS_PASS_H
@@ -9,17 +9,17 @@
 
 typedef struct Pass
 {
-	const Env *env;
+	const Allocator *alloc;
 	const CpuRequest *request;
-	const HostCore *cores; /* the host's, less what earlier passes took */
-	const int *members;	   /* the indexes of those that take part */
+	const HostCpu *cpus; /* the host's, less what earlier passes took */
+	const int *members;	 /* the indexes of those that take part */
 	int member_count;
 	int node;	/* what its plans carry */
 	int wanted; /* at least 1; it stops after so many plans */
 } Pass;
 
 /* Both append to the plans, whose whole_count and remainder are already set. */
-extern CoreStatus plan_pass(const Pass *pass, CpuPlans *plans);
-extern CoreStatus plan_pass_exactly(const Pass *pass, CpuPlans *plans);
+extern CpuStatus plan_pass(const Pass *pass, CpuPlans *plans);
+extern CpuStatus plan_pass_exactly(const Pass *pass, CpuPlans *plans);
 
 #endif

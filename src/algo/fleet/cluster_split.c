@@ -9,25 +9,25 @@
 #include "algo/value/sort.h"
 
 /* Card hours count to the nearest thousandth. */
-#define CARD_HOURS_STEP (AMOUNT_ONE / 1000)
+#define GPU_HOURS_STEP (AMOUNT_ONE / 1000)
 
 /* Greater is better, and 0 is not eligible. */
 static Amount
 dynamic_score(const Cluster *cluster, ClusterResource resource)
 {
 	if (resource == CLUSTER_GPU)
-		return (cluster->card_hours.left + CARD_HOURS_STEP / 2) / CARD_HOURS_STEP;
+		return (cluster->card_hours.left + GPU_HOURS_STEP / 2) / GPU_HOURS_STEP;
 	return cluster->cpu_rank;
 }
 
 /* All replicas go to the cluster with the most hours left, of those that can take them. */
 static bool
-divide_dynamic(const Env *env, Cluster *clusters, int count, const ClusterRequest *request)
+divide_dynamic(const Allocator *alloc, Cluster *clusters, int count, const ClusterRequest *request)
 {
 	Amount best_score = 0;
 	int best = -1;
 
-	env->check_cancel();
+	alloc->check_cancel();
 	for (int i = 0; i < count; i++)
 	{
 		Amount score = dynamic_score(&clusters[i], request->resource);
@@ -84,9 +84,9 @@ compare_claims(const void *a, const void *b)
 
 /* Gives each cluster its replicas at the level, and the rest to the best claims of the next. */
 static void
-settle_level(const Env *env, Cluster *clusters, int count, int wanted, Amount level, Amount heaviest)
+settle_level(const Allocator *alloc, Cluster *clusters, int count, int wanted, Amount level, Amount heaviest)
 {
-	Cluster **claims = env_alloc(env, count, sizeof(Cluster *));
+	Cluster **claims = allocate(alloc, count, sizeof(Cluster *));
 	int claim_count = 0;
 
 	for (int i = 0; i < count; i++)
@@ -102,7 +102,7 @@ settle_level(const Env *env, Cluster *clusters, int count, int wanted, Amount le
 }
 
 static bool
-divide_weighted(const Env *env, Cluster *clusters, int count, const ClusterRequest *request)
+divide_weighted(const Allocator *alloc, Cluster *clusters, int count, const ClusterRequest *request)
 {
 	Amount heaviest = 1;
 	Amount too_low = 0;
@@ -119,26 +119,26 @@ divide_weighted(const Env *env, Cluster *clusters, int count, const ClusterReque
 	{
 		Amount level = too_low + (enough - too_low) / 2;
 
-		env->check_cancel();
+		alloc->check_cancel();
 		if (total_at_level(clusters, count, level, heaviest) < request->replicas)
 			too_low = level;
 		else
 			enough = level;
 	}
-	settle_level(env, clusters, count, request->replicas, too_low, heaviest);
+	settle_level(alloc, clusters, count, request->replicas, too_low, heaviest);
 	return true;
 }
 
 /* Taking the largest offers first uses the fewest clusters. */
 static bool
-divide_aggregated(const Env *env, Cluster *clusters, int count, const ClusterRequest *request)
+divide_aggregated(const Allocator *alloc, Cluster *clusters, int count, const ClusterRequest *request)
 {
-	SortItem *order = env_alloc(env, count, sizeof(SortItem));
+	SortItem *order = allocate(alloc, count, sizeof(SortItem));
 	int wanted = request->replicas;
 
 	for (int i = 0; i < count; i++)
 		order[i] = (SortItem){-clusters[i].offered, i};
-	sort_items(env, order, count);
+	sort_items(alloc, order, count);
 	for (int i = 0; i < count; i++)
 	{
 		Cluster *cluster = &clusters[order[i].value];
@@ -150,11 +150,11 @@ divide_aggregated(const Env *env, Cluster *clusters, int count, const ClusterReq
 }
 
 static bool
-divide_replicated(const Env *env, Cluster *clusters, int count, const ClusterRequest *request)
+divide_replicated(const Allocator *alloc, Cluster *clusters, int count, const ClusterRequest *request)
 {
 	bool found = false;
 
-	env->check_cancel();
+	alloc->check_cancel();
 	for (int i = 0; i < count; i++)
 	{
 		if (clusters[i].offered < request->replicas)
@@ -196,7 +196,7 @@ replicas_within_hours(const Cluster *cluster, const ClusterRequest *request)
 }
 
 bool
-divide_replicas(const Env *env, const ClusterStrategy *strategy, Cluster *clusters, int count,
+divide_replicas(const Allocator *alloc, const ClusterStrategy *strategy, Cluster *clusters, int count,
 				const ClusterRequest *request)
 {
 	for (int i = 0; i < count; i++)
@@ -204,5 +204,5 @@ divide_replicas(const Env *env, const ClusterStrategy *strategy, Cluster *cluste
 		clusters[i].offered = (int) amount_min(clusters[i].offered, replicas_within_hours(&clusters[i], request));
 		clusters[i].replicas = 0;
 	}
-	return strategy->divide(env, clusters, count, request);
+	return strategy->divide(alloc, clusters, count, request);
 }

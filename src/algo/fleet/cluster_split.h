@@ -31,7 +31,7 @@ typedef struct Cluster
 	const char *name;
 	Amount weight;
 	Hours core_hours;
-	Hours card_hours; /* of its best card */
+	Hours card_hours; /* of its best GPU */
 
 	/*
 	 * Greater for more core-hours, which may be finer than an Amount.  It is 0
@@ -56,7 +56,7 @@ typedef struct ClusterStrategy
 	bool uses_weights;
 
 	/* Replicas start at 0, and no offer exceeds the request. */
-	bool (*divide)(const Env *env, Cluster *clusters, int count, const ClusterRequest *request);
+	bool (*divide)(const Allocator *alloc, Cluster *clusters, int count, const ClusterRequest *request);
 } ClusterStrategy;
 
 /* Ends with an entry that has no name. */
@@ -67,7 +67,7 @@ extern const ClusterStrategy *find_cluster_strategy(const char *name);
 
 /* Lowers each offer to what the hours allow, and fills in the replicas.  Ties go to the first.  False if there is no
  * room. */
-extern bool divide_replicas(const Env *env, const ClusterStrategy *strategy, Cluster *clusters, int count,
+extern bool divide_replicas(const Allocator *alloc, const ClusterStrategy *strategy, Cluster *clusters, int count,
 							const ClusterRequest *request);
 
 #endif

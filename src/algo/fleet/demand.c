@@ -6,46 +6,46 @@
 
 #include "algo/timeline/budget.h"
 
-Ask
-ask_create(Dimensions *dimensions, Resources demand, bool exclusive, Models models, int cards)
+Demand
+demand_create(Dimensions *dimensions, Resources amounts, bool exclusive, Models models, int gpus)
 {
-	Ask ask = {.demand = demand, .exclusive = exclusive, .cards = {.models = models}};
-	ResourcesReader reader = resources_reader(demand);
+	Demand demand = {.amounts = amounts, .exclusive = exclusive, .gpus = {.models = models}};
+	ResourcesReader reader = resources_reader(amounts);
 	Quantity quantity;
-	int room = 0;
+	int allocated = 0;
 
 	while (resources_next(&reader, &quantity))
 	{
 		if (quantity.amount == 0)
 			continue;
-		ask.holdings = env_reserve(dimensions->env, ask.holdings, ask.count, &room, sizeof(Holding));
-		ask.holdings[ask.count++] =
+		demand.holdings = array_reserve(dimensions->alloc, demand.holdings, demand.count, &allocated, sizeof(Holding));
+		demand.holdings[demand.count++] =
 			(Holding){quantity.amount, dimensions_intern(dimensions, CLASS_AMOUNT, quantity.name, quantity.length)};
 	}
-	if (exclusive || ask.count > 0)
+	if (exclusive || demand.count > 0)
 	{
-		ask.holdings = env_reserve(dimensions->env, ask.holdings, ask.count, &room, sizeof(Holding));
-		ask.holdings[ask.count++] = (Holding){exclusive ? OCCUPANCY_WHOLE : OCCUPANCY_PART, DIMENSION_OCCUPANCY};
+		demand.holdings = array_reserve(dimensions->alloc, demand.holdings, demand.count, &allocated, sizeof(Holding));
+		demand.holdings[demand.count++] = (Holding){exclusive ? OCCUPANCY_WHOLE : OCCUPANCY_PART, DIMENSION_OCCUPANCY};
 	}
 
-	/* An exclusive booking gets its cards' memory however it is spread. */
-	ask.card_status = card_request_split(
-		&ask.cards, resources_amount(demand, "gpu"), exclusive ? 0 : resources_amount(demand, "gpu_mem"), cards);
-	return ask;
+	/* An exclusive booking gets its GPUs' memory however it is spread. */
+	demand.gpu_status = gpu_request_split(
+		&demand.gpus, resources_amount(amounts, "gpu"), exclusive ? 0 : resources_amount(amounts, "gpu_mem"), gpus);
+	return demand;
 }
 
 int
-ask_shortfall(const Ask *ask, const Room *room)
+demand_shortfall(const Demand *demand, const Headroom *room)
 {
-	for (int i = 0; i < ask->count; i++)
-		if (ask->holdings[i].amount > room_free(room, ask->holdings[i].dimension))
-			return ask->holdings[i].dimension;
+	for (int i = 0; i < demand->count; i++)
+		if (demand->holdings[i].amount > headroom_free(room, demand->holdings[i].dimension))
+			return demand->holdings[i].dimension;
 	return NO_DIMENSION;
 }
 
 /* A window that overspends can be saved only by hanging out past the budget's end. */
 static Instant
-start_within_budget(const Timeline *timeline, const Entry *budget, const Holding *asked, Span span, Outlook outlook)
+start_within_budget(const Timeline *timeline, const Entry *budget, const Holding *asked, Span span, Assumption assume)
 {
 	Amount hours = entry_amount(timeline, budget, asked->dimension, -1);
 	Spending spending;
@@ -54,14 +54,14 @@ start_within_budget(const Timeline *timeline, const Entry *budget, const Holding
 	if (hours < 0)
 		return span.start;
 	spending = spending_during(timeline, budget->span, asked->dimension);
-	left = amount_max(usage_of_hours(hours) - (outlook == OUTLOOK_WORST ? spending.worst : spending.settled), 0);
+	left = amount_max(usage_of_hours(hours) - (assume == ASSUME_WORST ? spending.worst : spending.settled), 0);
 	if (usage_of(asked->amount, span_intersect(span, budget->span)) <= left)
 		return span.start;
 	return instant_shift(budget->span.end, -(int64_t) amount_min(left / asked->amount, INT64_MAX));
 }
 
 Instant
-ask_within_budgets(const Ask *ask, const Timeline *timeline, Span span, Outlook outlook)
+demand_within_budgets(const Demand *demand, const Timeline *timeline, Span span, Assumption assume)
 {
 	Instant start = span.start;
 
@@ -69,12 +69,12 @@ ask_within_budgets(const Ask *ask, const Timeline *timeline, Span span, Outlook 
 	{
 		const Entry *budget = &timeline->entries[i];
 
-		if (budget->role != ROLE_BUDGET || budget->standing == STANDING_REMOVED ||
-			(budget->standing == STANDING_MAYBE && outlook != OUTLOOK_WORST) || !span_overlaps(budget->span, span))
+		if (budget->role != ROLE_BUDGET || budget->row_state == ROW_OWN_DELETE ||
+			(budget->row_state == ROW_IN_FLIGHT && assume != ASSUME_WORST) || !span_overlaps(budget->span, span))
 			continue;
-		for (int j = 0; j < ask->count; j++)
+		for (int j = 0; j < demand->count; j++)
 		{
-			Instant allowed = start_within_budget(timeline, budget, &ask->holdings[j], span, outlook);
+			Instant allowed = start_within_budget(timeline, budget, &demand->holdings[j], span, assume);
 
 			start = allowed > start ? allowed : start;
 		}

@@ -7,36 +7,37 @@
 
 #include "algo/gpu/gpu.h"
 
-typedef struct Ask
+typedef struct Demand
 {
-	Resources demand;
+	Resources amounts;
 	bool exclusive;
 
 	/* The positive amounts, and then the occupancy that goes with them. */
 	Holding *holdings;
 	int count;
 
-	CardRequest cards;
-	CardStatus card_status; /* which matters only where there are cards */
-} Ask;
+	GpuRequest gpus;
+	GpuStatus gpu_status; /* which matters only where there are GPUs */
+} Demand;
 
-/* Make it before any room or sweep that it is put to.  "cards" may be 0. */
-extern Ask ask_create(Dimensions *dimensions, Resources demand, bool exclusive, Models models, int cards);
+/* Make it before any headroom or sweep that it is put to.  "gpus" may be 0. */
+extern Demand demand_create(Dimensions *dimensions, Resources amounts, bool exclusive, Models models, int gpus);
 
-/* Are cards to be chosen on an instance that has these? */
+/* Are GPUs to be chosen on an instance that has these? */
 static inline bool
-ask_needs_cards(const Ask *ask, const Cards *cards)
+demand_needs_gpus(const Demand *demand, const Gpus *gpus)
 {
-	return (ask->cards.count > 0 || ask->card_status != CARDS_OK) && (cards->count > 0 || ask->cards.models.count > 0);
+	return (demand->gpus.count > 0 || demand->gpu_status != GPUS_OK) &&
+		   (gpus->count > 0 || demand->gpus.models.count > 0);
 }
 
-/* The first dimension of which too little is free, cards aside, or NO_DIMENSION. */
-extern int ask_shortfall(const Ask *ask, const Room *room);
+/* The first dimension of which too little is free, GPUs aside, or NO_DIMENSION. */
+extern int demand_shortfall(const Demand *demand, const Headroom *room);
 
 /*
  * The earliest start, no earlier than the span's, at which a window of its
  * length might stay within the timeline's budgets; INSTANT_MAX if never.
  */
-extern Instant ask_within_budgets(const Ask *ask, const Timeline *timeline, Span span, Outlook outlook);
+extern Instant demand_within_budgets(const Demand *demand, const Timeline *timeline, Span span, Assumption assume);
 
 #endif

@@ -2,9 +2,9 @@
  * earliest.c
  *	  Finding the first window that fits, in a timeline that is read piecemeal.
  *
- * A booking keeps its cards for its whole window, so enough cards being free
- * at each instant will not do.  We note since when each card has had room; a
- * window can start once the totals and enough of the cards all have.
+ * A booking keeps its GPUs for its whole window, so enough GPUs being free
+ * at each instant will not do.  We note since when each GPU has had room; a
+ * window can start once the totals and enough of the GPUs all have.
  */
 #include "algo/fleet/earliest.h"
 
@@ -71,22 +71,22 @@ duration_next_shortcut(const Duration *duration, Instant start)
 	return INSTANT_MAX;
 }
 
-Search
-search_begin(const Env *env, const Ask *ask, Cards *cards, Duration duration, Outlook outlook)
+SearchState
+search_begin(const Allocator *alloc, const Demand *demand, Gpus *gpus, Duration duration, Assumption assume)
 {
-	Search search = {.ask = ask,
-					 .duration = duration,
-					 .outlook = outlook,
-					 .since = INSTANT_MAX,
-					 .candidate = {INSTANT_MAX, INSTANT_MAX}};
+	SearchState search = {.demand = demand,
+						  .duration = duration,
+						  .assume = assume,
+						  .since = INSTANT_MAX,
+						  .tried = {INSTANT_MAX, INSTANT_MAX}};
 
-	if (cards != NULL && ask_needs_cards(ask, cards))
+	if (gpus != NULL && demand_needs_gpus(demand, gpus))
 	{
-		search.cards = cards;
-		search.card_since = env_alloc(env, cards->count, sizeof(Instant));
-		search.card_order = env_alloc(env, cards->count, sizeof(SortItem));
-		for (int i = 0; i < cards->count; i++)
-			search.card_since[i] = INSTANT_MAX;
+		search.gpus = gpus;
+		search.gpu_since = allocate(alloc, gpus->count, sizeof(Instant));
+		search.gpu_order = allocate(alloc, gpus->count, sizeof(SortItem));
+		for (int i = 0; i < gpus->count; i++)
+			search.gpu_since[i] = INSTANT_MAX;
 	}
 	return search;
 }
@@ -101,54 +101,55 @@ note_room(Instant *since, bool has_room, Instant at)
 }
 
 static bool
-totals_fit(const Search *search, const Sweep *sweep)
+totals_fit(const SearchState *search, const Sweep *sweep)
 {
-	for (int i = 0; i < search->ask->count; i++)
-		if (search->ask->holdings[i].amount > sweep_free(sweep, search->ask->holdings[i].dimension, search->outlook))
+	for (int i = 0; i < search->demand->count; i++)
+		if (search->demand->holdings[i].amount >
+			sweep_free(sweep, search->demand->holdings[i].dimension, search->assume))
 			return false;
 	return true;
 }
 
 static void
-note_cards(Search *search, const Sweep *sweep)
+note_gpus(SearchState *search, const Sweep *sweep)
 {
-	for (int i = 0; i < search->cards->count; i++)
+	for (int i = 0; i < search->gpus->count; i++)
 	{
-		Card *card = &search->cards->items[i];
+		Gpu *gpu = &search->gpus->items[i];
 
-		card->free_share = sweep_free(sweep, card->share_dimension, search->outlook);
-		if (card->memory_dimension != NO_DIMENSION)
-			card->free_memory = sweep_free(sweep, card->memory_dimension, search->outlook);
-		note_room(&search->card_since[i], card_fits(card, &search->ask->cards), sweep->span.start);
+		gpu->free_share = sweep_free(sweep, gpu->share_dimension, search->assume);
+		if (gpu->memory_dimension != NO_DIMENSION)
+			gpu->free_memory = sweep_free(sweep, gpu->memory_dimension, search->assume);
+		note_room(&search->gpu_since[i], gpu_fits(gpu, &search->demand->gpus), sweep->span.start);
 	}
 }
 
-/* Since when the same cards, enough of them, have had room. */
+/* Since when the same GPUs, enough of them, have had room. */
 static Instant
-cards_since(const Env *env, const Search *search)
+gpus_since(const Allocator *alloc, const SearchState *search)
 {
 	int count = 0;
 
-	for (int i = 0; i < search->cards->count; i++)
-		if (search->card_since[i] != INSTANT_MAX)
-			search->card_order[count++] = (SortItem){search->card_since[i], i};
-	if (search->ask->card_status != CARDS_OK || count < search->ask->cards.count)
+	for (int i = 0; i < search->gpus->count; i++)
+		if (search->gpu_since[i] != INSTANT_MAX)
+			search->gpu_order[count++] = (SortItem){search->gpu_since[i], i};
+	if (search->demand->gpu_status != GPUS_OK || count < search->demand->gpus.count)
 		return INSTANT_MAX;
-	sort_items(env, search->card_order, count);
-	return search->card_order[search->ask->cards.count - 1].key;
+	sort_items(alloc, search->gpu_order, count);
+	return search->gpu_order[search->demand->gpus.count - 1].key;
 }
 
 /* The end of the window that starts here. */
 static Instant
-end_from(Search *search, Instant start)
+end_from(SearchState *search, Instant start)
 {
-	if (search->candidate.start != start)
-		search->candidate = (Span){start, duration_end(&search->duration, start)};
-	return search->candidate.end;
+	if (search->tried.start != start)
+		search->tried = (Span){start, duration_end(&search->duration, start)};
+	return search->tried.end;
 }
 
 static void
-note_shortcut(Search *search, Instant start, Instant end)
+note_shortcut(SearchState *search, Instant start, Instant end)
 {
 	if (end_from(search, start) > instant_shift(end, shortcut_reach(&search->duration)))
 		return;
@@ -161,20 +162,20 @@ note_shortcut(Search *search, Instant start, Instant end)
 
 /* The earliest start from which there has been room until "end", or INSTANT_MAX if that is plainly too short. */
 static Instant
-first_start(Search *search, const Env *env, Instant end)
+first_start(SearchState *search, const Allocator *alloc, Instant end)
 {
-	Instant by_cards;
+	Instant by_gpus;
 
 	if (search->since == INSTANT_MAX ||
 		end_from(search, search->since) > instant_shift(end, shortcut_reach(&search->duration)))
 		return INSTANT_MAX;
-	by_cards = search->cards == NULL ? INSTANT_MIN : cards_since(env, search);
-	return by_cards > search->since ? by_cards : search->since;
+	by_gpus = search->gpus == NULL ? INSTANT_MIN : gpus_since(alloc, search);
+	return by_gpus > search->since ? by_gpus : search->since;
 }
 
 /* A shortcut is taken only once the room has ended for every earlier start. */
 bool
-search_continue(Search *search, const Timeline *timeline, Span stretch, Span *found)
+search_continue(SearchState *search, const Timeline *timeline, Span stretch, Span *found)
 {
 	Sweep sweep = sweep_begin(timeline, stretch);
 
@@ -183,16 +184,16 @@ search_continue(Search *search, const Timeline *timeline, Span stretch, Span *fo
 		Instant start;
 
 		note_room(&search->since, totals_fit(search, &sweep), sweep.span.start);
-		if (search->cards != NULL)
-			note_cards(search, &sweep);
-		start = first_start(search, timeline->env, sweep.span.end);
+		if (search->gpus != NULL)
+			note_gpus(search, &sweep);
+		start = first_start(search, timeline->alloc, sweep.span.end);
 		if (start > search->shortcut.start && search_finish(search, found))
 			return true;
 		if (start == INSTANT_MAX)
 			continue;
 		if (end_from(search, start) <= sweep.span.end)
 		{
-			*found = search->candidate;
+			*found = search->tried;
 			return true;
 		}
 		note_shortcut(search, start, sweep.span.end);
@@ -201,7 +202,7 @@ search_continue(Search *search, const Timeline *timeline, Span stretch, Span *fo
 }
 
 bool
-search_finish(const Search *search, Span *found)
+search_finish(const SearchState *search, Span *found)
 {
 	*found = search->shortcut;
 	return !span_is_empty(search->shortcut);

@@ -17,21 +17,21 @@ typedef struct Duration
 	Instant (*add_calendar)(const struct Duration *duration, Instant start);
 } Duration;
 
-typedef struct Search
+typedef struct SearchState
 {
-	const Ask *ask;
+	const Demand *demand;
 	Duration duration;
-	Outlook outlook;
-	Cards *cards; /* NULL if none are to be chosen */
+	Assumption assume;
+	Gpus *gpus; /* NULL if none are to be chosen */
 
 	/* Since when there has been room without a break; INSTANT_MAX while there is none. */
 	Instant since;
-	Instant *card_since;
-	SortItem *card_order;
+	Instant *gpu_since;
+	SortItem *gpu_order;
 
-	Span candidate; /* the last window tried, which spares calendar arithmetic */
-	Span shortcut;	/* the first that starts later and ends sooner than that, and fits; empty if there is none */
-} Search;
+	Span tried;	   /* the last window tried, which spares calendar arithmetic */
+	Span shortcut; /* the first that starts later and ends sooner than that, and fits; empty if there is none */
+} SearchState;
 
 extern Instant duration_end(const Duration *duration, Instant start);
 
@@ -42,12 +42,13 @@ extern Instant duration_end(const Duration *duration, Instant start);
  */
 extern Instant duration_next_shortcut(const Duration *duration, Instant start);
 
-extern Search search_begin(const Env *env, const Ask *ask, Cards *cards, Duration duration, Outlook outlook);
+extern SearchState search_begin(const Allocator *alloc, const Demand *demand, Gpus *gpus, Duration duration,
+								Assumption assume);
 
 /* Each stretch starts where the last ended, and the timeline must be complete for it. */
-extern bool search_continue(Search *search, const Timeline *timeline, Span stretch, Span *found);
+extern bool search_continue(SearchState *search, const Timeline *timeline, Span stretch, Span *found);
 
 /* After the last stretch. */
-extern bool search_finish(const Search *search, Span *found);
+extern bool search_finish(const SearchState *search, Span *found);
 
 #endif

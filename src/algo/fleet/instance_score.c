@@ -12,24 +12,24 @@
 #define THOUSANDTH 1000
 
 static Amount
-asked(const Contest *contest, int dimension)
+asked(const ScoreContext *context, int dimension)
 {
-	for (int i = 0; i < contest->ask->count; i++)
-		if (contest->ask->holdings[i].dimension == dimension)
-			return contest->ask->holdings[i].amount;
+	for (int i = 0; i < context->demand->count; i++)
+		if (context->demand->holdings[i].dimension == dimension)
+			return context->demand->holdings[i].amount;
 	return 0;
 }
 
 static Amount
-capacity(const Prospect *prospect, int dimension)
+capacity(const ScoreInput *input, int dimension)
 {
-	return prospect->room->extremes[dimension].capacity;
+	return input->room->extremes[dimension].capacity;
 }
 
 static Amount
-free_before(const Prospect *prospect, int dimension)
+free_before(const ScoreInput *input, int dimension)
 {
-	return amount_max(room_free(prospect->room, dimension), 0);
+	return amount_max(headroom_free(input->room, dimension), 0);
 }
 
 static double
@@ -45,179 +45,178 @@ typedef struct Mean
 } Mean;
 
 static void
-add_leftover(const Contest *contest, const Prospect *prospect, int dimension, Mean *mean)
+add_leftover(const ScoreContext *context, const ScoreInput *input, int dimension, Mean *mean)
 {
-	if (contest->largest[dimension] == 0 || dimension == DIMENSION_OCCUPANCY)
+	if (context->largest[dimension] == 0 || dimension == DIMENSION_OCCUPANCY)
 		return;
-	mean->sum += ratio(free_before(prospect, dimension) - asked(contest, dimension), contest->largest[dimension]);
+	mean->sum += ratio(free_before(input, dimension) - asked(context, dimension), context->largest[dimension]);
 	mean->count++;
 }
 
 /* The least cpu and gpu left over, in whole percent of the largest instance's, or else of whatever is asked. */
-static Score
-best_fit(const Contest *contest, const Prospect *prospect)
+static Scpu
+best_fit(const ScoreContext *context, const ScoreInput *input)
 {
 	Mean mean = {0};
 
-	if (asked(contest, DIMENSION_CPU) > 0 || asked(contest, DIMENSION_GPU) > 0)
+	if (asked(context, DIMENSION_CPU) > 0 || asked(context, DIMENSION_GPU) > 0)
 	{
-		add_leftover(contest, prospect, DIMENSION_CPU, &mean);
-		add_leftover(contest, prospect, DIMENSION_GPU, &mean);
+		add_leftover(context, input, DIMENSION_CPU, &mean);
+		add_leftover(context, input, DIMENSION_GPU, &mean);
 	}
 	else
 	{
-		for (int i = 0; i < contest->ask->count; i++)
-			add_leftover(contest, prospect, contest->ask->holdings[i].dimension, &mean);
+		for (int i = 0; i < context->demand->count; i++)
+			add_leftover(context, input, context->demand->holdings[i].dimension, &mean);
 	}
-	return (Score){mean.count == 0 ? 0 : -floor(100 * (1 - mean.sum / mean.count)), 0};
+	return (Scpu){mean.count == 0 ? 0 : -floor(100 * (1 - mean.sum / mean.count)), 0};
 }
 
 static Amount
-share_picked(const Prospect *prospect, const Card *card)
+share_picked(const ScoreInput *input, const Gpu *gpu)
 {
 	Amount share = 0;
 
-	for (int i = 0; i < prospect->pick_count; i++)
-		if (prospect->picks[i].ordinal == card->ordinal)
-			share += prospect->picks[i].share;
+	for (int i = 0; i < input->pick_count; i++)
+		if (input->picks[i].ordinal == gpu->ordinal)
+			share += input->picks[i].share;
 	return share;
 }
 
-/* In thousandths of a card, as are the next two. */
+/* In thousandths of a GPU, as are the next two. */
 static double
-useful_gpu(const Contest *contest, const Prospect *prospect, bool after)
+useful_gpu(const ScoreContext *context, const ScoreInput *input, bool after)
 {
-	Amount least = (Amount) llround(contest->tight_fit.least_useful_share * (double) AMOUNT_ONE);
-	Amount total = free_before(prospect, DIMENSION_GPU) - (after ? asked(contest, DIMENSION_GPU) : 0);
+	Amount least = (Amount) llround(context->tight_fit.least_useful_share * (double) AMOUNT_ONE);
+	Amount total = free_before(input, DIMENSION_GPU) - (after ? asked(context, DIMENSION_GPU) : 0);
 	Amount useful = 0;
 
-	for (int i = 0; i < prospect->cards->count; i++)
+	for (int i = 0; i < input->gpus->count; i++)
 	{
-		const Card *card = &prospect->cards->items[i];
-		Amount share = card->free_share - (after ? share_picked(prospect, card) : 0);
+		const Gpu *gpu = &input->gpus->items[i];
+		Amount share = gpu->free_share - (after ? share_picked(input, gpu) : 0);
 
 		useful += share >= least ? share : 0;
 	}
-	return (double) (prospect->cards->count == 0 ? total : amount_min(useful, total)) / (double) THOUSANDTH;
+	return (double) (input->gpus->count == 0 ? total : amount_min(useful, total)) / (double) THOUSANDTH;
 }
 
 /* How much GPU what is free of a dimension could keep busy.  One that the instance does not list is no bound. */
 static double
-gpu_fed(const Contest *contest, const Prospect *prospect, int dimension, double per_gpu, bool after)
+gpu_fed(const ScoreContext *context, const ScoreInput *input, int dimension, double per_gpu, bool after)
 {
-	Amount left = free_before(prospect, dimension) - (after ? asked(contest, dimension) : 0);
+	Amount left = free_before(input, dimension) - (after ? asked(context, dimension) : 0);
 
-	if (capacity(prospect, dimension) == 0 || per_gpu == 0)
+	if (capacity(input, dimension) == 0 || per_gpu == 0)
 		return INFINITY;
 	return floor((double) left / (double) THOUSANDTH / per_gpu);
 }
 
 static double
-stranded_gpu(const Contest *contest, const Prospect *prospect, bool after)
+stranded_gpu(const ScoreContext *context, const ScoreInput *input, bool after)
 {
-	double fed = fmin(gpu_fed(contest, prospect, DIMENSION_CPU, contest->tight_fit.cores_per_gpu, after),
-					  gpu_fed(contest, prospect, DIMENSION_RAM, contest->tight_fit.bytes_per_gpu, after));
+	double fed = fmin(gpu_fed(context, input, DIMENSION_CPU, context->tight_fit.cpus_per_gpu, after),
+					  gpu_fed(context, input, DIMENSION_RAM, context->tight_fit.bytes_per_gpu, after));
 
-	return fmax(useful_gpu(contest, prospect, after) - fed, 0);
+	return fmax(useful_gpu(context, input, after) - fed, 0);
 }
 
 /*
- * What stays free on the cards of which only a share is taken.  The part of it
+ * What stays free on the GPUs of which only a share is taken.  The part of it
  * that further shares of this size could not fill is likely to be lost, and
  * weighs more.
  */
 static double
-gap_cost(const Contest *contest, const Prospect *prospect)
+gap_cost(const ScoreContext *context, const ScoreInput *input)
 {
 	Amount gap = 0;
 	Amount remnant = 0;
 
-	for (int i = 0; i < prospect->cards->count; i++)
+	for (int i = 0; i < input->gpus->count; i++)
 	{
-		const Card *card = &prospect->cards->items[i];
-		Amount share = share_picked(prospect, card);
+		const Gpu *gpu = &input->gpus->items[i];
+		Amount share = share_picked(input, gpu);
 
 		if (share > 0 && share < AMOUNT_ONE)
 		{
-			gap += card->free_share - share;
-			remnant += (card->free_share - share) % share;
+			gap += gpu->free_share - share;
+			remnant += (gpu->free_share - share) % share;
 		}
 	}
-	return ((double) gap + contest->tight_fit.gap_weight * (double) remnant) / (double) THOUSANDTH;
+	return ((double) gap + context->tight_fit.gap_weight * (double) remnant) / (double) THOUSANDTH;
 }
 
 /*
  * A share goes into the hole that it divides best, and nothing goes where it
- * would leave cards short of cpu or ram.  Among equals the one with least GPU
+ * would leave GPUs short of cpu or ram.  Among equals the one with least GPU
  * free wins, which keeps large instances whole for large bookings.
  */
-static Score
-tight_fit(const Contest *contest, const Prospect *prospect)
+static Scpu
+tight_fit(const ScoreContext *context, const ScoreInput *input)
 {
-	if (contest->largest[DIMENSION_GPU] == 0)
-		return best_fit(contest, prospect);
-	return (Score){gap_cost(contest, prospect) + stranded_gpu(contest, prospect, true) -
-					   stranded_gpu(contest, prospect, false),
-				   (double) free_before(prospect, DIMENSION_GPU)};
+	if (context->largest[DIMENSION_GPU] == 0)
+		return best_fit(context, input);
+	return (Scpu){gap_cost(context, input) + stranded_gpu(context, input, true) - stranded_gpu(context, input, false),
+				  (double) free_before(input, DIMENSION_GPU)};
 }
 
-/* The least GPU free, then the least memory free on its cards.  Instances without any come last. */
-static Score
-pack(const Contest *contest, const Prospect *prospect)
+/* The least GPU free, then the least memory free on its GPUs.  Instances without any come last. */
+static Scpu
+pack(const ScoreContext *context, const ScoreInput *input)
 {
 	Amount memory = 0;
 
-	(void) contest;
-	for (int i = 0; i < prospect->cards->count; i++)
-		memory += prospect->cards->items[i].free_memory;
-	if (capacity(prospect, DIMENSION_GPU) == 0)
-		return (Score){INFINITY, 0};
-	return (Score){(double) free_before(prospect, DIMENSION_GPU), (double) memory};
+	(void) context;
+	for (int i = 0; i < input->gpus->count; i++)
+		memory += input->gpus->items[i].free_memory;
+	if (capacity(input, DIMENSION_GPU) == 0)
+		return (Scpu){INFINITY, 0};
+	return (Scpu){(double) free_before(input, DIMENSION_GPU), (double) memory};
 }
 
 /* Of cpu if it is pinned, else of ram if that is asked, else of the fullest dimension asked. */
 static double
-usage(const Contest *contest, const Prospect *prospect, bool after)
+usage(const ScoreContext *context, const ScoreInput *input, bool after)
 {
-	int only = contest->pin_cpus ? DIMENSION_CPU : asked(contest, DIMENSION_RAM) > 0 ? DIMENSION_RAM : NO_DIMENSION;
+	int only = context->pin_cpus ? DIMENSION_CPU : asked(context, DIMENSION_RAM) > 0 ? DIMENSION_RAM : NO_DIMENSION;
 	double most = 0;
 
-	for (int i = 0; i < contest->ask->count; i++)
+	for (int i = 0; i < context->demand->count; i++)
 	{
-		const Holding *holding = &contest->ask->holdings[i];
-		Amount whole = capacity(prospect, holding->dimension);
+		const Holding *holding = &context->demand->holdings[i];
+		Amount whole = capacity(input, holding->dimension);
 
 		if (only == NO_DIMENSION ? holding->dimension != DIMENSION_OCCUPANCY : holding->dimension == only)
-			most = fmax(
-				most, ratio(whole - free_before(prospect, holding->dimension) + (after ? holding->amount : 0), whole));
+			most = fmax(most,
+						ratio(whole - free_before(input, holding->dimension) + (after ? holding->amount : 0), whole));
 	}
 	return most;
 }
 
-static Score
-fewest_bookings(const Contest *contest, const Prospect *prospect)
+static Scpu
+fewest_bookings(const ScoreContext *context, const ScoreInput *input)
 {
-	(void) contest;
-	return (Score){prospect->bookings, -prospect->copies};
+	(void) context;
+	return (Scpu){input->bookings, -input->copies};
 }
 
-static Score
-least_used(const Contest *contest, const Prospect *prospect)
+static Scpu
+least_used(const ScoreContext *context, const ScoreInput *input)
 {
-	return (Score){usage(contest, prospect, true), 0};
+	return (Scpu){usage(context, input, true), 0};
 }
 
-static Score
-nearest_full(const Contest *contest, const Prospect *prospect)
+static Scpu
+nearest_full(const ScoreContext *context, const ScoreInput *input)
 {
-	return (Score){prospect->copies, -usage(contest, prospect, false)};
+	return (Scpu){input->copies, -usage(context, input, false)};
 }
 
 const InstanceStrategy instance_strategies[] = {
-	{.name = "tight_fit", .score = tight_fit, .weighs_cards = true},
+	{.name = "tight_fit", .score = tight_fit, .weighs_gpus = true},
 	{.name = "first_fit"},
 	{.name = "best_fit", .score = best_fit},
-	{.name = "pack", .score = pack, .weighs_cards = true},
+	{.name = "pack", .score = pack, .weighs_gpus = true},
 	{.name = "auto", .score = fewest_bookings, .counts_copies = true},
 	{.name = "global", .score = least_used},
 	{.name = "drained", .score = nearest_full, .counts_copies = true},

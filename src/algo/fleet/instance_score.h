@@ -8,53 +8,53 @@
 #include "algo/fleet/demand.h"
 
 /* An instance on which a booking fits. */
-typedef struct Prospect
+typedef struct ScoreInput
 {
-	const Room *room;	/* before the booking */
-	const Cards *cards; /* measured in that room */
-	const CardPick *picks;
+	const Headroom *room; /* before the booking */
+	const Gpus *gpus;	  /* measured in that room */
+	const GpuPick *picks;
 	int pick_count;
 	int bookings; /* that it has during the window */
 	int copies;	  /* that would fit, if the strategy asks */
-} Prospect;
+} ScoreInput;
 
 typedef struct TightFit
 {
 	double gap_weight;
 	double least_useful_share;
-	double cores_per_gpu;
+	double cpus_per_gpu;
 	double bytes_per_gpu;
 } TightFit;
 
-/* What is the same for every prospect. */
-typedef struct Contest
+/* What is the same for every candidate. */
+typedef struct ScoreContext
 {
-	const Ask *ask;
+	const Demand *demand;
 	bool pin_cpus;
 	const Amount *largest; /* capacity in the fleet, by dimension */
 	TightFit tight_fit;
-} Contest;
+} ScoreContext;
 
 /* The lower wins: by the first figure, and then by the second. */
-typedef struct Score
+typedef struct Scpu
 {
 	double first;
 	double second;
-} Score;
+} Scpu;
 
 typedef struct InstanceStrategy
 {
 	const char *name;
-	Score (*score)(const Contest *contest, const Prospect *prospect); /* NULL if the first that fits wins */
+	Scpu (*score)(const ScoreContext *context, const ScoreInput *input); /* NULL if the first that fits wins */
 	bool counts_copies;
-	bool weighs_cards; /* even for a booking that asks for none */
+	bool weighs_gpus; /* even for a booking that asks for none */
 } InstanceStrategy;
 
 /* The first is the default.  Ends with an entry that has no name. */
 extern const InstanceStrategy instance_strategies[];
 
 static inline bool
-score_is_better(Score a, Score b)
+score_is_better(Scpu a, Scpu b)
 {
 	return a.first < b.first || (a.first == b.first && a.second < b.second);
 }

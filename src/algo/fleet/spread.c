@@ -42,7 +42,7 @@ compare_ranks(const void *a, const void *b)
 static Rank *
 rank_nodes(const Spread *spread, bool (*rank_of)(const Spread *, const SpreadNode *, Rank *), int *count)
 {
-	Rank *ranks = env_alloc(spread->env, spread->count, sizeof(Rank));
+	Rank *ranks = allocate(spread->alloc, spread->count, sizeof(Rank));
 
 	*count = 0;
 	for (int i = 0; i < spread->count; i++)
@@ -86,7 +86,7 @@ level_meets_need(const Spread *spread, int64_t level)
 {
 	int64_t total = 0;
 
-	spread->env->check_cancel();
+	spread->alloc->check_cancel();
 	for (int i = 0; i < spread->count; i++)
 		total += replicas_to_level(spread, &spread->nodes[i], level);
 	return total >= spread->need;
@@ -139,7 +139,7 @@ place_auto(const Spread *spread)
 static bool
 rank_for_global(const Spread *spread, const SpreadNode *node, Rank *rank)
 {
-	spread->env->check_cancel();
+	spread->alloc->check_cancel();
 	rank->load = node->usage + node->rate;
 	return node->capacity > 0;
 }
@@ -181,7 +181,7 @@ place_global(const Spread *spread)
 	{
 		SpreadNode *node = heap[0].node;
 
-		spread->env->check_cancel();
+		spread->alloc->check_cancel();
 		give(node, 1);
 		heap[0].load += node->rate;
 		if (node->replicas == node->capacity)
@@ -194,7 +194,7 @@ place_global(const Spread *spread)
 static bool
 rank_for_drained(const Spread *spread, const SpreadNode *node, Rank *rank)
 {
-	spread->env->check_cancel();
+	spread->alloc->check_cancel();
 	rank->major = node->capacity;
 	rank->load = -node->usage;
 	return node->capacity > 0;

@@ -28,7 +28,7 @@ typedef struct SpreadNode
 
 typedef struct Spread
 {
-	const Env *env;
+	const Allocator *alloc;
 	SpreadNode *nodes; /* ties go to the first */
 	int count;
 	int need;  /* at least 1 */

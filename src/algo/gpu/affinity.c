@@ -1,9 +1,9 @@
 /*
  * affinity.c
- *	  The binds: how closely the chosen cards must be linked.
+ *	  The binds: how closely the chosen GPUs must be linked.
  *
- * At each level of the topology, cards with the same label form a group.  Here
- * a card is known by its place among the instance's cards, and a group by the
+ * At each level of the topology, GPUs with the same label form a group.  Here
+ * a GPU is known by its place among the instance's GPUs, and a group by the
  * place of its first member.
  */
 #include "algo/gpu/affinity.h"
@@ -19,21 +19,21 @@ typedef struct Grouping
 } Grouping;
 
 /* What one group has, at one step of a selection. */
-typedef struct Tally
+typedef struct GroupCount
 {
 	int offered;
 	int left; /* survivors that are not chosen */
 	int chosen;
-} Tally;
+} GroupCount;
 
-typedef struct Selection
+typedef struct GpuSelection
 {
-	const CardJob *job;
-	Grouping levels[CARD_LEVELS]; /* those in use, tightest first */
+	const GpuSearch *search;
+	Grouping levels[GPU_LEVELS]; /* those in use, tightest first */
 	int level_count;
-	CardList survivors;
-	Tally *tallies; /* scratch, by group */
-} Selection;
+	GpuList survivors;
+	GroupCount *counts; /* scratch, by group */
+} GpuSelection;
 
 typedef enum Wanted
 {
@@ -43,37 +43,37 @@ typedef enum Wanted
 } Wanted;
 
 bool
-cards_have_topology(const Cards *cards)
+gpus_have_topology(const Gpus *gpus)
 {
-	for (int i = 0; i < cards->count; i++)
-		for (int level = 0; level < CARD_LEVELS; level++)
-			if (cards->items[i].labels[level] != NULL)
+	for (int i = 0; i < gpus->count; i++)
+		for (int level = 0; level < GPU_LEVELS; level++)
+			if (gpus->items[i].labels[level] != NULL)
 				return true;
 	return false;
 }
 
 static bool
-are_linked(const Card *a, const Card *b, int level)
+are_linked(const Gpu *a, const Gpu *b, int level)
 {
 	return a->labels[level] != NULL && b->labels[level] != NULL && strcmp(a->labels[level], b->labels[level]) == 0;
 }
 
 static Grouping
-group_cards(const CardJob *job, int number)
+group_gpus(const GpuSearch *search, int number)
 {
-	const Cards *cards = job->cards;
-	Grouping level = {env_alloc(job->env, cards->count, sizeof(int)), 0};
-	int *sizes = env_zalloc(job->env, cards->count, sizeof(int));
+	const Gpus *gpus = search->gpus;
+	Grouping level = {allocate(search->alloc, gpus->count, sizeof(int)), 0};
+	int *sizes = allocate_zeroed(search->alloc, gpus->count, sizeof(int));
 
-	for (int i = 0; i < cards->count; i++)
+	for (int i = 0; i < gpus->count; i++)
 	{
 		int first = 0;
 
-		job->env->check_cancel();
+		search->alloc->check_cancel();
 		level.group_of[i] = NO_GROUP;
-		if (cards->items[i].labels[number] == NULL)
+		if (gpus->items[i].labels[number] == NULL)
 			continue;
-		while (!are_linked(&cards->items[first], &cards->items[i], number))
+		while (!are_linked(&gpus->items[first], &gpus->items[i], number))
 			first++;
 		level.group_of[i] = first;
 		if (++sizes[first] > level.largest)
@@ -82,15 +82,16 @@ group_cards(const CardJob *job, int number)
 	return level;
 }
 
-static Selection
-selection_begin(const CardJob *job, CardList survivors)
+static GpuSelection
+selection_begin(const GpuSearch *search, GpuList survivors)
 {
-	Selection selection = {
-		.job = job, .survivors = survivors, .tallies = env_alloc(job->env, job->cards->count, sizeof(Tally))};
+	GpuSelection selection = {.search = search,
+							  .survivors = survivors,
+							  .counts = allocate(search->alloc, search->gpus->count, sizeof(GroupCount))};
 
-	for (int number = 0; number < CARD_LEVELS; number++)
+	for (int number = 0; number < GPU_LEVELS; number++)
 	{
-		Grouping level = group_cards(job, number);
+		Grouping level = group_gpus(search, number);
 
 		if (level.largest > 0)
 			selection.levels[selection.level_count++] = level;
@@ -99,15 +100,15 @@ selection_begin(const CardJob *job, CardList survivors)
 }
 
 static int
-group_of(const Selection *selection, const Grouping *level, const Card *card)
+group_of(const GpuSelection *selection, const Grouping *level, const Gpu *gpu)
 {
-	return level->group_of[card - selection->job->cards->items];
+	return level->group_of[gpu - selection->search->gpus->items];
 }
 
-static CardList
-members(const Selection *selection, const Grouping *level, int group, CardList pool)
+static GpuList
+members(const GpuSelection *selection, const Grouping *level, int group, GpuList pool)
 {
-	CardList found = {env_alloc(selection->job->env, pool.count, sizeof(Card *)), 0};
+	GpuList found = {allocate(selection->search->alloc, pool.count, sizeof(Gpu *)), 0};
 
 	for (int i = 0; i < pool.count; i++)
 		if (group_of(selection, level, pool.items[i]) == group)
@@ -115,81 +116,81 @@ members(const Selection *selection, const Grouping *level, int group, CardList p
 	return found;
 }
 
-/* Fills the selection's tallies.  The pool has no chosen card. */
-static const Tally *
-tally_groups(const Selection *selection, const Grouping *level, CardList pool, CardList chosen)
+/* Fills the selection's tallies.  The pool has no chosen GPU. */
+static const GroupCount *
+count_groups(const GpuSelection *selection, const Grouping *level, GpuList pool, GpuList chosen)
 {
-	Tally *tallies = selection->tallies;
+	GroupCount *counts = selection->counts;
 	int group;
 
-	selection->job->env->check_cancel();
-	memset(tallies, 0, selection->job->cards->count * sizeof(Tally));
+	selection->search->alloc->check_cancel();
+	memset(counts, 0, selection->search->gpus->count * sizeof(GroupCount));
 	for (int i = 0; i < pool.count; i++)
 		if ((group = group_of(selection, level, pool.items[i])) != NO_GROUP)
-			tallies[group].offered++;
+			counts[group].offered++;
 	for (int i = 0; i < selection->survivors.count; i++)
 		if ((group = group_of(selection, level, selection->survivors.items[i])) != NO_GROUP)
-			tallies[group].left++;
+			counts[group].left++;
 	for (int i = 0; i < chosen.count; i++)
 		if ((group = group_of(selection, level, chosen.items[i])) != NO_GROUP)
 		{
-			tallies[group].chosen++;
-			tallies[group].left--;
+			counts[group].chosen++;
+			counts[group].left--;
 		}
-	return tallies;
+	return counts;
 }
 
-/* Removes the chosen cards from the pool, keeping its order. */
+/* Removes the chosen GPUs from the pool, keeping its order. */
 static void
-remove_chosen(CardList *pool, CardList chosen)
+remove_chosen(GpuList *pool, GpuList chosen)
 {
 	int count = 0;
 
 	for (int i = 0; i < pool->count; i++)
-		if (!card_list_contains(chosen, pool->items[i]))
+		if (!gpu_list_contains(chosen, pool->items[i]))
 			pool->items[count++] = pool->items[i];
 	pool->count = count;
 }
 
 bool
-bind_in_order(const CardJob *job, CardList sorted, CardList kept, CardList *chosen)
+bind_in_order(const GpuSearch *search, GpuList sorted, GpuList kept, GpuList *chosen)
 {
-	card_list_fill(chosen, kept, job->request->count);
-	card_list_fill(chosen, sorted, job->request->count);
+	gpu_list_fill(chosen, kept, search->request->count);
+	gpu_list_fill(chosen, sorted, search->request->count);
 	return true;
 }
 
 bool
-bind_in_tightest_group(const CardJob *job, CardList sorted, CardList kept, CardList *chosen)
+bind_in_tightest_group(const GpuSearch *search, GpuList sorted, GpuList kept, GpuList *chosen)
 {
-	Selection selection = selection_begin(job, sorted);
-	int count = job->request->count;
-	CardList pool = card_list_create(job);
+	GpuSelection selection = selection_begin(search, sorted);
+	int count = search->request->count;
+	GpuList pool = gpu_list_create(search);
 
-	card_list_fill(chosen, kept, count);
-	card_list_fill(&pool, sorted, sorted.count);
+	gpu_list_fill(chosen, kept, count);
+	gpu_list_fill(&pool, sorted, sorted.count);
 	remove_chosen(&pool, *chosen);
 
-	/* One card is linked to nothing, so it need not have a label. */
+	/* One GPU is linked to nothing, so it need not have a label. */
 	for (const Grouping *level = selection.levels; count > 1 && level < selection.levels + selection.level_count;
 		 level++)
 	{
-		const Tally *tallies = tally_groups(&selection, level, pool, *chosen);
+		const GroupCount *counts = count_groups(&selection, level, pool, *chosen);
 
 		for (int i = 0; i < pool.count; i++)
 		{
 			int group = group_of(&selection, level, pool.items[i]);
 
-			if (group != NO_GROUP && tallies[group].chosen == chosen->count &&
-				tallies[group].offered >= count - chosen->count)
-				return bind_in_order(job, members(&selection, level, group, pool), kept, chosen);
+			if (group != NO_GROUP && counts[group].chosen == chosen->count &&
+				counts[group].offered >= count - chosen->count)
+				return bind_in_order(search, members(&selection, level, group, pool), kept, chosen);
 		}
 	}
-	return bind_in_order(job, sorted, kept, chosen);
+	return bind_in_order(search, sorted, kept, chosen);
 }
 
 static bool
-ranks_before(const Tally *a, const Tally *b, int missing)
+ranks_before(const GroupCount *a, const GroupCount *b, int missing)
 {
 	if (abs(a->offered - missing) != abs(b->offered - missing))
 		return abs(a->offered - missing) < abs(b->offered - missing);
@@ -197,44 +198,44 @@ ranks_before(const Tally *a, const Tally *b, int missing)
 }
 
 /* The pool's members in the best group of the wanted kind; none if there is no such group. */
-static CardList
-best_offer(const Selection *selection, const Grouping *level, CardList pool, CardList chosen, int count, Wanted wanted)
+static GpuList
+best_offer(const GpuSelection *selection, const Grouping *level, GpuList pool, GpuList chosen, int count, Wanted wanted)
 {
-	const Tally *tallies = tally_groups(selection, level, pool, chosen);
+	const GroupCount *counts = count_groups(selection, level, pool, chosen);
 	int missing = count - chosen.count;
 	int best = NO_GROUP;
 
-	for (int group = 0; group < selection->job->cards->count; group++)
+	for (int group = 0; group < selection->search->gpus->count; group++)
 	{
-		const Tally *tally = &tallies[group];
-		bool connected = chosen.count == 0 || tally->chosen > 0;
-		bool right_size = wanted == CONNECTED_WITH_ENOUGH ? tally->offered >= missing : tally->offered <= missing;
+		const GroupCount *counted = &counts[group];
+		bool connected = chosen.count == 0 || counted->chosen > 0;
+		bool right_size = wanted == CONNECTED_WITH_ENOUGH ? counted->offered >= missing : counted->offered <= missing;
 
-		if (tally->offered > 0 && (wanted == ANY_GROUP || (connected && right_size)) &&
-			(best == NO_GROUP || ranks_before(tally, &tallies[best], missing)))
+		if (counted->offered > 0 && (wanted == ANY_GROUP || (connected && right_size)) &&
+			(best == NO_GROUP || ranks_before(counted, &counts[best], missing)))
 			best = group;
 	}
-	return best == NO_GROUP ? (CardList){0} : members(selection, level, best, pool);
+	return best == NO_GROUP ? (GpuList){0} : members(selection, level, best, pool);
 }
 
 /* The offer of the tightest connected group that completes the choice, if any does. */
-static CardList
-completing_offer(const Selection *selection, CardList pool, CardList chosen, int count)
+static GpuList
+completing_offer(const GpuSelection *selection, GpuList pool, GpuList chosen, int count)
 {
-	CardList offer = {0};
+	GpuList offer = {0};
 
 	for (int i = 0; offer.count == 0 && i < selection->level_count; i++)
 		offer = best_offer(selection, &selection->levels[i], pool, chosen, count, CONNECTED_WITH_ENOUGH);
 	return offer;
 }
 
-/* The cards to take next from a pool that has more than enough. */
-static CardList
-next_offer(const Selection *selection, CardList pool, CardList chosen, int count)
+/* The GPUs to take next from a pool that has more than enough. */
+static GpuList
+next_offer(const GpuSelection *selection, GpuList pool, GpuList chosen, int count)
 {
 	const Grouping *loosest = &selection->levels[selection->level_count - 1];
 	int missing = count - chosen.count;
-	CardList offer = completing_offer(selection, pool, chosen, count);
+	GpuList offer = completing_offer(selection, pool, chosen, count);
 
 	if (offer.count > 0)
 		return offer;
@@ -243,54 +244,54 @@ next_offer(const Selection *selection, CardList pool, CardList chosen, int count
 		offer = best_offer(selection, loosest, pool, chosen, count, ANY_GROUP);
 
 	/* Nothing chosen is in this group, so its tightest part is found afresh. */
-	return offer.count > missing ? completing_offer(selection, offer, (CardList){0}, missing) : offer;
+	return offer.count > missing ? completing_offer(selection, offer, (GpuList){0}, missing) : offer;
 }
 
-/* Chooses from those survivors that are in "source". */
+/* Chooses from those survivors that are in "desc". */
 static void
-select_from(const Selection *selection, CardList source, CardList *chosen)
+select_from(const GpuSelection *selection, GpuList desc, GpuList *chosen)
 {
-	const CardJob *job = selection->job;
-	int count = job->request->count;
-	CardList pool = card_list_create(job);
+	const GpuSearch *search = selection->search;
+	int count = search->request->count;
+	GpuList pool = gpu_list_create(search);
 
-	for (const Card *card = job->cards->items; card < job->cards->items + job->cards->count; card++)
-		if (card_list_contains(source, card) && card_list_contains(selection->survivors, card) &&
-			!card_list_contains(*chosen, card))
-			pool.items[pool.count++] = card;
+	for (const Gpu *gpu = search->gpus->items; gpu < search->gpus->items + search->gpus->count; gpu++)
+		if (gpu_list_contains(desc, gpu) && gpu_list_contains(selection->survivors, gpu) &&
+			!gpu_list_contains(*chosen, gpu))
+			pool.items[pool.count++] = gpu;
 	while (chosen->count < count)
 	{
-		CardList offer = pool.count <= count - chosen->count ? pool : next_offer(selection, pool, *chosen, count);
+		GpuList offer = pool.count <= count - chosen->count ? pool : next_offer(selection, pool, *chosen, count);
 
 		if (offer.count == 0)
 			return;
-		card_list_fill(chosen, offer, count);
+		gpu_list_fill(chosen, offer, count);
 		remove_chosen(&pool, *chosen);
 	}
 }
 
 /* Is the choice in as few of the loosest groups as it could be on an idle instance? */
 static bool
-is_compact(const Selection *selection, CardList chosen)
+is_compact(const GpuSelection *selection, GpuList chosen)
 {
 	const Grouping *loosest = &selection->levels[selection->level_count - 1];
-	const Tally *tallies = tally_groups(selection, loosest, (CardList){0}, chosen);
+	const GroupCount *counts = count_groups(selection, loosest, (GpuList){0}, chosen);
 	int touched = 0;
 
-	for (int group = 0; group < selection->job->cards->count; group++)
-		touched += tallies[group].chosen > 0;
+	for (int group = 0; group < selection->search->gpus->count; group++)
+		touched += counts[group].chosen > 0;
 	return touched == (chosen.count + loosest->largest - 1) / loosest->largest;
 }
 
 bool
-bind_by_affinity(const CardJob *job, CardList sorted, CardList kept, CardList *chosen)
+bind_by_affinity(const GpuSearch *search, GpuList sorted, GpuList kept, GpuList *chosen)
 {
-	Selection selection = selection_begin(job, sorted);
-	int count = job->request->count;
+	GpuSelection selection = selection_begin(search, sorted);
+	int count = search->request->count;
 
 	if (selection.level_count == 0)
-		return !job->affinity_required && bind_in_order(job, sorted, kept, chosen);
-	for (int i = 0; job->affinity_required && i < selection.level_count; i++)
+		return !search->affinity_required && bind_in_order(search, sorted, kept, chosen);
+	for (int i = 0; search->affinity_required && i < selection.level_count; i++)
 		if (selection.levels[i].largest >= count)
 			selection.level_count = i + 1;
 
@@ -298,5 +299,5 @@ bind_by_affinity(const CardJob *job, CardList sorted, CardList kept, CardList *c
 	if (chosen->count == count)
 		return true;
 	select_from(&selection, sorted, chosen);
-	return chosen->count == count && (!job->affinity_required || is_compact(&selection, *chosen));
+	return chosen->count == count && (!search->affinity_required || is_compact(&selection, *chosen));
 }

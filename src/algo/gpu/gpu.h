@@ -7,20 +7,20 @@
 
 #include "algo/timeline/headroom.h"
 
-#define MAX_CARDS_ASKED 4096
+#define MAX_GPUS_ASKED 4096
 
-/* A card whose memory is not known is booked by share alone. */
+/* A GPU whose memory is not known is booked by share alone. */
 #define MEMORY_UNKNOWN ((Amount) -1)
 
 /* The levels of a topology, tightest first: core, link and socket. */
-#define CARD_LEVELS 3
+#define GPU_LEVELS 3
 
-typedef struct Card
+typedef struct Gpu
 {
 	int ordinal;
-	const char *model;				 /* or NULL */
-	int numa;						 /* -1 if none */
-	const char *labels[CARD_LEVELS]; /* its group at each level, or NULL */
+	const char *model;				/* or NULL */
+	int numa;						/* -1 if none */
+	const char *labels[GPU_LEVELS]; /* its group at each level, or NULL */
 	bool healthy;
 	Amount share; /* above 1 if it is oversold */
 	Amount memory;
@@ -30,20 +30,20 @@ typedef struct Card
 	/* During the window that is being considered. */
 	Amount free_share;
 	Amount free_memory;
-} Card;
+} Gpu;
 
-typedef struct Cards
+typedef struct Gpus
 {
-	Card *items; /* by ordinal */
+	Gpu *items; /* by ordinal */
 	int count;
-	int room;
-} Cards;
+	int allocated;
+} Gpus;
 
 typedef struct Models
 {
 	const char **names; /* best first; none means any */
 	int count;
-	const Env *env; /* to be cancelled by, since the list may be of any length */
+	const Allocator *alloc; /* to be cancelled by, since the list may be of any length */
 } Models;
 
 /* Whether deviceAffinity must keep to as few groups as it could. */
@@ -54,60 +54,60 @@ typedef enum Affinity
 	AFFINITY_OPTIONAL
 } Affinity;
 
-typedef struct CardRequest
+typedef struct GpuRequest
 {
-	int count;	   /* 0 if no card is asked for */
-	Amount share;  /* of each card; 0 for memory alone */
-	Amount memory; /* on each card; 0 if it follows from the share */
+	int count;	   /* 0 if no GPU is asked for */
+	Amount share;  /* of each GPU; 0 for memory alone */
+	Amount memory; /* on each GPU; 0 if it follows from the share */
 	Models models;
 	Affinity affinity;
-	Resources keep; /* pins whose cards come first */
+	Resources keep; /* pins whose GPUs come first */
 	bool must_keep; /* even if they do not fit */
-} CardRequest;
+} GpuRequest;
 
-typedef enum CardStatus
+typedef enum GpuStatus
 {
-	CARDS_OK,
-	CARDS_NOT_WHOLE, /* more than one card, but not a whole number of them */
-	CARDS_UNEVEN,	 /* the share does not divide among the cards */
-	CARDS_TOO_MANY
-} CardStatus;
+	GPUS_OK,
+	GPUS_NOT_WHOLE, /* more than one GPU, but not a whole number of them */
+	GPUS_UNEVEN,	/* the share does not divide among the GPUs */
+	GPUS_TOO_MANY
+} GpuStatus;
 
-typedef struct CardPick
+typedef struct GpuPick
 {
 	int ordinal;
 	Amount share;
-	Amount memory; /* MEMORY_UNKNOWN if the card's is */
-} CardPick;
+	Amount memory; /* MEMORY_UNKNOWN if the GPU's is */
+} GpuPick;
 
-/* Spreads a demand's gpu and gpu_mem over "cards" cards, or as few as possible if that is 0. */
-extern CardStatus card_request_split(CardRequest *request, Amount gpu, Amount gpu_mem, int cards);
+/* Spreads a demand's gpu and gpu_mem over "gpus" GPUs, or as few as possible if that is 0. */
+extern GpuStatus gpu_request_split(GpuRequest *request, Amount gpu, Amount gpu_mem, int gpus);
 
-/* Sets what is free on each card. */
-extern void cards_measure(Cards *cards, const Room *room);
+/* Sets what is free on each GPU. */
+extern void gpus_measure(Gpus *gpus, const Headroom *room);
 
-/* The place of the card's model among those asked for, or -1. */
-extern int card_model_rank(const Card *card, const Models *models);
+/* The place of the GPU's model among those asked for, or -1. */
+extern int gpu_model_rank(const Gpu *gpu, const Models *models);
 
 /* Is one of them healthy, and of one of the models? */
-extern bool cards_have_model(const Cards *cards, const Models *models);
+extern bool gpus_have_model(const Gpus *gpus, const Models *models);
 
-/* Do the pins that the request keeps name the card? */
-extern bool card_is_kept(const Card *card, const CardRequest *request);
+/* Do the pins that the request keeps name the GPU? */
+extern bool gpu_is_kept(const Gpu *gpu, const GpuRequest *request);
 
-/* What the request would take of the card. */
-extern CardPick card_charge(const Card *card, const CardRequest *request);
-extern bool card_fits(const Card *card, const CardRequest *request);
+/* What the request would take of the GPU. */
+extern GpuPick gpu_charge(const Gpu *gpu, const GpuRequest *request);
+extern bool gpu_fits(const Gpu *gpu, const GpuRequest *request);
 
-/* The request's cards in the order picked, or NULL if too few fit. */
-extern CardPick *cards_choose(const Env *env, const Cards *cards, const CardRequest *request);
+/* The request's GPUs in the order picked, or NULL if too few fit. */
+extern GpuPick *gpus_choose(const Allocator *alloc, const Gpus *gpus, const GpuRequest *request);
 
 /*
- * The cards that come nearest to fitting, for a write that is the guard's to
- * refuse.  Where too few are suitable it names cards that do not exist.
+ * The GPUs that come nearest to fitting, for a write that is the guard's to
+ * refuse.  Where too few are suitable it names GPUs that do not exist.
  */
-extern CardPick *cards_nearest(const Env *env, const Cards *cards, const CardRequest *request);
+extern GpuPick *gpus_nearest(const Allocator *alloc, const Gpus *gpus, const GpuRequest *request);
 
-extern Resources cards_pins(const Env *env, const CardPick *picks, int count);
+extern Resources gpus_pins(const Allocator *alloc, const GpuPick *picks, int count);
 
 #endif

@@ -1,33 +1,33 @@
 /*
  * memory.c
- *	  The memory that a load takes on its cards, whatever its pins say.
+ *	  The memory that a load takes on its GPUs, whatever its pins say.
  */
 #include "algo/gpu/memory.h"
 
-/* In a row's growth, it stands for the memory of whichever cards the row holds. */
+/* In a row's growth, it stands for the memory of whichever GPUs the row holds. */
 #define MEMORY_BEYOND_PINS "gpu/pinned/mem"
 
-/* What a load's pins hold of one card. */
-typedef struct CardHolding
+/* What a load's pins hold of one GPU. */
+typedef struct GpuHolding
 {
-	const Card *card;
+	const Gpu *gpu;
 	Amount share;
 	Amount memory;
-} CardHolding;
+} GpuHolding;
 
-/* The card whose share or memory each dimension is, or NULL. */
-static const Card **
-cards_by_dimension(const Timeline *timeline, const Cards *cards)
+/* The GPU whose share or memory each dimension is, or NULL. */
+static const Gpu **
+gpus_by_dimension(const Timeline *timeline, const Gpus *gpus)
 {
-	const Card **card_of = env_zalloc(timeline->env, timeline->dimensions->count, sizeof(Card *));
+	const Gpu **gpu_of = allocate_zeroed(timeline->alloc, timeline->dimensions->count, sizeof(Gpu *));
 
-	for (const Card *card = cards->items; card < cards->items + cards->count; card++)
+	for (const Gpu *gpu = gpus->items; gpu < gpus->items + gpus->count; gpu++)
 	{
-		card_of[card->share_dimension] = card;
-		if (card->memory_dimension != NO_DIMENSION)
-			card_of[card->memory_dimension] = card;
+		gpu_of[gpu->share_dimension] = gpu;
+		if (gpu->memory_dimension != NO_DIMENSION)
+			gpu_of[gpu->memory_dimension] = gpu;
 	}
-	return card_of;
+	return gpu_of;
 }
 
 Amount
@@ -38,22 +38,22 @@ entry_memory_asked(const Timeline *timeline, const Entry *entry)
 	return entry_amount(timeline, entry, DIMENSION_GPU_MEM, 0);
 }
 
-/* A card's two pins are neighbours.  Returns the number of cards. */
+/* A GPU's two pins are neighbours.  Returns the number of GPUs. */
 static int
-list_cards_held(const Timeline *timeline, const Entry *entry, const Card **card_of, CardHolding *held)
+list_gpus_held(const Timeline *timeline, const Entry *entry, const Gpu **gpu_of, GpuHolding *held)
 {
 	const Holding *holdings = entry_holdings(timeline, entry);
 	int count = 0;
 
 	for (int i = 0; i < entry->count; i++)
 	{
-		const Card *card = card_of[holdings[i].dimension];
+		const Gpu *gpu = gpu_of[holdings[i].dimension];
 
-		if (card == NULL || holdings[i].amount <= 0)
+		if (gpu == NULL || holdings[i].amount <= 0)
 			continue;
-		if (count == 0 || held[count - 1].card != card)
-			held[count++] = (CardHolding){card, 0, 0};
-		if (holdings[i].dimension == card->share_dimension)
+		if (count == 0 || held[count - 1].gpu != gpu)
+			held[count++] = (GpuHolding){gpu, 0, 0};
+		if (holdings[i].dimension == gpu->share_dimension)
 			held[count - 1].share = holdings[i].amount;
 		else
 			held[count - 1].memory = holdings[i].amount;
@@ -67,9 +67,9 @@ part_of(Amount amount, int count)
 	return count == 0 || amount <= 0 ? 0 : (amount + count - 1) / count;
 }
 
-/* What each card with a pin of memory must add to it, if the others each answer for an even part. */
+/* What each GPU with a pin of memory must add to it, if the others each answer for an even part. */
 static Amount
-missing_part(const CardHolding *held, int count, Amount asked)
+missing_part(const GpuHolding *held, int count, Amount asked)
 {
 	Amount missing = asked;
 	int pinned = 0;
@@ -85,25 +85,25 @@ missing_part(const CardHolding *held, int count, Amount asked)
 typedef struct Charging
 {
 	Timeline *timeline;
-	const Cards *cards;
-	int *beyond_share; /* by card; NULL until one is needed */
+	const Gpus *gpus;
+	int *beyond_share; /* by GPU; NULL until one is needed */
 	bool raised;
 } Charging;
 
-/* It has the name of the card's share, in another class. */
+/* It has the name of the GPU's share, in another class. */
 static int
-beyond_share_dimension(Charging *charging, const Card *card)
+beyond_share_dimension(Charging *charging, const Gpu *gpu)
 {
 	char name[PIN_NAME_SIZE];
-	int length = pin_name((Pin){PIN_CARD, card->ordinal}, name);
+	int length = pin_name((Pin){PIN_GPU, gpu->ordinal}, name);
 
 	if (charging->beyond_share == NULL)
 	{
-		charging->beyond_share = env_alloc(charging->timeline->env, charging->cards->count, sizeof(int));
-		for (int i = 0; i < charging->cards->count; i++)
+		charging->beyond_share = allocate(charging->timeline->alloc, charging->gpus->count, sizeof(int));
+		for (int i = 0; i < charging->gpus->count; i++)
 			charging->beyond_share[i] = NO_DIMENSION;
 	}
-	return charging->beyond_share[card - charging->cards->items] =
+	return charging->beyond_share[gpu - charging->gpus->items] =
 			   dimensions_intern(charging->timeline->dimensions, CLASS_INTERNAL, name, length);
 }
 
@@ -117,25 +117,25 @@ hold_at_least(Timeline *timeline, Entry *entry, int dimension, Amount amount)
 }
 
 static void
-charge_card(Charging *charging, Entry *entry, const CardHolding *held, Amount memory)
+charge_gpu(Charging *charging, Entry *entry, const GpuHolding *held, Amount memory)
 {
-	Amount whole = held->card->memory;
+	Amount whole = held->gpu->memory;
 
 	if (memory > held->memory)
 	{
-		charging->timeline->env->check_cancel();
-		entry_hold_more(charging->timeline, entry, held->card->memory_dimension, memory - held->memory);
+		charging->timeline->alloc->check_cancel();
+		entry_hold_more(charging->timeline, entry, held->gpu->memory_dimension, memory - held->memory);
 		charging->raised = true;
 	}
 	if (whole > 0 && held->share < AMOUNT_ONE && memory * AMOUNT_ONE > whole * held->share)
 		hold_at_least(charging->timeline,
 					  entry,
-					  beyond_share_dimension(charging, held->card),
+					  beyond_share_dimension(charging, held->gpu),
 					  amount_min((memory * AMOUNT_ONE + whole - 1) / whole, AMOUNT_ONE) - held->share);
 }
 
 static void
-charge_entry(Charging *charging, Entry *entry, const CardHolding *held, int count)
+charge_entry(Charging *charging, Entry *entry, const GpuHolding *held, int count)
 {
 	Timeline *timeline = charging->timeline;
 	Amount asked = entry_memory_asked(timeline, entry);
@@ -144,62 +144,62 @@ charge_entry(Charging *charging, Entry *entry, const CardHolding *held, int coun
 
 	for (int i = 0; i < count; i++)
 	{
-		CardRequest request = {.share = held[i].share};
+		GpuRequest request = {.share = held[i].share};
 		Amount memory;
 
 		if (asked > 0)
 			request.memory = held[i].memory > 0 ? held[i].memory + missing : part_of(asked, count);
-		else if (held[i].memory >= held[i].card->memory)
+		else if (held[i].memory >= held[i].gpu->memory)
 			request.memory = held[i].memory;
-		memory = amount_max(card_charge(held[i].card, &request).memory, held[i].memory);
-		charge_card(charging, entry, &held[i], memory);
+		memory = amount_max(gpu_charge(held[i].gpu, &request).memory, held[i].memory);
+		charge_gpu(charging, entry, &held[i], memory);
 		total += memory;
 	}
 	hold_at_least(
 		timeline, entry, DIMENSION_UNASKED_GPU_MEM, total - entry_amount(timeline, entry, DIMENSION_GPU_MEM, 0));
 }
 
-/* An oversold card's memory can run out before its share does. */
+/* An oversold GPU's memory can run out before its share does. */
 static void
-list_shown_cards(const Charging *charging)
+list_shown_gpus(const Charging *charging)
 {
 	Timeline *timeline = charging->timeline;
-	ShownCard *shown = NULL;
-	int room = 0;
+	ShownGpu *shown = NULL;
+	int allocated = 0;
 
-	timeline->shown_card_count = 0;
-	for (int i = 0; i < charging->cards->count; i++)
+	timeline->shown_gpu_count = 0;
+	for (int i = 0; i < charging->gpus->count; i++)
 	{
-		const Card *card = &charging->cards->items[i];
+		const Gpu *gpu = &charging->gpus->items[i];
 		int beyond = charging->beyond_share == NULL ? NO_DIMENSION : charging->beyond_share[i];
 
-		if (card->memory <= 0 || (beyond == NO_DIMENSION && card->share <= AMOUNT_ONE))
+		if (gpu->memory <= 0 || (beyond == NO_DIMENSION && gpu->share <= AMOUNT_ONE))
 			continue;
-		shown = env_reserve(timeline->env, shown, timeline->shown_card_count, &room, sizeof(ShownCard));
-		shown[timeline->shown_card_count++] = (ShownCard){
-			card->share_dimension, card->memory_dimension, beyond, card->share, card->memory, card->healthy};
+		shown = array_reserve(timeline->alloc, shown, timeline->shown_gpu_count, &allocated, sizeof(ShownGpu));
+		shown[timeline->shown_gpu_count++] =
+			(ShownGpu){gpu->share_dimension, gpu->memory_dimension, beyond, gpu->share, gpu->memory, gpu->healthy};
 	}
-	timeline->shown_cards = shown;
+	timeline->shown_gpus = shown;
 }
 
 bool
-timeline_charge_memory(Timeline *timeline, const Cards *cards)
+timeline_charge_memory(Timeline *timeline, const Gpus *gpus)
 {
-	const Card **card_of = cards_by_dimension(timeline, cards);
-	CardHolding *held = env_alloc(timeline->env, 2 * cards->count, sizeof(CardHolding));
-	Charging charging = {timeline, cards, NULL, false};
+	const Gpu **gpu_of = gpus_by_dimension(timeline, gpus);
+	GpuHolding *held = allocate(timeline->alloc, 2 * gpus->count, sizeof(GpuHolding));
+	Charging charging = {timeline, gpus, NULL, false};
 
 	for (int i = 0; i < timeline->entry_count; i++)
 	{
 		Entry *entry = &timeline->entries[i];
-		int count = entry->role == ROLE_LOAD ? list_cards_held(timeline, entry, card_of, held) : 0;
+		int count = entry->role == ROLE_LOAD ? list_gpus_held(timeline, entry, gpu_of, held) : 0;
 
 		if (count > 0)
 			charge_entry(&charging, entry, held, count);
 	}
-	list_shown_cards(&charging);
-	env_release(timeline->env, held);
-	env_release(timeline->env, card_of);
+	list_shown_gpus(&charging);
+	deallocate(timeline->alloc, held);
+	deallocate(timeline->alloc, gpu_of);
 	return charging.raised;
 }
 
@@ -208,8 +208,8 @@ entry_gpu_beyond_share(const Timeline *timeline, const Entry *entry)
 {
 	Amount beyond = 0;
 
-	for (int i = 0; i < timeline->shown_card_count; i++)
-		beyond += entry_amount(timeline, entry, timeline->shown_cards[i].beyond_share, 0);
+	for (int i = 0; i < timeline->shown_gpu_count; i++)
+		beyond += entry_amount(timeline, entry, timeline->shown_gpus[i].beyond_share, 0);
 	return beyond;
 }
 
@@ -219,20 +219,20 @@ beyond_pins(Dimensions *dimensions)
 	return dimensions_intern(dimensions, CLASS_PIN, MEMORY_BEYOND_PINS, (int) strlen(MEMORY_BEYOND_PINS));
 }
 
-/* Has the one a pin of a card that the other has not, or has more or less of? */
+/* Has the one a pin of a GPU that the other has not, or has more or less of? */
 static bool
-has_other_card_pin(const Timeline *versions, const Entry *one, const Entry *other)
+has_other_gpu_pin(const Timeline *versions, const Entry *one, const Entry *other)
 {
 	const Holding *holdings = entry_holdings(versions, one);
 
 	for (int i = 0; i < one->count; i++)
-		if (dimension_is_of_card(versions->dimensions, holdings[i].dimension) &&
+		if (dimension_is_of_gpu(versions->dimensions, holdings[i].dimension) &&
 			holdings[i].amount != entry_amount(versions, other, holdings[i].dimension, 0))
 			return true;
 	return false;
 }
 
-/* Less of either can cost a card more: the same gpu_mem on fewer cards, or a share's part in place of a small gpu_mem.
+/* Less of either can cost a GPU more: the same gpu_mem on fewer GPUs, or a share's part in place of a small gpu_mem.
  */
 void
 growth_add_changed_memory(const Timeline *versions, Growth *growth)
@@ -243,34 +243,33 @@ growth_add_changed_memory(const Timeline *versions, Growth *growth)
 	if (entry_memory_asked(versions, new) == 0 && entry_amount(versions, new, DIMENSION_GPU, 0) == 0)
 		return;
 	if (entry_memory_asked(versions, new) != entry_memory_asked(versions, old) ||
-		has_other_card_pin(versions, new, old) || has_other_card_pin(versions, old, new))
-		growth_add(versions->env, growth, new->span, beyond_pins(versions->dimensions));
+		has_other_gpu_pin(versions, new, old) || has_other_gpu_pin(versions, old, new))
+		growth_add(versions->alloc, growth, new->span, beyond_pins(versions->dimensions));
 }
 
-/* Nothing is placed on a failed card, so only pins can put the row there. */
+/* Nothing is placed on a failed GPU, so only pins can put the row there. */
 static bool
-may_be_on(const Timeline *versions, const Card *card)
+may_be_on(const Timeline *versions, const Gpu *gpu)
 {
-	return card->healthy || entry_amount(versions, &versions->entries[0], card->share_dimension, 0) > 0 ||
-		   entry_amount(versions, &versions->entries[0], card->memory_dimension, 0) > 0;
+	return gpu->healthy || entry_amount(versions, &versions->entries[0], gpu->share_dimension, 0) > 0 ||
+		   entry_amount(versions, &versions->entries[0], gpu->memory_dimension, 0) > 0;
 }
 
 Growth
-growth_with_memory(const Timeline *versions, const Growth *growth, const Cards *cards)
+growth_with_memory(const Timeline *versions, const Growth *growth, const Gpus *gpus)
 {
 	Dimensions *dimensions = versions->dimensions;
-	const Env *env = dimensions->env;
-	Growth wider = growth_within(env, growth, SPAN_ALWAYS);
+	const Allocator *alloc = dimensions->alloc;
+	Growth wider = growth_within(alloc, growth, SPAN_ALWAYS);
 	int beyond = beyond_pins(dimensions);
 
 	for (const GrowthPart *part = growth->parts; part < growth->parts + growth->count; part++)
 	{
-		env->check_cancel();
-		for (const Card *card = cards->items; card < cards->items + cards->count; card++)
-			if ((part->dimension == card->share_dimension ||
-				 (part->dimension == beyond && may_be_on(versions, card))) &&
-				card->memory != MEMORY_UNKNOWN)
-				growth_add(env, &wider, part->span, card->memory_dimension);
+		alloc->check_cancel();
+		for (const Gpu *gpu = gpus->items; gpu < gpus->items + gpus->count; gpu++)
+			if ((part->dimension == gpu->share_dimension || (part->dimension == beyond && may_be_on(versions, gpu))) &&
+				gpu->memory != MEMORY_UNKNOWN)
+				growth_add(alloc, &wider, part->span, gpu->memory_dimension);
 	}
 	return wider;
 }

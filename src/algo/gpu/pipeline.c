@@ -1,8 +1,8 @@
 /*
  * pipeline.c
- *	  Choosing cards by filters, a sort and a bind.
+ *	  Choosing GPUs by filters, a sort and a bind.
  *
- * Each card passes the filters of its own model.  The survivors of the best
+ * Each GPU passes the filters of its own model.  The survivors of the best
  * model asked for are then sorted and bound; if that fails, the next model's
  * join them, and so on.
  */
@@ -12,9 +12,9 @@
 
 typedef struct Sorted
 {
-	const Card *card;
+	const Gpu *gpu;
 	int rank;
-	CardKey key;
+	GpuSortKey key;
 } Sorted;
 
 bool
@@ -26,26 +26,26 @@ ordinals_contain(Ordinals ordinals, int ordinal)
 	return false;
 }
 
-CardList
-card_list_create(const CardJob *job)
+GpuList
+gpu_list_create(const GpuSearch *search)
 {
-	return (CardList){env_alloc(job->env, job->cards->count, sizeof(Card *)), 0};
+	return (GpuList){allocate(search->alloc, search->gpus->count, sizeof(Gpu *)), 0};
 }
 
 bool
-card_list_contains(CardList list, const Card *card)
+gpu_list_contains(GpuList list, const Gpu *gpu)
 {
 	for (int i = 0; i < list.count; i++)
-		if (list.items[i] == card)
+		if (list.items[i] == gpu)
 			return true;
 	return false;
 }
 
 void
-card_list_fill(CardList *list, CardList from, int most)
+gpu_list_fill(GpuList *list, GpuList from, int most)
 {
 	for (int i = 0; i < from.count && list->count < most; i++)
-		if (!card_list_contains(*list, from.items[i]))
+		if (!gpu_list_contains(*list, from.items[i]))
 			list->items[list->count++] = from.items[i];
 }
 
@@ -56,62 +56,62 @@ same_model(const char *a, const char *b)
 }
 
 /* Those that the hints name, in their order, and then those that the request's pins do. */
-static CardList
-kept_cards(const CardJob *job)
+static GpuList
+kept_gpus(const GpuSearch *search)
 {
-	const Ordinals *keep = &job->hints.keep;
-	CardList kept = card_list_create(job);
+	const Ordinals *keep = &search->hints.keep;
+	GpuList kept = gpu_list_create(search);
 
 	for (int k = 0; k <= keep->count; k++)
 	{
-		job->env->check_cancel();
-		for (int i = 0; i < job->cards->count; i++)
+		search->alloc->check_cancel();
+		for (int i = 0; i < search->gpus->count; i++)
 		{
-			const Card *card = &job->cards->items[i];
-			bool named = k < keep->count ? card->ordinal == keep->items[k] : card_is_kept(card, job->request);
+			const Gpu *gpu = &search->gpus->items[i];
+			bool named = k < keep->count ? gpu->ordinal == keep->items[k] : gpu_is_kept(gpu, search->request);
 
-			if (named && card_fits(card, job->request) && !card_list_contains(kept, card))
-				kept.items[kept.count++] = card;
+			if (named && gpu_fits(gpu, search->request) && !gpu_list_contains(kept, gpu))
+				kept.items[kept.count++] = gpu;
 		}
 	}
 	return kept;
 }
 
 static bool
-is_offered(const CardJob *job, CardList kept, const Card *card)
+is_offered(const GpuSearch *search, GpuList kept, const Gpu *gpu)
 {
-	return card_fits(card, job->request) && (job->hints.among == NULL || card_list_contains(kept, card) ||
-											 ordinals_contain(*job->hints.among, card->ordinal));
+	return gpu_fits(gpu, search->request) && (search->hints.among == NULL || gpu_list_contains(kept, gpu) ||
+											  ordinals_contain(*search->hints.among, gpu->ordinal));
 }
 
 static bool
-passes_filters(const CardJob *job, const CardPipeline *pipeline, const Card *card)
+passes_filters(const GpuSearch *search, const GpuPipeline *pipeline, const Gpu *gpu)
 {
 	for (int i = 0; i < pipeline->filter_count; i++)
-		if (!pipeline->filters[i]->filter(pipeline->filters[i], job, card))
+		if (!pipeline->filters[i]->filter(pipeline->filters[i], search, gpu))
 			return false;
 	return true;
 }
 
-static CardList
-filter_cards(const CardJob *job, CardList kept, CardPipelineFor pipeline_for, const void *context)
+static GpuList
+filter_gpus(const GpuSearch *search, GpuList kept, GpuPipelineFor pipeline_for, const void *context)
 {
-	CardList survivors = card_list_create(job);
-	CardPipeline pipeline = {0};
-	const Card *previous = NULL;
+	GpuList survivors = gpu_list_create(search);
+	GpuPipeline pipeline = {0};
+	const Gpu *previous = NULL;
 
-	for (int i = 0; i < job->cards->count; i++)
+	for (int i = 0; i < search->gpus->count; i++)
 	{
-		const Card *card = &job->cards->items[i];
+		const Gpu *gpu = &search->gpus->items[i];
 
-		job->env->check_cancel();
-		if (!is_offered(job, kept, card))
+		search->alloc->check_cancel();
+		if (!is_offered(search, kept, gpu))
 			continue;
-		if (previous == NULL || !same_model(previous->model, card->model))
-			pipeline = pipeline_for(card->model, context);
-		previous = card;
-		if (passes_filters(job, &pipeline, card))
-			survivors.items[survivors.count++] = card;
+		if (previous == NULL || !same_model(previous->model, gpu->model))
+			pipeline = pipeline_for(gpu->model, context);
+		previous = gpu;
+		if (passes_filters(search, &pipeline, gpu))
+			survivors.items[survivors.count++] = gpu;
 	}
 	return survivors;
 }
@@ -128,88 +128,88 @@ compare_sorted(const void *a, const void *b)
 		return one->key.first < other->key.first ? -1 : 1;
 	if (one->key.second != other->key.second)
 		return one->key.second < other->key.second ? -1 : 1;
-	return one->card->ordinal < other->card->ordinal ? -1 : 1;
+	return one->gpu->ordinal < other->gpu->ordinal ? -1 : 1;
 }
 
 static void
-sort_cards(const CardJob *job, const CardStrategy *strategy, CardList pool)
+sort_gpus(const GpuSearch *search, const GpuStrategy *strategy, GpuList pool)
 {
-	Sorted *sorted = env_alloc(job->env, pool.count, sizeof(Sorted));
+	Sorted *sorted = allocate(search->alloc, pool.count, sizeof(Sorted));
 
 	for (int i = 0; i < pool.count; i++)
 	{
-		const Card *card = pool.items[i];
+		const Gpu *gpu = pool.items[i];
 
-		sorted[i] = (Sorted){card, card_model_rank(card, &job->request->models), strategy->sort(strategy, job, card)};
+		sorted[i] = (Sorted){gpu, gpu_model_rank(gpu, &search->request->models), strategy->sort(strategy, search, gpu)};
 	}
 	qsort(sorted, pool.count, sizeof(Sorted), compare_sorted);
 	for (int i = 0; i < pool.count; i++)
-		pool.items[i] = sorted[i].card;
+		pool.items[i] = sorted[i].gpu;
 }
 
 /* The best model asked for that the pool has.  If none is asked for, the pool's only model, or NULL. */
 static const char *
-leading_model(const Models *models, CardList pool)
+leading_model(const Models *models, GpuList pool)
 {
-	const Card *leader = pool.items[0];
+	const Gpu *leader = pool.items[0];
 
 	for (int i = 1; i < pool.count; i++)
 	{
 		if (models->count == 0 && !same_model(pool.items[i]->model, leader->model))
 			return NULL;
-		if (card_model_rank(pool.items[i], models) < card_model_rank(leader, models))
+		if (gpu_model_rank(pool.items[i], models) < gpu_model_rank(leader, models))
 			leader = pool.items[i];
 	}
 	return leader->model;
 }
 
-/* Adds the survivors of one model, and kept cards of any.  Returns whether the pool grew. */
+/* Adds the survivors of one model, and kept GPUs of any.  Returns whether the pool grew. */
 static bool
-widen_pool(const CardJob *job, CardList survivors, CardList kept, int rank, CardList *pool)
+widen_pool(const GpuSearch *search, GpuList survivors, GpuList kept, int rank, GpuList *pool)
 {
 	int before = pool->count;
 
 	for (int i = 0; i < survivors.count; i++)
 	{
-		const Card *card = survivors.items[i];
+		const Gpu *gpu = survivors.items[i];
 
-		if (rank == (card_list_contains(kept, card) ? 0 : card_model_rank(card, &job->request->models)))
-			pool->items[pool->count++] = card;
+		if (rank == (gpu_list_contains(kept, gpu) ? 0 : gpu_model_rank(gpu, &search->request->models)))
+			pool->items[pool->count++] = gpu;
 	}
 	return pool->count > before;
 }
 
-static CardPick *
-charge_cards(const CardJob *job, CardList chosen)
+static GpuPick *
+charge_gpus(const GpuSearch *search, GpuList chosen)
 {
-	CardPick *picks = env_alloc(job->env, chosen.count, sizeof(CardPick));
+	GpuPick *picks = allocate(search->alloc, chosen.count, sizeof(GpuPick));
 
 	for (int i = 0; i < chosen.count; i++)
-		picks[i] = card_charge(chosen.items[i], job->request);
+		picks[i] = gpu_charge(chosen.items[i], search->request);
 	return picks;
 }
 
-CardPick *
-card_pipeline_run(const CardJob *job, CardPipelineFor pipeline_for, const void *context)
+GpuPick *
+gpu_pipeline_run(const GpuSearch *search, GpuPipelineFor pipeline_for, const void *context)
 {
-	const Models *models = &job->request->models;
-	CardList kept = kept_cards(job);
-	CardList survivors = filter_cards(job, kept, pipeline_for, context);
-	CardList pool = card_list_create(job);
+	const Models *models = &search->request->models;
+	GpuList kept = kept_gpus(search);
+	GpuList survivors = filter_gpus(search, kept, pipeline_for, context);
+	GpuList pool = gpu_list_create(search);
 
 	for (int rank = 0; pool.count < survivors.count; rank++)
 	{
-		CardPipeline pipeline;
-		CardList chosen;
+		GpuPipeline pipeline;
+		GpuList chosen;
 
-		job->env->check_cancel();
-		if (!widen_pool(job, survivors, kept, rank, &pool) || pool.count < job->request->count)
+		search->alloc->check_cancel();
+		if (!widen_pool(search, survivors, kept, rank, &pool) || pool.count < search->request->count)
 			continue;
 		pipeline = pipeline_for(leading_model(models, pool), context);
-		chosen = card_list_create(job);
-		sort_cards(job, pipeline.sort, pool);
-		if (pipeline.bind->bind(job, pool, kept, &chosen))
-			return charge_cards(job, chosen);
+		chosen = gpu_list_create(search);
+		sort_gpus(search, pipeline.sort, pool);
+		if (pipeline.bind->bind(search, pool, kept, &chosen))
+			return charge_gpus(search, chosen);
 	}
 	return NULL;
 }

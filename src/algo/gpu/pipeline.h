@@ -1,8 +1,8 @@
 /*
  * pipeline.h
- *	  Choosing cards by filters, a sort and a bind.
+ *	  Choosing GPUs by filters, a sort and a bind.
  *
- * Only cards that fit enter the pipeline, so no strategy can offer one that
+ * Only GPUs that fit enter the pipeline, so no strategy can offer one that
  * the guard would refuse.
  */
 #ifndef RESCHED_ALGO_GPU_PIPELINE_H
@@ -17,80 +17,80 @@ typedef struct Ordinals
 } Ordinals;
 
 /* All zeros is no hint. */
-typedef struct CardHints
+typedef struct GpuHints
 {
 	Ordinals numa;		   /* the nodes that are local; none means all */
-	Ordinals keep;		   /* cards to use again, best first */
-	const Ordinals *among; /* the other cards that may be used, or NULL for all */
-} CardHints;
+	Ordinals keep;		   /* GPUs to use again, best first */
+	const Ordinals *among; /* the other GPUs that may be used, or NULL for all */
+} GpuHints;
 
-typedef struct CardList
+typedef struct GpuList
 {
-	const Card **items;
+	const Gpu **items;
 	int count;
-} CardList;
+} GpuList;
 
-typedef struct CardJob
+typedef struct GpuSearch
 {
-	const Env *env;
-	const Cards *cards; /* measured */
-	const CardRequest *request;
-	CardHints hints;
+	const Allocator *alloc;
+	const Gpus *gpus; /* measured */
+	const GpuRequest *request;
+	GpuHints hints;
 	bool affinity_required;
-} CardJob;
+} GpuSearch;
 
 /* Lowest first. */
-typedef struct CardKey
+typedef struct GpuSortKey
 {
 	Amount first;
 	Amount second;
-} CardKey;
+} GpuSortKey;
 
-typedef enum CardStage
+typedef enum GpuStage
 {
 	STAGE_FILTER,
 	STAGE_SORT,
 	STAGE_BIND
-} CardStage;
+} GpuStage;
 
-typedef struct CardStrategy CardStrategy;
+typedef struct GpuStrategy GpuStrategy;
 
 /* Only the function of its stage is set. */
-struct CardStrategy
+struct GpuStrategy
 {
 	const char *name;
 	const char *description;
-	bool (*filter)(const CardStrategy *self, const CardJob *job, const Card *card);
-	CardKey (*sort)(const CardStrategy *self, const CardJob *job, const Card *card);
+	bool (*filter)(const GpuStrategy *self, const GpuSearch *search, const Gpu *gpu);
+	GpuSortKey (*sort)(const GpuStrategy *self, const GpuSearch *search, const Gpu *gpu);
 
 	/*
-	 * Adds the request's cards to "chosen", or returns false.  "sorted" has
-	 * enough.  "kept" is the cards to use again that fit, filtered out or not.
+	 * Adds the request's GPUs to "chosen", or returns false.  "sorted" has
+	 * enough.  "kept" is the GPUs to use again that fit, filtered out or not.
 	 */
-	bool (*bind)(const CardJob *job, CardList sorted, CardList kept, CardList *chosen);
+	bool (*bind)(const GpuSearch *search, GpuList sorted, GpuList kept, GpuList *chosen);
 };
 
-typedef struct CardPipeline
+typedef struct GpuPipeline
 {
-	const CardStrategy **filters;
+	const GpuStrategy **filters;
 	int filter_count;
-	const CardStrategy *sort;
-	const CardStrategy *bind;
-} CardPipeline;
+	const GpuStrategy *sort;
+	const GpuStrategy *bind;
+} GpuPipeline;
 
-/* The pipeline for cards of one model, or for any cards if that is NULL. */
-typedef CardPipeline (*CardPipelineFor)(const char *model, const void *context);
+/* The pipeline for GPUs of one model, or for any GPUs if that is NULL. */
+typedef GpuPipeline (*GpuPipelineFor)(const char *model, const void *context);
 
-/* The request's cards in the order picked, or NULL if the strategies find none. */
-extern CardPick *card_pipeline_run(const CardJob *job, CardPipelineFor pipeline_for, const void *context);
+/* The request's GPUs in the order picked, or NULL if the strategies find none. */
+extern GpuPick *gpu_pipeline_run(const GpuSearch *search, GpuPipelineFor pipeline_for, const void *context);
 
 extern bool ordinals_contain(Ordinals ordinals, int ordinal);
 
-/* An empty list with room for all the job's cards. */
-extern CardList card_list_create(const CardJob *job);
-extern bool card_list_contains(CardList list, const Card *card);
+/* An empty list with room for all the search's GPUs. */
+extern GpuList gpu_list_create(const GpuSearch *search);
+extern bool gpu_list_contains(GpuList list, const Gpu *gpu);
 
-/* Adds the cards of "from" that the list lacks, in order, until it has "most". */
-extern void card_list_fill(CardList *list, CardList from, int most);
+/* Adds the GPUs of "from" that the list lacks, in order, until it has "most". */
+extern void gpu_list_fill(GpuList *list, GpuList from, int most);
 
 #endif

@@ -5,28 +5,28 @@
 #include "algo/gpu/repin.h"
 
 static bool
-is_of_card(const Quantity *quantity, Pin *pin)
+is_of_gpu(const Quantity *quantity, Pin *pin)
 {
-	return pin_parse(quantity->name, quantity->length, pin) && (pin->kind == PIN_CARD || pin->kind == PIN_CARD_MEMORY);
+	return pin_parse(quantity->name, quantity->length, pin) && (pin->kind == PIN_GPU || pin->kind == PIN_GPU_MEMORY);
 }
 
 Resources
-pins_select(const Env *env, Resources pins, bool of_cards)
+pins_select(const Allocator *alloc, Resources pins, bool of_gpus)
 {
-	ResourcesBuilder selected = {.env = env};
+	ResourcesBuilder selected = {.alloc = alloc};
 	ResourcesReader reader = resources_reader(pins);
 	Quantity quantity;
 	Pin pin;
 
 	while (resources_next(&reader, &quantity))
-		if (is_of_card(&quantity, &pin) == of_cards)
+		if (is_of_gpu(&quantity, &pin) == of_gpus)
 			resources_add(&selected, quantity.name, quantity.length, quantity.amount);
 	return selected.count == 0 ? NO_RESOURCES : resources_finish(&selected);
 }
 
-/* A card's two pins are neighbours in byte order. */
+/* A GPU's two pins are neighbours in byte order. */
 int
-pins_card_count(Resources pins)
+pins_gpu_count(Resources pins)
 {
 	ResourcesReader reader = resources_reader(pins);
 	Quantity quantity;
@@ -36,7 +36,7 @@ pins_card_count(Resources pins)
 
 	while (resources_next(&reader, &quantity))
 	{
-		if (quantity.amount > 0 && is_of_card(&quantity, &pin) && pin.ordinal != last)
+		if (quantity.amount > 0 && is_of_gpu(&quantity, &pin) && pin.ordinal != last)
 		{
 			last = pin.ordinal;
 			count++;
@@ -46,7 +46,7 @@ pins_card_count(Resources pins)
 }
 
 int
-pins_common_cores(Resources one, Resources other)
+pins_common_cpus(Resources one, Resources other)
 {
 	ResourcesReader reader = resources_reader(one);
 	Quantity quantity;
@@ -54,7 +54,7 @@ pins_common_cores(Resources one, Resources other)
 	int count = 0;
 
 	while (resources_next(&reader, &quantity))
-		count += quantity.amount > 0 && pin_parse(quantity.name, quantity.length, &pin) && pin.kind == PIN_CORE &&
+		count += quantity.amount > 0 && pin_parse(quantity.name, quantity.length, &pin) && pin.kind == PIN_CPU &&
 				 pins_amount(other, pin) > 0;
 	return count;
 }
@@ -68,7 +68,7 @@ count_memory_pins(Resources pins)
 	int count = 0;
 
 	while (resources_next(&reader, &quantity))
-		count += quantity.amount > 0 && is_of_card(&quantity, &pin) && pin.kind == PIN_CARD_MEMORY;
+		count += quantity.amount > 0 && is_of_gpu(&quantity, &pin) && pin.kind == PIN_GPU_MEMORY;
 	return count;
 }
 
@@ -79,38 +79,38 @@ part_of(Amount amount, int count)
 }
 
 /*
- * A card with no pin of memory answers for an even part, even if its memory is
- * unknown and it gets none.  The other cards make up whatever is then missing.
+ * A GPU with no pin of memory answers for an even part, even if its memory is
+ * unknown and it gets none.  The other GPUs make up whatever is then missing.
  */
 Resources
-pins_with_memory(const Env *env, Resources pins, const Cards *cards, Amount gpu_mem)
+pins_with_memory(const Allocator *alloc, Resources pins, const Gpus *gpus, Amount gpu_mem)
 {
-	int count = pins_card_count(pins);
+	int count = pins_gpu_count(pins);
 	int pinned = count_memory_pins(pins);
 	Amount even = part_of(gpu_mem, count);
-	Amount missing = part_of(gpu_mem - even * (count - pinned) - pins_total(pins, PIN_CARD_MEMORY), pinned);
-	ResourcesBuilder more = {.env = env};
+	Amount missing = part_of(gpu_mem - even * (count - pinned) - pins_total(pins, PIN_GPU_MEMORY), pinned);
+	ResourcesBuilder more = {.alloc = alloc};
 
-	for (int i = 0; i < cards->count; i++)
+	for (int i = 0; i < gpus->count; i++)
 	{
-		const Card *card = &cards->items[i];
-		Pin memory_pin = {PIN_CARD_MEMORY, card->ordinal};
+		const Gpu *gpu = &gpus->items[i];
+		Pin memory_pin = {PIN_GPU_MEMORY, gpu->ordinal};
 		Amount memory = pins_amount(pins, memory_pin);
-		CardRequest request = {.share = pins_amount(pins, (Pin){PIN_CARD, card->ordinal})};
+		GpuRequest request = {.share = pins_amount(pins, (Pin){PIN_GPU, gpu->ordinal})};
 
 		if (gpu_mem > 0)
 			request.memory = memory > 0 ? memory + missing : even;
-		if ((request.share > 0 || memory > 0) && card_charge(card, &request).memory > memory)
-			pins_add(&more, memory_pin, card_charge(card, &request).memory - memory);
+		if ((request.share > 0 || memory > 0) && gpu_charge(gpu, &request).memory > memory)
+			pins_add(&more, memory_pin, gpu_charge(gpu, &request).memory - memory);
 	}
-	return more.count == 0 ? pins : resources_sum(env, pins, resources_finish(&more));
+	return more.count == 0 ? pins : resources_sum(alloc, pins, resources_finish(&more));
 }
 
 Resources
-pins_resize_cores(const Env *env, Resources pins, Amount cpu, Amount ram)
+pins_resize_cpus(const Allocator *alloc, Resources pins, Amount cpu, Amount ram)
 {
-	SortItem *cores = env_alloc(env, resources_count(pins), sizeof(SortItem));
-	ResourcesBuilder resized = {.env = env};
+	SortItem *cpus = allocate(alloc, resources_count(pins), sizeof(SortItem));
+	ResourcesBuilder resized = {.alloc = alloc};
 	ResourcesReader reader = resources_reader(pins);
 	Quantity quantity;
 	Pin pin;
@@ -120,8 +120,8 @@ pins_resize_cores(const Env *env, Resources pins, Amount cpu, Amount ram)
 	{
 		if (quantity.amount == 0 || !pin_parse(quantity.name, quantity.length, &pin))
 			continue;
-		if (pin.kind == PIN_CORE)
-			cores[count++] = (SortItem){-(int64_t) amount_min(quantity.amount, INT64_MAX), pin.ordinal};
+		if (pin.kind == PIN_CPU)
+			cpus[count++] = (SortItem){-(int64_t) amount_min(quantity.amount, INT64_MAX), pin.ordinal};
 		else if (pin.kind == PIN_NUMA_MEMORY && ram > 0)
 		{
 			pins_add(&resized, pin, amount_min(quantity.amount, ram));
@@ -131,19 +131,19 @@ pins_resize_cores(const Env *env, Resources pins, Amount cpu, Amount ram)
 	if (resized.count > 0)
 		resized.items[0].amount += ram;
 
-	sort_items(env, cores, count);
+	sort_items(alloc, cpus, count);
 	for (int i = 0; i < count && cpu > 0; i++)
 	{
-		pins_add(&resized, (Pin){PIN_CORE, (int) cores[i].value}, amount_min(-cores[i].key, cpu));
-		cpu -= amount_min(-cores[i].key, cpu);
+		pins_add(&resized, (Pin){PIN_CPU, (int) cpus[i].value}, amount_min(-cpus[i].key, cpu));
+		cpu -= amount_min(-cpus[i].key, cpu);
 	}
 	if (count > 0 && cpu > 0)
-		pins_add(&resized, (Pin){PIN_CORE, (int) cores[0].value}, cpu);
+		pins_add(&resized, (Pin){PIN_CPU, (int) cpus[0].value}, cpu);
 	return resources_finish(&resized);
 }
 
 int
-pins_shortfall(Resources pins, Dimensions *dimensions, const Room *room)
+pins_shortfall(Resources pins, Dimensions *dimensions, const Headroom *room)
 {
 	ResourcesReader reader = resources_reader(pins);
 	Quantity pin;
@@ -152,7 +152,7 @@ pins_shortfall(Resources pins, Dimensions *dimensions, const Room *room)
 	{
 		int dimension = dimensions_intern(dimensions, CLASS_PIN, pin.name, pin.length);
 
-		if (pin.amount > 0 && pin.amount > room_free(room, dimension))
+		if (pin.amount > 0 && pin.amount > headroom_free(room, dimension))
 			return dimension;
 	}
 	return NO_DIMENSION;

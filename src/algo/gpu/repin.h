@@ -7,25 +7,25 @@
 
 #include "algo/gpu/gpu.h"
 
-/* The pins of cards and their memory, or else all the others. */
-extern Resources pins_select(const Env *env, Resources pins, bool of_cards);
+/* The pins of GPUs and their memory, or else all the others. */
+extern Resources pins_select(const Allocator *alloc, Resources pins, bool of_gpus);
 
-/* The number of cards of which a share or memory is pinned. */
-extern int pins_card_count(Resources pins);
+/* The number of GPUs of which a share or memory is pinned. */
+extern int pins_gpu_count(Resources pins);
 
-/* The number of cores of which both hold a share. */
-extern int pins_common_cores(Resources one, Resources other);
+/* The number of CPUs of which both hold a share. */
+extern int pins_common_cpus(Resources one, Resources other);
 
-/* The card pins, with the memory that goes with each share where it is not pinned already. */
-extern Resources pins_with_memory(const Env *env, Resources pins, const Cards *cards, Amount gpu_mem);
+/* The GPU pins, with the memory that goes with each share where it is not pinned already. */
+extern Resources pins_with_memory(const Allocator *alloc, Resources pins, const Gpus *gpus, Amount gpu_mem);
 
 /*
- * The same cores and node for another cpu and ram: the smallest shares are
+ * The same CPUs and node for another cpu and ram: the smallest shares are
  * given up first, and anything more is piled on the largest.
  */
-extern Resources pins_resize_cores(const Env *env, Resources pins, Amount cpu, Amount ram);
+extern Resources pins_resize_cpus(const Allocator *alloc, Resources pins, Amount cpu, Amount ram);
 
 /* The dimension of the first pin that the room is too small for; NO_DIMENSION if all fit. */
-extern int pins_shortfall(Resources pins, Dimensions *dimensions, const Room *room);
+extern int pins_shortfall(Resources pins, Dimensions *dimensions, const Headroom *room);
 
 #endif

@@ -9,69 +9,69 @@
 #include "algo/gpu/affinity.h"
 
 static bool
-is_local(const CardJob *job, const Card *card)
+is_local(const GpuSearch *search, const Gpu *gpu)
 {
-	return job->hints.numa.count == 0 || card->numa < 0 || ordinals_contain(job->hints.numa, card->numa);
+	return search->hints.numa.count == 0 || gpu->numa < 0 || ordinals_contain(search->hints.numa, gpu->numa);
 }
 
 static bool
-filter_local(const CardStrategy *self, const CardJob *job, const Card *card)
+filter_local(const GpuStrategy *self, const GpuSearch *search, const Gpu *gpu)
 {
 	(void) self;
-	return is_local(job, card);
+	return is_local(search, gpu);
 }
 
 static bool
-filter_memory(const CardStrategy *self, const CardJob *job, const Card *card)
+filter_memory(const GpuStrategy *self, const GpuSearch *search, const Gpu *gpu)
 {
 	(void) self;
-	return job->request->memory == 0 || card->memory == MEMORY_UNKNOWN || card->free_memory >= job->request->memory;
+	return search->request->memory == 0 || gpu->memory == MEMORY_UNKNOWN || gpu->free_memory >= search->request->memory;
 }
 
-static CardKey
-sort_memory(const CardStrategy *self, const CardJob *job, const Card *card)
+static GpuSortKey
+sort_memory(const GpuStrategy *self, const GpuSearch *search, const Gpu *gpu)
 {
 	(void) self;
-	return job->request->memory == 0 ? (CardKey){0, 0} : (CardKey){!is_local(job, card), card->free_memory};
+	return search->request->memory == 0 ? (GpuSortKey){0, 0} : (GpuSortKey){!is_local(search, gpu), gpu->free_memory};
 }
 
-static CardKey
-sort_fullest(const CardStrategy *self, const CardJob *job, const Card *card)
+static GpuSortKey
+sort_fullest(const GpuStrategy *self, const GpuSearch *search, const Gpu *gpu)
 {
 	(void) self;
-	(void) job;
-	return (CardKey){card->free_share, card->free_memory};
+	(void) search;
+	return (GpuSortKey){gpu->free_share, gpu->free_memory};
 }
 
-static const CardStrategy filters[] = {
+static const GpuStrategy filters[] = {
 	{"canonical", "keeps the cards on the hinted NUMA nodes", .filter = filter_local},
 	{"gpu-memory", "keeps the cards with enough free memory", .filter = filter_memory},
 	{0},
 };
 
-static const CardStrategy sorts[] = {
+static const GpuStrategy sorts[] = {
 	{"gpu-memory", "if memory is asked for: local cards first, then least free memory", .sort = sort_memory},
 	{"fullest", "least free share first, then least free memory", .sort = sort_fullest},
 	{0},
 };
 
-static const CardStrategy binds[] = {
+static const GpuStrategy binds[] = {
 	{"canonical", "takes the kept cards, then the first in order", .bind = bind_in_order},
 	{"deviceAffinity", "takes the linked groups that match the request best", .bind = bind_by_affinity},
 	{"tightest", "as canonical, but inside the tightest group that has enough", .bind = bind_in_tightest_group},
 	{0},
 };
 
-const CardStrategy *
-card_strategies(CardStage stage)
+const GpuStrategy *
+gpu_strategies(GpuStage stage)
 {
 	return stage == STAGE_FILTER ? filters : stage == STAGE_SORT ? sorts : binds;
 }
 
-const CardStrategy *
-card_strategy_named(CardStage stage, const char *name)
+const GpuStrategy *
+gpu_strategy_named(GpuStage stage, const char *name)
 {
-	for (const CardStrategy *strategy = card_strategies(stage); strategy->name != NULL; strategy++)
+	for (const GpuStrategy *strategy = gpu_strategies(stage); strategy->name != NULL; strategy++)
 		if (strcmp(strategy->name, name) == 0)
 			return strategy;
 	return NULL;

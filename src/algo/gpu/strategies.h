@@ -8,9 +8,9 @@
 #include "algo/gpu/pipeline.h"
 
 /* A stage's strategies, ending with one that has no name. */
-extern const CardStrategy *card_strategies(CardStage stage);
+extern const GpuStrategy *gpu_strategies(GpuStage stage);
 
 /* NULL if there is none. */
-extern const CardStrategy *card_strategy_named(CardStage stage, const char *name);
+extern const GpuStrategy *gpu_strategy_named(GpuStage stage, const char *name);
 
 #endif

@@ -1,9 +1,9 @@
 /*
  * unpinned.c
- *	  Loads that ask for gpu or gpu_mem on an instance with cards, but are pinned to none.
+ *	  Loads that ask for gpu or gpu_mem on an instance with GPUs, but are pinned to none.
  *
- * They are placed in order of start, each on the first cards that fit.  Unlike
- * the fullest cards, those stay the same when a booking takes room beside them,
+ * They are placed in order of start, each on the first GPUs that fit.  Unlike
+ * the fullest GPUs, those stay the same when a booking takes room beside them,
  * so whatever a question has found to fit, the guard then accepts.
  */
 #include "algo/gpu/unpinned.h"
@@ -28,43 +28,43 @@ dimension_is_unpinned(const Dimensions *dimensions, int dimension)
 }
 
 static bool
-holds_card(const Timeline *timeline, const Entry *entry)
+holds_gpu(const Timeline *timeline, const Entry *entry)
 {
 	const Holding *holdings = entry_holdings(timeline, entry);
 
 	for (int i = 0; i < entry->count; i++)
-		if (holdings[i].amount > 0 && dimension_is_of_card(timeline->dimensions, holdings[i].dimension))
+		if (holdings[i].amount > 0 && dimension_is_of_gpu(timeline->dimensions, holdings[i].dimension))
 			return true;
 	return false;
 }
 
-/* A card of unknown memory takes any gpu_mem without a pin. */
+/* A GPU of unknown memory takes any gpu_mem without a pin. */
 static bool
-has_card_of_unknown_memory(const Cards *cards)
+has_gpu_of_unknown_memory(const Gpus *gpus)
 {
-	for (int i = 0; i < cards->count; i++)
-		if (cards->items[i].healthy && cards->items[i].memory == MEMORY_UNKNOWN)
+	for (int i = 0; i < gpus->count; i++)
+		if (gpus->items[i].healthy && gpus->items[i].memory == MEMORY_UNKNOWN)
 			return true;
 	return false;
 }
 
 static bool
-is_unpinned(const Timeline *timeline, const Entry *entry, const Cards *cards, Instant from)
+is_unpinned(const Timeline *timeline, const Entry *entry, const Gpus *gpus, Instant from)
 {
-	if (entry->role != ROLE_LOAD || entry->standing == STANDING_REMOVED || entry->span.end <= from ||
-		holds_card(timeline, entry))
+	if (entry->role != ROLE_LOAD || entry->row_state == ROW_OWN_DELETE || entry->span.end <= from ||
+		holds_gpu(timeline, entry))
 		return false;
 	return entry_amount(timeline, entry, DIMENSION_GPU, 0) > 0 ||
-		   (entry_memory_asked(timeline, entry) > 0 && !has_card_of_unknown_memory(cards));
+		   (entry_memory_asked(timeline, entry) > 0 && !has_gpu_of_unknown_memory(gpus));
 }
 
 Span
-unpinned_hull(const Timeline *timeline, const Cards *cards, Instant from)
+unpinned_hull(const Timeline *timeline, const Gpus *gpus, Instant from)
 {
 	Span hull = SPAN_NEVER;
 
 	for (int i = 0; i < timeline->entry_count; i++)
-		if (is_unpinned(timeline, &timeline->entries[i], cards, from))
+		if (is_unpinned(timeline, &timeline->entries[i], gpus, from))
 			hull = span_hull(hull, span_intersect(timeline->entries[i].span, (Span){from, INSTANT_MAX}));
 	return hull;
 }
@@ -83,16 +83,16 @@ compare_entries(const void *a, const void *b)
 
 /* Flags them too.  Returns their number. */
 static int
-list_unpinned(Timeline *timeline, const Cards *cards, Instant from, Entry ***list)
+list_unpinned(Timeline *timeline, const Gpus *gpus, Instant from, Entry ***list)
 {
 	int count = 0;
 
-	*list = env_alloc(timeline->env, timeline->entry_count, sizeof(Entry *));
+	*list = allocate(timeline->alloc, timeline->entry_count, sizeof(Entry *));
 	for (int i = 0; i < timeline->entry_count; i++)
 	{
 		Entry *entry = &timeline->entries[i];
 
-		entry->is_unpinned = is_unpinned(timeline, entry, cards, from);
+		entry->is_unpinned = is_unpinned(timeline, entry, gpus, from);
 		if (entry->is_unpinned)
 			(*list)[count++] = entry;
 	}
@@ -100,44 +100,44 @@ list_unpinned(Timeline *timeline, const Cards *cards, Instant from, Entry ***lis
 	return count;
 }
 
-/* An amount such as gpu=2.5, which a pool allows, is spread evenly over as few cards as will hold it. */
-static CardRequest
+/* An amount such as gpu=2.5, which a pool allows, is spread evenly over as few GPUs as will hold it. */
+static GpuRequest
 request_of(const Timeline *timeline, const Entry *entry)
 {
 	Amount gpu = entry_amount(timeline, entry, DIMENSION_GPU, 0);
-	Amount count = amount_min(amount_max((gpu + AMOUNT_ONE - 1) / AMOUNT_ONE, 1), MAX_CARDS_ASKED);
+	Amount count = amount_min(amount_max((gpu + AMOUNT_ONE - 1) / AMOUNT_ONE, 1), MAX_GPUS_ASKED);
 
-	return (CardRequest){.count = (int) count,
-						 .share = (gpu + count - 1) / count,
-						 .memory = (entry_memory_asked(timeline, entry) + count - 1) / count};
+	return (GpuRequest){.count = (int) count,
+						.share = (gpu + count - 1) / count,
+						.memory = (entry_memory_asked(timeline, entry) + count - 1) / count};
 }
 
 static void
-hold_card(Timeline *timeline, Entry *entry, const Card *card, const CardRequest *request)
+hold_gpu(Timeline *timeline, Entry *entry, const Gpu *gpu, const GpuRequest *request)
 {
-	CardPick pick = card_charge(card, request);
+	GpuPick pick = gpu_charge(gpu, request);
 
 	if (pick.share > 0)
-		entry_hold_more(timeline, entry, card->share_dimension, pick.share);
+		entry_hold_more(timeline, entry, gpu->share_dimension, pick.share);
 	if (pick.memory > 0)
-		entry_hold_more(timeline, entry, card->memory_dimension, pick.memory);
+		entry_hold_more(timeline, entry, gpu->memory_dimension, pick.memory);
 }
 
 static bool
-place_entry(Timeline *timeline, Entry *entry, Cards *cards, Instant from)
+place_entry(Timeline *timeline, Entry *entry, Gpus *gpus, Instant from)
 {
-	Room room = room_during(timeline, span_intersect(entry->span, (Span){from, INSTANT_MAX}), OUTLOOK_WORST);
-	CardRequest request = request_of(timeline, entry);
+	Headroom room = headroom_during(timeline, span_intersect(entry->span, (Span){from, INSTANT_MAX}), ASSUME_WORST);
+	GpuRequest request = request_of(timeline, entry);
 	int placed = 0;
 
-	timeline->env->check_cancel();
-	cards_measure(cards, &room);
-	env_release(timeline->env, room.extremes);
-	for (int i = 0; i < cards->count && placed < request.count; i++)
+	timeline->alloc->check_cancel();
+	gpus_measure(gpus, &room);
+	deallocate(timeline->alloc, room.extremes);
+	for (int i = 0; i < gpus->count && placed < request.count; i++)
 	{
-		if (card_fits(&cards->items[i], &request))
+		if (gpu_fits(&gpus->items[i], &request))
 		{
-			hold_card(timeline, entry, &cards->items[i], &request);
+			hold_gpu(timeline, entry, &gpus->items[i], &request);
 			placed++;
 		}
 	}
@@ -156,15 +156,15 @@ hold_unpinned(Timeline *timeline, Entry *entry)
 		entry_hold_more(timeline, entry, pin_named(timeline->dimensions, UNPINNED_GPU_MEM), memory);
 }
 
-/* It might be on any card, so nothing else may have the room that it would need there. */
+/* It might be on any GPU, so nothing else may have the room that it would need there. */
 static void
-hold_every_card(Timeline *timeline, Entry *entry, const Cards *cards)
+hold_every_gpu(Timeline *timeline, Entry *entry, const Gpus *gpus)
 {
-	CardRequest request = request_of(timeline, entry);
+	GpuRequest request = request_of(timeline, entry);
 
-	timeline->env->check_cancel();
-	for (int i = 0; i < cards->count; i++)
-		hold_card(timeline, entry, &cards->items[i], &request);
+	timeline->alloc->check_cancel();
+	for (int i = 0; i < gpus->count; i++)
+		hold_gpu(timeline, entry, &gpus->items[i], &request);
 	hold_unpinned(timeline, entry);
 }
 
@@ -172,41 +172,41 @@ hold_every_card(Timeline *timeline, Entry *entry, const Cards *cards)
 static void
 withdraw_supply(Timeline *timeline)
 {
-	timeline_add(timeline, ROLE_SUPPLY, STANDING_REMOVED, SPAN_ALWAYS);
+	timeline_add(timeline, ROLE_SUPPLY, ROW_OWN_DELETE, SPAN_ALWAYS);
 	timeline_hold(timeline, pin_named(timeline->dimensions, UNPINNED_GPU), AMOUNT_UNLIMITED);
 	timeline_hold(timeline, pin_named(timeline->dimensions, UNPINNED_GPU_MEM), AMOUNT_UNLIMITED);
 }
 
 bool
-unpinned_place(Timeline *timeline, Cards *cards, Instant from)
+unpinned_place(Timeline *timeline, Gpus *gpus, Instant from)
 {
 	Entry **entries;
-	int count = list_unpinned(timeline, cards, from, &entries);
-	Entry *unplaced = env_alloc(timeline->env, count, sizeof(Entry));
+	int count = list_unpinned(timeline, gpus, from, &entries);
+	Entry *unplaced = allocate(timeline->alloc, count, sizeof(Entry));
 	int placed = 0;
 
 	for (int i = 0; i < count; i++)
 		unplaced[i] = *entries[i];
-	while (placed < count && place_entry(timeline, entries[placed], cards, from))
+	while (placed < count && place_entry(timeline, entries[placed], gpus, from))
 		placed++;
 	if (placed == count)
 		return true;
 
-	/* Any of them may have taken the cards that the last one needed. */
+	/* Any of them may have taken the GPUs that the last one needed. */
 	for (int i = 0; i < count; i++)
 	{
 		*entries[i] = unplaced[i];
-		hold_every_card(timeline, entries[i], cards);
+		hold_every_gpu(timeline, entries[i], gpus);
 	}
 	withdraw_supply(timeline);
 	return false;
 }
 
 void
-unpinned_show(Timeline *timeline, const Cards *cards, Instant from)
+unpinned_show(Timeline *timeline, const Gpus *gpus, Instant from)
 {
 	Entry **entries;
-	int count = list_unpinned(timeline, cards, from, &entries);
+	int count = list_unpinned(timeline, gpus, from, &entries);
 
 	for (int i = 0; i < count; i++)
 		hold_unpinned(timeline, entries[i]);
@@ -216,7 +216,7 @@ void
 unpinned_note(Timeline *versions)
 {
 	for (int i = 0; i < versions->entry_count; i++)
-		if (!holds_card(versions, &versions->entries[i]))
+		if (!holds_gpu(versions, &versions->entries[i]))
 			hold_unpinned(versions, &versions->entries[i]);
 }
 
@@ -229,10 +229,10 @@ is_noted(const Timeline *versions, const Entry *entry)
 }
 
 void
-growth_add_card_needs(const Timeline *versions, Growth *growth)
+growth_add_gpu_needs(const Timeline *versions, Growth *growth)
 {
-	CardRequest new = request_of(versions, &versions->entries[0]);
-	CardRequest old = request_of(versions, &versions->entries[1]);
+	GpuRequest new = request_of(versions, &versions->entries[0]);
+	GpuRequest old = request_of(versions, &versions->entries[1]);
 
 	if (!is_noted(versions, &versions->entries[0]))
 		growth_add_changed_memory(versions, growth);
@@ -243,6 +243,6 @@ growth_add_card_needs(const Timeline *versions, Growth *growth)
 void
 growth_add_unpinned(Dimensions *dimensions, Growth *growth, Span span)
 {
-	growth_add(dimensions->env, growth, span, pin_named(dimensions, UNPINNED_GPU));
-	growth_add(dimensions->env, growth, span, pin_named(dimensions, UNPINNED_GPU_MEM));
+	growth_add(dimensions->alloc, growth, span, pin_named(dimensions, UNPINNED_GPU));
+	growth_add(dimensions->alloc, growth, span, pin_named(dimensions, UNPINNED_GPU_MEM));
 }

@@ -20,16 +20,16 @@
 
 typedef struct Expansion
 {
-	const Env *env;
+	const Allocator *alloc;
 	HostList *hosts;
-	int room;
+	int allocated;
 	char name[SLURM_MAX_NAME_BYTES + 1];
 } Expansion;
 
 static char *
-copy_text(const Env *env, const char *text, size_t length)
+copy_text(const Allocator *alloc, const char *text, size_t length)
 {
-	return memcpy(env_zalloc(env, length + 1, 1), text, length);
+	return memcpy(allocate_zeroed(alloc, length + 1, 1), text, length);
 }
 
 /* Cuts off the first item of a list, at a separator outside the brackets.  *rest is NULL after the last item. */
@@ -78,9 +78,9 @@ add_host(Expansion *expansion, size_t length)
 
 	if (hosts->count == SLURM_MAX_HOSTS)
 		return SLURM_TOO_MANY_HOSTS;
-	expansion->env->check_cancel();
-	hosts->names = env_reserve(expansion->env, hosts->names, hosts->count, &expansion->room, sizeof(char *));
-	hosts->names[hosts->count++] = copy_text(expansion->env, expansion->name, length);
+	expansion->alloc->check_cancel();
+	hosts->names = array_reserve(expansion->alloc, hosts->names, hosts->count, &expansion->allocated, sizeof(char *));
+	hosts->names[hosts->count++] = copy_text(expansion->alloc, expansion->name, length);
 	return SLURM_OK;
 }
 
@@ -134,10 +134,10 @@ expand(Expansion *expansion, const char *pattern, size_t length)
 }
 
 SlurmStatus
-slurm_parse_hosts(const Env *env, const char *text, HostList *hosts)
+slurm_parse_hosts(const Allocator *alloc, const char *text, HostList *hosts)
 {
-	Expansion expansion = {.env = env, .hosts = hosts};
-	char *rest = copy_text(env, text, strlen(text));
+	Expansion expansion = {.alloc = alloc, .hosts = hosts};
+	char *rest = copy_text(alloc, text, strlen(text));
 	SlurmStatus status = SLURM_OK;
 
 	*hosts = (HostList){0};
@@ -189,7 +189,7 @@ is_no_consume(const char *field)
 	return true;
 }
 
-/* A type has a letter, or is followed by a count: gpu:1.5 and gpu:-1 are bad counts, and gpu:3090:2 is two cards. */
+/* A type has a letter, or is followed by a count: gpu:1.5 and gpu:-1 are bad counts, and gpu:3090:2 is two GPUs. */
 static bool
 can_be_type(const char *field, bool counted)
 {
@@ -239,20 +239,20 @@ parse_one_gres(char *item, Gres *gres)
 }
 
 SlurmStatus
-slurm_parse_gres(const Env *env, const char *text, GresList *list)
+slurm_parse_gres(const Allocator *alloc, const char *text, GresList *list)
 {
 	bool is_none = *text == '\0' || strcmp(text, "(null)") == 0 || strcmp(text, "(NULL)") == 0;
-	char *rest = is_none ? NULL : copy_text(env, text, strlen(text));
+	char *rest = is_none ? NULL : copy_text(alloc, text, strlen(text));
 	SlurmStatus status = SLURM_OK;
-	int room = 0;
+	int allocated = 0;
 
 	*list = (GresList){0};
 	while (rest != NULL && status == SLURM_OK)
 	{
 		char *item = rest;
 
-		env->check_cancel();
-		list->items = env_reserve(env, list->items, list->count, &room, sizeof(Gres));
+		alloc->check_cancel();
+		list->items = array_reserve(alloc, list->items, list->count, &allocated, sizeof(Gres));
 		status = cut_item(&rest, ",", '(', ')');
 		if (status == SLURM_OK)
 			status = parse_one_gres(item, &list->items[list->count++]);

@@ -46,9 +46,9 @@ typedef struct GresList
 } GresList;
 
 /* Expands "kes[01-04,09],r[1-2]n[1-8]", in the order written and with zero padding kept.  Spaces part names too. */
-extern SlurmStatus slurm_parse_hosts(const Env *env, const char *text, HostList *hosts);
+extern SlurmStatus slurm_parse_hosts(const Allocator *alloc, const char *text, HostList *hosts);
 
 /* Reads "gpu:h100:4(S:0-1),bandwidth:no_consume:4G", where K to P are powers of 1024.  "" and "(null)" list nothing. */
-extern SlurmStatus slurm_parse_gres(const Env *env, const char *text, GresList *list);
+extern SlurmStatus slurm_parse_gres(const Allocator *alloc, const char *text, GresList *list);
 
 #endif

@@ -47,9 +47,9 @@ spending_during(const Timeline *timeline, Span span, int dimension)
 		const Amount *load = sweep.levels[dimension].load;
 
 		spending.settled =
-			saturate(spending.settled + usage_of(sweep_used(&sweep, dimension, OUTLOOK_SETTLED), sweep.span));
-		spending.worst = saturate(spending.worst + usage_of(sweep_used(&sweep, dimension, OUTLOOK_WORST), sweep.span));
-		spending.added = saturate(spending.added + usage_of(load[STANDING_ADDED] - load[STANDING_REMOVED], sweep.span));
+			saturate(spending.settled + usage_of(sweep_used(&sweep, dimension, ASSUME_SETTLED), sweep.span));
+		spending.worst = saturate(spending.worst + usage_of(sweep_used(&sweep, dimension, ASSUME_WORST), sweep.span));
+		spending.added = saturate(spending.added + usage_of(load[ROW_OWN_INSERT] - load[ROW_OWN_DELETE], sweep.span));
 	}
 	return spending;
 }

@@ -4,8 +4,8 @@
  */
 #include "algo/timeline/dimensions.h"
 
-#define INITIAL_ROOM 16
-#define INITIAL_NAMES_ROOM 256
+#define INITIAL_DIMENSIONS 16
+#define INITIAL_NAMES_SIZE 256
 
 static uint32_t
 hash_name(const char *name, int length)
@@ -21,7 +21,7 @@ hash_name(const char *name, int length)
 static int *
 find_slot(const Dimensions *dimensions, DimensionClass class, const char *name, int length)
 {
-	uint32_t mask = (uint32_t) dimensions->room * 2 - 1;
+	uint32_t mask = (uint32_t) dimensions->allocated * 2 - 1;
 
 	for (uint32_t at = hash_name(name, length) & mask;; at = (at + 1) & mask)
 	{
@@ -35,12 +35,12 @@ find_slot(const Dimensions *dimensions, DimensionClass class, const char *name, 
 }
 
 static void
-make_room(Dimensions *dimensions, int room)
+grow(Dimensions *dimensions, int allocated)
 {
-	dimensions->room = room;
-	dimensions->items = dimensions->env->resize(dimensions->items, room * sizeof(Dimension));
-	dimensions->slots = dimensions->env->resize(dimensions->slots, room * sizeof(int) * 2);
-	for (int i = 0; i < room * 2; i++)
+	dimensions->allocated = allocated;
+	dimensions->items = dimensions->alloc->resize(dimensions->items, allocated * sizeof(Dimension));
+	dimensions->slots = dimensions->alloc->resize(dimensions->slots, allocated * sizeof(int) * 2);
+	for (int i = 0; i < allocated * 2; i++)
 		dimensions->slots[i] = NO_DIMENSION;
 	for (int i = 0; i < dimensions->count; i++)
 	{
@@ -56,10 +56,10 @@ store_name(Dimensions *dimensions, const char *name, int length)
 	size_t offset = dimensions->names_size;
 
 	dimensions->names_size += (size_t) length + 1;
-	if (dimensions->names_size > dimensions->names_room)
+	if (dimensions->names_size > dimensions->names_allocated)
 	{
-		dimensions->names_room = dimensions->names_size * 2;
-		dimensions->names = dimensions->env->resize(dimensions->names, dimensions->names_room);
+		dimensions->names_allocated = dimensions->names_size * 2;
+		dimensions->names = dimensions->alloc->resize(dimensions->names, dimensions->names_allocated);
 	}
 	memcpy(dimensions->names + offset, name, length);
 	dimensions->names[offset + length] = '\0';
@@ -67,7 +67,7 @@ store_name(Dimensions *dimensions, const char *name, int length)
 }
 
 Dimensions *
-dimensions_create(const Env *env)
+dimensions_create(const Allocator *alloc)
 {
 	static const char *const fixed[] = {
 		[DIMENSION_OCCUPANCY] = "exclusive",
@@ -78,14 +78,14 @@ dimensions_create(const Env *env)
 		[DIMENSION_RAM] = "ram",
 		[DIMENSION_UNITS] = "units",
 	};
-	Dimensions *dimensions = env_zalloc(env, 1, sizeof(Dimensions));
+	Dimensions *dimensions = allocate_zeroed(alloc, 1, sizeof(Dimensions));
 
-	dimensions->env = env;
-	dimensions->names_room = INITIAL_NAMES_ROOM;
-	dimensions->names = env_alloc(env, INITIAL_NAMES_ROOM, 1);
+	dimensions->alloc = alloc;
+	dimensions->names_allocated = INITIAL_NAMES_SIZE;
+	dimensions->names = allocate(alloc, INITIAL_NAMES_SIZE, 1);
 	for (int i = 0; i < CLASS_COUNT; i++)
 		dimensions->leaders[i] = NO_DIMENSION;
-	make_room(dimensions, INITIAL_ROOM);
+	grow(dimensions, INITIAL_DIMENSIONS);
 	for (int i = 0; i <= DIMENSION_UNITS; i++)
 		dimensions_intern(
 			dimensions, i < DIMENSION_CPU ? CLASS_INTERNAL : CLASS_AMOUNT, fixed[i], (int) strlen(fixed[i]));
@@ -97,8 +97,8 @@ dimensions_intern(Dimensions *dimensions, DimensionClass class, const char *name
 {
 	int *slot;
 
-	if (dimensions->count == dimensions->room)
-		make_room(dimensions, dimensions->room * 2);
+	if (dimensions->count == dimensions->allocated)
+		grow(dimensions, dimensions->allocated * 2);
 	slot = find_slot(dimensions, class, name, length);
 	if (*slot == NO_DIMENSION)
 	{
@@ -120,7 +120,7 @@ dimensions_intern_pin(Dimensions *dimensions, Pin pin)
 char *
 dimension_figure(const Dimensions *dimensions, int dimension, Amount amount)
 {
-	char *text = env_alloc(dimensions->env, AMOUNT_TEXT_SIZE, 1);
+	char *text = allocate(dimensions->alloc, AMOUNT_TEXT_SIZE, 1);
 
 	if (dimension_counts_bytes(dimensions, dimension))
 		amount_format_bytes(amount, text);

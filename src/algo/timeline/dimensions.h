@@ -25,7 +25,7 @@ enum
 	 */
 	DIMENSION_OCCUPANCY,
 
-	/* Memory that a booking's cards give it beyond its gpu_mem.  Shown, but not judged. */
+	/* Memory that a booking's GPUs give it beyond its gpu_mem.  Shown, but not judged. */
 	DIMENSION_UNASKED_GPU_MEM,
 
 	DIMENSION_CPU,
@@ -53,19 +53,19 @@ typedef struct Dimension
 
 typedef struct Dimensions
 {
-	const Env *env;
+	const Allocator *alloc;
 	Dimension *items;
 	int count;
-	int room;
+	int allocated;
 	int leaders[CLASS_COUNT]; /* what came first in the last value read */
 	char *names;
 	size_t names_size;
-	size_t names_room;
-	int *slots; /* a hash table of twice "room" slots */
+	size_t names_allocated;
+	int *slots; /* a hash table of twice "allocated" slots */
 } Dimensions;
 
 /* All of its memory is taken here and only resized later, so it may outlive what uses it. */
-extern Dimensions *dimensions_create(const Env *env);
+extern Dimensions *dimensions_create(const Allocator *alloc);
 
 extern int dimensions_intern(Dimensions *dimensions, DimensionClass class, const char *name, int length);
 extern int dimensions_intern_pin(Dimensions *dimensions, Pin pin);
@@ -94,7 +94,7 @@ dimension_is_judged(const Dimensions *dimensions, int dimension)
 }
 
 static inline bool
-dimension_is_of_card(const Dimensions *dimensions, int dimension)
+dimension_is_of_gpu(const Dimensions *dimensions, int dimension)
 {
 	return dimension_class(dimensions, dimension) == CLASS_PIN && dimension_name(dimensions, dimension)[0] == 'g';
 }

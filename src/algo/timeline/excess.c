@@ -29,7 +29,7 @@ compare_watches(const void *a, const void *b)
 }
 
 static void
-record(const Env *env, Excesses *excesses, Watch *watch, Excess excess)
+record(const Allocator *alloc, Excesses *excesses, Watch *watch, Excess excess)
 {
 	Excess *latest = watch->latest < 0 ? NULL : &excesses->items[watch->latest];
 
@@ -39,7 +39,7 @@ record(const Env *env, Excesses *excesses, Watch *watch, Excess excess)
 		latest->span.end = excess.span.end;
 		return;
 	}
-	excesses->items = env_reserve(env, excesses->items, excesses->count, &excesses->room, sizeof(Excess));
+	excesses->items = array_reserve(alloc, excesses->items, excesses->count, &excesses->allocated, sizeof(Excess));
 	watch->latest = excesses->count++;
 	excesses->items[watch->latest] = excess;
 }
@@ -55,11 +55,11 @@ find_excesses(const Timeline *timeline, Span span, Watch *watches, int count)
 	{
 		for (Watch *watch = watches; watch < watches + count; watch++)
 		{
-			Amount capacity = sweep_capacity(&sweep, watch->dimension, OUTLOOK_SETTLED);
-			Amount used = sweep_shown_used(&sweep, watch->dimension, OUTLOOK_SETTLED);
+			Amount capacity = sweep_capacity(&sweep, watch->dimension, ASSUME_SETTLED);
+			Amount used = sweep_shown_used(&sweep, watch->dimension, ASSUME_SETTLED);
 
 			if (used + watch->asked > capacity)
-				record(timeline->env,
+				record(timeline->alloc,
 					   &excesses,
 					   watch,
 					   (Excess){sweep.span, watch->dimension, capacity, used, watch->asked});
@@ -71,7 +71,7 @@ find_excesses(const Timeline *timeline, Span span, Watch *watches, int count)
 Excesses
 excesses_present(const Timeline *timeline, Span span)
 {
-	Watch *watches = env_alloc(timeline->env, timeline->dimensions->count, sizeof(Watch));
+	Watch *watches = allocate(timeline->alloc, timeline->dimensions->count, sizeof(Watch));
 	int count = 0;
 
 	for (int i = 0; i < timeline->dimensions->count; i++)
@@ -93,7 +93,8 @@ add_budget(Excesses *excesses, const Timeline *timeline, const Entry *budget, In
 		if (spent <= usage_of_hours(hours[i].amount) ||
 			spending_during(timeline, to_come, hours[i].dimension).settled == 0)
 			continue;
-		excesses->items = env_reserve(timeline->env, excesses->items, excesses->count, &excesses->room, sizeof(Excess));
+		excesses->items =
+			array_reserve(timeline->alloc, excesses->items, excesses->count, &excesses->allocated, sizeof(Excess));
 		excesses->items[excesses->count++] =
 			(Excess){budget->span, hours[i].dimension, hours[i].amount, usage_in_hours(spent), 0};
 	}
@@ -110,7 +111,7 @@ excesses_add_budgets(Excesses *excesses, const Timeline *timeline, Instant from)
 Excesses
 excesses_asking(const Timeline *timeline, Span span, const Holding *asked, int count)
 {
-	Watch *watches = env_alloc(timeline->env, count, sizeof(Watch));
+	Watch *watches = allocate(timeline->alloc, count, sizeof(Watch));
 
 	for (int i = 0; i < count; i++)
 		watches[i] =
@@ -131,7 +132,7 @@ excess_count_occupants(Excess *excess)
 static bool
 takes_part(const Timeline *timeline, const Entry *entry, Span span, int dimension)
 {
-	if (entry->role != ROLE_LOAD || (entry->standing != STANDING_SURE && entry->standing != STANDING_ADDED) ||
+	if (entry->role != ROLE_LOAD || (entry->row_state != ROW_COMMITTED && entry->row_state != ROW_OWN_INSERT) ||
 		!span_overlaps(entry->span, span))
 		return false;
 	return entry_amount(timeline, entry, dimension, 0) > 0 ||
@@ -142,7 +143,7 @@ takes_part(const Timeline *timeline, const Entry *entry, Span span, int dimensio
 bool
 excess_involves(const Timeline *timeline, const Excess *excess, int64_t id)
 {
-	timeline->env->check_cancel();
+	timeline->alloc->check_cancel();
 	for (int i = 0; i < timeline->entry_count; i++)
 		if (timeline->entries[i].id == id &&
 			takes_part(timeline, &timeline->entries[i], excess->span, excess->dimension))
@@ -153,24 +154,24 @@ excess_involves(const Timeline *timeline, const Excess *excess, int64_t id)
 int
 excess_holders(const Timeline *timeline, Span span, int dimension, int64_t **ids)
 {
-	const Env *env = timeline->env;
+	const Allocator *alloc = timeline->alloc;
 	SortItem *holders = NULL;
 	int count = 0;
-	int room = 0;
+	int allocated = 0;
 	int distinct = 0;
 
-	env->check_cancel();
+	alloc->check_cancel();
 	for (int i = 0; i < timeline->entry_count; i++)
 	{
 		const Entry *entry = &timeline->entries[i];
 
 		if (!takes_part(timeline, entry, span, dimension))
 			continue;
-		holders = env_reserve(env, holders, count, &room, sizeof(SortItem));
+		holders = array_reserve(alloc, holders, count, &allocated, sizeof(SortItem));
 		holders[count++] = (SortItem){entry->id, 0};
 	}
-	sort_items(env, holders, count);
-	*ids = env_alloc(env, count, sizeof(int64_t));
+	sort_items(alloc, holders, count);
+	*ids = allocate(alloc, count, sizeof(int64_t));
 	for (int i = 0; i < count; i++)
 		if (distinct == 0 || (*ids)[distinct - 1] != holders[i].key)
 			(*ids)[distinct++] = holders[i].key;

@@ -21,7 +21,7 @@ typedef struct Excesses
 {
 	Excess *items; /* by start, then by the dimension's name */
 	int count;
-	int room;
+	int allocated;
 } Excesses;
 
 /* Where load exceeds capacity. */

@@ -10,9 +10,9 @@
 static int
 total_of(const Dimensions *dimensions, int dimension)
 {
-	static const int totals[] = {[PIN_CORE] = DIMENSION_CPU,
-								 [PIN_CARD] = DIMENSION_GPU,
-								 [PIN_CARD_MEMORY] = DIMENSION_GPU_MEM,
+	static const int totals[] = {[PIN_CPU] = DIMENSION_CPU,
+								 [PIN_GPU] = DIMENSION_GPU,
+								 [PIN_GPU_MEMORY] = DIMENSION_GPU_MEM,
 								 [PIN_NUMA_MEMORY] = DIMENSION_RAM};
 	Pin pin;
 
@@ -25,13 +25,14 @@ total_of(const Dimensions *dimensions, int dimension)
 void
 failures_add_device(const Dimensions *dimensions, Failures *failures, int pin, Amount amount, bool failed)
 {
-	const Env *env = dimensions->env;
+	const Allocator *alloc = dimensions->alloc;
 	int total = total_of(dimensions, pin);
 
 	(failed ? failures->failed : failures->healthy)[total] += amount;
 	if (!failed)
 		return;
-	failures->pins = env_reserve(env, failures->pins, failures->pin_count, &failures->pin_room, sizeof(FailedPin));
+	failures->pins =
+		array_reserve(alloc, failures->pins, failures->pin_count, &failures->pins_allocated, sizeof(FailedPin));
 	failures->pins[failures->pin_count++] = (FailedPin){pin, total};
 }
 
@@ -40,7 +41,7 @@ void
 timeline_subtract_failures(Timeline *timeline, const Failures *failures)
 {
 	timeline->failures = failures;
-	timeline_add(timeline, ROLE_SUPPLY, STANDING_SURE, (Span){failures->since, INSTANT_MAX});
+	timeline_add(timeline, ROLE_SUPPLY, ROW_COMMITTED, (Span){failures->since, INSTANT_MAX});
 }
 
 static int
@@ -54,17 +55,17 @@ count_pins(const Timeline *timeline, const Entry *entry, int total)
 	return count;
 }
 
-/* Of the memory that it holds on cards, only a part may have been asked for.  That part lies evenly on them. */
+/* Of the memory that it holds on GPUs, only a part may have been asked for.  That part lies evenly on them. */
 static void
-split_card_memory(const Timeline *timeline, const Entry *entry, int failed_cards, Amount *lost)
+split_gpu_memory(const Timeline *timeline, const Entry *entry, int failed_gpus, Amount *lost)
 {
 	Amount asked = entry_amount(timeline, entry, DIMENSION_GPU_MEM, 0);
 	Amount held = lost[DIMENSION_GPU_MEM];
-	int cards = count_pins(timeline, entry, DIMENSION_GPU_MEM);
+	int gpus = count_pins(timeline, entry, DIMENSION_GPU_MEM);
 
-	if (cards == 0 || entry_amount(timeline, entry, DIMENSION_UNASKED_GPU_MEM, 0) == 0)
+	if (gpus == 0 || entry_amount(timeline, entry, DIMENSION_UNASKED_GPU_MEM, 0) == 0)
 		return;
-	lost[DIMENSION_GPU_MEM] = amount_min(held, asked / AMOUNT_ONE * failed_cards / cards * AMOUNT_ONE);
+	lost[DIMENSION_GPU_MEM] = amount_min(held, asked / AMOUNT_ONE * failed_gpus / gpus * AMOUNT_ONE);
 	lost[DIMENSION_UNASKED_GPU_MEM] = held - lost[DIMENSION_GPU_MEM];
 }
 
@@ -74,7 +75,7 @@ discount_load(Timeline *timeline, Entry entry)
 {
 	const Failures *failures = timeline->failures;
 	Amount lost[DEVICE_TOTALS] = {0};
-	int failed_cards = 0;
+	int failed_gpus = 0;
 	bool has_lost = false;
 
 	for (const FailedPin *pin = failures->pins; pin < failures->pins + failures->pin_count; pin++)
@@ -82,13 +83,13 @@ discount_load(Timeline *timeline, Entry entry)
 		Amount held = entry_amount(timeline, &entry, pin->dimension, 0);
 
 		lost[pin->total] += held;
-		failed_cards += held > 0 && pin->total == DIMENSION_GPU_MEM;
+		failed_gpus += held > 0 && pin->total == DIMENSION_GPU_MEM;
 		has_lost |= held > 0;
 	}
 	if (!has_lost)
 		return;
-	split_card_memory(timeline, &entry, failed_cards, lost);
-	timeline_add(timeline, ROLE_LOAD, entry.standing, span_intersect(entry.span, (Span){failures->since, INSTANT_MAX}))
+	split_gpu_memory(timeline, &entry, failed_gpus, lost);
+	timeline_add(timeline, ROLE_LOAD, entry.row_state, span_intersect(entry.span, (Span){failures->since, INSTANT_MAX}))
 		->is_block = entry.is_block;
 	for (int i = 0; i < DEVICE_TOTALS; i++)
 		if (lost[i] > 0)
@@ -103,8 +104,8 @@ timeline_discount_failed_loads(Timeline *timeline)
 	{
 		const Entry *entry = &timeline->entries[i];
 
-		timeline->env->check_cancel();
-		if (entry->role == ROLE_LOAD && entry->standing != STANDING_MAYBE &&
+		timeline->alloc->check_cancel();
+		if (entry->role == ROLE_LOAD && entry->row_state != ROW_IN_FLIGHT &&
 			entry->span.end > timeline->failures->since)
 			discount_load(timeline, *entry);
 	}
@@ -121,7 +122,7 @@ growth_add_repinning(const Timeline *versions, Growth *growth)
 	{
 		int total = total_of(versions->dimensions, held->dimension);
 
-		versions->env->check_cancel();
+		versions->alloc->check_cancel();
 		if (total != NO_DIMENSION)
 			left[total] += amount_max(held->amount - entry_amount(versions, new, held->dimension, 0), 0);
 	}
@@ -130,25 +131,25 @@ growth_add_repinning(const Timeline *versions, Growth *growth)
 		Amount demand = entry_amount(versions, new, i, 0);
 
 		if (left[i] > 0 && demand > 0 && left[i] > entry_amount(versions, old, i, 0) - demand)
-			growth_add(versions->env, growth, span_intersect(new->span, old->span), i);
+			growth_add(versions->alloc, growth, span_intersect(new->span, old->span), i);
 	}
 
-	/* Its gpu_mem is spread over whichever cards it has, though no pin may say so. */
+	/* Its gpu_mem is spread over whichever GPUs it has, though no pin may say so. */
 	if (entry_amount(versions, new, DIMENSION_GPU_MEM, 0) > 0 &&
 		(left[DIMENSION_GPU] > 0 ||
 		 count_pins(versions, new, DIMENSION_GPU) > count_pins(versions, old, DIMENSION_GPU) ||
 		 count_pins(versions, new, DIMENSION_GPU_MEM) > count_pins(versions, old, DIMENSION_GPU_MEM)))
-		growth_add(versions->env, growth, span_intersect(new->span, old->span), DIMENSION_GPU_MEM);
+		growth_add(versions->alloc, growth, span_intersect(new->span, old->span), DIMENSION_GPU_MEM);
 }
 
 Growth
 growth_with_totals(const Dimensions *dimensions, const Growth *growth)
 {
-	Growth wider = growth_within(dimensions->env, growth, SPAN_ALWAYS);
+	Growth wider = growth_within(dimensions->alloc, growth, SPAN_ALWAYS);
 
 	for (const GrowthPart *part = growth->parts; part < growth->parts + growth->count; part++)
 		if (total_of(dimensions, part->dimension) != NO_DIMENSION)
-			growth_add(dimensions->env, &wider, part->span, total_of(dimensions, part->dimension));
+			growth_add(dimensions->alloc, &wider, part->span, total_of(dimensions, part->dimension));
 	return wider;
 }
 
@@ -160,7 +161,7 @@ sum_devices(const Timeline *timeline, Amount *provided)
 	{
 		const Holding *holdings = entry_holdings(timeline, entry);
 
-		for (int i = 0; entry->role == ROLE_SUPPLY && entry->standing != STANDING_REMOVED && i < entry->count; i++)
+		for (int i = 0; entry->role == ROLE_SUPPLY && entry->row_state != ROW_OWN_DELETE && i < entry->count; i++)
 			if (total_of(timeline->dimensions, holdings[i].dimension) != NO_DIMENSION)
 				provided[total_of(timeline->dimensions, holdings[i].dimension)] += holdings[i].amount;
 	}
@@ -182,9 +183,9 @@ growth_of_recovery(const Timeline *timeline, const Timeline *device, Span span, 
 			int total = total_of(timeline->dimensions, pins[i].dimension);
 			const Amount *supply = sweep.levels[total].capacity;
 
-			if (sum_of_loads(sweep.levels[pins[i].dimension].load, OUTLOOK_WORST) > 0 &&
-				(!is_mended || supply[STANDING_SURE] + supply[STANDING_ADDED] < provided[total]))
-				growth_add(timeline->env, &growth, sweep.span, total);
+			if (sum_of_loads(sweep.levels[pins[i].dimension].load, ASSUME_WORST) > 0 &&
+				(!is_mended || supply[ROW_COMMITTED] + supply[ROW_OWN_INSERT] < provided[total]))
+				growth_add(timeline->alloc, &growth, sweep.span, total);
 		}
 	}
 	return growth;

@@ -7,11 +7,11 @@
 #include "algo/timeline/sweep.h"
 
 void
-growth_add(const Env *env, Growth *growth, Span span, int dimension)
+growth_add(const Allocator *alloc, Growth *growth, Span span, int dimension)
 {
 	if (span_is_empty(span))
 		return;
-	growth->parts = env_reserve(env, growth->parts, growth->count, &growth->room, sizeof(GrowthPart));
+	growth->parts = array_reserve(alloc, growth->parts, growth->count, &growth->allocated, sizeof(GrowthPart));
 	growth->parts[growth->count++] = (GrowthPart){span, dimension};
 	growth->hull = span_hull(growth->hull, span);
 }
@@ -19,13 +19,13 @@ growth_add(const Env *env, Growth *growth, Span span, int dimension)
 bool
 budget_is_tightened(const Timeline *timeline, const Entry *budget, const Holding *hours)
 {
-	if (budget->standing != STANDING_ADDED)
+	if (budget->row_state != ROW_OWN_INSERT)
 		return false;
 	for (int i = 0; i < timeline->entry_count; i++)
 	{
 		const Entry *old = &timeline->entries[i];
 
-		if (old->role == ROLE_BUDGET && old->standing == STANDING_REMOVED && span_contains(old->span, budget->span) &&
+		if (old->role == ROLE_BUDGET && old->row_state == ROW_OWN_DELETE && span_contains(old->span, budget->span) &&
 			entry_amount(timeline, old, hours->dimension, AMOUNT_UNLIMITED) <= hours->amount)
 			return false;
 	}
@@ -36,7 +36,7 @@ static bool
 was_closed_throughout(const Timeline *versions, Span span)
 {
 	for (const Entry *old = versions->entries; old < versions->entries + versions->entry_count; old++)
-		if (old->role == ROLE_CLOSED_LIMIT && old->standing == STANDING_REMOVED && span_contains(old->span, span))
+		if (old->role == ROLE_CLOSED_LIMIT && old->row_state == ROW_OWN_DELETE && span_contains(old->span, span))
 			return true;
 	return false;
 }
@@ -47,11 +47,12 @@ add_unswept(const Timeline *versions, const Entry *entry, Span span, Growth *gro
 {
 	const Holding *holdings = entry_holdings(versions, entry);
 
-	if (entry->role == ROLE_CLOSED_LIMIT && entry->standing == STANDING_ADDED && !was_closed_throughout(versions, span))
-		growth_add(versions->env, growth, span, EVERY_DIMENSION);
+	if (entry->role == ROLE_CLOSED_LIMIT && entry->row_state == ROW_OWN_INSERT &&
+		!was_closed_throughout(versions, span))
+		growth_add(versions->alloc, growth, span, EVERY_DIMENSION);
 	for (int i = 0; entry->role == ROLE_BUDGET && i < entry->count; i++)
 		if (budget_is_tightened(versions, entry, &holdings[i]))
-			growth_add(versions->env, growth, span, holdings[i].dimension);
+			growth_add(versions->alloc, growth, span, holdings[i].dimension);
 }
 
 /*
@@ -61,11 +62,11 @@ add_unswept(const Timeline *versions, const Entry *entry, Span span, Growth *gro
 static bool
 outlives_old_version(const Timeline *versions)
 {
-	Instant expires[STANDING_COUNT] = {[STANDING_ADDED] = INSTANT_MIN, [STANDING_REMOVED] = INSTANT_MAX};
+	Instant expires[ROW_STATES] = {[ROW_OWN_INSERT] = INSTANT_MIN, [ROW_OWN_DELETE] = INSTANT_MAX};
 
 	for (int i = 0; i < versions->entry_count; i++)
-		expires[versions->entries[i].standing] = versions->entries[i].expires;
-	return expires[STANDING_ADDED] > expires[STANDING_REMOVED];
+		expires[versions->entries[i].row_state] = versions->entries[i].expires;
+	return expires[ROW_OWN_INSERT] > expires[ROW_OWN_DELETE];
 }
 
 Growth
@@ -80,8 +81,8 @@ growth_of(const Timeline *versions, Instant from)
 	{
 		for (int i = 0; i < sweep.dimension_count; i++)
 			if (dimension_is_judged(versions->dimensions, i) &&
-				(outlives ? sweep.levels[i].load[STANDING_ADDED] > 0 : sweep_tightened(&sweep, i)))
-				growth_add(versions->env, &growth, sweep.span, i);
+				(outlives ? sweep.levels[i].load[ROW_OWN_INSERT] > 0 : sweep_tightened(&sweep, i)))
+				growth_add(versions->alloc, &growth, sweep.span, i);
 	}
 	for (int i = 0; i < versions->entry_count; i++)
 		add_unswept(versions, &versions->entries[i], span_intersect(versions->entries[i].span, future), &growth);
@@ -89,21 +90,21 @@ growth_of(const Timeline *versions, Instant from)
 }
 
 Growth
-growth_everywhere(const Env *env, Span span)
+growth_everywhere(const Allocator *alloc, Span span)
 {
 	Growth growth = {.hull = SPAN_NEVER};
 
-	growth_add(env, &growth, span, EVERY_DIMENSION);
+	growth_add(alloc, &growth, span, EVERY_DIMENSION);
 	return growth;
 }
 
 Growth
-growth_within(const Env *env, const Growth *growth, Span span)
+growth_within(const Allocator *alloc, const Growth *growth, Span span)
 {
 	Growth within = {.hull = SPAN_NEVER};
 
 	for (int i = 0; i < growth->count; i++)
-		growth_add(env, &within, span_intersect(growth->parts[i].span, span), growth->parts[i].dimension);
+		growth_add(alloc, &within, span_intersect(growth->parts[i].span, span), growth->parts[i].dimension);
 	return within;
 }
 

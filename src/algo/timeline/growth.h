@@ -2,7 +2,7 @@
  * growth.h
  *	  Where the change of one row makes a timeline tighter.
  *
- * Only those instants and dimensions are judged on its account.
+ * Only those instants and dimensions are judged on its timeline.
  */
 #ifndef RESCHED_ALGO_TIMELINE_GROWTH_H
 #define RESCHED_ALGO_TIMELINE_GROWTH_H
@@ -22,23 +22,23 @@ typedef struct Growth
 	Span hull; /* empty if there are no parts */
 	GrowthPart *parts;
 	int count;
-	int room;
+	int allocated;
 } Growth;
 
 /*
- * The timeline holds only the row's versions: the new as STANDING_ADDED, the
- * old as STANDING_REMOVED.  Growth before "from" is left out.
+ * The timeline holds only the row's versions: the new as ROW_OWN_INSERT, the
+ * old as ROW_OWN_DELETE.  Growth before "from" is left out.
  */
 extern Growth growth_of(const Timeline *versions, Instant from);
 
-extern Growth growth_everywhere(const Env *env, Span span);
+extern Growth growth_everywhere(const Allocator *alloc, Span span);
 
-extern Growth growth_within(const Env *env, const Growth *growth, Span span);
+extern Growth growth_within(const Allocator *alloc, const Growth *growth, Span span);
 
 /* An empty span adds nothing. */
-extern void growth_add(const Env *env, Growth *growth, Span span, int dimension);
+extern void growth_add(const Allocator *alloc, Growth *growth, Span span, int dimension);
 
-/* Is more load STANDING_ADDED than STANDING_REMOVED, at some instant and in some dimension? */
+/* Is more load ROW_OWN_INSERT than ROW_OWN_DELETE, at some instant and in some dimension? */
 extern bool timeline_gains_load(const Timeline *timeline, Span span);
 
 static inline bool

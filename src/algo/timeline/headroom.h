@@ -15,48 +15,50 @@ typedef struct Extremes
 	Amount spare;	 /* the least that is shown as free; never negative */
 } Extremes;
 
-typedef struct Room
+typedef struct Headroom
 {
 	const Dimensions *dimensions;
-	Outlook outlook;
+	Assumption assume;
 	Extremes *extremes; /* by dimension */
 	int count;
-} Room;
+} Headroom;
 
 /* The span must not be empty. */
-extern Room room_during(const Timeline *timeline, Span span, Outlook outlook);
+extern Headroom headroom_during(const Timeline *timeline, Span span, Assumption assume);
 
-extern Room room_copy(const Room *room);
+extern Headroom headroom_copy(const Headroom *room);
 
 /* Lowers what is free, and nothing that is shown.  The room must have had that much. */
-extern void room_take(Room *room, Dimensions *dimensions, DimensionClass class, Resources resources, int times);
+extern void headroom_take(Headroom *room, Dimensions *dimensions, DimensionClass class, Resources resources, int times);
 
 /* How many times it could be taken, up to "most". */
-extern int room_times(const Room *room, Dimensions *dimensions, DimensionClass class, Resources resources, int most);
+extern int headroom_times(const Headroom *room, Dimensions *dimensions, DimensionClass class, Resources resources,
+						  int most);
 
 /* 0 for a dimension that the room does not know. */
 static inline Amount
-room_free(const Room *room, int dimension)
+headroom_free(const Headroom *room, int dimension)
 {
 	return dimension == NO_DIMENSION || dimension >= room->count ? 0 : room->extremes[dimension].free;
 }
 
-typedef void (*RoomVisitor)(Span span, const Room *room, void *state);
+typedef void (*HeadroomVisitor)(Span span, const Headroom *room, void *state);
 
 /* Visits each longest stretch in which the dimension, or every amount if it is NO_DIMENSION, stays the same. */
-extern void rooms_by_change(const Timeline *timeline, Span span, int dimension, RoomVisitor visit, void *state);
+extern void headroom_by_change(const Timeline *timeline, Span span, int dimension, HeadroomVisitor visit, void *state);
 
 /* Visits each step, given the "count" + 1 instants that bound them. */
-extern void rooms_by_step(const Timeline *timeline, const Instant *bounds, int count, RoomVisitor visit, void *state);
+extern void headroom_by_step(const Timeline *timeline, const Instant *bounds, int count, HeadroomVisitor visit,
+							 void *state);
 
-typedef enum RoomPart
+typedef enum HeadroomPart
 {
-	ROOM_CAPACITY,
-	ROOM_USED,
-	ROOM_SPARE
-} RoomPart;
+	HEADROOM_CAPACITY,
+	HEADROOM_USED,
+	HEADROOM_SPARE
+} HeadroomPart;
 
 /* One part of each dimension that is listed, or has anything in that part.  No pins are included. */
-extern Resources room_resources(const Room *room, RoomPart part, const bool *listed);
+extern Resources headroom_resources(const Headroom *room, HeadroomPart part, const bool *listed);
 
 #endif

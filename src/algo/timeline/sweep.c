@@ -39,11 +39,11 @@ cross_edge(Sweep *sweep, const Entry *entry, bool ends)
 	for (int i = 0; i < entry->count; i++)
 	{
 		Level *level = &sweep->levels[holdings[i].dimension];
-		Amount *sum = entry->role == ROLE_LOAD ? &level->load[entry->standing] : &level->capacity[entry->standing];
+		Amount *sum = entry->role == ROLE_LOAD ? &level->load[entry->row_state] : &level->capacity[entry->row_state];
 
 		*sum += ends ? -holdings[i].amount : holdings[i].amount;
 		if (entry->is_block)
-			level->blocked[entry->standing] += ends ? -holdings[i].amount : holdings[i].amount;
+			level->blocked[entry->row_state] += ends ? -holdings[i].amount : holdings[i].amount;
 	}
 	sweep->has_blocks |= entry->is_block;
 }
@@ -54,7 +54,7 @@ apply_limit(Sweep *sweep, const Entry *limit)
 	for (int i = 0; i < sweep->dimension_count; i++)
 	{
 		Amount unnamed = limit->role == ROLE_CLOSED_LIMIT && i != DIMENSION_OCCUPANCY ? 0 : AMOUNT_UNLIMITED;
-		Amount *capacity = &sweep->levels[i].capacity[limit->standing];
+		Amount *capacity = &sweep->levels[i].capacity[limit->row_state];
 
 		*capacity = amount_min(*capacity, entry_amount(sweep->timeline, limit, i, unnamed));
 	}
@@ -65,8 +65,8 @@ static void
 recompute_limits(Sweep *sweep)
 {
 	for (int i = 0; i < sweep->dimension_count; i++)
-		for (int standing = 0; standing < STANDING_COUNT; standing++)
-			sweep->levels[i].capacity[standing] = AMOUNT_UNLIMITED;
+		for (int row_state = 0; row_state < ROW_STATES; row_state++)
+			sweep->levels[i].capacity[row_state] = AMOUNT_UNLIMITED;
 	for (int i = 0; i < sweep->limit_count; i++)
 	{
 		const Entry *limit = &sweep->timeline->entries[sweep->limits[i]];
@@ -80,15 +80,15 @@ recompute_limits(Sweep *sweep)
 Sweep
 sweep_begin(const Timeline *timeline, Span span)
 {
-	const Env *env = timeline->env;
-	int limit_room = 0;
+	const Allocator *alloc = timeline->alloc;
+	int limits_allocated = 0;
 	Sweep sweep = {
 		.span = {span.start, span.start},
-		.levels = env_zalloc(env, timeline->dimensions->count, sizeof(Level)),
+		.levels = allocate_zeroed(alloc, timeline->dimensions->count, sizeof(Level)),
 		.dimension_count = timeline->dimensions->count,
 		.timeline = timeline,
 		.end = span.end,
-		.edges = env_alloc(env, timeline->entry_count, 2 * sizeof(SortItem)),
+		.edges = allocate(alloc, timeline->entry_count, 2 * sizeof(SortItem)),
 		.limits_changed = timeline->bounding == BOUNDED_BY_LIMITS,
 	};
 
@@ -100,7 +100,7 @@ sweep_begin(const Timeline *timeline, Span span)
 			continue;
 		if (entry_is_limit(entry))
 		{
-			sweep.limits = env_reserve(env, sweep.limits, sweep.limit_count, &limit_room, sizeof(int));
+			sweep.limits = array_reserve(alloc, sweep.limits, sweep.limit_count, &limits_allocated, sizeof(int));
 			sweep.limits[sweep.limit_count++] = i;
 		}
 		if (entry->span.start <= span.start)
@@ -110,7 +110,7 @@ sweep_begin(const Timeline *timeline, Span span)
 		if (entry->span.end < span.end)
 			add_edge(&sweep, i, true);
 	}
-	sort_items(env, sweep.edges, sweep.edge_count);
+	sort_items(alloc, sweep.edges, sweep.edge_count);
 	return sweep;
 }
 
@@ -126,7 +126,7 @@ sweep_next(Sweep *sweep)
 		int64_t edge = sweep->edges[sweep->next_edge].value;
 
 		if (sweep->next_edge++ % EDGES_PER_CANCEL_CHECK == 0)
-			sweep->timeline->env->check_cancel();
+			sweep->timeline->alloc->check_cancel();
 		cross_edge(sweep, &sweep->timeline->entries[edge / EDGE_KINDS], edge % 2);
 	}
 	sweep->span = (Span){at, sweep->next_edge < sweep->edge_count ? sweep->edges[sweep->next_edge].key : sweep->end};
@@ -160,6 +160,6 @@ sweep_next_peak(Sweep *sweep)
 void
 sweep_end(Sweep *sweep)
 {
-	env_release(sweep->timeline->env, sweep->levels);
-	env_release(sweep->timeline->env, sweep->edges);
+	deallocate(sweep->timeline->alloc, sweep->levels);
+	deallocate(sweep->timeline->alloc, sweep->edges);
 }

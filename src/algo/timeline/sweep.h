@@ -16,19 +16,19 @@
 #include "algo/value/sort.h"
 
 /* What to assume of transactions in flight. */
-typedef enum Outlook
+typedef enum Assumption
 {
-	OUTLOOK_WORST,	 /* each ends as suits us least */
-	OUTLOOK_SETTLED, /* what they add or remove is not there */
-	OUTLOOK_BEST	 /* each ends as suits us most */
-} Outlook;
+	ASSUME_WORST,	/* each ends as suits us least */
+	ASSUME_SETTLED, /* what they add or remove is not there */
+	ASSUME_BEST		/* each ends as suits us most */
+} Assumption;
 
 /* One dimension at one instant, by standing. */
 typedef struct Level
 {
-	Amount load[STANDING_COUNT];
-	Amount blocked[STANDING_COUNT]; /* the part of it that is maintenance */
-	Amount capacity[STANDING_COUNT];
+	Amount load[ROW_STATES];
+	Amount blocked[ROW_STATES]; /* the part of it that is maintenance */
+	Amount capacity[ROW_STATES];
 } Level;
 
 typedef struct Sweep
@@ -59,9 +59,9 @@ extern bool sweep_next_peak(Sweep *sweep);
 extern void sweep_end(Sweep *sweep);
 
 static inline Amount
-sum_of_loads(const Amount *load, Outlook outlook)
+sum_of_loads(const Amount *load, Assumption assume)
 {
-	return load[STANDING_SURE] + load[STANDING_ADDED] + (outlook == OUTLOOK_WORST ? load[STANDING_MAYBE] : 0);
+	return load[ROW_COMMITTED] + load[ROW_OWN_INSERT] + (assume == ASSUME_WORST ? load[ROW_IN_FLIGHT] : 0);
 }
 
 /* An admin or an import may have lowered the supply for the failed devices already, and that is not done twice. */
@@ -76,7 +76,7 @@ supply_less_failures(const Sweep *sweep, int dimension, Amount supply)
 }
 
 static inline Amount
-sweep_capacity(const Sweep *sweep, int dimension, Outlook outlook)
+sweep_capacity(const Sweep *sweep, int dimension, Assumption assume)
 {
 	const Amount *capacity = sweep->levels[dimension].capacity;
 	Amount limit;
@@ -84,39 +84,39 @@ sweep_capacity(const Sweep *sweep, int dimension, Outlook outlook)
 	if (sweep->timeline->bounding == BOUNDED_BY_SUPPLY)
 		return supply_less_failures(sweep,
 									dimension,
-									capacity[STANDING_SURE] + capacity[STANDING_ADDED] +
-										(outlook == OUTLOOK_BEST ? capacity[STANDING_MAYBE] : 0));
-	limit = amount_min(capacity[STANDING_SURE], capacity[STANDING_ADDED]);
-	return outlook == OUTLOOK_WORST ? amount_min(limit, capacity[STANDING_MAYBE]) : limit;
+									capacity[ROW_COMMITTED] + capacity[ROW_OWN_INSERT] +
+										(assume == ASSUME_BEST ? capacity[ROW_IN_FLIGHT] : 0));
+	limit = amount_min(capacity[ROW_COMMITTED], capacity[ROW_OWN_INSERT]);
+	return assume == ASSUME_WORST ? amount_min(limit, capacity[ROW_IN_FLIGHT]) : limit;
 }
 
 /* Maintenance takes at most what there is, so by itself it exceeds nothing. */
 static inline Amount
-sweep_used(const Sweep *sweep, int dimension, Outlook outlook)
+sweep_used(const Sweep *sweep, int dimension, Assumption assume)
 {
-	Amount load = sum_of_loads(sweep->levels[dimension].load, outlook);
+	Amount load = sum_of_loads(sweep->levels[dimension].load, assume);
 	Amount blocked;
 
 	if (!sweep->has_blocks)
 		return load;
-	blocked = sum_of_loads(sweep->levels[dimension].blocked, outlook);
-	return load - blocked + amount_min(blocked, sweep_capacity(sweep, dimension, outlook));
+	blocked = sum_of_loads(sweep->levels[dimension].blocked, assume);
+	return load - blocked + amount_min(blocked, sweep_capacity(sweep, dimension, assume));
 }
 
 /* Less maintenance pays for no booking, since it may have been more than there is. */
 static inline bool
 level_gains_load(const Level *level)
 {
-	Amount added = level->load[STANDING_ADDED] - level->load[STANDING_REMOVED];
+	Amount added = level->load[ROW_OWN_INSERT] - level->load[ROW_OWN_DELETE];
 
-	return added > 0 || added > level->blocked[STANDING_ADDED] - level->blocked[STANDING_REMOVED];
+	return added > 0 || added > level->blocked[ROW_OWN_INSERT] - level->blocked[ROW_OWN_DELETE];
 }
 
 /* Negative where capacity is exceeded. */
 static inline Amount
-sweep_free(const Sweep *sweep, int dimension, Outlook outlook)
+sweep_free(const Sweep *sweep, int dimension, Assumption assume)
 {
-	return sweep_capacity(sweep, dimension, outlook) - sweep_used(sweep, dimension, outlook);
+	return sweep_capacity(sweep, dimension, assume) - sweep_used(sweep, dimension, assume);
 }
 
 /* Has this transaction, all told, made the dimension tighter here? */
@@ -125,57 +125,57 @@ sweep_tightened(const Sweep *sweep, int dimension)
 {
 	const Level *level = &sweep->levels[dimension];
 	const Failures *failures = sweep->timeline->failures;
-	Amount added_load = level->load[STANDING_ADDED] - level->load[STANDING_REMOVED];
+	Amount added_load = level->load[ROW_OWN_INSERT] - level->load[ROW_OWN_DELETE];
 
 	/* More capacity pays for no new load, since it may only make good an earlier excess. */
 	if (level_gains_load(level) || sweep->timeline->lacks_baseline ||
 		(failures != NULL && failures->has_changed && dimension < DEVICE_TOTALS))
 		return true;
 	if (sweep->timeline->bounding == BOUNDED_BY_SUPPLY)
-		return added_load > level->capacity[STANDING_ADDED] - level->capacity[STANDING_REMOVED];
-	return level->capacity[STANDING_ADDED] < level->capacity[STANDING_REMOVED];
+		return added_load > level->capacity[ROW_OWN_INSERT] - level->capacity[ROW_OWN_DELETE];
+	return level->capacity[ROW_OWN_INSERT] < level->capacity[ROW_OWN_DELETE];
 }
 
-/* A card counts for no more than itself, and for all of itself once its memory is gone. */
+/* A GPU counts for no more than itself, and for all of itself once its memory is gone. */
 static inline Amount
-gpu_beyond_shares(const Sweep *sweep, Outlook outlook)
+gpu_beyond_shares(const Sweep *sweep, Assumption assume)
 {
 	const Timeline *timeline = sweep->timeline;
 	Amount beyond = 0;
 
-	for (int i = 0; i < timeline->shown_card_count; i++)
+	for (int i = 0; i < timeline->shown_gpu_count; i++)
 	{
-		const ShownCard *card = &timeline->shown_cards[i];
-		Amount free = amount_max(card->whole_share - sweep_used(sweep, card->share, outlook), 0);
+		const ShownGpu *gpu = &timeline->shown_gpus[i];
+		Amount free = amount_max(gpu->whole_share - sweep_used(sweep, gpu->share, assume), 0);
 
-		if (!card->healthy && (timeline->failures == NULL || sweep->span.start >= timeline->failures->since))
+		if (!gpu->healthy && (timeline->failures == NULL || sweep->span.start >= timeline->failures->since))
 			continue;
-		if (sweep_used(sweep, card->memory, outlook) >= card->whole_memory)
+		if (sweep_used(sweep, gpu->memory, assume) >= gpu->whole_memory)
 			beyond += free;
-		else if (card->beyond_share != NO_DIMENSION)
-			beyond += amount_min(free, sum_of_loads(sweep->levels[card->beyond_share].load, outlook));
+		else if (gpu->beyond_share != NO_DIMENSION)
+			beyond += amount_min(free, sum_of_loads(sweep->levels[gpu->beyond_share].load, assume));
 	}
 	return beyond;
 }
 
 /*
  * What bookings take from others.  An exclusive one takes all there is.  On a
- * card, one takes the memory that it holds, asked for or not, and the greater
+ * GPU, one takes the memory that it holds, asked for or not, and the greater
  * of its share and its part of the memory.
  */
 static inline Amount
-sweep_shown_used(const Sweep *sweep, int dimension, Outlook outlook)
+sweep_shown_used(const Sweep *sweep, int dimension, Assumption assume)
 {
-	Amount used = sweep_used(sweep, dimension, outlook);
+	Amount used = sweep_used(sweep, dimension, assume);
 	Amount implied = used;
 
-	if (sweep_used(sweep, DIMENSION_OCCUPANCY, outlook) >= OCCUPANCY_WHOLE)
+	if (sweep_used(sweep, DIMENSION_OCCUPANCY, assume) >= OCCUPANCY_WHOLE)
 		implied = AMOUNT_UNLIMITED;
 	else if (dimension == DIMENSION_GPU_MEM)
-		implied += sum_of_loads(sweep->levels[DIMENSION_UNASKED_GPU_MEM].load, outlook);
+		implied += sum_of_loads(sweep->levels[DIMENSION_UNASKED_GPU_MEM].load, assume);
 	else if (dimension == DIMENSION_GPU)
-		implied += gpu_beyond_shares(sweep, outlook);
-	return amount_max(used, amount_min(implied, sweep_capacity(sweep, dimension, outlook)));
+		implied += gpu_beyond_shares(sweep, assume);
+	return amount_max(used, amount_min(implied, sweep_capacity(sweep, dimension, assume)));
 }
 
 #endif

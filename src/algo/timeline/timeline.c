@@ -11,13 +11,13 @@
 void
 timeline_expect(Timeline *timeline, int entries)
 {
-	const Env *env = timeline->env;
+	const Allocator *alloc = timeline->alloc;
 	int holdings = entries < INT_MAX / 2 / USUAL_HOLDINGS ? entries * USUAL_HOLDINGS : 0;
 
-	timeline->entries =
-		env_reserve_more(env, timeline->entries, timeline->entry_count, entries, &timeline->entry_room, sizeof(Entry));
-	timeline->holdings = env_reserve_more(
-		env, timeline->holdings, timeline->holding_count, holdings, &timeline->holding_room, sizeof(Holding));
+	timeline->entries = array_reserve_more(
+		alloc, timeline->entries, timeline->entry_count, entries, &timeline->entries_allocated, sizeof(Entry));
+	timeline->holdings = array_reserve_more(
+		alloc, timeline->holdings, timeline->holding_count, holdings, &timeline->holdings_allocated, sizeof(Holding));
 }
 
 Timeline
@@ -25,10 +25,10 @@ timeline_copy(const Timeline *timeline)
 {
 	Timeline copy = *timeline;
 
-	copy.entry_room = timeline->entry_count + 2;
-	copy.holding_room = timeline->holding_count + 4 * USUAL_HOLDINGS;
-	copy.entries = env_alloc(timeline->env, copy.entry_room, sizeof(Entry));
-	copy.holdings = env_alloc(timeline->env, copy.holding_room, sizeof(Holding));
+	copy.entries_allocated = timeline->entry_count + 2;
+	copy.holdings_allocated = timeline->holding_count + 4 * USUAL_HOLDINGS;
+	copy.entries = allocate(timeline->alloc, copy.entries_allocated, sizeof(Entry));
+	copy.holdings = allocate(timeline->alloc, copy.holdings_allocated, sizeof(Holding));
 	for (int i = 0; i < timeline->entry_count; i++)
 		copy.entries[i] = timeline->entries[i];
 	for (int i = 0; i < timeline->holding_count; i++)
@@ -57,12 +57,12 @@ timeline_hold_all(Timeline *timeline, DimensionClass class, Resources resources)
 static void
 append_holding(Timeline *timeline, Entry *entry, Holding holding)
 {
-	Holding *holdings = env_reserve_more(timeline->env,
-										 timeline->holdings,
-										 timeline->holding_count,
-										 entry->count + 1,
-										 &timeline->holding_room,
-										 sizeof(Holding));
+	Holding *holdings = array_reserve_more(timeline->alloc,
+										   timeline->holdings,
+										   timeline->holding_count,
+										   entry->count + 1,
+										   &timeline->holdings_allocated,
+										   sizeof(Holding));
 
 	if (entry->first + entry->count != timeline->holding_count)
 	{
@@ -123,7 +123,7 @@ cancel_all_but_largest(Timeline *timeline, const int *entries, int count, Span s
 			largest[holding.dimension] = amount_max(largest[holding.dimension], holding.amount);
 		}
 	}
-	timeline_add(timeline, ROLE_LOAD, STANDING_MAYBE, span);
+	timeline_add(timeline, ROLE_LOAD, ROW_IN_FLIGHT, span);
 	for (int i = 0; i < dimension_count; i++)
 		if (beyond[i] > 0)
 			timeline_hold(timeline, i, -beyond[i]);
@@ -132,20 +132,20 @@ cancel_all_but_largest(Timeline *timeline, const int *entries, int count, Span s
 void
 timeline_take_largest(Timeline *timeline, const int *entries, int count)
 {
-	const Env *env = timeline->env;
-	SortItem *edges = env_alloc(env, count, 2 * sizeof(SortItem));
-	Amount *largest = env_alloc(env, timeline->dimensions->count, sizeof(Amount));
-	Amount *beyond = env_alloc(env, timeline->dimensions->count, sizeof(Amount));
+	const Allocator *alloc = timeline->alloc;
+	SortItem *edges = allocate(alloc, count, 2 * sizeof(SortItem));
+	Amount *largest = allocate(alloc, timeline->dimensions->count, sizeof(Amount));
+	Amount *beyond = allocate(alloc, timeline->dimensions->count, sizeof(Amount));
 
 	for (int i = 0; i < count; i++)
 	{
 		edges[2 * i] = (SortItem){timeline->entries[entries[i]].span.start, 0};
 		edges[2 * i + 1] = (SortItem){timeline->entries[entries[i]].span.end, 0};
 	}
-	sort_items(env, edges, 2 * count);
+	sort_items(alloc, edges, 2 * count);
 	for (int i = 1; i < 2 * count; i++)
 	{
-		env->check_cancel();
+		alloc->check_cancel();
 		if (edges[i - 1].key < edges[i].key)
 			cancel_all_but_largest(timeline, entries, count, (Span){edges[i - 1].key, edges[i].key}, largest, beyond);
 	}
@@ -161,29 +161,29 @@ bears_on(const Timeline *timeline, const Entry *entry, int dimension)
 	return entry_amount(timeline, entry, dimension, -1) >= 0;
 }
 
-Writer
-timeline_writer(const Timeline *timeline, Span span, int dimension)
+Xid
+timeline_xid(const Timeline *timeline, Span span, int dimension)
 {
 	for (int i = 0; i < timeline->entry_count; i++)
 	{
 		const Entry *entry = &timeline->entries[i];
 
-		if (entry->writer != NO_WRITER && span_overlaps(entry->span, span) && bears_on(timeline, entry, dimension))
-			return entry->writer;
+		if (entry->xid != NO_XID && span_overlaps(entry->span, span) && bears_on(timeline, entry, dimension))
+			return entry->xid;
 	}
-	return NO_WRITER;
+	return NO_XID;
 }
 
 bool *
 timeline_named(const Timeline *timeline, Role role, Span span)
 {
-	bool *named = env_zalloc(timeline->env, timeline->dimensions->count, sizeof(bool));
+	bool *named = allocate_zeroed(timeline->alloc, timeline->dimensions->count, sizeof(bool));
 
 	for (int i = 0; i < timeline->entry_count; i++)
 	{
 		const Entry *entry = &timeline->entries[i];
 
-		if (entry->role != role || entry->standing == STANDING_REMOVED || !span_overlaps(entry->span, span))
+		if (entry->role != role || entry->row_state == ROW_OWN_DELETE || !span_overlaps(entry->span, span))
 			continue;
 		for (int j = 0; j < entry->count; j++)
 			named[timeline->holdings[entry->first + j].dimension] = true;

@@ -21,14 +21,14 @@ typedef enum Role
 } Role;
 
 /* What is known of an entry's fate. */
-typedef enum Standing
+typedef enum RowState
 {
-	STANDING_SURE,	  /* committed, and nobody is removing it */
-	STANDING_MAYBE,	  /* another transaction is adding or removing it */
-	STANDING_ADDED,	  /* by this transaction */
-	STANDING_REMOVED, /* by this transaction; it only shows what has changed */
-	STANDING_COUNT
-} Standing;
+	ROW_COMMITTED,	/* committed, and nobody is removing it */
+	ROW_IN_FLIGHT,	/* another transaction is adding or removing it */
+	ROW_OWN_INSERT, /* by this transaction */
+	ROW_OWN_DELETE, /* by this transaction; it only shows what has changed */
+	ROW_STATES
+} RowState;
 
 /* How a timeline is bounded. */
 typedef enum Bounding
@@ -41,9 +41,9 @@ typedef enum Bounding
 #define AMOUNT_UNLIMITED (AMOUNT_LIMIT * 100000000)
 
 /* An opaque name for a transaction. */
-typedef uint32_t Writer;
+typedef uint32_t Xid;
 
-#define NO_WRITER ((Writer) 0)
+#define NO_XID ((Xid) 0)
 
 /* Of a booking: three amounts and its occupancy.  It bears only on speed. */
 #define USUAL_HOLDINGS 4
@@ -59,13 +59,13 @@ typedef struct Entry
 	Span span;
 	Instant expires; /* INSTANT_MAX unless it is a hold */
 	int64_t id;		 /* of the row, for messages */
-	Writer writer;	 /* whose fate a STANDING_MAYBE entry shares */
+	Xid xid;		 /* whose fate a ROW_IN_FLIGHT entry shares */
 	int first;		 /* its holdings, in the timeline's array */
 	int count;
 	uint8_t role;
-	uint8_t standing;
+	uint8_t row_state;
 	bool is_block;	  /* maintenance */
-	bool is_unpinned; /* its cards are the reading's choice; see unpinned.h */
+	bool is_unpinned; /* its GPUs are the view's choice; see unpinned.h */
 } Entry;
 
 typedef struct FailedPin
@@ -82,12 +82,12 @@ typedef struct Failures
 	Amount failed[DEVICE_TOTALS];
 	FailedPin *pins;
 	int pin_count;
-	int pin_room;
+	int pins_allocated;
 	bool has_changed; /* has the transaction written one of the devices, so that the totals have no baseline? */
 } Failures;
 
-/* A card, by its dimensions, that may be shown as more used than its shares add up to; see memory.h. */
-typedef struct ShownCard
+/* A GPU, by its dimensions, that may be shown as more used than its shares add up to; see memory.h. */
+typedef struct ShownGpu
 {
 	int share;
 	int memory;
@@ -95,42 +95,42 @@ typedef struct ShownCard
 	Amount whole_share;
 	Amount whole_memory;
 	bool healthy;
-} ShownCard;
+} ShownGpu;
 
 typedef struct Timeline
 {
-	const Env *env;
+	const Allocator *alloc;
 	Dimensions *dimensions;
 	Bounding bounding;
-	bool lacks_baseline; /* do the standings not tell what this transaction has changed? */
+	bool lacks_baseline; /* do the row states not tell what this transaction has changed? */
 	Entry *entries;
 	int entry_count;
-	int entry_room;
+	int entries_allocated;
 	Holding *holdings;
 	int holding_count;
-	int holding_room;
+	int holdings_allocated;
 	const Failures *failures; /* or NULL */
-	const ShownCard *shown_cards;
-	int shown_card_count;
+	const ShownGpu *shown_gpus;
+	int shown_gpu_count;
 } Timeline;
 
 static inline Timeline
-timeline_empty(const Env *env, Dimensions *dimensions, Bounding bounding)
+timeline_empty(const Allocator *alloc, Dimensions *dimensions, Bounding bounding)
 {
-	return (Timeline){.env = env, .dimensions = dimensions, .bounding = bounding};
+	return (Timeline){.alloc = alloc, .dimensions = dimensions, .bounding = bounding};
 }
 
 /* Starts an entry, which holds whatever is added before the next one.  The pointer lasts as long. */
 static inline Entry *
-timeline_add(Timeline *timeline, Role role, Standing standing, Span span)
+timeline_add(Timeline *timeline, Role role, RowState row_state, Span span)
 {
 	Entry *entry;
 
-	timeline->entries =
-		env_reserve(timeline->env, timeline->entries, timeline->entry_count, &timeline->entry_room, sizeof(Entry));
+	timeline->entries = array_reserve(
+		timeline->alloc, timeline->entries, timeline->entry_count, &timeline->entries_allocated, sizeof(Entry));
 	entry = &timeline->entries[timeline->entry_count++];
 	*entry = (Entry){
-		.span = span, .expires = INSTANT_MAX, .first = timeline->holding_count, .role = role, .standing = standing};
+		.span = span, .expires = INSTANT_MAX, .first = timeline->holding_count, .role = role, .row_state = row_state};
 	return entry;
 }
 
@@ -138,8 +138,8 @@ timeline_add(Timeline *timeline, Role role, Standing standing, Span span)
 static inline void
 timeline_hold(Timeline *timeline, int dimension, Amount amount)
 {
-	timeline->holdings = env_reserve(
-		timeline->env, timeline->holdings, timeline->holding_count, &timeline->holding_room, sizeof(Holding));
+	timeline->holdings = array_reserve(
+		timeline->alloc, timeline->holdings, timeline->holding_count, &timeline->holdings_allocated, sizeof(Holding));
 	timeline->holdings[timeline->holding_count++] = (Holding){amount, dimension};
 	timeline->entries[timeline->entry_count - 1].count++;
 }
@@ -148,8 +148,8 @@ timeline_hold(Timeline *timeline, int dimension, Amount amount)
 __attribute__((always_inline)) static inline void
 timeline_prefetch(const Timeline *timeline)
 {
-	if (timeline->entry_count == timeline->entry_room ||
-		timeline->holding_room - timeline->holding_count < USUAL_HOLDINGS)
+	if (timeline->entry_count == timeline->entries_allocated ||
+		timeline->holdings_allocated - timeline->holding_count < USUAL_HOLDINGS)
 		return;
 	__builtin_prefetch(&timeline->entries[timeline->entry_count].count, 1);
 	__builtin_prefetch(&timeline->holdings[timeline->holding_count + 1], 1);
@@ -183,11 +183,11 @@ extern void entry_hold_more(Timeline *timeline, Entry *entry, int dimension, Amo
 /* Returns "absent" if the entry does not name the dimension. */
 extern Amount entry_amount(const Timeline *timeline, const Entry *entry, int dimension, Amount absent);
 
-/* Makes STANDING_MAYBE loads, of which at most one can survive, count as the largest at each instant. */
+/* Makes ROW_IN_FLIGHT loads, of which at most one can survive, count as the largest at each instant. */
 extern void timeline_take_largest(Timeline *timeline, const int *entries, int count);
 
-/* A transaction in flight that bears on the dimension somewhere in the span, or NO_WRITER. */
-extern Writer timeline_writer(const Timeline *timeline, Span span, int dimension);
+/* A transaction in flight that bears on the dimension somewhere in the span, or NO_XID. */
+extern Xid timeline_xid(const Timeline *timeline, Span span, int dimension);
 
 /* Which dimensions the entries of one role name inside the span: an array by dimension. */
 extern bool *timeline_named(const Timeline *timeline, Role role, Span span);

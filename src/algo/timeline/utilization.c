@@ -41,13 +41,13 @@ compare_names(const void *a, const void *b)
 }
 
 int *
-tally_dimensions(const Timeline *timeline, Span span, int *count)
+usage_dimensions(const Timeline *timeline, Span span, int *count)
 {
 	const Dimensions *all = timeline->dimensions;
 	const bool *supplied = timeline_named(timeline, ROLE_SUPPLY, span);
 	const bool *held = timeline_named(timeline, ROLE_LOAD, span);
-	NamedDimension *named = env_alloc(timeline->env, all->count, sizeof(NamedDimension));
-	int *dimensions = env_alloc(timeline->env, all->count, sizeof(int));
+	NamedDimension *named = allocate(timeline->alloc, all->count, sizeof(NamedDimension));
+	int *dimensions = allocate(timeline->alloc, all->count, sizeof(int));
 
 	*count = 0;
 	for (int i = 0; i < all->count; i++)
@@ -59,51 +59,52 @@ tally_dimensions(const Timeline *timeline, Span span, int *count)
 	return dimensions;
 }
 
-/* A copy in which maintenance counts only in the worst outlook, so that one sweep gives the load with and without it.
+/* A copy in which maintenance counts only in the worst assumption, so that one sweep gives the load with and without
+ * it.
  */
 static Timeline
 with_blocks_apart(const Timeline *timeline)
 {
 	Timeline copy = *timeline;
 
-	copy.entries = env_alloc(timeline->env, timeline->entry_count, sizeof(Entry));
+	copy.entries = allocate(timeline->alloc, timeline->entry_count, sizeof(Entry));
 	for (int i = 0; i < timeline->entry_count; i++)
 	{
 		copy.entries[i] = timeline->entries[i];
 		if (copy.entries[i].is_block)
-			copy.entries[i].standing = STANDING_MAYBE;
+			copy.entries[i].row_state = ROW_IN_FLIGHT;
 	}
 	return copy;
 }
 
 static inline void
-tally_include(Tally *tally, const Sweep *sweep, int dimension, uint64_t length)
+totals_include(UsageTotals *totals, const Sweep *sweep, int dimension, uint64_t length)
 {
-	Amount capacity = sweep_capacity(sweep, dimension, OUTLOOK_SETTLED);
-	Amount used = sweep_shown_used(sweep, dimension, OUTLOOK_SETTLED);
-	Amount taken = amount_min(sweep_shown_used(sweep, dimension, OUTLOOK_WORST), capacity);
+	Amount capacity = sweep_capacity(sweep, dimension, ASSUME_SETTLED);
+	Amount used = sweep_shown_used(sweep, dimension, ASSUME_SETTLED);
+	Amount taken = amount_min(sweep_shown_used(sweep, dimension, ASSUME_WORST), capacity);
 
-	area_add(&tally->capacity, capacity, length);
-	area_add(&tally->used, used, length);
+	area_add(&totals->capacity, capacity, length);
+	area_add(&totals->used, used, length);
 	if (taken > used)
-		area_add(&tally->blocked, taken - used, length);
-	tally->peak = amount_max(tally->peak, used);
-	tally->exceeded |= used > capacity;
+		area_add(&totals->blocked, taken - used, length);
+	totals->peak = amount_max(totals->peak, used);
+	totals->exceeded |= used > capacity;
 }
 
 void
-tally_steps(const Timeline *timeline, const TallyGrid *grid, TallyVisitor visit, void *state)
+usage_by_step(const Timeline *timeline, const UsageGrid *grid, UsageVisitor visit, void *state)
 {
 	Timeline apart = with_blocks_apart(timeline);
 	Sweep sweep = sweep_begin(&apart, (Span){grid->bounds[0], grid->bounds[grid->step_count]});
-	Tally *tallies = env_alloc(timeline->env, grid->dimension_count, sizeof(Tally));
+	UsageTotals *by_dimension = allocate(timeline->alloc, grid->dimension_count, sizeof(UsageTotals));
 
 	for (int step = 0; step < grid->step_count; step++)
 	{
 		Span rest = {grid->bounds[step], grid->bounds[step + 1]};
 
-		timeline->env->check_cancel();
-		memset(tallies, 0, grid->dimension_count * sizeof(Tally));
+		timeline->alloc->check_cancel();
+		memset(by_dimension, 0, grid->dimension_count * sizeof(UsageTotals));
 		while (!span_is_empty(rest))
 		{
 			Span part;
@@ -112,11 +113,12 @@ tally_steps(const Timeline *timeline, const TallyGrid *grid, TallyVisitor visit,
 				sweep_next(&sweep);
 			part = span_intersect(rest, sweep.span);
 			for (int i = 0; i < grid->dimension_count; i++)
-				tally_include(&tallies[i], &sweep, grid->dimensions[i], (uint64_t) part.end - (uint64_t) part.start);
+				totals_include(
+					&by_dimension[i], &sweep, grid->dimensions[i], (uint64_t) part.end - (uint64_t) part.start);
 			rest.start = part.end;
 		}
-		visit(step, tallies, state);
+		visit(step, by_dimension, state);
 	}
 	sweep_end(&sweep);
-	env_release(timeline->env, apart.entries);
+	deallocate(timeline->alloc, apart.entries);
 }

@@ -17,26 +17,26 @@ typedef struct Area
 } Area;
 
 /* One dimension during one step. */
-typedef struct Tally
+typedef struct UsageTotals
 {
 	Area capacity;
 	Area used;
 	Area blocked;  /* what maintenance takes of the capacity that is not used */
 	Amount peak;   /* the most that is used at once */
 	bool exceeded; /* is more used than there is, at any instant? */
-} Tally;
+} UsageTotals;
 
 /* The dimensions to tally, and the "step_count" + 1 finite, rising instants that bound the steps. */
-typedef struct TallyGrid
+typedef struct UsageGrid
 {
 	const int *dimensions;
 	int dimension_count;
 	const Instant *bounds;
 	int step_count;
-} TallyGrid;
+} UsageGrid;
 
 /* The tallies are in the order of the grid's dimensions. */
-typedef void (*TallyVisitor)(int step, const Tally *tallies, void *state);
+typedef void (*UsageVisitor)(int step, const UsageTotals *by_dimension, void *state);
 
 static inline bool
 area_is_zero(Area area)
@@ -48,9 +48,9 @@ area_is_zero(Area area)
 extern double area_share(Area part, Area whole);
 
 /* The amounts that are supplied or held in the span, in byte order of their names. */
-extern int *tally_dimensions(const Timeline *timeline, Span span, int *count);
+extern int *usage_dimensions(const Timeline *timeline, Span span, int *count);
 
 /* The timeline must be bounded by supply, and have no entries in flight. */
-extern void tally_steps(const Timeline *timeline, const TallyGrid *grid, TallyVisitor visit, void *state);
+extern void usage_by_step(const Timeline *timeline, const UsageGrid *grid, UsageVisitor visit, void *state);
 
 #endif

@@ -31,7 +31,7 @@ bound_entry(const Timeline *timeline, const Entry *entry, Span span, Bounds *bou
 		for (int i = 0; i < timeline->dimensions->count; i++)
 			bounds[i].capacity = amount_min(bounds[i].capacity, entry_amount(timeline, entry, i, unnamed));
 	}
-	else if (entry->role == ROLE_SUPPLY && entry->standing != STANDING_MAYBE && span_contains(entry->span, span))
+	else if (entry->role == ROLE_SUPPLY && entry->row_state != ROW_IN_FLIGHT && span_contains(entry->span, span))
 	{
 		for (int i = 0; i < entry->count; i++)
 			bounds[holdings[i].dimension].capacity += holdings[i].amount;
@@ -43,14 +43,14 @@ static bool
 fits_in_any_order(const Timeline *timeline, Span span)
 {
 	int count = timeline->dimensions->count;
-	Bounds *bounds = env_alloc(timeline->env, count, sizeof(Bounds));
+	Bounds *bounds = allocate(timeline->alloc, count, sizeof(Bounds));
 
 	if (timeline->failures != NULL)
 		return false;
 	for (int i = 0; i < count; i++)
 		bounds[i] = (Bounds){0, timeline->bounding == BOUNDED_BY_SUPPLY ? 0 : AMOUNT_UNLIMITED};
 	for (int i = 0; i < timeline->entry_count; i++)
-		if (timeline->entries[i].standing != STANDING_REMOVED)
+		if (timeline->entries[i].row_state != ROW_OWN_DELETE)
 			bound_entry(timeline, &timeline->entries[i], span, bounds);
 	for (int i = 0; i < count; i++)
 		if (bounds[i].load > bounds[i].capacity && dimension_is_judged(timeline->dimensions, i))
@@ -61,10 +61,10 @@ fits_in_any_order(const Timeline *timeline, Span span)
 static inline Verdict
 judge_level(const Sweep *sweep, int dimension)
 {
-	if (sweep_free(sweep, dimension, OUTLOOK_WORST) >= 0 ||
+	if (sweep_free(sweep, dimension, ASSUME_WORST) >= 0 ||
 		!dimension_is_judged(sweep->timeline->dimensions, dimension) || !sweep_tightened(sweep, dimension))
 		return VERDICT_FITS;
-	return sweep_free(sweep, dimension, OUTLOOK_BEST) < 0 ? VERDICT_FULL : VERDICT_UNDECIDED;
+	return sweep_free(sweep, dimension, ASSUME_BEST) < 0 ? VERDICT_FULL : VERDICT_UNDECIDED;
 }
 
 /*
@@ -101,8 +101,8 @@ judge_part(const Sweep *sweep, const GrowthPart *part, Finding *kept)
 					 (Finding){.verdict = verdict,
 							   .span = span_intersect(sweep->span, part->span),
 							   .dimension = i,
-							   .capacity = sweep_capacity(sweep, i, OUTLOOK_SETTLED),
-							   .used = sweep_used(sweep, i, OUTLOOK_SETTLED)});
+							   .capacity = sweep_capacity(sweep, i, ASSUME_SETTLED),
+							   .used = sweep_used(sweep, i, ASSUME_SETTLED)});
 	}
 }
 
@@ -148,7 +148,7 @@ judge_hours(const Timeline *timeline, const Entry *budget, const Holding *hours,
 
 	/* A lower budget is held up only by load that is still to come. */
 	in_growth = spending_during(timeline, grown, hours->dimension);
-	if (spending.settled > allowed && budget->standing != STANDING_MAYBE && in_growth.settled > 0)
+	if (spending.settled > allowed && budget->row_state != ROW_IN_FLIGHT && in_growth.settled > 0)
 		finding.verdict = VERDICT_FULL;
 	else if (in_growth.worst > 0)
 		finding.verdict = VERDICT_UNDECIDED;
@@ -174,9 +174,9 @@ judge_budget(const Timeline *timeline, const Entry *budget, const Growth *growth
 }
 
 static bool
-is_standing_budget(const Entry *entry)
+is_budget_in_force(const Entry *entry)
 {
-	return entry->role == ROLE_BUDGET && entry->standing != STANDING_REMOVED;
+	return entry->role == ROLE_BUDGET && entry->row_state != ROW_OWN_DELETE;
 }
 
 Finding
@@ -190,24 +190,24 @@ judge(const Timeline *timeline, const Growth *growth)
 	{
 		Finding finding;
 
-		if (!is_standing_budget(&timeline->entries[i]))
+		if (!is_budget_in_force(&timeline->entries[i]))
 			continue;
 		finding = judge_budget(timeline, &timeline->entries[i], growth);
 		if (finding.verdict > kept.verdict)
 			kept = finding;
 	}
 	if (kept.verdict == VERDICT_UNDECIDED)
-		kept.writer = timeline_writer(timeline, kept.span, kept.dimension);
+		kept.xid = timeline_xid(timeline, kept.span, kept.dimension);
 	return kept;
 }
 
 static bool
 budgets_fit(const Timeline *timeline, Span span)
 {
-	Growth growth = growth_everywhere(timeline->env, span);
+	Growth growth = growth_everywhere(timeline->alloc, span);
 
 	for (int i = 0; i < timeline->entry_count; i++)
-		if (is_standing_budget(&timeline->entries[i]) &&
+		if (is_budget_in_force(&timeline->entries[i]) &&
 			judge_budget(timeline, &timeline->entries[i], &growth).verdict != VERDICT_FITS)
 			return false;
 	return true;
@@ -222,22 +222,22 @@ levels_fit(const Sweep *sweep)
 	return true;
 }
 
-Spans
+SpanSet
 judge_clear_spans(const Timeline *timeline, Span span)
 {
-	Spans clear = {0};
+	SpanSet clear = {0};
 	Sweep sweep;
 
 	if (!budgets_fit(timeline, span))
 		return clear;
 	if (fits_in_any_order(timeline, span))
 	{
-		spans_add(timeline->env, &clear, span);
+		span_set_add(timeline->alloc, &clear, span);
 		return clear;
 	}
 	sweep = sweep_begin(timeline, span);
 	while (sweep_next(&sweep))
 		if (levels_fit(&sweep))
-			spans_add(timeline->env, &clear, sweep.span);
+			span_set_add(timeline->alloc, &clear, sweep.span);
 	return clear;
 }

@@ -3,7 +3,7 @@
  *	  Whether a transaction's changes to a timeline may stand.
  *
  * An instant and dimension passes if the transaction has not made it tighter.
- * Otherwise it fits if the worst outlook fits, and is full if the best does
+ * Otherwise it fits if the worst assumption fits, and is full if the best does
  * not.  In between, the answer hangs on a transaction in flight.
  */
 #ifndef RESCHED_ALGO_TIMELINE_VERDICT_H
@@ -28,13 +28,13 @@ typedef struct Finding
 	int dimension;
 	bool is_budget; /* the amounts are hours, and the span is the budget's */
 	Amount capacity;
-	Amount used;   /* with the transaction's own load */
-	Writer writer; /* worth waiting for, if undecided */
+	Amount used; /* with the transaction's own load */
+	Xid xid;	 /* worth waiting for, if undecided */
 } Finding;
 
 extern Finding judge(const Timeline *timeline, const Growth *growth);
 
 /* The parts of the span in which any growth of the transaction's would be found to fit. */
-extern Spans judge_clear_spans(const Timeline *timeline, Span span);
+extern SpanSet judge_clear_spans(const Timeline *timeline, Span span);
 
 #endif

@@ -1,8 +1,8 @@
 /*
  * allocator.h
- *	  What the core needs from its caller: memory and a way to be cancelled.
+ *	  What the algorithms needs from its caller: memory and a way to be cancelled.
  *
- * Either callback may jump out of the core and never return, so the core holds
+ * Either callback may jump out of the algorithms and never return, so the algorithms holds
  * nothing that needs freeing: the caller releases all blocks together.
  */
 #ifndef RESCHED_ALGO_VALUE_ALLOCATOR_H
@@ -11,7 +11,7 @@
 #include <stddef.h>
 #include <string.h>
 
-typedef struct Env
+typedef struct Allocator
 {
 	/* As realloc, except that it never returns NULL.  A resized block lives as long as it would have. */
 	void *(*resize)(void *block, size_t size);
@@ -19,42 +19,42 @@ typedef struct Env
 
 	/* Takes a block back early, so that its memory is reused while it is in the cache.  May be NULL. */
 	void (*release)(void *block);
-} Env;
+} Allocator;
 
 static inline void *
-env_alloc(const Env *env, size_t count, size_t size)
+allocate(const Allocator *alloc, size_t count, size_t size)
 {
-	return env->resize(NULL, count * size);
+	return alloc->resize(NULL, count * size);
 }
 
 static inline void *
-env_zalloc(const Env *env, size_t count, size_t size)
+allocate_zeroed(const Allocator *alloc, size_t count, size_t size)
 {
-	return memset(env_alloc(env, count, size), 0, count * size);
+	return memset(allocate(alloc, count, size), 0, count * size);
 }
 
 static inline void
-env_release(const Env *env, void *block)
+deallocate(const Allocator *alloc, void *block)
 {
-	if (env->release != NULL && block != NULL)
-		env->release(block);
+	if (alloc->release != NULL && block != NULL)
+		alloc->release(block);
 }
 
-/* Returns the array with room for so many more items, at least doubling *room if need be. */
+/* Returns the array with room for so many more items, at least doubling *allocated if need be. */
 static inline void *
-env_reserve_more(const Env *env, void *items, int count, int more, int *room, size_t size)
+array_reserve_more(const Allocator *alloc, void *items, int count, int more, int *allocated, size_t size)
 {
-	if (more <= *room - count)
+	if (more <= *allocated - count)
 		return items;
-	*room = *room > 0 ? *room * 2 : 8;
-	*room = more <= *room - count ? *room : count + more;
-	return env->resize(items, (size_t) *room * size);
+	*allocated = *allocated > 0 ? *allocated * 2 : 8;
+	*allocated = more <= *allocated - count ? *allocated : count + more;
+	return alloc->resize(items, (size_t) *allocated * size);
 }
 
 static inline void *
-env_reserve(const Env *env, void *items, int count, int *room, size_t size)
+array_reserve(const Allocator *alloc, void *items, int count, int *allocated, size_t size)
 {
-	return env_reserve_more(env, items, count, 1, room, size);
+	return array_reserve_more(alloc, items, count, 1, allocated, size);
 }
 
 #endif

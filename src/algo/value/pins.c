@@ -19,9 +19,9 @@ typedef struct Spelling
 } Spelling;
 
 static const Spelling spellings[] = {
-	[PIN_CORE] = {"cpu/", ""},
-	[PIN_CARD] = {"gpu/", ""},
-	[PIN_CARD_MEMORY] = {"gpu/", "/mem"},
+	[PIN_CPU] = {"cpu/", ""},
+	[PIN_GPU] = {"gpu/", ""},
+	[PIN_GPU_MEMORY] = {"gpu/", "/mem"},
 	[PIN_NUMA_MEMORY] = {"numa/", "/ram"},
 };
 
@@ -29,7 +29,7 @@ typedef struct Ordinals
 {
 	int *items;
 	int count;
-	int room;
+	int allocated;
 } Ordinals;
 
 static bool
@@ -69,8 +69,8 @@ parse_as(PinKind kind, const char *name, int length, Pin *pin)
 bool
 pin_parse(const char *name, int length, Pin *pin)
 {
-	return parse_as(PIN_CORE, name, length, pin) || parse_as(PIN_CARD, name, length, pin) ||
-		   parse_as(PIN_CARD_MEMORY, name, length, pin) || parse_as(PIN_NUMA_MEMORY, name, length, pin);
+	return parse_as(PIN_CPU, name, length, pin) || parse_as(PIN_GPU, name, length, pin) ||
+		   parse_as(PIN_GPU_MEMORY, name, length, pin) || parse_as(PIN_NUMA_MEMORY, name, length, pin);
 }
 
 int
@@ -81,7 +81,7 @@ pin_name(Pin pin, char name[PIN_NAME_SIZE])
 	int count = 0;
 	int length = 0;
 
-	/* By hand, since snprintf would be most of the cost of reading a fleet's cards. */
+	/* By hand, since snprintf would be most of the cost of reading a fleet's GPUs. */
 	do
 		digits[count++] = (char) ('0' + rest % 10);
 	while ((rest /= 10) > 0);
@@ -101,7 +101,7 @@ name_counts_bytes(const char *name, int length)
 	Pin pin;
 
 	if (pin_parse(name, length, &pin))
-		return pin.kind == PIN_CARD_MEMORY || pin.kind == PIN_NUMA_MEMORY;
+		return pin.kind == PIN_GPU_MEMORY || pin.kind == PIN_NUMA_MEMORY;
 	return dimension_is_bytes(name, length) ||
 		   ((size_t) length == strlen(UNPINNED_GPU_MEM) && memcmp(name, UNPINNED_GPU_MEM, length) == 0);
 }
@@ -139,7 +139,7 @@ pins_total(Resources pins, PinKind kind)
 }
 
 static void
-collect_ordinals(const Env *env, Resources pins, PinKind kind, Ordinals *held)
+collect_ordinals(const Allocator *alloc, Resources pins, PinKind kind, Ordinals *held)
 {
 	ResourcesReader reader = resources_reader(pins);
 	Quantity quantity;
@@ -149,7 +149,7 @@ collect_ordinals(const Env *env, Resources pins, PinKind kind, Ordinals *held)
 	{
 		if (quantity.amount == 0 || !parse_as(kind, quantity.name, quantity.length, &pin))
 			continue;
-		held->items = env_reserve(env, held->items, held->count, &held->room, sizeof(int));
+		held->items = array_reserve(alloc, held->items, held->count, &held->allocated, sizeof(int));
 		held->items[held->count++] = pin.ordinal;
 	}
 }
@@ -162,9 +162,9 @@ compare_ordinals(const void *a, const void *b)
 
 /* Lists each ordinal once, ascending; with ranges, neighbours are joined as "0-3". */
 static char *
-format_ordinals(const Env *env, Ordinals held, bool ranges)
+format_ordinals(const Allocator *alloc, Ordinals held, bool ranges)
 {
-	char *text = env_zalloc(env, held.count + 1, LIST_ITEM_SIZE);
+	char *text = allocate_zeroed(alloc, held.count + 1, LIST_ITEM_SIZE);
 	char *end = text;
 	int widest_step = ranges ? 1 : 0;
 
@@ -184,20 +184,20 @@ format_ordinals(const Env *env, Ordinals held, bool ranges)
 }
 
 char *
-pins_cpuset(const Env *env, Resources pins)
+pins_cpuset(const Allocator *alloc, Resources pins)
 {
 	Ordinals held = {0};
 
-	collect_ordinals(env, pins, PIN_CORE, &held);
-	return format_ordinals(env, held, true);
+	collect_ordinals(alloc, pins, PIN_CPU, &held);
+	return format_ordinals(alloc, held, true);
 }
 
 char *
-pins_gpus(const Env *env, Resources pins)
+pins_gpus(const Allocator *alloc, Resources pins)
 {
 	Ordinals held = {0};
 
-	collect_ordinals(env, pins, PIN_CARD, &held);
-	collect_ordinals(env, pins, PIN_CARD_MEMORY, &held);
-	return format_ordinals(env, held, false);
+	collect_ordinals(alloc, pins, PIN_GPU, &held);
+	collect_ordinals(alloc, pins, PIN_GPU_MEMORY, &held);
+	return format_ordinals(alloc, held, false);
 }

@@ -9,10 +9,10 @@
 
 typedef enum PinKind
 {
-	PIN_CORE,		 /* cpu/3 */
-	PIN_CARD,		 /* gpu/0 */
-	PIN_CARD_MEMORY, /* gpu/0/mem */
-	PIN_NUMA_MEMORY	 /* numa/0/ram */
+	PIN_CPU,		/* cpu/3 */
+	PIN_GPU,		/* gpu/0 */
+	PIN_GPU_MEMORY, /* gpu/0/mem */
+	PIN_NUMA_MEMORY /* numa/0/ram */
 } PinKind;
 
 typedef struct Pin
@@ -23,7 +23,7 @@ typedef struct Pin
 
 #define PIN_NAME_SIZE 24
 
-/* What stands for the gpu and gpu_mem of a booking that is pinned to no card.  No booking can have these as pins. */
+/* What stands for the gpu and gpu_mem of a booking that is pinned to no GPU.  No booking can have these as pins. */
 #define UNPINNED_GPU "gpu/unpinned"
 #define UNPINNED_GPU_MEM "gpu/unpinned/mem"
 
@@ -40,10 +40,10 @@ extern void pins_add(ResourcesBuilder *builder, Pin pin, Amount amount);
 extern Amount pins_amount(Resources pins, Pin pin);
 extern Amount pins_total(Resources pins, PinKind kind);
 
-/* The cores held, as a Linux CPU list such as "0-3,8"; "" if there are none. */
-extern char *pins_cpuset(const Env *env, Resources pins);
+/* The CPUs held, as a Linux CPU list such as "0-3,8"; "" if there are none. */
+extern char *pins_cpuset(const Allocator *alloc, Resources pins);
 
-/* The cards of which a share or memory is held, such as "0,2"; "" if there are none. */
-extern char *pins_gpus(const Env *env, Resources pins);
+/* The GPUs of which a share or memory is held, such as "0,2"; "" if there are none. */
+extern char *pins_gpus(const Allocator *alloc, Resources pins);
 
 #endif

@@ -11,10 +11,10 @@
 
 typedef struct Writer
 {
-	const Env *env;
+	const Allocator *alloc;
 	uint8_t *bytes;
 	size_t size;
-	size_t room;
+	size_t allocated;
 } Writer;
 
 /* Walks two values side by side, in the order of their names. */
@@ -42,11 +42,11 @@ compare_quantities(const void *a, const void *b)
 }
 
 static Writer
-writer_begin(const Env *env)
+writer_begin(const Allocator *alloc)
 {
-	Writer writer = {.env = env, .size = 1, .room = 64};
+	Writer writer = {.alloc = alloc, .size = 1, .allocated = 64};
 
-	writer.bytes = env_alloc(env, writer.room, 1);
+	writer.bytes = allocate(alloc, writer.allocated, 1);
 	writer.bytes[0] = RESOURCES_VERSION;
 	return writer;
 }
@@ -63,10 +63,10 @@ write_entry(Writer *writer, Quantity quantity)
 	uint8_t *header;
 	int width = 0;
 
-	if (needed > writer->room)
+	if (needed > writer->allocated)
 	{
-		writer->room = 2 * needed;
-		writer->bytes = writer->env->resize(writer->bytes, writer->room);
+		writer->allocated = 2 * needed;
+		writer->bytes = writer->alloc->resize(writer->bytes, writer->allocated);
 	}
 	writer->bytes[writer->size] = (uint8_t) quantity.length;
 	header =
@@ -85,10 +85,11 @@ resources_add(ResourcesBuilder *builder, const char *name, int length, Amount am
 	/* The empty name stands for one that cannot be stored, for resources_check to find. */
 	if (length > RESOURCES_MAX_NAME)
 		length = 0;
-	copy = env_alloc(builder->env, (size_t) length + 1, 1);
+	copy = allocate(builder->alloc, (size_t) length + 1, 1);
 	for (int i = 0; i < length; i++)
 		copy[i] = dimension_fold(name[i]);
-	builder->items = env_reserve(builder->env, builder->items, builder->count, &builder->room, sizeof(Quantity));
+	builder->items =
+		array_reserve(builder->alloc, builder->items, builder->count, &builder->allocated, sizeof(Quantity));
 	builder->items[builder->count++] = (Quantity){copy, length, amount};
 }
 
@@ -114,9 +115,9 @@ resources_find_duplicate(ResourcesBuilder *builder)
 }
 
 Resources
-resources_of(const Env *env, Quantity *items, int count)
+resources_of(const Allocator *alloc, Quantity *items, int count)
 {
-	Writer writer = writer_begin(env);
+	Writer writer = writer_begin(alloc);
 
 	sort_by_name(items, count);
 	for (int i = 0; i < count;)
@@ -133,7 +134,7 @@ resources_of(const Env *env, Quantity *items, int count)
 Resources
 resources_finish(ResourcesBuilder *builder)
 {
-	return resources_of(builder->env, builder->items, builder->count);
+	return resources_of(builder->alloc, builder->items, builder->count);
 }
 
 ResourcesStatus
@@ -270,10 +271,10 @@ resources_within(Resources part, Resources whole)
 }
 
 static Resources
-combine(const Env *env, Resources a, int sign, Resources b)
+combine(const Allocator *alloc, Resources a, int sign, Resources b)
 {
 	Pairing pairing = pairing_begin(a, b);
-	Writer writer = writer_begin(env);
+	Writer writer = writer_begin(alloc);
 	Quantity left;
 	Amount right;
 
@@ -286,15 +287,15 @@ combine(const Env *env, Resources a, int sign, Resources b)
 }
 
 Resources
-resources_sum(const Env *env, Resources a, Resources b)
+resources_sum(const Allocator *alloc, Resources a, Resources b)
 {
-	return combine(env, a, 1, b);
+	return combine(alloc, a, 1, b);
 }
 
 Resources
-resources_excess(const Env *env, Resources a, Resources b)
+resources_excess(const Allocator *alloc, Resources a, Resources b)
 {
-	return combine(env, a, -1, b);
+	return combine(alloc, a, -1, b);
 }
 
 bool

@@ -55,10 +55,10 @@ typedef struct ResourcesReader
 /* Collects quantities in any order.  Start from {.env = env}. */
 typedef struct ResourcesBuilder
 {
-	const Env *env;
+	const Allocator *alloc;
 	Quantity *items;
 	int count;
-	int room;
+	int allocated;
 } ResourcesBuilder;
 
 typedef enum ResourcesStatus
@@ -123,7 +123,7 @@ extern void resources_add(ResourcesBuilder *builder, const char *name, int lengt
 extern Resources resources_finish(ResourcesBuilder *builder);
 
 /* The same without a builder, for names that were read from other values.  It sorts the array. */
-extern Resources resources_of(const Env *env, Quantity *items, int count);
+extern Resources resources_of(const Allocator *alloc, Quantity *items, int count);
 
 /* A quantity whose name was added more than once, or NULL. */
 extern const Quantity *resources_find_duplicate(ResourcesBuilder *builder);
@@ -144,8 +144,8 @@ extern bool resources_within(Resources part, Resources whole);
 extern int resources_compare(Resources a, Resources b);
 
 /* These list every dimension of either operand.  The excess of a over b is never below 0. */
-extern Resources resources_sum(const Env *env, Resources a, Resources b);
-extern Resources resources_excess(const Env *env, Resources a, Resources b);
+extern Resources resources_sum(const Allocator *alloc, Resources a, Resources b);
+extern Resources resources_excess(const Allocator *alloc, Resources a, Resources b);
 
 /* Finds the first dimension in which the part is more than the whole, with the part's amount. */
 extern bool resources_find_excess(Resources part, Resources whole, Quantity *culprit);

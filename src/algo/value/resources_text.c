@@ -128,7 +128,7 @@ fail_amount(Parser *parser, AmountStatus status, Slice found)
 }
 
 static bool
-read_quoted_name(Parser *parser, const Env *env)
+read_quoted_name(Parser *parser, const Allocator *alloc)
 {
 	Slice rest = after(parser->rest, 1);
 	char name[RESOURCES_MAX_NAME];
@@ -148,7 +148,7 @@ read_quoted_name(Parser *parser, const Env *env)
 			return fail(parser, TEXT_LONG_NAME, after(parser->rest, 1));
 		name[length++] = first(rest);
 	}
-	parser->dimension = (Slice){memcpy(env_alloc(env, length + 1, 1), name, length), length};
+	parser->dimension = (Slice){memcpy(allocate(alloc, length + 1, 1), name, length), length};
 	parser->rest = rest;
 	return true;
 }
@@ -226,7 +226,7 @@ add_entry(Parser *parser, ResourcesBuilder *builder, Amount amount)
 		return fail(parser, TEXT_LONG_NAME, name);
 	if (builder->count == RESOURCES_MAX_DIMENSIONS)
 		return fail(parser, TEXT_TOO_MANY, name);
-	builder->env->check_cancel();
+	builder->alloc->check_cancel();
 	resources_add(builder, name.start, (int) name.length, amount);
 	return true;
 }
@@ -237,7 +237,7 @@ read_entry(Parser *parser, ResourcesBuilder *builder)
 	Amount amount;
 
 	parser->dimension.length = 0;
-	if (first(parser->rest) == '"' ? !read_quoted_name(parser, builder->env) : !read_plain_name(parser))
+	if (first(parser->rest) == '"' ? !read_quoted_name(parser, builder->alloc) : !read_plain_name(parser))
 		return false;
 	return read_equals(parser) && read_amount(parser, &amount) && add_entry(parser, builder, amount);
 }
@@ -290,10 +290,10 @@ resources_parse_end(ResourcesBuilder *builder, Resources *resources, TextError *
 }
 
 bool
-resources_parse(const Env *env, Slice text, Resources *resources, TextError *error)
+resources_parse(const Allocator *alloc, Slice text, Resources *resources, TextError *error)
 {
 	Parser parser = {.rest = skip_space(text), .dimension = {text.start, 0}, .error = error};
-	ResourcesBuilder builder = {.env = env};
+	ResourcesBuilder builder = {.alloc = alloc};
 	bool ok = true;
 
 	if (amount_number_length(parser.rest.start, parser.rest.length) > 0 && !starts_entry(parser.rest))
@@ -323,7 +323,7 @@ write_name(char *out, const Quantity *quantity)
 }
 
 char *
-resources_format(const Env *env, Resources resources)
+resources_format(const Allocator *alloc, Resources resources)
 {
 	ResourcesReader reader = resources_reader(resources);
 	Quantity quantity;
@@ -333,7 +333,7 @@ resources_format(const Env *env, Resources resources)
 
 	while (resources_next(&reader, &quantity))
 		size += strlen(", \"\"=") + 2 * (size_t) quantity.length + AMOUNT_TEXT_SIZE;
-	out = text = env_alloc(env, size, 1);
+	out = text = allocate(alloc, size, 1);
 
 	reader = resources_reader(resources);
 	while (resources_next(&reader, &quantity))

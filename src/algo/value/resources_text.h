@@ -49,14 +49,14 @@ typedef struct TextError
 } TextError;
 
 /* These return false after filling in *error. */
-extern bool resources_parse(const Env *env, Slice text, Resources *resources, TextError *error);
+extern bool resources_parse(const Allocator *alloc, Slice text, Resources *resources, TextError *error);
 
 /* For forms that keep names and amounts apart: any number of entries, then the end. */
 extern bool resources_parse_entry(ResourcesBuilder *builder, Slice name, Slice text, TextError *error);
 extern bool resources_parse_end(ResourcesBuilder *builder, Resources *resources, TextError *error);
 
 /* The canonical text, terminated. */
-extern char *resources_format(const Env *env, Resources resources);
+extern char *resources_format(const Allocator *alloc, Resources resources);
 
 /* The text without the space at either end. */
 extern Slice slice_trim(Slice text);

@@ -45,7 +45,7 @@ key_spread(const SortItem *items, int count, uint64_t *least)
 
 /* Each level takes at least five bits off the spread, which bounds the depth. */
 static void
-radix_sort(const Env *env, SortItem *items, SortItem *spare, int count)
+radix_sort(const Allocator *alloc, SortItem *items, SortItem *spare, int count)
 {
 	int ends[1 << RADIX_BITS_MAX];
 	uint64_t least;
@@ -55,7 +55,7 @@ radix_sort(const Env *env, SortItem *items, SortItem *spare, int count)
 
 	if (spread_bits == 0)
 		return;
-	env->check_cancel();
+	alloc->check_cancel();
 	memset(ends, 0, sizeof(int) << bits);
 	for (int i = 0; i < count; i++)
 		ends[((uint64_t) items[i].key - least) >> shift]++;
@@ -73,17 +73,17 @@ radix_sort(const Env *env, SortItem *items, SortItem *spare, int count)
 	for (int bucket = 0, start = 0; bucket < 1 << bits; start = ends[bucket++])
 	{
 		if (ends[bucket] - start > INSERTION_SORT_MAX)
-			radix_sort(env, items + start, spare, ends[bucket] - start);
+			radix_sort(alloc, items + start, spare, ends[bucket] - start);
 		else
 			insertion_sort(items + start, ends[bucket] - start);
 	}
 }
 
 void
-sort_items(const Env *env, SortItem *items, int count)
+sort_items(const Allocator *alloc, SortItem *items, int count)
 {
 	if (count > INSERTION_SORT_MAX)
-		radix_sort(env, items, env_alloc(env, count, sizeof(SortItem)), count);
+		radix_sort(alloc, items, allocate(alloc, count, sizeof(SortItem)), count);
 	else
 		insertion_sort(items, count);
 }

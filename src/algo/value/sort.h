@@ -19,6 +19,6 @@ typedef struct SortItem
 } SortItem;
 
 /* Ascending by key.  Equal keys keep their order. */
-extern void sort_items(const Env *env, SortItem *items, int count);
+extern void sort_items(const Allocator *alloc, SortItem *items, int count);
 
 #endif

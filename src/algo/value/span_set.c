@@ -6,7 +6,7 @@
 
 /* The first span that ends at the instant or later. */
 static int
-first_reaching(const Spans *spans, Instant instant)
+first_reaching(const SpanSet *spans, Instant instant)
 {
 	int low = 0;
 	int high = spans->count;
@@ -24,21 +24,21 @@ first_reaching(const Spans *spans, Instant instant)
 }
 
 void
-spans_add(const Env *env, Spans *spans, Span span)
+span_set_add(const Allocator *alloc, SpanSet *spans, Span span)
 {
 	int first = first_reaching(spans, span.start);
 	int after = first;
 
 	for (; after < spans->count && spans->items[after].start <= span.end; after++)
 		span = span_hull(span, spans->items[after]);
-	spans->items = env_reserve(env, spans->items, spans->count, &spans->room, sizeof(Span));
+	spans->items = array_reserve(alloc, spans->items, spans->count, &spans->allocated, sizeof(Span));
 	memmove(&spans->items[first + 1], &spans->items[after], (size_t) (spans->count - after) * sizeof(Span));
 	spans->items[first] = span;
 	spans->count += first + 1 - after;
 }
 
 bool
-spans_contain(const Spans *spans, Span span)
+span_set_contains(const SpanSet *spans, Span span)
 {
 	int at = first_reaching(spans, span.end);
 

@@ -8,14 +8,14 @@
 #include "algo/value/allocator.h"
 #include "algo/value/span.h"
 
-typedef struct Spans
+typedef struct SpanSet
 {
 	Span *items; /* ascending, with gaps between them */
 	int count;
-	int room;
-} Spans;
+	int allocated;
+} SpanSet;
 
-extern void spans_add(const Env *env, Spans *spans, Span span);
-extern bool spans_contain(const Spans *spans, Span span);
+extern void span_set_add(const Allocator *alloc, SpanSet *spans, Span span);
+extern bool span_set_contains(const SpanSet *spans, Span span);
 
 #endif

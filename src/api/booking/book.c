@@ -13,11 +13,11 @@ VERSIONED_FUNCTION(resched_book);
 VERSIONED_FUNCTION(resched_try_book);
 
 static Stamp
-stamp_of(const Order *order)
+stamp_of(const BookCall *call)
 {
-	const Job *job = &order->job;
+	const Request *request = &call->request;
 
-	return order_stamp(order, job->replicas > 1 || job->part_count > 0 || job->cluster_strategy != NULL);
+	return order_stamp(call, request->replicas > 1 || request->part_count > 0 || request->cluster_strategy != NULL);
 }
 
 /* Also book_together(), which differs only in its arguments. */
@@ -25,9 +25,9 @@ Datum
 resched_book(PG_FUNCTION_ARGS)
 {
 	Rows rows = rows_begin(fcinfo);
-	Order order = order_from_call(fcinfo);
-	Stamp stamp = stamp_of(&order);
-	QueryResult booked = fulfil_order(&order, &stamp, true);
+	BookCall call = book_call_read(fcinfo);
+	Stamp stamp = stamp_of(&call);
+	QueryResult booked = book(&call, &stamp, true);
 
 	rows_add_result(&rows, &booked);
 	return (Datum) 0;
@@ -37,9 +37,9 @@ Datum
 resched_try_book(PG_FUNCTION_ARGS)
 {
 	Rows rows = rows_begin(fcinfo);
-	Order order = order_from_call(fcinfo);
-	Stamp stamp = stamp_of(&order);
+	BookCall call = book_call_read(fcinfo);
+	Stamp stamp = stamp_of(&call);
 
-	rows_add_tried(&rows, &order, &stamp, true);
+	rows_add_tried(&rows, &call, &stamp, true);
 	return (Datum) 0;
 }

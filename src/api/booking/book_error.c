@@ -23,9 +23,9 @@ add_count(StringInfo counts, const char *reason, int count)
 
 /* Those that the search passed over. */
 static void
-count_excluded(StringInfo counts, const Order *order, int considered)
+count_excluded(StringInfo counts, const BookCall *call, int considered)
 {
-	FleetFilter filter = order->filter;
+	FleetFilter filter = call->filter;
 	int schedulable;
 
 	if (filter.labels.isnull && considered > 0)
@@ -38,16 +38,16 @@ count_excluded(StringInfo counts, const Order *order, int considered)
 }
 
 static void
-count_obstacles(StringInfo counts, const Survey *survey)
+count_obstacles(StringInfo counts, const Candidates *candidates)
 {
-	const Dimensions *dimensions = survey->inquiry.dimensions;
+	const Dimensions *dimensions = candidates->fit.dimensions;
 	int known = dimensions->count;
 	int *by_dimension = palloc0(known * sizeof(int));
 	int by_kind[OBSTACLE_KINDS] = {0};
 
-	for (int i = 0; i < survey->count; i++)
+	for (int i = 0; i < candidates->count; i++)
 	{
-		Obstacle obstacle = site_obstacle(survey, &survey->sites[i], OUTLOOK_SETTLED);
+		Obstacle obstacle = candidate_obstacle(candidates, &candidates->items[i], ASSUME_SETTLED);
 
 		if (obstacle.kind == OBSTACLE_DIMENSION)
 			by_dimension[obstacle.dimension]++;
@@ -61,14 +61,17 @@ count_obstacles(StringInfo counts, const Survey *survey)
 }
 
 static int
-count_units(const Survey *survey)
+count_units(const Candidates *candidates)
 {
 	int units = 0;
 
-	for (const Site *site = survey->sites; site < survey->sites + survey->count; site++)
+	for (const Candidate *candidate = candidates->items; candidate < candidates->items + candidates->count; candidate++)
 	{
-		units += survey_count(survey, site, site_room(site, OUTLOOK_SETTLED), survey->job->replicas - units);
-		if (units == survey->job->replicas)
+		units += candidates_count(candidates,
+								  candidate,
+								  candidate_headroom(candidate, ASSUME_SETTLED),
+								  candidates->request->replicas - units);
+		if (units == candidates->request->replicas)
 			break;
 	}
 	return units;
@@ -76,21 +79,21 @@ count_units(const Survey *survey)
 
 /* Models are matched exactly, and a mistyped one would otherwise look like a lack of room. */
 static void
-describe_unknown_models(StringInfo detail, const Survey *survey)
+describe_unknown_models(StringInfo detail, const Candidates *candidates)
 {
-	const Models *models = &survey->job->wish.models;
+	const Models *models = &candidates->request->spec.models;
 	const char *example = NULL;
 
-	for (const Site *site = survey->sites; site < survey->sites + survey->count; site++)
+	for (const Candidate *candidate = candidates->items; candidate < candidates->items + candidates->count; candidate++)
 	{
-		const Cards *cards = &site->account->devices.cards;
+		const Gpus *gpus = &candidate->kt->devices.gpus;
 
-		for (const Card *card = cards->items; card < cards->items + cards->count; card++)
+		for (const Gpu *gpu = gpus->items; gpu < gpus->items + gpus->count; gpu++)
 		{
-			if (card_model_rank(card, models) >= 0)
+			if (gpu_model_rank(gpu, models) >= 0)
 				return;
-			if (card->model != NULL && (example == NULL || pg_strcasecmp(card->model, models->names[0]) == 0))
-				example = card->model;
+			if (gpu->model != NULL && (example == NULL || pg_strcasecmp(gpu->model, models->names[0]) == 0))
+				example = gpu->model;
 		}
 	}
 	if (example != NULL)
@@ -98,85 +101,87 @@ describe_unknown_models(StringInfo detail, const Survey *survey)
 }
 
 static void
-describe_instances(StringInfo detail, const Order *order, const Survey *survey)
+describe_instances(StringInfo detail, const BookCall *call, const Candidates *candidates)
 {
-	Obstacle only = survey->count == 1 ? site_obstacle(survey, survey->sites, OUTLOOK_SETTLED) : (Obstacle){0};
+	Obstacle only =
+		candidates->count == 1 ? candidate_obstacle(candidates, candidates->items, ASSUME_SETTLED) : (Obstacle){0};
 	StringInfoData counts;
 
 	initStringInfo(&counts);
-	count_excluded(&counts, order, survey->count);
+	count_excluded(&counts, call, candidates->count);
 	if (only.kind == OBSTACLE_NONE)
-		count_obstacles(&counts, survey);
+		count_obstacles(&counts, candidates);
 	else
 		appendStringInfo(detail,
 						 " Instance \"%s\" is ruled out for %s.",
-						 TextDatumGetCString(survey->sites->account->key[0]),
-						 obstacle_text(survey, &only));
+						 TextDatumGetCString(candidates->items->kt->key[0]),
+						 obstacle_text(candidates, &only));
 	if (counts.len > 0)
 		appendStringInfo(detail, " Instances ruled out: %s.", counts.data);
-	else if (survey->count == 0)
+	else if (candidates->count == 0)
 		appendStringInfoString(detail, " There are no instances to choose from.");
 }
 
 static char *
-describe(const Order *order, const Survey *survey)
+describe(const BookCall *call, const Candidates *candidates)
 {
-	const Job *job = survey->job;
-	int units = count_units(survey);
+	const Request *request = candidates->request;
+	int units = count_units(candidates);
 	StringInfoData detail;
 
 	initStringInfo(&detail);
 	appendStringInfo(&detail,
 					 "From %s to %s",
-					 instant_to_cstring(survey->span.start, TIME_TIMESTAMPTZ),
-					 instant_to_cstring(survey->span.end, TIME_TIMESTAMPTZ));
-	if (job->replicas > 1)
+					 instant_to_cstring(candidates->span.start, TIME_TIMESTAMPTZ),
+					 instant_to_cstring(candidates->span.end, TIME_TIMESTAMPTZ));
+	if (request->replicas > 1)
 		appendStringInfo(&detail,
 						 ", %d of %d replicas would fit%s.",
 						 units,
-						 job->replicas,
-						 job->cluster_strategy == NULL ? "" : " if clusters did not matter");
+						 request->replicas,
+						 request->cluster_strategy == NULL ? "" : " if clusters did not matter");
 	else
 		appendStringInfoString(&detail,
-							   units == 0					   ? ", it fits nowhere."
-							   : job->cluster_strategy == NULL ? ", it would fit."
-															   : ", it would fit if clusters did not matter.");
-	describe_instances(&detail, order, survey);
-	describe_unknown_models(&detail, survey);
-	if (!inquiry_within_quotas(&survey->inquiry, &(Takings){job_total(job), NIL}, survey->span, OUTLOOK_SETTLED))
+							   units == 0						   ? ", it fits nowhere."
+							   : request->cluster_strategy == NULL ? ", it would fit."
+																   : ", it would fit if clusters did not matter.");
+	describe_instances(&detail, call, candidates);
+	describe_unknown_models(&detail, candidates);
+	if (!fit_within_quotas(&candidates->fit, &(Takings){request_total(request), NIL}, candidates->span, ASSUME_SETTLED))
 		appendStringInfoString(&detail, " The owner's quota does not allow it.");
-	else if (units == job->replicas && job->cluster_strategy != NULL)
-		appendStringInfo(
-			&detail, " No choice of clusters by strategy \"%s\" has the room and the hours.", job->cluster_strategy);
+	else if (units == request->replicas && request->cluster_strategy != NULL)
+		appendStringInfo(&detail,
+						 " No choice of clusters by strategy \"%s\" has the room and the hours.",
+						 request->cluster_strategy);
 	return detail.data;
 }
 
 const char *
-hint_for_job(Survey *survey, Quest quest)
+hint_for_request(Candidates *candidates, StartSearch search)
 {
-	Layout layout;
+	Assignments assignments;
 
-	quest = (Quest){quest.duration, {quest.within.start, INSTANT_MAX}, OUTLOOK_SETTLED, HINT_ROW_LIMIT};
-	if (quest.within.start != INSTANT_MIN && layout_earliest(survey, &quest, &layout))
+	search = (StartSearch){search.duration, {search.within.start, INSTANT_MAX}, ASSUME_SETTLED, HINT_ROW_LIMIT};
+	if (search.within.start != INSTANT_MIN && earliest_assignments(candidates, &search, &assignments))
 		return psprintf("The earliest window that fits starts at %s.",
-						instant_to_cstring(layout.span.start, TIME_TIMESTAMPTZ));
-	if (quest.within.start == INSTANT_MIN || quest.rows_left < 0)
+						instant_to_cstring(assignments.span.start, TIME_TIMESTAMPTZ));
+	if (search.within.start == INSTANT_MIN || search.rows_left < 0)
 		return "Ask for less, or find another window with resched.openings().";
 	return "No later window fits either. resched.why_not() gives the reason for each instance.";
 }
 
 void
-refuse_order(const Order *order, Survey *survey, const Quest *quest)
+refuse_call(const BookCall *call, Candidates *candidates, const StartSearch *search)
 {
-	const Job *job = &order->job;
-	char *what = job->wish.whole ? "a whole instance" : resources_to_cstring(job->wish.demand);
-	char *detail = describe(order, survey);
-	const char *hint = hint_for_job(survey, *quest);
+	const Request *request = &call->request;
+	char *what = request->spec.whole ? "a whole instance" : resources_to_cstring(request->spec.demand);
+	char *detail = describe(call, candidates);
+	const char *hint = hint_for_request(candidates, *search);
 
 	ereport(ERROR,
 			errcode(ERRCODE_EXCLUSION_VIOLATION),
-			job->replicas > 1 ? errmsg("there is no room for %d replicas of %s", job->replicas, what)
-							  : errmsg("no instance has room for %s", what),
+			request->replicas > 1 ? errmsg("there is no room for %d replicas of %s", request->replicas, what)
+								  : errmsg("no instance has room for %s", what),
 			errdetail("%s", detail),
 			errhint("%s", hint),
 			err_generic_string(PG_DIAG_SCHEMA_NAME, "resched"),

@@ -8,10 +8,10 @@
 #include "api/booking/request.h"
 #include "placement/earliest.h"
 
-/* Does not return.  The survey is of the quest's first window. */
-extern void refuse_order(const Order *order, Survey *survey, const Quest *quest);
+/* Does not return.  The survey is of the search's first window. */
+extern void refuse_call(const BookCall *call, Candidates *candidates, const StartSearch *search);
 
-/* For a refusal of the whole job.  The survey must have been read for the quest's first window. */
-extern const char *hint_for_job(Survey *survey, Quest quest);
+/* For a refusal of the whole request.  The survey must have been read for the search's first window. */
+extern const char *hint_for_request(Candidates *candidates, StartSearch search);
 
 #endif

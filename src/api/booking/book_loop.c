@@ -1,6 +1,6 @@
 /*
  * book_loop.c
- *	  Placing an order and writing its bookings, among concurrent bookers.
+ *	  Placing a call and writing its bookings, among concurrent bookers.
  *
  * The choice counts everything in flight, and callers take turns at it, so
  * they spread out rather than collide.  The guard is still the safety: if it
@@ -24,18 +24,18 @@
 /* After this many failed writes, something other than a race is at work. */
 #define MAX_LOST_RACES 100
 
-typedef struct Fulfilment
+typedef struct BookLoop
 {
-	const Order *order;
+	const BookCall *call;
 	const Stamp *stamp;
 	bool retries;
 	Fleet fleet;
-	Quest quest;
+	StartSearch search;
 	int lost_races;
 
-	Layout layout;
+	Assignments assignments;
 	QueryResult rows;
-} Fulfilment;
+} BookLoop;
 
 bool
 is_lack_of_room(const ErrorData *error)
@@ -46,135 +46,135 @@ is_lack_of_room(const ErrorData *error)
 
 /* For a start, rather than taking the window as it is? */
 static bool
-searches(const Order *order)
+searches(const BookCall *call)
 {
-	return !order_option(order, ORDER_DURATION).isnull;
+	return !book_option(call, OPTION_DURATION).isnull;
 }
 
-static Quest
-quest_of(const Order *order)
+static StartSearch
+search_of(const BookCall *call)
 {
-	Quest quest = {.within = order->span, .rows_left = NO_ROW_LIMIT};
+	StartSearch search = {.within = call->span, .rows_left = NO_ROW_LIMIT};
 
-	if (searches(order))
+	if (searches(call))
 	{
-		quest.duration = duration_argument(order->options, ORDER_DURATION);
-		if (quest.within.start == INSTANT_MIN)
-			quest.within.start = GetCurrentTimestamp();
-		if (quest_first_window(&quest).end > quest.within.end)
+		search.duration = duration_argument(call->options, OPTION_DURATION);
+		if (search.within.start == INSTANT_MIN)
+			search.within.start = GetCurrentTimestamp();
+		if (search_first_window(&search).end > search.within.end)
 			ereport(ERROR,
 					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("the duration is longer than the window"),
 					errhint("With \"duration\", \"during\" is the time in which to look for a start."));
 	}
-	else if (!span_is_bounded(order->span) ||
-			 __builtin_sub_overflow(order->span.end, order->span.start, &quest.duration.microseconds))
-		quest.duration.microseconds = PG_INT64_MAX;
-	return quest;
+	else if (!span_is_bounded(call->span) ||
+			 __builtin_sub_overflow(call->span.end, call->span.start, &search.duration.microseconds))
+		search.duration.microseconds = PG_INT64_MAX;
+	return search;
 }
 
-static Survey *
-survey_fleet(const Fulfilment *state, Reading *reading)
+static Candidates *
+read_candidates(const BookLoop *state, ReadView *view)
 {
-	return survey_read(&state->order->job,
-					   &state->fleet,
-					   reading,
-					   searches(state->order) ? quest_first_window(&state->quest) : state->order->span);
+	return candidates_read(&state->call->request,
+						   &state->fleet,
+						   view,
+						   searches(state->call) ? search_first_window(&state->search) : state->call->span);
 }
 
 static bool
-lay_out(Fulfilment *state, Survey *survey, Outlook outlook)
+find_assignments(BookLoop *state, Candidates *candidates, Assumption assume)
 {
-	state->quest.outlook = outlook;
-	return searches(state->order) ? layout_earliest(survey, &state->quest, &state->layout)
-								  : layout_make(survey, outlook, &state->layout);
+	state->search.assume = assume;
+	return searches(state->call) ? earliest_assignments(candidates, &state->search, &state->assignments)
+								 : assign(candidates, assume, &state->assignments);
 }
 
-/* A plain INSERT chooses its cards in the instance's turn, so one booking is placed again in that. */
+/* A plain INSERT chooses its GPUs in the instance's turn, so one booking is placed again in that. */
 static bool
-still_fits(Fulfilment *state)
+still_fits(BookLoop *state)
 {
-	const Site *site = state->layout.items[0].site;
-	Fleet one = {unconstify(Datum *, site->account->key), unconstify(NullableDatum *, &site->cluster), 1};
-	Job job = state->order->job;
-	Reading reading;
+	const Candidate *candidate = state->assignments.items[0].candidate;
+	Fleet one = {unconstify(Datum *, candidate->kt->key), unconstify(NullableDatum *, &candidate->cluster), 1};
+	Request request = state->call->request;
+	ReadView view;
 	bool fits;
 
-	if (job.replicas > 1 || state->layout.count > Max(job.part_count, 1) || state->fleet.count == 1)
+	if (request.replicas > 1 || state->assignments.count > Max(request.part_count, 1) || state->fleet.count == 1)
 		return true;
-	job.strategy = strategy_named("first_fit");
-	job.cluster_strategy = NULL;
-	turn_take(gate_for(site->account->rule->loads, one.names));
-	reading = reading_begin_in_flight();
-	fits = layout_make(survey_read(&job, &one, &reading, state->layout.span), OUTLOOK_WORST, &state->layout);
-	reading_end(&reading);
+	request.strategy = strategy_named("first_fit");
+	request.cluster_strategy = NULL;
+	turn_take(gate_for(candidate->kt->rule->loads, one.names));
+	view = view_begin_in_flight();
+	fits = assign(candidates_read(&request, &one, &view, state->assignments.span), ASSUME_WORST, &state->assignments);
+	view_end(&view);
 	return fits;
 }
 
-/* A user's trigger may change the row, so that the cards no longer suit it.  The table's own chooser sees the result.
+/* A user's trigger may change the row, so that the GPUs no longer suit it.  The table's own chooser sees the result.
  */
 static void
-leave_cards_to_chooser(Fulfilment *state)
+leave_gpus_to_chooser(BookLoop *state)
 {
-	const Wish *wish = &state->order->job.wish;
+	const BookingSpec *spec = &state->call->request.spec;
 
-	if (state->order->job.part_count > 0 || wish->pin_cpus || wish->cards > 0 ||
-		!gpu_strategy_is_unset(wish->gpu_strategy))
+	if (state->call->request.part_count > 0 || spec->pin_cpus || spec->gpus > 0 ||
+		!gpu_strategy_is_unset(spec->gpu_strategy))
 		return;
-	for (int i = 0; i < state->layout.count; i++)
-		state->layout.items[i].pins = NO_RESOURCES;
+	for (int i = 0; i < state->assignments.count; i++)
+		state->assignments.items[i].pins = NO_RESOURCES;
 }
 
 static void
-insert_layout(void *argument)
+insert_assignments(void *argument)
 {
-	Fulfilment *state = argument;
+	BookLoop *state = argument;
 
 	if (state->lost_races == MAX_LOST_RACES)
-		leave_cards_to_chooser(state);
-	state->rows = order_insert(state->order, state->stamp, &state->layout);
-	require_rows_written(state->rows.count, state->layout.count);
+		leave_gpus_to_chooser(state);
+	state->rows = insert_bookings(state->call, state->stamp, &state->assignments);
+	require_rows_written(state->rows.count, state->assignments.count);
 }
 
 static bool
-is_within_quotas(const Fulfilment *state, const Survey *survey)
+is_within_quotas(const BookLoop *state, const Candidates *candidates)
 {
-	const Wish *wish = &state->order->job.wish;
-	Survey own = *survey;
+	const BookingSpec *spec = &state->call->request.spec;
+	Candidates own = *candidates;
 	Takings takings;
 
 	/* Quotas that the caller cannot see count too. */
-	own.inquiry =
-		inquiry_begin(survey->inquiry.reading, &(Wish){.exclusive = wish->exclusive, .owner = state->order->owner});
-	takings = layout_takings(&own, &state->layout);
-	return inquiry_within_quotas(&own.inquiry, &takings, state->layout.span, OUTLOOK_BEST);
+	own.fit =
+		fit_begin(candidates->fit.view, &(BookingSpec){.exclusive = spec->exclusive, .owner = state->call->owner});
+	takings = assignments_takings(&own, &state->assignments);
+	return fit_within_quotas(&own.fit, &takings, state->assignments.span, ASSUME_BEST);
 }
 
-/* The guard's hint is about one row on one instance, and ours about the whole job. */
+/* The guard's hint is about one row on one instance, and ours about the whole request. */
 static void
-give_up_if_hopeless(Fulfilment *state, ErrorData *error)
+give_up_if_hopeless(BookLoop *state, ErrorData *error)
 {
-	Reading reading = reading_begin_in_flight();
-	Survey *survey = survey_read(&state->order->job, &(Fleet){0}, &reading, state->layout.span);
+	ReadView view = view_begin_in_flight();
+	Candidates *candidates = candidates_read(&state->call->request, &(Fleet){0}, &view, state->assignments.span);
 
-	if (++state->lost_races <= MAX_LOST_RACES && is_within_quotas(state, survey))
+	if (++state->lost_races <= MAX_LOST_RACES && is_within_quotas(state, candidates))
 	{
-		reading_end(&reading);
+		view_end(&view);
 		return;
 	}
-	if (state->lost_races <= MAX_LOST_RACES && state->order->job.wish.owner != (Datum) 0)
-		error->hint = pstrdup(hint_for_job(survey_fleet(state, &reading), state->quest));
+	if (state->lost_races <= MAX_LOST_RACES && state->call->request.spec.owner != (Datum) 0)
+		error->hint = pstrdup(hint_for_request(read_candidates(state, &view), state->search));
 	ReThrowError(error);
 }
 
 static bool
-write_layout(Fulfilment *state)
+write_assignments(BookLoop *state)
 {
-	ErrorData *error = attempt(insert_layout, state, true);
+	ErrorData *error = attempt(insert_assignments, state, true);
 
 	if (error == NULL)
 		return true;
-	if (state->retries && order_find_earlier(state->order, state->stamp, &state->rows))
+	if (state->retries && find_earlier_rows(state->call, state->stamp, &state->rows))
 		return true;
 	if (!is_lack_of_room(error))
 		ReThrowError(error);
@@ -183,70 +183,70 @@ write_layout(Fulfilment *state)
 }
 
 static bool
-has_writers(const Survey *survey)
+has_rows_in_flight(const Candidates *candidates)
 {
-	for (int i = 0; i < survey->count; i++)
-		if (account_any_writer(survey->sites[i].account) != NO_WRITER)
+	for (int i = 0; i < candidates->count; i++)
+		if (key_timeline_any_xid(candidates->items[i].kt) != NO_XID)
 			return true;
 	return false;
 }
 
 /* Waits if room hangs on a transaction in flight, and otherwise refuses.  Returns true if a twin has booked it. */
 static bool
-wait_or_refuse(Fulfilment *state, Survey *survey, Reading *reading)
+wait_or_refuse(BookLoop *state, Candidates *candidates, ReadView *view)
 {
-	Writer writer = NO_WRITER;
+	Xid xid = NO_XID;
 
 	turn_end();
-	if (searches(state->order))
-		survey = survey_fleet(state, reading);
-	if ((searches(state->order) || has_writers(survey)) && lay_out(state, survey, OUTLOOK_BEST))
+	if (searches(state->call))
+		candidates = read_candidates(state, view);
+	if ((searches(state->call) || has_rows_in_flight(candidates)) && find_assignments(state, candidates, ASSUME_BEST))
 	{
-		writer = layout_writer(survey, &state->layout);
-		reading_end(reading);
+		xid = assignments_blocking_xid(candidates, &state->assignments);
+		view_end(view);
 
 		/* If none is in the way on the instances, one is in a quota, and the guard will wait for it. */
-		if (writer == NO_WRITER)
-			return write_layout(state);
-		wait_for_writer(writer);
+		if (xid == NO_XID)
+			return write_assignments(state);
+		wait_for_xid(xid);
 		return false;
 	}
-	if (!state->retries || !order_find_earlier(state->order, state->stamp, &state->rows))
-		refuse_order(state->order, searches(state->order) ? survey_fleet(state, reading) : survey, &state->quest);
-	reading_end(reading);
+	if (!state->retries || !find_earlier_rows(state->call, state->stamp, &state->rows))
+		refuse_call(state->call, searches(state->call) ? read_candidates(state, view) : candidates, &state->search);
+	view_end(view);
 	return true;
 }
 
 /* Returns true once there are rows. */
 static bool
-try_once(Fulfilment *state)
+try_once(BookLoop *state)
 {
-	const Source *bookings = builtin_rules()->instances.loads;
-	Reading reading;
-	Survey *survey;
+	const TableDesc *bookings = builtin_rules()->instances.loads;
+	ReadView view;
+	Candidates *candidates;
 
-	if (state->retries && order_find_earlier(state->order, state->stamp, &state->rows))
+	if (state->retries && find_earlier_rows(state->call, state->stamp, &state->rows))
 		return true;
 	if (state->fleet.count == 1)
 		turn_take(gate_for(bookings, state->fleet.names));
 	else if (state->fleet.count > 1)
 		fleet_turn_take(gate_for(bookings, state->fleet.names));
-	reading = reading_begin_in_flight();
-	survey = survey_fleet(state, &reading);
-	if (!lay_out(state, survey, OUTLOOK_WORST))
-		return wait_or_refuse(state, survey, &reading);
-	reading_end(&reading);
-	return still_fits(state) && write_layout(state);
+	view = view_begin_in_flight();
+	candidates = read_candidates(state, &view);
+	if (!find_assignments(state, candidates, ASSUME_WORST))
+		return wait_or_refuse(state, candidates, &view);
+	view_end(&view);
+	return still_fits(state) && write_assignments(state);
 }
 
 QueryResult
-fulfil_order(const Order *order, const Stamp *stamp, bool retries)
+book(const BookCall *call, const Stamp *stamp, bool retries)
 {
-	Fulfilment state = {.order = order,
-						.stamp = stamp,
-						.retries = retries,
-						.fleet = fleet_select(&order->filter),
-						.quest = quest_of(order)};
+	BookLoop state = {.call = call,
+					  .stamp = stamp,
+					  .retries = retries,
+					  .fleet = fleet_select(&call->filter),
+					  .search = search_of(call)};
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched order", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 

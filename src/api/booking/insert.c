@@ -1,6 +1,6 @@
 /*
  * insert.c
- *	  The rows of resched.bookings that an order makes, or has made before.
+ *	  The rows of resched.bookings that a call makes, or has made before.
  */
 #include "postgres.h"
 
@@ -72,11 +72,11 @@ insert_with_columns(Jsonb *columns)
 }
 
 Stamp
-order_stamp(const Order *order, bool as_group)
+order_stamp(const BookCall *call, bool as_group)
 {
-	NullableDatum columns = order_option(order, ORDER_COLUMNS);
-	NullableDatum hold = order_option(order, ORDER_HOLD);
-	Stamp stamp = {order_request(order), NULL_CELL, NULL_CELL, 1, NULL};
+	NullableDatum columns = book_option(call, OPTION_COLUMNS);
+	NullableDatum hold = book_option(call, OPTION_HOLD);
+	Stamp stamp = {stored_request_of(call), NULL_CELL, NULL_CELL, 1, NULL};
 
 	if (as_group)
 		stamp.group_id = CELL(OidFunctionCall0(F_GEN_RANDOM_UUID));
@@ -97,34 +97,34 @@ array_argument(Datum *elements, int count, Oid type)
 }
 
 QueryResult
-order_insert(const Order *order, const Stamp *stamp, const Layout *layout)
+insert_bookings(const BookCall *call, const Stamp *stamp, const Assignments *assignments)
 {
 	static Statement plain = {.sql = INSERT_ROWS("", "", ""), .writes = true, .keep = true};
-	Datum *instances = palloc(layout->count * sizeof(Datum));
-	Datum *demands = palloc(layout->count * sizeof(Datum));
-	Datum *pins = palloc(layout->count * sizeof(Datum));
+	Datum *instances = palloc(assignments->count * sizeof(Datum));
+	Datum *demands = palloc(assignments->count * sizeof(Datum));
+	Datum *pins = palloc(assignments->count * sizeof(Datum));
 
-	for (int i = 0; i < layout->count; i++)
+	for (int i = 0; i < assignments->count; i++)
 	{
-		instances[i] = layout->items[i].site->account->key[0];
-		demands[i] = resources_to_datum(layout->items[i].demand);
-		pins[i] = resources_to_datum(layout->items[i].pins);
+		instances[i] = assignments->items[i].candidate->kt->key[0];
+		demands[i] = resources_to_datum(assignments->items[i].demand);
+		pins[i] = resources_to_datum(assignments->items[i].pins);
 	}
 	return QUERY_RUN(stamp->insert == NULL ? &plain : &((Statement){.sql = stamp->insert, .writes = true}),
-					 array_argument(instances, layout->count, TEXTOID),
-					 array_argument(demands, layout->count, resources_type()),
-					 array_argument(pins, layout->count, resources_type()),
+					 array_argument(instances, assignments->count, TEXTOID),
+					 array_argument(demands, assignments->count, resources_type()),
+					 array_argument(pins, assignments->count, resources_type()),
 					 {INT4OID, Int32GetDatum(stamp->first_member - 1), false},
-					 {TSTZRANGEOID, span_to_range(layout->span, TIME_TIMESTAMPTZ), false},
-					 {BOOLOID, BoolGetDatum(order->job.wish.exclusive), false},
-					 argument_of(TEXTARRAYOID, order_option(order, ORDER_MODELS)),
-					 {TEXTOID, order->owner, false},
+					 {TSTZRANGEOID, span_to_range(assignments->span, TIME_TIMESTAMPTZ), false},
+					 {BOOLOID, BoolGetDatum(call->request.spec.exclusive), false},
+					 argument_of(TEXTARRAYOID, book_option(call, OPTION_MODELS)),
+					 {TEXTOID, call->owner, false},
 					 argument_of(TIMESTAMPTZOID, stamp->expires_at),
-					 argument_of(TEXTOID, order_option(order, ORDER_REQUEST_KEY)),
+					 argument_of(TEXTOID, book_option(call, OPTION_REQUEST_KEY)),
 					 {JSONBOID, stamp->request, false},
 					 argument_of(UUIDOID, stamp->group_id),
-					 argument_of(JSONBOID, order_option(order, ORDER_META)),
-					 argument_of(JSONBOID, order_option(order, ORDER_COLUMNS)));
+					 argument_of(JSONBOID, book_option(call, OPTION_META)),
+					 argument_of(JSONBOID, book_option(call, OPTION_COLUMNS)));
 }
 
 #define SAME_KEY \
@@ -135,7 +135,7 @@ order_insert(const Order *order, const Stamp *stamp, const Layout *layout)
 	" OPERATOR(pg_catalog.-) '{" REQUEST_GPU_BIND "," REQUEST_AFFINITY_REQUIRED "}'::pg_catalog.text[] END)"
 
 bool
-order_find_earlier(const Order *order, const Stamp *stamp, QueryResult *rows)
+find_earlier_rows(const BookCall *call, const Stamp *stamp, QueryResult *rows)
 {
 	static Statement earlier = {
 		.sql = "SELECT " BOOKING_RESULT SAME_KEY " ORDER BY member", .writes = true, .keep = true};
@@ -143,17 +143,17 @@ order_find_earlier(const Order *order, const Stamp *stamp, QueryResult *rows)
 								   "request") " OPERATOR(pg_catalog.=) " ARGUMENTS_OF("$3") ") IS NOT TRUE",
 							   .writes = true,
 							   .keep = true};
-	NullableDatum key = order_option(order, ORDER_REQUEST_KEY);
-	RequestUse use;
+	NullableDatum key = book_option(call, OPTION_REQUEST_KEY);
+	RequestKeyUse use;
 
 	if (key.isnull)
 		return false;
-	while ((use = request_use(builtin_rules(), order->owner, key.value)).writer != NO_WRITER)
-		wait_for_writer(use.writer);
+	while ((use = request_key_use(builtin_rules(), call->owner, key.value)).xid != NO_XID)
+		wait_for_xid(use.xid);
 	if (!use.exists)
 		return false;
 
-	*rows = QUERY_RUN(&earlier, {TEXTOID, order->owner, false}, {TEXTOID, key.value, false});
+	*rows = QUERY_RUN(&earlier, {TEXTOID, call->owner, false}, {TEXTOID, key.value, false});
 	if (rows->count == 0 && IsolationUsesXactSnapshot())
 		ereport(ERROR,
 				errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
@@ -161,7 +161,7 @@ order_find_earlier(const Order *order, const Stamp *stamp, QueryResult *rows)
 					   TextDatumGetCString(key.value)),
 				errhint("Retry the transaction."));
 	if (QUERY_RUN(
-			&others, {TEXTOID, order->owner, false}, {TEXTOID, key.value, false}, {JSONBOID, stamp->request, false})
+			&others, {TEXTOID, call->owner, false}, {TEXTOID, key.value, false}, {JSONBOID, stamp->request, false})
 			.count > 0)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),

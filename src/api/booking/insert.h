@@ -1,6 +1,6 @@
 /*
  * insert.h
- *	  The rows of resched.bookings that an order makes, or has made before.
+ *	  The rows of resched.bookings that a call makes, or has made before.
  */
 #ifndef RESCHED_API_BOOKING_INSERT_H
 #define RESCHED_API_BOOKING_INSERT_H
@@ -20,15 +20,15 @@ typedef struct Stamp
 } Stamp;
 
 /* Refuses "columns" that are not the user's own. */
-extern Stamp order_stamp(const Order *order, bool as_group);
+extern Stamp order_stamp(const BookCall *call, bool as_group);
 
 /* The rows, as BOOKING_RESULT. */
-extern QueryResult order_insert(const Order *order, const Stamp *stamp, const Layout *layout);
+extern QueryResult insert_bookings(const BookCall *call, const Stamp *stamp, const Assignments *assignments);
 
 /*
- * The rows of an earlier call with the order's owner and request key, waiting
+ * The rows of an earlier call with the call's owner and request key, waiting
  * for one in flight.  Refuses a key that was used for another request.
  */
-extern bool order_find_earlier(const Order *order, const Stamp *stamp, QueryResult *rows);
+extern bool find_earlier_rows(const BookCall *call, const Stamp *stamp, QueryResult *rows);
 
 #endif

@@ -30,12 +30,12 @@ typedef struct Move
 {
 	int64 id;
 	Span span;
-	Job job;
+	Request request;
 	FleetFilter filter;
 	Assignment place;
 } Move;
 
-/* What is kept of a move.  The rest holds a reading of the whole fleet. */
+/* What is kept of a move.  The rest holds a view of the whole fleet. */
 typedef struct Outcome
 {
 	int64 id;
@@ -60,7 +60,7 @@ VERSIONED_FUNCTION(resched_relocate);
  * names are those of the present place, since a request's may be out of date.
  */
 static FleetFilter
-allowed_places(const Relocation *relocation, const Request *request)
+allowed_places(const Relocation *relocation, const StoredRequest *request)
 {
 	FleetFilter here = {CELL(relocation->instance), NULL_CELL, NULL_CELL, false};
 	FleetFilter filter = {NULL_CELL, NULL_CELL, request->labels, true};
@@ -81,22 +81,22 @@ static Move *
 read_move(const Relocation *relocation, const QueryResult *bookings, int row)
 {
 	Booking booking = booking_from_result(builtin_rules(), bookings, row);
-	Request request = request_read(booking.request);
+	StoredRequest request = stored_request_read(booking.request);
 	Move *move = palloc0(sizeof(Move));
 
 	move->id = booking.id;
 	move->span = booking.span;
-	move->job = (Job){.wish = {.demand = booking.demand,
-							   .exclusive = booking.exclusive,
-							   .models = booking.models,
-							   .cards = pins_card_count(booking.pins),
-							   .pin_cpus = pins_total(booking.pins, PIN_CORE) > 0,
-							   .policy = request.policy,
-							   .obeys_gpu_strategy = true,
-							   .gpu_strategy = request.gpu_strategy,
-							   .affinity = request.affinity},
-					  .replicas = 1,
-					  .strategy = strategy_named(request.strategy)};
+	move->request = (Request){.spec = {.demand = booking.demand,
+									   .exclusive = booking.exclusive,
+									   .models = booking.models,
+									   .gpus = pins_gpu_count(booking.pins),
+									   .pin_cpus = pins_total(booking.pins, PIN_CPU) > 0,
+									   .policy = request.policy,
+									   .obeys_gpu_strategy = true,
+									   .gpu_strategy = request.gpu_strategy,
+									   .affinity = request.affinity},
+							  .replicas = 1,
+							  .strategy = strategy_named(request.strategy)};
 	move->filter = allowed_places(relocation, &request);
 	return move;
 }
@@ -106,17 +106,17 @@ static bool
 is_in_the_way(const Relocation *relocation, const Move *move)
 {
 	Span span = span_intersect(move->span, relocation->span);
-	Reading reading = reading_begin_in_flight();
-	const Account *account;
+	ReadView view = view_begin_in_flight();
+	const KeyTimeline *kt;
 	Excesses excesses;
 
-	reading.pins = PINS_ALL;
-	account = account_read(
-		&builtin_rules()->instances, &reading, dimensions_create(&server_env), &relocation->instance, span);
-	reading_end(&reading);
-	excesses = excesses_present(&account->timeline, span);
+	view.pins = PINS_ALL;
+	kt = key_timeline_read(
+		&builtin_rules()->instances, &view, dimensions_create(&palloc_allocator), &relocation->instance, span);
+	view_end(&view);
+	excesses = excesses_present(&kt->timeline, span);
 	for (int i = 0; i < excesses.count; i++)
-		if (excess_involves(&account->timeline, &excesses.items[i], move->id))
+		if (excess_involves(&kt->timeline, &excesses.items[i], move->id))
 			return true;
 	return false;
 }
@@ -125,15 +125,15 @@ static bool
 find_place(Move *move, const FleetFilter *filter)
 {
 	Fleet fleet = fleet_select(filter);
-	Reading reading = reading_begin_in_flight();
-	Layout layout;
+	ReadView view = view_begin_in_flight();
+	Assignments assignments;
 	bool found;
 
-	reading_ignore_ids(&reading, &move->id, 1);
-	found = layout_make(survey_read(&move->job, &fleet, &reading, move->span), OUTLOOK_WORST, &layout);
-	reading_end(&reading);
+	view_ignore_ids(&view, &move->id, 1);
+	found = assign(candidates_read(&move->request, &fleet, &view, move->span), ASSUME_WORST, &assignments);
+	view_end(&view);
 	if (found)
-		move->place = layout.items[0];
+		move->place = assignments.items[0];
 	return found;
 }
 
@@ -149,7 +149,7 @@ write_move(void *argument)
 
 	QUERY_RUN(&update,
 			  {INT8OID, Int64GetDatum(move->id), false},
-			  {TEXTOID, move->place.site->account->key[0], false},
+			  {TEXTOID, move->place.candidate->kt->key[0], false},
 			  {resources_type(), resources_to_datum(move->place.pins), resources_count(move->place.pins) == 0});
 }
 
@@ -179,7 +179,7 @@ outcome_of(const Move *move, const char *reason)
 	*outcome = (Outcome){move->id, NULL_CELL, NULL_CELL, reason};
 	if (reason != NULL)
 		return outcome;
-	outcome->instance = CELL(datumCopy(move->place.site->account->key[0], false, -1));
+	outcome->instance = CELL(datumCopy(move->place.candidate->kt->key[0], false, -1));
 	if (resources_count(move->place.pins) > 0)
 		outcome->pins = resources_cell(move->place.pins);
 	return outcome;

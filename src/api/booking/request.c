@@ -33,38 +33,38 @@ static const struct
 {
 	const char *name;
 	Oid type;
-} options[ORDER_OPTION_COUNT] = {
-	[ORDER_DURING] = {"during", InvalidOid},
-	[ORDER_DEMAND] = {"demand", InvalidOid},
-	[ORDER_DEMANDS] = {"demands", InvalidOid},
-	[ORDER_INSTANCE] = {"instance", TEXTOID},
-	[ORDER_CLUSTER] = {"cluster", TEXTOID},
-	[ORDER_LABELS] = {"labels", JSONBOID},
-	[ORDER_MODELS] = {"models", InvalidOid},
-	[ORDER_REPLICAS] = {"replicas", INT4OID},
-	[ORDER_DURATION] = {"duration", INTERVALOID},
-	[ORDER_EXCLUSIVE] = {"exclusive", BOOLOID},
-	[ORDER_CARDS] = {"cards", INT4OID},
-	[ORDER_PIN_CPUS] = {"pin_cpus", BOOLOID},
-	[ORDER_POLICY] = {"policy", TEXTOID},
-	[ORDER_OWNER] = {"owner", InvalidOid},
-	[ORDER_HOLD] = {"hold", INTERVALOID},
-	[ORDER_REQUEST_KEY] = {"request_key", InvalidOid},
-	[ORDER_META] = {"meta", JSONBOID},
-	[ORDER_COLUMNS] = {"columns", JSONBOID},
-	[ORDER_STRATEGY] = {"strategy", TEXTOID},
-	[ORDER_CLUSTER_STRATEGY] = {"cluster_strategy", TEXTOID},
-	[ORDER_GPU_STRATEGY] = {"gpu_strategy", TEXTOID},
-	[ORDER_RULE] = {"rule", TEXTOID},
-	[ORDER_TIME_ZONE] = {"time_zone", TEXTOID},
-	[ORDER_SKIP_CLASHES] = {"skip_clashes", BOOLOID},
+} options[OPTION_COUNT] = {
+	[OPTION_DURING] = {"during", InvalidOid},
+	[OPTION_DEMAND] = {"demand", InvalidOid},
+	[OPTION_DEMANDS] = {"demands", InvalidOid},
+	[OPTION_INSTANCE] = {"instance", TEXTOID},
+	[OPTION_CLUSTER] = {"cluster", TEXTOID},
+	[OPTION_LABELS] = {"labels", JSONBOID},
+	[OPTION_MODELS] = {"models", InvalidOid},
+	[OPTION_REPLICAS] = {"replicas", INT4OID},
+	[OPTION_DURATION] = {"duration", INTERVALOID},
+	[OPTION_EXCLUSIVE] = {"exclusive", BOOLOID},
+	[OPTION_CARDS] = {"cards", INT4OID},
+	[OPTION_PIN_CPUS] = {"pin_cpus", BOOLOID},
+	[OPTION_POLICY] = {"policy", TEXTOID},
+	[OPTION_OWNER] = {"owner", InvalidOid},
+	[OPTION_HOLD] = {"hold", INTERVALOID},
+	[OPTION_REQUEST_KEY] = {"request_key", InvalidOid},
+	[OPTION_META] = {"meta", JSONBOID},
+	[OPTION_COLUMNS] = {"columns", JSONBOID},
+	[OPTION_STRATEGY] = {"strategy", TEXTOID},
+	[OPTION_CLUSTER_STRATEGY] = {"cluster_strategy", TEXTOID},
+	[OPTION_GPU_STRATEGY] = {"gpu_strategy", TEXTOID},
+	[OPTION_RULE] = {"rule", TEXTOID},
+	[OPTION_TIME_ZONE] = {"time_zone", TEXTOID},
+	[OPTION_SKIP_CLASHES] = {"skip_clashes", BOOLOID},
 };
 
 /* The first argument is always the window, whatever it is called. */
 static FunctionCallInfo
 arrange_options(FunctionCallInfo fcinfo)
 {
-	FunctionCallInfo arranged = palloc0(SizeForFunctionCallInfo(ORDER_OPTION_COUNT));
+	FunctionCallInfo arranged = palloc0(SizeForFunctionCallInfo(OPTION_COUNT));
 	HeapTuple function = SearchSysCache1(PROCOID, ObjectIdGetDatum(fcinfo->flinfo->fn_oid));
 	Oid *types;
 	char **names;
@@ -75,80 +75,80 @@ arrange_options(FunctionCallInfo fcinfo)
 	get_func_arg_info(function, &types, &names, &modes);
 	ReleaseSysCache(function);
 
-	arranged->args[ORDER_DURING] = fcinfo->args[0];
-	for (int option = ORDER_DURING + 1; option < ORDER_OPTION_COUNT; option++)
+	arranged->args[OPTION_DURING] = fcinfo->args[0];
+	for (int option = OPTION_DURING + 1; option < OPTION_COUNT; option++)
 	{
 		arranged->args[option].isnull = true;
 		for (int i = 1; i < PG_NARGS(); i++)
 			if (strcmp(names[i], options[option].name) == 0)
 				arranged->args[option] = fcinfo->args[i];
 	}
-	if (strcmp(names[1], options[ORDER_DEMANDS].name) == 0)
-		required_argument(arranged, ORDER_DEMANDS, names[1]);
+	if (strcmp(names[1], options[OPTION_DEMANDS].name) == 0)
+		required_argument(arranged, OPTION_DEMANDS, names[1]);
 	return arranged;
 }
 
 static void
-read_parts(ArrayType *array, Job *job)
+read_parts(ArrayType *array, Request *request)
 {
 	Resources *parts;
 	Datum *elements;
 	bool *nulls;
 
-	deconstruct_array(array, resources_type(), -1, false, TYPALIGN_INT, &elements, &nulls, &job->part_count);
-	check_booking_count(job->part_count);
-	require_valid(job->part_count > 0 && !array_contains_nulls(array),
+	deconstruct_array(array, resources_type(), -1, false, TYPALIGN_INT, &elements, &nulls, &request->part_count);
+	check_booking_count(request->part_count);
+	require_valid(request->part_count > 0 && !array_contains_nulls(array),
 				  "\"demands\" must have at least one part, and no null",
 				  "Write it as ARRAY['cpu=2', 'gpu=0.5']::resched.resources[].");
-	job->parts = parts = palloc(job->part_count * sizeof(Resources));
-	for (int i = 0; i < job->part_count; i++)
+	request->parts = parts = palloc(request->part_count * sizeof(Resources));
+	for (int i = 0; i < request->part_count; i++)
 	{
 		parts[i] = resources_from_datum(elements[i]);
 		resources_check_units(parts[i]);
-		job->wish.demand = resources_sum(&server_env, job->wish.demand, parts[i]);
+		request->spec.demand = resources_sum(&palloc_allocator, request->spec.demand, parts[i]);
 	}
 }
 
-static Job
-read_job(FunctionCallInfo fcinfo)
+static Request
+read_request(FunctionCallInfo fcinfo)
 {
-	Job job = {.wish = {.exclusive = flag_argument(fcinfo, ORDER_EXCLUSIVE),
-						.models = models_from_cell(optional_argument(fcinfo, ORDER_MODELS)),
-						.cards = count_argument(fcinfo, ORDER_CARDS, "cards"),
-						.pin_cpus = flag_argument(fcinfo, ORDER_PIN_CPUS),
-						.policy = optional_text_argument(fcinfo, ORDER_POLICY),
-						.obeys_gpu_strategy = true,
-						.gpu_strategy = optional_text_argument(fcinfo, ORDER_GPU_STRATEGY)},
-			   .replicas = Max(count_argument(fcinfo, ORDER_REPLICAS, "replicas"), 1),
-			   .strategy = strategy_named(optional_text_argument(fcinfo, ORDER_STRATEGY)),
-			   .cluster_strategy = optional_text_argument(fcinfo, ORDER_CLUSTER_STRATEGY)};
+	Request request = {.spec = {.exclusive = flag_argument(fcinfo, OPTION_EXCLUSIVE),
+								.models = models_from_cell(optional_argument(fcinfo, OPTION_MODELS)),
+								.gpus = count_argument(fcinfo, OPTION_CARDS, "cards"),
+								.pin_cpus = flag_argument(fcinfo, OPTION_PIN_CPUS),
+								.policy = optional_text_argument(fcinfo, OPTION_POLICY),
+								.obeys_gpu_strategy = true,
+								.gpu_strategy = optional_text_argument(fcinfo, OPTION_GPU_STRATEGY)},
+					   .replicas = Max(count_argument(fcinfo, OPTION_REPLICAS, "replicas"), 1),
+					   .strategy = strategy_named(optional_text_argument(fcinfo, OPTION_STRATEGY)),
+					   .cluster_strategy = optional_text_argument(fcinfo, OPTION_CLUSTER_STRATEGY)};
 
-	if (!PG_ARGISNULL(ORDER_DEMANDS))
-		read_parts(PG_GETARG_ARRAYTYPE_P(ORDER_DEMANDS), &job);
-	else if (job.wish.exclusive && PG_ARGISNULL(ORDER_DEMAND))
-		job.wish.whole = true;
+	if (!PG_ARGISNULL(OPTION_DEMANDS))
+		read_parts(PG_GETARG_ARRAYTYPE_P(OPTION_DEMANDS), &request);
+	else if (request.spec.exclusive && PG_ARGISNULL(OPTION_DEMAND))
+		request.spec.whole = true;
 	else
-		job.wish.demand = demand_argument(fcinfo, ORDER_DEMAND);
-	return job;
+		request.spec.demand = demand_argument(fcinfo, OPTION_DEMAND);
+	return request;
 }
 
 static void
-check_job(const Job *job)
+check_request(const Request *request)
 {
-	const Wish *wish = &job->wish;
+	const BookingSpec *spec = &request->spec;
 
-	check_booking_count(job->replicas);
-	core_policy_check(wish->policy);
-	gpu_strategy_check(wish->gpu_strategy);
-	if (job->cluster_strategy != NULL)
-		cluster_strategy_check(job->cluster_strategy);
+	check_booking_count(request->replicas);
+	cpu_policy_check(spec->policy);
+	gpu_strategy_check(spec->gpu_strategy);
+	if (request->cluster_strategy != NULL)
+		cluster_strategy_check(request->cluster_strategy);
 	require_valid(
-		wish->policy == NULL || wish->pin_cpus, "a policy applies only to pinned cores", "Pass pin_cpus => true too.");
-	require_valid(!wish->pin_cpus || wish->whole || resources_amount(wish->demand, "cpu") > 0,
+		spec->policy == NULL || spec->pin_cpus, "a policy applies only to pinned cores", "Pass pin_cpus => true too.");
+	require_valid(!spec->pin_cpus || spec->whole || resources_amount(spec->demand, "cpu") > 0,
 				  "there is no cpu in the demand to pin",
 				  "Ask for cpu, or leave \"pin_cpus\" out.");
-	require_valid(wish->cards == 0 || resources_amount(wish->demand, "gpu") > 0 ||
-					  resources_amount(wish->demand, "gpu_mem") > 0,
+	require_valid(spec->gpus == 0 || resources_amount(spec->demand, "gpu") > 0 ||
+					  resources_amount(spec->demand, "gpu_mem") > 0,
 				  "there is no gpu or gpu_mem in the demand to spread over cards",
 				  "Ask for one of them, or leave \"cards\" out.");
 }
@@ -157,35 +157,34 @@ check_job(const Job *job)
 static Datum
 owner_to_count(Datum owner)
 {
-	Reading reading = reading_of_statement();
+	ReadView view = view_of_statement();
 
-	return may_see_figures(&builtin_rules()->quotas, &reading, &owner) ? owner : (Datum) 0;
+	return may_see_figures(&builtin_rules()->quotas, &view, &owner) ? owner : (Datum) 0;
 }
 
-Order
-order_from_call(FunctionCallInfo fcinfo)
+BookCall
+book_call_read(FunctionCallInfo fcinfo)
 {
-	Order order = {.options = arrange_options(fcinfo)};
-	NullableDatum owner = order_option(&order, ORDER_OWNER);
-	NullableDatum hold = order_option(&order, ORDER_HOLD);
+	BookCall call = {.options = arrange_options(fcinfo)};
+	NullableDatum owner = book_option(&call, OPTION_OWNER);
+	NullableDatum hold = book_option(&call, OPTION_HOLD);
 
-	order.given = order.span = window_argument(order.options, ORDER_DURING);
+	call.given = call.span = window_argument(call.options, OPTION_DURING);
 
 	/* A form that was left empty should not book all of the past.  A search for a start reads the clock itself. */
-	if (order.span.start == INSTANT_MIN && order.span.end > history_end() &&
-		order_option(&order, ORDER_DURATION).isnull)
-		order.span.start = history_end();
-	order.job = read_job(order.options);
-	check_job(&order.job);
+	if (call.span.start == INSTANT_MIN && call.span.end > history_end() && book_option(&call, OPTION_DURATION).isnull)
+		call.span.start = history_end();
+	call.request = read_request(call.options);
+	check_request(&call.request);
 	if (!hold.isnull)
 		duration_from_interval(DatumGetIntervalP(hold.value), TIME_TIMESTAMPTZ, "hold");
-	order.filter = (FleetFilter){order_option(&order, ORDER_INSTANCE),
-								 order_option(&order, ORDER_CLUSTER),
-								 order_option(&order, ORDER_LABELS),
-								 true};
-	order.owner = owner.isnull ? CStringGetTextDatum(GetUserNameFromId(GetUserId(), false)) : owner.value;
-	order.job.wish.owner = owner_to_count(order.owner);
-	return order;
+	call.filter = (FleetFilter){book_option(&call, OPTION_INSTANCE),
+								book_option(&call, OPTION_CLUSTER),
+								book_option(&call, OPTION_LABELS),
+								true};
+	call.owner = owner.isnull ? CStringGetTextDatum(GetUserNameFromId(GetUserId(), false)) : owner.value;
+	call.request.spec.owner = owner_to_count(call.owner);
+	return call;
 }
 
 static void
@@ -204,7 +203,7 @@ static void
 write_demand(StringInfo json, Resources demand)
 {
 	ResourcesReader reader = resources_reader(demand);
-	ResourcesBuilder positive = {.env = &server_env};
+	ResourcesBuilder positive = {.alloc = &palloc_allocator};
 	Quantity quantity;
 
 	while (resources_next(&reader, &quantity))
@@ -214,33 +213,33 @@ write_demand(StringInfo json, Resources demand)
 }
 
 static void
-write_job(StringInfo json, const Job *job)
+write_request(StringInfo json, const Request *request)
 {
-	if (job->part_count == 0 && !job->wish.whole)
+	if (request->part_count == 0 && !request->spec.whole)
 	{
 		appendStringInfoString(json, ", \"demand\": ");
-		write_demand(json, job->wish.demand);
+		write_demand(json, request->spec.demand);
 	}
-	for (int i = 0; i < job->part_count; i++)
+	for (int i = 0; i < request->part_count; i++)
 	{
 		appendStringInfoString(json, i == 0 ? ", \"demands\": [" : ", ");
-		write_demand(json, job->parts[i]);
-		appendStringInfoString(json, i + 1 == job->part_count ? "]" : "");
+		write_demand(json, request->parts[i]);
+		appendStringInfoString(json, i + 1 == request->part_count ? "]" : "");
 	}
-	for (int i = 0; i < job->wish.models.count; i++)
+	for (int i = 0; i < request->spec.models.count; i++)
 	{
 		appendStringInfoString(json, i == 0 ? ", \"models\": [" : ", ");
-		escape_json(json, job->wish.models.names[i]);
-		appendStringInfoString(json, i + 1 == job->wish.models.count ? "]" : "");
+		escape_json(json, request->spec.models.names[i]);
+		appendStringInfoString(json, i + 1 == request->spec.models.count ? "]" : "");
 	}
 }
 
 static void
-write_option(StringInfo json, OrderOption option, Datum value)
+write_option(StringInfo json, BookOption option, Datum value)
 {
 	Oid type = options[option].type;
 
-	if ((type == BOOLOID && !DatumGetBool(value)) || (option == ORDER_REPLICAS && DatumGetInt32(value) == 1))
+	if ((type == BOOLOID && !DatumGetBool(value)) || (option == OPTION_REPLICAS && DatumGetInt32(value) == 1))
 		return;
 	appendStringInfo(json, ", \"%s\": ", options[option].name);
 	if (type == BOOLOID)
@@ -259,9 +258,9 @@ write_option(StringInfo json, OrderOption option, Datum value)
 
 /* An affinity that the settings call for must hold when the booking is changed under other settings. */
 static void
-write_affinity(StringInfo json, const Wish *wish)
+write_affinity(StringInfo json, const BookingSpec *spec)
 {
-	const char *bind = gpu_bind_in_force(wish->gpu_strategy, wish->models.count > 0 ? wish->models.names[0] : NULL);
+	const char *bind = gpu_bind_in_force(spec->gpu_strategy, spec->models.count > 0 ? spec->models.names[0] : NULL);
 
 	if (bind != NULL && strcmp(bind, "deviceAffinity") == 0)
 		appendStringInfo(json,
@@ -271,20 +270,20 @@ write_affinity(StringInfo json, const Wish *wish)
 }
 
 Datum
-order_request(const Order *order)
+stored_request_of(const BookCall *call)
 {
 	StringInfoData json;
 
 	initStringInfo(&json);
 	appendStringInfoString(&json, "{\"starts\": ");
-	write_instant(&json, order->given.start);
+	write_instant(&json, call->given.start);
 	appendStringInfoString(&json, ", \"ends\": ");
-	write_instant(&json, order->given.end);
-	write_job(&json, &order->job);
-	for (OrderOption option = 0; option < ORDER_OPTION_COUNT; option++)
-		if (OidIsValid(options[option].type) && !order_option(order, option).isnull)
-			write_option(&json, option, order_option(order, option).value);
-	write_affinity(&json, &order->job.wish);
+	write_instant(&json, call->given.end);
+	write_request(&json, &call->request);
+	for (BookOption option = 0; option < OPTION_COUNT; option++)
+		if (OidIsValid(options[option].type) && !book_option(call, option).isnull)
+			write_option(&json, option, book_option(call, option).value);
+	write_affinity(&json, &call->request.spec);
 	appendStringInfoChar(&json, '}');
 	return convert_by_text(CStringGetTextDatum(json.data), TEXTOID, JSONBOID);
 }

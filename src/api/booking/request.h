@@ -10,56 +10,56 @@
 
 #include "placement/candidates.h"
 
-typedef enum OrderOption
+typedef enum BookOption
 {
-	ORDER_DURING,
-	ORDER_DEMAND,
-	ORDER_DEMANDS,
-	ORDER_INSTANCE,
-	ORDER_CLUSTER,
-	ORDER_LABELS,
-	ORDER_MODELS,
-	ORDER_REPLICAS,
-	ORDER_DURATION,
-	ORDER_EXCLUSIVE,
-	ORDER_CARDS,
-	ORDER_PIN_CPUS,
-	ORDER_POLICY,
-	ORDER_OWNER,
-	ORDER_HOLD,
-	ORDER_REQUEST_KEY,
-	ORDER_META,
-	ORDER_COLUMNS,
-	ORDER_STRATEGY,
-	ORDER_CLUSTER_STRATEGY,
-	ORDER_GPU_STRATEGY,
-	ORDER_RULE,
-	ORDER_TIME_ZONE,
-	ORDER_SKIP_CLASHES,
-	ORDER_OPTION_COUNT
-} OrderOption;
+	OPTION_DURING,
+	OPTION_DEMAND,
+	OPTION_DEMANDS,
+	OPTION_INSTANCE,
+	OPTION_CLUSTER,
+	OPTION_LABELS,
+	OPTION_MODELS,
+	OPTION_REPLICAS,
+	OPTION_DURATION,
+	OPTION_EXCLUSIVE,
+	OPTION_CARDS,
+	OPTION_PIN_CPUS,
+	OPTION_POLICY,
+	OPTION_OWNER,
+	OPTION_HOLD,
+	OPTION_REQUEST_KEY,
+	OPTION_META,
+	OPTION_COLUMNS,
+	OPTION_STRATEGY,
+	OPTION_CLUSTER_STRATEGY,
+	OPTION_GPU_STRATEGY,
+	OPTION_RULE,
+	OPTION_TIME_ZONE,
+	OPTION_SKIP_CLASHES,
+	OPTION_COUNT
+} BookOption;
 
-typedef struct Order
+typedef struct BookCall
 {
-	FunctionCallInfo options; /* by OrderOption; null where the function has none such */
+	FunctionCallInfo options; /* by BookOption; null where the function has none such */
 	Span given;				  /* the window as it was passed */
 	Span span;
-	Job job;
+	Request request;
 	FleetFilter filter;
 	Datum owner;
-} Order;
+} BookCall;
 
 static inline NullableDatum
-order_option(const Order *order, OrderOption option)
+book_option(const BookCall *call, BookOption option)
 {
-	return order->options->args[option];
+	return call->options->args[option];
 }
 
 /* Refuses whatever is wrong with the arguments themselves. */
-extern Order order_from_call(FunctionCallInfo fcinfo);
+extern BookCall book_call_read(FunctionCallInfo fcinfo);
 
 /* The arguments as jsonb, the same however they were spelt and whatever the time zone; see
  * tables/builtin/stored_request.h. */
-extern Datum order_request(const Order *order);
+extern Datum stored_request_of(const BookCall *call);
 
 #endif

@@ -28,7 +28,7 @@ typedef struct Series
 {
 	Rows rows;
 	Occurrences occurrences;
-	Order order; /* these two are set to the occurrence at hand */
+	BookCall call; /* these two are set to the occurrence at hand */
 	Stamp stamp;
 } Series;
 
@@ -41,7 +41,7 @@ for_each_occurrence(Series *series, void (*add_row)(const Series *series))
 	for (int i = 0; i < series->occurrences.count; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		series->order.span = series->occurrences.spans[i];
+		series->call.span = series->occurrences.spans[i];
 		series->stamp.first_member = i + 1;
 		add_row(series);
 		MemoryContextReset(scratch);
@@ -55,12 +55,12 @@ add_new_row(const Series *series)
 {
 	QueryResult booked;
 
-	if (flag_argument(series->order.options, ORDER_SKIP_CLASHES))
+	if (flag_argument(series->call.options, OPTION_SKIP_CLASHES))
 	{
-		rows_add_tried(&series->rows, &series->order, &series->stamp, false);
+		rows_add_tried(&series->rows, &series->call, &series->stamp, false);
 		return;
 	}
-	booked = fulfil_order(&series->order, &series->stamp, false);
+	booked = book(&series->call, &series->stamp, false);
 	rows_add_booked(&series->rows, &booked, 0);
 }
 
@@ -74,15 +74,15 @@ add_earlier_row(const Series *series)
 							   .writes = true,
 							   .keep = true};
 	QueryResult booked = QUERY_RUN(&member,
-								   {TEXTOID, series->order.owner, false},
-								   argument_of(TEXTOID, order_option(&series->order, ORDER_REQUEST_KEY)),
+								   {TEXTOID, series->call.owner, false},
+								   argument_of(TEXTOID, book_option(&series->call, OPTION_REQUEST_KEY)),
 								   {INT4OID, Int32GetDatum(series->stamp.first_member), false});
 
 	if (booked.count > 0)
 		rows_add_booked(&series->rows, &booked, 0);
 	else
 		rows_add_refused(
-			&series->rows, &series->order, "the earlier call with this request key left no booking for it.");
+			&series->rows, &series->call, "the earlier call with this request key left no booking for it.");
 }
 
 static void
@@ -114,14 +114,14 @@ book_occurrences(Series *series)
 static bool
 book_unless_earlier(Series *series, Datum key)
 {
-	Gate gate = gate_for(builtin_rules()->requests, (Datum[]){series->order.owner, key});
+	Gate gate = gate_for(builtin_rules()->requests, (Datum[]){series->call.owner, key});
 	QueryResult earlier;
 	bool is_new;
 
-	if (order_find_earlier(&series->order, &series->stamp, &earlier))
+	if (find_earlier_rows(&series->call, &series->stamp, &earlier))
 		return false;
 	gates_enter(&gate, 1);
-	is_new = !order_find_earlier(&series->order, &series->stamp, &earlier);
+	is_new = !find_earlier_rows(&series->call, &series->stamp, &earlier);
 	if (is_new)
 		book_occurrences(series);
 	gates_leave(&gate, 1);
@@ -137,13 +137,13 @@ resched_book_series(PG_FUNCTION_ARGS)
 	char *zone;
 
 	required_argument(fcinfo, 0, "first");
-	series.order = order_from_call(fcinfo);
-	rule = TextDatumGetCString(required_argument(series.order.options, ORDER_RULE, "rule"));
-	zone = TextDatumGetCString(required_argument(series.order.options, ORDER_TIME_ZONE, "time_zone"));
-	series.occurrences = occurrences_of(series.order.given, rule, zone);
-	series.stamp = order_stamp(&series.order, true);
+	series.call = book_call_read(fcinfo);
+	rule = TextDatumGetCString(required_argument(series.call.options, OPTION_RULE, "rule"));
+	zone = TextDatumGetCString(required_argument(series.call.options, OPTION_TIME_ZONE, "time_zone"));
+	series.occurrences = occurrences_of(series.call.given, rule, zone);
+	series.stamp = order_stamp(&series.call, true);
 
-	key = order_option(&series.order, ORDER_REQUEST_KEY);
+	key = book_option(&series.call, OPTION_REQUEST_KEY);
 	if (key.isnull)
 		book_occurrences(&series);
 	else if (!book_unless_earlier(&series, key.value))

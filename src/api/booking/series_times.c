@@ -213,7 +213,7 @@ occurrences_of(Span first, const char *rule_text, const char *zone_name)
 	const pg_tz *zone = zone_named(zone_name);
 	Instant last = last_start(&rule, zone);
 	Occurrences found = {palloc(sizeof(Span)), 1};
-	int room = 1;
+	int allocated = 1;
 	LocalTime local;
 	Day first_day;
 	Length length;
@@ -241,7 +241,7 @@ occurrences_of(Span first, const char *rule_text, const char *zone_name)
 		end = end_of(zone, &length, local + days * USECS_PER_DAY);
 		check_instant(end);
 		check_count(found.count + 1);
-		found.spans = env_reserve(&server_env, found.spans, found.count, &room, sizeof(Span));
+		found.spans = array_reserve(&palloc_allocator, found.spans, found.count, &allocated, sizeof(Span));
 		found.spans[found.count++] = (Span){start, end};
 	}
 	return found;

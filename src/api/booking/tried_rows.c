@@ -19,7 +19,7 @@ enum
 
 typedef struct Try
 {
-	const Order *order;
+	const BookCall *call;
 	const Stamp *stamp;
 	bool retries;
 	QueryResult booked;
@@ -37,14 +37,14 @@ rows_add_booked(const Rows *rows, const QueryResult *booked, int row)
 }
 
 void
-rows_add_refused(const Rows *rows, const Order *order, const char *reason)
+rows_add_refused(const Rows *rows, const BookCall *call, const char *reason)
 {
 	NullableDatum cells[COLUMN_COUNT];
 
 	for (int i = 0; i < COLUMN_COUNT; i++)
 		cells[i] = NULL_CELL;
-	cells[COLUMN_DURING] = window_cell(order->span);
-	cells[COLUMN_DEMAND] = order_option(order, ORDER_DEMAND);
+	cells[COLUMN_DURING] = window_cell(call->span);
+	cells[COLUMN_DEMAND] = book_option(call, OPTION_DEMAND);
 	cells[COLUMN_BOOKED] = CELL(BoolGetDatum(false));
 	cells[COLUMN_REASON] = text_cell(reason);
 	rows_add(rows, cells, COLUMN_COUNT);
@@ -55,7 +55,7 @@ run_try(void *argument)
 {
 	Try *try = argument;
 
-	try->booked = fulfil_order(try->order, try->stamp, try->retries);
+	try->booked = book(try->call, try->stamp, try->retries);
 }
 
 static char *
@@ -70,15 +70,15 @@ reason_from(const ErrorData *error)
 }
 
 void
-rows_add_tried(const Rows *rows, const Order *order, const Stamp *stamp, bool retries)
+rows_add_tried(const Rows *rows, const BookCall *call, const Stamp *stamp, bool retries)
 {
-	Try try = {order, stamp, retries, {0}};
+	Try try = {call, stamp, retries, {0}};
 	ErrorData *error = attempt(run_try, &try, true);
 
 	if (error != NULL && error->sqlerrcode != ERRCODE_EXCLUSION_VIOLATION)
 		ReThrowError(error);
 	if (error != NULL)
-		rows_add_refused(rows, order, reason_from(error));
+		rows_add_refused(rows, call, reason_from(error));
 	for (int i = 0; error == NULL && i < try.booked.count; i++)
 		rows_add_booked(rows, &try.booked, i);
 }

@@ -9,9 +9,9 @@
 #include "api/common/srf.h"
 
 extern void rows_add_booked(const Rows *rows, const QueryResult *booked, int row);
-extern void rows_add_refused(const Rows *rows, const Order *order, const char *reason);
+extern void rows_add_refused(const Rows *rows, const BookCall *call, const char *reason);
 
-/* Fulfils the order, and adds its rows or else one that says why not. */
-extern void rows_add_tried(const Rows *rows, const Order *order, const Stamp *stamp, bool retries);
+/* Fulfils the call, and adds its rows or else one that says why not. */
+extern void rows_add_tried(const Rows *rows, const BookCall *call, const Stamp *stamp, bool retries);
 
 #endif

@@ -26,66 +26,69 @@ names_selected(const FleetFilter *filter)
 }
 
 static void
-add_reason(const Rows *rows, const Site *site, bool ever, const char *reason)
+add_reason(const Rows *rows, const Candidate *candidate, bool ever, const char *reason)
 {
-	ROWS_ADD(rows, CELL(site->account->key[0]), CELL(BoolGetDatum(ever)), text_cell(reason));
+	ROWS_ADD(rows, CELL(candidate->kt->key[0]), CELL(BoolGetDatum(ever)), text_cell(reason));
 }
 
 /* With every replica taking what one would take here. */
 static bool
-quotas_allow(const Survey *survey, const Site *site)
+quotas_allow(const Candidates *candidates, const Candidate *candidate)
 {
-	Placement *placements = palloc(survey->part_count * sizeof(Placement));
+	Placement *placements = palloc(candidates->part_count * sizeof(Placement));
 	Takings takings = {0};
 
-	if (survey->inquiry.wish.owner == (Datum) 0 ||
-		!survey_place(survey, site->account, site->span, site_room(site, OUTLOOK_SETTLED), placements))
+	if (candidates->fit.spec.owner == (Datum) 0 ||
+		!candidates_place(
+			candidates, candidate->kt, candidate->span, candidate_headroom(candidate, ASSUME_SETTLED), placements))
 		return true;
-	for (int i = 0; i < survey->job->replicas; i++)
-		for (const Placement *part = placements; part < placements + survey->part_count; part++)
-			inquiry_add_takings(
-				&survey->inquiry, site->account->key[0], site->span, part->demand, part->pins, &takings);
-	return inquiry_within_quotas(&survey->inquiry, &takings, site->span, OUTLOOK_SETTLED);
+	for (int i = 0; i < candidates->request->replicas; i++)
+		for (const Placement *part = placements; part < placements + candidates->part_count; part++)
+			fit_add_takings(
+				&candidates->fit, candidate->kt->key[0], candidate->span, part->demand, part->pins, &takings);
+	return fit_within_quotas(&candidates->fit, &takings, candidate->span, ASSUME_SETTLED);
 }
 
 static void
-explain_site(const Rows *rows, const Survey *survey, const Site *site)
+explain_candidate(const Rows *rows, const Candidates *candidates, const Candidate *candidate)
 {
-	Obstacle obstacle = site_obstacle(survey, site, OUTLOOK_SETTLED);
-	bool ever = obstacle.kind == OBSTACLE_NONE || can_ever_fit(survey, site);
+	Obstacle obstacle = candidate_obstacle(candidates, candidate, ASSUME_SETTLED);
+	bool ever = obstacle.kind == OBSTACLE_NONE || can_ever_fit(candidates, candidate);
 
 	if (!ever)
-		obstacle = lasting_obstacle(survey, site);
+		obstacle = lasting_obstacle(candidates, candidate);
 	if (obstacle.kind != OBSTACLE_NONE)
-		add_reason(rows, site, ever, obstacle_text(survey, &obstacle));
+		add_reason(rows, candidate, ever, obstacle_text(candidates, &obstacle));
 	else
 		add_reason(rows,
-				   site,
+				   candidate,
 				   true,
-				   quotas_allow(survey, site) ? NULL : "quota: the owner's quota does not allow it during the window");
+				   quotas_allow(candidates, candidate)
+					   ? NULL
+					   : "quota: the owner's quota does not allow it during the window");
 }
 
 Datum
 resched_why_not(PG_FUNCTION_ARGS)
 {
 	Rows rows = rows_begin(fcinfo);
-	Order order = order_from_call(fcinfo);
-	Reading reading = reading_of_statement();
-	FleetFilter all = {order.filter.instance, order.filter.cluster, NULL_CELL, false};
-	FleetFilter labelled = {all.instance, all.cluster, order.filter.labels, false};
+	BookCall call = book_call_read(fcinfo);
+	ReadView view = view_of_statement();
+	FleetFilter all = {call.filter.instance, call.filter.cluster, NULL_CELL, false};
+	FleetFilter labelled = {all.instance, all.cluster, call.filter.labels, false};
 	Fleet fleet = fleet_select(&all);
 	KeyMap *have_labels = names_selected(&labelled);
-	KeyMap *eligible = names_selected(&order.filter);
-	const Survey *survey = survey_read(&order.job, &fleet, &reading, order.span);
+	KeyMap *eligible = names_selected(&call.filter);
+	const Candidates *candidates = candidates_read(&call.request, &fleet, &view, call.span);
 
-	for (const Site *site = survey->sites; site < survey->sites + survey->count; site++)
+	for (const Candidate *candidate = candidates->items; candidate < candidates->items + candidates->count; candidate++)
 	{
-		if (key_map_find(have_labels, site->account->key) == NULL)
-			add_reason(&rows, site, false, "label: it lacks a label that was asked for");
-		else if (key_map_find(eligible, site->account->key) == NULL)
-			add_reason(&rows, site, false, "unschedulable: placement passes it over");
+		if (key_map_find(have_labels, candidate->kt->key) == NULL)
+			add_reason(&rows, candidate, false, "label: it lacks a label that was asked for");
+		else if (key_map_find(eligible, candidate->kt->key) == NULL)
+			add_reason(&rows, candidate, false, "unschedulable: placement passes it over");
 		else
-			explain_site(&rows, survey, site);
+			explain_candidate(&rows, candidates, candidate);
 	}
 	return (Datum) 0;
 }
@@ -94,16 +97,16 @@ resched_why_not(PG_FUNCTION_ARGS)
 Datum
 resched_replica_capacity(PG_FUNCTION_ARGS)
 {
-	Reading reading = reading_of_statement();
-	Datum instance = instance_argument(fcinfo, &reading);
+	ReadView view = view_of_statement();
+	Datum instance = instance_argument(fcinfo, &view);
 	Span span = window_argument(fcinfo, 1);
-	Wish wish = {.demand = demand_argument(fcinfo, 2),
-				 .pin_cpus = flag_argument(fcinfo, 3),
-				 .models = models_from_cell(optional_argument(fcinfo, 4)),
-				 .obeys_gpu_strategy = true};
-	Inquiry inquiry = inquiry_begin(&reading, &wish);
-	Account *account = inquiry_read(&inquiry, instance, span);
-	Room room = room_during(&account->timeline, span, OUTLOOK_SETTLED);
+	BookingSpec spec = {.demand = demand_argument(fcinfo, 2),
+						.pin_cpus = flag_argument(fcinfo, 3),
+						.models = models_from_cell(optional_argument(fcinfo, 4)),
+						.obeys_gpu_strategy = true};
+	FitCheck fit = fit_begin(&view, &spec);
+	KeyTimeline *kt = fit_read(&fit, instance, span);
+	Headroom room = headroom_during(&kt->timeline, span, ASSUME_SETTLED);
 
-	PG_RETURN_INT32(inquiry_count(&inquiry, account, span, &room, PG_INT32_MAX));
+	PG_RETURN_INT32(fit_count(&fit, kt, span, &room, PG_INT32_MAX));
 }

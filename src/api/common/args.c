@@ -93,7 +93,7 @@ count_argument(FunctionCallInfo fcinfo, int position, const char *name)
 }
 
 void
-ignore_argument(FunctionCallInfo fcinfo, int position, Reading *reading)
+ignore_argument(FunctionCallInfo fcinfo, int position, ReadView *view)
 {
 	Datum *elements;
 	bool *nulls;
@@ -111,5 +111,5 @@ ignore_argument(FunctionCallInfo fcinfo, int position, Reading *reading)
 			ids[kept++] = DatumGetInt64(elements[i]);
 
 	/* Leaving out a booking that one cannot see would show what it holds. */
-	reading_ignore_ids(reading, ids, keep_visible_bookings(builtin_rules(), ids, kept));
+	view_ignore_ids(view, ids, keep_visible_bookings(builtin_rules(), ids, kept));
 }

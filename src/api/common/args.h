@@ -47,7 +47,7 @@ extern Resources demand_argument(FunctionCallInfo fcinfo, int position);
 /* At least 1, or 0 for NULL. */
 extern int count_argument(FunctionCallInfo fcinfo, int position, const char *name);
 
-/* Has the reading leave out the bookings whose ids are in the array, if there is one. */
-extern void ignore_argument(FunctionCallInfo fcinfo, int position, Reading *reading);
+/* Has the view leave out the bookings whose ids are in the array, if there is one. */
+extern void ignore_argument(FunctionCallInfo fcinfo, int position, ReadView *view);
 
 #endif

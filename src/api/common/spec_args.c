@@ -8,27 +8,27 @@
 #include "tables/builtin/acl.h"
 
 Datum
-instance_argument(FunctionCallInfo fcinfo, const Reading *reading)
+instance_argument(FunctionCallInfo fcinfo, const ReadView *view)
 {
 	Datum instance = PointerGetDatum(DatumGetTextPP(required_argument(fcinfo, 0, "instance")));
 
-	require_instance(reading, instance);
+	require_instance(view, instance);
 	return instance;
 }
 
 Datum
 instance_to_write_argument(FunctionCallInfo fcinfo)
 {
-	Reading reading = reading_begin_in_flight();
-	Datum instance = instance_argument(fcinfo, &reading);
+	ReadView view = view_begin_in_flight();
+	Datum instance = instance_argument(fcinfo, &view);
 
-	reading_end(&reading);
+	view_end(&view);
 	return instance;
 }
 
 /* Quotas that row security hides are left out, or asking would show what their owner has booked. */
 Datum
-owner_argument(FunctionCallInfo fcinfo, int position, const Reading *reading)
+owner_argument(FunctionCallInfo fcinfo, int position, const ReadView *view)
 {
 	const Rule *quotas = &builtin_rules()->quotas;
 	Datum owner;
@@ -37,5 +37,5 @@ owner_argument(FunctionCallInfo fcinfo, int position, const Reading *reading)
 		return (Datum) 0;
 	owner = PointerGetDatum(PG_GETARG_TEXT_PP(position));
 	require_right_to_ask(quotas);
-	return key_is_visible(quotas, reading, &owner) ? owner : (Datum) 0;
+	return key_is_visible(quotas, view, &owner) ? owner : (Datum) 0;
 }

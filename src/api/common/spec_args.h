@@ -9,12 +9,12 @@
 #include "tables/builtin/fleet.h"
 
 /* The instance in the first argument, which the caller must be able to see. */
-extern Datum instance_argument(FunctionCallInfo fcinfo, const Reading *reading);
+extern Datum instance_argument(FunctionCallInfo fcinfo, const ReadView *view);
 
 /* The same for a function that writes, to which what its own statement has added exists too. */
 extern Datum instance_to_write_argument(FunctionCallInfo fcinfo);
 
 /* 0 for NULL.  Refuses a caller who may not learn about the owner's quotas. */
-extern Datum owner_argument(FunctionCallInfo fcinfo, int position, const Reading *reading);
+extern Datum owner_argument(FunctionCallInfo fcinfo, int position, const ReadView *view);
 
 #endif

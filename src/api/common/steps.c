@@ -37,7 +37,7 @@ steps_of(Span span, const Interval *step, TimeType type)
 {
 	Duration duration = duration_from_interval(step, type, "step");
 	Steps steps = {0};
-	int room = 0;
+	int allocated = 0;
 
 	if (!span_is_bounded(span))
 		ereport(ERROR,
@@ -50,7 +50,7 @@ steps_of(Span span, const Interval *step, TimeType type)
 				errmsg("a window cannot be cut into more than %d steps", MAX_STEPS),
 				errhint("Use a longer step or a shorter window."));
 
-	steps.bounds = env_reserve(&server_env, NULL, 0, &room, sizeof(Instant));
+	steps.bounds = array_reserve(&palloc_allocator, NULL, 0, &allocated, sizeof(Instant));
 	steps.bounds[0] = span.start;
 	for (int number = 1; steps.bounds[steps.count] < span.end; number++)
 	{
@@ -61,7 +61,7 @@ steps_of(Span span, const Interval *step, TimeType type)
 		/* A zone can skip a whole day. */
 		if (end <= steps.bounds[steps.count])
 			continue;
-		steps.bounds = env_reserve(&server_env, steps.bounds, steps.count + 1, &room, sizeof(Instant));
+		steps.bounds = array_reserve(&palloc_allocator, steps.bounds, steps.count + 1, &allocated, sizeof(Instant));
 		steps.bounds[++steps.count] = end;
 	}
 	return steps;

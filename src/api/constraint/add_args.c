@@ -188,37 +188,37 @@ read_capacity_column(const char *written, Definition *definition)
 {
 	List *names = names_split(written, '.');
 	List *parents = referenced_tables(definition->relid);
-	Definition *twin = palloc(sizeof(Definition));
+	Definition *limit_trigger = palloc(sizeof(Definition));
 	AttrNumber referenced[MAX_KEY_COLUMNS];
 	ListCell *cell;
 
-	*twin = (Definition){.is_twin = true,
-						 .other_relid = definition->relid,
-						 .deferrable = definition->deferrable,
-						 .deferred = definition->deferred,
-						 .key_count = definition->key_count};
+	*limit_trigger = (Definition){.is_limit_trigger = true,
+								  .other_relid = definition->relid,
+								  .deferrable = definition->deferrable,
+								  .deferred = definition->deferred,
+								  .key_count = definition->key_count};
 	foreach (cell, parents)
 	{
 		if (!is_table_named(lfirst_oid(cell), names) || !find_foreign_key(definition, lfirst_oid(cell), referenced))
 			continue;
-		require_valid(!OidIsValid(twin->relid),
+		require_valid(!OidIsValid(limit_trigger->relid),
 					  psprintf("the key refers to several tables that \"%s\" could be in", written),
 					  "Write it as schema.table.column.");
-		twin->relid = definition->other_relid = lfirst_oid(cell);
-		memcpy(twin->keys, referenced, sizeof(referenced));
+		limit_trigger->relid = definition->other_relid = lfirst_oid(cell);
+		memcpy(limit_trigger->keys, referenced, sizeof(referenced));
 	}
-	require_valid(OidIsValid(twin->relid),
+	require_valid(OidIsValid(limit_trigger->relid),
 				  psprintf("no foreign key leads from the key to \"%s\"", written),
 				  "Add a foreign key from exactly the key's columns, and write capacity_column as table.column.");
-	require_valid(twin->relid != definition->relid,
+	require_valid(limit_trigger->relid != definition->relid,
 				  "the limit cannot be in the table that it limits",
 				  "Keep the limits in a table of their own.");
-	twin->limit = column_named(twin->relid, llast(names));
-	return twin;
+	limit_trigger->limit = column_named(limit_trigger->relid, llast(names));
+	return limit_trigger;
 }
 
 Definition *
-definition_from_arguments(FunctionCallInfo fcinfo, Oid relid, Definition **twin)
+definition_from_arguments(FunctionCallInfo fcinfo, Oid relid, Definition **limit_trigger)
 {
 	Definition *definition = palloc0(sizeof(Definition));
 
@@ -235,9 +235,9 @@ definition_from_arguments(FunctionCallInfo fcinfo, Oid relid, Definition **twin)
 	require_valid(PG_ARGISNULL(ADD_CAPACITY) != PG_ARGISNULL(ADD_CAPACITY_COLUMN),
 				  "exactly one of \"capacity\" and \"capacity_column\" is needed",
 				  "Give capacity => 10 for a constant limit, or capacity_column => 'rooms.beds'.");
-	*twin = NULL;
+	*limit_trigger = NULL;
 	if (PG_ARGISNULL(ADD_CAPACITY))
-		*twin = read_capacity_column(optional_text_argument(fcinfo, ADD_CAPACITY_COLUMN), definition);
+		*limit_trigger = read_capacity_column(optional_text_argument(fcinfo, ADD_CAPACITY_COLUMN), definition);
 	else
 		read_capacity(fcinfo, definition);
 	return definition;

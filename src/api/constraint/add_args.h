@@ -25,6 +25,6 @@ enum
 };
 
 /* Neither is named yet.  *twin is NULL if the capacity is a constant. */
-extern Definition *definition_from_arguments(FunctionCallInfo fcinfo, Oid relid, Definition **twin);
+extern Definition *definition_from_arguments(FunctionCallInfo fcinfo, Oid relid, Definition **limit_trigger);
 
 #endif

@@ -111,29 +111,30 @@ constraint_named(Oid relid, const char *name)
 }
 
 static bool
-is_same_constraint(const Definition *stored, const Definition *wanted, const Definition *wanted_twin)
+is_same_constraint(const Definition *stored, const Definition *wanted, const Definition *wanted_limit)
 {
-	const Definition *twin = wanted_twin == NULL ? NULL : definition_twin(stored);
+	const Definition *limit_trigger = wanted_limit == NULL ? NULL : definition_partner(stored);
 
-	return definitions_agree(stored, wanted) && (twin == NULL || definitions_agree(twin, wanted_twin));
+	return definitions_agree(stored, wanted) &&
+		   (limit_trigger == NULL || definitions_agree(limit_trigger, wanted_limit));
 }
 
 /* What an earlier call with these arguments made, if any did. */
 static Definition *
-find_same(const Definition *wanted, const Definition *twin, const char *name)
+find_same(const Definition *wanted, const Definition *limit_trigger, const char *name)
 {
 	List *definitions = definitions_on(wanted->relid, false);
 	Definition *namesake = name == NULL ? NULL : find_definition(definitions, name);
 	ListCell *cell;
 
-	if (namesake != NULL && !is_same_constraint(namesake, wanted, twin))
+	if (namesake != NULL && !is_same_constraint(namesake, wanted, limit_trigger))
 		ereport(
 			ERROR,
 			errcode(ERRCODE_DUPLICATE_OBJECT),
 			errmsg("table \"%s\" already has another constraint \"%s\"", get_rel_name(wanted->relid), namesake->name),
 			errhint("To change it, call resched.drop_constraint() first, in the same transaction."));
 	foreach (cell, definitions)
-		if (name == NULL && is_same_constraint(lfirst(cell), wanted, twin))
+		if (name == NULL && is_same_constraint(lfirst(cell), wanted, limit_trigger))
 			return lfirst(cell);
 	if (name == NULL && definitions != NIL)
 		ereport(NOTICE,
@@ -157,7 +158,7 @@ name_definition(Definition *definition, const char *name)
 
 	/* A constraint that was renamed, or a twin that was left behind, may still have the name as its token. */
 	definition->token = definition->name;
-	while (OidIsValid(definition->other_relid) && definition_twin(definition) != NULL)
+	while (OidIsValid(definition->other_relid) && definition_partner(definition) != NULL)
 		definition->token = psprintf("%s+", definition->token);
 }
 
@@ -166,17 +167,17 @@ name_definition(Definition *definition, const char *name)
  * the triggers of a foreign key, dropping it does not take owning the parent.
  */
 static void
-drop_orphan_twins(Oid parent, Oid relid)
+drop_orphan_limit_triggers(Oid parent, Oid relid)
 {
-	List *twins = definitions_on(parent, true);
+	List *limit_triggers = definitions_on(parent, true);
 	ListCell *cell;
 
-	foreach (cell, twins)
+	foreach (cell, limit_triggers)
 	{
-		const Definition *twin = lfirst(cell);
-		ObjectAddress trigger = {TriggerRelationId, twin->trigger, 0};
+		const Definition *limit_trigger = lfirst(cell);
+		ObjectAddress trigger = {TriggerRelationId, limit_trigger->trigger, 0};
 
-		if (twin->other_relid != relid || definition_twin(twin) != NULL)
+		if (limit_trigger->other_relid != relid || definition_partner(limit_trigger) != NULL)
 			continue;
 		LockRelationOid(parent, AccessExclusiveLock);
 		performDeletion(&trigger, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
@@ -186,7 +187,7 @@ drop_orphan_twins(Oid parent, Oid relid)
 
 /* The constraint's own name if that is free, so that SET CONSTRAINTS finds both by it. */
 static char *
-twin_name(const Definition *definition)
+limit_trigger_name(const Definition *definition)
 {
 	char *name = definition->name;
 
@@ -198,13 +199,13 @@ twin_name(const Definition *definition)
 }
 
 static void
-create_twin(Definition *twin, const Definition *definition)
+create_limit_trigger(Definition *limit_trigger, const Definition *definition)
 {
-	if (definition_twin(definition) != NULL)
+	if (definition_partner(definition) != NULL)
 		return;
-	twin->name = twin_name(definition);
-	twin->token = definition->token;
-	command_run(definition_command(twin));
+	limit_trigger->name = limit_trigger_name(definition);
+	limit_trigger->token = definition->token;
+	command_run(definition_command(limit_trigger));
 }
 
 static Definition *
@@ -253,9 +254,10 @@ set_public_load(Definition *stored, bool public_load)
 static List *
 idle_triggers_of(const Definition *definition)
 {
-	const Definition *twin = OidIsValid(definition->other_relid) ? definition_twin(definition) : NULL;
+	const Definition *limit_trigger = OidIsValid(definition->other_relid) ? definition_partner(definition) : NULL;
 
-	return list_concat(idle_triggers(definition->trigger), twin == NULL ? NIL : idle_triggers(twin->trigger));
+	return list_concat(idle_triggers(definition->trigger),
+					   limit_trigger == NULL ? NIL : idle_triggers(limit_trigger->trigger));
 }
 
 static void
@@ -283,23 +285,23 @@ resched_add_constraint(PG_FUNCTION_ARGS)
 	Oid relid = DatumGetObjectId(required_argument(fcinfo, ADD_RELATION, "relation"));
 	const char *name = optional_text_argument(fcinfo, ADD_NAME);
 	Definition *wanted;
-	Definition *twin;
+	Definition *limit_trigger;
 	Definition *stored;
 
 	/* Validation needs this lock, and taking a weaker one first would invite deadlocks. */
 	lock_own_table(relid, ExclusiveLock);
 	check_guardable(relid);
-	wanted = definition_from_arguments(fcinfo, relid, &twin);
-	definition_source(NULL, wanted);
+	wanted = definition_from_arguments(fcinfo, relid, &limit_trigger);
+	describe_definition(NULL, wanted);
 	if (predicate_calls_user_code(wanted->predicate))
 		functions_lock_against_change();
-	if (twin != NULL)
+	if (limit_trigger != NULL)
 	{
-		check_guardable(twin->relid);
-		drop_orphan_twins(twin->relid, relid);
+		check_guardable(limit_trigger->relid);
+		drop_orphan_limit_triggers(limit_trigger->relid, relid);
 	}
 
-	stored = find_same(wanted, twin, name);
+	stored = find_same(wanted, limit_trigger, name);
 	if (stored == NULL)
 	{
 		name_definition(wanted, name);
@@ -308,8 +310,8 @@ resched_add_constraint(PG_FUNCTION_ARGS)
 	}
 	else if (!PG_ARGISNULL(ADD_PUBLIC_LOAD))
 		stored = set_public_load(stored, wanted->public_load);
-	if (twin != NULL)
-		create_twin(twin, stored);
+	if (limit_trigger != NULL)
+		create_limit_trigger(limit_trigger, stored);
 	enable_triggers(stored);
 	note_altered_table(relid);
 
@@ -337,7 +339,7 @@ resched_drop_constraint(PG_FUNCTION_ARGS)
 	index = constraint_index(definition);
 	drop_trigger(definition);
 	if (OidIsValid(definition->other_relid))
-		drop_orphan_twins(definition->other_relid, relid);
+		drop_orphan_limit_triggers(definition->other_relid, relid);
 	constraint_index_release(relid, index);
 	PG_RETURN_VOID();
 }
@@ -357,17 +359,17 @@ columns_cell(Oid relid, const AttrNumber *columns, int count)
 static NullableDatum
 capacity_column_cell(const Definition *definition)
 {
-	const Definition *twin;
+	const Definition *limit_trigger;
 
 	if (!OidIsValid(definition->other_relid))
 		return NULL_CELL;
 	LockRelationOid(definition->other_relid, AccessShareLock);
-	twin = definition_twin(definition);
-	if (twin == NULL)
+	limit_trigger = definition_partner(definition);
+	if (limit_trigger == NULL)
 		return NULL_CELL;
 	return text_cell(psprintf("%s.%s",
-							  DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(twin->relid))),
-							  quote_identifier(get_attname(twin->relid, twin->limit, false))));
+							  DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(limit_trigger->relid))),
+							  quote_identifier(get_attname(limit_trigger->relid, limit_trigger->limit, false))));
 }
 
 /* (relation), for the view constraints */

@@ -23,32 +23,32 @@
 Oid
 constraint_index(const Definition *definition)
 {
-	return source_own_index(definition_source(NULL, definition));
+	return desc_own_index(describe_definition(NULL, definition));
 }
 
 /* Such as: room_id, pg_catalog.daterange(check_in, check_out, '[)') resched.window_ops */
 static char *
-index_columns(const Source *source, const Definition *definition)
+index_columns(const TableDesc *desc, const Definition *definition)
 {
-	const WindowColumns *window = &source->window;
+	const WindowColumns *window = &desc->window;
 	StringInfoData columns;
 
 	initStringInfo(&columns);
-	for (int i = 0; i < source->key.count; i++)
+	for (int i = 0; i < desc->key.count; i++)
 	{
-		if (source->types[i] == TEXTOID || source->types[i] == VARCHAROID)
-			appendStringInfo(&columns, "%s resched.text_hash_ops, ", quote_identifier(source->names[i]));
-		else if (gist_can_match(source->types[i]))
-			appendStringInfo(&columns, "%s, ", quote_identifier(source->names[i]));
+		if (desc->types[i] == TEXTOID || desc->types[i] == VARCHAROID)
+			appendStringInfo(&columns, "%s resched.text_hash_ops, ", quote_identifier(desc->names[i]));
+		else if (gist_can_match(desc->types[i]))
+			appendStringInfo(&columns, "%s, ", quote_identifier(desc->names[i]));
 	}
 	if (window->end == NO_COLUMN)
-		appendStringInfoString(&columns, quote_identifier(source->names[window->start]));
+		appendStringInfoString(&columns, quote_identifier(desc->names[window->start]));
 	else
 		appendStringInfo(&columns,
 						 "%s(%s, %s, %s)",
 						 format_type_be_qualified(time_range_type(window->type)),
-						 quote_identifier(source->names[window->start]),
-						 quote_identifier(source->names[window->end]),
+						 quote_identifier(desc->names[window->start]),
+						 quote_identifier(desc->names[window->end]),
 						 quote_literal_cstr(definition->bounds));
 	appendStringInfoString(&columns, " resched.window_ops");
 	return columns.data;
@@ -56,30 +56,30 @@ index_columns(const Source *source, const Definition *definition)
 
 /* A row that the predicate leaves out may end before it starts, and no range can be made of that. */
 static char *
-index_condition(const Source *source)
+index_condition(const TableDesc *desc)
 {
-	if (source->predicate == NULL || source->window.end == NO_COLUMN)
+	if (desc->predicate == NULL || desc->window.end == NO_COLUMN)
 		return "";
 	return psprintf(" WHERE (%s OPERATOR(pg_catalog.<=) %s) IS NOT FALSE",
-					quote_identifier(source->names[source->window.start]),
-					quote_identifier(source->names[source->window.end]));
+					quote_identifier(desc->names[desc->window.start]),
+					quote_identifier(desc->names[desc->window.end]));
 }
 
 void
 constraint_index_create(const Definition *definition)
 {
-	const Source *source = definition_source(NULL, definition);
+	const TableDesc *desc = describe_definition(NULL, definition);
 	Oid schema = get_rel_namespace(definition->relid);
 	char *name;
 
-	if (OidIsValid(source_own_index(source)))
+	if (OidIsValid(desc_own_index(desc)))
 		return;
 	name = ChooseRelationName(definition->name, NULL, "idx", schema, false);
 	command_run(psprintf("CREATE INDEX %s ON %s USING gist (%s)%s",
 						 quote_identifier(name),
 						 qualified_name(definition->relid),
-						 index_columns(source, definition),
-						 index_condition(source)));
+						 index_columns(desc, definition),
+						 index_condition(desc)));
 	CreateComments(get_relname_relid(name, schema), RelationRelationId, 0, OUR_COMMENT);
 }
 

@@ -85,7 +85,7 @@ read_key_fields(const KeyShape *shape, Datum row, Datum *key)
 }
 
 static const Datum *
-key_argument(FunctionCallInfo fcinfo, const Rule *rule, const Reading *reading)
+key_argument(FunctionCallInfo fcinfo, const Rule *rule, const ReadView *view)
 {
 	const KeyShape *shape = rule_key(rule);
 	Datum value = required_argument(fcinfo, 1, "key");
@@ -100,7 +100,7 @@ key_argument(FunctionCallInfo fcinfo, const Rule *rule, const Reading *reading)
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("the key has %d columns", shape->count),
 				errhint("Give it as a row, such as ROW(7, 'east')."));
-	if (!key_is_visible(rule, reading, key))
+	if (!key_is_visible(rule, view, key))
 		ereport(ERROR,
 				errcode(ERRCODE_NO_DATA_FOUND),
 				errmsg("key (%s) is not present in table \"%s\"",
@@ -149,7 +149,7 @@ primary_key_column(Oid relid)
 
 /* SELECT tableoid, ctid FROM reservations WHERE id OPERATOR(pg_catalog.=) ANY ($1) */
 static void
-ignore_rows_argument(FunctionCallInfo fcinfo, int position, const Rule *rule, Reading *reading)
+ignore_rows_argument(FunctionCallInfo fcinfo, int position, const Rule *rule, ReadView *view)
 {
 	Oid relid = rule->loads->relid;
 	AttrNumber column = primary_key_column(relid);
@@ -171,25 +171,25 @@ ignore_rows_argument(FunctionCallInfo fcinfo, int position, const Rule *rule, Re
 		ids[i] = row_id(rule->loads,
 						DatumGetObjectId(result_cell(&rows, i, 0).value),
 						(ItemPointer) DatumGetPointer(result_cell(&rows, i, 1).value));
-	reading_ignore_ids(reading, ids, rows.count);
+	view_ignore_ids(view, ids, rows.count);
 }
 
 /* With no name, the only dimension that the timeline has. */
 static int
-dimension_argument(FunctionCallInfo fcinfo, int position, const Account *account)
+dimension_argument(FunctionCallInfo fcinfo, int position, const KeyTimeline *kt)
 {
-	const Timeline *timeline = &account->timeline;
+	const Timeline *timeline = &kt->timeline;
 	char *name = optional_text_argument(fcinfo, position);
 	int only = timeline->holding_count == 0 ? DIMENSION_UNITS : timeline->holdings[0].dimension;
 
-	if (name != NULL && source_has_resources(account->rule->loads))
+	if (name != NULL && desc_has_resources(kt->rule->loads))
 		return dimensions_intern(
 			timeline->dimensions, CLASS_AMOUNT, asc_tolower(name, strlen(name)), (int) strlen(name));
 	for (int i = 0; i < timeline->holding_count; i++)
 		if (timeline->holdings[i].dimension != only)
 			ereport(ERROR,
 					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("constraint \"%s\" has several dimensions", account->rule->name),
+					errmsg("constraint \"%s\" has several dimensions", kt->rule->name),
 					errhint("Say which with \"dimension\"."));
 	return only;
 }
@@ -205,19 +205,19 @@ Datum
 resched_remaining(PG_FUNCTION_ARGS)
 {
 	const Rule *rule = rule_argument(fcinfo, 4);
-	Reading reading = reading_of_statement();
-	const Datum *key = key_argument(fcinfo, rule, &reading);
+	ReadView view = view_of_statement();
+	const Datum *key = key_argument(fcinfo, rule, &view);
 	Span span = range_argument(fcinfo, 2, "during", rule);
-	const Account *account;
+	const KeyTimeline *kt;
 	int dimension;
-	Room room;
+	Headroom room;
 	NullableDatum remaining;
 
 	if (!PG_ARGISNULL(3))
-		ignore_rows_argument(fcinfo, 3, rule, &reading);
-	account = account_read(rule, &reading, dimensions_create(&server_env), key, span);
-	dimension = dimension_argument(fcinfo, 5, account);
-	room = room_during(&account->timeline, span, OUTLOOK_SETTLED);
+		ignore_rows_argument(fcinfo, 3, rule, &view);
+	kt = key_timeline_read(rule, &view, dimensions_create(&palloc_allocator), key, span);
+	dimension = dimension_argument(fcinfo, 5, kt);
+	room = headroom_during(&kt->timeline, span, ASSUME_SETTLED);
 	remaining = limited_cell(&room.extremes[dimension], room.extremes[dimension].spare);
 	fcinfo->isnull = remaining.isnull;
 	return remaining.value;
@@ -231,7 +231,7 @@ typedef struct RemainingRows
 } RemainingRows;
 
 static void
-add_remaining_row(Span span, const Room *room, void *state)
+add_remaining_row(Span span, const Headroom *room, void *state)
 {
 	const RemainingRows *output = state;
 	const Extremes *extremes = &room->extremes[output->dimension];
@@ -249,19 +249,19 @@ resched_remaining_timeline(PG_FUNCTION_ARGS)
 {
 	const Rule *rule = rule_argument(fcinfo, 4);
 	RemainingRows output = {rows_begin(fcinfo), rule_time_type(rule), 0};
-	Reading reading = reading_of_statement();
-	const Datum *key = key_argument(fcinfo, rule, &reading);
+	ReadView view = view_of_statement();
+	const Datum *key = key_argument(fcinfo, rule, &view);
 	Span span = range_argument(fcinfo, 2, "during", rule);
 	Steps steps = PG_ARGISNULL(3) ? (Steps){0} : steps_of(span, PG_GETARG_INTERVAL_P(3), output.type);
-	const Account *account;
+	const KeyTimeline *kt;
 
-	reading.unlimited_loads = true;
-	account = account_read(rule, &reading, dimensions_create(&server_env), key, span);
-	output.dimension = dimension_argument(fcinfo, 5, account);
+	view.unlimited_loads = true;
+	kt = key_timeline_read(rule, &view, dimensions_create(&palloc_allocator), key, span);
+	output.dimension = dimension_argument(fcinfo, 5, kt);
 	if (steps.count == 0)
-		rooms_by_change(&account->timeline, span, output.dimension, add_remaining_row, &output);
+		headroom_by_change(&kt->timeline, span, output.dimension, add_remaining_row, &output);
 	else
-		rooms_by_step(&account->timeline, steps.bounds, steps.count, add_remaining_row, &output);
+		headroom_by_step(&kt->timeline, steps.bounds, steps.count, add_remaining_row, &output);
 	return (Datum) 0;
 }
 
@@ -281,37 +281,37 @@ resched_first_opening(PG_FUNCTION_ARGS)
 {
 	const Rule *rule = rule_argument(fcinfo, 5);
 	TimeType type = rule_time_type(rule);
-	Reading reading = reading_of_statement();
-	const Datum *key = key_argument(fcinfo, rule, &reading);
-	Dimensions *dimensions = dimensions_create(&server_env);
+	ReadView view = view_of_statement();
+	const Datum *key = key_argument(fcinfo, rule, &view);
+	Dimensions *dimensions = dimensions_create(&palloc_allocator);
 	Datum amount = convert_by_text(required_argument(fcinfo, 2, "amount"), argument_type(fcinfo, 2), resources_type());
-	Ask ask = ask_create(dimensions, resources_from_datum(amount), false, (Models){0}, 0);
-	Quest quest = {
+	Demand demand = demand_create(dimensions, resources_from_datum(amount), false, (Models){0}, 0);
+	StartSearch search = {
 		duration_from_interval(DatumGetIntervalP(required_argument(fcinfo, 3, "duration")), type, "duration"),
 		range_argument(fcinfo, 4, "within", rule),
-		OUTLOOK_SETTLED,
+		ASSUME_SETTLED,
 		NO_ROW_LIMIT};
 	Span found;
 
-	if (quest.within.start == INSTANT_MIN)
-		quest.within.start = local_present(reading.clock, type);
-	if (!table_opening(rule, &reading, key, &ask, dimensions, &quest, &found))
+	if (search.within.start == INSTANT_MIN)
+		search.within.start = local_present(view.clock, type);
+	if (!earliest_under_constraint(rule, &view, key, &demand, dimensions, &search, &found))
 		PG_RETURN_NULL();
 	PG_RETURN_DATUM(window_result(found, type, get_fn_expr_rettype(fcinfo->flinfo)));
 }
 
 static void
-add_violation(const Account *account, const Excess *excess, void *state)
+add_violation(const KeyTimeline *kt, const Excess *excess, void *state)
 {
 	const Rows *rows = state;
-	const Rule *rule = account->rule;
+	const Rule *rule = kt->rule;
 	TimeType type = rule_time_type(rule);
 
-	if (may_list_key(rule, account->reading, account->key))
+	if (may_list_key(rule, kt->view, kt->key))
 		ROWS_ADD(rows,
 				 text_cell(rule->name),
-				 text_cell(key_to_cstring(rule_key(rule), account->key)),
-				 text_cell(dimension_name(account->timeline.dimensions, excess->dimension)),
+				 text_cell(key_to_cstring(rule_key(rule), kt->key)),
+				 text_cell(dimension_name(kt->timeline.dimensions, excess->dimension)),
 				 CELL(window_result(excess->span, type, TupleDescAttr(rows->descriptor, 3)->atttypid)),
 				 amount_cell(excess->capacity),
 				 amount_cell(excess->used));
@@ -319,10 +319,10 @@ add_violation(const Account *account, const Excess *excess, void *state)
 
 /* A limit that is a column may have been higher then. */
 static void
-add_violation_unless_over(const Account *account, const Excess *excess, void *state)
+add_violation_unless_over(const KeyTimeline *kt, const Excess *excess, void *state)
 {
-	if (account->rule->bounds == NULL || excess->span.end > rule_present(account->rule, account->reading->clock))
-		add_violation(account, excess, state);
+	if (kt->rule->bounds == NULL || excess->span.end > rule_present(kt->rule, kt->view->clock))
+		add_violation(kt, excess, state);
 }
 
 /* (relation, within, name) */
@@ -331,7 +331,7 @@ resched_violations(PG_FUNCTION_ARGS)
 {
 	Rows rows = rows_begin(fcinfo);
 	List *rules = table_rules(DatumGetObjectId(required_argument(fcinfo, 0, "relation")));
-	Reading reading = reading_of_statement();
+	ReadView view = view_of_statement();
 	ListCell *cell;
 
 	if (rules == NIL || !PG_ARGISNULL(2))
@@ -342,7 +342,7 @@ resched_violations(PG_FUNCTION_ARGS)
 
 		require_right_to_ask(rule);
 		visit_violations(rule,
-						 &reading,
+						 &view,
 						 PG_ARGISNULL(1) ? SPAN_ALWAYS : range_argument(fcinfo, 1, "within", rule),
 						 PG_ARGISNULL(1) ? add_violation_unless_over : add_violation,
 						 &rows);

@@ -83,9 +83,9 @@ resched_check_overlapping(PG_FUNCTION_ARGS)
 	window_argument(fcinfo, 0);
 	if (!PG_ARGISNULL(1))
 	{
-		Reading reading = reading_of_statement();
+		ReadView view = view_of_statement();
 
-		require_instance(&reading, PG_GETARG_DATUM(1));
+		require_instance(&view, PG_GETARG_DATUM(1));
 	}
 	PG_RETURN_BOOL(true);
 }

@@ -83,7 +83,7 @@ resched_text_hash_compress(PG_FUNCTION_ARGS)
 
 	if (!entry->leafkey)
 		PG_RETURN_POINTER(entry);
-	hash = hashed_text(entry->key, PG_GET_COLLATION());
+	hash = text_hash(entry->key, PG_GET_COLLATION());
 	leaf = palloc(sizeof(GISTENTRY));
 	gistentryinit(*leaf, hashes_to_key((HashRange){hash, hash}), entry->rel, entry->page, entry->offset, false);
 	PG_RETURN_POINTER(leaf);
@@ -98,7 +98,7 @@ query_hash(FunctionCallInfo fcinfo, text *query)
 
 	if (last == NULL || last->length != length || memcmp(last->bytes, VARDATA_ANY(query), length) != 0)
 	{
-		uint32 hash = hashed_text(PointerGetDatum(query), PG_GET_COLLATION());
+		uint32 hash = text_hash(PointerGetDatum(query), PG_GET_COLLATION());
 		size_t size = offsetof(HashedQuery, bytes) + length;
 
 		last = last == NULL ? MemoryContextAlloc(fcinfo->flinfo->fn_mcxt, size) : repalloc(last, size);
@@ -118,7 +118,7 @@ resched_text_hash_consistent(PG_FUNCTION_ARGS)
 	bool *recheck = (bool *) PG_GETARG_POINTER(4);
 	uint32 hash;
 
-	if (strategy == HASHED_TEXT_STRATEGY)
+	if (strategy == TEXT_HASH_STRATEGY)
 		hash = PG_GETARG_UINT32(1);
 	else if (strategy == BTEqualStrategyNumber)
 		hash = query_hash(fcinfo, PG_GETARG_TEXT_PP(1));

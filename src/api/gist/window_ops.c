@@ -214,7 +214,7 @@ best_split(const GistEntryVector *entries, bool by_last)
 
 		best.order[i] = (SortItem){by_last ? extent.last : extent.first, FirstOffsetNumber + i};
 	}
-	sort_items(&server_env, best.order, count);
+	sort_items(&palloc_allocator, best.order, count);
 	rests[count - 1] = extent_of_item(entries, &best.order[count - 1]);
 	for (int i = count - 2; i >= 0; i--)
 		rests[i] = extents_merge(rests[i + 1], extent_of_item(entries, &best.order[i]));

@@ -44,24 +44,24 @@ resched_bookings_in_excess(PG_FUNCTION_ARGS)
 {
 	const Builtin *builtin = builtin_rules();
 	Datum instance = instance_to_write_argument(fcinfo);
-	Reading reading = reading_begin_committed();
-	Span future = {reading.clock, INSTANT_MAX};
-	const Account *account;
+	ReadView view = view_begin_committed();
+	Span future = {view.clock, INSTANT_MAX};
+	const KeyTimeline *kt;
 	Excesses excesses;
 	int64 *ids = NULL;
 	int count = 0;
-	int room = 0;
+	int allocated = 0;
 
-	reading.pins = PINS_ALL;
-	account = account_read(&builtin->instances, &reading, dimensions_create(&server_env), &instance, future);
-	reading_end(&reading);
-	excesses = excesses_present(&account->timeline, future);
+	view.pins = PINS_ALL;
+	kt = key_timeline_read(&builtin->instances, &view, dimensions_create(&palloc_allocator), &instance, future);
+	view_end(&view);
+	excesses = excesses_present(&kt->timeline, future);
 	for (const Excess *excess = excesses.items; excess < excesses.items + excesses.count; excess++)
 	{
 		int64 *holders;
-		int found = excess_holders(&account->timeline, excess->span, excess->dimension, &holders);
+		int found = excess_holders(&kt->timeline, excess->span, excess->dimension, &holders);
 
-		ids = env_reserve_more(&server_env, ids, count, found, &room, sizeof(int64));
+		ids = array_reserve_more(&palloc_allocator, ids, count, found, &allocated, sizeof(int64));
 		for (int i = 0; i < found; i++)
 			ids[count++] = holders[i];
 	}
@@ -80,16 +80,17 @@ resched_hides_bookings(PG_FUNCTION_ARGS)
 {
 	const Builtin *builtin = builtin_rules();
 	Datum instance = instance_to_write_argument(fcinfo);
-	Reading reading = reading_begin_committed();
+	ReadView view = view_begin_committed();
 	Span always = {INSTANT_MIN, INSTANT_MAX};
 	const Timeline *timeline =
-		&account_read(&builtin->instances, &reading, dimensions_create(&server_env), &instance, always)->timeline;
+		&key_timeline_read(&builtin->instances, &view, dimensions_create(&palloc_allocator), &instance, always)
+			 ->timeline;
 	int64 *ids = palloc(timeline->entry_count * sizeof(int64));
 	int count = 0;
 
-	reading_end(&reading);
+	view_end(&view);
 	for (const Entry *entry = timeline->entries; entry < timeline->entries + timeline->entry_count; entry++)
-		if (entry->role == ROLE_LOAD && entry->standing != STANDING_REMOVED)
+		if (entry->role == ROLE_LOAD && entry->row_state != ROW_OWN_DELETE)
 			ids[count++] = entry->id;
 	if (count > 0)
 	{

@@ -52,19 +52,19 @@ refuse_pinned_total(const char *dimension, Amount pinned, Amount asked)
 static void
 check_pins(Resources pins, Resources demand)
 {
-	Amount cores = pins_total(pins, PIN_CORE);
-	Amount cards = pins_total(pins, PIN_CARD);
+	Amount cpus = pins_total(pins, PIN_CPU);
+	Amount gpus = pins_total(pins, PIN_GPU);
 	Amount memory = pins_total(pins, PIN_NUMA_MEMORY);
 
 	check_pin_names(pins);
-	if (cores > 0 && cores != resources_amount(demand, "cpu"))
-		refuse_pinned_total("cpu", cores, resources_amount(demand, "cpu"));
-	if (pins_card_count(pins) > 0 && cards != resources_amount(demand, "gpu"))
-		refuse_pinned_total("gpu", cards, resources_amount(demand, "gpu"));
+	if (cpus > 0 && cpus != resources_amount(demand, "cpu"))
+		refuse_pinned_total("cpu", cpus, resources_amount(demand, "cpu"));
+	if (pins_gpu_count(pins) > 0 && gpus != resources_amount(demand, "gpu"))
+		refuse_pinned_total("gpu", gpus, resources_amount(demand, "gpu"));
 	if (memory > resources_amount(demand, "ram"))
 		refuse_pinned_total("ram", memory, resources_amount(demand, "ram"));
-	if (pins_card_count(pins) > 0 && cards == 0 && resources_amount(demand, "gpu_mem") == 0)
-		refuse_pinned_total("gpu_mem", pins_total(pins, PIN_CARD_MEMORY), 0);
+	if (pins_gpu_count(pins) > 0 && gpus == 0 && resources_amount(demand, "gpu_mem") == 0)
+		refuse_pinned_total("gpu_mem", pins_total(pins, PIN_GPU_MEMORY), 0);
 }
 
 /* (during, demand, pins, state) */

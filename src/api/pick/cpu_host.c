@@ -66,10 +66,10 @@ read_map(const char *name, const JsonbValue *object)
 				strcmp(name, "host") == 0
 					? errhint(HOST_HINT)
 					: errhint("Write it with the ids of cores or nodes as keys, as in {\"0\": 1}."));
-	if (JsonContainerSize(object->val.binary.data) > MAX_HOST_CORES)
+	if (JsonContainerSize(object->val.binary.data) > MAX_HOST_CPUS)
 		ereport(ERROR,
 				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("\"%s\" cannot have more than %d entries", name, MAX_HOST_CORES),
+				errmsg("\"%s\" cannot have more than %d entries", name, MAX_HOST_CPUS),
 				errhint("Plan for one machine at a time."));
 
 	map.entries = palloc(JsonContainerSize(object->val.binary.data) * sizeof(Entry));
@@ -188,9 +188,9 @@ find_id(Ids ids, const char *id)
 	return found == NULL ? -1 : (int) (found - ids.items);
 }
 
-/* A core with no capacity still counts if it is in a node, since the origin may name it. */
+/* A CPU with no capacity still counts if it is in a node, since the origin may name it. */
 static Ids
-list_core_ids(const HostParts *parts)
+list_cpu_ids(const HostParts *parts)
 {
 	char **ids = palloc((parts->capacity.count + parts->numa.count) * sizeof(char *));
 
@@ -211,40 +211,40 @@ list_node_ids(const Map *numa)
 	return sort_ids(ids, numa->count);
 }
 
-/* One number for each core.  Entries for other cores are checked, then passed over. */
+/* One number for each CPU.  Entries for other CPUs are checked, then passed over. */
 static int64 *
-pieces_by_core(const Map *map, Ids cores)
+pieces_by_cpu(const Map *map, Ids cpus)
 {
-	int64 *by_core = palloc0(cores.count * sizeof(int64));
+	int64 *by_cpu = palloc0(cpus.count * sizeof(int64));
 
 	for (int i = 0; i < map->count; i++)
 	{
 		int64 pieces = read_pieces(map, &map->entries[i]);
-		int core = find_id(cores, map->entries[i].id);
+		int cpu = find_id(cpus, map->entries[i].id);
 
-		if (core >= 0)
-			by_core[core] = pieces;
+		if (cpu >= 0)
+			by_cpu[cpu] = pieces;
 	}
-	return by_core;
+	return by_cpu;
 }
 
-static HostCore *
-read_cores(const HostParts *parts, const Map *origin, const NamedHost *named)
+static HostCpu *
+read_cpus(const HostParts *parts, const Map *origin, const NamedHost *named)
 {
-	HostCore *cores = palloc(named->cores.count * sizeof(HostCore));
-	int64 *capacity = pieces_by_core(&parts->capacity, named->cores);
-	int64 *used = pieces_by_core(&parts->used, named->cores);
-	int64 *held = pieces_by_core(origin, named->cores);
+	HostCpu *cpus = palloc(named->cpus.count * sizeof(HostCpu));
+	int64 *capacity = pieces_by_cpu(&parts->capacity, named->cpus);
+	int64 *used = pieces_by_cpu(&parts->used, named->cpus);
+	int64 *held = pieces_by_cpu(origin, named->cpus);
 
-	for (int i = 0; i < named->cores.count; i++)
-		cores[i] = (HostCore){.free = capacity[i] - used[i], .origin = held[i], .node = NO_NODE};
+	for (int i = 0; i < named->cpus.count; i++)
+		cpus[i] = (HostCpu){.free = capacity[i] - used[i], .origin = held[i], .node = NO_NODE};
 	for (int i = 0; i < parts->numa.count; i++)
 	{
 		const Entry *entry = &parts->numa.entries[i];
 
-		cores[find_id(named->cores, entry->id)].node = find_id(named->nodes, read_node_id(entry));
+		cpus[find_id(named->cpus, entry->id)].node = find_id(named->nodes, read_node_id(entry));
 	}
-	return cores;
+	return cpus;
 }
 
 static void
@@ -266,14 +266,14 @@ host_from_json(Jsonb *host, Jsonb *origin)
 	HostParts parts = read_parts(host);
 	JsonbValue origin_root = origin == NULL ? (JsonbValue){.type = jbvNull} : json_root(origin);
 	Map held = read_map("origin", &origin_root);
-	NamedHost named = {.cores = list_core_ids(&parts), .nodes = list_node_ids(&parts.numa)};
+	NamedHost named = {.cpus = list_cpu_ids(&parts), .nodes = list_node_ids(&parts.numa)};
 	Amount *node_memory = palloc0(named.nodes.count * sizeof(Amount));
 
 	add_node_memory(&parts.numa_memory, 1, named.nodes, node_memory);
 	add_node_memory(&parts.numa_memory_used, -1, named.nodes, node_memory);
 	named.host = (CpuHost){
-		.cores = read_cores(&parts, &held, &named),
-		.core_count = named.cores.count,
+		.cpus = read_cpus(&parts, &held, &named),
+		.cpu_count = named.cpus.count,
 		.node_memory = node_memory,
 		.node_count = named.nodes.count,
 		.memory = parts.free_memory,

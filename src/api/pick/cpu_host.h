@@ -19,7 +19,7 @@ typedef struct Ids
 typedef struct NamedHost
 {
 	CpuHost host;
-	Ids cores;
+	Ids cpus;
 	Ids nodes;
 	bool has_origin;
 } NamedHost;

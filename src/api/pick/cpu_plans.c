@@ -1,6 +1,6 @@
 /*
  * cpu_plans.c
- *	  Which of an instance's cores a booking would get, and which are left to share.
+ *	  Which of an instance's CPUs a booking would get, and which are left to share.
  */
 #include "postgres.h"
 
@@ -17,19 +17,19 @@ VERSIONED_FUNCTION(resched_cpu_plans);
 VERSIONED_FUNCTION(resched_shared_cpus);
 
 /* The search for the booking that has given pins. */
-typedef struct CoreHolder
+typedef struct CpuHolder
 {
 	Resources pins;
 	Span window;
 	Instant now;
 	int64 id;
 	Amount overlap; /* with the window; 0 until one is found */
-} CoreHolder;
+} CpuHolder;
 
 static Amount
 ram_argument(FunctionCallInfo fcinfo, int position)
 {
-	ResourcesBuilder ram = {.env = &server_env};
+	ResourcesBuilder ram = {.alloc = &palloc_allocator};
 	Amount amount = PG_ARGISNULL(position) ? 0 : amount_from_numeric(PG_GETARG_DATUM(position));
 
 	resources_add(&ram, "ram", (int) strlen("ram"), amount);
@@ -39,9 +39,9 @@ ram_argument(FunctionCallInfo fcinfo, int position)
 
 /* Several bookings may have the same pins.  The one that covers most of the window is meant. */
 static void
-consider_holder(const Source *source, const Version *version, void *state)
+consider_holder(const TableDesc *desc, const RowVersion *version, void *state)
 {
-	CoreHolder *holder = state;
+	CpuHolder *holder = state;
 	Span common = span_intersect(version->span, holder->window);
 	Amount overlap = (Amount) common.end - common.start;
 	int64 id = DatumGetInt64(version->values[BOOKING_ID]);
@@ -60,18 +60,18 @@ consider_holder(const Source *source, const Version *version, void *state)
 
 /* A booking does not stand in the way of its own resize. */
 static void
-ignore_holder(const Inquiry *inquiry, Datum instance, Span span, Resources pins)
+ignore_holder(const FitCheck *fit, Datum instance, Span span, Resources pins)
 {
-	CoreHolder *holder = palloc(sizeof(CoreHolder));
+	CpuHolder *holder = palloc(sizeof(CpuHolder));
 
-	*holder = (CoreHolder){.pins = pins, .window = span, .now = inquiry->reading->clock};
-	scan_source(inquiry->builtin->instances.loads,
-				&(Selection){.key = &instance, .key_count = 1, .span = span},
-				inquiry->reading,
-				consider_holder,
-				holder);
+	*holder = (CpuHolder){.pins = pins, .window = span, .now = fit->view->clock};
+	scan_table(fit->builtin->instances.loads,
+			   &(Selection){.key = &instance, .key_count = 1, .span = span},
+			   fit->view,
+			   consider_holder,
+			   holder);
 	if (holder->overlap > 0)
-		reading_ignore_ids(inquiry->reading, &holder->id, 1);
+		view_ignore_ids(fit->view, &holder->id, 1);
 }
 
 /* (instance, during, cpu, ram, keep, policy, share_base, max_fragment_cores) */
@@ -79,37 +79,37 @@ Datum
 resched_cpu_plans(PG_FUNCTION_ARGS)
 {
 	Rows rows = rows_begin(fcinfo);
-	Reading reading = reading_of_statement();
-	Datum instance = instance_argument(fcinfo, &reading);
+	ReadView view = view_of_statement();
+	Datum instance = instance_argument(fcinfo, &view);
 	Span span = window_argument(fcinfo, 1);
-	CoreRequest request = {.cpu = amount_from_numeric(required_argument(fcinfo, 2, "cpu")),
-						   .ram = ram_argument(fcinfo, 3),
-						   .keep = resources_from_cell(optional_argument(fcinfo, 4)),
-						   .share_base = PG_ARGISNULL(6) ? DEFAULT_SHARE_BASE : PG_GETARG_INT32(6),
-						   .max_fragment_cores = PG_ARGISNULL(7) ? NO_FRAGMENT_LIMIT : PG_GETARG_INT32(7),
-						   .max_plans = ALL_PLANS,
-						   .policy = core_policy_parse(optional_text_argument(fcinfo, 5))};
-	Inquiry inquiry = inquiry_begin(&reading, &(Wish){.pin_cpus = true});
-	Account *account;
-	Room room;
-	CoreSupply supply;
-	CorePlan *plans;
+	CpuPinRequest request = {.cpu = amount_from_numeric(required_argument(fcinfo, 2, "cpu")),
+							 .ram = ram_argument(fcinfo, 3),
+							 .keep = resources_from_cell(optional_argument(fcinfo, 4)),
+							 .share_base = PG_ARGISNULL(6) ? DEFAULT_SHARE_BASE : PG_GETARG_INT32(6),
+							 .max_fragment_cores = PG_ARGISNULL(7) ? NO_FRAGMENT_LIMIT : PG_GETARG_INT32(7),
+							 .max_plans = ALL_PLANS,
+							 .policy = cpu_policy_parse(optional_text_argument(fcinfo, 5))};
+	FitCheck fit = fit_begin(&view, &(BookingSpec){.pin_cpus = true});
+	KeyTimeline *kt;
+	Headroom room;
+	CpuSupply supply;
+	CpuPinPlan *plans;
 	int count;
 
 	if (!resources_is_zero(request.keep))
-		ignore_holder(&inquiry, instance, span, request.keep);
-	account = inquiry_read(&inquiry, instance, span);
-	room = room_during(&account->timeline, span, OUTLOOK_SETTLED);
-	supply = core_supply(account, &room);
-	prefer_nodes_of_cards(&request, account, request.keep);
-	if (room_free(&room, DIMENSION_OCCUPANCY) < OCCUPANCY_PART)
+		ignore_holder(&fit, instance, span, request.keep);
+	kt = fit_read(&fit, instance, span);
+	room = headroom_during(&kt->timeline, span, ASSUME_SETTLED);
+	supply = cpu_supply(kt, &room);
+	prefer_nodes_of_gpus(&request, kt, request.keep);
+	if (headroom_free(&room, DIMENSION_OCCUPANCY) < OCCUPANCY_PART)
 		supply.cpu = 0;
-	report_core_status(choose_cores(&server_env, &supply, &request, &plans, &count), &request);
+	report_cpu_status(choose_cpus(&palloc_allocator, &supply, &request, &plans, &count), &request);
 	for (int i = 0; i < count; i++)
 		ROWS_ADD(&rows,
 				 CELL(Int32GetDatum(i + 1)),
 				 plans[i].numa < 0 ? NULL_CELL : CELL(Int32GetDatum(plans[i].numa)),
-				 text_cell(pins_cpuset(&server_env, plans[i].pins)),
+				 text_cell(pins_cpuset(&palloc_allocator, plans[i].pins)),
 				 resources_cell(plans[i].pins));
 	return (Datum) 0;
 }
@@ -118,19 +118,19 @@ resched_cpu_plans(PG_FUNCTION_ARGS)
 Datum
 resched_shared_cpus(PG_FUNCTION_ARGS)
 {
-	Reading reading = reading_of_statement();
-	Datum instance = instance_argument(fcinfo, &reading);
+	ReadView view = view_of_statement();
+	Datum instance = instance_argument(fcinfo, &view);
 	Span span = window_argument(fcinfo, 1);
-	Inquiry inquiry = inquiry_begin(&reading, &(Wish){.pin_cpus = true});
-	Account *account = inquiry_read(&inquiry, instance, span);
-	Room room = room_during(&account->timeline, span, OUTLOOK_SETTLED);
-	const Parts *cores = &account->devices.cores;
-	ResourcesBuilder pool = {.env = &server_env};
+	FitCheck fit = fit_begin(&view, &(BookingSpec){.pin_cpus = true});
+	KeyTimeline *kt = fit_read(&fit, instance, span);
+	Headroom room = headroom_during(&kt->timeline, span, ASSUME_SETTLED);
+	const CpuDevices *cpus = &kt->devices.cpus;
+	ResourcesBuilder pool = {.alloc = &palloc_allocator};
 
-	/* Unpinned work must run somewhere, so with no core free it shares them all. */
+	/* Unpinned work must run somewhere, so with no CPU free it shares them all. */
 	for (int any = 0; any <= 1 && pool.count == 0; any++)
-		for (int i = 0; i < cores->count; i++)
-			if (any || room_free(&room, cores->items[i].dimension) >= AMOUNT_ONE)
-				pins_add(&pool, (Pin){PIN_CORE, cores->items[i].ordinal}, AMOUNT_ONE);
-	PG_RETURN_TEXT_P(cstring_to_text(pins_cpuset(&server_env, resources_finish(&pool))));
+		for (int i = 0; i < cpus->count; i++)
+			if (any || headroom_free(&room, cpus->items[i].dimension) >= AMOUNT_ONE)
+				pins_add(&pool, (Pin){PIN_CPU, cpus->items[i].ordinal}, AMOUNT_ONE);
+	PG_RETURN_TEXT_P(cstring_to_text(pins_cpuset(&palloc_allocator, resources_finish(&pool))));
 }

@@ -102,9 +102,9 @@ report_no_room(Clusters clusters, int replicas, Resources demand)
 }
 
 static KeyMap *
-clusters_by_name(const Inquiry *inquiry, Clusters clusters)
+clusters_by_name(const FitCheck *fit, Clusters clusters)
 {
-	KeyMap *by_name = key_map_create(rule_key(&inquiry->builtin->instances), clusters.count);
+	KeyMap *by_name = key_map_create(rule_key(&fit->builtin->instances), clusters.count);
 	Datum *names = palloc(clusters.count * sizeof(Datum));
 
 	for (int i = 0; i < clusters.count; i++)
@@ -117,35 +117,35 @@ clusters_by_name(const Inquiry *inquiry, Clusters clusters)
 
 /* Counts instance by instance, since a replica cannot use what is left over on two. */
 static void
-offer_room(const Inquiry *inquiry, Clusters clusters, Span span, int most)
+offer_room(const FitCheck *fit, Clusters clusters, Span span, int most)
 {
 	Fleet fleet = fleet_select(&(FleetFilter){NULL_CELL, NULL_CELL, NULL_CELL, true});
-	List *accounts = fleet_read(&fleet, inquiry->reading, inquiry->dimensions, span);
-	KeyMap *by_name = clusters_by_name(inquiry, clusters);
+	List *timelines = fleet_read(&fleet, fit->view, fit->dimensions, span);
+	KeyMap *by_name = clusters_by_name(fit, clusters);
 
 	for (int i = 0; i < fleet.count; i++)
 	{
-		Account *account = list_nth(accounts, i);
+		KeyTimeline *kt = list_nth(timelines, i);
 		Cluster *cluster = fleet.clusters[i].isnull ? NULL : key_map_find(by_name, &fleet.clusters[i].value);
-		Room room;
+		Headroom room;
 
 		CHECK_FOR_INTERRUPTS();
 		if (cluster == NULL || cluster->offered == most)
 			continue;
-		room = room_during(&account->timeline, span, OUTLOOK_SETTLED);
-		cluster->offered += inquiry_count(inquiry, account, span, &room, most - cluster->offered);
+		room = headroom_during(&kt->timeline, span, ASSUME_SETTLED);
+		cluster->offered += fit_count(fit, kt, span, &room, most - cluster->offered);
 	}
 }
 
 static void
 divide_by_room(const ClusterStrategy *strategy, Clusters clusters, ClusterRequest request, Span span, Resources demand)
 {
-	Reading reading = reading_of_statement();
-	Inquiry inquiry = inquiry_begin(&reading, &(Wish){.demand = demand, .obeys_gpu_strategy = true});
+	ReadView view = view_of_statement();
+	FitCheck fit = fit_begin(&view, &(BookingSpec){.demand = demand, .obeys_gpu_strategy = true});
 
-	offer_room(&inquiry, clusters, span, request.replicas);
+	offer_room(&fit, clusters, span, request.replicas);
 	request.usage = replica_usage(request.resource, demand, span);
-	if (!divide_replicas(&server_env, strategy, clusters.items, clusters.count, &request))
+	if (!divide_replicas(&palloc_allocator, strategy, clusters.items, clusters.count, &request))
 		report_no_room(clusters, request.replicas, demand);
 }
 
@@ -154,7 +154,7 @@ divide_by_hours(const ClusterStrategy *strategy, Clusters clusters, ClusterReque
 {
 	for (int i = 0; i < clusters.count; i++)
 		clusters.items[i].offered = request.replicas;
-	if (!divide_replicas(&server_env, strategy, clusters.items, clusters.count, &request))
+	if (!divide_replicas(&palloc_allocator, strategy, clusters.items, clusters.count, &request))
 		report_no_hours(clusters, request.resource, strategy);
 }
 

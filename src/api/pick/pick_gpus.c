@@ -1,6 +1,6 @@
 /*
  * pick_gpus.c
- *	  Which cards a booking would get on one instance.
+ *	  Which GPUs a booking would get on one instance.
  */
 #include "postgres.h"
 
@@ -47,38 +47,38 @@ ordinals_argument(FunctionCallInfo fcinfo, int position, const char *name)
 	return ordinals;
 }
 
-/* (instance, during, demand, models, cards, numa, keep, among, gpu_strategy) */
+/* (instance, during, demand, models, GPUs, numa, keep, among, gpu_strategy) */
 Datum
 resched_pick_gpus(PG_FUNCTION_ARGS)
 {
 	Rows rows = rows_begin(fcinfo);
-	Reading reading = reading_of_statement();
-	Datum instance = instance_argument(fcinfo, &reading);
+	ReadView view = view_of_statement();
+	Datum instance = instance_argument(fcinfo, &view);
 	Span span = window_argument(fcinfo, 1);
-	Wish wish = {.demand = demand_argument(fcinfo, 2),
-				 .models = models_from_cell(optional_argument(fcinfo, 3)),
-				 .cards = count_argument(fcinfo, 4, "cards")};
+	BookingSpec spec = {.demand = demand_argument(fcinfo, 2),
+						.models = models_from_cell(optional_argument(fcinfo, 3)),
+						.gpus = count_argument(fcinfo, 4, "cards")};
 	Ordinals among = ordinals_argument(fcinfo, 7, "among");
-	CardHints hints = {
+	GpuHints hints = {
 		ordinals_argument(fcinfo, 5, "numa"), ordinals_argument(fcinfo, 6, "keep"), PG_ARGISNULL(7) ? NULL : &among};
 	const char *strategy = optional_text_argument(fcinfo, 8);
-	Inquiry inquiry = inquiry_begin(&reading, &wish);
-	Account *account;
+	FitCheck fit = fit_begin(&view, &spec);
+	KeyTimeline *kt;
 	Placement placement;
-	CardPick *picks;
+	GpuPick *picks;
 
 	gpu_strategy_check(strategy);
-	report_card_status(&inquiry.ask);
-	if (inquiry.ask.cards.count == 0)
+	report_gpu_status(&fit.demand);
+	if (fit.demand.gpus.count == 0)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("the demand asks for no GPU"),
 				errhint("Give it gpu, such as 'gpu=0.5', or gpu_mem."));
-	account = inquiry_read(&inquiry, instance, span);
-	if (!inquiry_place(&inquiry, account, span, OUTLOOK_SETTLED, &placement))
+	kt = fit_read(&fit, instance, span);
+	if (!fit_place(&fit, kt, span, ASSUME_SETTLED, &placement))
 		return (Datum) 0;
-	picks = pick_cards_with_hints(account, &inquiry.ask.cards, strategy, hints);
-	for (int i = 0; picks != NULL && i < inquiry.ask.cards.count; i++)
+	picks = choose_gpus_with_hints(kt, &fit.demand.gpus, strategy, hints);
+	for (int i = 0; picks != NULL && i < fit.demand.gpus.count; i++)
 		ROWS_ADD(&rows,
 				 CELL(Int32GetDatum(picks[i].ordinal)),
 				 amount_cell(picks[i].share),
@@ -91,9 +91,9 @@ resched_gpu_strategies(PG_FUNCTION_ARGS)
 {
 	Rows rows = rows_begin(fcinfo);
 
-	for (CardStage stage = STAGE_FILTER; stage <= STAGE_BIND; stage++)
-		for (const CardStrategy *strategy = card_strategies(stage); strategy->name != NULL; strategy++)
+	for (GpuStage stage = STAGE_FILTER; stage <= STAGE_BIND; stage++)
+		for (const GpuStrategy *strategy = gpu_strategies(stage); strategy->name != NULL; strategy++)
 			ROWS_ADD(
-				&rows, text_cell(card_stage_name(stage)), text_cell(strategy->name), text_cell(strategy->description));
+				&rows, text_cell(gpu_stage_name(stage)), text_cell(strategy->name), text_cell(strategy->description));
 	return (Datum) 0;
 }

@@ -28,23 +28,23 @@ pieces_of(Datum cpu, int share_base)
 }
 
 static void
-push_core(JsonbParseState **state, char *id, Numeric pieces)
+push_cpu(JsonbParseState **state, char *id, Numeric pieces)
 {
 	pushJsonbValue(state, WJB_KEY, &(JsonbValue){.type = jbvString, .val.string = {strlen(id), id}});
 	pushJsonbValue(state, WJB_VALUE, &(JsonbValue){.type = jbvNumeric, .val.numeric = pieces});
 }
 
 static Datum
-cores_to_json(const CpuPlans *plans, const CpuPlan *plan, Ids cores, int64 share_base)
+cpus_to_json(const CpuPlans *plans, const CpuPlan *plan, Ids cpus, int64 share_base)
 {
 	JsonbParseState *state = NULL;
 	Numeric whole = int64_to_numeric(share_base);
 
 	pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
 	for (int i = 0; i < plans->whole_count; i++)
-		push_core(&state, cores.items[plan->whole[i]], whole);
+		push_cpu(&state, cpus.items[plan->whole[i]], whole);
 	if (plans->remainder > 0)
-		push_core(&state, cores.items[plan->fragment], int64_to_numeric(plans->remainder));
+		push_cpu(&state, cpus.items[plan->fragment], int64_to_numeric(plans->remainder));
 	return JsonbPGetDatum(JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL)));
 }
 
@@ -60,7 +60,7 @@ return_plans(FunctionCallInfo fcinfo, const NamedHost *named, const CpuPlans *pl
 		ROWS_ADD(&rows,
 				 CELL(Int32GetDatum(i + 1)),
 				 text_cell(plan->node == NO_NODE ? NULL : named->nodes.items[plan->node]),
-				 CELL(cores_to_json(plans, plan, named->cores, share_base)));
+				 CELL(cpus_to_json(plans, plan, named->cpus, share_base)));
 	}
 }
 
@@ -70,7 +70,7 @@ resched_plan_cpus(PG_FUNCTION_ARGS)
 	Jsonb *host = DatumGetJsonbP(required_argument(fcinfo, 0, "host"));
 	NamedHost named = host_from_json(host, PG_ARGISNULL(3) ? NULL : PG_GETARG_JSONB_P(3));
 	Datum cpu = required_argument(fcinfo, 1, "cpu");
-	CoreRequest asked = {
+	CpuPinRequest asked = {
 		.cpu = amount_from_numeric(cpu),
 		.ram = amount_from_numeric(required_argument(fcinfo, 2, "memory")),
 		.share_base = DatumGetInt32(required_argument(fcinfo, 4, "share_base")),
@@ -86,7 +86,7 @@ resched_plan_cpus(PG_FUNCTION_ARGS)
 	};
 	CpuPlans plans;
 
-	report_core_status(plan_cpus(&server_env, &named.host, &request, &plans), &asked);
+	report_cpu_status(plan_cpus(&palloc_allocator, &named.host, &request, &plans), &asked);
 	return_plans(fcinfo, &named, &plans, request.share_base);
 	return (Datum) 0;
 }

@@ -116,7 +116,7 @@ report_spread_status(SpreadStatus status, const Spread *spread)
 Datum
 resched_spread(PG_FUNCTION_ARGS)
 {
-	Spread spread = {.env = &server_env, .need = need_argument(fcinfo, 1), .limit = limit_argument(fcinfo, 3)};
+	Spread spread = {.alloc = &palloc_allocator, .need = need_argument(fcinfo, 1), .limit = limit_argument(fcinfo, 3)};
 	const SpreadStrategy *strategy = strategy_argument(fcinfo, 2);
 	Rows rows = rows_begin(fcinfo);
 

@@ -8,7 +8,7 @@
 #include "guard/booking/rehearse.h"
 #include "placement/fit.h"
 
-/* If the reading ignores one live booking and no other, the write is its edit. */
-extern Rehearsal write_in_question(Datum instance, Span span, const Wish *wish, Reading *reading);
+/* If the view ignores one live booking and no other, the write is its edit. */
+extern Rehearsal write_in_question(Datum instance, Span span, const BookingSpec *spec, ReadView *view);
 
 #endif

@@ -43,19 +43,19 @@ typedef struct QuotaAnswer
 } QuotaAnswer;
 
 static bool
-quotas_allow(const Inquiry *inquiry, const Account *account, Span span, const Placement *placement, QuotaAnswer *last)
+quotas_allow(const FitCheck *fit, const KeyTimeline *kt, Span span, const Placement *placement, QuotaAnswer *last)
 {
 	Takings takings = {0};
 	MemoryContext caller;
 
-	if (inquiry->wish.owner == (Datum) 0)
+	if (fit->spec.owner == (Datum) 0)
 		return true;
-	inquiry_add_takings(inquiry, account->key[0], span, placement->demand, placement->pins, &takings);
+	fit_add_takings(fit, kt->key[0], span, placement->demand, placement->pins, &takings);
 	if (resources_equal(takings.throughout, last->takings))
 		return last->allowed;
-	last->allowed = inquiry_within_quotas(inquiry, &takings, span, OUTLOOK_SETTLED);
+	last->allowed = fit_within_quotas(fit, &takings, span, ASSUME_SETTLED);
 	caller = MemoryContextSwitchTo(last->context);
-	last->takings = resources_sum(&server_env, takings.throughout, NO_RESOURCES);
+	last->takings = resources_sum(&palloc_allocator, takings.throughout, NO_RESOURCES);
 	MemoryContextSwitchTo(caller);
 	return last->allowed;
 }
@@ -65,34 +65,33 @@ Datum
 resched_candidates(PG_FUNCTION_ARGS)
 {
 	Rows rows = rows_begin(fcinfo);
-	Reading reading = reading_of_statement();
+	ReadView view = view_of_statement();
 	Span span = window_argument(fcinfo, 0);
-	Wish wish = {.demand = demand_argument(fcinfo, 1),
-				 .models = models_from_cell(optional_argument(fcinfo, 4)),
-				 .owner = owner_argument(fcinfo, 5, &reading)};
+	BookingSpec spec = {.demand = demand_argument(fcinfo, 1),
+						.models = models_from_cell(optional_argument(fcinfo, 4)),
+						.owner = owner_argument(fcinfo, 5, &view)};
 	Fleet fleet = fleet_argument(fcinfo, 2);
-	Inquiry inquiry = inquiry_begin(&reading, &wish);
+	FitCheck fit = fit_begin(&view, &spec);
 	MemoryContext caller;
-	QuotaAnswer last = {wish.demand, true, CurrentMemoryContext};
-	List *accounts;
+	QuotaAnswer last = {spec.demand, true, CurrentMemoryContext};
+	List *timelines;
 	ListCell *cell;
 
-	if (!inquiry_within_quotas(&inquiry, &(Takings){wish.demand, NIL}, span, OUTLOOK_SETTLED))
+	if (!fit_within_quotas(&fit, &(Takings){spec.demand, NIL}, span, ASSUME_SETTLED))
 		return (Datum) 0;
-	reading.pins = PINS_OF_CARDS;
-	accounts = fleet_read(&fleet, &reading, inquiry.dimensions, span);
+	view.pins = PINS_OF_GPUS;
+	timelines = fleet_read(&fleet, &view, fit.dimensions, span);
 	caller = enter_scratch();
-	foreach (cell, accounts)
+	foreach (cell, timelines)
 	{
-		Account *account = lfirst(cell);
+		KeyTimeline *kt = lfirst(cell);
 		Placement placement;
 
-		if (inquiry_place(&inquiry, account, span, OUTLOOK_SETTLED, &placement) &&
-			quotas_allow(&inquiry, account, span, &placement, &last))
+		if (fit_place(&fit, kt, span, ASSUME_SETTLED, &placement) && quotas_allow(&fit, kt, span, &placement, &last))
 			ROWS_ADD(&rows,
-					 CELL(account->key[0]),
-					 resources_cell(room_resources(
-						 &placement.room, ROOM_SPARE, timeline_named(&account->timeline, ROLE_SUPPLY, span))));
+					 CELL(kt->key[0]),
+					 resources_cell(headroom_resources(
+						 &placement.room, HEADROOM_SPARE, timeline_named(&kt->timeline, ROLE_SUPPLY, span))));
 		MemoryContextReset(CurrentMemoryContext);
 	}
 	MemoryContextSwitchTo(caller);
@@ -104,14 +103,14 @@ Datum
 resched_openings(PG_FUNCTION_ARGS)
 {
 	Rows rows = rows_begin(fcinfo);
-	Reading reading = reading_of_statement();
-	Wish wish = {.demand = demand_argument(fcinfo, 0),
-				 .models = models_from_cell(optional_argument(fcinfo, 5)),
-				 .owner = owner_argument(fcinfo, 6, &reading)};
-	Quest quest = {
-		duration_argument(fcinfo, 1), within_argument(fcinfo, 2, reading.clock), OUTLOOK_SETTLED, NO_ROW_LIMIT};
+	ReadView view = view_of_statement();
+	BookingSpec spec = {.demand = demand_argument(fcinfo, 0),
+						.models = models_from_cell(optional_argument(fcinfo, 5)),
+						.owner = owner_argument(fcinfo, 6, &view)};
+	StartSearch search = {
+		duration_argument(fcinfo, 1), within_argument(fcinfo, 2, view.clock), ASSUME_SETTLED, NO_ROW_LIMIT};
 	Fleet fleet = fleet_argument(fcinfo, 3);
-	Inquiry inquiry = inquiry_begin(&reading, &wish);
+	FitCheck fit = fit_begin(&view, &spec);
 	SortItem *starts = palloc(fleet.count * sizeof(SortItem));
 	MemoryContext caller = enter_scratch();
 	int count = 0;
@@ -120,27 +119,27 @@ resched_openings(PG_FUNCTION_ARGS)
 	{
 		Span found;
 
-		if (inquiry_opening(&inquiry, fleet.names[i], &quest, &found))
+		if (earliest_on_instance(&fit, fleet.names[i], &search, &found))
 			starts[count++] = (SortItem){found.start, i};
 		MemoryContextReset(CurrentMemoryContext);
 	}
 	MemoryContextSwitchTo(caller);
 
-	sort_items(&server_env, starts, count);
+	sort_items(&palloc_allocator, starts, count);
 	for (const SortItem *start = starts; start < starts + count; start++)
 		ROWS_ADD(&rows,
 				 CELL(fleet.names[start->value]),
-				 window_cell((Span){start->key, duration_end(&quest.duration, start->key)}));
+				 window_cell((Span){start->key, duration_end(&search.duration, start->key)}));
 	return (Datum) 0;
 }
 
 static void
-add_excess(const Rows *rows, const Account *account, Excess excess)
+add_excess(const Rows *rows, const KeyTimeline *kt, Excess excess)
 {
 	excess_count_occupants(&excess);
 	ROWS_ADD(rows,
-			 CELL(account->key[0]),
-			 text_cell(dimension_name(account->timeline.dimensions, excess.dimension)),
+			 CELL(kt->key[0]),
+			 text_cell(dimension_name(kt->timeline.dimensions, excess.dimension)),
 			 window_cell(excess.span),
 			 amount_cell(excess.capacity),
 			 amount_cell(excess.used));
@@ -151,24 +150,24 @@ Datum
 resched_audit(PG_FUNCTION_ARGS)
 {
 	Rows rows = rows_begin(fcinfo);
-	Reading reading = reading_of_statement();
-	Span span = future_argument(fcinfo, 0, reading.clock);
+	ReadView view = view_of_statement();
+	Span span = future_argument(fcinfo, 0, view.clock);
 	Fleet fleet = fleet_select(&WHOLE_FLEET);
 	MemoryContext caller;
-	List *accounts;
+	List *timelines;
 	ListCell *cell;
 
-	reading.pins = PINS_ALL;
-	reading.shows_unpinned = true;
-	accounts = fleet_read(&fleet, &reading, dimensions_create(&server_env), span);
+	view.pins = PINS_ALL;
+	view.shows_unpinned = true;
+	timelines = fleet_read(&fleet, &view, dimensions_create(&palloc_allocator), span);
 	caller = enter_scratch();
-	foreach (cell, accounts)
+	foreach (cell, timelines)
 	{
-		const Account *account = lfirst(cell);
-		Excesses excesses = excesses_present(&account->timeline, span);
+		const KeyTimeline *kt = lfirst(cell);
+		Excesses excesses = excesses_present(&kt->timeline, span);
 
 		for (int i = 0; i < excesses.count; i++)
-			add_excess(&rows, account, excesses.items[i]);
+			add_excess(&rows, kt, excesses.items[i]);
 		MemoryContextReset(CurrentMemoryContext);
 	}
 	MemoryContextSwitchTo(caller);

@@ -29,35 +29,34 @@ VERSIONED_FUNCTION(resched_earliest);
 Datum
 resched_fits(PG_FUNCTION_ARGS)
 {
-	Reading reading = reading_of_statement();
-	Datum instance = instance_argument(fcinfo, &reading);
+	ReadView view = view_of_statement();
+	Datum instance = instance_argument(fcinfo, &view);
 	Span span = window_argument(fcinfo, 1);
-	Wish wish = {.demand = PG_ARGISNULL(2) ? NO_RESOURCES : demand_argument(fcinfo, 2),
-				 .whole = PG_ARGISNULL(2),
-				 .exclusive = PG_ARGISNULL(2),
-				 .models = models_from_cell(optional_argument(fcinfo, 4)),
-				 .owner = owner_argument(fcinfo, 5, &reading)};
-	Inquiry inquiry;
+	BookingSpec spec = {.demand = PG_ARGISNULL(2) ? NO_RESOURCES : demand_argument(fcinfo, 2),
+						.whole = PG_ARGISNULL(2),
+						.exclusive = PG_ARGISNULL(2),
+						.models = models_from_cell(optional_argument(fcinfo, 4)),
+						.owner = owner_argument(fcinfo, 5, &view)};
+	FitCheck fit;
 	Placement placement;
 	Rehearsal write;
 
-	ignore_argument(fcinfo, 3, &reading);
-	if (wish.owner == (Datum) 0 && reading.ignored_count != 1)
+	ignore_argument(fcinfo, 3, &view);
+	if (spec.owner == (Datum) 0 && view.ignored_count != 1)
 	{
-		inquiry = inquiry_begin(&reading, &wish);
-		PG_RETURN_BOOL(
-			inquiry_place(&inquiry, inquiry_read(&inquiry, instance, span), span, OUTLOOK_SETTLED, &placement));
+		fit = fit_begin(&view, &spec);
+		PG_RETURN_BOOL(fit_place(&fit, fit_read(&fit, instance, span), span, ASSUME_SETTLED, &placement));
 	}
-	write = write_in_question(instance, span, &wish, &reading);
-	PG_RETURN_BOOL(rehearse(&write, &reading));
+	write = write_in_question(instance, span, &spec, &view);
+	PG_RETURN_BOOL(rehearse(&write, &view));
 }
 
-/* What bookings take depends on their cards, so their pins are read. */
+/* What bookings take depends on their GPUs, so their pins are read. */
 static const Timeline *
-read_for_showing(Reading *reading, const Datum *instance, Span span)
+read_for_showing(ReadView *view, const Datum *instance, Span span)
 {
-	reading->pins = PINS_OF_CARDS;
-	return &account_read(&builtin_rules()->instances, reading, dimensions_create(&server_env), instance, span)
+	view->pins = PINS_OF_GPUS;
+	return &key_timeline_read(&builtin_rules()->instances, view, dimensions_create(&palloc_allocator), instance, span)
 				->timeline;
 }
 
@@ -65,36 +64,38 @@ read_for_showing(Reading *reading, const Datum *instance, Span span)
 Datum
 resched_available(PG_FUNCTION_ARGS)
 {
-	Reading reading = reading_of_statement();
-	Datum instance = instance_argument(fcinfo, &reading);
+	ReadView view = view_of_statement();
+	Datum instance = instance_argument(fcinfo, &view);
 	Span span = window_argument(fcinfo, 1);
 	const Timeline *timeline;
-	Room room;
+	Headroom room;
 
-	ignore_argument(fcinfo, 2, &reading);
-	timeline = read_for_showing(&reading, &instance, span);
-	room = room_during(timeline, span, OUTLOOK_SETTLED);
-	PG_RETURN_DATUM(resources_to_datum(room_resources(&room, ROOM_SPARE, timeline_named(timeline, ROLE_SUPPLY, span))));
+	ignore_argument(fcinfo, 2, &view);
+	timeline = read_for_showing(&view, &instance, span);
+	room = headroom_during(timeline, span, ASSUME_SETTLED);
+	PG_RETURN_DATUM(
+		resources_to_datum(headroom_resources(&room, HEADROOM_SPARE, timeline_named(timeline, ROLE_SUPPLY, span))));
 }
 
 /* What is in the way of a booking that is refused, with the devices that come nearest to suiting it. */
 static Excesses
 conflicts_of(const Booking *booking, const Timeline *timeline)
 {
-	Ask ask = ask_create(timeline->dimensions, booking->demand, booking->exclusive, (Models){0}, 0);
-	Timeline pinned = timeline_empty(&server_env, timeline->dimensions, BOUNDED_BY_SUPPLY);
+	Demand demand = demand_create(timeline->dimensions, booking->demand, booking->exclusive, (Models){0}, 0);
+	Timeline pinned = timeline_empty(&palloc_allocator, timeline->dimensions, BOUNDED_BY_SUPPLY);
 	Excesses excesses;
-	Room room;
+	Headroom room;
 
-	timeline_add(&pinned, ROLE_LOAD, STANDING_ADDED, booking->span);
+	timeline_add(&pinned, ROLE_LOAD, ROW_OWN_INSERT, booking->span);
 	timeline_hold_all(&pinned, CLASS_PIN, booking->pins);
-	room = room_during(timeline, booking->span, OUTLOOK_SETTLED);
-	if (ask_shortfall(&ask, &room) == NO_DIMENSION)
+	room = headroom_during(timeline, booking->span, ASSUME_SETTLED);
+	if (demand_shortfall(&demand, &room) == NO_DIMENSION)
 		return excesses_asking(timeline, booking->span, pinned.holdings, pinned.holding_count);
 
 	/* The last holding is the occupancy, which mostly shows as the other dimensions being used up. */
-	excesses = excesses_asking(timeline, booking->span, ask.holdings, ask.count - 1);
-	return excesses.count > 0 ? excesses : excesses_asking(timeline, booking->span, &ask.holdings[ask.count - 1], 1);
+	excesses = excesses_asking(timeline, booking->span, demand.holdings, demand.count - 1);
+	return excesses.count > 0 ? excesses
+							  : excesses_asking(timeline, booking->span, &demand.holdings[demand.count - 1], 1);
 }
 
 static NullableDatum
@@ -124,23 +125,23 @@ Datum
 resched_conflicts(PG_FUNCTION_ARGS)
 {
 	Rows rows = rows_begin(fcinfo);
-	Reading reading = reading_of_statement();
-	Datum instance = instance_argument(fcinfo, &reading);
+	ReadView view = view_of_statement();
+	Datum instance = instance_argument(fcinfo, &view);
 	Span span = window_argument(fcinfo, 1);
-	Wish wish = {.demand = demand_argument(fcinfo, 2)};
+	BookingSpec spec = {.demand = demand_argument(fcinfo, 2)};
 	Rehearsal write;
-	const Account *account;
+	const KeyTimeline *kt;
 	Excesses excesses;
 
-	ignore_argument(fcinfo, 3, &reading);
-	write = write_in_question(instance, span, &wish, &reading);
-	if (rehearse(&write, &reading))
+	ignore_argument(fcinfo, 3, &view);
+	write = write_in_question(instance, span, &spec, &view);
+	if (rehearse(&write, &view))
 		return (Datum) 0;
-	reading.pins = pins_total(write.booking.pins, PIN_CORE) > 0 ? PINS_ALL : PINS_OF_CARDS;
-	account = account_read(&builtin_rules()->instances, &reading, dimensions_create(&server_env), &instance, span);
-	excesses = conflicts_of(&write.booking, &account->timeline);
+	view.pins = pins_total(write.booking.pins, PIN_CPU) > 0 ? PINS_ALL : PINS_OF_GPUS;
+	kt = key_timeline_read(&builtin_rules()->instances, &view, dimensions_create(&palloc_allocator), &instance, span);
+	excesses = conflicts_of(&write.booking, &kt->timeline);
 	for (int i = 0; i < excesses.count; i++)
-		add_conflict(&rows, &account->timeline, excesses.items[i]);
+		add_conflict(&rows, &kt->timeline, excesses.items[i]);
 
 	/* There is room, but not such as the booking was asked for with. */
 	if (excesses.count == 0)
@@ -161,12 +162,12 @@ typedef struct TimelineRows
 
 	/* Capacity seldom changes, so its cell is kept, with the room that it was made from. */
 	NullableDatum capacity;
-	Room capacity_room;
+	Headroom capacity_room;
 	MemoryContext capacity_context;
 } TimelineRows;
 
 static bool
-has_same_capacity(const Room *room, const Room *other)
+has_same_capacity(const Headroom *room, const Headroom *other)
 {
 	for (int i = 0; i < other->count; i++)
 		if (room->extremes[i].capacity != other->extremes[i].capacity)
@@ -175,7 +176,7 @@ has_same_capacity(const Room *room, const Room *other)
 }
 
 static void
-add_timeline_row(Span span, const Room *room, void *state)
+add_timeline_row(Span span, const Headroom *room, void *state)
 {
 	TimelineRows *output = state;
 	MemoryContext caller = MemoryContextSwitchTo(output->capacity_context);
@@ -183,15 +184,15 @@ add_timeline_row(Span span, const Room *room, void *state)
 	if (!has_same_capacity(room, &output->capacity_room))
 	{
 		MemoryContextReset(output->capacity_context);
-		output->capacity = resources_cell(room_resources(room, ROOM_CAPACITY, output->listed));
-		output->capacity_room = room_copy(room);
+		output->capacity = resources_cell(headroom_resources(room, HEADROOM_CAPACITY, output->listed));
+		output->capacity_room = headroom_copy(room);
 	}
 	MemoryContextSwitchTo(caller);
 	ROWS_ADD(&output->rows,
 			 window_cell(span),
 			 output->capacity,
-			 resources_cell(room_resources(room, ROOM_USED, output->listed)),
-			 resources_cell(room_resources(room, ROOM_SPARE, output->listed)));
+			 resources_cell(headroom_resources(room, HEADROOM_USED, output->listed)),
+			 resources_cell(headroom_resources(room, HEADROOM_SPARE, output->listed)));
 }
 
 /* (instance, during, step, ignore) */
@@ -199,20 +200,20 @@ Datum
 resched_timeline(PG_FUNCTION_ARGS)
 {
 	TimelineRows output = {.rows = rows_begin(fcinfo)};
-	Reading reading = reading_of_statement();
-	Datum instance = instance_argument(fcinfo, &reading);
+	ReadView view = view_of_statement();
+	Datum instance = instance_argument(fcinfo, &view);
 	Span span = window_argument(fcinfo, 1);
 	Steps steps = PG_ARGISNULL(2) ? (Steps){0} : steps_of(span, PG_GETARG_INTERVAL_P(2), TIME_TIMESTAMPTZ);
 	const Timeline *timeline;
 
-	ignore_argument(fcinfo, 3, &reading);
-	timeline = read_for_showing(&reading, &instance, span);
+	ignore_argument(fcinfo, 3, &view);
+	timeline = read_for_showing(&view, &instance, span);
 	output.listed = timeline_named(timeline, ROLE_SUPPLY, span);
 	output.capacity_context = AllocSetContextCreate(CurrentMemoryContext, "resched capacity", ALLOCSET_SMALL_SIZES);
 	if (steps.count == 0)
-		rooms_by_change(timeline, span, NO_DIMENSION, add_timeline_row, &output);
+		headroom_by_change(timeline, span, NO_DIMENSION, add_timeline_row, &output);
 	else
-		rooms_by_step(timeline, steps.bounds, steps.count, add_timeline_row, &output);
+		headroom_by_step(timeline, steps.bounds, steps.count, add_timeline_row, &output);
 	return (Datum) 0;
 }
 
@@ -220,18 +221,18 @@ resched_timeline(PG_FUNCTION_ARGS)
 Datum
 resched_earliest(PG_FUNCTION_ARGS)
 {
-	Reading reading = reading_of_statement();
-	Datum instance = instance_argument(fcinfo, &reading);
-	Wish wish = {.demand = demand_argument(fcinfo, 1),
-				 .models = models_from_cell(optional_argument(fcinfo, 5)),
-				 .owner = owner_argument(fcinfo, 6, &reading)};
-	Quest quest = {
-		duration_argument(fcinfo, 2), within_argument(fcinfo, 3, reading.clock), OUTLOOK_SETTLED, NO_ROW_LIMIT};
-	Inquiry inquiry = inquiry_begin(&reading, &wish);
+	ReadView view = view_of_statement();
+	Datum instance = instance_argument(fcinfo, &view);
+	BookingSpec spec = {.demand = demand_argument(fcinfo, 1),
+						.models = models_from_cell(optional_argument(fcinfo, 5)),
+						.owner = owner_argument(fcinfo, 6, &view)};
+	StartSearch search = {
+		duration_argument(fcinfo, 2), within_argument(fcinfo, 3, view.clock), ASSUME_SETTLED, NO_ROW_LIMIT};
+	FitCheck fit = fit_begin(&view, &spec);
 	Span found;
 
-	ignore_argument(fcinfo, 4, &reading);
-	if (!inquiry_opening(&inquiry, instance, &quest, &found))
+	ignore_argument(fcinfo, 4, &view);
+	if (!earliest_on_instance(&fit, instance, &search, &found))
 		PG_RETURN_NULL();
 	PG_RETURN_DATUM(span_to_range(found, TIME_TIMESTAMPTZ));
 }

@@ -16,21 +16,21 @@ VERSIONED_FUNCTION(resched_planner_window);
 Datum
 resched_whole_demand(PG_FUNCTION_ARGS)
 {
-	Reading reading = reading_of_statement();
-	Datum instance = instance_argument(fcinfo, &reading);
+	ReadView view = view_of_statement();
+	Datum instance = instance_argument(fcinfo, &view);
 	Span span = window_argument(fcinfo, 1);
-	Wish wish = {.demand = NO_RESOURCES, .whole = true, .exclusive = true};
-	Inquiry inquiry = inquiry_begin(&reading, &wish);
+	BookingSpec spec = {.demand = NO_RESOURCES, .whole = true, .exclusive = true};
+	FitCheck fit = fit_begin(&view, &spec);
 
-	PG_RETURN_DATUM(resources_to_datum(whole_demand(inquiry_read(&inquiry, instance, span), span, OUTLOOK_SETTLED)));
+	PG_RETURN_DATUM(resources_to_datum(whole_demand(fit_read(&fit, instance, span), span, ASSUME_SETTLED)));
 }
 
 /* (during): the window in half-open form, from now on if it is null. */
 Datum
 resched_planner_window(PG_FUNCTION_ARGS)
 {
-	Reading reading = reading_of_statement();
-	Span span = PG_ARGISNULL(0) ? within_argument(fcinfo, 0, reading.clock) : window_argument(fcinfo, 0);
+	ReadView view = view_of_statement();
+	Span span = PG_ARGISNULL(0) ? within_argument(fcinfo, 0, view.clock) : window_argument(fcinfo, 0);
 
 	require_right_to_ask(&builtin_rules()->instances);
 	PG_RETURN_DATUM(span_to_range(span, TIME_TIMESTAMPTZ));

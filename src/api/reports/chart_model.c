@@ -105,12 +105,12 @@ label_kept(const Painter *painter, const char *name, int *widest)
 }
 
 static Load
-load_of(const Tally *tally)
+load_of(const UsageTotals *totals)
 {
-	double used = Min(area_share(tally->used, tally->capacity), 1);
-	double blocked = Min(area_share(tally->blocked, tally->capacity), 1 - used);
+	double used = Min(area_share(totals->used, totals->capacity), 1);
+	double blocked = Min(area_share(totals->blocked, totals->capacity), 1 - used);
 
-	return (Load){(float) used, (float) blocked, !area_is_zero(tally->capacity), tally->exceeded};
+	return (Load){(float) used, (float) blocked, !area_is_zero(totals->capacity), totals->exceeded};
 }
 
 /* An excess is never hidden.  Otherwise use decides, then maintenance. */
@@ -125,26 +125,26 @@ is_busier(Load a, Load b)
 }
 
 static void
-find_busiest(int step, const Tally *tallies, void *state)
+find_busiest(int step, const UsageTotals *by_dimension, void *state)
 {
 	Busiest *busiest = state;
 
 	for (int i = 0; i < busiest->count; i++)
-		if (i == 0 || is_busier(load_of(&tallies[i]), busiest->load))
-			*busiest = (Busiest){busiest->count, i, load_of(&tallies[i])};
+		if (i == 0 || is_busier(load_of(&by_dimension[i]), busiest->load))
+			*busiest = (Busiest){busiest->count, i, load_of(&by_dimension[i])};
 }
 
 static void
-fill_column(int step, const Tally *tallies, void *state)
+fill_column(int step, const UsageTotals *by_dimension, void *state)
 {
-	((Load *) state)[step] = load_of(tallies);
+	((Load *) state)[step] = load_of(by_dimension);
 }
 
 /* The instance's dimensions that the chart may show. */
 static int *
 eligible_dimensions(const Painter *painter, const Timeline *timeline, int *count)
 {
-	int *dimensions = tally_dimensions(timeline, painter->picture->span, count);
+	int *dimensions = usage_dimensions(timeline, painter->picture->span, count);
 	int kept = 0;
 
 	for (int i = 0; i < *count; i++)
@@ -156,11 +156,11 @@ eligible_dimensions(const Painter *painter, const Timeline *timeline, int *count
 }
 
 static void
-add_bar(const Account *account, void *state)
+add_bar(const KeyTimeline *kt, void *state)
 {
 	Painter *painter = state;
 	Picture *picture = painter->picture;
-	const Timeline *timeline = &account->timeline;
+	const Timeline *timeline = &kt->timeline;
 	Bar *bar = MemoryContextAllocZero(painter->memory, sizeof(Bar));
 	Busiest busiest = {0};
 	const int *dimensions = eligible_dimensions(painter, timeline, &busiest.count);
@@ -172,16 +172,16 @@ add_bar(const Account *account, void *state)
 	{
 		Instant whole[] = {picture->span.start, picture->span.end};
 
-		tally_steps(timeline, &(TallyGrid){dimensions, busiest.count, whole, 1}, find_busiest, &busiest);
-		tally_steps(timeline,
-					&(TallyGrid){&dimensions[busiest.index], 1, painter->bounds, picture->column_count},
-					fill_column,
-					bar->columns);
+		usage_by_step(timeline, &(UsageGrid){dimensions, busiest.count, whole, 1}, find_busiest, &busiest);
+		usage_by_step(timeline,
+					  &(UsageGrid){&dimensions[busiest.index], 1, painter->bounds, picture->column_count},
+					  fill_column,
+					  bar->columns);
 		shown = dimension_name(timeline->dimensions, dimensions[busiest.index]);
 		painter->dimension_found = true;
 	}
 	bar->overall = busiest.load;
-	bar->instance = label_kept(painter, TextDatumGetCString(account->key[0]), &picture->instance_width);
+	bar->instance = label_kept(painter, TextDatumGetCString(kt->key[0]), &picture->instance_width);
 	bar->dimension = label_kept(painter, shown, &picture->dimension_width);
 
 	scratch = MemoryContextSwitchTo(painter->memory);

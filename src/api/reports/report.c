@@ -31,15 +31,15 @@ report_on_fleet(FunctionCallInfo fcinfo, int cluster, Span span, ReportVisitor v
 						  .instance = optional_argument(fcinfo, cluster + 1),
 						  .labels.isnull = true};
 	Fleet fleet = fleet_select(&filter);
-	Reading reading = reading_of_statement();
+	ReadView view = view_of_statement();
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched report", ALLOCSET_DEFAULT_SIZES);
 	ListCell *cell;
-	List *accounts;
+	List *timelines;
 
-	reading.pins = PINS_OF_CARDS;
-	reading.unlimited_loads = true;
-	accounts = fleet_read(&fleet, &reading, dimensions_create(&server_env), span);
-	foreach (cell, accounts)
+	view.pins = PINS_OF_GPUS;
+	view.unlimited_loads = true;
+	timelines = fleet_read(&fleet, &view, dimensions_create(&palloc_allocator), span);
+	foreach (cell, timelines)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 

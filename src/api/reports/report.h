@@ -12,7 +12,7 @@
 /* Refuses a window without a start or an end. */
 extern Span report_window(FunctionCallInfo fcinfo, int position);
 
-typedef void (*ReportVisitor)(const Account *account, void *state);
+typedef void (*ReportVisitor)(const KeyTimeline *kt, void *state);
 
 /*
  * Visits, in order of name, the instances chosen by the argument "cluster" and

@@ -17,7 +17,7 @@ VERSIONED_FUNCTION(resched_takings);
 /* Kept from row to row of one query. */
 typedef struct Memory
 {
-	Reading reading;
+	ReadView view;
 	Meter *meter;
 	KeyMap *visible;
 } Memory;
@@ -31,12 +31,12 @@ memory_of(FmgrInfo *function)
 	if (memory == NULL)
 	{
 		memory = palloc(sizeof(Memory));
-		memory->meter = meter_create(&memory->reading);
+		memory->meter = meter_create(&memory->view);
 		memory->visible = key_map_create(rule_key(&builtin_rules()->instances), 8);
 		function->fn_extra = memory;
 	}
 	MemoryContextSwitchTo(caller);
-	memory->reading = reading_of_statement();
+	memory->view = view_of_statement();
 	return memory;
 }
 
@@ -50,7 +50,7 @@ may_measure(Memory *memory, Datum instance)
 
 	if (key_map_find(visible, &instance) != NULL)
 		return true;
-	if (!may_see_figures(rule, &memory->reading, &instance))
+	if (!may_see_figures(rule, &memory->view, &instance))
 		return false;
 	caller = MemoryContextSwitchTo(GetMemoryChunkContext(memory));
 	key_map_put(visible, key_copy(rule_key(rule), &instance), visible);
@@ -76,15 +76,15 @@ resched_takings(PG_FUNCTION_ARGS)
 					 flag_argument(fcinfo, 4),
 					 VANTAGE_NOW};
 	Memory *memory = memory_of(fcinfo->flinfo);
-	Resources on_cards;
+	Resources on_gpus;
 
 	if (!takes_beyond_demand(&holder) || !may_measure(memory, holder.instance))
 	{
 		add_row(holder.span, holder.demand, &rows);
 		return (Datum) 0;
 	}
-	on_cards = takings_on_cards(memory->meter, &holder);
-	add_row(holder.span, on_cards, &rows);
-	takings_by_exclusion(memory->meter, &holder, on_cards, add_row, &rows);
+	on_gpus = takings_on_gpus(memory->meter, &holder);
+	add_row(holder.span, on_gpus, &rows);
+	takings_by_exclusion(memory->meter, &holder, on_gpus, add_row, &rows);
 	return (Datum) 0;
 }

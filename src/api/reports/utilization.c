@@ -26,8 +26,8 @@ VERSIONED_FUNCTION(resched_format_bytes);
 typedef struct Utilization
 {
 	Rows rows;
-	TallyGrid grid;
-	const Account *account;
+	UsageGrid grid;
+	const KeyTimeline *kt;
 } Utilization;
 
 static Steps
@@ -81,42 +81,42 @@ hours_cell(Area area)
 
 /* Forced bookings can use more than there is, which the hours show. */
 static NullableDatum
-utilization_cell(const Tally *tally)
+utilization_cell(const UsageTotals *totals)
 {
-	if (area_is_zero(tally->capacity))
+	if (area_is_zero(totals->capacity))
 		return NULL_CELL;
 	return CELL(DirectFunctionCall2(
-		numeric_smaller, quotient(area_to_numeric(tally->used), area_to_numeric(tally->capacity)), numeric_of(1)));
+		numeric_smaller, quotient(area_to_numeric(totals->used), area_to_numeric(totals->capacity)), numeric_of(1)));
 }
 
 static void
-add_step(int step, const Tally *tallies, void *state)
+add_step(int step, const UsageTotals *by_dimension, void *state)
 {
 	const Utilization *report = state;
-	const TallyGrid *grid = &report->grid;
+	const UsageGrid *grid = &report->grid;
 
 	for (int i = 0; i < grid->dimension_count; i++)
 		ROWS_ADD(&report->rows,
-				 CELL(report->account->key[0]),
+				 CELL(report->kt->key[0]),
 				 window_cell((Span){grid->bounds[step], grid->bounds[step + 1]}),
-				 text_cell(dimension_name(report->account->timeline.dimensions, grid->dimensions[i])),
-				 hours_cell(tallies[i].capacity),
-				 hours_cell(tallies[i].used),
-				 amount_cell(tallies[i].peak),
-				 utilization_cell(&tallies[i]),
-				 hours_cell(tallies[i].blocked));
+				 text_cell(dimension_name(report->kt->timeline.dimensions, grid->dimensions[i])),
+				 hours_cell(by_dimension[i].capacity),
+				 hours_cell(by_dimension[i].used),
+				 amount_cell(by_dimension[i].peak),
+				 utilization_cell(&by_dimension[i]),
+				 hours_cell(by_dimension[i].blocked));
 }
 
 static void
-add_instance(const Account *account, void *state)
+add_instance(const KeyTimeline *kt, void *state)
 {
 	Utilization *report = state;
-	TallyGrid *grid = &report->grid;
+	UsageGrid *grid = &report->grid;
 	Span span = {grid->bounds[0], grid->bounds[grid->step_count]};
 
-	report->account = account;
-	grid->dimensions = tally_dimensions(&account->timeline, span, &grid->dimension_count);
-	tally_steps(&account->timeline, grid, add_step, report);
+	report->kt = kt;
+	grid->dimensions = usage_dimensions(&kt->timeline, span, &grid->dimension_count);
+	usage_by_step(&kt->timeline, grid, add_step, report);
 }
 
 /* (during, step, cluster, instance, time_zone) */

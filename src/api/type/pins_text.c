@@ -18,11 +18,11 @@ VERSIONED_FUNCTION(resched_gpus);
 Datum
 resched_cpuset(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_TEXT_P(cstring_to_text(pins_cpuset(&server_env, resources_from_datum(PG_GETARG_DATUM(0)))));
+	PG_RETURN_TEXT_P(cstring_to_text(pins_cpuset(&palloc_allocator, resources_from_datum(PG_GETARG_DATUM(0)))));
 }
 
 Datum
 resched_gpus(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_TEXT_P(cstring_to_text(pins_gpus(&server_env, resources_from_datum(PG_GETARG_DATUM(0)))));
+	PG_RETURN_TEXT_P(cstring_to_text(pins_gpus(&palloc_allocator, resources_from_datum(PG_GETARG_DATUM(0)))));
 }

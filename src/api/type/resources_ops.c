@@ -132,7 +132,7 @@ resched_covers(PG_FUNCTION_ARGS)
 Datum
 resched_resources_add(PG_FUNCTION_ARGS)
 {
-	return resources_to_datum(resources_sum(&server_env, PG_GETARG_RESOURCES(0), PG_GETARG_RESOURCES(1)));
+	return resources_to_datum(resources_sum(&palloc_allocator, PG_GETARG_RESOURCES(0), PG_GETARG_RESOURCES(1)));
 }
 
 static void
@@ -160,13 +160,13 @@ resched_resources_subtract(PG_FUNCTION_ARGS)
 
 	if (resources_find_excess(taken, from, &culprit))
 		refuse_negative_difference(from, &culprit);
-	return resources_to_datum(resources_excess(&server_env, from, taken));
+	return resources_to_datum(resources_excess(&palloc_allocator, from, taken));
 }
 
 Datum
 resched_excess(PG_FUNCTION_ARGS)
 {
-	return resources_to_datum(resources_excess(&server_env, PG_GETARG_RESOURCES(0), PG_GETARG_RESOURCES(1)));
+	return resources_to_datum(resources_excess(&palloc_allocator, PG_GETARG_RESOURCES(0), PG_GETARG_RESOURCES(1)));
 }
 
 Datum

@@ -262,11 +262,11 @@ static Complaint
 read_any_form(const char *input, int depth, Resources *resources)
 {
 	Slice text = slice_trim(slice_of(input));
-	JsonReading reading = {.input = input, .builder = {.env = &server_env}};
+	JsonReading reading = {.input = input, .builder = {.alloc = &palloc_allocator}};
 	TextError error;
 
 	if (!is_json(text))
-		return resources_parse(&server_env, text, resources, &error) ? (Complaint){0} : explain(&error);
+		return resources_parse(&palloc_allocator, text, resources, &error) ? (Complaint){0} : explain(&error);
 
 	parse_json(text, &reading);
 	if (reading.complaint.sqlstate != 0)

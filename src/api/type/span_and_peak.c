@@ -55,9 +55,9 @@ resched_peak_add(PG_FUNCTION_ARGS)
 	if (timeline == NULL)
 	{
 		timeline = palloc(sizeof(Timeline));
-		*timeline = timeline_empty(&server_env, dimensions_create(&server_env), BOUNDED_BY_SUPPLY);
+		*timeline = timeline_empty(&palloc_allocator, dimensions_create(&palloc_allocator), BOUNDED_BY_SUPPLY);
 	}
-	timeline_add(timeline, ROLE_LOAD, STANDING_SURE, span);
+	timeline_add(timeline, ROLE_LOAD, ROW_COMMITTED, span);
 	timeline_hold_all(timeline, CLASS_AMOUNT, resources);
 	MemoryContextSwitchTo(caller);
 	PG_RETURN_POINTER(timeline);
@@ -67,8 +67,8 @@ Datum
 resched_peak_final(PG_FUNCTION_ARGS)
 {
 	const Timeline *timeline = (const Timeline *) PG_GETARG_POINTER(0);
-	Room room = room_during(timeline, SPAN_ALWAYS, OUTLOOK_SETTLED);
+	Headroom room = headroom_during(timeline, SPAN_ALWAYS, ASSUME_SETTLED);
 
 	PG_RETURN_DATUM(
-		resources_to_datum(room_resources(&room, ROOM_USED, timeline_named(timeline, ROLE_LOAD, SPAN_ALWAYS))));
+		resources_to_datum(headroom_resources(&room, HEADROOM_USED, timeline_named(timeline, ROLE_LOAD, SPAN_ALWAYS))));
 }

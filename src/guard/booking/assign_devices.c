@@ -1,6 +1,6 @@
 /*
  * assign_devices.c
- *	  Completing a booking as it is written: its demand, cards and cores.
+ *	  Completing a booking as it is written: its demand, GPUs and CPUs.
  *
  * The choice counts everything in flight.  Where only devices that others are
  * taking would do, we wait here rather than in the guard: the row is not yet
@@ -31,118 +31,117 @@ recall_completion(int64 id, Completion *completion)
 }
 
 static bool
-choose_devices(Choice *choice, const Room *room)
+choose_devices(Choice *choice, const Headroom *room)
 {
-	Resources cards;
-	Resources cores;
+	Resources gpus;
+	Resources cpus;
 	bool found;
 
 	choice->objection = (Objection){0};
-	if (lacks_model(choice->booking->exclusive, &choice->booking->models, choice->account) && !choice->begun)
+	if (lacks_model(choice->booking->exclusive, &choice->booking->models, choice->kt) && !choice->begun)
 		choice->objection = (Objection){"The instance has no healthy card of a model that it asks for.",
 										"Choose another instance, or change \"models\"."};
-	found = choose_cards(choice, room, &cards);
-	found &= choose_cores_again(choice, room, cards, &cores);
-	choice->booking->pins = resources_sum(&server_env, cards, cores);
+	found = assign_gpus(choice, room, &gpus);
+	found &= assign_cpus(choice, room, gpus, &cpus);
+	choice->booking->pins = resources_sum(&palloc_allocator, gpus, cpus);
 	return found;
 }
 
-static Writer
-capacity_writer(const Timeline *timeline)
+static Xid
+capacity_xid(const Timeline *timeline)
 {
 	for (int i = 0; i < timeline->entry_count; i++)
-		if (timeline->entries[i].role == ROLE_SUPPLY && timeline->entries[i].writer != NO_WRITER)
-			return timeline->entries[i].writer;
-	return NO_WRITER;
+		if (timeline->entries[i].role == ROLE_SUPPLY && timeline->entries[i].xid != NO_XID)
+			return timeline->entries[i].xid;
+	return NO_XID;
 }
 
-/* A booking that is spread over more cards than it need be stays so. */
-static Ask
-make_ask(const Choice *choice)
+/* A booking that is spread over more GPUs than it need be stays so. */
+static Demand
+make_demand(const Choice *choice)
 {
 	const Booking *booking = choice->booking;
-	int cards = choice->old != NULL && same_amount(choice, "gpu") ? pins_card_count(choice->card_pins) : 0;
+	int gpus = choice->old != NULL && same_amount(choice, "gpu") ? pins_gpu_count(choice->gpu_pins) : 0;
 
 	/* It lost its pins while it was not live. */
-	if (choice->old != NULL && same_amount(choice, "gpu") && choice->card_pins.size == 0)
-		cards = choice->request.cards;
-	return ask_create(
-		choice->account->timeline.dimensions, booking->demand, booking->exclusive, booking->models, cards);
+	if (choice->old != NULL && same_amount(choice, "gpu") && choice->gpu_pins.size == 0)
+		gpus = choice->request.gpus;
+	return demand_create(choice->kt->timeline.dimensions, booking->demand, booking->exclusive, booking->models, gpus);
 }
 
 /* Returns a transaction to wait for before choosing again, if the choice hangs on one. */
-static Writer
+static Xid
 choose_once(Choice *choice)
 {
-	Timeline *timeline = &choice->account->timeline;
+	Timeline *timeline = &choice->kt->timeline;
 	Booking *booking = choice->booking;
-	Room worst;
-	Room best;
+	Headroom worst;
+	Headroom best;
 	int contested;
 
-	if (choice->account->opaque_writer != NO_WRITER)
-		return choice->account->opaque_writer;
+	if (choice->kt->blocking_xid != NO_XID)
+		return choice->kt->blocking_xid;
 	if (!booking->has_demand)
 	{
-		if (capacity_writer(timeline) != NO_WRITER)
-			return capacity_writer(timeline);
-		booking->demand = whole_demand(choice->account, booking->span, OUTLOOK_SETTLED);
+		if (capacity_xid(timeline) != NO_XID)
+			return capacity_xid(timeline);
+		booking->demand = whole_demand(choice->kt, booking->span, ASSUME_SETTLED);
 	}
-	choice->ask = make_ask(choice);
-	worst = room_during(timeline, booking->span, OUTLOOK_WORST);
+	choice->demand = make_demand(choice);
+	worst = headroom_during(timeline, booking->span, ASSUME_WORST);
 	if (choose_devices(choice, &worst))
-		return NO_WRITER;
+		return NO_XID;
 
-	best = room_during(timeline, booking->span, OUTLOOK_BEST);
-	if (!choose_devices(choice, &best) || ask_shortfall(&choice->ask, &best) != NO_DIMENSION)
-		return NO_WRITER;
+	best = headroom_during(timeline, booking->span, ASSUME_BEST);
+	if (!choose_devices(choice, &best) || demand_shortfall(&choice->demand, &best) != NO_DIMENSION)
+		return NO_XID;
 	contested = pins_shortfall(booking->pins, timeline->dimensions, &worst);
-	return contested == NO_DIMENSION ? NO_WRITER : timeline_writer(timeline, booking->span, contested);
+	return contested == NO_DIMENSION ? NO_XID : timeline_xid(timeline, booking->span, contested);
 }
 
 static void
-begin_reading(Choice *choice)
+begin_view(Choice *choice)
 {
-	choice->reading = reading_begin_in_flight();
-	choice->reading.pins = inherits_cores(choice) ? PINS_ALL : PINS_OF_CARDS;
+	choice->view = view_begin_in_flight();
+	choice->view.pins = inherits_cpus(choice) ? PINS_ALL : PINS_OF_GPUS;
 	if (choice->old_tid != NULL)
 	{
-		choice->reading.ignored_relid = choice->rule->loads->relid;
-		choice->reading.ignored_tid = *choice->old_tid;
+		choice->view.ignored_relid = choice->rule->loads->relid;
+		choice->view.ignored_tid = *choice->old_tid;
 	}
 }
 
 /* Bookings are read only if there is something to choose. */
-static Writer
+static Xid
 read_and_choose(Choice *choice)
 {
 	Booking *booking = choice->booking;
-	Writer writer = NO_WRITER;
+	Xid xid = NO_XID;
 
-	begin_reading(choice);
-	choice->account =
-		account_create(choice->rule, &choice->reading, dimensions_create(&server_env), &booking->instance);
-	account_read_devices(choice->account);
-	if (choice->account->opaque_writer != NO_WRITER)
-		writer = choice->account->opaque_writer;
-	else if (booking->has_demand && brings_cards(choice))
+	begin_view(choice);
+	choice->kt =
+		key_timeline_create(choice->rule, &choice->view, dimensions_create(&palloc_allocator), &booking->instance);
+	key_timeline_read_devices(choice->kt);
+	if (choice->kt->blocking_xid != NO_XID)
+		xid = choice->kt->blocking_xid;
+	else if (booking->has_demand && brings_gpus(choice))
 	{
-		booking->pins = resources_sum(&server_env, accept_brought_cards(choice), choice->core_pins);
+		booking->pins = resources_sum(&palloc_allocator, accept_brought_gpus(choice), choice->cpu_pins);
 
-		/* A chooser may have picked these cards, and not yet published. */
+		/* A chooser may have picked these GPUs, and not yet published. */
 		turn_take(gate_for(choice->rule->loads, &booking->instance));
 	}
-	else if (!booking->has_demand || choice->account->devices.cards.count > 0 || booking->models.count > 0 ||
-			 (choice->old != NULL && booking->pins.size > 0) || inherits_cores(choice))
+	else if (!booking->has_demand || choice->kt->devices.gpus.count > 0 || booking->models.count > 0 ||
+			 (choice->old != NULL && booking->pins.size > 0) || inherits_cpus(choice))
 	{
-		reading_end(&choice->reading);
+		view_end(&choice->view);
 		turn_take(gate_for(choice->rule->loads, &booking->instance));
-		begin_reading(choice);
-		account_read_span(choice->account, booking->span);
-		writer = choose_once(choice);
+		begin_view(choice);
+		key_timeline_read_span(choice->kt, booking->span);
+		xid = choose_once(choice);
 	}
-	reading_end(&choice->reading);
-	return writer;
+	view_end(&choice->view);
+	return xid;
 }
 
 /* Can the update leave the question of devices as it was? */
@@ -162,8 +161,8 @@ asks_nothing_new(const Choice *choice, Instant now)
 	if (!choice->stays)
 		return key_was_renamed(choice->rule, &old->instance, &booking->instance);
 
-	/* Any update is a chance to pin one that has no cards yet. */
-	return choice->begun || !asks_for_cards(booking) || pins_card_count(booking->pins) > 0;
+	/* Any update is a chance to pin one that has no GPUs yet. */
+	return choice->begun || !asks_for_gpus(booking) || pins_gpu_count(booking->pins) > 0;
 }
 
 static bool
@@ -171,8 +170,8 @@ concerns_devices(const Choice *choice)
 {
 	const Booking *booking = choice->booking;
 
-	return asks_for_cards(booking) || inherits_cores(choice) || (booking->exclusive && booking->models.count > 0) ||
-		   (choice->old != NULL ? booking->pins.size > 0 : pins_card_count(booking->pins) > 0);
+	return asks_for_gpus(booking) || inherits_cpus(choice) || (booking->exclusive && booking->models.count > 0) ||
+		   (choice->old != NULL ? booking->pins.size > 0 : pins_gpu_count(booking->pins) > 0);
 }
 
 static bool
@@ -194,7 +193,7 @@ begin_choice(const Builtin *builtin, Booking *booking, const Booking *old, Insta
 	Choice choice = {.rule = &builtin->instances, .booking = booking, .request.labels.isnull = true};
 
 	if (old != NULL)
-		choice.request = request_read(booking->request);
+		choice.request = stored_request_read(booking->request);
 	if (old != NULL && resources_equal(booking->pins, old->pins))
 	{
 		choice.old = old;
@@ -203,8 +202,8 @@ begin_choice(const Builtin *builtin, Booking *booking, const Booking *old, Insta
 	}
 	if (booking->pins.size > 0)
 	{
-		choice.card_pins = pins_select(&server_env, booking->pins, true);
-		choice.core_pins = pins_select(&server_env, booking->pins, false);
+		choice.gpu_pins = pins_select(&palloc_allocator, booking->pins, true);
+		choice.cpu_pins = pins_select(&palloc_allocator, booking->pins, false);
 	}
 	return choice;
 }
@@ -248,12 +247,12 @@ static void
 choose_until_settled(const Builtin *builtin, Choice *choice, bool is_insert)
 {
 	const Booking *booking = choice->booking;
-	Writer writer;
+	Xid xid;
 
 	while ((is_insert && booking->member <= 1 &&
-			(writer = request_use(builtin, booking->owner, booking->request_key).writer) != NO_WRITER) ||
-		   (writer = read_and_choose(choice)) != NO_WRITER)
-		wait_for_writer(writer);
+			(xid = request_key_use(builtin, booking->owner, booking->request_key).xid) != NO_XID) ||
+		   (xid = read_and_choose(choice)) != NO_XID)
+		wait_for_xid(xid);
 	if (choice->objection.detail != NULL)
 		refuse_choice(choice);
 }
@@ -288,23 +287,23 @@ complete_booking(const Builtin *builtin, Booking *booking, const Booking *old, c
 }
 
 bool
-complete_booking_unwritten(const Builtin *builtin, Booking *booking, const Booking *old, const Reading *reading)
+complete_booking_unwritten(const Builtin *builtin, Booking *booking, const Booking *old, const ReadView *view)
 {
-	Choice choice = begin_choice(builtin, booking, old, reading->clock);
-	Room room;
+	Choice choice = begin_choice(builtin, booking, old, view->clock);
+	Headroom room;
 
 	if (loses_labels(&choice, old))
 		return false;
-	if (has_nothing_to_choose(&choice, reading->clock))
+	if (has_nothing_to_choose(&choice, view->clock))
 		return true;
-	choice.reading = *reading;
-	choice.reading.pins = inherits_cores(&choice) ? PINS_ALL : PINS_OF_CARDS;
-	choice.account =
-		account_read(choice.rule, &choice.reading, dimensions_create(&server_env), &booking->instance, booking->span);
+	choice.view = *view;
+	choice.view.pins = inherits_cpus(&choice) ? PINS_ALL : PINS_OF_GPUS;
+	choice.kt = key_timeline_read(
+		choice.rule, &choice.view, dimensions_create(&palloc_allocator), &booking->instance, booking->span);
 	if (!booking->has_demand)
-		booking->demand = whole_demand(choice.account, booking->span, OUTLOOK_SETTLED);
-	choice.ask = make_ask(&choice);
-	room = room_during(&choice.account->timeline, booking->span, OUTLOOK_SETTLED);
+		booking->demand = whole_demand(choice.kt, booking->span, ASSUME_SETTLED);
+	choice.demand = make_demand(&choice);
+	room = headroom_during(&choice.kt->timeline, booking->span, ASSUME_SETTLED);
 	(void) choose_devices(&choice, &room);
 	return choice.objection.detail == NULL;
 }

@@ -1,6 +1,6 @@
 /*
  * assign_devices.h
- *	  Completing a booking as it is written: its demand, cards and cores.
+ *	  Completing a booking as it is written: its demand, GPUs and CPUs.
  */
 #ifndef RESCHED_GUARD_BOOKING_ASSIGN_DEVICES_H
 #define RESCHED_GUARD_BOOKING_ASSIGN_DEVICES_H
@@ -16,9 +16,9 @@
 extern bool complete_booking(const Builtin *builtin, Booking *booking, const Booking *old,
 							 const ItemPointerData *old_tid);
 
-/* The same for one that is not being written, by what the reading shows as settled.  Returns false if it is refused. */
+/* The same for one that is not being written, by what the view shows as settled.  Returns false if it is refused. */
 extern bool complete_booking_unwritten(const Builtin *builtin, Booking *booking, const Booking *old,
-									   const Reading *reading);
+									   const ReadView *view);
 
 /* What the writer of a booking left to the chooser, which would give it something else in another window. */
 typedef struct Completion

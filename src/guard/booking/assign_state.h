@@ -25,14 +25,14 @@ typedef struct Choice
 	const ItemPointerData *old_tid;
 	bool stays; /* on the same instance */
 	bool begun; /* there, so that it must keep its devices */
-	Resources card_pins;
-	Resources core_pins;
-	Request request;
+	Resources gpu_pins;
+	Resources cpu_pins;
+	StoredRequest request;
 	Objection objection;
 
-	Reading reading;
-	Account *account;
-	Ask ask;
+	ReadView view;
+	KeyTimeline *kt;
+	Demand demand;
 } Choice;
 
 static inline bool
@@ -54,37 +54,37 @@ same_models(const Choice *choice)
 }
 
 static inline bool
-asks_for_cards(const Booking *booking)
+asks_for_gpus(const Booking *booking)
 {
 	return resources_amount(booking->demand, "gpu") > 0 || resources_amount(booking->demand, "gpu_mem") > 0;
 }
 
 static inline bool
-brings_cards(const Choice *choice)
+brings_gpus(const Choice *choice)
 {
-	return choice->old == NULL && pins_card_count(choice->card_pins) > 0;
+	return choice->old == NULL && pins_gpu_count(choice->gpu_pins) > 0;
 }
 
 static inline bool
-pins_fit(const Choice *choice, Resources pins, const Room *room)
+pins_fit(const Choice *choice, Resources pins, const Headroom *room)
 {
-	return pins_shortfall(pins, choice->account->timeline.dimensions, room) == NO_DIMENSION;
+	return pins_shortfall(pins, choice->kt->timeline.dimensions, room) == NO_DIMENSION;
 }
 
-/* Cores are chosen for a booking that had some, or was booked with some and lost them while it held no cpu. */
+/* CPUs are chosen for a booking that had some, or was booked with some and lost them while it held no cpu. */
 static inline bool
-inherits_cores(const Choice *choice)
+inherits_cpus(const Choice *choice)
 {
 	return choice->old != NULL &&
-		   (choice->core_pins.size > 0 ||
+		   (choice->cpu_pins.size > 0 ||
 			(choice->request.pin_cpus && (!choice->begun || resources_amount(choice->old->demand, "cpu") == 0)));
 }
 
-/* Its own pins of cards, with the memory that goes with them. */
-extern Resources accept_brought_cards(Choice *choice);
+/* Its own pins of GPUs, with the memory that goes with them. */
+extern Resources accept_brought_gpus(Choice *choice);
 
 /* If either returns false, the pins are those that come nearest. */
-extern bool choose_cards(Choice *choice, const Room *room, Resources *pins);
-extern bool choose_cores_again(Choice *choice, const Room *room, Resources cards, Resources *pins);
+extern bool assign_gpus(Choice *choice, const Headroom *room, Resources *pins);
+extern bool assign_cpus(Choice *choice, const Headroom *room, Resources gpus, Resources *pins);
 
 #endif

@@ -20,7 +20,7 @@
 #include "tables/read/renames.h"
 #include "util/palloc_allocator.h"
 
-/* Another window is not enough: a card may have failed since, and its maintenance run late. */
+/* Another window is not enough: a GPU may have failed since, and its maintenance run late. */
 static bool
 asks_anew(const Rule *rule, const Booking *booking, const Booking *old)
 {
@@ -30,16 +30,16 @@ asks_anew(const Rule *rule, const Booking *booking, const Booking *old)
 }
 
 static void
-refuse_block(const Account *account, const Excess *excess)
+refuse_block(const KeyTimeline *kt, const Excess *excess)
 {
-	const Rule *rule = account->rule;
-	const Dimensions *dimensions = account->timeline.dimensions;
+	const Rule *rule = kt->rule;
+	const Dimensions *dimensions = kt->timeline.dimensions;
 
 	ereport(ERROR,
 			errcode(ERRCODE_EXCLUSION_VIOLATION),
-			errmsg("booking exceeds the capacity of instance \"%s\"", TextDatumGetCString(account->key[0])),
+			errmsg("booking exceeds the capacity of instance \"%s\"", TextDatumGetCString(kt->key[0])),
 			errdetail("%s%s has %s, and the block asks for %s.",
-					  word_place(rule, account->key, excess->span),
+					  word_place(rule, kt->key, excess->span),
 					  word_dimension(rule, dimensions, excess->dimension),
 					  word_amount(dimensions, excess->dimension, excess->capacity),
 					  word_amount(dimensions, excess->dimension, excess->used)),
@@ -47,32 +47,32 @@ refuse_block(const Account *account, const Excess *excess)
 			errtableconstraint(table_open(rule->loads->relid, NoLock), rule->name));
 }
 
-/* The block on an account of its own, or NULL if it needs no check. */
-static const Account *
+/* The block on a timeline of its own, or NULL if it needs no check. */
+static const KeyTimeline *
 read_alone(const Rule *rule, const Booking *booking, const Booking *old)
 {
-	Reading reading;
-	Account *alone;
+	ReadView view;
+	KeyTimeline *alone;
 
 	if (booking->state != STATE_BLOCKED || !asks_anew(rule, booking, old))
 		return NULL;
-	reading = reading_begin_in_flight();
-	reading.as_committed = true;
-	reading.pins = PINS_ALL;
-	alone = account_create(rule, &reading, dimensions_create(&server_env), &booking->instance);
-	account_read_devices(alone);
-	account_read_bounds(alone, booking->span);
-	timeline_add(&alone->timeline, ROLE_LOAD, STANDING_SURE, booking->span);
-	post_holdings(alone, booking->demand, booking->exclusive, booking->pins);
-	reading_end(&reading);
-	alone->reading = NULL;
+	view = view_begin_in_flight();
+	view.as_committed = true;
+	view.pins = PINS_ALL;
+	alone = key_timeline_create(rule, &view, dimensions_create(&palloc_allocator), &booking->instance);
+	key_timeline_read_devices(alone);
+	key_timeline_read_bounds(alone, booking->span);
+	timeline_add(&alone->timeline, ROLE_LOAD, ROW_COMMITTED, booking->span);
+	add_holdings(alone, booking->demand, booking->exclusive, booking->pins);
+	view_end(&view);
+	alone->view = NULL;
 	return alone;
 }
 
 bool
 block_fits(const Rule *rule, const Booking *booking, const Booking *old)
 {
-	const Account *alone = read_alone(rule, booking, old);
+	const KeyTimeline *alone = read_alone(rule, booking, old);
 
 	return alone == NULL || excesses_present(&alone->timeline, booking->span).count == 0;
 }
@@ -80,7 +80,7 @@ block_fits(const Rule *rule, const Booking *booking, const Booking *old)
 void
 require_block_to_fit(const Rule *rule, const Booking *booking, const Booking *old)
 {
-	const Account *alone = read_alone(rule, booking, old);
+	const KeyTimeline *alone = read_alone(rule, booking, old);
 	Excesses excesses;
 
 	if (alone == NULL || is_forced(rule, &booking->instance, GetCurrentCommandId(false)))

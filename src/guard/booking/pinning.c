@@ -1,9 +1,9 @@
 /*
  * pinning.c
- *	  Giving pins to the bookings that an instance had before its cards, or before their memory was known.
+ *	  Giving pins to the bookings that an instance had before its GPUs, or before their memory was known.
  *
  * One that has begun is left as it is, since its pins would claim that it had
- * been on those cards all along.
+ * been on those GPUs all along.
  */
 #include "postgres.h"
 
@@ -22,19 +22,19 @@ static Resources
 pins_found(const Timeline *timeline, const Entry *entry)
 {
 	const Holding *holdings = entry_holdings(timeline, entry);
-	ResourcesBuilder pins = {.env = &server_env};
+	ResourcesBuilder pins = {.alloc = &palloc_allocator};
 
 	for (int i = 0; i < entry->count; i++)
 	{
 		const char *name = dimension_name(timeline->dimensions, holdings[i].dimension);
 
-		if (dimension_is_of_card(timeline->dimensions, holdings[i].dimension))
+		if (dimension_is_of_gpu(timeline->dimensions, holdings[i].dimension))
 			resources_add(&pins, name, (int) strlen(name), holdings[i].amount);
 	}
 	return resources_finish(&pins);
 }
 
-/* The cards were found without regard to models, and for a demand that may not spread evenly over them. */
+/* The GPUs were found without regard to models, and for a demand that may not spread evenly over them. */
 static void
 write_pins(ArrayBuildState *ids, ArrayBuildState *pins)
 {
@@ -60,25 +60,24 @@ void
 pin_upcoming_bookings(Datum instance)
 {
 	const Rule *rule = &builtin_rules()->instances;
-	Reading reading = reading_begin_in_flight();
+	ReadView view = view_begin_in_flight();
 	ArrayBuildState *ids = initArrayResult(INT8OID, CurrentMemoryContext, false);
 	ArrayBuildState *pins = initArrayResult(TEXTOID, CurrentMemoryContext, false);
-	const Account *account;
+	const KeyTimeline *kt;
 
-	reading.pins = PINS_OF_CARDS;
-	account =
-		account_read(rule, &reading, dimensions_create(&server_env), &instance, (Span){reading.clock, INSTANT_MAX});
-	reading_end(&reading);
-	for (int i = 0; !account->lacks_cards && account->opaque_writer == NO_WRITER && i < account->timeline.entry_count;
-		 i++)
+	view.pins = PINS_OF_GPUS;
+	kt = key_timeline_read(
+		rule, &view, dimensions_create(&palloc_allocator), &instance, (Span){view.clock, INSTANT_MAX});
+	view_end(&view);
+	for (int i = 0; !kt->lacks_gpus && kt->blocking_xid == NO_XID && i < kt->timeline.entry_count; i++)
 	{
-		const Entry *entry = &account->timeline.entries[i];
+		const Entry *entry = &kt->timeline.entries[i];
 
-		if (!entry->is_unpinned || entry->standing == STANDING_MAYBE || entry->span.start <= reading.clock)
+		if (!entry->is_unpinned || entry->row_state == ROW_IN_FLIGHT || entry->span.start <= view.clock)
 			continue;
 		accumArrayResult(ids, Int64GetDatum(entry->id), false, INT8OID, CurrentMemoryContext);
 		accumArrayResult(pins,
-						 CStringGetTextDatum(resources_to_cstring(pins_found(&account->timeline, entry))),
+						 CStringGetTextDatum(resources_to_cstring(pins_found(&kt->timeline, entry))),
 						 false,
 						 TEXTOID,
 						 CurrentMemoryContext);

@@ -25,7 +25,7 @@ would_split(const Booking *booking, const Booking *old, Instant present)
 }
 
 static bool
-has_same_key(const Rule *rule, const Version *one, const Version *other)
+has_same_key(const Rule *rule, const RowVersion *one, const RowVersion *other)
 {
 	return key_equal(rule_key(rule), one->values, other->values);
 }
@@ -33,75 +33,75 @@ has_same_key(const Rule *rule, const Version *one, const Version *other)
 /* The loads that an edit adds and removes under one key. */
 typedef struct Edit
 {
-	Version versions[MAX_VERSIONS];
+	RowVersion versions[MAX_VERSIONS];
 	int count;
 } Edit;
 
 static bool
-would_fit(const Edit *edit, const Subject *subject, Reading reading, bool lacks_baseline)
+would_fit(const Edit *edit, const KeyCheck *check, ReadView view, bool lacks_baseline)
 {
-	Account *account;
+	KeyTimeline *kt;
 
-	reading.pins = subject->pins;
-	account = account_create(subject->rule, &reading, subject->versions.dimensions, subject->key);
-	account->unwritten = edit->versions;
-	account->unwritten_count = edit->count;
-	account_read_devices(account);
-	account_read_span(account, subject->growth.hull);
-	account->timeline.lacks_baseline = lacks_baseline;
-	return subject_judge(subject, account).verdict != VERDICT_FULL;
+	view.pins = check->pins;
+	kt = key_timeline_create(check->rule, &view, check->versions.dimensions, check->key);
+	kt->unwritten = edit->versions;
+	kt->unwritten_count = edit->count;
+	key_timeline_read_devices(kt);
+	key_timeline_read_span(kt, check->growth.hull);
+	kt->timeline.lacks_baseline = lacks_baseline;
+	return key_check_judge(check, kt).verdict != VERDICT_FULL;
 }
 
 /* Where capacity is exceeded, the guard asks what the whole transaction has done there, which no snapshot tells. */
 static bool
-would_pass(const Edit *edit, const Subject *subject, Reading reading)
+would_pass(const Edit *edit, const KeyCheck *check, ReadView view)
 {
-	if (subject->growth.count == 0)
+	if (check->growth.count == 0)
 		return true;
-	if (!reading.in_flight)
+	if (!view.in_flight)
 	{
-		if (would_fit(edit, subject, reading, true))
+		if (would_fit(edit, check, view, true))
 			return true;
-		reading.in_flight = reading.as_committed = true;
+		view.in_flight = view.as_committed = true;
 	}
-	return would_fit(edit, subject, reading, is_altered(subject->rule));
+	return would_fit(edit, check, view, is_altered(check->rule));
 }
 
 /* The elapsed part is a row of its own, and the edit's last version. */
 static bool
-would_pass_elapsed(const Edit *edit, const Rule *rule, const Reading *reading)
+would_pass_elapsed(const Edit *edit, const Rule *rule, const ReadView *view)
 {
-	const Version *elapsed = &edit->versions[edit->count - 1];
-	Subject *subject = subject_of_load(rule, elapsed, NULL);
+	const RowVersion *elapsed = &edit->versions[edit->count - 1];
+	KeyCheck *check = key_check_of_load(rule, elapsed, NULL);
 
-	if (would_pass(edit, subject, *reading))
+	if (would_pass(edit, check, *view))
 		return true;
-	history_set_aside(subject, elapsed->span.end);
-	return would_pass(edit, subject, *reading);
+	history_set_aside(check, elapsed->span.end);
+	return would_pass(edit, check, *view);
 }
 
 static bool
-passes_rule(const Rehearsal *rehearsal, const Rule *rule, const Booking *elapsed, const Reading *reading)
+passes_rule(const Rehearsal *rehearsal, const Rule *rule, const Booking *elapsed, const ReadView *view)
 {
-	Edit edit = {.versions = {booking_version(rule, &rehearsal->booking, STANDING_ADDED)}, .count = 1};
-	const Version *old = NULL;
-	const Subject *subject;
+	Edit edit = {.versions = {booking_version(rule, &rehearsal->booking, ROW_OWN_INSERT)}, .count = 1};
+	const RowVersion *old = NULL;
+	const KeyCheck *check;
 
 	if (rehearsal->old != NULL)
 	{
-		edit.versions[1] = booking_version(rule, rehearsal->old, STANDING_REMOVED);
+		edit.versions[1] = booking_version(rule, rehearsal->old, ROW_OWN_DELETE);
 		old = has_same_key(rule, &edit.versions[0], &edit.versions[1]) ? &edit.versions[1] : NULL;
 	}
-	subject = subject_of_load(rule, &edit.versions[0], old);
+	check = key_check_of_load(rule, &edit.versions[0], old);
 	edit.count += old != NULL && rehearsal->removes_old;
 	if (old == NULL || elapsed == NULL)
-		return would_pass(&edit, subject, *reading);
-	edit.versions[edit.count++] = booking_version(rule, elapsed, STANDING_ADDED);
-	return would_pass(&edit, subject, *reading) && would_pass_elapsed(&edit, rule, reading);
+		return would_pass(&edit, check, *view);
+	edit.versions[edit.count++] = booking_version(rule, elapsed, ROW_OWN_INSERT);
+	return would_pass(&edit, check, *view) && would_pass_elapsed(&edit, rule, view);
 }
 
 bool
-rehearse(Rehearsal *rehearsal, const Reading *reading)
+rehearse(Rehearsal *rehearsal, const ReadView *view)
 {
 	const Builtin *builtin = builtin_rules();
 	Instant present = history_end();
@@ -113,8 +113,8 @@ rehearse(Rehearsal *rehearsal, const Reading *reading)
 		elapsed = *rehearsal->old;
 		elapsed.span.end = rehearsal->booking.span.start = present;
 	}
-	return complete_booking_unwritten(builtin, &rehearsal->booking, rehearsal->old, reading) &&
+	return complete_booking_unwritten(builtin, &rehearsal->booking, rehearsal->old, view) &&
 		   block_fits(&builtin->instances, &rehearsal->booking, rehearsal->old) &&
-		   passes_rule(rehearsal, &builtin->instances, splits ? &elapsed : NULL, reading) &&
-		   (!rehearsal->counts_quotas || passes_rule(rehearsal, &builtin->quotas, splits ? &elapsed : NULL, reading));
+		   passes_rule(rehearsal, &builtin->instances, splits ? &elapsed : NULL, view) &&
+		   (!rehearsal->counts_quotas || passes_rule(rehearsal, &builtin->quotas, splits ? &elapsed : NULL, view));
 }

@@ -12,7 +12,7 @@
 typedef struct Rehearsal
 {
 	Booking booking;	/* as it would be written; the chooser completes it */
-	const Booking *old; /* that it would replace, or NULL.  The reading must leave it out. */
+	const Booking *old; /* that it would replace, or NULL.  The view must leave it out. */
 	bool counts_quotas;
 
 	/* Would taking the old version out free room?  Not if it is this transaction's own, or is replaced already. */
@@ -20,6 +20,6 @@ typedef struct Rehearsal
 } Rehearsal;
 
 /* Would it be accepted, were what is in flight not there? */
-extern bool rehearse(Rehearsal *rehearsal, const Reading *reading);
+extern bool rehearse(Rehearsal *rehearsal, const ReadView *view);
 
 #endif

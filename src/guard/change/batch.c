@@ -24,29 +24,29 @@
 
 /* These two bound the memory that a command of any size takes. */
 #define WIDE_ENOUGH_ROWS 16384
-#define MAX_TALLIES 100000
+#define MAX_BATCH_KEYS 100000
 
 /* What is known of one key. */
-typedef struct Tally
+typedef struct BatchKey
 {
-	Spans clear;
+	SpanSet clear;
 	PinScope pins; /* that were judged in the clear spans */
 	int64 reach;   /* of the next wide look, to either side */
 	int64 narrow_cost;
 	int64 wide_cost;
 	int64 credit;
-} Tally;
+} BatchKey;
 
-typedef struct RuleTallies
+typedef struct BatchRule
 {
 	const Rule *rule;
 	KeyMap *by_key;
-} RuleTallies;
+} BatchRule;
 
 static CommandId batch_command = InvalidCommandId;
 static MemoryContext batch_context;
 static List *batch_rules;
-static int tally_count;
+static int key_count;
 
 void
 batch_forget(void)
@@ -55,51 +55,51 @@ batch_forget(void)
 		MemoryContextReset(batch_context);
 	batch_command = InvalidCommandId;
 	batch_rules = NIL;
-	tally_count = 0;
+	key_count = 0;
 }
 
 static KeyMap *
-tallies_of(const Rule *rule)
+keys_of(const Rule *rule)
 {
-	RuleTallies *tallies;
+	BatchRule *keys;
 	ListCell *cell;
 
 	foreach (cell, batch_rules)
-		if (((RuleTallies *) lfirst(cell))->rule == rule)
-			return ((RuleTallies *) lfirst(cell))->by_key;
-	tallies = palloc(sizeof(RuleTallies));
-	*tallies = (RuleTallies){rule, key_map_create(rule_key(rule), 8)};
-	batch_rules = lappend(batch_rules, tallies);
-	return tallies->by_key;
+		if (((BatchRule *) lfirst(cell))->rule == rule)
+			return ((BatchRule *) lfirst(cell))->by_key;
+	keys = palloc(sizeof(BatchRule));
+	*keys = (BatchRule){rule, key_map_create(rule_key(rule), 8)};
+	batch_rules = lappend(batch_rules, keys);
+	return keys->by_key;
 }
 
-static Tally *
-tally_of(const Subject *subject)
+static BatchKey *
+batch_key(const KeyCheck *check)
 {
 	MemoryContext caller = MemoryContextSwitchTo(batch_context);
-	KeyMap *tallies = tallies_of(subject->rule);
-	Tally *tally = key_map_find(tallies, subject->key);
+	KeyMap *keys = keys_of(check->rule);
+	BatchKey *known = key_map_find(keys, check->key);
 
-	if (tally == NULL)
+	if (known == NULL)
 	{
-		tally = palloc0(sizeof(Tally));
-		key_map_put(tallies, key_copy(rule_key(subject->rule), subject->key), tally);
-		tally_count++;
+		known = palloc0(sizeof(BatchKey));
+		key_map_put(keys, key_copy(rule_key(check->rule), check->key), known);
+		key_count++;
 	}
 	MemoryContextSwitchTo(caller);
-	return tally;
+	return known;
 }
 
 /* Returns the cost. */
 static int64
-look_for_room(const Subject *subject, Span span, PinScope pins, Spans *clear)
+look_for_room(const KeyCheck *check, Span span, PinScope pins, SpanSet *clear)
 {
-	Reading reading = reading_begin_in_flight();
-	Account *account = subject_read(subject, &reading, pins, span);
+	ReadView view = view_begin_in_flight();
+	KeyTimeline *kt = key_check_read(check, &view, pins, span);
 
-	*clear = account->opaque_writer == NO_WRITER ? judge_clear_spans(&account->timeline, span) : (Spans){0};
-	reading_end(&reading);
-	return account->timeline.entry_count + LOOK_OVERHEAD;
+	*clear = kt->blocking_xid == NO_XID ? judge_clear_spans(&kt->timeline, span) : (SpanSet){0};
+	view_end(&view);
+	return kt->timeline.entry_count + LOOK_OVERHEAD;
 }
 
 static int64
@@ -109,48 +109,48 @@ times_reach_factor(int64 length)
 }
 
 static void
-look_widely(const Subject *subject, Tally *tally)
+look_widely(const KeyCheck *check, BatchKey *known)
 {
-	Span hull = subject->growth.hull;
+	Span hull = check->growth.hull;
 	Span span;
-	Spans clear;
+	SpanSet clear;
 	MemoryContext caller;
 
-	if (tally->reach == 0)
-		tally->reach = span_is_bounded(hull) ? times_reach_factor(hull.end / 2 - hull.start / 2 + 1) : USECS_PER_DAY;
-	span = (Span){instant_shift(hull.start, -tally->reach), instant_shift(hull.end, tally->reach)};
-	tally->wide_cost = look_for_room(subject, span, tally->pins, &clear);
-	tally->credit -= tally->wide_cost;
-	if (tally->wide_cost < Max(WIDE_ENOUGH_ROWS, tally->narrow_cost * REACH_FACTOR))
-		tally->reach = times_reach_factor(tally->reach);
+	if (known->reach == 0)
+		known->reach = span_is_bounded(hull) ? times_reach_factor(hull.end / 2 - hull.start / 2 + 1) : USECS_PER_DAY;
+	span = (Span){instant_shift(hull.start, -known->reach), instant_shift(hull.end, known->reach)};
+	known->wide_cost = look_for_room(check, span, known->pins, &clear);
+	known->credit -= known->wide_cost;
+	if (known->wide_cost < Max(WIDE_ENOUGH_ROWS, known->narrow_cost * REACH_FACTOR))
+		known->reach = times_reach_factor(known->reach);
 
 	caller = MemoryContextSwitchTo(batch_context);
 	for (int i = 0; i < clear.count; i++)
-		spans_add(&server_env, &tally->clear, clear.items[i]);
+		span_set_add(&palloc_allocator, &known->clear, clear.items[i]);
 	MemoryContextSwitchTo(caller);
 }
 
 static bool
-clears_subject(const Subject *subject)
+clears_check(const KeyCheck *check)
 {
-	Tally *tally = tally_of(subject);
-	Spans clear;
+	BatchKey *known = batch_key(check);
+	SpanSet clear;
 
-	if (subject->pins > tally->pins)
+	if (check->pins > known->pins)
 	{
-		tally->pins = subject->pins;
-		tally->clear.count = 0;
+		known->pins = check->pins;
+		known->clear.count = 0;
 	}
-	tally->credit += tally->narrow_cost * CREDIT_PER_COST;
-	if (spans_contain(&tally->clear, subject->growth.hull))
+	known->credit += known->narrow_cost * CREDIT_PER_COST;
+	if (span_set_contains(&known->clear, check->growth.hull))
 		return true;
-	if (tally->credit > tally->wide_cost)
+	if (known->credit > known->wide_cost)
 	{
-		look_widely(subject, tally);
-		return spans_contain(&tally->clear, subject->growth.hull);
+		look_widely(check, known);
+		return span_set_contains(&known->clear, check->growth.hull);
 	}
-	tally->narrow_cost = look_for_room(subject, subject->growth.hull, subject->pins, &clear);
-	return spans_contain(&clear, subject->growth.hull);
+	known->narrow_cost = look_for_room(check, check->growth.hull, check->pins, &clear);
+	return span_set_contains(&clear, check->growth.hull);
 }
 
 bool
@@ -159,7 +159,7 @@ batch_clears(const Change *change)
 	ListCell *cell;
 
 	/* A command's first row may well be its only one. */
-	if (change->command != batch_command || tally_count >= MAX_TALLIES)
+	if (change->command != batch_command || key_count >= MAX_BATCH_KEYS)
 	{
 		batch_forget();
 		batch_command = change->command;
@@ -167,8 +167,8 @@ batch_clears(const Change *change)
 	}
 	if (batch_context == NULL)
 		batch_context = AllocSetContextCreate(TopMemoryContext, "resched batch", ALLOCSET_DEFAULT_SIZES);
-	foreach (cell, change->subjects)
-		if (!clears_subject(lfirst(cell)))
+	foreach (cell, change->checks)
+		if (!clears_check(lfirst(cell)))
 			return false;
 	return true;
 }

@@ -49,33 +49,34 @@ change_begin(const TriggerData *trigger)
 }
 
 bool
-change_version(const Change *change, const Source *source, Standing standing, Version *version)
+change_version(const Change *change, const TableDesc *desc, RowState row_state, RowVersion *version)
 {
-	TupleTableSlot *row = standing == STANDING_ADDED ? change->new_row : change->old_row;
+	TupleTableSlot *row = row_state == ROW_OWN_INSERT ? change->new_row : change->old_row;
 
-	*version = (Version){.standing = standing};
-	return row != NULL && version_of_row(source, RelationGetRelid(change->table), row, version);
+	*version = (RowVersion){.row_state = row_state};
+	return row != NULL && version_of_row(desc, RelationGetRelid(change->table), row, version);
 }
 
 static void
-add_gate(Change *change, const Rule *rule, const Version *version)
+add_gate(Change *change, const Rule *rule, const RowVersion *version)
 {
-	change->gates = env_reserve(&server_env, change->gates, change->gate_count, &change->gate_room, sizeof(Gate));
+	change->gates =
+		array_reserve(&palloc_allocator, change->gates, change->gate_count, &change->gates_allocated, sizeof(Gate));
 	change->gates[change->gate_count++] = gate_for(rule->loads, version->values);
 }
 
 static PinScope
-pins_that_grow(const Subject *subject)
+pins_that_grow(const KeyCheck *check)
 {
-	const Dimensions *dimensions = subject->versions.dimensions;
+	const Dimensions *dimensions = check->versions.dimensions;
 	PinScope scope = PINS_NONE;
 
-	for (int i = 0; i < subject->growth.count; i++)
+	for (int i = 0; i < check->growth.count; i++)
 	{
-		int dimension = subject->growth.parts[i].dimension;
+		int dimension = check->growth.parts[i].dimension;
 
 		if (dimension != EVERY_DIMENSION && dimension_class(dimensions, dimension) == CLASS_PIN)
-			scope = Max(scope, dimension_is_of_card(dimensions, dimension) ? PINS_OF_CARDS : PINS_ALL);
+			scope = Max(scope, dimension_is_of_gpu(dimensions, dimension) ? PINS_OF_GPUS : PINS_ALL);
 	}
 	return scope;
 }
@@ -85,128 +86,129 @@ pins_that_grow(const Subject *subject)
  * foreign key, rows can come before their limit, which then judges them all.
  */
 static Instant
-first_instant_judged(const Change *change, const Rule *rule, const Source *source, Instant clock)
+first_instant_judged(const Change *change, const Rule *rule, const TableDesc *desc, Instant clock)
 {
 	bool is_first_limit = rule->kind == RULE_TABLE && change->old_row == NULL;
 
-	return source == rule->loads || is_first_limit ? INSTANT_MIN : rule_present(rule, clock);
+	return desc == rule->loads || is_first_limit ? INSTANT_MIN : rule_present(rule, clock);
 }
 
 /* A limit from before the constraint, such as -1, is not refused until it is changed. */
 static bool
-keeps_limit(const Change *change, const Rule *rule, const Source *source, const Version *new)
+keeps_limit(const Change *change, const Rule *rule, const TableDesc *desc, const RowVersion *new)
 {
-	int column = source->amount;
-	Version old;
+	int column = desc->amount;
+	RowVersion old;
 	int16 length;
 	bool by_value;
 
-	if (source == rule->loads || column == NO_COLUMN || !change_version(change, source, STANDING_REMOVED, &old) ||
+	if (desc == rule->loads || column == NO_COLUMN || !change_version(change, desc, ROW_OWN_DELETE, &old) ||
 		old.nulls[column] || new->nulls[column])
 		return false;
-	get_typlenbyval(source->types[column], &length, &by_value);
+	get_typlenbyval(desc->types[column], &length, &by_value);
 	return datum_image_eq(old.values[column], new->values[column], by_value, length);
 }
 
-/* On an instance, a booking's growth bears on cards that its pins do not name, and a card's loss on unpinned bookings.
+/* On an instance, a booking's growth bears on GPUs that its pins do not name, and a GPU's loss on unpinned bookings.
  */
 static void
-find_growth(Subject *subject)
+find_growth(KeyCheck *check)
 {
-	bool is_booking = subject->rule->devices != NULL && subject->source == subject->rule->loads;
+	bool is_booking = check->rule->devices != NULL && check->desc == check->rule->loads;
 
 	if (is_booking)
-		unpinned_note(&subject->versions);
-	subject->growth = growth_of(&subject->versions, subject->from);
-	if (is_booking && subject->versions.entry_count == 2)
+		unpinned_note(&check->versions);
+	check->growth = growth_of(&check->versions, check->from);
+	if (is_booking && check->versions.entry_count == 2)
 	{
-		growth_add_card_needs(&subject->versions, &subject->growth);
-		growth_add_repinning(&subject->versions, &subject->growth);
+		growth_add_gpu_needs(&check->versions, &check->growth);
+		growth_add_repinning(&check->versions, &check->growth);
 	}
-	subject->pins = pins_that_grow(subject);
-	if (subject->source == subject->rule->devices && subject->pins == PINS_OF_CARDS)
-		growth_add_unpinned(subject->versions.dimensions, &subject->growth, subject->growth.hull);
+	check->pins = pins_that_grow(check);
+	if (check->desc == check->rule->devices && check->pins == PINS_OF_GPUS)
+		growth_add_unpinned(check->versions.dimensions, &check->growth, check->growth.hull);
 }
 
 /* What a booking took from its owner depends on an instance that may have changed since.  Only a look can tell. */
 static bool
-can_compare(const Change *change, const Rule *rule, const Source *source, const Version *new, const Version *old)
+can_compare(const Change *change, const Rule *rule, const TableDesc *desc, const RowVersion *new, const RowVersion *old)
 {
-	return rule->kind != RULE_QUOTA || source != rule->loads || booking_holds_no_more(new, old) ||
+	return rule->kind != RULE_QUOTA || desc != rule->loads || booking_holds_no_more(new, old) ||
 		   is_pinning_command(change->command);
 }
 
 /* The versions are on one key; "other" may be NULL. */
-static Subject *
-make_subject(const Change *change, const Rule *rule, const Source *source, const Version *version, const Version *other)
+static KeyCheck *
+make_check(const Change *change, const Rule *rule, const TableDesc *desc, const RowVersion *version,
+		   const RowVersion *other)
 {
-	Reading reading = {.clock = GetCurrentTimestamp(), .pins = PINS_ALL};
-	Account *account = account_create(rule, &reading, dimensions_create(&server_env), version->values);
-	Subject *subject = palloc(sizeof(Subject));
+	ReadView view = {.clock = GetCurrentTimestamp(), .pins = PINS_ALL};
+	KeyTimeline *kt = key_timeline_create(rule, &view, dimensions_create(&palloc_allocator), version->values);
+	KeyCheck *check = palloc(sizeof(KeyCheck));
 
-	reading.strict = version->standing == STANDING_ADDED && !keeps_limit(change, rule, source, version);
-	source->post(source, version, account);
-	reading.strict = false;
-	if (other != NULL && can_compare(change, rule, source, version, other))
-		source->post(source, other, account);
+	view.strict = version->row_state == ROW_OWN_INSERT && !keeps_limit(change, rule, desc, version);
+	desc->add_row(desc, version, kt);
+	view.strict = false;
+	if (other != NULL && can_compare(change, rule, desc, version, other))
+		desc->add_row(desc, other, kt);
 
-	*subject = (Subject){.rule = rule,
-						 .source = source,
-						 .versions = account->timeline,
-						 .from = first_instant_judged(change, rule, source, reading.clock)};
-	find_growth(subject);
-	subject->key = key_copy(rule_key(rule), version->values);
-	return subject;
+	*check = (KeyCheck){.rule = rule,
+						.desc = desc,
+						.versions = kt->timeline,
+						.from = first_instant_judged(change, rule, desc, view.clock)};
+	find_growth(check);
+	check->key = key_copy(rule_key(rule), version->values);
+	return check;
 }
 
-Subject *
-subject_of_load(const Rule *rule, const Version *new, const Version *old)
+KeyCheck *
+key_check_of_load(const Rule *rule, const RowVersion *new, const RowVersion *old)
 {
-	return make_subject(&(Change){.command = InvalidCommandId}, rule, rule->loads, new, old);
+	return make_check(&(Change){.command = InvalidCommandId}, rule, rule->loads, new, old);
 }
 
 /* A deferred check may find that its row has followed a rename, whose own check lets the past be. */
 static void
-add_later_names(Change *change, const Subject *subject)
+add_later_names(Change *change, const KeyCheck *check)
 {
-	List *names = key_later_names(subject->rule, subject->key);
+	List *names = key_later_names(check->rule, check->key);
 	ListCell *cell;
 
 	foreach (cell, names)
 	{
-		Subject *renamed = palloc(sizeof(Subject));
+		KeyCheck *renamed = palloc(sizeof(KeyCheck));
 
-		*renamed = *subject;
+		*renamed = *check;
 		renamed->key = lfirst(cell);
-		change->subjects = lappend(change->subjects, renamed);
+		change->checks = lappend(change->checks, renamed);
 	}
 }
 
 static void
-add_subject(Change *change, Subject *subject)
+add_check(Change *change, KeyCheck *check)
 {
-	if (subject->growth.count == 0)
+	if (check->growth.count == 0)
 		return;
-	if (is_forced(subject->rule, subject->key, change->command))
+	if (is_forced(check->rule, check->key, change->command))
 	{
 		change->forced = true;
 		return;
 	}
-	change->subjects = lappend(change->subjects, subject);
-	if (subject->source->may_tighten && subject->pins == PINS_OF_CARDS)
+	change->checks = lappend(change->checks, check);
+	if (check->desc->may_tighten && check->pins == PINS_OF_GPUS)
 		change->marks.key_hashes =
-			list_append_unique_int(change->marks.key_hashes, (int) key_hash(rule_key(subject->rule), subject->key));
-	if (change->is_superseded && subject->from == INSTANT_MIN)
-		add_later_names(change, subject);
+			list_append_unique_int(change->marks.key_hashes, (int) key_hash(rule_key(check->rule), check->key));
+	if (change->is_superseded && check->from == INSTANT_MIN)
+		add_later_names(change, check);
 }
 
 void
-change_add_rule(Change *change, const Rule *rule, const Source *source)
+change_add_rule(Change *change, const Rule *rule, const TableDesc *desc)
 {
-	Version old;
-	Version new;
-	bool has_old = change_version(change, source, STANDING_REMOVED, &old);
-	bool has_new = change_version(change, source, STANDING_ADDED, &new);
+	RowVersion old;
+	RowVersion new;
+	bool has_old = change_version(change, desc, ROW_OWN_DELETE, &old);
+	bool has_new = change_version(change, desc, ROW_OWN_INSERT, &new);
 
 	if (has_old)
 		add_gate(change, rule, &old);
@@ -214,31 +216,31 @@ change_add_rule(Change *change, const Rule *rule, const Source *source)
 		add_gate(change, rule, &new);
 
 	if (has_old && has_new && key_equal(rule_key(rule), old.values, new.values))
-		add_subject(change, make_subject(change, rule, source, &new, &old));
-	else if (source->supplies ? has_old : has_new)
-		add_subject(change, make_subject(change, rule, source, source->supplies ? &old : &new, NULL));
+		add_check(change, make_check(change, rule, desc, &new, &old));
+	else if (desc->supplies ? has_old : has_new)
+		add_check(change, make_check(change, rule, desc, desc->supplies ? &old : &new, NULL));
 }
 
 void
-change_add_unpinned(Change *change, const Rule *rule, const Version *card)
+change_add_unpinned(Change *change, const Rule *rule, const RowVersion *gpu)
 {
-	Subject *subject = make_subject(change, rule, rule->devices, card, NULL);
+	KeyCheck *check = make_check(change, rule, rule->devices, gpu, NULL);
 
-	subject->pins = PINS_OF_CARDS;
-	growth_add_unpinned(subject->versions.dimensions, &subject->growth, (Span){subject->from, INSTANT_MAX});
-	add_subject(change, subject);
+	check->pins = PINS_OF_GPUS;
+	growth_add_unpinned(check->versions.dimensions, &check->growth, (Span){check->from, INSTANT_MAX});
+	add_check(change, check);
 }
 
 void
-change_add_recovery(Change *change, const Rule *rule, const Version *failed, Recovery recovery)
+change_add_recovery(Change *change, const Rule *rule, const RowVersion *failed, Recovery recovery)
 {
-	Subject *subject = make_subject(change, rule, rule->devices, failed, NULL);
+	KeyCheck *check = make_check(change, rule, rule->devices, failed, NULL);
 
-	subject->pins = PINS_ALL;
-	subject->recovery = recovery;
-	subject->growth = growth_everywhere(&server_env, (Span){subject->from, INSTANT_MAX});
-	if (subject->versions.entry_count > 0)
-		add_subject(change, subject);
+	check->pins = PINS_ALL;
+	check->recovery = recovery;
+	check->growth = growth_everywhere(&palloc_allocator, (Span){check->from, INSTANT_MAX});
+	if (check->versions.entry_count > 0)
+		add_check(change, check);
 }
 
 void
@@ -246,51 +248,50 @@ change_widen(Change *change)
 {
 	ListCell *cell;
 
-	foreach (cell, change->subjects)
+	foreach (cell, change->checks)
 	{
-		Subject *subject = lfirst(cell);
-		Version old;
+		KeyCheck *check = lfirst(cell);
+		RowVersion old;
 
-		if (subject->source->supplies && change_version(change, subject->source, STANDING_REMOVED, &old))
-			subject->growth =
-				growth_everywhere(&server_env, span_intersect(old.span, (Span){subject->from, INSTANT_MAX}));
+		if (check->desc->supplies && change_version(change, check->desc, ROW_OWN_DELETE, &old))
+			check->growth =
+				growth_everywhere(&palloc_allocator, span_intersect(old.span, (Span){check->from, INSTANT_MAX}));
 	}
 }
 
 const Entry *
-subject_new_entry(const Subject *subject)
+key_check_new_entry(const KeyCheck *check)
 {
-	Assert(subject->versions.entries[0].standing == STANDING_ADDED);
-	return &subject->versions.entries[0];
+	Assert(check->versions.entries[0].row_state == ROW_OWN_INSERT);
+	return &check->versions.entries[0];
 }
 
-Account *
-subject_read(const Subject *subject, Reading *reading, PinScope pins, Span span)
+KeyTimeline *
+key_check_read(const KeyCheck *check, ReadView *view, PinScope pins, Span span)
 {
-	Account *account;
+	KeyTimeline *kt;
 
-	reading->pins = pins;
-	account = account_read(rule_current(subject->rule), reading, subject->versions.dimensions, subject->key, span);
-	account->timeline.lacks_baseline = is_altered(subject->rule);
-	return account;
+	view->pins = pins;
+	kt = key_timeline_read(rule_current(check->rule), view, check->versions.dimensions, check->key, span);
+	kt->timeline.lacks_baseline = is_altered(check->rule);
+	return kt;
 }
 
 Finding
-subject_judge(const Subject *subject, const Account *account)
+key_check_judge(const KeyCheck *check, const KeyTimeline *kt)
 {
-	Growth growth = subject->growth;
+	Growth growth = check->growth;
 
-	if (account->opaque_writer != NO_WRITER)
-		return (Finding){.verdict = VERDICT_UNDECIDED, .writer = account->opaque_writer};
+	if (kt->blocking_xid != NO_XID)
+		return (Finding){.verdict = VERDICT_UNDECIDED, .xid = kt->blocking_xid};
 
-	if (subject->recovery != RECOVERY_NONE)
-		growth = growth_of_recovery(
-			&account->timeline, &subject->versions, growth.hull, subject->recovery == RECOVERY_MENDED);
+	if (check->recovery != RECOVERY_NONE)
+		growth = growth_of_recovery(&kt->timeline, &check->versions, growth.hull, check->recovery == RECOVERY_MENDED);
 
-	/* The row may have been written before its cards' memory was known. */
-	if (account->raised_memory)
-		growth = growth_with_memory(&subject->versions, &growth, &account->devices.cards);
-	if (account->timeline.failures != NULL && subject->source == subject->rule->devices)
-		growth = growth_with_totals(account->timeline.dimensions, &growth);
-	return judge(&account->timeline, &growth);
+	/* The row may have been written before its GPUs' memory was known. */
+	if (kt->raised_memory)
+		growth = growth_with_memory(&check->versions, &growth, &kt->devices.gpus);
+	if (kt->timeline.failures != NULL && check->desc == check->rule->devices)
+		growth = growth_with_totals(kt->timeline.dimensions, &growth);
+	return judge(&kt->timeline, &growth);
 }

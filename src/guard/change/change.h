@@ -20,17 +20,17 @@ typedef enum Recovery
 } Recovery;
 
 /* A key that the change makes tighter under one rule. */
-typedef struct Subject
+typedef struct KeyCheck
 {
 	const Rule *rule;
-	const Source *source; /* of the row */
+	const TableDesc *desc; /* of the row */
 	const Datum *key;
 	Timeline versions; /* of the row alone; every look shares its dimensions */
 	Instant from;	   /* before this nothing is judged */
 	Growth growth;
 	PinScope pins;
 	Recovery recovery; /* if so, only a look can tell where it grows */
-} Subject;
+} KeyCheck;
 
 typedef struct Change
 {
@@ -41,29 +41,29 @@ typedef struct Change
 	bool is_superseded; /* has a later command updated or deleted the new row? */
 	Marks marks;
 
-	List *subjects;
+	List *checks;
 	bool forced;
 
 	/* Of the old key and the new, under every rule. */
 	Gate *gates;
 	int gate_count;
-	int gate_room;
+	int gates_allocated;
 } Change;
 
 /* The trigger must have fired after a row. */
 extern Change change_begin(const TriggerData *trigger);
 
-/* Adds a rule of which the row's table is the given source. */
-extern void change_add_rule(Change *change, const Rule *rule, const Source *source);
+/* Adds a rule of which the row's table is the given table. */
+extern void change_add_rule(Change *change, const Rule *rule, const TableDesc *desc);
 
-/* Adds that the bookings without pins on the card's instance must fit on its cards. */
-extern void change_add_unpinned(Change *change, const Rule *rule, const Version *card);
+/* Adds that the bookings without pins on the GPU's instance must fit on its GPUs. */
+extern void change_add_unpinned(Change *change, const Rule *rule, const RowVersion *gpu);
 
 /* Adds that what is pinned to the failed device must fit in its instance's totals. */
-extern void change_add_recovery(Change *change, const Rule *rule, const Version *failed, Recovery recovery);
+extern void change_add_recovery(Change *change, const Rule *rule, const RowVersion *failed, Recovery recovery);
 
 /* Reads one of the row's versions.  Returns false if there is none, or it holds nothing. */
-extern bool change_version(const Change *change, const Source *source, Standing standing, Version *version);
+extern bool change_version(const Change *change, const TableDesc *desc, RowState row_state, RowVersion *version);
 
 /*
  * While a supply's old version is marked, others count all of it, even what a
@@ -72,13 +72,13 @@ extern bool change_version(const Change *change, const Source *source, Standing 
 extern void change_widen(Change *change);
 
 /* For a load that is not being written.  "old" may be NULL, and otherwise has the same key. */
-extern Subject *subject_of_load(const Rule *rule, const Version *new, const Version *old);
+extern KeyCheck *key_check_of_load(const Rule *rule, const RowVersion *new, const RowVersion *old);
 
 /* The new version of a load that grew, on the timeline of its own versions. */
-extern const Entry *subject_new_entry(const Subject *subject);
+extern const Entry *key_check_new_entry(const KeyCheck *check);
 
-extern Account *subject_read(const Subject *subject, Reading *reading, PinScope pins, Span span);
+extern KeyTimeline *key_check_read(const KeyCheck *check, ReadView *view, PinScope pins, Span span);
 
-extern Finding subject_judge(const Subject *subject, const Account *account);
+extern Finding key_check_judge(const KeyCheck *check, const KeyTimeline *kt);
 
 #endif

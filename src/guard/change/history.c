@@ -21,10 +21,10 @@
 /* The rows that one command wrote under a key, over the past of one of them. */
 typedef struct Written
 {
-	const Subject *subject;
+	const KeyCheck *check;
 	const Datum *key;
 	Span past;
-	Reading reading;
+	ReadView view;
 	List *other_keys; /* under which it removed rows */
 } Written;
 
@@ -32,36 +32,36 @@ static Selection
 selection_of(const Written *written, const Datum *key)
 {
 	return (Selection){
-		.key = key, .key_count = key == NULL ? 0 : written->subject->source->key.count, .span = written->past};
+		.key = key, .key_count = key == NULL ? 0 : written->check->desc->key.count, .span = written->past};
 }
 
 static void
-post_any(const Source *source, const Version *version, void *account)
+add_any_row(const TableDesc *desc, const RowVersion *version, void *kt)
 {
-	source->post(source, version, account);
+	desc->add_row(desc, version, kt);
 }
 
 static void
-post_removed(const Source *source, const Version *version, void *account)
+add_removed(const TableDesc *desc, const RowVersion *version, void *kt)
 {
-	if (version->standing == STANDING_REMOVED)
-		source->post(source, version, account);
+	if (version->row_state == ROW_OWN_DELETE)
+		desc->add_row(desc, version, kt);
 }
 
 static void
-post_removed_committed(const Source *source, const Version *version, void *account)
+add_removed_committed(const TableDesc *desc, const RowVersion *version, void *kt)
 {
 	if (!TransactionIdIsCurrentTransactionId(version->xmin))
-		post_removed(source, version, account);
+		add_removed(desc, version, kt);
 }
 
 static int
-count_entries(const Timeline *timeline, Standing standing)
+count_entries(const Timeline *timeline, RowState row_state)
 {
 	int count = 0;
 
 	for (int i = 0; i < timeline->entry_count; i++)
-		count += timeline->entries[i].standing == standing;
+		count += timeline->entries[i].row_state == row_state;
 	return count;
 }
 
@@ -73,19 +73,16 @@ count_entries(const Timeline *timeline, Standing standing)
 static const Timeline *
 read_effect(const Written *written, const Datum *other_key)
 {
-	const Subject *subject = written->subject;
-	Account *account = account_create(subject->rule, &written->reading, subject->versions.dimensions, written->key);
+	const KeyCheck *check = written->check;
+	KeyTimeline *kt = key_timeline_create(check->rule, &written->view, check->versions.dimensions, written->key);
 	Selection own = selection_of(written, written->key);
 	Selection other = selection_of(written, other_key);
 
-	scan_source(subject->source, &own, &written->reading, post_any, account);
+	scan_table(check->desc, &own, &written->view, add_any_row, kt);
 	if (other_key != NULL)
-		scan_source(subject->source,
-					&other,
-					&written->reading,
-					subject->rule->parent != NULL ? post_removed : post_removed_committed,
-					account);
-	return &account->timeline;
+		scan_table(
+			check->desc, &other, &written->view, check->rule->parent != NULL ? add_removed : add_removed_committed, kt);
+	return &kt->timeline;
 }
 
 /* A limit that replaces another adds no load, and is a lowering at worst. */
@@ -94,69 +91,69 @@ only_replaces(const Written *written, const Datum *other_key)
 {
 	const Timeline *effect = read_effect(written, other_key);
 
-	return count_entries(effect, STANDING_REMOVED) > 0 && !timeline_gains_load(effect, written->past);
+	return count_entries(effect, ROW_OWN_DELETE) > 0 && !timeline_gains_load(effect, written->past);
 }
 
 static void
-note_other_key(const Source *source, const Version *version, void *state)
+note_other_key(const TableDesc *desc, const RowVersion *version, void *state)
 {
 	Written *written = state;
 
-	if (version->standing == STANDING_REMOVED && !key_equal(&source->key, version->values, written->key) &&
-		(written->other_keys == NIL || !key_equal(&source->key, version->values, llast(written->other_keys))))
-		written->other_keys = lappend(written->other_keys, key_copy(&source->key, version->values));
+	if (version->row_state == ROW_OWN_DELETE && !key_equal(&desc->key, version->values, written->key) &&
+		(written->other_keys == NIL || !key_equal(&desc->key, version->values, llast(written->other_keys))))
+		written->other_keys = lappend(written->other_keys, key_copy(&desc->key, version->values));
 }
 
 /* A row that moves to another partition fires as an insert, so its old version may be under any key. */
 static void
 find_other_keys(const Change *change, Written *written)
 {
-	const Source *source = written->subject->source;
+	const TableDesc *desc = written->check->desc;
 	Selection all_keys = selection_of(written, NULL);
-	Version old;
+	RowVersion old;
 
-	if (change_version(change, source, STANDING_REMOVED, &old))
-		note_other_key(source, &old, written);
-	else if (source->is_partitioned)
-		scan_source(source, &all_keys, &written->reading, note_other_key, written);
+	if (change_version(change, desc, ROW_OWN_DELETE, &old))
+		note_other_key(desc, &old, written);
+	else if (desc->is_partitioned)
+		scan_table(desc, &all_keys, &written->view, note_other_key, written);
 }
 
 /* With a constant limit there is no parent row to rename.  Moving rows to a key that had none comes to the same. */
 static bool
 is_fresh_key_of_constant_limit(const Written *written)
 {
-	const Rule *rule = written->subject->rule;
-	Reading reading;
-	const Account *now;
+	const Rule *rule = written->check->rule;
+	ReadView view;
+	const KeyTimeline *now;
 
 	if (rule->bounds != NULL)
 		return false;
-	reading = reading_begin_in_flight();
-	now = account_read(rule, &reading, written->subject->versions.dimensions, written->key, written->past);
-	reading_end(&reading);
+	view = view_begin_in_flight();
+	now = key_timeline_read(rule, &view, written->check->versions.dimensions, written->key, written->past);
+	view_end(&view);
 
 	/* The limit is an entry too. */
-	return now->timeline.entry_count - count_entries(&now->timeline, STANDING_REMOVED) - 1 ==
-		   count_entries(read_effect(written, NULL), STANDING_ADDED);
+	return now->timeline.entry_count - count_entries(&now->timeline, ROW_OWN_DELETE) - 1 ==
+		   count_entries(read_effect(written, NULL), ROW_OWN_INSERT);
 }
 
 static bool
-carries_past_along(const Change *change, const Subject *subject, Span past)
+carries_past_along(const Change *change, const KeyCheck *check, Span past)
 {
-	Version new;
-	Written written = {subject, new.values, past, reading_of_own_changes(change->command), NIL};
+	RowVersion new;
+	Written written = {check, new.values, past, view_of_own_changes(change->command), NIL};
 	bool is_fresh;
 	ListCell *cell;
 
-	written.reading.pins = subject->pins;
-	if (!change_version(change, subject->source, STANDING_ADDED, &new))
+	written.view.pins = check->pins;
+	if (!change_version(change, check->desc, ROW_OWN_INSERT, &new))
 		return false;
 	if (only_replaces(&written, NULL))
 		return true;
 	find_other_keys(change, &written);
 	is_fresh = written.other_keys != NIL && is_fresh_key_of_constant_limit(&written);
 	foreach (cell, written.other_keys)
-		if ((is_fresh || key_was_renamed(subject->rule, lfirst(cell), written.key)) &&
+		if ((is_fresh || key_was_renamed(check->rule, lfirst(cell), written.key)) &&
 			only_replaces(&written, lfirst(cell)))
 			return true;
 	return false;
@@ -164,14 +161,13 @@ carries_past_along(const Change *change, const Subject *subject, Span past)
 
 /* Past hours count against a budget that is still open, and so take room from all that is to come under it. */
 void
-history_set_aside(Subject *subject, Instant present)
+history_set_aside(KeyCheck *check, Instant present)
 {
 	Span future = {present, INSTANT_MAX};
 
-	subject->from = present;
-	subject->growth = subject->rule->kind == RULE_QUOTA
-						  ? growth_everywhere(subject->versions.env, future)
-						  : growth_within(subject->versions.env, &subject->growth, future);
+	check->from = present;
+	check->growth = check->rule->kind == RULE_QUOTA ? growth_everywhere(check->versions.alloc, future)
+													: growth_within(check->versions.alloc, &check->growth, future);
 }
 
 bool
@@ -180,18 +176,18 @@ history_excuse(Change *change)
 	bool excused = false;
 	ListCell *cell;
 
-	foreach (cell, change->subjects)
+	foreach (cell, change->checks)
 	{
-		Subject *subject = lfirst(cell);
-		Instant present = rule_present(subject->rule, GetCurrentTimestamp());
-		Span past = span_intersect(subject->growth.hull, (Span){INSTANT_MIN, present});
+		KeyCheck *check = lfirst(cell);
+		Instant present = rule_present(check->rule, GetCurrentTimestamp());
+		Span past = span_intersect(check->growth.hull, (Span){INSTANT_MIN, present});
 
-		if (span_is_empty(past) || !carries_past_along(change, subject, past))
+		if (span_is_empty(past) || !carries_past_along(change, check, past))
 			continue;
 		excused = true;
-		history_set_aside(subject, present);
-		if (subject->growth.count == 0)
-			change->subjects = foreach_delete_current(change->subjects, cell);
+		history_set_aside(check, present);
+		if (check->growth.count == 0)
+			change->checks = foreach_delete_current(change->checks, cell);
 	}
 	return excused;
 }

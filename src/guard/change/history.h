@@ -7,10 +7,10 @@
 
 #include "guard/change/change.h"
 
-/* Has each subject whose past the command left no worse be judged from now on.  Returns whether there was any. */
+/* Has each key check whose past the command left no worse be judged from now on.  Returns whether there was any. */
 extern bool history_excuse(Change *change);
 
-/* Has the subject judged from the present on. */
-extern void history_set_aside(Subject *subject, Instant present);
+/* Has the key check judged from the present on. */
+extern void history_set_aside(KeyCheck *check, Instant present);
 
 #endif

@@ -126,7 +126,7 @@ command_tag(TransactionId top, CommandId command)
 	return make_tag(MyDatabaseId, top, command, TAG_MARK_COMMAND);
 }
 
-/* Cards may have been accepted already, and only those of the instance that waits will be looked at again. */
+/* GPUs may have been accepted already, and only those of the instance that waits will be looked at again. */
 static LOCKTAG
 command_key_tag(TransactionId top, CommandId command, uint32 key_hash)
 {
@@ -160,16 +160,16 @@ marks_clear(const Marks *marks)
 }
 
 static bool
-is_marked(const Probes *probes, const Version *version, bool replaced)
+is_marked(const Probes *probes, const RowVersion *version, bool replaced)
 {
 	return held_by_another(mark_tag(
-		SubTransGetTopmostTransaction(version->writer), probes->mark_space, version->relid, &version->tid, replaced));
+		SubTransGetTopmostTransaction(version->xid), probes->mark_space, version->relid, &version->tid, replaced));
 }
 
 static bool
-is_command_marked(const Probes *probes, const Version *version, bool on_key)
+is_command_marked(const Probes *probes, const RowVersion *version, bool on_key)
 {
-	TransactionId top = SubTransGetTopmostTransaction(version->writer);
+	TransactionId top = SubTransGetTopmostTransaction(version->xid);
 
 	return held_by_another(on_key ? command_key_tag(top, version->command, probes->key_hash)
 								  : command_tag(top, version->command));
@@ -182,7 +182,7 @@ probes_for(const Marks *marks)
 }
 
 Gate
-gate_for(const Source *loads, const Datum *key)
+gate_for(const TableDesc *loads, const Datum *key)
 {
 	return (uint64) loads->relid << 32 | key_hash(&loads->key, key);
 }
@@ -281,16 +281,16 @@ checks_lock(const Rule *rule)
 void
 checks_lock_out(const Rule *rule)
 {
-	const Source *sources[] = {rule->loads, rule->bounds, rule->devices};
+	const TableDesc *descs[] = {rule->loads, rule->bounds, rule->devices};
 
 	if (rule->kind == RULE_TABLE)
 	{
 		LockRelationOid(rule->loads->relid, ExclusiveLock);
 		return;
 	}
-	for (size_t i = 0; i < lengthof(sources); i++)
-		if (sources[i] != NULL)
-			LockRelationOid(sources[i]->relid, ShareLock);
+	for (size_t i = 0; i < lengthof(descs); i++)
+		if (descs[i] != NULL)
+			LockRelationOid(descs[i]->relid, ShareLock);
 }
 
 static void
@@ -315,21 +315,21 @@ functions_lock_against_change(void)
 }
 
 static void
-describe_wait(void *writer)
+describe_wait(void *xid)
 {
-	errcontext("while waiting to see whether transaction %u leaves room", *(Writer *) writer);
+	errcontext("while waiting to see whether transaction %u leaves room", *(Xid *) xid);
 }
 
 void
-wait_for_writer(Writer writer)
+wait_for_xid(Xid xid)
 {
-	ErrorContextCallback context = {error_context_stack, describe_wait, &writer};
+	ErrorContextCallback context = {error_context_stack, describe_wait, &xid};
 
-	if (writer == NO_WRITER)
+	if (xid == NO_XID)
 		elog(ERROR, "undecided, but there is no transaction to wait for");
 	turn_end();
 	CHECK_FOR_INTERRUPTS();
 	error_context_stack = &context;
-	XactLockTableWait(writer, NULL, NULL, XLTW_None);
+	XactLockTableWait(xid, NULL, NULL, XLTW_None);
 	error_context_stack = context.previous;
 }

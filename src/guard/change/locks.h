@@ -26,7 +26,7 @@ typedef struct Marks
 	CommandId command;
 	const ItemPointerData *added; /* either may be NULL */
 	const ItemPointerData *replaced;
-	List *key_hashes; /* of the instances whose cards will be looked at again */
+	List *key_hashes; /* of the instances whose GPUs will be looked at again */
 } Marks;
 
 extern void marks_set(const Marks *marks);
@@ -39,7 +39,7 @@ extern Probes probes_for(const Marks *marks);
  */
 typedef uint64 Gate;
 
-extern Gate gate_for(const Source *loads, const Datum *key);
+extern Gate gate_for(const TableDesc *loads, const Datum *key);
 
 /* Sorts the gates, so that everyone takes them in one order. */
 extern void gates_enter(Gate *gates, int count);
@@ -74,6 +74,6 @@ extern void functions_lock_for_change(void);
 extern void functions_lock_against_change(void);
 
 /* Ends the turn too. */
-extern void wait_for_writer(Writer writer);
+extern void wait_for_xid(Xid xid);
 
 #endif

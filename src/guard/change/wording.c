@@ -47,7 +47,7 @@ word_place(const Rule *rule, const Datum *key, Span span)
 const char *
 word_dimension(const Rule *rule, const Dimensions *dimensions, int dimension)
 {
-	if (rule->kind != RULE_TABLE || source_has_resources(rule->loads))
+	if (rule->kind != RULE_TABLE || desc_has_resources(rule->loads))
 		return dimension_name(dimensions, dimension);
 	if (rule->bounds != NULL)
 		return rule->bounds->names[rule->bounds->amount];

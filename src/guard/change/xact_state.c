@@ -26,9 +26,9 @@ static List *forcings;
 static List *pinning_commands;
 static List *altered_tables;
 
-/* The command and the instance of the last new card that was checked. */
-static CommandId card_command = InvalidCommandId;
-static const Datum *card_instance;
+/* The command and the instance of the last new GPU that was checked. */
+static CommandId gpu_command = InvalidCommandId;
+static const Datum *gpu_instance;
 
 /* The last command that has written anything. */
 static CommandId
@@ -105,20 +105,20 @@ is_pinning_command(CommandId command)
 }
 
 void
-note_new_card(CommandId command, const Datum *instance)
+note_new_gpu(CommandId command, const Datum *instance)
 {
 	const KeyShape *shape = rule_key(&builtin_rules()->instances);
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 
-	card_command = command;
-	card_instance = key_copy(shape, instance);
+	gpu_command = command;
+	gpu_instance = key_copy(shape, instance);
 	MemoryContextSwitchTo(caller);
 }
 
 bool
-follows_new_card(CommandId command, const Datum *instance)
+follows_new_gpu(CommandId command, const Datum *instance)
 {
-	return command == card_command && key_equal(rule_key(&builtin_rules()->instances), card_instance, instance);
+	return command == gpu_command && key_equal(rule_key(&builtin_rules()->instances), gpu_instance, instance);
 }
 
 /* A rollback to a savepoint does not undo this, which can only make checks stricter. */
@@ -134,10 +134,10 @@ note_altered_table(Oid relid)
 bool
 is_altered(const Rule *rule)
 {
-	const Source *sources[] = {rule->loads, rule->bounds, rule->devices};
+	const TableDesc *descs[] = {rule->loads, rule->bounds, rule->devices};
 
-	for (size_t i = 0; i < lengthof(sources); i++)
-		if (sources[i] != NULL && list_member_oid(altered_tables, sources[i]->relid))
+	for (size_t i = 0; i < lengthof(descs); i++)
+		if (descs[i] != NULL && list_member_oid(altered_tables, descs[i]->relid))
 			return true;
 	return false;
 }
@@ -150,7 +150,7 @@ at_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
 		return;
 	while (forcings != NIL && ((const Forcing *) llast(forcings))->subtransaction >= subtransaction)
 		forcings = list_delete_last(forcings);
-	card_command = InvalidCommandId;
+	gpu_command = InvalidCommandId;
 	batch_forget();
 	turn_end();
 }
@@ -162,7 +162,7 @@ at_transaction_event(XactEvent event pg_attribute_unused(), void *argument pg_at
 	forcings = NIL;
 	pinning_commands = NIL;
 	altered_tables = NIL;
-	card_command = InvalidCommandId;
+	gpu_command = InvalidCommandId;
 	batch_forget();
 	turn_end();
 }

@@ -19,14 +19,14 @@ extern void force_begin(Datum instance);
 extern void force_end(void);
 extern bool is_forced(const Rule *rule, const Datum *key, CommandId command);
 
-/* The next command gives bookings the pins of cards that they are counted on already. */
+/* The next command gives bookings the pins of GPUs that they are counted on already. */
 extern void note_pinning_command(void);
 extern bool is_pinning_command(CommandId command);
 
-/* All of a command's rows are published before its first check, so one check serves the cards that it gives an
+/* All of a command's rows are published before its first check, so one check serves the GPUs that it gives an
  * instance. */
-extern void note_new_card(CommandId command, const Datum *instance);
-extern bool follows_new_card(CommandId command, const Datum *instance);
+extern void note_new_gpu(CommandId command, const Datum *instance);
+extern bool follows_new_gpu(CommandId command, const Datum *instance);
 
 /*
  * An excess is let be where the transaction has removed as much as it added.

@@ -24,36 +24,36 @@
 #include "guard/check/check.h"
 #include "guard/check/refusal.h"
 
-/* The worst finding among all subjects. */
-typedef struct Look
+/* The worst finding among all key checks. */
+typedef struct CheckResult
 {
 	Finding finding;
-	const Subject *subject;
-	const Account *account;
-} Look;
+	const KeyCheck *check;
+	const KeyTimeline *kt;
+} CheckResult;
 
-/* All subjects are judged together, since a mark hides the change from all of them. */
-static Look
+/* All key checks are judged together, since a mark hides the change from all of them. */
+static CheckResult
 look(const Change *change, Probes *probes)
 {
-	Reading reading = reading_begin_in_flight();
-	Look worst = {.finding = {.verdict = VERDICT_FITS}};
+	ReadView view = view_begin_in_flight();
+	CheckResult worst = {.finding = {.verdict = VERDICT_FITS}};
 
-	reading.probes = probes;
-	for (int i = 0; i < list_length(change->subjects) && worst.finding.verdict != VERDICT_FULL; i++)
+	view.probes = probes;
+	for (int i = 0; i < list_length(change->checks) && worst.finding.verdict != VERDICT_FULL; i++)
 	{
-		const Subject *subject = list_nth(change->subjects, i);
-		Account *account;
+		const KeyCheck *check = list_nth(change->checks, i);
+		KeyTimeline *kt;
 		Finding finding;
 
 		if (probes != NULL)
-			probes->key_hash = key_hash(rule_key(subject->rule), subject->key);
-		account = subject_read(subject, &reading, subject->pins, subject->growth.hull);
-		finding = subject_judge(subject, account);
+			probes->key_hash = key_hash(rule_key(check->rule), check->key);
+		kt = key_check_read(check, &view, check->pins, check->growth.hull);
+		finding = key_check_judge(check, kt);
 		if (finding.verdict > worst.finding.verdict)
-			worst = (Look){finding, subject, account};
+			worst = (CheckResult){finding, check, kt};
 	}
-	reading_end(&reading);
+	view_end(&view);
 	return worst;
 }
 
@@ -61,11 +61,11 @@ look(const Change *change, Probes *probes)
  * If nothing of ours has been accepted yet, the claim is dropped while we
  * wait, so that others may pass over all our rows and not just the marked one.
  */
-static Look
+static CheckResult
 look_in_gates(Change *change, bool first_check, bool marked)
 {
 	Probes probes = probes_for(&change->marks);
-	Look result;
+	CheckResult result;
 
 	gates_enter(change->gates, change->gate_count);
 	if (marked)
@@ -84,12 +84,12 @@ look_in_gates(Change *change, bool first_check, bool marked)
 	return result;
 }
 
-static Look
+static CheckResult
 wait_until_decided(Change *change, bool first_check)
 {
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched look", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller;
-	Look result;
+	CheckResult result;
 
 	change_widen(change);
 	caller = MemoryContextSwitchTo(scratch);
@@ -97,7 +97,7 @@ wait_until_decided(Change *change, bool first_check)
 	while (result.finding.verdict == VERDICT_UNDECIDED)
 	{
 		MemoryContextReset(scratch);
-		wait_for_writer(result.finding.writer);
+		wait_for_xid(result.finding.xid);
 		result = look_in_gates(change, first_check, true);
 	}
 	MemoryContextSwitchTo(caller);
@@ -108,13 +108,13 @@ void
 check_change(Change *change)
 {
 	bool first_check;
-	Look result;
+	CheckResult result;
 
 	turn_end();
-	if (change->subjects == NIL && !change->forced)
+	if (change->checks == NIL && !change->forced)
 		return;
 	first_check = claim_take() && !change->forced;
-	if (change->subjects == NIL || batch_clears(change))
+	if (change->checks == NIL || batch_clears(change))
 		return;
 
 	result = look(change, NULL);
@@ -123,5 +123,5 @@ check_change(Change *change)
 	if (result.finding.verdict == VERDICT_UNDECIDED)
 		result = wait_until_decided(change, first_check);
 	if (result.finding.verdict == VERDICT_FULL)
-		refuse_change(change, result.subject, &result.account->timeline, &result.finding);
+		refuse_change(change, result.check, &result.kt->timeline, &result.finding);
 }

@@ -21,15 +21,15 @@
 #define HINT_ROW_LIMIT 2000
 
 static bool
-give_up(Quest *quest)
+give_up(StartSearch *search)
 {
-	quest->rows_left = -1;
+	search->rows_left = -1;
 	return false;
 }
 
-/* The search knows nothing of the writer's own pins, of cores, or of the stored request. */
+/* The search knows nothing of the writer's own pins, of CPUs, or of the stored request. */
 static bool
-would_accept_as(Completion completion, const Change *change, Booking booking, Span span, const Reading *reading)
+would_accept_as(Completion completion, const Change *change, Booking booking, Span span, const ReadView *view)
 {
 	Rehearsal rehearsal = {.booking = booking, .counts_quotas = true};
 	Booking old;
@@ -43,52 +43,52 @@ would_accept_as(Completion completion, const Change *change, Booking booking, Sp
 	}
 	if (completion.chose_pins)
 		rehearsal.booking.pins = rehearsal.old == NULL ? NO_RESOURCES : old.pins;
-	return rehearse(&rehearsal, reading);
+	return rehearse(&rehearsal, view);
 }
 
 /* If it is not known what the writer gave, the window must suit the booking either way. */
 static bool
-would_accept_booking(const Change *change, Booking booking, Span span, const Reading *reading)
+would_accept_booking(const Change *change, Booking booking, Span span, const ReadView *view)
 {
 	Completion completion;
 
 	if (recall_completion(booking.id, &completion))
-		return would_accept_as(completion, change, booking, span, reading);
-	return would_accept_as((Completion){false, false}, change, booking, span, reading) &&
-		   would_accept_as((Completion){true, booking.exclusive}, change, booking, span, reading);
+		return would_accept_as(completion, change, booking, span, view);
+	return would_accept_as((Completion){false, false}, change, booking, span, view) &&
+		   would_accept_as((Completion){true, booking.exclusive}, change, booking, span, view);
 }
 
 static bool
-brought_pins(const Subject *subject)
+brought_pins(const KeyCheck *check)
 {
 	Completion completion;
 
-	return recall_completion(subject_new_entry(subject)->id, &completion) && !completion.chose_pins;
+	return recall_completion(key_check_new_entry(check)->id, &completion) && !completion.chose_pins;
 }
 
 static bool
-opening_for_booking(const Change *change, Reading *reading, Quest *quest, Span *found)
+opening_for_booking(const Change *change, ReadView *view, StartSearch *search, Span *found)
 {
 	const Builtin *builtin = builtin_rules();
 	Booking booking = booking_from_slot(builtin, change->new_row);
-	Wish wish = {.demand = booking.demand,
-				 .exclusive = booking.exclusive,
-				 .models = booking.models,
-				 .cards = pins_card_count(booking.pins),
-				 .owner = booking.owner};
-	Inquiry inquiry = inquiry_begin(reading, &wish);
+	BookingSpec spec = {.demand = booking.demand,
+						.exclusive = booking.exclusive,
+						.models = booking.models,
+						.gpus = pins_gpu_count(booking.pins),
+						.owner = booking.owner};
+	FitCheck fit = fit_begin(view, &spec);
 
-	if (!may_see_figures(&builtin->instances, reading, &booking.instance))
-		return give_up(quest);
+	if (!may_see_figures(&builtin->instances, view, &booking.instance))
+		return give_up(search);
 
-	/* A demand that we would not spread over cards came with its own pins. */
-	if (inquiry.ask.card_status != CARDS_OK)
-		inquiry.ask.cards = (CardRequest){0};
-	inquiry.ask.card_status = CARDS_OK;
-	if (!inquiry_opening(&inquiry, booking.instance, quest, found))
+	/* A demand that we would not spread over GPUs came with its own pins. */
+	if (fit.demand.gpu_status != GPUS_OK)
+		fit.demand.gpus = (GpuRequest){0};
+	fit.demand.gpu_status = GPUS_OK;
+	if (!earliest_on_instance(&fit, booking.instance, search, found))
 		return false;
-	return found->start == quest->within.start || would_accept_booking(change, booking, *found, reading) ||
-		   give_up(quest);
+	return found->start == search->within.start || would_accept_booking(change, booking, *found, view) ||
+		   give_up(search);
 }
 
 static Duration
@@ -103,33 +103,33 @@ duration_of(Span span)
 
 /* Moves "delay" on to the least by which the row must be put off to fit under one of its table's constraints. */
 static bool
-delay_under_rule(const Change *change, const Rule *rule, const Reading *reading, Quest *quest, int64 *delay)
+delay_under_rule(const Change *change, const Rule *rule, const ReadView *view, StartSearch *search, int64 *delay)
 {
-	Version row;
-	const Subject *subject;
+	RowVersion row;
+	const KeyCheck *check;
 	const Entry *entry;
-	Ask ask = {0};
-	Quest own = *quest;
+	Demand demand = {0};
+	StartSearch own = *search;
 	Span found;
 
-	if (!change_version(change, rule->loads, STANDING_ADDED, &row))
+	if (!change_version(change, rule->loads, ROW_OWN_INSERT, &row))
 		return true;
-	subject = subject_of_load(rule, &row, NULL);
-	if (subject->growth.count == 0)
+	check = key_check_of_load(rule, &row, NULL);
+	if (check->growth.count == 0)
 		return true;
-	if (!may_see_figures(rule, reading, subject->key) || row.span.start == INSTANT_MIN)
-		return give_up(quest);
-	entry = subject_new_entry(subject);
-	ask.holdings = palloc(entry->count * sizeof(Holding));
+	if (!may_see_figures(rule, view, check->key) || row.span.start == INSTANT_MIN)
+		return give_up(search);
+	entry = key_check_new_entry(check);
+	demand.holdings = palloc(entry->count * sizeof(Holding));
 	for (int i = 0; i < entry->count; i++)
-		if (entry_holdings(&subject->versions, entry)[i].amount > 0)
-			ask.holdings[ask.count++] = entry_holdings(&subject->versions, entry)[i];
+		if (entry_holdings(&check->versions, entry)[i].amount > 0)
+			demand.holdings[demand.count++] = entry_holdings(&check->versions, entry)[i];
 
 	own.duration = duration_of(row.span);
 	own.within.start = instant_shift(row.span.start, *delay);
-	if (!table_opening(rule, reading, subject->key, &ask, subject->versions.dimensions, &own, &found))
-		return own.rows_left < 0 && give_up(quest);
-	quest->rows_left = own.rows_left;
+	if (!earliest_under_constraint(rule, view, check->key, &demand, check->versions.dimensions, &own, &found))
+		return own.rows_left < 0 && give_up(search);
+	search->rows_left = own.rows_left;
 	*delay = found.start - row.span.start;
 	return true;
 }
@@ -144,7 +144,7 @@ moves_with(const Definition *one, const Definition *other)
 
 /* The constraints take turns at putting the row off, until they agree. */
 static bool
-opening_for_row(const Change *change, const Rule *refusing, const Reading *reading, Quest *quest, Span *found)
+opening_for_row(const Change *change, const Rule *refusing, const ReadView *view, StartSearch *search, Span *found)
 {
 	List *rules = table_rules(refusing->loads->relid);
 	int64 delay = 0;
@@ -156,34 +156,34 @@ opening_for_row(const Change *change, const Rule *refusing, const Reading *readi
 		tried = delay;
 		foreach (cell, rules)
 			if (moves_with(((const Rule *) lfirst(cell))->definition, refusing->definition) &&
-				!delay_under_rule(change, lfirst(cell), reading, quest, &delay))
+				!delay_under_rule(change, lfirst(cell), view, search, &delay))
 				return false;
 	} while (delay != tried);
-	found->start = quest->within.start + delay;
+	found->start = search->within.start + delay;
 	return true;
 }
 
 const char *
-hint_of_opening(const Change *change, const Subject *subject, Reading *reading, bool on_pin)
+hint_of_opening(const Change *change, const KeyCheck *check, ReadView *view, bool on_pin)
 {
-	bool is_booking = subject->rule->kind != RULE_TABLE;
-	Span span = subject_new_entry(subject)->span;
-	Quest quest = {duration_of(span), {span.start, INSTANT_MAX}, OUTLOOK_SETTLED, HINT_ROW_LIMIT};
+	bool is_booking = check->rule->kind != RULE_TABLE;
+	Span span = key_check_new_entry(check)->span;
+	StartSearch search = {duration_of(span), {span.start, INSTANT_MAX}, ASSUME_SETTLED, HINT_ROW_LIMIT};
 	Span found = span;
 	bool opens;
 
 	if (span.start == INSTANT_MIN)
 		return "Ask for less, or make room.";
-	reading->ignored_relid = change->marks.relid;
-	reading->ignored_tid = *change->marks.added;
-	opens = is_booking ? opening_for_booking(change, reading, &quest, &found)
-					   : opening_for_row(change, subject->rule, reading, &quest, &found);
+	view->ignored_relid = change->marks.relid;
+	view->ignored_tid = *change->marks.added;
+	opens = is_booking ? opening_for_booking(change, view, &search, &found)
+					   : opening_for_row(change, check->rule, view, &search, &found);
 	if (opens && found.start != span.start)
 		return psprintf("The earliest window that fits starts at %s.",
-						instant_to_cstring(span_as_written(subject->rule, found).start, rule_time_type(subject->rule)));
-	if (!opens && quest.rows_left >= 0)
+						instant_to_cstring(span_as_written(check->rule, found).start, rule_time_type(check->rule)));
+	if (!opens && search.rows_left >= 0)
 		return "No later window fits either. Ask for less.";
-	if (on_pin && brought_pins(subject))
+	if (on_pin && brought_pins(check))
 		return "Pin other devices, or leave \"pins\" out to have cards chosen.";
 	return is_booking ? "Ask for less, or find another window with resched.earliest()."
 					  : "Ask for less, or find another window with resched.first_opening().";

@@ -8,6 +8,6 @@
 #include "guard/change/change.h"
 
 /* "on_pin" says that the refusal was over a device. */
-extern const char *hint_of_opening(const Change *change, const Subject *subject, Reading *reading, bool on_pin);
+extern const char *hint_of_opening(const Change *change, const KeyCheck *check, ReadView *view, bool on_pin);
 
 #endif

@@ -34,11 +34,11 @@ notice_unknown(NullableDatum amount)
 void
 notice_unknown_dimensions(const Change *change, const Builtin *builtin)
 {
-	Version new;
-	Version old;
-	bool has_old = change_version(change, builtin->quotas.bounds, STANDING_REMOVED, &old);
+	RowVersion new;
+	RowVersion old;
+	bool has_old = change_version(change, builtin->quotas.bounds, ROW_OWN_DELETE, &old);
 
-	if (!change_version(change, builtin->quotas.bounds, STANDING_ADDED, &new) ||
+	if (!change_version(change, builtin->quotas.bounds, ROW_OWN_INSERT, &new) ||
 		!sees_all_rows(builtin->instances.bounds))
 		return;
 	for (int column = BOUND_AMOUNT; column <= BOUND_HOURS; column++)

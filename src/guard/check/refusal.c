@@ -26,10 +26,10 @@
 typedef struct Refusal
 {
 	const Change *change;
-	const Subject *subject;
+	const KeyCheck *check;
 	const Timeline *timeline;
 	const Finding *finding;
-	Reading reading;
+	ReadView view;
 	StringInfoData detail;
 	const char *hint;
 } Refusal;
@@ -37,7 +37,7 @@ typedef struct Refusal
 static const char *
 name_of(const Refusal *refusal)
 {
-	return word_dimension(refusal->subject->rule, refusal->timeline->dimensions, refusal->finding->dimension);
+	return word_dimension(refusal->check->rule, refusal->timeline->dimensions, refusal->finding->dimension);
 }
 
 static bool
@@ -52,48 +52,48 @@ figure(const Refusal *refusal, Amount amount)
 	return word_amount(refusal->timeline->dimensions, refusal->finding->dimension, amount);
 }
 
-/* As it was read, a booking may hold more of a card's memory than its row says. */
+/* As it was read, a booking may hold more of a GPU's memory than its row says. */
 static Amount
 amount_charged(const Refusal *refusal, const Entry *own)
 {
 	const Timeline *timeline = refusal->timeline;
 
 	for (const Entry *entry = timeline->entries; entry < timeline->entries + timeline->entry_count; entry++)
-		if (entry->role == ROLE_LOAD && entry->standing == STANDING_ADDED && entry->id == own->id)
+		if (entry->role == ROLE_LOAD && entry->row_state == ROW_OWN_INSERT && entry->id == own->id)
 			return entry_amount(timeline, entry, refusal->finding->dimension, 0);
 	return 0;
 }
 
 static void
-post_if_added(const Source *source, const Version *version, void *account)
+add_if_added(const TableDesc *desc, const RowVersion *version, void *kt)
 {
-	if (version->standing == STANDING_ADDED)
-		source->post(source, version, account);
+	if (version->row_state == ROW_OWN_INSERT)
+		desc->add_row(desc, version, kt);
 }
 
 /* Of an owner, all of a command's rows ask together, as replicas do. */
 static Amount
 amount_asked_of_quota(const Refusal *refusal)
 {
-	const Subject *subject = refusal->subject;
+	const KeyCheck *check = refusal->check;
 	const Finding *finding = refusal->finding;
-	Reading reading = reading_of_own_changes(refusal->change->command);
-	Account *account = account_create(subject->rule, &reading, refusal->timeline->dimensions, subject->key);
-	Selection selection = {.key = subject->key, .key_count = 1, .span = finding->span};
+	ReadView view = view_of_own_changes(refusal->change->command);
+	KeyTimeline *kt = key_timeline_create(check->rule, &view, refusal->timeline->dimensions, check->key);
+	Selection selection = {.key = check->key, .key_count = 1, .span = finding->span};
 
-	scan_source(subject->source, &selection, &reading, post_if_added, account);
+	scan_table(check->desc, &selection, &view, add_if_added, kt);
 	if (finding->is_budget)
-		return usage_in_hours(spending_during(&account->timeline, finding->span, finding->dimension).settled);
-	return room_during(&account->timeline, finding->span, OUTLOOK_SETTLED).extremes[finding->dimension].used;
+		return usage_in_hours(spending_during(&kt->timeline, finding->span, finding->dimension).settled);
+	return headroom_during(&kt->timeline, finding->span, ASSUME_SETTLED).extremes[finding->dimension].used;
 }
 
 static Amount
 amount_asked(const Refusal *refusal)
 {
-	const Entry *entry = subject_new_entry(refusal->subject);
-	Amount amount = entry_amount(&refusal->subject->versions, entry, refusal->finding->dimension, 0);
+	const Entry *entry = key_check_new_entry(refusal->check);
+	Amount amount = entry_amount(&refusal->check->versions, entry, refusal->finding->dimension, 0);
 
-	if (refusal->subject->rule->kind == RULE_QUOTA)
+	if (refusal->check->rule->kind == RULE_QUOTA)
 		return amount_asked_of_quota(refusal);
 	return is_pin(refusal) ? amount_max(amount, amount_charged(refusal, entry)) : amount;
 }
@@ -106,8 +106,8 @@ largest_block(const Refusal *refusal)
 	Amount largest = 0;
 
 	for (const Entry *entry = timeline->entries; entry < timeline->entries + timeline->entry_count; entry++)
-		if (entry->is_block && (entry->standing == STANDING_SURE || entry->standing == STANDING_ADDED) &&
-			entry->id != subject_new_entry(refusal->subject)->id && span_overlaps(entry->span, refusal->finding->span))
+		if (entry->is_block && (entry->row_state == ROW_COMMITTED || entry->row_state == ROW_OWN_INSERT) &&
+			entry->id != key_check_new_entry(refusal->check)->id && span_overlaps(entry->span, refusal->finding->span))
 			largest = amount_max(largest, entry_amount(timeline, entry, refusal->finding->dimension, 0));
 	return largest;
 }
@@ -115,7 +115,7 @@ largest_block(const Refusal *refusal)
 static const char *
 occupancy_in_words(const Refusal *refusal, Amount asked)
 {
-	if (subject_new_entry(refusal->subject)->is_block)
+	if (key_check_new_entry(refusal->check)->is_block)
 		return "the instance has bookings.";
 	if (largest_block(refusal) > (asked == OCCUPANCY_WHOLE ? 0 : OCCUPANCY_PART))
 		return "the instance is blocked for maintenance.";
@@ -152,7 +152,7 @@ describe_shortage(Refusal *refusal)
 		appendStringInfoString(&refusal->detail, occupancy_in_words(refusal, asked));
 	else if (is_pin(refusal) && finding->capacity == 0)
 		describe_missing_device(refusal);
-	else if (refusal->subject->rule->kind == RULE_INSTANCE && finding->capacity == 0)
+	else if (refusal->check->rule->kind == RULE_INSTANCE && finding->capacity == 0)
 		appendStringInfo(&refusal->detail,
 						 "%s has 0 of 0 free; %s %s asked. The instance has no %s then.",
 						 name_of(refusal),
@@ -209,7 +209,7 @@ describe_lowering(Refusal *refusal)
 					 figure(refusal, refusal->finding->capacity),
 					 refusal->finding->is_budget ? " hours" : "",
 					 figure(refusal, refusal->finding->used));
-	if (refusal->subject->rule->kind != RULE_TABLE)
+	if (refusal->check->rule->kind != RULE_TABLE)
 		name_holders(refusal, refusal->finding->span, NULL);
 }
 
@@ -218,7 +218,7 @@ describe_unpinned(Refusal *refusal)
 {
 	appendStringInfoString(&refusal->detail, "the cards have no room for the bookings that are pinned to none.");
 	name_holders(refusal, refusal->finding->span, NULL);
-	refusal->hint = refusal->subject->source == refusal->subject->rule->devices
+	refusal->hint = refusal->check->desc == refusal->check->rule->devices
 						? "Move or cancel the bookings first, and add all of an instance's cards in one statement."
 						: "Ask for less, or for another window.";
 }
@@ -230,26 +230,26 @@ typedef struct ClosedEnd
 } ClosedEnd;
 
 static void
-note_closed_end(const Source *source, const Version *version, void *state)
+note_closed_end(const TableDesc *desc, const RowVersion *version, void *state)
 {
 	ClosedEnd *closed = state;
 
-	if (!version->opaque && version->span.end == closed->end)
-		closed->found |= source->window.end == NO_COLUMN ? range_has_closed_end(version->values[source->window.start])
-														 : source->window.closed_end;
+	if (!version->toasted_in_flight && version->span.end == closed->end)
+		closed->found |= desc->window.end == NO_COLUMN ? range_has_closed_end(version->values[desc->window.start])
+													   : desc->window.closed_end;
 }
 
 /* Is the whole clash the one instant that a window has by being closed at its end? */
 static bool
 is_caused_by_closed_end(const Refusal *refusal)
 {
-	const Rule *rule = refusal->subject->rule;
+	const Rule *rule = refusal->check->rule;
 	Span span = refusal->finding->span;
-	Selection selection = {.key = refusal->subject->key, .key_count = rule_key(rule)->count, .span = span};
+	Selection selection = {.key = refusal->check->key, .key_count = rule_key(rule)->count, .span = span};
 	ClosedEnd closed = {span.end, false};
 
 	if (span.start + 1 == span.end)
-		scan_source(rule->loads, &selection, &refusal->reading, note_closed_end, &closed);
+		scan_table(rule->loads, &selection, &refusal->view, note_closed_end, &closed);
 	return closed.found;
 }
 
@@ -259,10 +259,10 @@ has_begun(const Refusal *refusal)
 {
 	Booking old;
 
-	if (refusal->subject->rule->kind == RULE_TABLE)
+	if (refusal->check->rule->kind == RULE_TABLE)
 		return false;
 	if (refusal->change->old_row == NULL)
-		return history_is_written_back(subject_new_entry(refusal->subject)->span);
+		return history_is_written_back(key_check_new_entry(refusal->check)->span);
 	old = booking_from_slot(builtin_rules(), refusal->change->old_row);
 	return old.state == STATE_CONFIRMED && old.span.start < history_end();
 }
@@ -270,12 +270,12 @@ has_begun(const Refusal *refusal)
 static void
 advise(Refusal *refusal)
 {
-	const Subject *subject = refusal->subject;
-	const Entry *own = subject_new_entry(subject);
+	const KeyCheck *check = refusal->check;
+	const Entry *own = key_check_new_entry(check);
 
 	if (own->is_block)
 	{
-		name_holders(refusal, subject->growth.hull, own);
+		name_holders(refusal, check->growth.hull, own);
 		refusal->hint = "Move or cancel the bookings first, or call resched.block() with force => true.";
 	}
 	else if (has_begun(refusal))
@@ -285,21 +285,21 @@ advise(Refusal *refusal)
 			"It has begun, so it keeps its start and its devices.  Ask for less, or move what is in the way.";
 	}
 	else
-		refusal->hint = hint_of_opening(refusal->change, subject, &refusal->reading, is_pin(refusal));
+		refusal->hint = hint_of_opening(refusal->change, check, &refusal->view, is_pin(refusal));
 }
 
 static void
 explain(Refusal *refusal)
 {
-	const Subject *subject = refusal->subject;
+	const KeyCheck *check = refusal->check;
 
-	appendStringInfoString(&refusal->detail, word_place(subject->rule, subject->key, refusal->finding->span));
+	appendStringInfoString(&refusal->detail, word_place(check->rule, check->key, refusal->finding->span));
 	if (dimension_is_unpinned(refusal->timeline->dimensions, refusal->finding->dimension))
 	{
 		describe_unpinned(refusal);
 		return;
 	}
-	if (subject->source != subject->rule->loads)
+	if (check->desc != check->rule->loads)
 	{
 		describe_lowering(refusal);
 		return;
@@ -315,53 +315,53 @@ explain(Refusal *refusal)
 }
 
 static char *
-message_of(const Subject *subject)
+message_of(const KeyCheck *check)
 {
-	char *key = key_to_cstring(rule_key(subject->rule), subject->key);
-	const char *bound = subject->rule->kind == RULE_INSTANCE ? "capacity of instance" : "quota of owner";
+	char *key = key_to_cstring(rule_key(check->rule), check->key);
+	const char *bound = check->rule->kind == RULE_INSTANCE ? "capacity of instance" : "quota of owner";
 
-	if (subject->rule->kind == RULE_TABLE && subject->source == subject->rule->loads)
+	if (check->rule->kind == RULE_TABLE && check->desc == check->rule->loads)
 		return psprintf("row of table \"%s\" exceeds capacity constraint \"%s\"",
-						get_rel_name(subject->source->relid),
-						subject->rule->name);
-	if (subject->rule->kind == RULE_TABLE)
+						get_rel_name(check->desc->relid),
+						check->rule->name);
+	if (check->rule->kind == RULE_TABLE)
 		return psprintf("limit in table \"%s\" would fall below what is booked under constraint \"%s\"",
-						get_rel_name(subject->source->relid),
-						subject->rule->name);
-	if (subject->source == subject->rule->loads)
+						get_rel_name(check->desc->relid),
+						check->rule->name);
+	if (check->desc == check->rule->loads)
 		return psprintf("booking exceeds the %s \"%s\"", bound, key);
 	return psprintf("%s \"%s\" would fall below what is booked", bound, key);
 }
 
 static const char *
-plain_hint(const Subject *subject)
+plain_hint(const KeyCheck *check)
 {
-	if (subject->source == subject->rule->loads)
+	if (check->desc == check->rule->loads)
 		return "Ask for less, or for another window.";
-	if (subject->recovery != RECOVERY_NONE)
+	if (check->recovery != RECOVERY_NONE)
 		return "What is pinned to the device would count again.  Move or cancel it, or raise the capacity first.";
-	if (subject->source == subject->rule->devices)
+	if (check->desc == check->rule->devices)
 		return "Move or cancel the bookings first, or mark the device unhealthy.";
-	if (subject->rule->kind == RULE_INSTANCE)
+	if (check->rule->kind == RULE_INSTANCE)
 		return "Move or cancel the bookings first, or call resched.set_capacity() with force => true.";
-	if (subject->rule->kind == RULE_TABLE)
+	if (check->rule->kind == RULE_TABLE)
 		return "Move or cancel the bookings first.";
 	return "Move or cancel the bookings first, or let the change start after them.";
 }
 
 void
-refuse_change(const Change *change, const Subject *subject, const Timeline *timeline, const Finding *finding)
+refuse_change(const Change *change, const KeyCheck *check, const Timeline *timeline, const Finding *finding)
 {
-	Refusal refusal = {change, subject, timeline, finding, reading_begin_in_flight(), {0}, plain_hint(subject)};
+	Refusal refusal = {change, check, timeline, finding, view_begin_in_flight(), {0}, plain_hint(check)};
 
 	initStringInfo(&refusal.detail);
-	if (may_see_figures(subject->rule, &refusal.reading, subject->key))
+	if (may_see_figures(check->rule, &refusal.view, check->key))
 		explain(&refusal);
-	reading_end(&refusal.reading);
+	view_end(&refusal.view);
 	ereport(ERROR,
 			errcode(ERRCODE_EXCLUSION_VIOLATION),
-			errmsg("%s", message_of(subject)),
+			errmsg("%s", message_of(check)),
 			refusal.detail.len > 0 ? errdetail("%s", refusal.detail.data) : 0,
 			errhint("%s", refusal.hint),
-			errtableconstraint(change->table, subject->rule->name));
+			errtableconstraint(change->table, check->rule->name));
 }

@@ -8,7 +8,7 @@
 #include "guard/change/change.h"
 
 /* Does not return.  The timeline is the one in which the finding was made. */
-extern void refuse_change(const Change *change, const Subject *subject, const Timeline *timeline,
+extern void refuse_change(const Change *change, const KeyCheck *check, const Timeline *timeline,
 						  const Finding *finding);
 
 #endif

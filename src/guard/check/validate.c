@@ -32,7 +32,7 @@ static bool
 involves_new_rows(const Timeline *timeline, const Excess *excess)
 {
 	for (const Entry *entry = timeline->entries; entry < timeline->entries + timeline->entry_count; entry++)
-		if (entry->standing == STANDING_ADDED && span_overlaps(entry->span, excess->span) &&
+		if (entry->row_state == ROW_OWN_INSERT && span_overlaps(entry->span, excess->span) &&
 			(entry->role != ROLE_LOAD || entry_amount(timeline, entry, excess->dimension, 0) > 0))
 			return true;
 	return false;
@@ -44,7 +44,7 @@ fits_but_for_failures(const Timeline *timeline, const Excess *excess)
 	Timeline whole = *timeline;
 
 	whole.failures = NULL;
-	return excess->used <= room_during(&whole, excess->span, OUTLOOK_SETTLED).extremes[excess->dimension].capacity;
+	return excess->used <= headroom_during(&whole, excess->span, ASSUME_SETTLED).extremes[excess->dimension].capacity;
 }
 
 /* A device can fail whatever is booked on it. */
@@ -61,15 +61,15 @@ is_on_failed_device(const Timeline *timeline, const Excess *excess)
 }
 
 static void
-name_violation(const Account *account, const Excess *excess, Report *report)
+name_violation(const KeyTimeline *kt, const Excess *excess, Report *report)
 {
-	const Rule *rule = account->rule;
-	const Dimensions *dimensions = account->timeline.dimensions;
+	const Rule *rule = kt->rule;
+	const Dimensions *dimensions = kt->timeline.dimensions;
 
 	report->named++;
 	if (rule->kind != RULE_TABLE)
-		appendStringInfo(&report->detail, "\"%s\": ", key_to_cstring(rule_key(rule), account->key));
-	appendStringInfoString(&report->detail, word_place(rule, account->key, excess->span));
+		appendStringInfo(&report->detail, "\"%s\": ", key_to_cstring(rule_key(rule), kt->key));
+	appendStringInfoString(&report->detail, word_place(rule, kt->key, excess->span));
 	if (excess->dimension == DIMENSION_OCCUPANCY)
 		appendStringInfoString(&report->detail, "an exclusive booking overlaps another.\n");
 	else
@@ -81,38 +81,38 @@ name_violation(const Account *account, const Excess *excess, Report *report)
 }
 
 static void
-report_violation(const Account *account, const Excess *excess, void *state)
+report_violation(const KeyTimeline *kt, const Excess *excess, void *state)
 {
-	const Reading *reading = account->reading;
+	const ReadView *view = kt->view;
 	Report *report = state;
 
-	if ((reading->new_tables != NIL && !involves_new_rows(&account->timeline, excess)) ||
-		is_on_failed_device(&account->timeline, excess))
+	if ((view->new_tables != NIL && !involves_new_rows(&kt->timeline, excess)) ||
+		is_on_failed_device(&kt->timeline, excess))
 		return;
-	if (excess->span.end <= rule_present(account->rule, reading->clock))
+	if (excess->span.end <= rule_present(kt->rule, view->clock))
 	{
 		report->past++;
 		return;
 	}
 	report->found++;
-	if (report->named < MAX_VIOLATIONS_NAMED && may_list_key(account->rule, reading, account->key))
-		name_violation(account, excess, report);
+	if (report->named < MAX_VIOLATIONS_NAMED && may_list_key(kt->rule, view, kt->key))
+		name_violation(kt, excess, report);
 }
 
 /* The rows of a partition that was rewritten after our snapshot would be invisible to it. */
 static void
-lock_leaves(const Source *source)
+lock_leaves(const TableDesc *desc)
 {
 	ListCell *cell;
 
-	foreach (cell, source->leaves)
+	foreach (cell, desc->leaves)
 		LockRelationOid(((const Leaf *) lfirst(cell))->relid, AccessShareLock);
 }
 
 void
 validate_rule(const Rule *rule, List *new_tables, const char *hint)
 {
-	Reading reading;
+	ReadView view;
 	const char *table = get_rel_name(rule->loads->relid);
 	Report report = {0};
 
@@ -122,13 +122,13 @@ validate_rule(const Rule *rule, List *new_tables, const char *hint)
 	lock_leaves(rule->loads);
 	if (rule->bounds != NULL)
 		lock_leaves(rule->bounds);
-	reading = reading_begin_committed();
-	reading.strict = true;
-	reading.pins = PINS_ALL;
-	reading.new_tables = new_tables;
+	view = view_begin_committed();
+	view.strict = true;
+	view.pins = PINS_ALL;
+	view.new_tables = new_tables;
 	initStringInfo(&report.detail);
-	visit_violations(rule, &reading, SPAN_ALWAYS, report_violation, &report);
-	reading_end(&reading);
+	visit_violations(rule, &view, SPAN_ALWAYS, report_violation, &report);
+	view_end(&view);
 	if (report.found > 0)
 		ereport(ERROR,
 				errcode(ERRCODE_EXCLUSION_VIOLATION),

@@ -54,37 +54,37 @@ refuse_misplaced_trigger(const TriggerData *trigger)
 }
 
 static bool
-is_on(const TriggerData *trigger, const Source *source)
+is_on(const TriggerData *trigger, const TableDesc *desc)
 {
-	return RelationGetRelid(trigger->tg_relation) == source->relid;
+	return RelationGetRelid(trigger->tg_relation) == desc->relid;
 }
 
-/* Did the instance have a card before this transaction, which no other is removing? */
+/* Did the instance have a GPU before this transaction, which no other is removing? */
 static bool
-had_cards(const Rule *rule, const Datum *instance)
+had_gpus(const Rule *rule, const Datum *instance)
 {
-	Reading reading = reading_begin_in_flight();
-	Account *account = account_create(rule, &reading, dimensions_create(&server_env), instance);
+	ReadView view = view_begin_in_flight();
+	KeyTimeline *kt = key_timeline_create(rule, &view, dimensions_create(&palloc_allocator), instance);
 
-	reading.pins = PINS_OF_CARDS;
-	account_read_devices(account);
-	reading_end(&reading);
-	for (int i = 0; i < account->timeline.entry_count; i++)
-		if (account->timeline.entries[i].standing == STANDING_SURE)
+	view.pins = PINS_OF_GPUS;
+	key_timeline_read_devices(kt);
+	view_end(&view);
+	for (int i = 0; i < kt->timeline.entry_count; i++)
+		if (kt->timeline.entries[i].row_state == ROW_COMMITTED)
 			return true;
 	return false;
 }
 
-/* Such a card takes any gpu_mem, even if it has no share to supply. */
+/* Such a GPU takes any gpu_mem, even if it has no share to supply. */
 static bool
-takes_any_memory(const Version *device)
+takes_any_memory(const RowVersion *device)
 {
-	return device_is_card(device) && !device_is_unhealthy(device) && !device_has_known_memory(device);
+	return device_is_gpu(device) && !device_is_unhealthy(device) && !device_has_known_memory(device);
 }
 
 /* A device can fail whatever is booked on it.  But a healthy one that an import finds missing is as good as deleted. */
 static bool
-is_failure(const Version *old, const Version *new)
+is_failure(const RowVersion *old, const RowVersion *new)
 {
 	return device_is_unhealthy(new) && (device_is_unhealthy(old) || device_is_lost(old) || !device_is_lost(new));
 }
@@ -92,14 +92,14 @@ is_failure(const Version *old, const Version *new)
 static void
 guard_device(Change *change, const Rule *rule)
 {
-	Version old;
-	Version new;
-	bool has_old = change_version(change, rule->devices, STANDING_REMOVED, &old);
-	bool has_new = change_version(change, rule->devices, STANDING_ADDED, &new);
+	RowVersion old;
+	RowVersion new;
+	bool has_old = change_version(change, rule->devices, ROW_OWN_DELETE, &old);
+	bool has_new = change_version(change, rule->devices, ROW_OWN_INSERT, &new);
 	bool stays = has_old && has_new && key_equal(&rule->devices->key, old.values, new.values);
-	bool is_card = has_new && device_is_card(&new);
+	bool is_gpu = has_new && device_is_gpu(&new);
 
-	if (is_card && !has_old && follows_new_card(change->command, new.values))
+	if (is_gpu && !has_old && follows_new_gpu(change->command, new.values))
 		return;
 	if (has_old && has_new && is_failure(&old, &new))
 		change->forced = true;
@@ -107,15 +107,15 @@ guard_device(Change *change, const Rule *rule)
 		change_add_rule(change, rule, rule->devices);
 	if (has_old && !change->forced && device_is_unhealthy(&old))
 		change_add_recovery(change, rule, &old, stays ? RECOVERY_MENDED : RECOVERY_REMOVED);
-	if (is_card && !stays && !had_cards(rule, new.values))
+	if (is_gpu && !stays && !had_gpus(rule, new.values))
 		change_add_unpinned(change, rule, &new);
-	if (has_old && !change->forced && takes_any_memory(&old) && !(stays && is_card && !device_is_unhealthy(&new)))
+	if (has_old && !change->forced && takes_any_memory(&old) && !(stays && is_gpu && !device_is_unhealthy(&new)))
 		change_add_unpinned(change, rule, &old);
 	check_change(change);
-	if (is_card && (!stays || (device_has_known_memory(&new) && !device_has_known_memory(&old))))
+	if (is_gpu && (!stays || (device_has_known_memory(&new) && !device_has_known_memory(&old))))
 		pin_upcoming_bookings(new.values[0]);
-	if (is_card && !has_old)
-		note_new_card(change->command, new.values);
+	if (is_gpu && !has_old)
+		note_new_gpu(change->command, new.values);
 }
 
 /* AFTER each row of bookings, capacities, devices and quotas. */

@@ -49,16 +49,17 @@ check_foreign_keys(Oid relid, Oid parent, int level)
 	foreach (cell, definitions)
 	{
 		const Definition *definition = lfirst(cell);
-		const Definition *twin = OidIsValid(definition->other_relid) ? definition_twin(definition) : NULL;
+		const Definition *limit_trigger = OidIsValid(definition->other_relid) ? definition_partner(definition) : NULL;
 
-		if (twin == NULL || (OidIsValid(parent) && parent != twin->relid) || has_foreign_key(definition, twin))
+		if (limit_trigger == NULL || (OidIsValid(parent) && parent != limit_trigger->relid) ||
+			has_foreign_key(definition, limit_trigger))
 			continue;
 		ereport(level,
 				errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 				errmsg("constraint \"%s\" of table \"%s\" needs its foreign key to table \"%s\"",
 					   definition->name,
 					   get_rel_name(relid),
-					   get_rel_name(twin->relid)),
+					   get_rel_name(limit_trigger->relid)),
 				level == ERROR ? errdetail("A key with no row there would have no limit.")
 							   : errdetail("Bookings are refused until it is back."),
 				errhint("Add the foreign key anew in the same command, or call resched.drop_constraint() first."));
@@ -94,9 +95,9 @@ report_lost_constraint(const Definition *definition, const Node *statement)
 }
 
 static void
-report_lost_limit(const Definition *twin)
+report_lost_limit(const Definition *limit_trigger)
 {
-	const Definition *definition = table_exists(twin->other_relid) ? definition_twin(twin) : NULL;
+	const Definition *definition = table_exists(limit_trigger->other_relid) ? definition_partner(limit_trigger) : NULL;
 
 	if (definition != NULL)
 		ereport(WARNING,
@@ -114,7 +115,7 @@ check_cascaded_trigger(Oid trigger, const Node *statement)
 
 	if (definition == NULL || !table_exists(definition->relid))
 		return;
-	if (definition->is_twin)
+	if (definition->is_limit_trigger)
 		report_lost_limit(definition);
 	else
 		report_lost_constraint(definition, statement);

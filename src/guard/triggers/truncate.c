@@ -20,19 +20,19 @@
 VERSIONED_FUNCTION(resched_guard_truncate);
 
 static void
-check_account(const TriggerData *trigger, const Source *source, const Account *account, Span span)
+check_timeline(const TriggerData *trigger, const TableDesc *desc, const KeyTimeline *kt, Span span)
 {
-	DimensionClass lowered = source == account->rule->devices ? CLASS_PIN : CLASS_AMOUNT;
-	Excesses excesses = excesses_present(&account->timeline, span);
+	DimensionClass lowered = desc == kt->rule->devices ? CLASS_PIN : CLASS_AMOUNT;
+	Excesses excesses = excesses_present(&kt->timeline, span);
 
 	for (int i = 0; i < excesses.count; i++)
 	{
 		const Excess *excess = &excesses.items[i];
 
-		if (dimension_class(account->timeline.dimensions, excess->dimension) == lowered)
+		if (dimension_class(kt->timeline.dimensions, excess->dimension) == lowered)
 			refuse_change(&(Change){.table = trigger->tg_relation},
-						  &(Subject){.rule = account->rule, .source = source, .key = account->key},
-						  &account->timeline,
+						  &(KeyCheck){.rule = kt->rule, .desc = desc, .key = kt->key},
+						  &kt->timeline,
 						  &(Finding){.verdict = VERDICT_FULL,
 									 .span = excess->span,
 									 .dimension = excess->dimension,
@@ -47,22 +47,23 @@ resched_guard_truncate(PG_FUNCTION_ARGS)
 {
 	TriggerData *trigger = trigger_fired(fcinfo, TRIGGER_EVENT_AFTER);
 	const Rule *rule = &builtin_rules()->instances;
-	const Source *source = RelationGetRelid(trigger->tg_relation) == rule->bounds->relid ? rule->bounds : rule->devices;
-	Reading reading;
-	Accounts accounts;
+	const TableDesc *desc =
+		RelationGetRelid(trigger->tg_relation) == rule->bounds->relid ? rule->bounds : rule->devices;
+	ReadView view;
+	KeyTimelines timelines;
 	Span future;
 	ListCell *cell;
 
-	if (RelationGetRelid(trigger->tg_relation) != source->relid || !TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
+	if (RelationGetRelid(trigger->tg_relation) != desc->relid || !TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
 		refuse_misplaced_trigger(trigger);
-	note_altered_table(source->relid);
-	reading = reading_begin_in_flight();
-	reading.pins = source == rule->devices ? PINS_ALL : PINS_NONE;
-	future = (Span){reading.clock, INSTANT_MAX};
-	accounts = accounts_create(rule, &reading, dimensions_create(&server_env), 0);
-	accounts_read_all(&accounts, future, 0, 1);
-	reading_end(&reading);
-	foreach (cell, accounts.list)
-		check_account(trigger, source, lfirst(cell), future);
+	note_altered_table(desc->relid);
+	view = view_begin_in_flight();
+	view.pins = desc == rule->devices ? PINS_ALL : PINS_NONE;
+	future = (Span){view.clock, INSTANT_MAX};
+	timelines = key_timelines_create(rule, &view, dimensions_create(&palloc_allocator), 0);
+	key_timelines_read_all(&timelines, future, 0, 1);
+	view_end(&view);
+	foreach (cell, timelines.list)
+		check_timeline(trigger, desc, lfirst(cell), future);
 	return PointerGetDatum(NULL);
 }

@@ -69,9 +69,9 @@ rules_to_check(const TriggerData *fired, const Rule *own)
 
 /* Others do not search a partition that this transaction has attached, so they would miss its rows. */
 static void
-lock_for_check(const Rule *rule, const Source *source, Oid relid)
+lock_for_check(const Rule *rule, const TableDesc *desc, Oid relid)
 {
-	const Leaf *leaf = source->is_partitioned ? source_leaf(source, relid) : NULL;
+	const Leaf *leaf = desc->is_partitioned ? desc_leaf(desc, relid) : NULL;
 
 	if (leaf != NULL && leaf->attached_by == GetTopTransactionId())
 		checks_lock_out(rule);
@@ -81,36 +81,36 @@ lock_for_check(const Rule *rule, const Source *source, Oid relid)
 
 /* The foreign key checks every other write, if only at commit. */
 static bool
-keeps_committed_key(const TriggerData *trigger, const Change *change, const Subject *subject)
+keeps_committed_key(const TriggerData *trigger, const Change *change, const KeyCheck *check)
 {
-	Version old;
+	RowVersion old;
 
 	if (change->old_row == NULL ||
 		TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetRawXmin(trigger->tg_trigtuple->t_data)))
 		return false;
-	(void) change_version(change, subject->source, STANDING_REMOVED, &old);
-	return memchr(old.nulls, true, subject->source->key.count) == NULL &&
-		   key_equal(&subject->source->key, old.values, subject->key);
+	(void) change_version(change, check->desc, ROW_OWN_DELETE, &old);
+	return memchr(old.nulls, true, check->desc->key.count) == NULL &&
+		   key_equal(&check->desc->key, old.values, check->key);
 }
 
 /* One that is being renamed counts, since the row is about to follow it. */
 static bool
-has_parent_row(const Subject *subject)
+has_parent_row(const KeyCheck *check)
 {
-	Reading reading = reading_begin_in_flight();
-	bool exists = key_exists(rule_current(subject->rule), &reading, subject->key);
+	ReadView view = view_begin_in_flight();
+	bool exists = key_exists(rule_current(check->rule), &view, check->key);
 
-	reading_end(&reading);
-	return exists || key_later_names(subject->rule, subject->key) != NIL;
+	view_end(&view);
+	return exists || key_later_names(check->rule, check->key) != NIL;
 }
 
 /* A key with no parent row has no limit.  A row can outlive its parent, as when a trigger skips a cascade's delete. */
 static void
-require_limit_row(const TriggerData *trigger, const Change *change, const Subject *subject)
+require_limit_row(const TriggerData *trigger, const Change *change, const KeyCheck *check)
 {
-	const Rule *rule = subject->rule;
+	const Rule *rule = check->rule;
 
-	if (rule->bounds == NULL || subject->source != rule->loads)
+	if (rule->bounds == NULL || check->desc != rule->loads)
 		return;
 	if (rule->lacks_foreign_key)
 		ereport(ERROR,
@@ -119,7 +119,7 @@ require_limit_row(const TriggerData *trigger, const Change *change, const Subjec
 					   rule->name,
 					   get_rel_name(rule->bounds->relid)),
 				errhint("Add the foreign key again, or call resched.drop_constraint()."));
-	if (!change->is_superseded && keeps_committed_key(trigger, change, subject) && !has_parent_row(subject))
+	if (!change->is_superseded && keeps_committed_key(trigger, change, check) && !has_parent_row(check))
 		ereport(ERROR,
 				errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
 				errmsg("row of table \"%s\" cannot grow, since its key is not in table \"%s\"",
@@ -147,12 +147,12 @@ guard_table(FunctionCallInfo fcinfo, bool of_limit)
 	foreach (cell, rules)
 	{
 		const Rule *rule = lfirst(cell);
-		const Source *source = of_limit ? rule->bounds : rule->loads;
+		const TableDesc *desc = of_limit ? rule->bounds : rule->loads;
 
-		lock_for_check(rule, source, RelationGetRelid(change.table));
-		change_add_rule(&change, rule, source);
+		lock_for_check(rule, desc, RelationGetRelid(change.table));
+		change_add_rule(&change, rule, desc);
 	}
-	foreach (cell, change.subjects)
+	foreach (cell, change.checks)
 		require_limit_row(trigger, &change, lfirst(cell));
 	check_change(&change);
 }

@@ -20,38 +20,38 @@
 #include "util/spi.h"
 
 static bool
-may_select(const Source *source)
+may_select(const TableDesc *desc)
 {
-	return source == NULL || pg_class_aclcheck(source->relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
+	return desc == NULL || pg_class_aclcheck(desc->relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
 }
 
 bool
-may_update(const Source *source)
+may_update(const TableDesc *desc)
 {
-	return may_select(source) && pg_class_aclcheck(source->relid, GetUserId(), ACL_UPDATE) == ACLCHECK_OK;
+	return may_select(desc) && pg_class_aclcheck(desc->relid, GetUserId(), ACL_UPDATE) == ACLCHECK_OK;
 }
 
-static const Source *
-unreadable_source(const Rule *rule)
+static const TableDesc *
+unreadable_table(const Rule *rule)
 {
-	const Source *sources[] = {rule->loads, rule->bounds, rule->devices, rule->parent};
+	const TableDesc *descs[] = {rule->loads, rule->bounds, rule->devices, rule->parent};
 
-	for (size_t i = 0; i < lengthof(sources); i++)
-		if (!may_select(sources[i]))
-			return sources[i];
+	for (size_t i = 0; i < lengthof(descs); i++)
+		if (!may_select(descs[i]))
+			return descs[i];
 	return NULL;
 }
 
 static bool
-is_filtered(const Source *source)
+is_filtered(const TableDesc *desc)
 {
-	return check_enable_rls(source->relid, InvalidOid, true) == RLS_ENABLED;
+	return check_enable_rls(desc->relid, InvalidOid, true) == RLS_ENABLED;
 }
 
 bool
-sees_all_rows(const Source *source)
+sees_all_rows(const TableDesc *desc)
 {
-	return may_select(source) && !is_filtered(source);
+	return may_select(desc) && !is_filtered(desc);
 }
 
 /* With no parent, no row says whether the user may know of a key. */
@@ -64,10 +64,10 @@ is_load_hidden(const Rule *rule)
 void
 require_right_to_ask(const Rule *rule)
 {
-	const Source *source = unreadable_source(rule);
+	const TableDesc *desc = unreadable_table(rule);
 
-	if (source != NULL)
-		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(source->relid));
+	if (desc != NULL)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(desc->relid));
 	if (is_load_hidden(rule))
 		ereport(
 			ERROR,
@@ -80,7 +80,7 @@ require_right_to_ask(const Rule *rule)
 
 /* SELECT FROM parent WHERE true AND column OPERATOR(pg_catalog.=) $1 ... LIMIT 1 */
 static bool
-passes_row_security(const Source *parent, const Datum *key)
+passes_row_security(const TableDesc *parent, const Datum *key)
 {
 	Argument arguments[MAX_KEY_COLUMNS];
 	StringInfoData sql;
@@ -105,40 +105,40 @@ passes_row_security(const Source *parent, const Datum *key)
 }
 
 static void
-note_found(const Source *source pg_attribute_unused(), const Version *version, void *found)
+note_found(const TableDesc *desc pg_attribute_unused(), const RowVersion *version, void *found)
 {
-	*(bool *) found |= version->standing != STANDING_REMOVED;
+	*(bool *) found |= version->row_state != ROW_OWN_DELETE;
 }
 
 bool
-key_exists(const Rule *rule, const Reading *reading, const Datum *key)
+key_exists(const Rule *rule, const ReadView *view, const Datum *key)
 {
 	Selection selection = {.key = key, .key_count = rule->parent->key.count, .span = SPAN_ALWAYS};
 	bool found = false;
 
-	scan_source(rule->parent, &selection, reading, note_found, &found);
+	scan_table(rule->parent, &selection, view, note_found, &found);
 	return found;
 }
 
 bool
-key_is_visible(const Rule *rule, const Reading *reading, const Datum *key)
+key_is_visible(const Rule *rule, const ReadView *view, const Datum *key)
 {
 	if (rule->parent == NULL)
 		return true;
-	return is_filtered(rule->parent) ? passes_row_security(rule->parent, key) : key_exists(rule, reading, key);
+	return is_filtered(rule->parent) ? passes_row_security(rule->parent, key) : key_exists(rule, view, key);
 }
 
 bool
-may_list_key(const Rule *rule, const Reading *reading, const Datum *key)
+may_list_key(const Rule *rule, const ReadView *view, const Datum *key)
 {
-	return may_see_figures(rule, reading, key) &&
+	return may_see_figures(rule, view, key) &&
 		   (rule->parent != NULL || !is_filtered(rule->loads) || passes_row_security(rule->loads, key));
 }
 
 bool
-may_see_figures(const Rule *rule, const Reading *reading, const Datum *key)
+may_see_figures(const Rule *rule, const ReadView *view, const Datum *key)
 {
-	return unreadable_source(rule) == NULL && !is_load_hidden(rule) && key_is_visible(rule, reading, key);
+	return unreadable_table(rule) == NULL && !is_load_hidden(rule) && key_is_visible(rule, view, key);
 }
 
 void

@@ -12,16 +12,16 @@
 extern void require_right_to_ask(const Rule *rule);
 
 /* Is the key a row of the rule's parent? */
-extern bool key_exists(const Rule *rule, const Reading *reading, const Datum *key);
+extern bool key_exists(const Rule *rule, const ReadView *view, const Datum *key);
 
 /* Is the key a row of the rule's parent, if it has one, and does row security let the user see it? */
-extern bool key_is_visible(const Rule *rule, const Reading *reading, const Datum *key);
+extern bool key_is_visible(const Rule *rule, const ReadView *view, const Datum *key);
 
 /* Both, without an error: may a message give the key's figures? */
-extern bool may_see_figures(const Rule *rule, const Reading *reading, const Datum *key);
+extern bool may_see_figures(const Rule *rule, const ReadView *view, const Datum *key);
 
 /* The same for a key that the user has not named.  With no parent, they must be able to see a row that has it. */
-extern bool may_list_key(const Rule *rule, const Reading *reading, const Datum *key);
+extern bool may_list_key(const Rule *rule, const ReadView *view, const Datum *key);
 
 /* Refuses an instance that row security hides, in the same words as one that does not exist. */
 extern void require_bookable(const Rule *rule, Datum instance);
@@ -35,10 +35,10 @@ extern Datum ids_to_array(const int64 *ids, int count);
 extern void require_admin(const char *action);
 extern bool is_admin(void);
 
-extern bool sees_all_rows(const Source *source);
+extern bool sees_all_rows(const TableDesc *desc);
 
 /* Could the user run an UPDATE with a WHERE clause on its table? */
-extern bool may_update(const Source *source);
+extern bool may_update(const TableDesc *desc);
 
 extern bool owns_table(Oid relid);
 

@@ -14,9 +14,9 @@
 #include "util/resources_datum.h"
 
 static AttrNumber
-attnum_of(const Source *source, int column)
+attnum_of(const TableDesc *desc, int column)
 {
-	return ((const Leaf *) linitial(source->leaves))->attnums[column];
+	return ((const Leaf *) linitial(desc->leaves))->attnums[column];
 }
 
 static NullableDatum
@@ -92,10 +92,10 @@ booking_from_result(const Builtin *builtin, const QueryResult *result, int row)
 }
 
 /* Any booking but a block is written as a hold that lapses when it would. */
-Version
-booking_version(const Rule *rule, const Booking *booking, Standing standing)
+RowVersion
+booking_version(const Rule *rule, const Booking *booking, RowState row_state)
 {
-	return (Version){
+	return (RowVersion){
 		.values = {[BOOKING_KEY] = rule->kind == RULE_INSTANCE ? booking->instance : booking->owner,
 				   [BOOKING_ID] = Int64GetDatum(booking->id),
 				   [BOOKING_DEMAND] = resources_to_datum(booking->demand),
@@ -105,32 +105,32 @@ booking_version(const Rule *rule, const Booking *booking, Standing standing)
 				   [BOOKING_EXPIRES_AT] = TimestampTzGetDatum(booking->expiry),
 				   [BOOKING_INSTANCE] = booking->instance},
 		.span = booking->span,
-		.standing = standing};
+		.row_state = row_state};
 }
 
 static void
-note_use(const Source *source, const Version *version, void *state)
+note_use(const TableDesc *desc, const RowVersion *version, void *state)
 {
-	RequestUse *use = state;
+	RequestKeyUse *use = state;
 
-	if (version->fragile)
-		use->writer = version->writer;
-	else if (version->standing != STANDING_REMOVED)
+	if (version->uncommitted)
+		use->xid = version->xid;
+	else if (version->row_state != ROW_OWN_DELETE)
 		use->exists = true;
 }
 
-RequestUse
-request_use(const Builtin *builtin, Datum owner, Datum key)
+RequestKeyUse
+request_key_use(const Builtin *builtin, Datum owner, Datum key)
 {
 	Selection selection = {.key = (Datum[]){owner, key}, .key_count = 2, .span = SPAN_ALWAYS};
-	RequestUse use = {NO_WRITER, false};
-	Reading reading;
+	RequestKeyUse use = {NO_XID, false};
+	ReadView view;
 
 	if (owner == (Datum) 0 || key == (Datum) 0)
 		return use;
-	reading = reading_begin_in_flight();
-	scan_source(builtin->requests, &selection, &reading, note_use, &use);
-	reading_end(&reading);
+	view = view_begin_in_flight();
+	scan_table(builtin->requests, &selection, &view, note_use, &use);
+	view_end(&view);
 	return use;
 }
 

@@ -35,17 +35,17 @@ extern Booking booking_from_slot(const Builtin *builtin, TupleTableSlot *slot);
 extern Booking booking_from_result(const Builtin *builtin, const QueryResult *result, int row);
 
 /* As one of the two built-in rules would read it, had it been written. */
-extern Version booking_version(const Rule *rule, const Booking *booking, Standing standing);
+extern RowVersion booking_version(const Rule *rule, const Booking *booking, RowState row_state);
 
 /* Whether an owner has used a request key, whatever the snapshot shows. */
-typedef struct RequestUse
+typedef struct RequestKeyUse
 {
-	Writer writer; /* in flight, or NO_WRITER */
+	Xid xid; /* in flight, or NO_XID */
 	bool exists;
-} RequestUse;
+} RequestKeyUse;
 
 /* Either may be 0, for null. */
-extern RequestUse request_use(const Builtin *builtin, Datum owner, Datum key);
+extern RequestKeyUse request_key_use(const Builtin *builtin, Datum owner, Datum key);
 
 /* A copy of the tuple with the booking's demand and pins. */
 extern HeapTuple booking_store(const Builtin *builtin, const Booking *booking, HeapTuple tuple, TupleDesc descriptor);

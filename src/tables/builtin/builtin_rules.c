@@ -44,26 +44,26 @@ booking_expiry(BookingState state, NullableDatum expires_at)
 }
 
 static BookingState
-state_of(const Version *version)
+state_of(const RowVersion *version)
 {
 	return version->nulls[BOOKING_STATE] ? STATE_UNKNOWN : booking_state(version->values[BOOKING_STATE]);
 }
 
 /* Starts the entry of a live booking.  Returns NULL if it is not one, or cannot be read. */
 static Entry *
-begin_booking(const Source *source, const Version *version, Account *account, bool with_pins)
+begin_booking(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt, bool with_pins)
 {
 	int64 id = DatumGetInt64(version->values[BOOKING_ID]);
 	BookingState state = state_of(version);
 	Instant expires = booking_expiry(state, version_cell(version, BOOKING_EXPIRES_AT));
 	Entry *entry;
 
-	if (expires <= account->reading->clock || reading_ignores_id(account->reading, id) ||
-		!account_can_read(account, source, version, BOOKING_DEMAND) ||
-		(with_pins && !account_can_read(account, source, version, BOOKING_PINS)))
+	if (expires <= kt->view->clock || view_ignores_id(kt->view, id) ||
+		!key_timeline_can_read(kt, desc, version, BOOKING_DEMAND) ||
+		(with_pins && !key_timeline_can_read(kt, desc, version, BOOKING_PINS)))
 		return NULL;
-	entry = state == STATE_BLOCKED ? account_add_unmerged(account, version, ROLE_LOAD, version->span)
-								   : account_add_entry(account, version, ROLE_LOAD);
+	entry = state == STATE_BLOCKED ? key_timeline_add_unmerged(kt, version, ROLE_LOAD, version->span)
+								   : key_timeline_add_entry(kt, version, ROLE_LOAD);
 	entry->id = id;
 	entry->is_block = state == STATE_BLOCKED;
 	entry->expires = expires;
@@ -71,45 +71,45 @@ begin_booking(const Source *source, const Version *version, Account *account, bo
 }
 
 static bool
-is_exclusive(const Version *version)
+is_exclusive(const RowVersion *version)
 {
 	return !version->nulls[BOOKING_EXCLUSIVE] && DatumGetBool(version->values[BOOKING_EXCLUSIVE]);
 }
 
-/* Returns whether it holds anything of a card. */
+/* Returns whether it holds anything of a GPU. */
 static bool
-post_pins(Account *account, Resources pins)
+add_pins(KeyTimeline *kt, Resources pins)
 {
-	Timeline *timeline = &account->timeline;
+	Timeline *timeline = &kt->timeline;
 	ResourcesReader reader = resources_reader(pins);
 	Quantity pin;
 	int dimension = NO_DIMENSION;
-	Amount card_memory = 0;
-	bool holds_card = false;
+	Amount gpu_memory = 0;
+	bool holds_gpu = false;
 
 	while (resources_next(&reader, &pin))
 	{
-		bool of_card = pin.name[0] == 'g';
+		bool of_gpu = pin.name[0] == 'g';
 
-		if (!of_card && account_pins(account) == PINS_OF_CARDS)
+		if (!of_gpu && key_timeline_pins(kt) == PINS_OF_GPUS)
 			continue;
 		dimension = dimensions_follow(timeline->dimensions, CLASS_PIN, dimension, &pin);
 		timeline_hold(timeline, dimension, pin.amount);
-		holds_card |= of_card && pin.amount > 0;
-		if (of_card && pin.name[pin.length - 1] == 'm')
-			card_memory += pin.amount;
+		holds_gpu |= of_gpu && pin.amount > 0;
+		if (of_gpu && pin.name[pin.length - 1] == 'm')
+			gpu_memory += pin.amount;
 	}
-	if (card_memory > 0)
+	if (gpu_memory > 0)
 	{
 		Amount asked = entry_amount(timeline, &timeline->entries[timeline->entry_count - 1], DIMENSION_GPU_MEM, 0);
 
-		timeline_hold(timeline, DIMENSION_UNASKED_GPU_MEM, amount_max(card_memory - asked, 0));
+		timeline_hold(timeline, DIMENSION_UNASKED_GPU_MEM, amount_max(gpu_memory - asked, 0));
 	}
-	return holds_card;
+	return holds_gpu;
 }
 
 static bool
-last_entry_asks_for_cards(const Timeline *timeline)
+last_entry_asks_for_gpus(const Timeline *timeline)
 {
 	const Entry *entry = &timeline->entries[timeline->entry_count - 1];
 
@@ -118,25 +118,25 @@ last_entry_asks_for_cards(const Timeline *timeline)
 }
 
 void
-post_holdings(Account *account, Resources demand, bool exclusive, Resources pins)
+add_holdings(KeyTimeline *kt, Resources demand, bool exclusive, Resources pins)
 {
-	bool holds_something = timeline_hold_all(&account->timeline, CLASS_AMOUNT, demand);
+	bool holds_something = timeline_hold_all(&kt->timeline, CLASS_AMOUNT, demand);
 
 	if (exclusive || holds_something)
-		timeline_hold(&account->timeline, DIMENSION_OCCUPANCY, exclusive ? OCCUPANCY_WHOLE : OCCUPANCY_PART);
-	if (account_pins(account) == PINS_NONE)
+		timeline_hold(&kt->timeline, DIMENSION_OCCUPANCY, exclusive ? OCCUPANCY_WHOLE : OCCUPANCY_PART);
+	if (key_timeline_pins(kt) == PINS_NONE)
 		return;
-	if (pins.size > 0 && post_pins(account, pins))
-		account->holds_cards = true;
-	else if (!account->may_be_unpinned)
-		account->may_be_unpinned = last_entry_asks_for_cards(&account->timeline);
+	if (pins.size > 0 && add_pins(kt, pins))
+		kt->holds_gpus = true;
+	else if (!kt->may_be_unpinned)
+		kt->may_be_unpinned = last_entry_asks_for_gpus(&kt->timeline);
 }
 
 /* The table's check sees to this too, but its owner can drop that. */
 static void
 require_pins_to_cover(Resources pins, Resources demand)
 {
-	if (pins_card_count(pins) > 0 && pins_total(pins, PIN_CARD) < resources_amount(demand, "gpu"))
+	if (pins_gpu_count(pins) > 0 && pins_total(pins, PIN_GPU) < resources_amount(demand, "gpu"))
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("a booking's pins of cards add up to less than its gpu"),
@@ -144,30 +144,30 @@ require_pins_to_cover(Resources pins, Resources demand)
 }
 
 static void
-post_booking_on_instance(const Source *source, const Version *version, Account *account)
+add_booking_on_instance(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
 {
-	bool with_pins = account_pins(account) != PINS_NONE;
+	bool with_pins = key_timeline_pins(kt) != PINS_NONE;
 	Resources demand;
 	Resources pins;
 
-	if (begin_booking(source, version, account, with_pins) == NULL)
+	if (begin_booking(desc, version, kt, with_pins) == NULL)
 		return;
 	demand = resources_from_cell(version_cell(version, BOOKING_DEMAND));
 	pins = with_pins ? resources_from_cell(version_cell(version, BOOKING_PINS)) : NO_RESOURCES;
-	if (account->reading->strict)
+	if (kt->view->strict)
 		require_pins_to_cover(pins, demand);
-	post_holdings(account, demand, is_exclusive(version), pins);
+	add_holdings(kt, demand, is_exclusive(version), pins);
 }
 
 static bool
-column_is_within(const Version *new, const Version *old, int column)
+column_is_within(const RowVersion *new, const RowVersion *old, int column)
 {
 	return resources_within(resources_from_cell(version_cell(new, column)),
 							resources_from_cell(version_cell(old, column)));
 }
 
 bool
-booking_holds_no_more(const Version *new, const Version *old)
+booking_holds_no_more(const RowVersion *new, const RowVersion *old)
 {
 	return !new->nulls[BOOKING_INSTANCE] && !old->nulls[BOOKING_INSTANCE] &&
 		   datum_image_eq(new->values[BOOKING_INSTANCE], old->values[BOOKING_INSTANCE], false, -1) &&
@@ -177,61 +177,61 @@ booking_holds_no_more(const Version *new, const Version *old)
 
 typedef struct OwnersBooking
 {
-	Account *account;
-	const Version *version;
+	KeyTimeline *kt;
+	const RowVersion *version;
 	Entry first;
 } OwnersBooking;
 
 static void
-post_exclusion(Span span, Resources more, void *state)
+add_exclusion(Span span, Resources more, void *state)
 {
 	const OwnersBooking *booking = state;
-	Entry *entry = account_add_unmerged(booking->account, booking->version, ROLE_LOAD, span);
+	Entry *entry = key_timeline_add_unmerged(booking->kt, booking->version, ROLE_LOAD, span);
 
 	entry->id = booking->first.id;
 	entry->expires = booking->first.expires;
-	timeline_hold_all(&booking->account->timeline, CLASS_AMOUNT, more);
+	timeline_hold_all(&booking->kt->timeline, CLASS_AMOUNT, more);
 }
 
 static void
-post_takings(const Source *source, Holder *holder, OwnersBooking *booking)
+add_takings_entries(const TableDesc *desc, Holder *holder, OwnersBooking *booking)
 {
-	Account *account = booking->account;
-	const Version *version = booking->version;
-	Resources on_cards;
+	KeyTimeline *kt = booking->kt;
+	const RowVersion *version = booking->version;
+	Resources on_gpus;
 
-	if (!account_can_read(account, source, version, BOOKING_PINS) ||
-		!account_can_read(account, source, version, BOOKING_INSTANCE))
+	if (!key_timeline_can_read(kt, desc, version, BOOKING_PINS) ||
+		!key_timeline_can_read(kt, desc, version, BOOKING_INSTANCE))
 		return;
-	if (account->meter == NULL)
-		account->meter = meter_create(account->reading);
+	if (kt->meter == NULL)
+		kt->meter = meter_create(kt->view);
 	holder->instance = version->values[BOOKING_INSTANCE];
 	holder->pins = resources_from_cell(version_cell(version, BOOKING_PINS));
-	if (version->standing == STANDING_REMOVED && account->reading->in_flight && !account->reading->own_changes)
+	if (version->row_state == ROW_OWN_DELETE && kt->view->in_flight && !kt->view->own_changes)
 		holder->vantage = VANTAGE_BEFORE;
-	if (version->standing == STANDING_MAYBE)
+	if (version->row_state == ROW_IN_FLIGHT)
 		holder->vantage = VANTAGE_IN_FLIGHT;
-	if (version->standing == STANDING_MAYBE && takings_are_unsettled(account->meter, holder))
-		account->opaque_writer = version->writer;
-	on_cards = takings_on_cards(account->meter, holder);
-	timeline_hold_all(&account->timeline, CLASS_AMOUNT, on_cards);
-	takings_by_exclusion(account->meter, holder, on_cards, post_exclusion, booking);
+	if (version->row_state == ROW_IN_FLIGHT && takings_are_unsettled(kt->meter, holder))
+		kt->blocking_xid = version->xid;
+	on_gpus = takings_on_gpus(kt->meter, holder);
+	timeline_hold_all(&kt->timeline, CLASS_AMOUNT, on_gpus);
+	takings_by_exclusion(kt->meter, holder, on_gpus, add_exclusion, booking);
 }
 
 /* Maintenance is not its owner's use. */
 static void
-post_booking_of_owner(const Source *source, const Version *version, Account *account)
+add_booking_of_owner(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
 {
-	const Entry *entry = state_of(version) == STATE_BLOCKED ? NULL : begin_booking(source, version, account, false);
+	const Entry *entry = state_of(version) == STATE_BLOCKED ? NULL : begin_booking(desc, version, kt, false);
 	Holder holder = {.span = version->span, .exclusive = is_exclusive(version)};
 
 	if (entry == NULL)
 		return;
 	holder.demand = resources_from_cell(version_cell(version, BOOKING_DEMAND));
 	if (takes_beyond_demand(&holder) && !version->nulls[BOOKING_INSTANCE])
-		post_takings(source, &holder, &(OwnersBooking){account, version, *entry});
+		add_takings_entries(desc, &holder, &(OwnersBooking){kt, version, *entry});
 	else
-		timeline_hold_all(&account->timeline, CLASS_AMOUNT, holder.demand);
+		timeline_hold_all(&kt->timeline, CLASS_AMOUNT, holder.demand);
 }
 
 static bool
@@ -246,102 +246,102 @@ is_bare_zero(Resources amount)
 
 /* A quota of '0', as an amount or as hours, allows nothing in any dimension. */
 static void
-post_bound(const Source *source, const Version *version, Account *account, int column, Role role)
+add_bound_row(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt, int column, Role role)
 {
 	Resources amount;
 
-	if (version->nulls[column] || !account_can_read(account, source, version, column))
+	if (version->nulls[column] || !key_timeline_can_read(kt, desc, version, column))
 		return;
 	amount = resources_from_datum(version->values[column]);
-	account_add_entry(account, version, role != ROLE_SUPPLY && is_bare_zero(amount) ? ROLE_CLOSED_LIMIT : role);
-	timeline_hold_all(&account->timeline, CLASS_AMOUNT, amount);
+	key_timeline_add_entry(kt, version, role != ROLE_SUPPLY && is_bare_zero(amount) ? ROLE_CLOSED_LIMIT : role);
+	timeline_hold_all(&kt->timeline, CLASS_AMOUNT, amount);
 }
 
 static void
-post_capacity(const Source *source, const Version *version, Account *account)
+add_capacity(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
 {
-	post_bound(source, version, account, BOUND_AMOUNT, ROLE_SUPPLY);
+	add_bound_row(desc, version, kt, BOUND_AMOUNT, ROLE_SUPPLY);
 }
 
 static void
-post_quota(const Source *source, const Version *version, Account *account)
+add_quota(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
 {
-	post_bound(source, version, account, BOUND_AMOUNT, ROLE_LIMIT);
-	post_bound(source, version, account, BOUND_HOURS, ROLE_BUDGET);
+	add_bound_row(desc, version, kt, BOUND_AMOUNT, ROLE_LIMIT);
+	add_bound_row(desc, version, kt, BOUND_HOURS, ROLE_BUDGET);
 }
 
-static Source *
-begin_dated_source(CacheEntry *cache, const char *table, const char *key)
+static TableDesc *
+begin_dated_table(CacheEntry *cache, const char *table, const char *key)
 {
-	Source *source = source_begin(cache, builtin_table(table));
+	TableDesc *desc = desc_begin(cache, builtin_table(table));
 
-	source_add_key(source, key, TEXTOID);
-	source->window.start = source_add_column(source, "during", TSTZRANGEOID);
-	return source;
+	desc_add_key(desc, key, TEXTOID);
+	desc->window.start = desc_add_column(desc, "during", TSTZRANGEOID);
+	return desc;
 }
 
-static Source *
-bookings_source(CacheEntry *cache, RuleKind kind)
+static TableDesc *
+describe_bookings(CacheEntry *cache, RuleKind kind)
 {
-	Source *source = begin_dated_source(cache, "bookings", kind == RULE_INSTANCE ? "instance" : "owner");
+	TableDesc *desc = begin_dated_table(cache, "bookings", kind == RULE_INSTANCE ? "instance" : "owner");
 
-	source_add_column(source, "id", INT8OID);
-	source_add_column(source, "demand", resources_type());
-	source_add_column(source, "exclusive", BOOLOID);
-	source_add_column(source, "pins", resources_type());
-	source_add_column(source, "state", TEXTOID);
-	source_add_column(source, "expires_at", TIMESTAMPTZOID);
+	desc_add_column(desc, "id", INT8OID);
+	desc_add_column(desc, "demand", resources_type());
+	desc_add_column(desc, "exclusive", BOOLOID);
+	desc_add_column(desc, "pins", resources_type());
+	desc_add_column(desc, "state", TEXTOID);
+	desc_add_column(desc, "expires_at", TIMESTAMPTZOID);
 	if (kind == RULE_QUOTA)
-		source_add_column(source, "instance", TEXTOID);
-	source->post = kind == RULE_INSTANCE ? post_booking_on_instance : post_booking_of_owner;
-	source_finish(cache, source);
-	return source;
+		desc_add_column(desc, "instance", TEXTOID);
+	desc->add_row = kind == RULE_INSTANCE ? add_booking_on_instance : add_booking_of_owner;
+	desc_finish(cache, desc);
+	return desc;
 }
 
-static Source *
-capacities_source(CacheEntry *cache)
+static TableDesc *
+describe_capacities(CacheEntry *cache)
 {
-	Source *source = begin_dated_source(cache, "capacities", "instance");
+	TableDesc *desc = begin_dated_table(cache, "capacities", "instance");
 
-	source_add_column(source, "amount", resources_type());
-	source->supplies = true;
-	source->post = post_capacity;
-	source_finish(cache, source);
-	return source;
+	desc_add_column(desc, "amount", resources_type());
+	desc->supplies = true;
+	desc->add_row = add_capacity;
+	desc_finish(cache, desc);
+	return desc;
 }
 
-static Source *
-quotas_source(CacheEntry *cache)
+static TableDesc *
+describe_quotas(CacheEntry *cache)
 {
-	Source *source = begin_dated_source(cache, "quotas", "owner");
+	TableDesc *desc = begin_dated_table(cache, "quotas", "owner");
 
-	source_add_column(source, "amount", resources_type());
-	source_add_column(source, "hours", resources_type());
-	source->few_per_key = true;
-	source->post = post_quota;
-	source_finish(cache, source);
-	return source;
+	desc_add_column(desc, "amount", resources_type());
+	desc_add_column(desc, "hours", resources_type());
+	desc->few_per_key = true;
+	desc->add_row = add_quota;
+	desc_finish(cache, desc);
+	return desc;
 }
 
-static Source *
-instances_source(CacheEntry *cache)
+static TableDesc *
+describe_instances(CacheEntry *cache)
 {
-	Source *source = source_begin(cache, builtin_table("instances"));
+	TableDesc *desc = desc_begin(cache, builtin_table("instances"));
 
-	source_add_key(source, "name", TEXTOID);
-	source_finish(cache, source);
-	return source;
+	desc_add_key(desc, "name", TEXTOID);
+	desc_finish(cache, desc);
+	return desc;
 }
 
-static Source *
-requests_source(CacheEntry *cache)
+static TableDesc *
+describe_request_keys(CacheEntry *cache)
 {
-	Source *source = source_begin(cache, builtin_table("bookings"));
+	TableDesc *desc = desc_begin(cache, builtin_table("bookings"));
 
-	source_add_key(source, "owner", TEXTOID);
-	source_add_key(source, "request_key", TEXTOID);
-	source_finish(cache, source);
-	return source;
+	desc_add_key(desc, "owner", TEXTOID);
+	desc_add_key(desc, "request_key", TEXTOID);
+	desc_finish(cache, desc);
+	return desc;
 }
 
 static void *
@@ -351,23 +351,23 @@ describe_builtin(CacheEntry *cache, Oid key pg_attribute_unused())
 
 	builtin->instances.kind = RULE_INSTANCE;
 	builtin->instances.bounding = BOUNDED_BY_SUPPLY;
-	builtin->instances.loads = bookings_source(cache, RULE_INSTANCE);
-	builtin->instances.bounds = capacities_source(cache);
-	builtin->instances.devices = devices_source(cache);
-	builtin->instances.failed_devices = failed_devices_source(cache);
-	builtin->instances.parent = instances_source(cache);
+	builtin->instances.loads = describe_bookings(cache, RULE_INSTANCE);
+	builtin->instances.bounds = describe_capacities(cache);
+	builtin->instances.devices = describe_devices(cache);
+	builtin->instances.failed_devices = describe_failed_devices(cache);
+	builtin->instances.parent = describe_instances(cache);
 	builtin->instances.id = builtin->instances.parent->relid;
 	builtin->instances.name = GUARD_CONSTRAINT;
 
 	builtin->quotas.kind = RULE_QUOTA;
 	builtin->quotas.bounding = BOUNDED_BY_LIMITS;
-	builtin->quotas.loads = bookings_source(cache, RULE_QUOTA);
-	builtin->quotas.bounds = quotas_source(cache);
+	builtin->quotas.loads = describe_bookings(cache, RULE_QUOTA);
+	builtin->quotas.bounds = describe_quotas(cache);
 	builtin->quotas.parent = builtin->quotas.bounds;
 	builtin->quotas.id = builtin->quotas.parent->relid;
 	builtin->quotas.name = GUARD_CONSTRAINT;
 
-	builtin->requests = requests_source(cache);
+	builtin->requests = describe_request_keys(cache);
 	builtin->models_attnum = required_column(builtin->instances.loads->relid, "models", TEXTARRAYOID);
 	builtin->request_attnum = required_column(builtin->instances.loads->relid, "request", JSONBOID);
 	builtin->member_attnum = required_column(builtin->instances.loads->relid, "member", INT4OID);
@@ -381,10 +381,10 @@ builtin_rules(void)
 }
 
 static bool
-source_needs(const Source *source, Oid relid, const char *column)
+desc_needs(const TableDesc *desc, Oid relid, const char *column)
 {
-	for (int i = 0; source->relid == relid && i < source->column_count; i++)
-		if (column == NULL || strcmp(source->names[i], column) == 0)
+	for (int i = 0; desc->relid == relid && i < desc->column_count; i++)
+		if (column == NULL || strcmp(desc->names[i], column) == 0)
 			return true;
 	return false;
 }
@@ -393,12 +393,12 @@ bool
 builtin_needs(const Builtin *builtin, Oid relid, const char *column)
 {
 	const Rule *rule = &builtin->instances;
-	const Source *sources[] = {
+	const TableDesc *descs[] = {
 		rule->loads, rule->bounds, rule->devices, rule->parent, builtin->quotas.bounds, builtin->requests};
 	AttrNumber attnum = column != NULL && relid == rule->loads->relid ? get_attnum(relid, column) : InvalidAttrNumber;
 
-	for (size_t i = 0; i < lengthof(sources); i++)
-		if (source_needs(sources[i], relid, column))
+	for (size_t i = 0; i < lengthof(descs); i++)
+		if (desc_needs(descs[i], relid, column))
 			return true;
 	return attnum == builtin->models_attnum || attnum == builtin->request_attnum || attnum == builtin->member_attnum;
 }

@@ -51,7 +51,7 @@ typedef struct Builtin
 {
 	Rule instances;
 	Rule quotas;
-	Source *requests; /* bookings by owner and request key */
+	TableDesc *requests; /* bookings by owner and request key */
 
 	/* Of bookings. */
 	AttrNumber models_attnum;
@@ -65,11 +65,11 @@ extern const Builtin *builtin_rules(void);
 /* Does builtin_rules() need the table's column or, if that is NULL, the table? */
 extern bool builtin_needs(const Builtin *builtin, Oid relid, const char *column);
 
-/* Has the last entry of an instance's account hold a booking's amounts and pins. */
-extern void post_holdings(struct Account *account, Resources demand, bool exclusive, Resources pins);
+/* Has the last entry of an instance's timeline hold a booking's amounts and pins. */
+extern void add_holdings(struct KeyTimeline *kt, Resources demand, bool exclusive, Resources pins);
 
 /* Of two versions of an owner's booking: is the new one where the old one was, with no more demand or pins? */
-extern bool booking_holds_no_more(const Version *new, const Version *old);
+extern bool booking_holds_no_more(const RowVersion *new, const RowVersion *old);
 
 extern BookingState booking_state(Datum name);
 
@@ -85,7 +85,7 @@ text_is(Datum value, const char *string)
 }
 
 static inline NullableDatum
-version_cell(const Version *version, int column)
+version_cell(const RowVersion *version, int column)
 {
 	return (NullableDatum){version->values[column], version->nulls[column]};
 }

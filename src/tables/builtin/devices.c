@@ -35,7 +35,7 @@ enum
 };
 
 Datum
-devices_kind_of_cards(void)
+devices_kind_of_gpus(void)
 {
 	static Datum kind;
 
@@ -50,26 +50,26 @@ devices_kind_of_cards(void)
 }
 
 bool
-device_is_unhealthy(const Version *version)
+device_is_unhealthy(const RowVersion *version)
 {
 	return !version->nulls[DEVICE_HEALTHY] && !DatumGetBool(version->values[DEVICE_HEALTHY]);
 }
 
 bool
-device_is_card(const Version *version)
+device_is_gpu(const RowVersion *version)
 {
 	return text_is(version->values[DEVICE_KIND], "gpu");
 }
 
 bool
-device_has_known_memory(const Version *version)
+device_has_known_memory(const RowVersion *version)
 {
 	return !version->nulls[DEVICE_MEMORY];
 }
 
 /* Devices tend to be alike, and converting a numeric is slow, so each column's last value is remembered. */
 static Amount
-amount_column(const Version *version, int column, Amount unknown)
+amount_column(const RowVersion *version, int column, Amount unknown)
 {
 	static struct
 	{
@@ -97,21 +97,21 @@ amount_column(const Version *version, int column, Amount unknown)
 
 /* Returns the pin's dimension. */
 static int
-supply_pin(Account *account, const Version *version, PinKind kind, Amount amount)
+supply_pin(KeyTimeline *kt, const RowVersion *version, PinKind kind, Amount amount)
 {
-	int dimension = dimensions_intern_pin(account->timeline.dimensions,
-										  (Pin){kind, DatumGetInt32(version->values[DEVICE_ORDINAL])});
+	int dimension =
+		dimensions_intern_pin(kt->timeline.dimensions, (Pin){kind, DatumGetInt32(version->values[DEVICE_ORDINAL])});
 
-	timeline_hold(&account->timeline, dimension, device_is_unhealthy(version) ? 0 : amount);
-	if (account->devices.failures != NULL && version->standing != STANDING_REMOVED)
+	timeline_hold(&kt->timeline, dimension, device_is_unhealthy(version) ? 0 : amount);
+	if (kt->devices.failures != NULL && version->row_state != ROW_OWN_DELETE)
 		failures_add_device(
-			account->timeline.dimensions, account->devices.failures, dimension, amount, device_is_unhealthy(version));
+			kt->timeline.dimensions, kt->devices.failures, dimension, amount, device_is_unhealthy(version));
 	return dimension;
 }
 
 /* The device's group at one level, or NULL.  A label may be written as a string or as a number. */
 static const char *
-topology_label(const Version *version, const char *level)
+topology_label(const RowVersion *version, const char *level)
 {
 	Jsonb *topology = version->nulls[DEVICE_TOPOLOGY] ? NULL : DatumGetJsonbP(version->values[DEVICE_TOPOLOGY]);
 	JsonbValue *label = topology == NULL || !JB_ROOT_IS_OBJECT(topology)
@@ -124,30 +124,31 @@ topology_label(const Version *version, const char *level)
 }
 
 bool
-device_is_lost(const Version *version)
+device_is_lost(const RowVersion *version)
 {
 	return topology_label(version, "lost") != NULL;
 }
 
 static void
-add_part(Parts *parts, const Version *version, int dimension)
+add_cpu_device(CpuDevices *devices, const RowVersion *version, int dimension)
 {
-	if (version->standing == STANDING_REMOVED)
+	if (version->row_state == ROW_OWN_DELETE)
 		return;
-	parts->items = env_reserve(&server_env, parts->items, parts->count, &parts->room, sizeof(Part));
-	parts->items[parts->count++] =
-		(Part){DatumGetInt32(version->values[DEVICE_ORDINAL]),
-			   version->nulls[DEVICE_NUMA] ? -1 : DatumGetInt32(version->values[DEVICE_NUMA]),
-			   dimension,
-			   topology_label(version, "core"),
-			   topology_label(version, "socket")};
+	devices->items =
+		array_reserve(&palloc_allocator, devices->items, devices->count, &devices->allocated, sizeof(CpuDevice));
+	devices->items[devices->count++] =
+		(CpuDevice){DatumGetInt32(version->values[DEVICE_ORDINAL]),
+					version->nulls[DEVICE_NUMA] ? -1 : DatumGetInt32(version->values[DEVICE_NUMA]),
+					dimension,
+					topology_label(version, "core"),
+					topology_label(version, "socket")};
 }
 
 static void
-post_card(Account *account, const Version *version)
+add_gpu(KeyTimeline *kt, const RowVersion *version)
 {
-	Cards *cards = &account->devices.cards;
-	Card card = {
+	Gpus *gpus = &kt->devices.gpus;
+	Gpu gpu = {
 		.ordinal = DatumGetInt32(version->values[DEVICE_ORDINAL]),
 		.model = version->nulls[DEVICE_MODEL] ? NULL : TextDatumGetCString(version->values[DEVICE_MODEL]),
 		.numa = version->nulls[DEVICE_NUMA] ? -1 : DatumGetInt32(version->values[DEVICE_NUMA]),
@@ -155,94 +156,93 @@ post_card(Account *account, const Version *version)
 		.healthy = !device_is_unhealthy(version),
 		.share = amount_column(version, DEVICE_SHARE, AMOUNT_ONE),
 		.memory = amount_column(version, DEVICE_MEMORY, MEMORY_UNKNOWN),
-		.share_dimension = supply_pin(account, version, PIN_CARD, amount_column(version, DEVICE_SHARE, AMOUNT_ONE)),
+		.share_dimension = supply_pin(kt, version, PIN_GPU, amount_column(version, DEVICE_SHARE, AMOUNT_ONE)),
 		.memory_dimension = NO_DIMENSION,
 	};
 
-	if (card.memory != MEMORY_UNKNOWN)
-		card.memory_dimension = supply_pin(account, version, PIN_CARD_MEMORY, card.memory);
-	if (version->standing == STANDING_REMOVED)
+	if (gpu.memory != MEMORY_UNKNOWN)
+		gpu.memory_dimension = supply_pin(kt, version, PIN_GPU_MEMORY, gpu.memory);
+	if (version->row_state == ROW_OWN_DELETE)
 		return;
-	cards->items = env_reserve(&server_env, cards->items, cards->count, &cards->room, sizeof(Card));
-	cards->items[cards->count++] = card;
+	gpus->items = array_reserve(&palloc_allocator, gpus->items, gpus->count, &gpus->allocated, sizeof(Gpu));
+	gpus->items[gpus->count++] = gpu;
 }
 
 static void
-post_device(const Source *source, const Version *version, Account *account)
+add_device(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
 {
-	bool is_card = device_is_card(version);
+	bool is_gpu = device_is_gpu(version);
 
-	if ((!is_card && account_pins(account) != PINS_ALL) || version->nulls[DEVICE_ORDINAL])
+	if ((!is_gpu && key_timeline_pins(kt) != PINS_ALL) || version->nulls[DEVICE_ORDINAL])
 		return;
 	for (int column = DEVICE_MODEL; column <= DEVICE_HEALTHY; column++)
-		if (!account_can_read(account, source, version, column))
+		if (!key_timeline_can_read(kt, desc, version, column))
 			return;
 
-	/* What loads are charged depends on the cards and on failures, so there is no best or worst case to judge. */
-	if (version->standing == STANDING_MAYBE && (is_card || account->devices.failures != NULL))
-		account->opaque_writer = version->writer;
-	if (account->devices.failures != NULL &&
-		(version->standing == STANDING_ADDED || version->standing == STANDING_REMOVED))
-		account->devices.failures->has_changed = true;
-	account_add_entry(account, version, ROLE_SUPPLY);
-	if (is_card)
-		post_card(account, version);
+	/* What loads are charged depends on the GPUs and on failures, so there is no best or worst case to judge. */
+	if (version->row_state == ROW_IN_FLIGHT && (is_gpu || kt->devices.failures != NULL))
+		kt->blocking_xid = version->xid;
+	if (kt->devices.failures != NULL && (version->row_state == ROW_OWN_INSERT || version->row_state == ROW_OWN_DELETE))
+		kt->devices.failures->has_changed = true;
+	key_timeline_add_entry(kt, version, ROLE_SUPPLY);
+	if (is_gpu)
+		add_gpu(kt, version);
 	else if (text_is(version->values[DEVICE_KIND], "cpu"))
 	{
-		int dimension = supply_pin(account, version, PIN_CORE, amount_column(version, DEVICE_SHARE, AMOUNT_ONE));
+		int dimension = supply_pin(kt, version, PIN_CPU, amount_column(version, DEVICE_SHARE, AMOUNT_ONE));
 
 		if (!device_is_unhealthy(version))
-			add_part(&account->devices.cores, version, dimension);
+			add_cpu_device(&kt->devices.cpus, version, dimension);
 	}
 	else if (!version->nulls[DEVICE_MEMORY])
-		add_part(&account->devices.nodes,
-				 version,
-				 supply_pin(account, version, PIN_NUMA_MEMORY, amount_column(version, DEVICE_MEMORY, 0)));
+		add_cpu_device(&kt->devices.nodes,
+					   version,
+					   supply_pin(kt, version, PIN_NUMA_MEMORY, amount_column(version, DEVICE_MEMORY, 0)));
 }
 
-Source *
-devices_source(CacheEntry *cache)
+TableDesc *
+describe_devices(CacheEntry *cache)
 {
-	Source *source = source_begin(cache, builtin_table("devices"));
+	TableDesc *desc = desc_begin(cache, builtin_table("devices"));
 
-	source_add_key(source, "instance", TEXTOID);
-	source_add_key(source, "kind", TEXTOID);
-	source_add_column(source, "ordinal", INT4OID);
-	source_add_column(source, "model", TEXTOID);
-	source_add_column(source, "memory", NUMERICOID);
-	source_add_column(source, "numa", INT4OID);
-	source_add_column(source, "share", NUMERICOID);
-	source_add_column(source, "topology", JSONBOID);
-	source_add_column(source, "healthy", BOOLOID);
-	source->supplies = true;
-	source->may_tighten = true;
-	source->post = post_device;
-	source_finish(cache, source);
-	return source;
+	desc_add_key(desc, "instance", TEXTOID);
+	desc_add_key(desc, "kind", TEXTOID);
+	desc_add_column(desc, "ordinal", INT4OID);
+	desc_add_column(desc, "model", TEXTOID);
+	desc_add_column(desc, "memory", NUMERICOID);
+	desc_add_column(desc, "numa", INT4OID);
+	desc_add_column(desc, "share", NUMERICOID);
+	desc_add_column(desc, "topology", JSONBOID);
+	desc_add_column(desc, "healthy", BOOLOID);
+	desc->supplies = true;
+	desc->may_tighten = true;
+	desc->add_row = add_device;
+	desc_finish(cache, desc);
+	return desc;
 }
 
 /* The transaction's now(), so that a window from now() on has the failure throughout. */
 static void
-note_failure(const Source *source, const Version *version, Account *account)
+note_failure(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
 {
-	if (version->nulls[source->rarely_false] || DatumGetBool(version->values[source->rarely_false]) ||
-		account->devices.failures != NULL)
+	if (version->nulls[desc->rarely_false] || DatumGetBool(version->values[desc->rarely_false]) ||
+		kt->devices.failures != NULL)
 		return;
-	account->devices.failures = palloc0(sizeof(Failures));
-	account->devices.failures->since = GetCurrentTransactionStartTimestamp();
+	kt->devices.failures = palloc0(sizeof(Failures));
+	kt->devices.failures->since = GetCurrentTransactionStartTimestamp();
 }
 
-Source *
-failed_devices_source(CacheEntry *cache)
+TableDesc *
+describe_failed_devices(CacheEntry *cache)
 {
-	Source *source = source_begin(cache, builtin_table("devices"));
+	TableDesc *desc = desc_begin(cache, builtin_table("devices"));
 
-	source_add_key(source, "instance", TEXTOID);
-	source->rarely_false = source_add_column(source, "healthy", BOOLOID);
-	source->supplies = true;
-	source->post = note_failure;
-	source_finish(cache, source);
-	return source;
+	desc_add_key(desc, "instance", TEXTOID);
+	desc->rarely_false = desc_add_column(desc, "healthy", BOOLOID);
+	desc->supplies = true;
+	desc->add_row = note_failure;
+	desc_finish(cache, desc);
+	return desc;
 }
 
 /* Both kinds of item start with their ordinal. */
@@ -255,7 +255,7 @@ compare_ordinals(const void *a, const void *b)
 static int
 order_by_ordinal(void *items, int count, size_t size)
 {
-	StaticAssertStmt(offsetof(Card, ordinal) == 0 && offsetof(Part, ordinal) == 0, "ordinal must come first");
+	StaticAssertStmt(offsetof(Gpu, ordinal) == 0 && offsetof(CpuDevice, ordinal) == 0, "ordinal must come first");
 
 	if (count < 2)
 		return count;
@@ -266,7 +266,7 @@ order_by_ordinal(void *items, int count, size_t size)
 void
 devices_finish(Devices *devices)
 {
-	devices->cards.count = order_by_ordinal(devices->cards.items, devices->cards.count, sizeof(Card));
-	devices->cores.count = order_by_ordinal(devices->cores.items, devices->cores.count, sizeof(Part));
-	devices->nodes.count = order_by_ordinal(devices->nodes.items, devices->nodes.count, sizeof(Part));
+	devices->gpus.count = order_by_ordinal(devices->gpus.items, devices->gpus.count, sizeof(Gpu));
+	devices->cpus.count = order_by_ordinal(devices->cpus.items, devices->cpus.count, sizeof(CpuDevice));
+	devices->nodes.count = order_by_ordinal(devices->nodes.items, devices->nodes.count, sizeof(CpuDevice));
 }

@@ -9,45 +9,45 @@
 #include "tables/read/table_desc.h"
 
 /* A healthy logical CPU, or a NUMA node whose memory is known. */
-typedef struct Part
+typedef struct CpuDevice
 {
 	int ordinal;
 	int numa;
 	int dimension;
-	const char *core; /* its labels in the topology, or NULL */
+	const char *physical_core; /* its labels in the topology, or NULL */
 	const char *socket;
-} Part;
+} CpuDevice;
 
-typedef struct Parts
+typedef struct CpuDevices
 {
-	Part *items; /* by ordinal */
+	CpuDevice *items; /* by ordinal */
 	int count;
-	int room;
-} Parts;
+	int allocated;
+} CpuDevices;
 
 typedef struct Devices
 {
-	Cards cards;
-	Parts cores;
-	Parts nodes;
+	Gpus gpus;
+	CpuDevices cpus;
+	CpuDevices nodes;
 	Failures *failures; /* NULL unless one has failed, and then all are read */
 } Devices;
 
 /* Its key is the instance and then the kind. */
-extern Source *devices_source(CacheEntry *cache);
-extern Source *failed_devices_source(CacheEntry *cache);
-extern Datum devices_kind_of_cards(void);
+extern TableDesc *describe_devices(CacheEntry *cache);
+extern TableDesc *describe_failed_devices(CacheEntry *cache);
+extern Datum devices_kind_of_gpus(void);
 
 /* Puts what was read in order, and keeps one version of each device. */
 extern void devices_finish(Devices *devices);
 
 /* Does the version mark a device unhealthy? */
-extern bool device_is_unhealthy(const Version *version);
-extern bool device_is_card(const Version *version);
+extern bool device_is_unhealthy(const RowVersion *version);
+extern bool device_is_gpu(const RowVersion *version);
 
 /* Has an import found it missing? */
-extern bool device_is_lost(const Version *version);
+extern bool device_is_lost(const RowVersion *version);
 
-extern bool device_has_known_memory(const Version *version);
+extern bool device_has_known_memory(const RowVersion *version);
 
 #endif

@@ -15,12 +15,12 @@
 #define SMALL_FLEET 32
 
 void
-require_instance(const Reading *reading, Datum instance)
+require_instance(const ReadView *view, Datum instance)
 {
 	const Rule *rule = &builtin_rules()->instances;
 
 	require_right_to_ask(rule);
-	if (!key_is_visible(rule, reading, &instance))
+	if (!key_is_visible(rule, view, &instance))
 		ereport(ERROR,
 				errcode(ERRCODE_NO_DATA_FOUND),
 				errmsg("instance \"%s\" does not exist", TextDatumGetCString(instance)),
@@ -43,11 +43,11 @@ require_cluster(Datum cluster)
 static void
 check_filter(const FleetFilter *filter)
 {
-	Reading reading = reading_of_statement();
+	ReadView view = view_of_statement();
 
 	require_right_to_ask(&builtin_rules()->instances);
 	if (!filter->instance.isnull)
-		require_instance(&reading, filter->instance.value);
+		require_instance(&view, filter->instance.value);
 	if (!filter->cluster.isnull)
 		require_cluster(filter->cluster.value);
 	if (!filter->labels.isnull && !JB_ROOT_IS_OBJECT(DatumGetJsonbP(filter->labels.value)))
@@ -129,22 +129,22 @@ instance_has_labels(Datum instance, Datum labels)
 }
 
 List *
-fleet_read(const Fleet *fleet, const Reading *reading, Dimensions *dimensions, Span span)
+fleet_read(const Fleet *fleet, const ReadView *view, Dimensions *dimensions, Span span)
 {
 	const Rule *rule = &builtin_rules()->instances;
-	Accounts accounts;
+	KeyTimelines timelines;
 
 	if (fleet->count <= SMALL_FLEET)
 	{
 		List *list = NIL;
 
 		for (int i = 0; i < fleet->count; i++)
-			list = lappend(list, account_read(rule, reading, dimensions, &fleet->names[i], span));
+			list = lappend(list, key_timeline_read(rule, view, dimensions, &fleet->names[i], span));
 		return list;
 	}
-	accounts = accounts_create(rule, reading, dimensions, fleet->count);
+	timelines = key_timelines_create(rule, view, dimensions, fleet->count);
 	for (int i = 0; i < fleet->count; i++)
-		accounts_add(&accounts, &fleet->names[i]);
-	accounts_read(&accounts, span);
-	return accounts.list;
+		key_timelines_add(&timelines, &fleet->names[i]);
+	key_timelines_read(&timelines, span);
+	return timelines.list;
 }

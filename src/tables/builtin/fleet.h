@@ -28,11 +28,11 @@ typedef struct Fleet
 /* Refuses an unknown instance or cluster. */
 extern Fleet fleet_select(const FleetFilter *filter);
 
-/* The accounts of the fleet, in its order. */
-extern List *fleet_read(const Fleet *fleet, const Reading *reading, Dimensions *dimensions, Span span);
+/* The timelines of the fleet, in its order. */
+extern List *fleet_read(const Fleet *fleet, const ReadView *view, Dimensions *dimensions, Span span);
 
 /* Refuses a user who may not ask about the instance, or cannot see it. */
-extern void require_instance(const Reading *reading, Datum instance);
+extern void require_instance(const ReadView *view, Datum instance);
 
 /* Has the instance all of these labels, its cluster's included? */
 extern bool instance_has_labels(Datum instance, Datum labels);

@@ -34,16 +34,16 @@ count_member(Jsonb *request, const char *key)
 
 	if (value == NULL || !amount_try_numeric(NumericGetDatum(value->val.numeric), &count))
 		return 0;
-	return (int) amount_min(count / AMOUNT_ONE, MAX_CARDS_ASKED);
+	return (int) amount_min(count / AMOUNT_ONE, MAX_GPUS_ASKED);
 }
 
 static void
-read_devices(Jsonb *stored, Request *request)
+read_devices(Jsonb *stored, StoredRequest *request)
 {
 	const JsonbValue *pin_cpus = member(stored, "pin_cpus", jbvBool);
 	const JsonbValue *required = member(stored, REQUEST_AFFINITY_REQUIRED, jbvBool);
 
-	request->cards = count_member(stored, "cards");
+	request->gpus = count_member(stored, "cards");
 	request->pin_cpus = pin_cpus != NULL && pin_cpus->val.boolean;
 	request->policy = text_member(stored, "policy");
 	request->gpu_strategy = text_member(stored, REQUEST_GPU_BIND);
@@ -53,11 +53,11 @@ read_devices(Jsonb *stored, Request *request)
 		request->affinity = required->val.boolean ? AFFINITY_REQUIRED : AFFINITY_OPTIONAL;
 }
 
-Request
-request_read(NullableDatum cell)
+StoredRequest
+stored_request_read(NullableDatum cell)
 {
 	Jsonb *stored = cell.isnull ? NULL : DatumGetJsonbP(cell.value);
-	Request request = {.labels.isnull = true};
+	StoredRequest request = {.labels.isnull = true};
 	JsonbValue *labels;
 
 	if (stored == NULL || !JB_ROOT_IS_OBJECT(stored))

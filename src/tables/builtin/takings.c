@@ -17,26 +17,26 @@ struct Meter
 	MemoryContext context;
 	Dimensions *dimensions;
 	KeyMap *instances;
-	const Reading *of_bookings;
-	Reading reading;
+	const ReadView *of_bookings;
+	ReadView view;
 };
 
 /* Each is read when it is first needed. */
 typedef struct Instance
 {
 	const Datum *key;
-	Account *devices[VANTAGE_COUNT];
-	Account *capacity[VANTAGE_COUNT];
+	KeyTimeline *devices[VANTAGE_COUNT];
+	KeyTimeline *capacity[VANTAGE_COUNT];
 } Instance;
 
 Meter *
-meter_create(const Reading *of_bookings)
+meter_create(const ReadView *of_bookings)
 {
 	Meter *meter = palloc0(sizeof(Meter));
 
 	meter->of_bookings = of_bookings;
 	meter->context = CurrentMemoryContext;
-	meter->dimensions = dimensions_create(&server_env);
+	meter->dimensions = dimensions_create(&palloc_allocator);
 	meter->instances = key_map_create(rule_key(&builtin_rules()->instances), 8);
 	return meter;
 }
@@ -48,30 +48,30 @@ takes_beyond_demand(const Holder *holder)
 		   resources_amount(holder->demand, "gpu_mem") > 0;
 }
 
-static Account *
+static KeyTimeline *
 read_instance(Meter *meter, const Datum *key, Vantage vantage, bool with_capacity)
 {
-	Account *account = account_create(&builtin_rules()->instances, &meter->reading, meter->dimensions, key);
+	KeyTimeline *kt = key_timeline_create(&builtin_rules()->instances, &meter->view, meter->dimensions, key);
 
-	meter->reading = meter->of_bookings != NULL && meter->of_bookings->snapshot != InvalidSnapshot
-						 ? reading_begin_beside(meter->of_bookings)
-						 : reading_begin_in_flight();
-	meter->reading.as_committed = vantage != VANTAGE_IN_FLIGHT;
-	meter->reading.as_before = vantage == VANTAGE_BEFORE;
-	meter->reading.pins = PINS_OF_CARDS;
-	account_read_devices(account);
+	meter->view = meter->of_bookings != NULL && meter->of_bookings->snapshot != InvalidSnapshot
+					  ? view_begin_beside(meter->of_bookings)
+					  : view_begin_in_flight();
+	meter->view.as_committed = vantage != VANTAGE_IN_FLIGHT;
+	meter->view.as_before = vantage == VANTAGE_BEFORE;
+	meter->view.pins = PINS_OF_GPUS;
+	key_timeline_read_devices(kt);
 	if (with_capacity)
-		account_read_bounds(account, SPAN_ALWAYS);
-	reading_end(&meter->reading);
-	return account;
+		key_timeline_read_bounds(kt, SPAN_ALWAYS);
+	view_end(&meter->view);
+	return kt;
 }
 
-static const Account *
-account_of(Meter *meter, const Holder *holder, bool with_capacity)
+static const KeyTimeline *
+timeline_of(Meter *meter, const Holder *holder, bool with_capacity)
 {
 	MemoryContext caller = MemoryContextSwitchTo(meter->context);
 	Instance *instance = key_map_find(meter->instances, &holder->instance);
-	Account **account;
+	KeyTimeline **kt;
 
 	if (instance == NULL)
 	{
@@ -79,19 +79,19 @@ account_of(Meter *meter, const Holder *holder, bool with_capacity)
 		instance->key = key_copy(rule_key(&builtin_rules()->instances), &holder->instance);
 		key_map_put(meter->instances, instance->key, instance);
 	}
-	account = &(with_capacity ? instance->capacity : instance->devices)[holder->vantage];
-	if (*account == NULL)
-		*account = read_instance(meter, instance->key, holder->vantage, with_capacity);
+	kt = &(with_capacity ? instance->capacity : instance->devices)[holder->vantage];
+	if (*kt == NULL)
+		*kt = read_instance(meter, instance->key, holder->vantage, with_capacity);
 	MemoryContextSwitchTo(caller);
-	return *account;
+	return *kt;
 }
 
 bool
 takings_are_unsettled(Meter *meter, const Holder *holder)
 {
-	const Account *account = account_of(meter, holder, holder->exclusive);
+	const KeyTimeline *kt = timeline_of(meter, holder, holder->exclusive);
 
-	return account->opaque_writer != NO_WRITER || account_any_writer(account) != NO_WRITER;
+	return kt->blocking_xid != NO_XID || key_timeline_any_xid(kt) != NO_XID;
 }
 
 static void
@@ -102,54 +102,54 @@ add_positive(ResourcesBuilder *builder, const char *name, Amount amount)
 }
 
 Resources
-takings_on_cards(Meter *meter, const Holder *holder)
+takings_on_gpus(Meter *meter, const Holder *holder)
 {
-	Account alone = account_copy(account_of(meter, holder, false));
+	KeyTimeline alone = key_timeline_copy(timeline_of(meter, holder, false));
 	int place = alone.timeline.entry_count;
-	ResourcesBuilder more = {.env = &server_env};
+	ResourcesBuilder more = {.alloc = &palloc_allocator};
 	const Entry *entry;
 
-	timeline_add(&alone.timeline, ROLE_LOAD, STANDING_SURE, holder->span);
-	post_holdings(&alone, holder->demand, holder->exclusive, holder->pins);
-	account_finish_loads(&alone);
+	timeline_add(&alone.timeline, ROLE_LOAD, ROW_COMMITTED, holder->span);
+	add_holdings(&alone, holder->demand, holder->exclusive, holder->pins);
+	key_timeline_finish_loads(&alone);
 	entry = &alone.timeline.entries[place];
-	if (alone.lacks_cards)
+	if (alone.lacks_gpus)
 		return holder->demand;
 	add_positive(&more, "gpu", entry_gpu_beyond_share(&alone.timeline, entry));
 	add_positive(&more, "gpu_mem", entry_amount(&alone.timeline, entry, DIMENSION_UNASKED_GPU_MEM, 0));
-	return more.count == 0 ? holder->demand : resources_sum(&server_env, holder->demand, resources_finish(&more));
+	return more.count == 0 ? holder->demand : resources_sum(&palloc_allocator, holder->demand, resources_finish(&more));
 }
 
 typedef struct Exclusion
 {
-	Resources on_cards;
+	Resources on_gpus;
 	const bool *listed;
 	TakingsVisitor visit;
 	void *state;
 } Exclusion;
 
 static void
-visit_stretch(Span span, const Room *room, void *state)
+visit_stretch(Span span, const Headroom *room, void *state)
 {
 	const Exclusion *exclusion = state;
-	Resources capacity = room_resources(room, ROOM_CAPACITY, exclusion->listed);
+	Resources capacity = headroom_resources(room, HEADROOM_CAPACITY, exclusion->listed);
 
-	exclusion->visit(span, resources_excess(&server_env, capacity, exclusion->on_cards), exclusion->state);
+	exclusion->visit(span, resources_excess(&palloc_allocator, capacity, exclusion->on_gpus), exclusion->state);
 }
 
 void
-takings_by_exclusion(Meter *meter, const Holder *holder, Resources on_cards, TakingsVisitor visit, void *state)
+takings_by_exclusion(Meter *meter, const Holder *holder, Resources on_gpus, TakingsVisitor visit, void *state)
 {
 	const Timeline *timeline;
 
 	if (!holder->exclusive)
 		return;
-	timeline = &account_of(meter, holder, true)->timeline;
-	rooms_by_change(timeline,
-					holder->span,
-					NO_DIMENSION,
-					visit_stretch,
-					&(Exclusion){on_cards, timeline_named(timeline, ROLE_SUPPLY, holder->span), visit, state});
+	timeline = &timeline_of(meter, holder, true)->timeline;
+	headroom_by_change(timeline,
+					   holder->span,
+					   NO_DIMENSION,
+					   visit_stretch,
+					   &(Exclusion){on_gpus, timeline_named(timeline, ROLE_SUPPLY, holder->span), visit, state});
 }
 
 static void
@@ -165,24 +165,24 @@ add_stretch(Span span, Resources more, void *state)
 void
 takings_add(Takings *takings, Meter *meter, const Holder *holder)
 {
-	Resources on_cards = takes_beyond_demand(holder) ? takings_on_cards(meter, holder) : holder->demand;
+	Resources on_gpus = takes_beyond_demand(holder) ? takings_on_gpus(meter, holder) : holder->demand;
 
-	takings->throughout = resources_sum(&server_env, takings->throughout, on_cards);
-	takings_by_exclusion(meter, holder, on_cards, add_stretch, takings);
+	takings->throughout = resources_sum(&palloc_allocator, takings->throughout, on_gpus);
+	takings_by_exclusion(meter, holder, on_gpus, add_stretch, takings);
 }
 
 static void
-post_takings(const Takings *takings, Timeline *timeline, Span window)
+add_takings_entries(const Takings *takings, Timeline *timeline, Span window)
 {
 	ListCell *cell;
 
-	timeline_add(timeline, ROLE_LOAD, STANDING_ADDED, window);
+	timeline_add(timeline, ROLE_LOAD, ROW_OWN_INSERT, window);
 	timeline_hold_all(timeline, CLASS_AMOUNT, takings->throughout);
 	foreach (cell, takings->stretches)
 	{
 		const Stretch *stretch = lfirst(cell);
 
-		timeline_add(timeline, ROLE_LOAD, STANDING_ADDED, stretch->span);
+		timeline_add(timeline, ROLE_LOAD, ROW_OWN_INSERT, stretch->span);
 		timeline_hold_all(timeline, CLASS_AMOUNT, stretch->amount);
 	}
 }
@@ -190,23 +190,23 @@ post_takings(const Takings *takings, Timeline *timeline, Span window)
 Resources
 takings_at_peak(const Takings *takings)
 {
-	Timeline alone = timeline_empty(&server_env, dimensions_create(&server_env), BOUNDED_BY_LIMITS);
-	Room room;
+	Timeline alone = timeline_empty(&palloc_allocator, dimensions_create(&palloc_allocator), BOUNDED_BY_LIMITS);
+	Headroom room;
 
-	post_takings(takings, &alone, SPAN_ALWAYS);
-	room = room_during(&alone, SPAN_ALWAYS, OUTLOOK_SETTLED);
-	return room_resources(&room, ROOM_USED, timeline_named(&alone, ROLE_LOAD, SPAN_ALWAYS));
+	add_takings_entries(takings, &alone, SPAN_ALWAYS);
+	room = headroom_during(&alone, SPAN_ALWAYS, ASSUME_SETTLED);
+	return headroom_resources(&room, HEADROOM_USED, timeline_named(&alone, ROLE_LOAD, SPAN_ALWAYS));
 }
 
 bool
-takings_fit(const Takings *takings, Account *owner, Span window, Outlook outlook)
+takings_fit(const Takings *takings, KeyTimeline *owner, Span window, Assumption assume)
 {
-	Timeline alone = timeline_empty(&server_env, owner->timeline.dimensions, BOUNDED_BY_LIMITS);
+	Timeline alone = timeline_empty(&palloc_allocator, owner->timeline.dimensions, BOUNDED_BY_LIMITS);
 	Growth growth;
 
-	post_takings(takings, &alone, window);
+	add_takings_entries(takings, &alone, window);
 	growth = growth_of(&alone, INSTANT_MIN);
-	post_takings(takings, &owner->timeline, window);
+	add_takings_entries(takings, &owner->timeline, window);
 	return growth.count == 0 ||
-		   judge(&owner->timeline, &growth).verdict <= (outlook == OUTLOOK_WORST ? VERDICT_FITS : VERDICT_UNDECIDED);
+		   judge(&owner->timeline, &growth).verdict <= (assume == ASSUME_WORST ? VERDICT_FITS : VERDICT_UNDECIDED);
 }

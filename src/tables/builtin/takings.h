@@ -36,10 +36,10 @@ typedef struct Holder
 typedef struct Meter Meter;
 
 /*
- * Instances are read under the snapshot of the reading that finds the bookings, or a rename could come between the
- * two.  If there is no such reading, or it has no snapshot, they are read under a fresh one.
+ * Instances are read under the snapshot of the view that finds the bookings, or a rename could come between the
+ * two.  If there is no such view, or it has no snapshot, they are read under a fresh one.
  */
-extern Meter *meter_create(const Reading *of_bookings);
+extern Meter *meter_create(const ReadView *of_bookings);
 
 /* Can it take more than its demand? */
 extern bool takes_beyond_demand(const Holder *holder);
@@ -47,13 +47,13 @@ extern bool takes_beyond_demand(const Holder *holder);
 /* Is another transaction changing its instance, as seen from its vantage? */
 extern bool takings_are_unsettled(Meter *meter, const Holder *holder);
 
-/* Its demand, with the gpu and gpu_mem that it takes on its cards. */
-extern Resources takings_on_cards(Meter *meter, const Holder *holder);
+/* Its demand, with the gpu and gpu_mem that it takes on its GPUs. */
+extern Resources takings_on_gpus(Meter *meter, const Holder *holder);
 
 /* Visits what an exclusive booking takes beyond that, in each stretch of its instance's capacity. */
 typedef void (*TakingsVisitor)(Span span, Resources more, void *state);
 
-extern void takings_by_exclusion(Meter *meter, const Holder *holder, Resources on_cards, TakingsVisitor visit,
+extern void takings_by_exclusion(Meter *meter, const Holder *holder, Resources on_gpus, TakingsVisitor visit,
 								 void *state);
 
 typedef struct Stretch
@@ -74,7 +74,7 @@ extern void takings_add(Takings *takings, Meter *meter, const Holder *holder);
 /* The most that they take at once. */
 extern Resources takings_at_peak(const Takings *takings);
 
-/* Would the owner's quotas allow them?  The account has been read for the window, and is changed. */
-extern bool takings_fit(const Takings *takings, struct Account *owner, Span window, Outlook outlook);
+/* Would the owner's quotas allow them?  The timeline has been read for the window, and is changed. */
+extern bool takings_fit(const Takings *takings, struct KeyTimeline *owner, Span window, Assumption assume);
 
 #endif

@@ -87,7 +87,7 @@ is_complete(const Definition *definition)
 {
 	if (definition->key_count == 0 || definition->other_relid == definition->relid)
 		return false;
-	if (definition->is_twin)
+	if (definition->is_limit_trigger)
 		return definition->limit != 0 && OidIsValid(definition->other_relid);
 	return definition->starts != 0 && (definition->capacity != 0) != OidIsValid(definition->other_relid) &&
 		   (definition->ends != 0) == (definition->bounds != NULL) &&
@@ -137,7 +137,7 @@ read_trigger(HeapTuple tuple)
 	*definition = (Definition){.trigger = trigger->oid,
 							   .name = pstrdup(NameStr(trigger->tgname)),
 							   .constraint = trigger->tgconstraint,
-							   .is_twin = trigger->tgfoid == internal_function("guard_limit"),
+							   .is_limit_trigger = trigger->tgfoid == internal_function("guard_limit"),
 							   .relid = trigger->tgrelid,
 							   .other_relid = trigger->tgconstrrelid,
 							   .deferrable = trigger->tgdeferrable,
@@ -151,14 +151,14 @@ read_trigger(HeapTuple tuple)
 }
 
 List *
-definitions_on(Oid relid, bool twins)
+definitions_on(Oid relid, bool limit_triggers)
 {
 	List *triggers = triggers_on(relid);
 	List *definitions = NIL;
 	ListCell *cell;
 
 	foreach (cell, triggers)
-		if (is_original_guard(lfirst(cell), twins))
+		if (is_original_guard(lfirst(cell), limit_triggers))
 			definitions = lappend(definitions, read_trigger(lfirst(cell)));
 	return definitions;
 }
@@ -203,9 +203,9 @@ definition_of_dropped_trigger(Oid trigger)
 }
 
 Definition *
-definition_twin(const Definition *definition)
+definition_partner(const Definition *definition)
 {
-	List *others = definitions_on(definition->other_relid, !definition->is_twin);
+	List *others = definitions_on(definition->other_relid, !definition->is_limit_trigger);
 	ListCell *cell;
 
 	foreach (cell, others)
@@ -299,7 +299,7 @@ definition_command(const Definition *definition)
 					definition->deferrable ? " DEFERRABLE" : "",
 					definition->deferred ? " INITIALLY DEFERRED" : "",
 					write_condition(definition),
-					definition->is_twin ? "guard_limit" : "guard_rows",
+					definition->is_limit_trigger ? "guard_limit" : "guard_rows",
 					quote_literal_cstr(definition->token));
 }
 

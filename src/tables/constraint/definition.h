@@ -30,7 +30,7 @@ typedef struct Definition
 	char *name;
 	char *token;
 	Oid constraint; /* the trigger's row in pg_constraint, which can be renamed apart from it */
-	bool is_twin;
+	bool is_limit_trigger;
 	Oid relid;
 	Oid other_relid;
 	bool deferrable;
@@ -50,7 +50,7 @@ typedef struct Definition
 } Definition;
 
 /* Those made on the table itself rather than cloned from its parent, in order of name. */
-extern List *definitions_on(Oid relid, bool twins);
+extern List *definitions_on(Oid relid, bool limit_triggers);
 
 /* For a trigger on a partition, that from which it was cloned.  NULL if it has been dropped. */
 extern Definition *definition_of_trigger(Oid trigger);
@@ -59,7 +59,7 @@ extern Definition *definition_of_trigger(Oid trigger);
 extern Definition *definition_of_dropped_trigger(Oid trigger);
 
 /* The other of a pair; NULL if it has been dropped. */
-extern Definition *definition_twin(const Definition *definition);
+extern Definition *definition_partner(const Definition *definition);
 
 /* The command that stores it. */
 extern char *definition_command(const Definition *definition);

@@ -47,10 +47,10 @@ table_has_guard(Oid relid)
 }
 
 bool
-is_original_guard(HeapTuple trigger, bool twin)
+is_original_guard(HeapTuple trigger, bool limit_trigger)
 {
 	return trigger != NULL && !OidIsValid(trigger_form(trigger)->tgparentid) &&
-		   trigger_form(trigger)->tgfoid == internal_function(twin ? "guard_limit" : "guard_rows");
+		   trigger_form(trigger)->tgfoid == internal_function(limit_trigger ? "guard_limit" : "guard_rows");
 }
 
 typedef struct Users

@@ -25,7 +25,7 @@ extern HeapTuple trigger_by_oid(Oid trigger);
 extern bool table_has_guard(Oid relid);
 
 /* Is it a constraint's trigger, or its twin on the limit's table, and not a partition's clone?  It may be NULL. */
-extern bool is_original_guard(HeapTuple trigger, bool twin);
+extern bool is_original_guard(HeapTuple trigger, bool limit_trigger);
 
 /* The OIDs of the constraints' triggers whose predicates may call the function, directly or not. */
 extern List *guard_triggers_using(Oid function);

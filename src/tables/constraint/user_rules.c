@@ -33,9 +33,9 @@ is_number(Oid type)
 }
 
 bool
-source_has_resources(const Source *source)
+desc_has_resources(const TableDesc *desc)
 {
-	return source->amount != NO_COLUMN && !is_number(source->types[source->amount]);
+	return desc->amount != NO_COLUMN && !is_number(desc->types[desc->amount]);
 }
 
 static Datum
@@ -81,81 +81,81 @@ read_number(bool strict, Datum value, Oid type, Amount *amount)
 
 /* Returns the entry, or NULL if the amount is null or unreadable. */
 static Entry *
-post_amount(const Source *source, const Version *version, Account *account, Role role)
+add_amount_row(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt, Role role)
 {
-	int column = source->amount;
-	bool strict = reading_is_strict(account->reading, version);
+	int column = desc->amount;
+	bool strict = view_is_strict(kt->view, version);
 	Amount amount = AMOUNT_ONE;
 	Entry *entry;
 
-	if (column != NO_COLUMN && (version->nulls[column] || !account_can_read(account, source, version, column)))
+	if (column != NO_COLUMN && (version->nulls[column] || !key_timeline_can_read(kt, desc, version, column)))
 		return NULL;
-	if (source_has_resources(source))
+	if (desc_has_resources(desc))
 	{
 		Resources resources = resources_from_datum(version->values[column]);
 
 		if (strict)
 			resources_check_units(resources);
-		entry = account_add_entry(account, version, role);
-		timeline_hold_all(&account->timeline, CLASS_AMOUNT, resources);
+		entry = key_timeline_add_entry(kt, version, role);
+		timeline_hold_all(&kt->timeline, CLASS_AMOUNT, resources);
 		return entry;
 	}
-	if (column != NO_COLUMN && !read_number(strict, version->values[column], source->types[column], &amount))
+	if (column != NO_COLUMN && !read_number(strict, version->values[column], desc->types[column], &amount))
 		return NULL;
-	entry = account_add_entry(account, version, role);
-	timeline_hold(&account->timeline, DIMENSION_UNITS, amount);
+	entry = key_timeline_add_entry(kt, version, role);
+	timeline_hold(&kt->timeline, DIMENSION_UNITS, amount);
 	return entry;
 }
 
 int64
-row_id(const Source *source, Oid relid, const ItemPointerData *tid)
+row_id(const TableDesc *desc, Oid relid, const ItemPointerData *tid)
 {
 	int64 leaf = 0;
 
-	while (leaf < list_length(source->leaves) && ((const Leaf *) list_nth(source->leaves, leaf))->relid != relid)
+	while (leaf < list_length(desc->leaves) && ((const Leaf *) list_nth(desc->leaves, leaf))->relid != relid)
 		leaf++;
 	return leaf << 48 | position_of(tid);
 }
 
 static void
-post_row(const Source *source, const Version *version, Account *account)
+add_user_row(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
 {
-	const Reading *reading = account->reading;
-	bool lapses = source->expires != NO_COLUMN && !version->nulls[source->expires];
-	Instant expires = lapses ? DatumGetInt64(version->values[source->expires]) : INSTANT_MAX;
+	const ReadView *view = kt->view;
+	bool lapses = desc->expires != NO_COLUMN && !version->nulls[desc->expires];
+	Instant expires = lapses ? DatumGetInt64(version->values[desc->expires]) : INSTANT_MAX;
 	Entry *entry;
 
-	if (expires <= reading->clock ||
-		(reading->ignored_count > 0 && reading_ignores_id(reading, row_id(source, version->relid, &version->tid))))
+	if (expires <= view->clock ||
+		(view->ignored_count > 0 && view_ignores_id(view, row_id(desc, version->relid, &version->tid))))
 		return;
-	entry = post_amount(source, version, account, ROLE_LOAD);
+	entry = add_amount_row(desc, version, kt, ROLE_LOAD);
 	if (entry != NULL)
 		entry->expires = expires;
 }
 
 static void
-post_limit(const Source *source, const Version *version, Account *account)
+add_limit_row(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
 {
-	post_amount(source, version, account, ROLE_CLOSED_LIMIT);
+	add_amount_row(desc, version, kt, ROLE_CLOSED_LIMIT);
 }
 
 static void
-require_type(const Source *source, int column, bool suits, const char *needed)
+require_type(const TableDesc *desc, int column, bool suits, const char *needed)
 {
 	if (!suits)
 		ereport(ERROR,
 				errcode(ERRCODE_DATATYPE_MISMATCH),
 				errmsg("column \"%s\" of table \"%s\" is of type %s",
-					   source->names[column],
-					   get_rel_name(source->relid),
-					   format_type_be(source->types[column])),
+					   desc->names[column],
+					   get_rel_name(desc->relid),
+					   format_type_be(desc->types[column])),
 				errhint("%s", needed));
 }
 
 static int
-add_column(Source *source, AttrNumber attnum)
+add_column(TableDesc *desc, AttrNumber attnum)
 {
-	return attnum == 0 ? NO_COLUMN : source_add_column(source, get_attname(source->relid, attnum, false), InvalidOid);
+	return attnum == 0 ? NO_COLUMN : desc_add_column(desc, get_attname(desc->relid, attnum, false), InvalidOid);
 }
 
 /* That of timestamp(0) is a second. */
@@ -175,61 +175,61 @@ precision_of(Oid relid, AttrNumber column)
 }
 
 static void
-add_window(Source *source, const Definition *definition)
+add_window(TableDesc *desc, const Definition *definition)
 {
 	static const Oid instants[] = {
 		[TIME_TIMESTAMPTZ] = TIMESTAMPTZOID, [TIME_TIMESTAMP] = TIMESTAMPOID, [TIME_DATE] = DATEOID};
-	WindowColumns *window = &source->window;
+	WindowColumns *window = &desc->window;
 	bool known = false;
 
-	window->start = add_column(source, definition->starts);
-	window->end = add_column(source, definition->ends);
+	window->start = add_column(desc, definition->starts);
+	window->end = add_column(desc, definition->ends);
 	for (TimeType type = TIME_TIMESTAMPTZ; type <= TIME_DATE && !known; type++)
 	{
 		window->type = type;
-		known = source->types[window->start] == (window->end == NO_COLUMN ? time_range_type(type) : instants[type]);
+		known = desc->types[window->start] == (window->end == NO_COLUMN ? time_range_type(type) : instants[type]);
 	}
 	require_type(
-		source,
+		desc,
 		window->start,
 		known,
 		"A window is one column of type tstzrange, tsrange or daterange, or two of type timestamptz, timestamp or date.");
 	if (window->end == NO_COLUMN)
 		return;
-	require_type(source,
+	require_type(desc,
 				 window->end,
-				 source->types[window->end] == source->types[window->start],
+				 desc->types[window->end] == desc->types[window->start],
 				 "A window's start and end must be of the same type.");
 	window->precision = precision_of(definition->relid, definition->starts);
 	window->open_start = definition->bounds[0] == '(';
 	window->closed_end = definition->bounds[1] == ']';
 }
 
-Source *
-definition_source(CacheEntry *cache, const Definition *definition)
+TableDesc *
+describe_definition(CacheEntry *cache, const Definition *definition)
 {
-	Source *source = source_begin(cache, definition->relid);
+	TableDesc *desc = desc_begin(cache, definition->relid);
 
 	for (int i = 0; i < definition->key_count; i++)
-		source_add_key(source, get_attname(source->relid, definition->keys[i], false), InvalidOid);
-	if (!definition->is_twin)
-		add_window(source, definition);
-	source->amount = add_column(source, definition->is_twin ? definition->limit : definition->amount);
-	if (source_has_resources(source))
-		require_type(source,
-					 source->amount,
-					 source->types[source->amount] == resources_type(),
+		desc_add_key(desc, get_attname(desc->relid, definition->keys[i], false), InvalidOid);
+	if (!definition->is_limit_trigger)
+		add_window(desc, definition);
+	desc->amount = add_column(desc, definition->is_limit_trigger ? definition->limit : definition->amount);
+	if (desc_has_resources(desc))
+		require_type(desc,
+					 desc->amount,
+					 desc->types[desc->amount] == resources_type(),
 					 "An amount or a limit is a number, or of type resched.resources.");
-	source->expires = add_column(source, definition->expires);
-	if (source->expires != NO_COLUMN)
-		require_type(source,
-					 source->expires,
-					 source->types[source->expires] == TIMESTAMPTZOID,
+	desc->expires = add_column(desc, definition->expires);
+	if (desc->expires != NO_COLUMN)
+		require_type(desc,
+					 desc->expires,
+					 desc->types[desc->expires] == TIMESTAMPTZOID,
 					 "The time at which a row lapses must be of type timestamptz.");
-	source->predicate = definition->predicate;
-	source->post = definition->is_twin ? post_limit : post_row;
-	source_finish(cache, source);
-	return source;
+	desc->predicate = definition->predicate;
+	desc->add_row = definition->is_limit_trigger ? add_limit_row : add_user_row;
+	desc_finish(cache, desc);
+	return desc;
 }
 
 /* Copied, since the relcache's list does not outlast an invalidation. */
@@ -314,15 +314,15 @@ find_foreign_key(const Definition *definition, Oid parent, AttrNumber *reference
 }
 
 bool
-has_foreign_key(const Definition *definition, const Definition *twin)
+has_foreign_key(const Definition *definition, const Definition *limit_trigger)
 {
 	AttrNumber referenced[MAX_KEY_COLUMNS];
 
-	return match_foreign_key(definition, twin->relid, twin->keys, referenced);
+	return match_foreign_key(definition, limit_trigger->relid, limit_trigger->keys, referenced);
 }
 
 static void
-check_keys_agree(const Source *loads, const Source *limits)
+check_keys_agree(const TableDesc *loads, const TableDesc *limits)
 {
 	for (int i = 0; i < limits->key.count; i++)
 	{
@@ -342,24 +342,24 @@ static void
 add_limit_column(CacheEntry *cache, Rule *rule)
 {
 	const Definition *definition = rule->definition;
-	const Definition *twin;
+	const Definition *limit_trigger;
 
 	cache_depend(cache, definition->other_relid);
-	twin = definition_twin(definition);
-	if (twin == NULL)
+	limit_trigger = definition_partner(definition);
+	if (limit_trigger == NULL)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("constraint \"%s\" has lost its limit in table \"%s\"",
 					   definition->name,
 					   get_rel_name(definition->other_relid)),
 				errhint("Call resched.drop_constraint(), and then resched.add_constraint() if it is still wanted."));
-	rule->bounds = rule->parent = definition_source(cache, twin);
+	rule->bounds = rule->parent = describe_definition(cache, limit_trigger);
 	check_keys_agree(rule->loads, rule->bounds);
 	require_type(rule->bounds,
 				 rule->bounds->amount,
-				 source_has_resources(rule->bounds) == source_has_resources(rule->loads),
+				 desc_has_resources(rule->bounds) == desc_has_resources(rule->loads),
 				 "The amount and the limit must both be numbers, or both be of type resched.resources.");
-	rule->lacks_foreign_key = !has_foreign_key(definition, twin);
+	rule->lacks_foreign_key = !has_foreign_key(definition, limit_trigger);
 }
 
 static void *
@@ -380,7 +380,7 @@ describe_rules(CacheEntry *cache, Oid relid)
 					   .id = definition->trigger,
 					   .name = definition->name,
 					   .bounding = BOUNDED_BY_LIMITS,
-					   .loads = definition_source(cache, definition),
+					   .loads = describe_definition(cache, definition),
 					   .definition = definition};
 		if (definition->capacity != 0)
 			rule->constant = resources_from_datum(definition->capacity);
@@ -422,10 +422,10 @@ describe_constraint(CacheEntry *cache, Oid trigger)
 {
 	Definition *definition = describe_trigger(cache, trigger);
 
-	if (definition == NULL || !definition->is_twin)
+	if (definition == NULL || !definition->is_limit_trigger)
 		return definition;
 	cache_depend(cache, definition->other_relid);
-	return definition_twin(definition);
+	return definition_partner(definition);
 }
 
 const Rule *

@@ -21,21 +21,21 @@ extern Oid table_of_trigger(Oid trigger);
 extern const Rule *rule_current(const Rule *rule);
 
 /* Refuses columns of types that will not do.  "cache" may be NULL. */
-extern Source *definition_source(CacheEntry *cache, const Definition *definition);
+extern TableDesc *describe_definition(CacheEntry *cache, const Definition *definition);
 
-/* Does the source's amount or limit have dimensions, rather than being a number? */
-extern bool source_has_resources(const Source *source);
+/* Does the table's amount or limit have dimensions, rather than being a number? */
+extern bool desc_has_resources(const TableDesc *desc);
 
 /* Finds the foreign key from the key's columns to the parent, and the columns that it refers to. */
 extern bool find_foreign_key(const Definition *definition, Oid parent, AttrNumber *referenced);
 
 /* Is there one to the very columns that the twin has for its key? */
-extern bool has_foreign_key(const Definition *definition, const Definition *twin);
+extern bool has_foreign_key(const Definition *definition, const Definition *limit_trigger);
 
 /* The tables that foreign keys lead to from the table. */
 extern List *referenced_tables(Oid relid);
 
-/* What stands for a row in a reading's ignored ids. */
-extern int64 row_id(const Source *source, Oid relid, const ItemPointerData *tid);
+/* What stands for a row in a view's ignored ids. */
+extern int64 row_id(const TableDesc *desc, Oid relid, const ItemPointerData *tid);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * heap_scan.c
- *	  Reading a source's rows straight from its tables, below row security.
+ *	  Reading a table's rows straight from its tables, below row security.
  *
  * The index gives positions, and the heap is then read a page at a time.  The
  * index is only a hint: key and window are checked again on each tuple.
@@ -21,9 +21,9 @@
 
 typedef struct Scan
 {
-	const Source *source;
+	const TableDesc *desc;
 	const Selection *selection;
-	const Reading *reading;
+	const ReadView *view;
 	PageVisitor visit;
 	void *state;
 
@@ -35,23 +35,23 @@ typedef struct Scan
 } Scan;
 
 bool
-version_can_read(const Source *source, const Version *version, int column)
+version_can_read(const TableDesc *desc, const RowVersion *version, int column)
 {
-	return !version->fragile || version->nulls[column] || get_typlen(source->types[column]) != -1 ||
+	return !version->uncommitted || version->nulls[column] || get_typlen(desc->types[column]) != -1 ||
 		   !VARATT_IS_EXTERNAL(DatumGetPointer(version->values[column]));
 }
 
 static bool
-is_opaque(const Source *source, const Version *version)
+is_toasted_in_flight(const TableDesc *desc, const RowVersion *version)
 {
-	for (int i = 0; i < source->key.count; i++)
-		if (!version_can_read(source, version, i))
+	for (int i = 0; i < desc->key.count; i++)
+		if (!version_can_read(desc, version, i))
 			return true;
-	return source->window.start != NO_COLUMN && !version_can_read(source, version, source->window.start);
+	return desc->window.start != NO_COLUMN && !version_can_read(desc, version, desc->window.start);
 }
 
 static inline Span
-read_window(const WindowColumns *window, const Version *version)
+read_window(const WindowColumns *window, const RowVersion *version)
 {
 	Span span = SPAN_ALWAYS;
 
@@ -74,24 +74,24 @@ read_window(const WindowColumns *window, const Version *version)
 
 /* Returns false if the row has no key or no window. */
 static inline bool
-version_from_slot(const Source *source, const Leaf *leaf, TupleTableSlot *slot, Version *version)
+version_from_slot(const TableDesc *desc, const Leaf *leaf, TupleTableSlot *slot, RowVersion *version)
 {
 	slot_getsomeattrs(slot, leaf->last_attnum);
-	for (int i = 0; i < source->column_count; i++)
+	for (int i = 0; i < desc->column_count; i++)
 	{
 		version->values[i] = slot->tts_values[leaf->attnums[i] - 1];
 		version->nulls[i] = slot->tts_isnull[leaf->attnums[i] - 1];
 	}
-	for (int i = 0; i < source->key.count; i++)
+	for (int i = 0; i < desc->key.count; i++)
 		if (version->nulls[i])
 			return false;
-	version->opaque = version->fragile && is_opaque(source, version);
-	version->span = version->opaque ? SPAN_ALWAYS : read_window(&source->window, version);
+	version->toasted_in_flight = version->uncommitted && is_toasted_in_flight(desc, version);
+	version->span = version->toasted_in_flight ? SPAN_ALWAYS : read_window(&desc->window, version);
 	return !span_is_empty(version->span);
 }
 
 static bool
-is_reversed(const WindowColumns *window, const Version *version)
+is_reversed(const WindowColumns *window, const RowVersion *version)
 {
 	return window->end != NO_COLUMN && !version->nulls[window->start] && !version->nulls[window->end] &&
 		   instant_from_datum(version->values[window->start], window->type) >
@@ -99,14 +99,14 @@ is_reversed(const WindowColumns *window, const Version *version)
 }
 
 static void
-refuse_reversed(const Source *source, Oid relid)
+refuse_reversed(const TableDesc *desc, Oid relid)
 {
 	ereport(ERROR,
 			errcode(ERRCODE_DATA_EXCEPTION),
 			errmsg("\"%s\" is after \"%s\" in a row of table \"%s\"",
-				   source->names[source->window.start],
-				   source->names[source->window.end],
-				   get_rel_name(source->relid)),
+				   desc->names[desc->window.start],
+				   desc->names[desc->window.end],
+				   get_rel_name(desc->relid)),
 			errhint("Give a window that ends after it starts."),
 			errtable(table_open(relid, NoLock)));
 }
@@ -126,54 +126,55 @@ row_passes_predicate(const Leaf *leaf, TupleTableSlot *row)
 }
 
 bool
-version_of_row(const Source *source, Oid relid, TupleTableSlot *row, Version *version)
+version_of_row(const TableDesc *desc, Oid relid, TupleTableSlot *row, RowVersion *version)
 {
-	const Leaf *leaf = source_leaf(source, relid);
+	const Leaf *leaf = desc_leaf(desc, relid);
 	bool counts;
 
 	if (leaf == NULL)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("table \"%s\" is being detached from \"%s\"", get_rel_name(relid), get_rel_name(source->relid)),
+				errmsg("table \"%s\" is being detached from \"%s\"", get_rel_name(relid), get_rel_name(desc->relid)),
 				errhint("Write to it once that is finished."));
-	counts = version_from_slot(source, leaf, row, version);
-	if (version->standing == STANDING_ADDED && is_reversed(&source->window, version) && row_passes_predicate(leaf, row))
-		refuse_reversed(source, relid);
+	counts = version_from_slot(desc, leaf, row, version);
+	if (version->row_state == ROW_OWN_INSERT && is_reversed(&desc->window, version) && row_passes_predicate(leaf, row))
+		refuse_reversed(desc, relid);
 	return counts && row_passes_predicate(leaf, row);
 }
 
 /* An error over another transaction's row could quote it, so such a row is taken to count if the predicate can fail. */
 static inline bool
-passes_predicate(const Scan *scan, Version *version)
+passes_predicate(const Scan *scan, RowVersion *version)
 {
-	if (scan->predicate == NULL || (version->fragile && !scan->leaf->predicate->is_leakproof))
+	if (scan->predicate == NULL || (version->uncommitted && !scan->leaf->predicate->is_leakproof))
 		return true;
-	version->opaque |= version->fragile && predicate_reads_out_of_line(scan->leaf->predicate, scan->slot);
-	return version->opaque || predicate_holds(scan->predicate, scan->slot);
+	version->toasted_in_flight |=
+		version->uncommitted && predicate_reads_out_of_line(scan->leaf->predicate, scan->slot);
+	return version->toasted_in_flight || predicate_holds(scan->predicate, scan->slot);
 }
 
 static inline bool
-is_selected(const Scan *scan, const Version *version)
+is_selected(const Scan *scan, const RowVersion *version)
 {
-	if (version->opaque)
+	if (version->toasted_in_flight)
 		return true;
 	for (int i = 0; i < scan->selection->key_count; i++)
-		if (!key_column_equal(&scan->source->key.columns[i], version->values[i], scan->selection->key[i]))
+		if (!key_column_equal(&scan->desc->key.columns[i], version->values[i], scan->selection->key[i]))
 			return false;
 	return span_overlaps(version->span, scan->selection->span);
 }
 
 /* Completes the version, and returns whether it is to be visited.  The tuple's page is pinned, but not locked. */
 static inline bool
-read_tuple(const Scan *scan, HeapTuple tuple, Version *version)
+read_tuple(const Scan *scan, HeapTuple tuple, RowVersion *version)
 {
 	ExecStoreHeapTuple(tuple, scan->slot, false);
-	if (version_from_slot(scan->source, scan->leaf, scan->slot, version))
-		return is_selected(scan, version) && reading_probe(scan->reading, scan->source, version) &&
+	if (version_from_slot(scan->desc, scan->leaf, scan->slot, version))
+		return is_selected(scan, version) && view_probe(scan->view, scan->desc, version) &&
 			   passes_predicate(scan, version);
-	if (reading_is_strict(scan->reading, version) && is_reversed(&scan->source->window, version) &&
+	if (view_is_strict(scan->view, version) && is_reversed(&scan->desc->window, version) &&
 		passes_predicate(scan, version))
-		refuse_reversed(scan->source, version->relid);
+		refuse_reversed(scan->desc, version->relid);
 	return false;
 }
 
@@ -181,13 +182,13 @@ read_tuple(const Scan *scan, HeapTuple tuple, Version *version)
 typedef struct PageVersions
 {
 	HeapTupleData *tuples;
-	Version *versions;
+	RowVersion *versions;
 	int count;
 } PageVersions;
 
 /* Follows the chain of heap-only versions that starts at a position. */
 static inline void
-class_chain(const Scan *scan, Buffer buffer, const SortItem *position, PageVersions *page)
+classify_chain(const Scan *scan, Buffer buffer, const SortItem *position, PageVersions *page)
 {
 	ItemPointerData tid;
 	bool first = true;
@@ -201,9 +202,9 @@ class_chain(const Scan *scan, Buffer buffer, const SortItem *position, PageVersi
 				 "too many versions on page %u of \"%s\"",
 				 position_block(position),
 				 get_rel_name(scan->leaf->relid));
-		if (reading_class_tuple(scan->reading, &tuple, buffer, &page->versions[page->count]))
+		if (view_classify_tuple(scan->view, &tuple, buffer, &page->versions[page->count]))
 			page->tuples[page->count++] = tuple;
-		if (!scan->reading->in_flight || !HeapTupleIsHotUpdated(&tuple))
+		if (!scan->view->in_flight || !HeapTupleIsHotUpdated(&tuple))
 			break;
 		first = false;
 	}
@@ -215,19 +216,19 @@ read_page(const Scan *scan, const SortItem *position, const SortItem *end, PageV
 {
 	BlockNumber block = position_block(position);
 	Buffer buffer = ReadBuffer(scan->table, block);
-	const Version *wanted[MaxHeapTuplesPerPage];
+	const RowVersion *wanted[MaxHeapTuplesPerPage];
 	int count = 0;
 
 	page->count = 0;
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	for (; position < end && position_block(position) == block; position++)
-		class_chain(scan, buffer, position, page);
+		classify_chain(scan, buffer, position, page);
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 
 	for (int i = 0; i < page->count; i++)
 		if (read_tuple(scan, &page->tuples[i], &page->versions[i]))
 			wanted[count++] = &page->versions[i];
-	scan->visit(scan->source, wanted, count, scan->state);
+	scan->visit(scan->desc, wanted, count, scan->state);
 	ReleaseBuffer(buffer);
 	return position;
 }
@@ -236,7 +237,7 @@ static void
 read_positions(const Scan *scan, const SortItem *positions, int count)
 {
 	HeapTupleData tuples[MaxHeapTuplesPerPage];
-	Version versions[MaxHeapTuplesPerPage];
+	RowVersion versions[MaxHeapTuplesPerPage];
 	PageVersions page = {tuples, versions, 0};
 
 	for (const SortItem *position = positions; position < positions + count;)
@@ -255,15 +256,15 @@ read_whole_table(const Scan *scan)
 	while ((tuple = heap_getnext(heap, ForwardScanDirection)) != NULL)
 	{
 		Buffer buffer = ((HeapScanDesc) heap)->rs_cbuf;
-		Version version;
+		RowVersion version;
 		bool counts;
 
 		CHECK_FOR_INTERRUPTS();
 		LockBuffer(buffer, BUFFER_LOCK_SHARE);
-		counts = reading_class_tuple(scan->reading, tuple, buffer, &version);
+		counts = view_classify_tuple(scan->view, tuple, buffer, &version);
 		LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 		if (counts && read_tuple(scan, tuple, &version))
-			scan->visit(scan->source, (const Version *[]){&version}, 1, scan->state);
+			scan->visit(scan->desc, (const RowVersion *[]){&version}, 1, scan->state);
 	}
 	table_endscan(heap);
 }
@@ -284,12 +285,12 @@ warn_of_missing_index(const Scan *scan)
 }
 
 static void
-scan_table(Scan *scan)
+scan_open_leaf(Scan *scan)
 {
 	SortItem *positions;
 	int count;
 
-	count = index_positions(scan->source, scan->leaf, scan->table, scan->selection, scan->snapshot, &positions);
+	count = index_positions(scan->desc, scan->leaf, scan->table, scan->selection, scan->snapshot, &positions);
 	if (!scan->leaf->is_indexed && !scan->leaf->has_busy_index)
 		warn_of_missing_index(scan);
 	if (count > 0 && scan->selection->expect != NULL)
@@ -311,7 +312,7 @@ scan_table(Scan *scan)
 static void
 scan_leaf(Scan *scan, const Leaf *leaf)
 {
-	LOCKMODE lock = leaf_is_partition(scan->source, leaf) ? AccessShareLock : NoLock;
+	LOCKMODE lock = leaf_is_partition(scan->desc, leaf) ? AccessShareLock : NoLock;
 	Leaf retried;
 
 	scan->table = lock == NoLock ? table_open(leaf->relid, lock) : try_table_open(leaf->relid, lock);
@@ -320,28 +321,28 @@ scan_leaf(Scan *scan, const Leaf *leaf)
 	if (leaf->has_busy_index)
 	{
 		retried = *leaf;
-		choose_indexes(scan->source, &retried, scan->table);
+		choose_indexes(scan->desc, &retried, scan->table);
 		leaf = &retried;
 	}
 	scan->leaf = leaf;
-	scan_table(scan);
+	scan_open_leaf(scan);
 	scan->leaf = NULL;
 	table_close(scan->table, lock);
 }
 
 void
-scan_source_pages(const Source *source, const Selection *selection, const Reading *reading, PageVisitor visit,
-				  void *state)
+scan_table_pages(const TableDesc *desc, const Selection *selection, const ReadView *view, PageVisitor visit,
+				 void *state)
 {
-	Scan scan = {.source = source,
+	Scan scan = {.desc = desc,
 				 .selection = selection,
-				 .reading = reading,
+				 .view = view,
 				 .visit = visit,
 				 .state = state,
-				 .snapshot = reading->in_flight ? SnapshotAny : reading->snapshot};
+				 .snapshot = view->in_flight ? SnapshotAny : view->snapshot};
 	ListCell *cell;
 
-	foreach (cell, source->leaves)
+	foreach (cell, desc->leaves)
 		scan_leaf(&scan, lfirst(cell));
 }
 
@@ -352,17 +353,17 @@ typedef struct OneByOne
 } OneByOne;
 
 static void
-visit_one_by_one(const Source *source, const Version *const *versions, int count, void *state)
+visit_one_by_one(const TableDesc *desc, const RowVersion *const *versions, int count, void *state)
 {
 	const OneByOne *visitor = state;
 
 	for (int i = 0; i < count; i++)
-		visitor->visit(source, versions[i], visitor->state);
+		visitor->visit(desc, versions[i], visitor->state);
 }
 
 void
-scan_source(const Source *source, const Selection *selection, const Reading *reading, VersionVisitor visit, void *state)
+scan_table(const TableDesc *desc, const Selection *selection, const ReadView *view, VersionVisitor visit, void *state)
 {
 	Assert(selection->expect == NULL);
-	scan_source_pages(source, selection, reading, visit_one_by_one, &(OneByOne){visit, state});
+	scan_table_pages(desc, selection, view, visit_one_by_one, &(OneByOne){visit, state});
 }

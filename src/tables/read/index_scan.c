@@ -37,22 +37,22 @@ column_with_operator(Relation index, int position, Oid operator)
 
 	if (strategy == 0)
 		return (IndexColumn){0};
-	if (index->rd_opfamily[position] == hashed_text_family())
-		strategy = HASHED_TEXT_STRATEGY;
+	if (index->rd_opfamily[position] == text_hash_family())
+		strategy = TEXT_HASH_STRATEGY;
 	return (IndexColumn){position + 1, strategy, get_opcode(operator), index->rd_indcollation[position]};
 }
 
 static IndexColumn
-find_key_column(Relation index, const Source *source, const Leaf *leaf, int column)
+find_key_column(Relation index, const TableDesc *desc, const Leaf *leaf, int column)
 {
-	Oid equality = lookup_type_cache(source->types[column], TYPECACHE_EQ_OPR)->eq_opr;
+	Oid equality = lookup_type_cache(desc->types[column], TYPECACHE_EQ_OPR)->eq_opr;
 
 	/* A btree is only good for its leading columns. */
-	int searchable = index->rd_rel->relam == BTREE_AM_OID ? source->key.count : INDEX_MAX_KEYS;
+	int searchable = index->rd_rel->relam == BTREE_AM_OID ? desc->key.count : INDEX_MAX_KEYS;
 
 	for (int i = 0; i < Min(searchable, IndexRelationGetNumberOfKeyAttributes(index)); i++)
 		if (index->rd_index->indkey.values[i] == leaf->attnums[column] &&
-			index->rd_indcollation[i] == source->key.columns[column].collation)
+			index->rd_indcollation[i] == desc->key.columns[column].collation)
 			return column_with_operator(index, i, equality);
 	return (IndexColumn){0};
 }
@@ -86,9 +86,9 @@ is_window_expression(const Node *node, const WindowColumns *window, const Leaf *
 }
 
 static IndexColumn
-find_window_column(Relation index, const Source *source, const Leaf *leaf)
+find_window_column(Relation index, const TableDesc *desc, const Leaf *leaf)
 {
-	const WindowColumns *window = &source->window;
+	const WindowColumns *window = &desc->window;
 	List *expressions = RelationGetIndexExpressions(index);
 	int expression = 0;
 
@@ -130,54 +130,53 @@ is_window_order_test(const Node *node, const WindowColumns *window, const Leaf *
 }
 
 static bool
-is_selective(Relation index, const Source *source, const Leaf *leaf)
+is_selective(Relation index, const TableDesc *desc, const Leaf *leaf)
 {
-	List *predicate = source->rarely_false == NO_COLUMN ? NIL : RelationGetIndexPredicate(index);
+	List *predicate = desc->rarely_false == NO_COLUMN ? NIL : RelationGetIndexPredicate(index);
 
 	return list_length(predicate) == 1 && is_notclause(linitial(predicate)) &&
-		   is_column((const Node *) get_notclausearg(linitial(predicate)), leaf->attnums[source->rarely_false]);
+		   is_column((const Node *) get_notclausearg(linitial(predicate)), leaf->attnums[desc->rarely_false]);
 }
 
 static bool
-is_usable(Relation index, const Source *source, const Leaf *leaf)
+is_usable(Relation index, const TableDesc *desc, const Leaf *leaf)
 {
 	List *predicate = RelationGetIndexPredicate(index);
 
 	return index->rd_index->indisvalid &&
 		   (index->rd_rel->relam == GIST_AM_OID || index->rd_rel->relam == BTREE_AM_OID) &&
-		   (predicate == NIL || is_selective(index, source, leaf) ||
-			(list_length(predicate) == 1 && is_window_order_test(linitial(predicate), &source->window, leaf)));
+		   (predicate == NIL || is_selective(index, desc, leaf) ||
+			(list_length(predicate) == 1 && is_window_order_test(linitial(predicate), &desc->window, leaf)));
 }
 
-static SourceIndex
-describe_index(Relation index, const Source *source, const Leaf *leaf)
+static IndexDesc
+describe_index(Relation index, const TableDesc *desc, const Leaf *leaf)
 {
-	SourceIndex description = {.oid = RelationGetRelid(index), .is_selective = is_selective(index, source, leaf)};
+	IndexDesc description = {.oid = RelationGetRelid(index), .is_selective = is_selective(index, desc, leaf)};
 
-	if (!is_usable(index, source, leaf))
-		return (SourceIndex){0};
-	for (int i = 0; i < source->key.count; i++)
+	if (!is_usable(index, desc, leaf))
+		return (IndexDesc){0};
+	for (int i = 0; i < desc->key.count; i++)
 	{
-		description.keys[i] = find_key_column(index, source, leaf, i);
+		description.keys[i] = find_key_column(index, desc, leaf, i);
 
 		/* A column that GiST cannot hold is left to the recheck. */
 		if (description.keys[i].position == InvalidAttrNumber &&
-			(index->rd_rel->relam != GIST_AM_OID || source->window.start == NO_COLUMN ||
-			 gist_can_match(source->types[i])))
-			return (SourceIndex){0};
+			(index->rd_rel->relam != GIST_AM_OID || desc->window.start == NO_COLUMN || gist_can_match(desc->types[i])))
+			return (IndexDesc){0};
 	}
-	description.window = find_window_column(index, source, leaf);
+	description.window = find_window_column(index, desc, leaf);
 	return description;
 }
 
 static int
-index_merit(const SourceIndex *index)
+index_merit(const IndexDesc *index)
 {
 	if (!OidIsValid(index->oid))
 		return 0;
 	if (index->window.position == InvalidAttrNumber)
 		return 1 + index->is_selective;
-	return index->keys[0].strategy == HASHED_TEXT_STRATEGY ? 3 : 2;
+	return index->keys[0].strategy == TEXT_HASH_STRATEGY ? 3 : 2;
 }
 
 /*
@@ -206,9 +205,9 @@ descents_by_window(Relation table, Relation index, const IndexColumn *window)
 /* NULL if it is gone, or is a partition's and busy.  Rebuilding an old partition's index should not stop all bookings.
  */
 static Relation
-open_index(const Source *source, const Leaf *leaf, Oid oid)
+open_index(const TableDesc *desc, const Leaf *leaf, Oid oid)
 {
-	if (!leaf_is_partition(source, leaf))
+	if (!leaf_is_partition(desc, leaf))
 		LockRelationOid(oid, AccessShareLock);
 	else if (!ConditionalLockRelationOid(oid, AccessShareLock))
 		return NULL;
@@ -219,44 +218,44 @@ open_index(const Source *source, const Leaf *leaf, Oid oid)
 }
 
 static void
-consider_index(const Source *source, Leaf *leaf, Relation table, Relation index, double *fewest_descents)
+consider_index(const TableDesc *desc, Leaf *leaf, Relation table, Relation index, double *fewest_descents)
 {
-	SourceIndex by_key = describe_index(index, source, leaf);
-	IndexColumn window = is_usable(index, source, leaf) ? find_window_column(index, source, leaf) : (IndexColumn){0};
+	IndexDesc by_key = describe_index(index, desc, leaf);
+	IndexColumn window = is_usable(index, desc, leaf) ? find_window_column(index, desc, leaf) : (IndexColumn){0};
 	double descents = window.position == InvalidAttrNumber ? INFINITY : descents_by_window(table, index, &window);
 
 	if (index_merit(&by_key) > index_merit(&leaf->index))
 		leaf->index = by_key;
 	if (descents < *fewest_descents)
 	{
-		leaf->window_index = (SourceIndex){.oid = RelationGetRelid(index), .window = window};
+		leaf->window_index = (IndexDesc){.oid = RelationGetRelid(index), .window = window};
 		*fewest_descents = descents;
 	}
 }
 
 void
-choose_indexes(const Source *source, Leaf *leaf, Relation table)
+choose_indexes(const TableDesc *desc, Leaf *leaf, Relation table)
 {
 	List *indexes = RelationGetIndexList(table);
 	double fewest_descents = INFINITY;
 	ListCell *cell;
 
-	leaf->index = leaf->window_index = (SourceIndex){0};
+	leaf->index = leaf->window_index = (IndexDesc){0};
 	leaf->has_busy_index = false;
 	foreach (cell, indexes)
 	{
-		Relation index = open_index(source, leaf, lfirst_oid(cell));
+		Relation index = open_index(desc, leaf, lfirst_oid(cell));
 
 		leaf->has_busy_index |= index == NULL;
 		if (index == NULL)
 			continue;
-		consider_index(source, leaf, table, index, &fewest_descents);
+		consider_index(desc, leaf, table, index, &fewest_descents);
 		index_close(index, AccessShareLock);
 	}
 	if (!OidIsValid(leaf->window_index.oid))
 		leaf->window_index = leaf->index;
 	leaf->is_indexed = OidIsValid(leaf->index.oid) && (leaf->index.window.position != InvalidAttrNumber ||
-													   source->window.start == NO_COLUMN || source->few_per_key);
+													   desc->window.start == NO_COLUMN || desc->few_per_key);
 }
 
 /* Keeps the keys in order of position, as a btree needs them. */
@@ -267,14 +266,14 @@ add_scan_key(ScanKey keys, int *count, const IndexColumn *column, Datum value)
 
 	for (; at > 0 && keys[at - 1].sk_attno > column->position; at--)
 		keys[at] = keys[at - 1];
-	if (column->strategy == HASHED_TEXT_STRATEGY)
-		value = UInt32GetDatum(hashed_text(value, column->collation));
+	if (column->strategy == TEXT_HASH_STRATEGY)
+		value = UInt32GetDatum(text_hash(value, column->collation));
 	ScanKeyEntryInitialize(
 		&keys[at], 0, column->position, column->strategy, InvalidOid, column->collation, column->procedure, value);
 }
 
 static int
-make_scan_keys(const Source *source, const SourceIndex *index, const Selection *selection, ScanKey keys)
+make_scan_keys(const TableDesc *desc, const IndexDesc *index, const Selection *selection, ScanKey keys)
 {
 	int count = 0;
 
@@ -282,7 +281,7 @@ make_scan_keys(const Source *source, const SourceIndex *index, const Selection *
 		if (index->keys[i].position != InvalidAttrNumber)
 			add_scan_key(keys, &count, &index->keys[i], selection->key[i]);
 	if (index->window.position != InvalidAttrNumber && !span_contains(selection->span, SPAN_ALWAYS))
-		add_scan_key(keys, &count, &index->window, span_to_range(selection->span, source->window.type));
+		add_scan_key(keys, &count, &index->window, span_to_range(selection->span, desc->window.type));
 	return count;
 }
 
@@ -300,7 +299,7 @@ sort_unique(SortItem *positions, int count)
 {
 	int kept = 0;
 
-	sort_items(&server_env, positions, count);
+	sort_items(&palloc_allocator, positions, count);
 	for (int i = 0; i < count; i++)
 		if (kept == 0 || positions[i].key != positions[kept - 1].key)
 			positions[kept++] = positions[i];
@@ -317,14 +316,14 @@ search_index(Relation table, Relation index, ScanKey keys, int key_count, Snapsh
 #endif
 	ItemPointer tid;
 	int count = 0;
-	int room = 0;
+	int allocated = 0;
 
 	*found = NULL;
 	index_rescan(scan, keys, key_count, NULL, 0);
 	while ((tid = index_getnext_tid(scan, ForwardScanDirection)) != NULL)
 	{
 		CHECK_FOR_INTERRUPTS();
-		*found = env_reserve(&server_env, *found, count, &room, sizeof(SortItem));
+		*found = array_reserve(&palloc_allocator, *found, count, &allocated, sizeof(SortItem));
 		(*found)[count++] = (SortItem){position_of(tid), 0};
 	}
 	index_endscan(scan);
@@ -332,13 +331,13 @@ search_index(Relation table, Relation index, ScanKey keys, int key_count, Snapsh
 }
 
 int
-index_positions(const Source *source, const Leaf *leaf, Relation table, const Selection *selection, Snapshot snapshot,
+index_positions(const TableDesc *desc, const Leaf *leaf, Relation table, const Selection *selection, Snapshot snapshot,
 				SortItem **found)
 {
 	ScanKeyData keys[MAX_KEY_COLUMNS + 1];
-	const SourceIndex *chosen = selection->key_count > 0 ? &leaf->index : &leaf->window_index;
-	int key_count = OidIsValid(chosen->oid) ? make_scan_keys(source, chosen, selection, keys) : 0;
-	Relation index = key_count == 0 && !chosen->is_selective ? NULL : open_index(source, leaf, chosen->oid);
+	const IndexDesc *chosen = selection->key_count > 0 ? &leaf->index : &leaf->window_index;
+	int key_count = OidIsValid(chosen->oid) ? make_scan_keys(desc, chosen, selection, keys) : 0;
+	Relation index = key_count == 0 && !chosen->is_selective ? NULL : open_index(desc, leaf, chosen->oid);
 	int count = -1;
 
 	if (index == NULL)
@@ -347,6 +346,6 @@ index_positions(const Source *source, const Leaf *leaf, Relation table, const Se
 	/* A partition is not locked between scans, so its index may have been dropped since it was chosen. */
 	if (index->rd_index->indisvalid && !is_too_new(index, snapshot))
 		count = search_index(table, index, keys, key_count, snapshot, found);
-	index_close(index, leaf_is_partition(source, leaf) ? AccessShareLock : NoLock);
+	index_close(index, leaf_is_partition(desc, leaf) ? AccessShareLock : NoLock);
 	return count;
 }

@@ -10,14 +10,14 @@
 
 #include "tables/read/table_desc.h"
 
-/* Which rows of a source are wanted. */
+/* Which rows of a table are wanted. */
 typedef struct Selection
 {
 	const Datum *key;
 	int key_count; /* leading columns of the key that must match; 0 for all rows */
 	Span span;
 
-	/* Optional, for scan_source_pages(): told beforehand how many rows the index has found. */
+	/* Optional, for scan_table_pages(): told beforehand how many rows the index has found. */
 	void (*expect)(int rows, void *state);
 } Selection;
 
@@ -26,14 +26,14 @@ extern bool gist_can_match(Oid type);
 
 /* Sets the leaf's two indexes, and what it says of them.  Statistics play a part, so the choice may age, but never the
  * answers. */
-extern void choose_indexes(const Source *source, Leaf *leaf, Relation table);
+extern void choose_indexes(const TableDesc *desc, Leaf *leaf, Relation table);
 
 /*
  * The heap positions of at least the selected rows, ascending and each once:
  * the key of an item is its block and offset.  Returns their number, or -1 if
  * the table must be read whole.
  */
-extern int index_positions(const Source *source, const Leaf *leaf, Relation table, const Selection *selection,
+extern int index_positions(const TableDesc *desc, const Leaf *leaf, Relation table, const Selection *selection,
 						   Snapshot snapshot, SortItem **found);
 
 static inline BlockNumber

@@ -32,65 +32,65 @@ typedef struct Unsettled
 	bool is_successor;
 } Unsettled;
 
-Account *
-account_create(const Rule *rule, const Reading *reading, Dimensions *dimensions, const Datum *key)
+KeyTimeline *
+key_timeline_create(const Rule *rule, const ReadView *view, Dimensions *dimensions, const Datum *key)
 {
-	Account *account = palloc(sizeof(Account));
+	KeyTimeline *kt = palloc(sizeof(KeyTimeline));
 
-	*account = (Account){.rule = rule,
-						 .reading = reading,
-						 .key = key,
-						 .timeline = timeline_empty(&server_env, dimensions, rule->bounding)};
-	return account;
+	*kt = (KeyTimeline){.rule = rule,
+						.view = view,
+						.key = key,
+						.timeline = timeline_empty(&palloc_allocator, dimensions, rule->bounding)};
+	return kt;
 }
 
-Account
-account_copy(const Account *account)
+KeyTimeline
+key_timeline_copy(const KeyTimeline *kt)
 {
-	Account copy = *account;
+	KeyTimeline copy = *kt;
 
-	copy.timeline = timeline_copy(&account->timeline);
+	copy.timeline = timeline_copy(&kt->timeline);
 	return copy;
 }
 
 static void
-note_unsettled(Account *account, const Version *version)
+note_unsettled(KeyTimeline *kt, const RowVersion *version)
 {
-	account->unsettled = env_reserve(
-		&server_env, account->unsettled, account->unsettled_count, &account->unsettled_room, sizeof(Unsettled));
-	account->unsettled[account->unsettled_count++] = (Unsettled){version->relid,
-																 position_of(&version->tid),
-																 position_of(&version->successor),
-																 version->xmin,
-																 version->xmax,
-																 account->timeline.entry_count,
-																 NULL,
-																 false};
+	kt->unsettled = array_reserve(
+		&palloc_allocator, kt->unsettled, kt->unsettled_count, &kt->unsettled_allocated, sizeof(Unsettled));
+	kt->unsettled[kt->unsettled_count++] = (Unsettled){version->relid,
+													   position_of(&version->tid),
+													   position_of(&version->successor),
+													   version->xmin,
+													   version->xmax,
+													   kt->timeline.entry_count,
+													   NULL,
+													   false};
 }
 
 Entry *
-account_add_unmerged(Account *account, const Version *version, Role role, Span span)
+key_timeline_add_unmerged(KeyTimeline *kt, const RowVersion *version, Role role, Span span)
 {
-	Entry *entry = timeline_add(&account->timeline, role, version->standing, span);
+	Entry *entry = timeline_add(&kt->timeline, role, version->row_state, span);
 
-	entry->writer = version->writer;
+	entry->xid = version->xid;
 	return entry;
 }
 
 Entry *
-account_add_entry(Account *account, const Version *version, Role role)
+key_timeline_add_entry(KeyTimeline *kt, const RowVersion *version, Role role)
 {
-	if (role == ROLE_LOAD && version->standing == STANDING_MAYBE)
-		note_unsettled(account, version);
-	return account_add_unmerged(account, version, role, version->span);
+	if (role == ROLE_LOAD && version->row_state == ROW_IN_FLIGHT)
+		note_unsettled(kt, version);
+	return key_timeline_add_unmerged(kt, version, role, version->span);
 }
 
 bool
-account_can_read(Account *account, const Source *source, const Version *version, int column)
+key_timeline_can_read(KeyTimeline *kt, const TableDesc *desc, const RowVersion *version, int column)
 {
-	if (!version->fragile || version_can_read(source, version, column))
+	if (!version->uncommitted || version_can_read(desc, version, column))
 		return true;
-	account->opaque_writer = version->writer;
+	kt->blocking_xid = version->xid;
 	return false;
 }
 
@@ -124,17 +124,17 @@ link_successors(Unsettled *versions, int count)
 
 /* Only one version of a row can survive, so together they count as the largest. */
 static void
-merge_versions(Account *account)
+merge_versions(KeyTimeline *kt)
 {
-	int count = account->unsettled_count;
+	int count = kt->unsettled_count;
 	int *entries;
 
-	account->unsettled_count = 0;
+	kt->unsettled_count = 0;
 	if (count < 2)
 		return;
-	link_successors(account->unsettled, count);
+	link_successors(kt->unsettled, count);
 	entries = palloc(count * sizeof(int));
-	for (const Unsettled *first = account->unsettled; first < account->unsettled + count; first++)
+	for (const Unsettled *first = kt->unsettled; first < kt->unsettled + count; first++)
 	{
 		int length = 0;
 
@@ -142,87 +142,87 @@ merge_versions(Account *account)
 			continue;
 		for (const Unsettled *version = first; version != NULL; version = version->next)
 			entries[length++] = version->entry;
-		timeline_take_largest(&account->timeline, entries, length);
+		timeline_take_largest(&kt->timeline, entries, length);
 	}
 }
 
 static void
-charge_memory(Account *account)
+charge_memory(KeyTimeline *kt)
 {
-	if (account->holds_cards && account->devices.cards.count > 0)
-		account->raised_memory |= timeline_charge_memory(&account->timeline, &account->devices.cards);
+	if (kt->holds_gpus && kt->devices.gpus.count > 0)
+		kt->raised_memory |= timeline_charge_memory(&kt->timeline, &kt->devices.gpus);
 }
 
 static inline void
-post_version(const Source *source, const Version *version, Account *account)
+add_version(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
 {
-	if (version->opaque)
-		account->opaque_writer = version->writer;
+	if (version->toasted_in_flight)
+		kt->blocking_xid = version->xid;
 	else
-		source->post(source, version, account);
+		desc->add_row(desc, version, kt);
 }
 
 static void
-post_versions(const Source *source, const Version *const *versions, int count, void *account)
+add_versions(const TableDesc *desc, const RowVersion *const *versions, int count, void *kt)
 {
 	for (int i = 0; i < count; i++)
-		post_version(source, versions[i], account);
+		add_version(desc, versions[i], kt);
 }
 
 static Span
-span_of_bounds(const Source *bounds, const Reading *reading, Span span)
+span_of_bounds(const TableDesc *bounds, const ReadView *view, Span span)
 {
-	return reading->supply_ahead && bounds->supplies ? (Span){span.start, INSTANT_MAX} : span;
+	return view->supply_ahead && bounds->supplies ? (Span){span.start, INSTANT_MAX} : span;
 }
 
 /* What bounds every key alike. */
 static void
-add_constant_bounds(Account *account)
+add_constant_bounds(KeyTimeline *kt)
 {
-	if (account->rule->kind == RULE_INSTANCE)
+	if (kt->rule->kind == RULE_INSTANCE)
 	{
-		timeline_add(&account->timeline, ROLE_SUPPLY, STANDING_SURE, SPAN_ALWAYS);
-		timeline_hold(&account->timeline, DIMENSION_OCCUPANCY, OCCUPANCY_WHOLE);
+		timeline_add(&kt->timeline, ROLE_SUPPLY, ROW_COMMITTED, SPAN_ALWAYS);
+		timeline_hold(&kt->timeline, DIMENSION_OCCUPANCY, OCCUPANCY_WHOLE);
 	}
-	else if (account->rule->bounds == NULL)
+	else if (kt->rule->bounds == NULL)
 	{
-		timeline_add(&account->timeline, ROLE_CLOSED_LIMIT, STANDING_SURE, SPAN_ALWAYS);
-		timeline_hold_all(&account->timeline, CLASS_AMOUNT, account->rule->constant);
+		timeline_add(&kt->timeline, ROLE_CLOSED_LIMIT, ROW_COMMITTED, SPAN_ALWAYS);
+		timeline_hold_all(&kt->timeline, CLASS_AMOUNT, kt->rule->constant);
 	}
 }
 
 static void
 expect_versions(int rows, void *state)
 {
-	timeline_expect(&((Account *) state)->timeline, rows);
+	timeline_expect(&((KeyTimeline *) state)->timeline, rows);
 }
 
 static void
-read_source(Account *account, const Source *source, Span span)
+read_table(KeyTimeline *kt, const TableDesc *desc, Span span)
 {
-	Selection selection = {account->key, rule_key(account->rule)->count, span, expect_versions};
+	Selection selection = {kt->key, rule_key(kt->rule)->count, span, expect_versions};
 
-	scan_source_pages(source, &selection, account->reading, post_versions, account);
+	scan_table_pages(desc, &selection, kt->view, add_versions, kt);
 }
 
 void
-account_read_devices(Account *account)
+key_timeline_read_devices(KeyTimeline *kt)
 {
-	const Rule *rule = account->rule;
-	Datum key[2] = {account->key[0], devices_kind_of_cards()};
+	const Rule *rule = kt->rule;
+	Datum key[2] = {kt->key[0], devices_kind_of_gpus()};
 	Selection selection = {key, 1, SPAN_ALWAYS, NULL};
 
 	if (rule->devices == NULL)
 		return;
-	scan_source_pages(rule->failed_devices, &selection, account->reading, post_versions, account);
-	if (account_pins(account) == PINS_NONE)
+	scan_table_pages(rule->failed_devices, &selection, kt->view, add_versions, kt);
+	if (key_timeline_pins(kt) == PINS_NONE)
 		return;
-	selection.key_count = account_pins(account) == PINS_OF_CARDS ? 2 : 1;
+	selection.key_count = key_timeline_pins(kt) == PINS_OF_GPUS ? 2 : 1;
 	selection.expect = expect_versions;
-	scan_source_pages(rule->devices, &selection, account->reading, post_versions, account);
-	devices_finish(&account->devices);
-	if (account->devices.failures != NULL)
-		timeline_subtract_failures(&account->timeline, account->devices.failures);
+	scan_table_pages(rule->devices, &selection, kt->view, add_versions, kt);
+	devices_finish(&kt->devices);
+	if (kt->devices.failures != NULL)
+		timeline_subtract_failures(&kt->timeline, kt->devices.failures);
 }
 
 /* Budgets need all the load in their windows, and where nothing limits load it need not be read. */
@@ -243,161 +243,161 @@ span_of_loads(const Timeline *timeline, Span span)
 }
 
 void
-account_read_bounds(Account *account, Span span)
+key_timeline_read_bounds(KeyTimeline *kt, Span span)
 {
-	add_constant_bounds(account);
-	if (account->rule->bounds != NULL)
-		read_source(account, account->rule->bounds, span_of_bounds(account->rule->bounds, account->reading, span));
+	add_constant_bounds(kt);
+	if (kt->rule->bounds != NULL)
+		read_table(kt, kt->rule->bounds, span_of_bounds(kt->rule->bounds, kt->view, span));
 }
 
 static void
-read_bounds_and_loads(Account *account, Span span)
+read_bounds_and_loads(KeyTimeline *kt, Span span)
 {
-	account_read_bounds(account, span);
-	if (!account->reading->unlimited_loads)
-		span = span_of_loads(&account->timeline, span);
+	key_timeline_read_bounds(kt, span);
+	if (!kt->view->unlimited_loads)
+		span = span_of_loads(&kt->timeline, span);
 	if (span_is_empty(span))
 		return;
-	read_source(account, account->rule->loads, span);
-	for (int i = 0; i < account->unwritten_count; i++)
-		post_version(account->rule->loads, &account->unwritten[i], account);
+	read_table(kt, kt->rule->loads, span);
+	for (int i = 0; i < kt->unwritten_count; i++)
+		add_version(kt->rule->loads, &kt->unwritten[i], kt);
 }
 
 static bool
-has_unpinned(const Account *account)
+has_unpinned(const KeyTimeline *kt)
 {
-	return account->may_be_unpinned && account->devices.cards.count > 0;
+	return kt->may_be_unpinned && kt->devices.gpus.count > 0;
 }
 
-/* An unpinned load keeps its cards for its whole window, so all of that bears on where it is placed. */
+/* An unpinned load keeps its GPUs for its whole window, so all of that bears on where it is placed. */
 static Span
-span_with_unpinned(const Account *account, Span span)
+span_with_unpinned(const KeyTimeline *kt, Span span)
 {
-	if (!has_unpinned(account) || account->reading->shows_unpinned)
+	if (!has_unpinned(kt) || kt->view->shows_unpinned)
 		return span;
-	return span_hull(span, unpinned_hull(&account->timeline, &account->devices.cards, account->reading->clock));
+	return span_hull(span, unpinned_hull(&kt->timeline, &kt->devices.gpus, kt->view->clock));
 }
 
 static void
-count_unpinned(Account *account)
+count_unpinned(KeyTimeline *kt)
 {
-	if (account->reading->shows_unpinned)
+	if (kt->view->shows_unpinned)
 	{
-		unpinned_show(&account->timeline, &account->devices.cards, account->reading->clock);
+		unpinned_show(&kt->timeline, &kt->devices.gpus, kt->view->clock);
 		return;
 	}
-	account->lacks_cards = !unpinned_place(&account->timeline, &account->devices.cards, account->reading->clock);
-	if (!account->lacks_cards)
-		(void) timeline_charge_memory(&account->timeline, &account->devices.cards);
+	kt->lacks_gpus = !unpinned_place(&kt->timeline, &kt->devices.gpus, kt->view->clock);
+	if (!kt->lacks_gpus)
+		(void) timeline_charge_memory(&kt->timeline, &kt->devices.gpus);
 
-	/* They were placed for the worst outlook, and may fit once it is known how things turn out. */
-	if (account->lacks_cards && account->opaque_writer == NO_WRITER)
-		account->opaque_writer = account_any_writer(account);
+	/* They were placed for the worst assumption, and may fit once it is known how things turn out. */
+	if (kt->lacks_gpus && kt->blocking_xid == NO_XID)
+		kt->blocking_xid = key_timeline_any_xid(kt);
 }
 
 void
-account_finish_loads(Account *account)
+key_timeline_finish_loads(KeyTimeline *kt)
 {
-	charge_memory(account);
-	if (has_unpinned(account))
-		count_unpinned(account);
-	if (account->timeline.failures != NULL)
-		timeline_discount_failed_loads(&account->timeline);
-	merge_versions(account);
+	charge_memory(kt);
+	if (has_unpinned(kt))
+		count_unpinned(kt);
+	if (kt->timeline.failures != NULL)
+		timeline_discount_failed_loads(&kt->timeline);
+	merge_versions(kt);
 }
 
 void
-account_read_span(Account *account, Span span)
+key_timeline_read_span(KeyTimeline *kt, Span span)
 {
-	int entry_count = account->timeline.entry_count;
-	int holding_count = account->timeline.holding_count;
+	int entry_count = kt->timeline.entry_count;
+	int holding_count = kt->timeline.holding_count;
 	Span read;
 
 	do
 	{
 		read = span;
-		account->timeline.entry_count = entry_count;
-		account->timeline.holding_count = holding_count;
-		account->unsettled_count = 0;
-		read_bounds_and_loads(account, read);
-		span = span_with_unpinned(account, read);
+		kt->timeline.entry_count = entry_count;
+		kt->timeline.holding_count = holding_count;
+		kt->unsettled_count = 0;
+		read_bounds_and_loads(kt, read);
+		span = span_with_unpinned(kt, read);
 	} while (!span_contains(read, span));
-	account_finish_loads(account);
+	key_timeline_finish_loads(kt);
 }
 
-Account *
-account_read(const Rule *rule, const Reading *reading, Dimensions *dimensions, const Datum *key, Span span)
+KeyTimeline *
+key_timeline_read(const Rule *rule, const ReadView *view, Dimensions *dimensions, const Datum *key, Span span)
 {
-	Account *account = account_create(rule, reading, dimensions, key);
+	KeyTimeline *kt = key_timeline_create(rule, view, dimensions, key);
 
-	account_read_devices(account);
-	account_read_span(account, span);
-	return account;
+	key_timeline_read_devices(kt);
+	key_timeline_read_span(kt, span);
+	return kt;
 }
 
-Writer
-account_any_writer(const Account *account)
+Xid
+key_timeline_any_xid(const KeyTimeline *kt)
 {
-	for (int i = 0; i < account->timeline.entry_count; i++)
-		if (account->timeline.entries[i].writer != NO_WRITER)
-			return account->timeline.entries[i].writer;
-	return NO_WRITER;
+	for (int i = 0; i < kt->timeline.entry_count; i++)
+		if (kt->timeline.entries[i].xid != NO_XID)
+			return kt->timeline.entries[i].xid;
+	return NO_XID;
 }
 
-Accounts
-accounts_create(const Rule *rule, const Reading *reading, Dimensions *dimensions, int expected)
+KeyTimelines
+key_timelines_create(const Rule *rule, const ReadView *view, Dimensions *dimensions, int expected)
 {
-	return (Accounts){rule, reading, dimensions, key_map_create(rule_key(rule), expected), NIL, 0, 0};
+	return (KeyTimelines){rule, view, dimensions, key_map_create(rule_key(rule), expected), NIL, 0, 0};
 }
 
-Account *
-accounts_add(Accounts *accounts, const Datum *key)
+KeyTimeline *
+key_timelines_add(KeyTimelines *timelines, const Datum *key)
 {
-	Account *account = account_create(accounts->rule, accounts->reading, accounts->dimensions, key);
+	KeyTimeline *kt = key_timeline_create(timelines->rule, timelines->view, timelines->dimensions, key);
 
-	key_map_put(accounts->by_key, key, account);
-	accounts->list = lappend(accounts->list, account);
-	return account;
+	key_map_put(timelines->by_key, key, kt);
+	timelines->list = lappend(timelines->list, kt);
+	return kt;
 }
 
 /* NULL if its key is not wanted. */
-static inline Account *
-account_of(Accounts *accounts, const Source *source, const Version *version)
+static inline KeyTimeline *
+timeline_of(KeyTimelines *timelines, const TableDesc *desc, const RowVersion *version)
 {
-	Account *account = key_map_find(accounts->by_key, version->values);
+	KeyTimeline *kt = key_map_find(timelines->by_key, version->values);
 
-	if (account == NULL && accounts->parts > 0 && source == accounts->rule->loads &&
-		murmurhash32(key_hash(&source->key, version->values)) % accounts->parts == accounts->part)
-		return accounts_add(accounts, key_copy(rule_key(accounts->rule), version->values));
-	return account;
+	if (kt == NULL && timelines->parts > 0 && desc == timelines->rule->loads &&
+		murmurhash32(key_hash(&desc->key, version->values)) % timelines->parts == timelines->part)
+		return key_timelines_add(timelines, key_copy(rule_key(timelines->rule), version->values));
+	return kt;
 }
 
 static void
-post_to_all(const Accounts *accounts, const Source *source, const Version *version)
+add_to_all(const KeyTimelines *timelines, const TableDesc *desc, const RowVersion *version)
 {
 	ListCell *cell;
 
-	foreach (cell, accounts->list)
-		post_version(source, version, lfirst(cell));
+	foreach (cell, timelines->list)
+		add_version(desc, version, lfirst(cell));
 }
 
-/* A large fleet's accounts are not in the processor's cache.  In three passes, the misses of a page overlap. */
+/* A large fleet's timelines are not in the processor's cache.  In three passes, the misses of a page overlap. */
 static void
-post_to_accounts(const Source *source, const Version *const *versions, int count, void *state)
+add_to_timelines(const TableDesc *desc, const RowVersion *const *versions, int count, void *state)
 {
-	Account *targets[MaxHeapTuplesPerPage];
+	KeyTimeline *targets[MaxHeapTuplesPerPage];
 
 	for (int i = 0; i < count; i++)
-		targets[i] = versions[i]->opaque ? NULL : account_of(state, source, versions[i]);
+		targets[i] = versions[i]->toasted_in_flight ? NULL : timeline_of(state, desc, versions[i]);
 	for (int i = 0; i < count; i++)
 		if (targets[i] != NULL)
 			timeline_prefetch(&targets[i]->timeline);
 	for (int i = 0; i < count; i++)
 	{
-		if (versions[i]->opaque)
-			post_to_all(state, source, versions[i]);
+		if (versions[i]->toasted_in_flight)
+			add_to_all(state, desc, versions[i]);
 		else if (targets[i] != NULL)
-			post_version(source, versions[i], targets[i]);
+			add_version(desc, versions[i], targets[i]);
 	}
 }
 
@@ -419,57 +419,57 @@ tight_context(void)
 static void
 expect_loads(int rows, void *state)
 {
-	const Accounts *accounts = state;
+	const KeyTimelines *timelines = state;
 	MemoryContext caller = MemoryContextSwitchTo(tight_context());
 	ListCell *cell;
 
-	foreach (cell, accounts->list)
-		timeline_expect(&((Account *) lfirst(cell))->timeline, rows / list_length(accounts->list) + USUAL_BOUNDS);
+	foreach (cell, timelines->list)
+		timeline_expect(&((KeyTimeline *) lfirst(cell))->timeline, rows / list_length(timelines->list) + USUAL_BOUNDS);
 	MemoryContextSwitchTo(caller);
 }
 
 /* The few that need more than the fleet's scans have read are read again by themselves. */
 static void
-finish_account(Account *account, Span span)
+finish_timeline(KeyTimeline *kt, Span span)
 {
-	add_constant_bounds(account);
-	devices_finish(&account->devices);
-	if (account->devices.failures == NULL && span_contains(span, span_with_unpinned(account, span)))
-		account_finish_loads(account);
+	add_constant_bounds(kt);
+	devices_finish(&kt->devices);
+	if (kt->devices.failures == NULL && span_contains(span, span_with_unpinned(kt, span)))
+		key_timeline_finish_loads(kt);
 	else
-		*account = *account_read(account->rule, account->reading, account->timeline.dimensions, account->key, span);
+		*kt = *key_timeline_read(kt->rule, kt->view, kt->timeline.dimensions, kt->key, span);
 }
 
 void
-accounts_read(Accounts *accounts, Span span)
+key_timelines_read(KeyTimelines *timelines, Span span)
 {
-	const Rule *rule = accounts->rule;
+	const Rule *rule = timelines->rule;
 	Selection selection = {.span = span};
 	ListCell *cell;
 
-	scan_source_pages(rule->loads,
-					  &(Selection){.span = span, .expect = accounts->parts == 0 ? expect_loads : NULL},
-					  accounts->reading,
-					  post_to_accounts,
-					  accounts);
-	if (rule->devices != NULL && accounts->reading->pins != PINS_NONE)
-		scan_source_pages(rule->devices, &selection, accounts->reading, post_to_accounts, accounts);
+	scan_table_pages(rule->loads,
+					 &(Selection){.span = span, .expect = timelines->parts == 0 ? expect_loads : NULL},
+					 timelines->view,
+					 add_to_timelines,
+					 timelines);
+	if (rule->devices != NULL && timelines->view->pins != PINS_NONE)
+		scan_table_pages(rule->devices, &selection, timelines->view, add_to_timelines, timelines);
 	if (rule->devices != NULL)
-		scan_source_pages(rule->failed_devices, &selection, accounts->reading, post_to_accounts, accounts);
+		scan_table_pages(rule->failed_devices, &selection, timelines->view, add_to_timelines, timelines);
 	if (rule->bounds != NULL)
-		scan_source_pages(rule->bounds,
-						  &(Selection){.span = span_of_bounds(rule->bounds, accounts->reading, span)},
-						  accounts->reading,
-						  post_to_accounts,
-						  accounts);
-	foreach (cell, accounts->list)
-		finish_account(lfirst(cell), span);
+		scan_table_pages(rule->bounds,
+						 &(Selection){.span = span_of_bounds(rule->bounds, timelines->view, span)},
+						 timelines->view,
+						 add_to_timelines,
+						 timelines);
+	foreach (cell, timelines->list)
+		finish_timeline(lfirst(cell), span);
 }
 
 void
-accounts_read_all(Accounts *accounts, Span span, uint32 part, uint32 parts)
+key_timelines_read_all(KeyTimelines *timelines, Span span, uint32 part, uint32 parts)
 {
-	accounts->part = part;
-	accounts->parts = parts;
-	accounts_read(accounts, span);
+	timelines->part = part;
+	timelines->parts = parts;
+	key_timelines_read(timelines, span);
 }

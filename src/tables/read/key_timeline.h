@@ -9,23 +9,23 @@
 #include "tables/read/heap_scan.h"
 #include "tables/read/rule.h"
 
-typedef struct Account
+typedef struct KeyTimeline
 {
 	const Rule *rule;
-	const Reading *reading;
+	const ReadView *view;
 	const Datum *key;
 	Timeline timeline;
 	Devices devices;
-	bool holds_cards;	  /* some load that was read is pinned to one */
-	bool raised_memory;	  /* of a card, above what a load has pinned */
-	bool may_be_unpinned; /* some load that was read asks for cards, and has no pins of any */
-	bool lacks_cards;	  /* for the unpinned loads */
+	bool holds_gpus;	  /* some load that was read is pinned to one */
+	bool raised_memory;	  /* of a GPU, above what a load has pinned */
+	bool may_be_unpinned; /* some load that was read asks for GPUs, and has no pins of any */
+	bool lacks_gpus;	  /* for the unpinned loads */
 
 	/* A transaction in flight that must end before anything can be judged, as when its row could not be read. */
-	Writer opaque_writer;
+	Xid blocking_xid;
 
-	/* Versions of loads that are posted as if they had been read. */
-	const Version *unwritten;
+	/* Versions of loads that are added as if they had been read. */
+	const RowVersion *unwritten;
 	int unwritten_count;
 
 	struct Meter *meter; /* of an owner's bookings; made when first needed */
@@ -33,44 +33,45 @@ typedef struct Account
 	/* Loads in flight, until the versions of each row are merged. */
 	struct Unsettled *unsettled;
 	int unsettled_count;
-	int unsettled_room;
-} Account;
+	int unsettled_allocated;
+} KeyTimeline;
 
-/* An account with nothing read yet.  The key and the reading must outlive it. */
-extern Account *account_create(const Rule *rule, const Reading *reading, Dimensions *dimensions, const Datum *key);
+/* A timeline with nothing read yet.  The key and the view must outlive it. */
+extern KeyTimeline *key_timeline_create(const Rule *rule, const ReadView *view, Dimensions *dimensions,
+										const Datum *key);
 
 /* One that can be added to without changing the original. */
-extern Account account_copy(const Account *account);
+extern KeyTimeline key_timeline_copy(const KeyTimeline *kt);
 
-/* Those that the reading asks for, or all if a device has failed, since what is pinned to it counts differently. */
+/* Those that the view asks for, or all if a device has failed, since what is pinned to it counts differently. */
 static inline PinScope
-account_pins(const Account *account)
+key_timeline_pins(const KeyTimeline *kt)
 {
-	return account->devices.failures != NULL ? PINS_ALL : account->reading->pins;
+	return kt->devices.failures != NULL ? PINS_ALL : kt->view->pins;
 }
 
 /* Reads the devices that those pins call for. */
-extern void account_read_devices(Account *account);
+extern void key_timeline_read_devices(KeyTimeline *kt);
 
 /* Reads the bounds in the span, and the loads that they bear on. */
-extern void account_read_span(Account *account, Span span);
+extern void key_timeline_read_span(KeyTimeline *kt, Span span);
 
 /* Parts of that, for those who post loads themselves. */
-extern void account_read_bounds(Account *account, Span span);
-extern void account_finish_loads(Account *account);
+extern void key_timeline_read_bounds(KeyTimeline *kt, Span span);
+extern void key_timeline_finish_loads(KeyTimeline *kt);
 
 /* Creates it, and reads the devices and the span. */
-extern Account *account_read(const Rule *rule, const Reading *reading, Dimensions *dimensions, const Datum *key,
-							 Span span);
+extern KeyTimeline *key_timeline_read(const Rule *rule, const ReadView *view, Dimensions *dimensions, const Datum *key,
+									  Span span);
 
-/* A transaction in flight that is changing it, or NO_WRITER. */
-extern Writer account_any_writer(const Account *account);
+/* A transaction in flight that is changing it, or NO_XID. */
+extern Xid key_timeline_any_xid(const KeyTimeline *kt);
 
-/* The accounts of many keys, read with one scan of each table. */
-typedef struct Accounts
+/* The timelines of many keys, read with one scan of each table. */
+typedef struct KeyTimelines
 {
 	const Rule *rule;
-	const Reading *reading;
+	const ReadView *view;
 	Dimensions *dimensions;
 	KeyMap *by_key;
 	List *list; /* in the order added */
@@ -78,24 +79,24 @@ typedef struct Accounts
 	/* Which keys to add as their loads are read; none if there are no parts. */
 	uint32 part;
 	uint32 parts;
-} Accounts;
+} KeyTimelines;
 
-extern Accounts accounts_create(const Rule *rule, const Reading *reading, Dimensions *dimensions, int expected);
-extern Account *accounts_add(Accounts *accounts, const Datum *key);
+extern KeyTimelines key_timelines_create(const Rule *rule, const ReadView *view, Dimensions *dimensions, int expected);
+extern KeyTimeline *key_timelines_add(KeyTimelines *timelines, const Datum *key);
 
-/* Reads the accounts that were added, devices included. */
-extern void accounts_read(Accounts *accounts, Span span);
+/* Reads the timelines that were added, devices included. */
+extern void key_timelines_read(KeyTimelines *timelines, Span span);
 
-/* Adds and reads the account of every key that has load in the span, or of one of several parts of them. */
-extern void accounts_read_all(Accounts *accounts, Span span, uint32 part, uint32 parts);
+/* Adds and reads the timeline of every key that has load in the span, or of one of several parts of them. */
+extern void key_timelines_read_all(KeyTimelines *timelines, Span span, uint32 part, uint32 parts);
 
-/* For a source's post function: starts the version's entry. */
-extern Entry *account_add_entry(Account *account, const Version *version, Role role);
+/* For a table's post function: starts the version's entry. */
+extern Entry *key_timeline_add_entry(KeyTimeline *kt, const RowVersion *version, Role role);
 
 /* The same for a load that counts in full even beside another version of its row. */
-extern Entry *account_add_unmerged(Account *account, const Version *version, Role role, Span span);
+extern Entry *key_timeline_add_unmerged(KeyTimeline *kt, const RowVersion *version, Role role, Span span);
 
-/* For the same: whether a column can be read.  If not, the account is marked opaque. */
-extern bool account_can_read(Account *account, const Source *source, const Version *version, int column);
+/* For the same: whether a column can be read.  If not, the timeline is marked opaque. */
+extern bool key_timeline_can_read(KeyTimeline *kt, const TableDesc *desc, const RowVersion *version, int column);
 
 #endif

@@ -15,27 +15,27 @@
 typedef struct Renames
 {
 	const Datum *key;
-	Reading reading;
+	ReadView view;
 	List *names;
 	bool left_partition; /* which ends the chain of versions, so the new name is not known */
 } Renames;
 
 /* Fills in the successor of the version in the slot, and returns whether this transaction has removed it. */
 static bool
-is_removed(const Renames *renames, TupleTableSlot *slot, Version *version)
+is_removed(const Renames *renames, TupleTableSlot *slot, RowVersion *version)
 {
 	Buffer buffer = ((BufferHeapTupleTableSlot *) slot)->buffer;
 	bool removed;
 
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	removed = reading_class_tuple(&renames->reading, ExecFetchSlotHeapTuple(slot, false, NULL), buffer, version);
+	removed = view_classify_tuple(&renames->view, ExecFetchSlotHeapTuple(slot, false, NULL), buffer, version);
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 	return removed;
 }
 
 /* Returns false if there is none: the row was deleted, or moved to another partition. */
 static bool
-fetch_successor(Renames *renames, Relation table, Version *version, TupleTableSlot *slot)
+fetch_successor(Renames *renames, Relation table, RowVersion *version, TupleTableSlot *slot)
 {
 	if (ItemPointerIndicatesMovedPartitions(&version->successor))
 	{
@@ -48,12 +48,12 @@ fetch_successor(Renames *renames, Relation table, Version *version, TupleTableSl
 
 /* It stops at a version that has the old key, since the scan comes to that one by itself. */
 static void
-follow_versions(const Source *parent, const Version *removed, void *state)
+follow_versions(const TableDesc *parent, const RowVersion *removed, void *state)
 {
 	Renames *renames = state;
 	Relation table = table_open(removed->relid, NoLock);
 	TupleTableSlot *slot = table_slot_create(table, NULL);
-	Version version = *removed;
+	RowVersion version = *removed;
 
 	while (fetch_successor(renames, table, &version, slot) && version_of_row(parent, removed->relid, slot, &version) &&
 		   !key_equal(&parent->key, version.values, renames->key))
@@ -69,11 +69,11 @@ follow_versions(const Source *parent, const Version *removed, void *state)
 static Renames
 find_renames(const Rule *rule, const Datum *key)
 {
-	Renames renames = {.key = key, .reading = reading_of_own_changes(InvalidCommandId)};
+	Renames renames = {.key = key, .view = view_of_own_changes(InvalidCommandId)};
 	Selection selection = {.key = key, .key_count = rule_key(rule)->count, .span = SPAN_ALWAYS};
 
 	if (rule->parent != NULL)
-		scan_source(rule->parent, &selection, &renames.reading, follow_versions, &renames);
+		scan_table(rule->parent, &selection, &renames.view, follow_versions, &renames);
 	return renames;
 }
 

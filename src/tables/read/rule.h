@@ -20,14 +20,14 @@ typedef struct Rule
 	Oid id; /* of some object that is this rule's alone */
 	const char *name;
 	Bounding bounding;
-	Source *loads;
-	Source *bounds; /* supplies or limits; NULL if the limit is the constant */
+	TableDesc *loads;
+	TableDesc *bounds; /* supplies or limits; NULL if the limit is the constant */
 	Resources constant;
-	Source *devices;		/* supplies for pins, or NULL */
-	Source *failed_devices; /* the same table, read only to see whether there are any */
+	TableDesc *devices;		   /* supplies for pins, or NULL */
+	TableDesc *failed_devices; /* the same table, read only to see whether there are any */
 
 	/* The table, if any, in which a key is a row, to be seen by those who ask about it. */
-	Source *parent;
+	TableDesc *parent;
 
 	/* Of a RULE_TABLE. */
 	const struct Definition *definition;

@@ -37,66 +37,65 @@ required_column(Oid relid, const char *name, Oid type)
 	return attnum;
 }
 
-Source *
-source_begin(CacheEntry *cache, Oid relid)
+TableDesc *
+desc_begin(CacheEntry *cache, Oid relid)
 {
-	Source *source = palloc0(sizeof(Source));
+	TableDesc *desc = palloc0(sizeof(TableDesc));
 
 	cache_depend(cache, relid);
-	source->relid = relid;
-	source->is_partitioned = get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE;
-	source->amount = source->expires = source->rarely_false = NO_COLUMN;
-	source->window = (WindowColumns){.start = NO_COLUMN, .end = NO_COLUMN, .precision = 1};
-	return source;
+	desc->relid = relid;
+	desc->is_partitioned = get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE;
+	desc->amount = desc->expires = desc->rarely_false = NO_COLUMN;
+	desc->window = (WindowColumns){.start = NO_COLUMN, .end = NO_COLUMN, .precision = 1};
+	return desc;
 }
 
 int
-source_add_column(Source *source, const char *name, Oid type)
+desc_add_column(TableDesc *desc, const char *name, Oid type)
 {
-	source->types[source->column_count] =
-		getBaseType(get_atttype(source->relid, required_column(source->relid, name, type)));
-	source->names[source->column_count] = name;
-	return source->column_count++;
+	desc->types[desc->column_count] = getBaseType(get_atttype(desc->relid, required_column(desc->relid, name, type)));
+	desc->names[desc->column_count] = name;
+	return desc->column_count++;
 }
 
 void
-source_add_key(Source *source, const char *name, Oid type)
+desc_add_key(TableDesc *desc, const char *name, Oid type)
 {
 	int32 typmod;
 	Oid collation;
 
-	source_add_column(source, name, type);
-	get_atttypetypmodcoll(source->relid, get_attnum(source->relid, name), &type, &typmod, &collation);
-	key_shape_add(&source->key, type, collation);
+	desc_add_column(desc, name, type);
+	get_atttypetypmodcoll(desc->relid, get_attnum(desc->relid, name), &type, &typmod, &collation);
+	key_shape_add(&desc->key, type, collation);
 }
 
 static Leaf *
-locate_columns(const Source *source, Relation table)
+locate_columns(const TableDesc *desc, Relation table)
 {
 	Leaf *leaf = palloc0(sizeof(Leaf));
 
 	leaf->relid = RelationGetRelid(table);
-	for (int i = 0; i < source->column_count; i++)
+	for (int i = 0; i < desc->column_count; i++)
 	{
-		leaf->attnums[i] = required_column(leaf->relid, source->names[i], source->types[i]);
+		leaf->attnums[i] = required_column(leaf->relid, desc->names[i], desc->types[i]);
 		leaf->last_attnum = Max(leaf->last_attnum, leaf->attnums[i]);
 	}
-	choose_indexes(source, leaf, table);
+	choose_indexes(desc, leaf, table);
 	return leaf;
 }
 
 Oid
-source_own_index(const Source *source)
+desc_own_index(const TableDesc *desc)
 {
-	Relation table = table_open(source->relid, NoLock);
-	const Leaf *own = locate_columns(source, table);
+	Relation table = table_open(desc->relid, NoLock);
+	const Leaf *own = locate_columns(desc, table);
 
 	table_close(table, NoLock);
 	return own->is_indexed ? own->index.oid : InvalidOid;
 }
 
 static Leaf *
-describe_leaf(const Source *source, Relation table, bool is_new)
+describe_leaf(const TableDesc *desc, Relation table, bool is_new)
 {
 	Leaf *leaf;
 
@@ -106,15 +105,15 @@ describe_leaf(const Source *source, Relation table, bool is_new)
 				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("\"%s\" is not an ordinary table", RelationGetRelationName(table)),
 				errhint("resched can guard only tables and partitions that use the heap access method."));
-	leaf = locate_columns(source, table);
+	leaf = locate_columns(desc, table);
 	leaf->attached_by = is_new ? GetTopTransactionId() : InvalidTransactionId;
-	if (source->predicate != NULL)
-		leaf->predicate = predicate_prepare(source->predicate, source->relid, table);
+	if (desc->predicate != NULL)
+		leaf->predicate = predicate_prepare(desc->predicate, desc->relid, table);
 	return leaf;
 }
 
 static void
-add_leaves(CacheEntry *cache, Source *source, Oid relid, bool is_new)
+add_leaves(CacheEntry *cache, TableDesc *desc, Oid relid, bool is_new)
 {
 	Relation table = try_table_open(relid, AccessShareLock);
 	List *children;
@@ -123,28 +122,28 @@ add_leaves(CacheEntry *cache, Source *source, Oid relid, bool is_new)
 	if (table == NULL)
 		return;
 	if (table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
-		source->leaves = lappend(source->leaves, describe_leaf(source, table, is_new));
+		desc->leaves = lappend(desc->leaves, describe_leaf(desc, table, is_new));
 	children = find_inheritance_children(relid, NoLock);
 	foreach (cell, children)
 	{
 		cache_watch(cache, lfirst_oid(cell));
-		add_leaves(cache, source, lfirst_oid(cell), is_new || is_newly_attached(lfirst_oid(cell)));
+		add_leaves(cache, desc, lfirst_oid(cell), is_new || is_newly_attached(lfirst_oid(cell)));
 	}
 	table_close(table, AccessShareLock);
 }
 
 void
-source_finish(CacheEntry *cache, Source *source)
+desc_finish(CacheEntry *cache, TableDesc *desc)
 {
-	add_leaves(cache, source, source->relid, false);
+	add_leaves(cache, desc, desc->relid, false);
 }
 
 const Leaf *
-source_leaf(const Source *source, Oid relid)
+desc_leaf(const TableDesc *desc, Oid relid)
 {
 	ListCell *cell;
 
-	foreach (cell, source->leaves)
+	foreach (cell, desc->leaves)
 		if (((const Leaf *) lfirst(cell))->relid == relid)
 			return lfirst(cell);
 	return NULL;

@@ -2,7 +2,7 @@
  * table_desc.h
  *	  How one table is read into timelines.
  *
- * A source numbers the columns that it reads, key first, so that nothing else
+ * A table numbers the columns that it reads, key first, so that nothing else
  * depends on where they are in the table or in its partitions.
  */
 #ifndef RESCHED_TABLES_READ_TABLE_DESC_H
@@ -18,23 +18,23 @@
 #include "util/rel_cache.h"
 #include "util/time_datum.h"
 
-#define MAX_SOURCE_COLUMNS (MAX_KEY_COLUMNS + 8)
+#define MAX_DESC_COLUMNS (MAX_KEY_COLUMNS + 8)
 #define NO_COLUMN (-1)
 
-/* One version of a row, as a source sees it.  Its values last only while it is visited. */
-typedef struct Version
+/* One version of a row, as a table sees it.  Its values last only while it is visited. */
+typedef struct RowVersion
 {
-	Datum values[MAX_SOURCE_COLUMNS];
-	bool nulls[MAX_SOURCE_COLUMNS];
+	Datum values[MAX_DESC_COLUMNS];
+	bool nulls[MAX_DESC_COLUMNS];
 	Span span;
-	Standing standing;
-	Writer writer;
+	RowState row_state;
+	Xid xid;
 
 	/* Its inserter may yet abort, which could take its out-of-line values away. */
-	bool fragile;
+	bool uncommitted;
 
 	/* Its key or window is such a value, so only its writer is known. */
-	bool opaque;
+	bool toasted_in_flight;
 
 	Oid relid;
 	ItemPointerData tid;
@@ -42,7 +42,7 @@ typedef struct Version
 	CommandId command; /* that inserted it, unless it was deleted again */
 	TransactionId xmin;
 	TransactionId xmax; /* invalid unless it was deleted or replaced */
-} Version;
+} RowVersion;
 
 /* Where a row's window is.  With no start column, a row applies for all time. */
 typedef struct WindowColumns
@@ -63,37 +63,37 @@ typedef struct IndexColumn
 	Oid collation;
 } IndexColumn;
 
-typedef struct SourceIndex
+typedef struct IndexDesc
 {
 	Oid oid; /* InvalidOid if there is none */
 	IndexColumn keys[MAX_KEY_COLUMNS];
 	IndexColumn window;
-	bool is_selective; /* does it leave out the rows that the source passes over? */
-} SourceIndex;
+	bool is_selective; /* does it leave out the rows that the table passes over? */
+} IndexDesc;
 
-/* A table that holds rows: the source's own, or one of its partitions. */
+/* A table that holds rows: the table's own, or one of its partitions. */
 typedef struct Leaf
 {
 	Oid relid;
-	AttrNumber attnums[MAX_SOURCE_COLUMNS];
+	AttrNumber attnums[MAX_DESC_COLUMNS];
 	AttrNumber last_attnum;
-	SourceIndex index;		  /* covers the key, and the window too if any does */
-	SourceIndex window_index; /* for the rows of all keys */
-	bool is_indexed;		  /* well enough */
-	bool has_busy_index;	  /* which could not be looked at, as during REINDEX */
+	IndexDesc index;		/* covers the key, and the window too if any does */
+	IndexDesc window_index; /* for the rows of all keys */
+	bool is_indexed;		/* well enough */
+	bool has_busy_index;	/* which could not be looked at, as during REINDEX */
 	Predicate *predicate;
 
 	/* The transaction that attached it or a table above it, if that was ours when it was described. */
 	TransactionId attached_by;
 } Leaf;
 
-struct Account;
+struct KeyTimeline;
 
-typedef struct Source
+typedef struct TableDesc
 {
 	Oid relid;
-	const char *names[MAX_SOURCE_COLUMNS];
-	Oid types[MAX_SOURCE_COLUMNS];
+	const char *names[MAX_DESC_COLUMNS];
+	Oid types[MAX_DESC_COLUMNS];
 	int column_count;
 	KeyShape key;
 	WindowColumns window;
@@ -101,7 +101,7 @@ typedef struct Source
 	/* Does a row give room, rather than take or limit it? */
 	bool supplies;
 
-	/* Can a row that supplies also leave less room, as an instance's first card does? */
+	/* Can a row that supplies also leave less room, as an instance's first GPU does? */
 	bool may_tighten;
 
 	/* Will an index on the key do, without the window? */
@@ -115,33 +115,33 @@ typedef struct Source
 	int expires;
 	Node *predicate;
 
-	/* Adds a version to an account's timeline, if it counts for anything. */
-	void (*post)(const struct Source *source, const Version *version, struct Account *account);
+	/* Adds a version to a timeline's timeline, if it counts for anything. */
+	void (*add_row)(const struct TableDesc *desc, const RowVersion *version, struct KeyTimeline *kt);
 
 	bool is_partitioned;
 	List *leaves;
-} Source;
+} TableDesc;
 
 /* "cache" may be NULL.  Then add the key's columns, then the others, and finish. */
-extern Source *source_begin(CacheEntry *cache, Oid relid);
-extern void source_add_key(Source *source, const char *name, Oid type);
+extern TableDesc *desc_begin(CacheEntry *cache, Oid relid);
+extern void desc_add_key(TableDesc *desc, const char *name, Oid type);
 
 /* Refuses a column that is missing or, unless the type is InvalidOid, of another type.  Returns its number. */
-extern int source_add_column(Source *source, const char *name, Oid type);
-extern void source_finish(CacheEntry *cache, Source *source);
+extern int desc_add_column(TableDesc *desc, const char *name, Oid type);
+extern void desc_finish(CacheEntry *cache, TableDesc *desc);
 
-/* The index on the table itself, partitioned or not, that serves the source; InvalidOid if none does. */
-extern Oid source_own_index(const Source *source);
+/* The index on the table itself, partitioned or not, that serves the table; InvalidOid if none does. */
+extern Oid desc_own_index(const TableDesc *desc);
 
 /* Is it one of the partitions, which are locked only while they are read? */
 static inline bool
-leaf_is_partition(const Source *source, const Leaf *leaf)
+leaf_is_partition(const TableDesc *desc, const Leaf *leaf)
 {
-	return leaf->relid != source->relid;
+	return leaf->relid != desc->relid;
 }
 
-/* NULL if the table is not one of the source's. */
-extern const Leaf *source_leaf(const Source *source, Oid relid);
+/* NULL if the table is not one of the table's. */
+extern const Leaf *desc_leaf(const TableDesc *desc, Oid relid);
 
 /* The same check of a column, for those who write a table rather than read it. */
 extern AttrNumber required_column(Oid relid, const char *name, Oid type);

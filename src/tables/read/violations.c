@@ -17,12 +17,12 @@
 #define BYTES_PER_PASS ((int64) 256 * 1024 * 1024)
 
 static uint32
-count_passes(const Source *source)
+count_passes(const TableDesc *desc)
 {
 	int64 bytes = 0;
 	ListCell *cell;
 
-	foreach (cell, source->leaves)
+	foreach (cell, desc->leaves)
 	{
 		Relation table = try_table_open(((const Leaf *) lfirst(cell))->relid, AccessShareLock);
 
@@ -35,27 +35,27 @@ count_passes(const Source *source)
 }
 
 static void
-visit_accounts(List *accounts, Span span, ViolationVisitor visit, void *state)
+visit_timelines(List *timelines, Span span, ViolationVisitor visit, void *state)
 {
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched key", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	ListCell *cell;
 
-	foreach (cell, accounts)
+	foreach (cell, timelines)
 	{
-		const Account *account = lfirst(cell);
-		Excesses excesses = excesses_present(&account->timeline, span);
+		const KeyTimeline *kt = lfirst(cell);
+		Excesses excesses = excesses_present(&kt->timeline, span);
 
-		excesses_add_budgets(&excesses, &account->timeline, account->reading->clock);
+		excesses_add_budgets(&excesses, &kt->timeline, kt->view->clock);
 		for (int i = 0; i < excesses.count; i++)
-			visit(account, &excesses.items[i], state);
+			visit(kt, &excesses.items[i], state);
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(caller);
 }
 
 void
-visit_violations(const Rule *rule, const Reading *reading, Span span, ViolationVisitor visit, void *state)
+visit_violations(const Rule *rule, const ReadView *view, Span span, ViolationVisitor visit, void *state)
 {
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched keys", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
@@ -63,10 +63,10 @@ visit_violations(const Rule *rule, const Reading *reading, Span span, ViolationV
 
 	for (uint32 pass = 0; pass < passes; pass++)
 	{
-		Accounts accounts = accounts_create(rule, reading, dimensions_create(&server_env), 0);
+		KeyTimelines timelines = key_timelines_create(rule, view, dimensions_create(&palloc_allocator), 0);
 
-		accounts_read_all(&accounts, span, pass, passes);
-		visit_accounts(accounts.list, span, visit, state);
+		key_timelines_read_all(&timelines, span, pass, passes);
+		visit_timelines(timelines.list, span, visit, state);
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(caller);

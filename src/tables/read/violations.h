@@ -9,8 +9,8 @@
 #include "tables/read/key_timeline.h"
 
 /* What it is given, and what it allocates, last only for the call. */
-typedef void (*ViolationVisitor)(const Account *account, const Excess *excess, void *state);
+typedef void (*ViolationVisitor)(const KeyTimeline *kt, const Excess *excess, void *state);
 
-extern void visit_violations(const Rule *rule, const Reading *reading, Span span, ViolationVisitor visit, void *state);
+extern void visit_violations(const Rule *rule, const ReadView *view, Span span, ViolationVisitor visit, void *state);
 
 #endif

@@ -19,43 +19,43 @@
 
 #include "tables/read/visibility.h"
 
-Reading
-reading_of_statement(void)
+ReadView
+view_of_statement(void)
 {
 	if (!ActiveSnapshotSet())
 		elog(ERROR, "no active snapshot");
-	return (Reading){.clock = GetCurrentTimestamp(), .snapshot = GetActiveSnapshot()};
+	return (ReadView){.clock = GetCurrentTimestamp(), .snapshot = GetActiveSnapshot()};
 }
 
 /* The clock comes first: whoever confirmed a hold that it calls lapsed has already published. */
-Reading
-reading_begin_in_flight(void)
+ReadView
+view_begin_in_flight(void)
 {
-	Reading reading = {.clock = GetCurrentTimestamp(), .in_flight = true};
+	ReadView view = {.clock = GetCurrentTimestamp(), .in_flight = true};
 
-	reading.snapshot = RegisterSnapshot(GetLatestSnapshot());
-	return reading;
+	view.snapshot = RegisterSnapshot(GetLatestSnapshot());
+	return view;
 }
 
-Reading
-reading_begin_beside(const Reading *other)
+ReadView
+view_begin_beside(const ReadView *other)
 {
-	return (Reading){.clock = other->clock, .snapshot = RegisterSnapshot(other->snapshot), .in_flight = true};
+	return (ReadView){.clock = other->clock, .snapshot = RegisterSnapshot(other->snapshot), .in_flight = true};
 }
 
-Reading
-reading_begin_committed(void)
+ReadView
+view_begin_committed(void)
 {
-	Reading reading = reading_begin_in_flight();
+	ReadView view = view_begin_in_flight();
 
-	reading.in_flight = false;
-	return reading;
+	view.in_flight = false;
+	return view;
 }
 
-Reading
-reading_of_own_changes(CommandId command)
+ReadView
+view_of_own_changes(CommandId command)
 {
-	return (Reading){.clock = GetCurrentTimestamp(), .in_flight = true, .own_changes = true, .command = command};
+	return (ReadView){.clock = GetCurrentTimestamp(), .in_flight = true, .own_changes = true, .command = command};
 }
 
 /* HeapTupleHeaderGetCmin would not take a row from COPY FREEZE for ours. */
@@ -67,10 +67,10 @@ inserting_command(HeapTupleHeader header)
 }
 
 void
-reading_end(Reading *reading)
+view_end(ReadView *view)
 {
-	UnregisterSnapshot(reading->snapshot);
-	reading->snapshot = InvalidSnapshot;
+	UnregisterSnapshot(view->snapshot);
+	view->snapshot = InvalidSnapshot;
 }
 
 static bool
@@ -80,15 +80,15 @@ has_not_aborted(TransactionId xid)
 }
 
 static bool
-stand(Version *version, Standing standing, Writer writer)
+set_state(RowVersion *version, RowState row_state, Xid xid)
 {
-	version->standing = standing;
-	version->writer = writer;
+	version->row_state = row_state;
+	version->xid = xid;
 	return true;
 }
 
 static inline void
-read_header(HeapTupleHeader header, Version *version)
+read_header(HeapTupleHeader header, RowVersion *version)
 {
 	/* The raw xmin, because COPY FREEZE makes our own rows look old. */
 	version->xmin = HeapTupleHeaderGetRawXmin(header);
@@ -100,7 +100,7 @@ read_header(HeapTupleHeader header, Version *version)
 }
 
 static inline bool
-is_deleted_by_us(const Version *version)
+is_deleted_by_us(const RowVersion *version)
 {
 	return TransactionIdIsValid(version->xmax) && TransactionIdIsCurrentTransactionId(version->xmax);
 }
@@ -108,62 +108,62 @@ is_deleted_by_us(const Version *version)
 bool
 is_deleted_by_this_transaction(HeapTupleHeader header)
 {
-	Version version;
+	RowVersion version;
 
 	read_header(header, &version);
 	return is_deleted_by_us(&version);
 }
 
 static bool
-class_own_change(CommandId command, HeapTupleHeader header, Version *version)
+classify_own_change(CommandId command, HeapTupleHeader header, RowVersion *version)
 {
 	if (is_deleted_by_us(version) && (command == InvalidCommandId || HeapTupleHeaderGetCmax(header) == command))
-		return stand(version, STANDING_REMOVED, NO_WRITER);
+		return set_state(version, ROW_OWN_DELETE, NO_XID);
 	return TransactionIdIsCurrentTransactionId(version->xmin) && inserting_command(header) == command &&
-		   stand(version, STANDING_ADDED, NO_WRITER);
+		   set_state(version, ROW_OWN_INSERT, NO_XID);
 }
 
 static bool
-class_in_flight(const Reading *reading, HeapTuple tuple, Buffer buffer, Version *version)
+classify_in_flight(const ReadView *view, HeapTuple tuple, Buffer buffer, RowVersion *version)
 {
 	HeapTupleHeader header = tuple->t_data;
 
 	if (TransactionIdIsCurrentTransactionId(version->xmin))
-		return !is_deleted_by_us(version) && stand(version, STANDING_ADDED, NO_WRITER);
+		return !is_deleted_by_us(version) && set_state(version, ROW_OWN_INSERT, NO_XID);
 	if (is_deleted_by_us(version))
-		return stand(version, STANDING_REMOVED, NO_WRITER);
-	if (HeapTupleSatisfiesVisibility(tuple, reading->snapshot, buffer))
+		return set_state(version, ROW_OWN_DELETE, NO_XID);
+	if (HeapTupleSatisfiesVisibility(tuple, view->snapshot, buffer))
 	{
 		if (TransactionIdIsValid(version->xmax) && has_not_aborted(version->xmax))
-			return stand(version, STANDING_MAYBE, version->xmax);
-		return stand(version, STANDING_SURE, NO_WRITER);
+			return set_state(version, ROW_IN_FLIGHT, version->xmax);
+		return set_state(version, ROW_COMMITTED, NO_XID);
 	}
 
 	/* Its inserter may have deleted it again, but can still roll back to a savepoint. */
-	version->fragile = true;
+	version->uncommitted = true;
 	return !HeapTupleHeaderXminInvalid(header) && !HeapTupleHeaderXminFrozen(header) &&
-		   TransactionIdIsNormal(version->xmin) && XidInMVCCSnapshot(version->xmin, reading->snapshot) &&
-		   has_not_aborted(version->xmin) && stand(version, STANDING_MAYBE, version->xmin);
+		   TransactionIdIsNormal(version->xmin) && XidInMVCCSnapshot(version->xmin, view->snapshot) &&
+		   has_not_aborted(version->xmin) && set_state(version, ROW_IN_FLIGHT, version->xmin);
 }
 
 bool
-reading_class_tuple(const Reading *reading, HeapTuple tuple, Buffer buffer, Version *version)
+view_classify_tuple(const ReadView *view, HeapTuple tuple, Buffer buffer, RowVersion *version)
 {
 	version->relid = tuple->t_tableOid;
 	version->tid = tuple->t_self;
-	version->fragile = false;
-	if (version->relid == reading->ignored_relid &&
-		ItemPointerEquals(&version->tid, unconstify(ItemPointerData *, &reading->ignored_tid)))
+	version->uncommitted = false;
+	if (version->relid == view->ignored_relid &&
+		ItemPointerEquals(&version->tid, unconstify(ItemPointerData *, &view->ignored_tid)))
 		return false;
-	if (!reading->in_flight)
-		return stand(version,
-					 reading->new_tables != NIL && list_member_oid(reading->new_tables, version->relid) ? STANDING_ADDED
-																										: STANDING_SURE,
-					 NO_WRITER);
+	if (!view->in_flight)
+		return set_state(version,
+						 view->new_tables != NIL && list_member_oid(view->new_tables, version->relid) ? ROW_OWN_INSERT
+																									  : ROW_COMMITTED,
+						 NO_XID);
 	read_header(tuple->t_data, version);
-	if (reading->own_changes)
-		return class_own_change(reading->command, tuple->t_data, version);
-	return class_in_flight(reading, tuple, buffer, version);
+	if (view->own_changes)
+		return classify_own_change(view->command, tuple->t_data, version);
+	return classify_in_flight(view, tuple, buffer, version);
 }
 
 /*
@@ -171,22 +171,22 @@ reading_class_tuple(const Reading *reading, HeapTuple tuple, Buffer buffer, Vers
  * committing, and will then see ours.
  */
 bool
-reading_probe(const Reading *reading, const Source *source, Version *version)
+view_probe(const ReadView *view, const TableDesc *desc, RowVersion *version)
 {
-	const Probes *probes = reading->probes;
+	const Probes *probes = view->probes;
 
-	if (reading->as_committed && version->standing == STANDING_MAYBE)
-		return !version->fragile && stand(version, STANDING_SURE, NO_WRITER);
-	if (reading->as_before)
-		return version->standing != STANDING_ADDED && stand(version, STANDING_SURE, NO_WRITER);
-	if (probes == NULL || version->standing != STANDING_MAYBE)
+	if (view->as_committed && version->row_state == ROW_IN_FLIGHT)
+		return !version->uncommitted && set_state(version, ROW_COMMITTED, NO_XID);
+	if (view->as_before)
+		return version->row_state != ROW_OWN_INSERT && set_state(version, ROW_COMMITTED, NO_XID);
+	if (probes == NULL || version->row_state != ROW_IN_FLIGHT)
 		return true;
-	if (version->fragile)
+	if (version->uncommitted)
 		return !probes->is_marked(probes, version, false) &&
-			   !(source->supplies ? probes->is_command_marked(probes, version, source->may_tighten)
-								  : probes->is_unclaimed(version->writer));
-	if (probes->is_marked(probes, version, true) || (source->supplies && probes->is_unclaimed(version->writer)))
-		stand(version, STANDING_SURE, NO_WRITER);
+			   !(desc->supplies ? probes->is_command_marked(probes, version, desc->may_tighten)
+								: probes->is_unclaimed(version->xid));
+	if (probes->is_marked(probes, version, true) || (desc->supplies && probes->is_unclaimed(version->xid)))
+		set_state(version, ROW_COMMITTED, NO_XID);
 	return true;
 }
 
@@ -197,16 +197,16 @@ compare_ids(const void *a, const void *b)
 }
 
 void
-reading_ignore_ids(Reading *reading, int64 *ids, int count)
+view_ignore_ids(ReadView *view, int64 *ids, int count)
 {
 	qsort(ids, count, sizeof(int64), compare_ids);
-	reading->ignored_ids = ids;
-	reading->ignored_count = (int) qunique(ids, count, sizeof(int64), compare_ids);
+	view->ignored_ids = ids;
+	view->ignored_count = (int) qunique(ids, count, sizeof(int64), compare_ids);
 }
 
 bool
-reading_ignores_id(const Reading *reading, int64 id)
+view_ignores_id(const ReadView *view, int64 id)
 {
-	return reading->ignored_count > 0 &&
-		   bsearch(&id, reading->ignored_ids, reading->ignored_count, sizeof(int64), compare_ids) != NULL;
+	return view->ignored_count > 0 &&
+		   bsearch(&id, view->ignored_ids, view->ignored_count, sizeof(int64), compare_ids) != NULL;
 }

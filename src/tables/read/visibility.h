@@ -16,7 +16,7 @@
 typedef enum PinScope
 {
 	PINS_NONE,
-	PINS_OF_CARDS,
+	PINS_OF_GPUS,
 	PINS_ALL
 } PinScope;
 
@@ -24,10 +24,10 @@ typedef enum PinScope
 typedef struct Probes
 {
 	/* Is the version's writer waiting to have this very change accepted? */
-	bool (*is_marked)(const struct Probes *probes, const Version *version, bool replaced);
+	bool (*is_marked)(const struct Probes *probes, const RowVersion *version, bool replaced);
 
 	/* Or another change made by the command that inserted it, on any key or on the one that is read? */
-	bool (*is_command_marked)(const struct Probes *probes, const Version *version, bool on_key);
+	bool (*is_command_marked)(const struct Probes *probes, const RowVersion *version, bool on_key);
 
 	/* Is the transaction in progress, with every check still to come? */
 	bool (*is_unclaimed)(TransactionId xid);
@@ -36,13 +36,13 @@ typedef struct Probes
 	uint32 key_hash; /* of the key that is read */
 } Probes;
 
-typedef struct Reading
+typedef struct ReadView
 {
 	Instant clock;
 	Snapshot snapshot;
 	bool in_flight; /* is every version read, and not only those that the snapshot sees? */
 
-	/* See reading_of_own_changes(). */
+	/* See view_of_own_changes(). */
 	bool own_changes;
 	CommandId command;
 
@@ -52,10 +52,10 @@ typedef struct Reading
 	PinScope pins;
 	bool supply_ahead;	  /* read capacity beyond the span too, for ever? */
 	bool unlimited_loads; /* read loads even where nothing limits them? */
-	bool shows_unpinned;  /* as an excess, rather than find cards for them? */
+	bool shows_unpinned;  /* as an excess, rather than find GPUs for them? */
 	bool strict;		  /* refuse a bad amount, rather than pass over it? */
 
-	/* Partitions whose rows are STANDING_ADDED, and the only ones that "strict" is about. */
+	/* Partitions whose rows are ROW_OWN_INSERT, and the only ones that "strict" is about. */
 	List *new_tables;
 
 	/* Loads to leave out: by id, and by position. */
@@ -63,27 +63,27 @@ typedef struct Reading
 	int ignored_count;
 	Oid ignored_relid;
 	ItemPointerData ignored_tid;
-} Reading;
+} ReadView;
 
 /* What the running statement sees, were there no row security. */
-extern Reading reading_of_statement(void);
+extern ReadView view_of_statement(void);
 
 /* What is committed now and what is in flight, whatever the isolation level.  It must be ended. */
-extern Reading reading_begin_in_flight(void);
+extern ReadView view_begin_in_flight(void);
 
-/* The same, with another reading's clock and snapshot. */
-extern Reading reading_begin_beside(const Reading *other);
+/* The same, with another view's clock and snapshot. */
+extern ReadView view_begin_beside(const ReadView *other);
 
 /* What is committed now, and what this transaction has written.  It must be ended too. */
-extern Reading reading_begin_committed(void);
-extern void reading_end(Reading *reading);
+extern ReadView view_begin_committed(void);
+extern void view_end(ReadView *view);
 
 /*
  * Only the versions that one command of this transaction added or removed,
  * whatever has become of them since.  Given InvalidCommandId, those that any
  * of its commands removed.
  */
-extern Reading reading_of_own_changes(CommandId command);
+extern ReadView view_of_own_changes(CommandId command);
 
 /* Or replaced, as opposed to locked. */
 extern bool is_deleted_by_this_transaction(HeapTupleHeader header);
@@ -94,21 +94,21 @@ extern CommandId inserting_command(HeapTupleHeader header);
 /*
  * Fills in the version's position, transactions and standing, and returns
  * false if it does not count.  The buffer must be locked.  Of the statement's
- * reading, only visible tuples may be passed.
+ * view, only visible tuples may be passed.
  */
-extern bool reading_class_tuple(const Reading *reading, HeapTuple tuple, Buffer buffer, Version *version);
+extern bool view_classify_tuple(const ReadView *view, HeapTuple tuple, Buffer buffer, RowVersion *version);
 
 /* The same for what needs the probes, after the buffer is unlocked. */
-extern bool reading_probe(const Reading *reading, const Source *source, Version *version);
+extern bool view_probe(const ReadView *view, const TableDesc *desc, RowVersion *version);
 
 static inline bool
-reading_is_strict(const Reading *reading, const Version *version)
+view_is_strict(const ReadView *view, const RowVersion *version)
 {
-	return reading->strict && (reading->new_tables == NIL || version->standing == STANDING_ADDED);
+	return view->strict && (view->new_tables == NIL || version->row_state == ROW_OWN_INSERT);
 }
 
 /* Sorts the array and keeps it. */
-extern void reading_ignore_ids(Reading *reading, int64 *ids, int count);
-extern bool reading_ignores_id(const Reading *reading, int64 id);
+extern void view_ignore_ids(ReadView *view, int64 *ids, int count);
+extern bool view_ignores_id(const ReadView *view, int64 id);
 
 #endif
