@@ -8,6 +8,7 @@
 #include "utils/builtins.h"
 #include "utils/guc.h"
 
+#include "guard/change/change.h"
 #include "guard/change/xact_state.h"
 #include "placement/gpu_guc.h"
 #include "placement/instance_strategy.h"
@@ -22,6 +23,7 @@ void
 _PG_init(void)
 {
 	transaction_watch();
+	batch_watch();
 	gpu_settings_define();
 	strategies_define_settings();
 #if PG_VERSION_NUM >= 150000

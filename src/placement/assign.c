@@ -91,7 +91,7 @@ static Scpu
 score_candidate(const Ranking *ranking, const Ranked *ranked)
 {
 	const Candidates *candidates = ranking->candidates;
-	Gpus *gpus = &ranked->candidate->kt->devices.gpus;
+	Gpus *gpus = &devices_of(ranked->candidate->kt)->gpus;
 	ScoreInput input = {.room = &ranked->room, .gpus = gpus, .bookings = ranked->bookings};
 	GpuPick *picks;
 
@@ -111,7 +111,7 @@ static int
 model_rank_of(const Candidates *candidates, const Ranked *ranked)
 {
 	const Models *models = &candidates->request->spec.models;
-	const Gpus *gpus = &ranked->candidate->kt->devices.gpus;
+	const Gpus *gpus = &devices_of(ranked->candidate->kt)->gpus;
 	int rank = 0;
 
 	for (int part = 0; models->count > 1 && part < candidates->part_count; part++)

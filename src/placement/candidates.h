@@ -6,6 +6,7 @@
 #define RESCHED_PLACEMENT_CANDIDATES_H
 
 #include "algo/fleet/instance_score.h"
+#include "placement/fit.h"
 #include "tables/builtin/fleet.h"
 
 /* Some copies of a unit.  A unit is one booking, or several that must share an instance. */

@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "placement/cpu_errors.h"
+#include "placement/cpu_pick.h"
 
 void
 report_cpu_status(CpuStatus status, const CpuPinRequest *request)

@@ -8,7 +8,6 @@
 #include "utils/varlena.h"
 
 #include "algo/value/pins.h"
-#include "placement/cpu_errors.h"
 #include "placement/cpu_pick.h"
 #include "util/palloc_allocator.h"
 
@@ -106,7 +105,7 @@ find_siblings(const CpuDevices *cpus)
 CpuSupply
 cpu_supply(const KeyTimeline *kt, const Headroom *room)
 {
-	const Devices *devices = &kt->devices;
+	const Devices *devices = devices_of(kt);
 	FreeCpu *cpus = palloc(devices->cpus.count * sizeof(FreeCpu));
 	FreeNode *nodes = palloc(devices->nodes.count * sizeof(FreeNode));
 
@@ -136,7 +135,7 @@ cpu_supply(const KeyTimeline *kt, const Headroom *room)
 void
 prefer_nodes_of_gpus(CpuPinRequest *request, const KeyTimeline *kt, Resources pins)
 {
-	const Gpus *gpus = &kt->devices.gpus;
+	const Gpus *gpus = &devices_of(kt)->gpus;
 	int *nodes = palloc(gpus->count * sizeof(int));
 
 	request->gpu_nodes = nodes;

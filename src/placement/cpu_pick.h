@@ -5,7 +5,8 @@
 #ifndef RESCHED_PLACEMENT_CPU_PICK_H
 #define RESCHED_PLACEMENT_CPU_PICK_H
 
-#include "tables/read/key_timeline.h"
+#include "algo/cpu/choose.h"
+#include "tables/builtin/devices.h"
 
 typedef struct CpuSpec
 {
@@ -26,5 +27,10 @@ extern void prefer_nodes_of_gpus(CpuPinRequest *request, const KeyTimeline *kt, 
 
 /* Gives the pins of the best plan, or returns false if there is none. */
 extern bool pick_cpus(const KeyTimeline *kt, const Headroom *room, const CpuSpec *spec, Resources *pins);
+
+/* cpu_errors.c */
+
+/* Returns only for CPU_OK. */
+extern void report_cpu_status(CpuStatus status, const CpuPinRequest *request);
 
 #endif

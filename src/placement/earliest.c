@@ -40,11 +40,11 @@ earliest_in_timeline(KeyTimeline *kt, const Demand *demand, StartSearch *search,
 	Timeline timeless;
 	SearchState state;
 
-	key_timeline_read_devices(kt);
+	key_timeline_read_timeless(kt);
 	timeless = *timeline;
 	state = search_begin(&palloc_allocator,
 						 demand,
-						 kt->rule->devices != NULL && needs_gpus(demand, kt) ? &kt->devices.gpus : NULL,
+						 kt->rule->devices != NULL && needs_gpus(demand, kt) ? &devices_of(kt)->gpus : NULL,
 						 search->duration,
 						 search->assume);
 

@@ -5,6 +5,8 @@
 #ifndef RESCHED_PLACEMENT_EARLIEST_H
 #define RESCHED_PLACEMENT_EARLIEST_H
 
+#include "algo/fleet/earliest.h"
+#include "placement/assign.h"
 #include "placement/fit.h"
 
 #define NO_ROW_LIMIT PG_INT64_MAX
@@ -32,5 +34,13 @@ extern Instant start_within_quotas(const FitCheck *fit, Takings takings, StartSe
 
 /* The first window on an instance that the owner's quotas allow too. */
 extern bool earliest_on_instance(const FitCheck *fit, Datum instance, StartSearch *search, Span *found);
+
+/* earliest_group.c */
+
+/* The window with which a search begins. */
+extern Span search_first_window(const StartSearch *search);
+
+/* The survey must have been read for the search's first window, and is moved on from there.  Quotas count. */
+extern bool earliest_assignments(Candidates *candidates, StartSearch *search, Assignments *assignments);
 
 #endif

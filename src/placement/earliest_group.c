@@ -11,7 +11,7 @@
 
 #include "miscadmin.h"
 
-#include "placement/earliest_group.h"
+#include "placement/earliest.h"
 #include "placement/why_not.h"
 
 /* Reading a candidate costs about as much as this many rows do. */

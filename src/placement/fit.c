@@ -4,9 +4,7 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "miscadmin.h"
-#include "utils/array.h"
 #include "utils/memutils.h"
 
 #include "placement/cpu_pick.h"
@@ -14,31 +12,6 @@
 #include "placement/gpu_pick.h"
 #include "util/palloc_allocator.h"
 #include "util/resources_datum.h"
-
-Models
-models_from_cell(NullableDatum array)
-{
-	Models models = {.alloc = &palloc_allocator};
-	Datum *elements;
-	bool *nulls;
-
-	if (array.isnull)
-		return models;
-	deconstruct_array(
-		DatumGetArrayTypeP(array.value), TEXTOID, -1, false, TYPALIGN_INT, &elements, &nulls, &models.count);
-	models.names = palloc(models.count * sizeof(char *));
-	for (int i = 0; i < models.count; i++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		if (nulls[i])
-			ereport(ERROR,
-					errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-					errmsg("a GPU model must not be null"),
-					errhint("Leave \"models\" out to accept any model."));
-		models.names[i] = TextDatumGetCString(elements[i]);
-	}
-	return models;
-}
 
 FitCheck
 fit_begin(ReadView *view, const BookingSpec *spec)
@@ -48,7 +21,7 @@ fit_begin(ReadView *view, const BookingSpec *spec)
 	fit.demand = demand_create(fit.dimensions, spec->demand, spec->exclusive, spec->models, spec->gpus);
 	fit.demand.gpus.affinity = spec->affinity;
 	if (spec->owner != (Datum) 0)
-		fit.meter = meter_create(NULL);
+		fit.meter = meter_create(&builtin_rules()->instances, NULL);
 	if (spec->pin_cpus)
 		view->pins = PINS_ALL;
 	else if (spec->exclusive || fit.demand.gpus.count > 0 || fit.demand.gpu_status != GPUS_OK)
@@ -91,7 +64,7 @@ report_gpu_status(const Demand *demand)
 bool
 needs_gpus(const Demand *demand, const KeyTimeline *kt)
 {
-	if (!demand_needs_gpus(demand, &kt->devices.gpus))
+	if (!demand_needs_gpus(demand, &devices_of(kt)->gpus))
 		return false;
 	if (demand->gpu_status != GPUS_OK)
 		report_gpu_status(demand);
@@ -101,7 +74,7 @@ needs_gpus(const Demand *demand, const KeyTimeline *kt)
 bool
 lacks_model(bool exclusive, const Models *models, const KeyTimeline *kt)
 {
-	return exclusive && models->count > 0 && !gpus_have_model(&kt->devices.gpus, models);
+	return exclusive && models->count > 0 && !gpus_have_model(&devices_of(kt)->gpus, models);
 }
 
 static Amount
@@ -121,8 +94,8 @@ whole_demand(const KeyTimeline *kt, Span span, Assumption assume)
 	Headroom room = headroom_during(&kt->timeline, span, assume);
 	Amount *gpu = &room.extremes[DIMENSION_GPU].capacity;
 
-	if (kt->devices.gpus.count > 0)
-		*gpu = amount_min(*gpu - *gpu % AMOUNT_ONE, healthy_gpus(&kt->devices.gpus, &room));
+	if (devices_of(kt)->gpus.count > 0)
+		*gpu = amount_min(*gpu - *gpu % AMOUNT_ONE, healthy_gpus(&devices_of(kt)->gpus, &room));
 	return headroom_resources(&room, HEADROOM_CAPACITY, timeline_named(&kt->timeline, ROLE_SUPPLY, span));
 }
 
@@ -132,9 +105,9 @@ place_gpus(const BookingSpec *spec, KeyTimeline *kt, const Headroom *room, const
 {
 	GpuPick *picks;
 
-	gpus_measure(&kt->devices.gpus, room);
+	gpus_measure(&devices_of(kt)->gpus, room);
 	picks = spec->obeys_gpu_strategy ? choose_gpus_by_strategy(kt, request, spec->gpu_strategy)
-									 : gpus_choose(&palloc_allocator, &kt->devices.gpus, request);
+									 : gpus_choose(&palloc_allocator, &devices_of(kt)->gpus, request);
 	if (picks == NULL)
 		return false;
 	placement->picks = picks;

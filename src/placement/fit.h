@@ -8,8 +8,9 @@
 #ifndef RESCHED_PLACEMENT_FIT_H
 #define RESCHED_PLACEMENT_FIT_H
 
+#include "algo/fleet/demand.h"
+#include "tables/builtin/booking_row.h"
 #include "tables/builtin/takings.h"
-#include "tables/read/key_timeline.h"
 
 /* A booking that is not yet written, apart from where and when. */
 typedef struct BookingSpec
@@ -85,8 +86,5 @@ extern bool needs_gpus(const Demand *demand, const KeyTimeline *kt);
 
 /* Refuses a request that cannot be spread over GPUs. */
 extern void report_gpu_status(const Demand *demand);
-
-/* Refuses a null element. */
-extern Models models_from_cell(NullableDatum array);
 
 #endif

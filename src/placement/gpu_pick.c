@@ -5,10 +5,9 @@
 #include "postgres.h"
 
 #include "algo/gpu/affinity.h"
-#include "algo/gpu/strategies.h"
+#include "algo/gpu/pipeline.h"
 #include "placement/gpu_guc.h"
 #include "placement/gpu_pick.h"
-#include "placement/gpu_user_function.h"
 #include "util/palloc_allocator.h"
 
 #define DEFAULT_STRATEGY "default"
@@ -133,7 +132,7 @@ choose_gpus_with_hints(const KeyTimeline *kt, const GpuRequest *request, const c
 {
 	bool required =
 		request->affinity == AFFINITY_AS_SET ? gpu_affinity_required : request->affinity == AFFINITY_REQUIRED;
-	GpuSearch search = {&palloc_allocator, &kt->devices.gpus, request, hints, required};
+	GpuSearch search = {&palloc_allocator, &devices_of(kt)->gpus, request, hints, required};
 	Asked asked = {kt->key[0], gpu_strategy_is_default(strategy) ? NULL : strategy};
 
 	gpu_strategy_check(strategy);
@@ -143,7 +142,7 @@ choose_gpus_with_hints(const KeyTimeline *kt, const GpuRequest *request, const c
 GpuPick *
 choose_gpus_by_strategy(const KeyTimeline *kt, const GpuRequest *request, const char *strategy)
 {
-	const Gpus *gpus = &kt->devices.gpus;
+	const Gpus *gpus = &devices_of(kt)->gpus;
 
 	/* The pipeline would come to the same GPUs, and book() asks this of every instance. */
 	if (request->count == 0 || (gpu_strategy_is_unset(strategy) && (request->count == 1 || !gpus_have_topology(gpus))))

@@ -6,7 +6,7 @@
 #define RESCHED_PLACEMENT_GPU_PICK_H
 
 #include "algo/gpu/pipeline.h"
-#include "tables/read/key_timeline.h"
+#include "tables/builtin/devices.h"
 
 /* Refuses a name that is neither "default" nor a bind's.  NULL is the default. */
 extern void gpu_strategy_check(const char *strategy);
@@ -31,5 +31,10 @@ extern GpuPick *choose_gpus_with_hints(const KeyTimeline *kt, const GpuRequest *
 									   GpuHints hints);
 
 extern const char *gpu_stage_name(GpuStage stage);
+
+/* gpu_user_function.c */
+
+/* Refuses a function that is missing, has the wrong signature, or may not be run by the current user. */
+extern const GpuStrategy *gpu_user_function(GpuStage stage, const char *name, Datum instance);
 
 #endif

@@ -21,7 +21,7 @@
 #include "utils/syscache.h"
 #include "utils/varlena.h"
 
-#include "placement/gpu_user_function.h"
+#include "placement/gpu_pick.h"
 #include "util/resources_datum.h"
 
 #if PG_VERSION_NUM >= 160000

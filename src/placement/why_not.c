@@ -48,7 +48,7 @@ can_ever_fit(const Candidates *candidates, const Candidate *candidate)
 static bool
 lacks_suitable_gpus(const FitCheck *part, const KeyTimeline *kt)
 {
-	const Gpus *gpus = &kt->devices.gpus;
+	const Gpus *gpus = &devices_of(kt)->gpus;
 	int suitable = 0;
 
 	if (lacks_model(part->spec.exclusive, &part->spec.models, kt))
@@ -153,7 +153,7 @@ find_obstacle(const Candidates *candidates, KeyTimeline *kt, Span span, Assumpti
 	if (dimension != NO_DIMENSION)
 		return short_dimension(demand, room, dimension);
 	if (candidates->request->spec.pin_cpus && fits_unpinned(candidates, kt, span, assume))
-		return (Obstacle){.kind = OBSTACLE_CPUS, .capacity = kt->devices.cpus.count * AMOUNT_ONE};
+		return (Obstacle){.kind = OBSTACLE_CPUS, .capacity = devices_of(kt)->cpus.count * AMOUNT_ONE};
 	return obstacle_on_gpus(demand, room);
 }
 

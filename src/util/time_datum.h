@@ -7,7 +7,7 @@
 
 #include "datatype/timestamp.h"
 
-#include "algo/fleet/earliest.h"
+#include "algo/value/span.h"
 
 /* A date counts from its midnight as a timestamp does, so neither meets a time zone. */
 typedef enum TimeType

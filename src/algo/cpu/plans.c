@@ -5,7 +5,6 @@
 #include <limits.h>
 
 #include "algo/cpu/plans.h"
-#include "algo/cpu/plans_pass.h"
 
 typedef CpuStatus (*PassFunction)(const Pass *pass, CpuPlans *plans);
 

@@ -9,8 +9,8 @@
  */
 #include <stdlib.h>
 
+#include "algo/cpu/plans.h"
 #include "algo/cpu/plans_groups.h"
-#include "algo/cpu/plans_pass.h"
 
 typedef struct Listed
 {

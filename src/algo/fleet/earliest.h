@@ -7,16 +7,6 @@
 
 #include "algo/fleet/demand.h"
 
-typedef struct Duration
-{
-	int64_t microseconds; /* INT64_MAX for ever */
-	int days;
-	int months;
-
-	/* Needed if there are days or months, whose length only the caller knows. */
-	Instant (*add_calendar)(const struct Duration *duration, Instant start);
-} Duration;
-
 typedef struct SearchState
 {
 	const Demand *demand;
@@ -32,15 +22,6 @@ typedef struct SearchState
 	Span tried;	   /* the last window tried, which spares calendar arithmetic */
 	Span shortcut; /* the first that starts later and ends sooner than that, and fits; empty if there is none */
 } SearchState;
-
-extern Instant duration_end(const Duration *duration, Instant start);
-
-/*
- * The next start from which the window ends sooner, or INSTANT_MAX.  A month
- * from noon on 30 January ends after one from midnight on the 31st, and days
- * can do the same when the clocks change.
- */
-extern Instant duration_next_shortcut(const Duration *duration, Instant start);
 
 extern SearchState search_begin(const Allocator *alloc, const Demand *demand, Gpus *gpus, Duration duration,
 								Assumption assume);

@@ -80,6 +80,12 @@ typedef struct GpuPick
 	Amount memory; /* MEMORY_UNKNOWN if the GPU's is */
 } GpuPick;
 
+static inline bool
+dimension_is_of_gpu(const Dimensions *dimensions, int dimension)
+{
+	return dimension_class(dimensions, dimension) == CLASS_PIN && pin_is_of_gpu(dimension_name(dimensions, dimension));
+}
+
 /* Spreads a demand's gpu and gpu_mem over "gpus" GPUs, or as few as possible if that is 0. */
 extern GpuStatus gpu_request_split(GpuRequest *request, Amount gpu, Amount gpu_mem, int gpus);
 

@@ -159,15 +159,63 @@ charge_entry(Charging *charging, Entry *entry, const GpuHolding *held, int count
 		timeline, entry, DIMENSION_UNASKED_GPU_MEM, total - entry_amount(timeline, entry, DIMENSION_GPU_MEM, 0));
 }
 
+/* A GPU, by its dimensions, that may be shown as more used than its shares add up to. */
+typedef struct ShownGpu
+{
+	int share;
+	int memory;
+	int beyond_share; /* or NO_DIMENSION */
+	Amount whole_share;
+	Amount whole_memory;
+	bool healthy;
+} ShownGpu;
+
+typedef struct ShownGpus
+{
+	ShownGpu *items;
+	int count;
+	int allocated;
+} ShownGpus;
+
+/* A GPU counts for no more than itself, and for all of itself once its memory is gone. */
+static Amount
+gpu_beyond_shares(const Sweep *sweep, Assumption assume)
+{
+	const Timeline *timeline = sweep->timeline;
+	const ShownGpus *shown = timeline->taken_state;
+	Amount beyond = 0;
+
+	for (int i = 0; i < shown->count; i++)
+	{
+		const ShownGpu *gpu = &shown->items[i];
+		Amount free = amount_max(gpu->whole_share - sweep_used(sweep, gpu->share, assume), 0);
+
+		if (!gpu->healthy && (timeline->failures == NULL || sweep->span.start >= timeline->failures->since))
+			continue;
+		if (sweep_used(sweep, gpu->memory, assume) >= gpu->whole_memory)
+			beyond += free;
+		else if (gpu->beyond_share != NO_DIMENSION)
+			beyond += amount_min(free, sum_of_loads(sweep->levels[gpu->beyond_share].load, assume));
+	}
+	return beyond;
+}
+
+/* A load takes the memory that it holds, asked for or not, and the greater of its share and its part of the memory. */
+static Amount
+taken_on_gpus(const Sweep *sweep, int dimension, Assumption assume)
+{
+	if (dimension == DIMENSION_GPU_MEM)
+		return sum_of_loads(sweep->levels[DIMENSION_UNASKED_GPU_MEM].load, assume);
+	return dimension == DIMENSION_GPU ? gpu_beyond_shares(sweep, assume) : 0;
+}
+
 /* An oversold GPU's memory can run out before its share does. */
 static void
 list_shown_gpus(const Charging *charging)
 {
 	Timeline *timeline = charging->timeline;
-	ShownGpu *shown = NULL;
-	int allocated = 0;
+	ShownGpus *shown = allocate_zeroed(timeline->alloc, 1, sizeof(ShownGpus));
 
-	timeline->shown_gpu_count = 0;
 	for (int i = 0; i < charging->gpus->count; i++)
 	{
 		const Gpu *gpu = &charging->gpus->items[i];
@@ -175,11 +223,12 @@ list_shown_gpus(const Charging *charging)
 
 		if (gpu->memory <= 0 || (beyond == NO_DIMENSION && gpu->share <= AMOUNT_ONE))
 			continue;
-		shown = array_reserve(timeline->alloc, shown, timeline->shown_gpu_count, &allocated, sizeof(ShownGpu));
-		shown[timeline->shown_gpu_count++] =
+		shown->items = array_reserve(timeline->alloc, shown->items, shown->count, &shown->allocated, sizeof(ShownGpu));
+		shown->items[shown->count++] =
 			(ShownGpu){gpu->share_dimension, gpu->memory_dimension, beyond, gpu->share, gpu->memory, gpu->healthy};
 	}
-	timeline->shown_gpus = shown;
+	timeline->taken_beyond = taken_on_gpus;
+	timeline->taken_state = shown;
 }
 
 bool
@@ -206,10 +255,11 @@ timeline_charge_memory(Timeline *timeline, const Gpus *gpus)
 Amount
 entry_gpu_beyond_share(const Timeline *timeline, const Entry *entry)
 {
+	const ShownGpus *shown = timeline->taken_state;
 	Amount beyond = 0;
 
-	for (int i = 0; i < timeline->shown_gpu_count; i++)
-		beyond += entry_amount(timeline, entry, timeline->shown_gpus[i].beyond_share, 0);
+	for (int i = 0; shown != NULL && i < shown->count; i++)
+		beyond += entry_amount(timeline, entry, shown->items[i].beyond_share, 0);
 	return beyond;
 }
 

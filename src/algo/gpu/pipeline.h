@@ -93,4 +93,12 @@ extern bool gpu_list_contains(GpuList list, const Gpu *gpu);
 /* Adds the GPUs of "from" that the list lacks, in order, until it has "most". */
 extern void gpu_list_fill(GpuList *list, GpuList from, int most);
 
+/* strategies.c */
+
+/* A stage's strategies, ending with one that has no name. */
+extern const GpuStrategy *gpu_strategies(GpuStage stage);
+
+/* NULL if there is none. */
+extern const GpuStrategy *gpu_strategy_named(GpuStage stage, const char *name);
+
 #endif

@@ -4,7 +4,7 @@
  *
  * To add one, write its function and give it a row in its stage's table.
  */
-#include "algo/gpu/strategies.h"
+#include "algo/gpu/pipeline.h"
 
 #include "algo/gpu/affinity.h"
 

@@ -94,12 +94,6 @@ dimension_is_judged(const Dimensions *dimensions, int dimension)
 }
 
 static inline bool
-dimension_is_of_gpu(const Dimensions *dimensions, int dimension)
-{
-	return dimension_class(dimensions, dimension) == CLASS_PIN && dimension_name(dimensions, dimension)[0] == 'g';
-}
-
-static inline bool
 dimension_counts_bytes(const Dimensions *dimensions, int dimension)
 {
 	return name_counts_bytes(dimension_name(dimensions, dimension), dimensions->items[dimension].length);

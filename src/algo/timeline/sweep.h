@@ -15,14 +15,6 @@
 #include "algo/timeline/timeline.h"
 #include "algo/value/sort.h"
 
-/* What to assume of transactions in flight. */
-typedef enum Assumption
-{
-	ASSUME_WORST,	/* each ends as suits us least */
-	ASSUME_SETTLED, /* what they add or remove is not there */
-	ASSUME_BEST		/* each ends as suits us most */
-} Assumption;
-
 /* One dimension at one instant, by standing. */
 typedef struct Level
 {
@@ -136,33 +128,7 @@ sweep_tightened(const Sweep *sweep, int dimension)
 	return level->capacity[ROW_OWN_INSERT] < level->capacity[ROW_OWN_DELETE];
 }
 
-/* A GPU counts for no more than itself, and for all of itself once its memory is gone. */
-static inline Amount
-gpu_beyond_shares(const Sweep *sweep, Assumption assume)
-{
-	const Timeline *timeline = sweep->timeline;
-	Amount beyond = 0;
-
-	for (int i = 0; i < timeline->shown_gpu_count; i++)
-	{
-		const ShownGpu *gpu = &timeline->shown_gpus[i];
-		Amount free = amount_max(gpu->whole_share - sweep_used(sweep, gpu->share, assume), 0);
-
-		if (!gpu->healthy && (timeline->failures == NULL || sweep->span.start >= timeline->failures->since))
-			continue;
-		if (sweep_used(sweep, gpu->memory, assume) >= gpu->whole_memory)
-			beyond += free;
-		else if (gpu->beyond_share != NO_DIMENSION)
-			beyond += amount_min(free, sum_of_loads(sweep->levels[gpu->beyond_share].load, assume));
-	}
-	return beyond;
-}
-
-/*
- * What bookings take from others.  An exclusive one takes all there is.  On a
- * GPU, one takes the memory that it holds, asked for or not, and the greater
- * of its share and its part of the memory.
- */
+/* What bookings take from others, as questions and reports show it.  An exclusive one takes all there is. */
 static inline Amount
 sweep_shown_used(const Sweep *sweep, int dimension, Assumption assume)
 {
@@ -171,10 +137,8 @@ sweep_shown_used(const Sweep *sweep, int dimension, Assumption assume)
 
 	if (sweep_used(sweep, DIMENSION_OCCUPANCY, assume) >= OCCUPANCY_WHOLE)
 		implied = AMOUNT_UNLIMITED;
-	else if (dimension == DIMENSION_GPU_MEM)
-		implied += sum_of_loads(sweep->levels[DIMENSION_UNASKED_GPU_MEM].load, assume);
-	else if (dimension == DIMENSION_GPU)
-		implied += gpu_beyond_shares(sweep, assume);
+	else if (sweep->timeline->taken_beyond != NULL)
+		implied += sweep->timeline->taken_beyond(sweep, dimension, assume);
 	return amount_max(used, amount_min(implied, sweep_capacity(sweep, dimension, assume)));
 }
 

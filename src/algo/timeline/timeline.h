@@ -30,6 +30,14 @@ typedef enum RowState
 	ROW_STATES
 } RowState;
 
+/* What to assume of transactions in flight. */
+typedef enum Assumption
+{
+	ASSUME_WORST,	/* each ends as suits us least */
+	ASSUME_SETTLED, /* what they add or remove is not there */
+	ASSUME_BEST		/* each ends as suits us most */
+} Assumption;
+
 /* How a timeline is bounded. */
 typedef enum Bounding
 {
@@ -65,7 +73,7 @@ typedef struct Entry
 	uint8_t role;
 	uint8_t row_state;
 	bool is_block;	  /* maintenance */
-	bool is_unpinned; /* its GPUs are the view's choice; see unpinned.h */
+	bool is_unpinned; /* its pins were found by the reader, and are not in its row */
 } Entry;
 
 typedef struct FailedPin
@@ -86,16 +94,7 @@ typedef struct Failures
 	bool has_changed; /* has the transaction written one of the devices, so that the totals have no baseline? */
 } Failures;
 
-/* A GPU, by its dimensions, that may be shown as more used than its shares add up to; see memory.h. */
-typedef struct ShownGpu
-{
-	int share;
-	int memory;
-	int beyond_share; /* or NO_DIMENSION */
-	Amount whole_share;
-	Amount whole_memory;
-	bool healthy;
-} ShownGpu;
+struct Sweep;
 
 typedef struct Timeline
 {
@@ -110,8 +109,10 @@ typedef struct Timeline
 	int holding_count;
 	int holdings_allocated;
 	const Failures *failures; /* or NULL */
-	const ShownGpu *shown_gpus;
-	int shown_gpu_count;
+
+	/* Optional: what loads take from others beyond what they hold.  It is shown as used, but not judged. */
+	Amount (*taken_beyond)(const struct Sweep *sweep, int dimension, Assumption assume);
+	const void *taken_state;
 } Timeline;
 
 static inline Timeline

@@ -30,6 +30,19 @@ typedef struct Pin
 /* False if the name is no pin.  Each pin has one spelling, so "cpu/03" is none. */
 extern bool pin_parse(const char *name, int length, Pin *pin);
 
+/* For the guard's inner loops, where the name is known to be a pin's and pin_parse() would be slow. */
+static inline bool
+pin_is_of_gpu(const char *name)
+{
+	return name[0] == 'g';
+}
+
+static inline bool
+pin_is_gpu_memory(const char *name, int length)
+{
+	return pin_is_of_gpu(name) && name[length - 1] == 'm';
+}
+
 /* Writes the terminated name, and returns its length. */
 extern int pin_name(Pin pin, char name[PIN_NAME_SIZE]);
 

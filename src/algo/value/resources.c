@@ -245,6 +245,16 @@ resources_equal(Resources a, Resources b)
 }
 
 bool
+resources_is_bare_zero(Resources resources)
+{
+	ResourcesReader reader = resources_reader(resources);
+	Quantity only;
+
+	return resources_next(&reader, &only) && reader.next == reader.end && only.amount == 0 &&
+		   quantity_is(&only, "units");
+}
+
+bool
 resources_is_zero(Resources resources)
 {
 	return resources_equal(resources, NO_RESOURCES);

@@ -136,6 +136,9 @@ extern int resources_count(Resources resources);
 
 /* An absent dimension is 0. */
 extern Amount resources_amount(Resources resources, const char *name);
+/* Is it '0', which as a quota means none of anything? */
+extern bool resources_is_bare_zero(Resources resources);
+
 extern bool resources_is_zero(Resources resources);
 extern bool resources_equal(Resources a, Resources b);
 extern bool resources_within(Resources part, Resources whole);

@@ -74,4 +74,26 @@ instant_shift(Instant instant, int64_t by)
 	return shifted;
 }
 
+typedef struct Duration
+{
+	int64_t microseconds; /* INT64_MAX for ever */
+	int days;
+	int months;
+
+	/* Needed if there are days or months, whose length only the caller knows. */
+	Instant (*add_calendar)(const struct Duration *duration, Instant start);
+} Duration;
+
+extern Instant duration_end(const Duration *duration, Instant start);
+
+/*
+ * The next start from which the window ends sooner, or INSTANT_MAX.  A month
+ * from noon on 30 January ends after one from midnight on the 31st, and days
+ * can do the same when the clocks change.
+ */
+extern Instant duration_next_shortcut(const Duration *duration, Instant start);
+
+/* The most by which a later window can end sooner. */
+extern int64_t duration_shortcut_reach(const Duration *duration);
+
 #endif

@@ -7,7 +7,7 @@
 #include "lib/stringinfo.h"
 
 #include "api/booking/book_error.h"
-#include "placement/earliest_group.h"
+#include "placement/earliest.h"
 #include "placement/why_not.h"
 #include "util/resources_datum.h"
 
@@ -86,7 +86,7 @@ describe_unknown_models(StringInfo detail, const Candidates *candidates)
 
 	for (const Candidate *candidate = candidates->items; candidate < candidates->items + candidates->count; candidate++)
 	{
-		const Gpus *gpus = &candidate->kt->devices.gpus;
+		const Gpus *gpus = &devices_of(candidate->kt)->gpus;
 
 		for (const Gpu *gpu = gpus->items; gpu < gpus->items + gpus->count; gpu++)
 		{

@@ -15,7 +15,7 @@
 #include "api/booking/book_loop.h"
 #include "api/common/args.h"
 #include "guard/change/locks.h"
-#include "placement/earliest_group.h"
+#include "placement/earliest.h"
 #include "placement/gpu_pick.h"
 #include "placement/instance_strategy.h"
 #include "tables/builtin/booking_row.h"

@@ -16,7 +16,7 @@
 #include "api/booking/book_loop.h"
 #include "api/common/spec_args.h"
 #include "api/common/srf.h"
-#include "guard/booking/authorize.h"
+#include "guard/booking/booking.h"
 #include "placement/instance_strategy.h"
 #include "tables/builtin/booking_row.h"
 #include "tables/builtin/stored_request.h"

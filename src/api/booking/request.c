@@ -15,7 +15,7 @@
 
 #include "api/booking/request.h"
 #include "api/common/args.h"
-#include "guard/booking/authorize.h"
+#include "guard/booking/booking.h"
 #include "placement/assign.h"
 #include "placement/clusters.h"
 #include "placement/cpu_pick.h"

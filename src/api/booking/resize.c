@@ -16,7 +16,7 @@
 #include "utils/timestamp.h"
 
 #include "api/common/args.h"
-#include "guard/booking/authorize.h"
+#include "guard/booking/booking.h"
 #include "tables/builtin/booking_row.h"
 #include "tables/constraint/definition.h"
 #include "util/catalog.h"

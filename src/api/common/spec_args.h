@@ -6,6 +6,7 @@
 #define RESCHED_API_COMMON_SPEC_ARGS_H
 
 #include "api/common/args.h"
+#include "placement/fit.h"
 #include "tables/builtin/fleet.h"
 
 /* The instance in the first argument, which the caller must be able to see. */

@@ -21,4 +21,16 @@ extern Steps steps_of(Span span, const Interval *step, TimeType type);
 /* About how many there would be. */
 extern double steps_estimate(Span span, const Interval *step);
 
+/* steps_calendar.c */
+
+/*
+ * Days start at midnight, weeks on Monday and months on the first, so the first
+ * and last steps may be short.  The span must be bounded.  The zone is a text,
+ * or null for the session's.
+ */
+extern Steps calendar_steps(Span span, const Interval *step, NullableDatum zone);
+
+/* Refuses an unknown zone. */
+extern void calendar_check_zone(NullableDatum zone);
+
 #endif

@@ -11,7 +11,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
-#include "api/common/steps_calendar.h"
+#include "api/common/steps.h"
 
 static Timestamp
 wall_clock_at(Instant instant, NullableDatum zone)

@@ -14,7 +14,7 @@
 #include "utils/lsyscache.h"
 
 #include "api/common/args.h"
-#include "api/constraint/add_args.h"
+#include "api/constraint/constraint.h"
 #include "api/constraint/names.h"
 #include "tables/constraint/user_rules.h"
 #include "tables/read/predicate.h"

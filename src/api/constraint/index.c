@@ -11,7 +11,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "api/constraint/index.h"
+#include "api/constraint/constraint.h"
 #include "tables/constraint/user_rules.h"
 #include "tables/read/index_scan.h"
 #include "util/catalog.h"

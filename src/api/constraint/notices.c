@@ -13,7 +13,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "api/constraint/notices.h"
+#include "api/constraint/constraint.h"
 
 static bool
 is_nullable(Oid relid, AttrNumber column)

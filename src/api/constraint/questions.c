@@ -21,7 +21,7 @@
 #include "api/common/args.h"
 #include "api/common/srf.h"
 #include "api/common/steps.h"
-#include "api/constraint/add_drop.h"
+#include "api/constraint/constraint.h"
 #include "placement/earliest.h"
 #include "tables/builtin/acl.h"
 #include "tables/constraint/user_rules.h"

@@ -6,7 +6,7 @@
 
 #include "utils/acl.h"
 
-#include "guard/check/validate.h"
+#include "guard/check/check.h"
 #include "tables/builtin/acl.h"
 #include "tables/builtin/builtin_rules.h"
 #include "util/version_check.h"

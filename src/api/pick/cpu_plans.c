@@ -7,7 +7,6 @@
 #include "algo/value/pins.h"
 #include "api/common/spec_args.h"
 #include "api/common/srf.h"
-#include "placement/cpu_errors.h"
 #include "placement/cpu_pick.h"
 #include "util/palloc_allocator.h"
 #include "util/resources_datum.h"
@@ -124,7 +123,7 @@ resched_shared_cpus(PG_FUNCTION_ARGS)
 	FitCheck fit = fit_begin(&view, &(BookingSpec){.pin_cpus = true});
 	KeyTimeline *kt = fit_read(&fit, instance, span);
 	Headroom room = headroom_during(&kt->timeline, span, ASSUME_SETTLED);
-	const CpuDevices *cpus = &kt->devices.cpus;
+	const CpuDevices *cpus = &devices_of(kt)->cpus;
 	ResourcesBuilder pool = {.alloc = &palloc_allocator};
 
 	/* Unpinned work must run somewhere, so with no CPU free it shares them all. */

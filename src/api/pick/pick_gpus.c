@@ -7,7 +7,7 @@
 #include "catalog/pg_type.h"
 #include "utils/array.h"
 
-#include "algo/gpu/strategies.h"
+#include "algo/gpu/pipeline.h"
 #include "api/common/spec_args.h"
 #include "api/common/srf.h"
 #include "placement/gpu_pick.h"

@@ -10,7 +10,7 @@
 #include "api/common/args.h"
 #include "api/common/srf.h"
 #include "api/pick/cpu_host.h"
-#include "placement/cpu_errors.h"
+#include "placement/cpu_pick.h"
 #include "util/palloc_allocator.h"
 #include "util/resources_datum.h"
 #include "util/version_check.h"

@@ -10,7 +10,7 @@
 #include "api/common/args.h"
 #include "api/common/srf.h"
 #include "api/pick/spread_nodes.h"
-#include "tables/builtin/builtin_rules.h"
+#include "tables/builtin/columns.h"
 #include "util/palloc_allocator.h"
 #include "util/version_check.h"
 

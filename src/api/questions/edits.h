@@ -5,7 +5,7 @@
 #ifndef RESCHED_API_QUESTIONS_EDITS_H
 #define RESCHED_API_QUESTIONS_EDITS_H
 
-#include "guard/booking/rehearse.h"
+#include "guard/booking/booking.h"
 #include "placement/fit.h"
 
 /* If the view ignores one live booking and no other, the write is its edit. */

@@ -11,7 +11,7 @@
 
 #include "algo/timeline/utilization.h"
 #include "api/common/args.h"
-#include "api/common/steps_calendar.h"
+#include "api/common/steps.h"
 #include "api/reports/chart_model.h"
 #include "api/reports/report.h"
 

@@ -31,7 +31,7 @@ memory_of(FmgrInfo *function)
 	if (memory == NULL)
 	{
 		memory = palloc(sizeof(Memory));
-		memory->meter = meter_create(&memory->view);
+		memory->meter = meter_create(&builtin_rules()->instances, &memory->view);
 		memory->visible = key_map_create(rule_key(&builtin_rules()->instances), 8);
 		function->fn_extra = memory;
 	}

@@ -14,7 +14,7 @@
 #include "algo/timeline/utilization.h"
 #include "api/common/args.h"
 #include "api/common/srf.h"
-#include "api/common/steps_calendar.h"
+#include "api/common/steps.h"
 #include "api/reports/report.h"
 #include "util/resources_datum.h"
 #include "util/version_check.h"

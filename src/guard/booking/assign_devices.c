@@ -10,9 +10,8 @@
 
 #include "utils/timestamp.h"
 
-#include "guard/booking/assign_devices.h"
 #include "guard/booking/assign_state.h"
-#include "guard/booking/authorize.h"
+#include "guard/booking/booking.h"
 #include "guard/change/locks.h"
 #include "placement/fit.h"
 #include "tables/builtin/acl.h"
@@ -121,7 +120,7 @@ read_and_choose(Choice *choice)
 	begin_view(choice);
 	choice->kt =
 		key_timeline_create(choice->rule, &choice->view, dimensions_create(&palloc_allocator), &booking->instance);
-	key_timeline_read_devices(choice->kt);
+	key_timeline_read_timeless(choice->kt);
 	if (choice->kt->blocking_xid != NO_XID)
 		xid = choice->kt->blocking_xid;
 	else if (booking->has_demand && brings_gpus(choice))
@@ -131,7 +130,7 @@ read_and_choose(Choice *choice)
 		/* A chooser may have picked these GPUs, and not yet published. */
 		turn_take(gate_for(choice->rule->loads, &booking->instance));
 	}
-	else if (!booking->has_demand || choice->kt->devices.gpus.count > 0 || booking->models.count > 0 ||
+	else if (!booking->has_demand || devices_of(choice->kt)->gpus.count > 0 || booking->models.count > 0 ||
 			 (choice->old != NULL && booking->pins.size > 0) || inherits_cpus(choice))
 	{
 		view_end(&choice->view);

@@ -6,7 +6,7 @@
 
 #include "algo/gpu/affinity.h"
 #include "guard/booking/assign_state.h"
-#include "guard/booking/authorize.h"
+#include "guard/booking/booking.h"
 #include "placement/fit.h"
 #include "placement/gpu_pick.h"
 #include "util/palloc_allocator.h"
@@ -24,7 +24,7 @@ gpus_with_memory(const Choice *choice)
 
 	return pins_with_memory(&palloc_allocator,
 							choice->gpu_pins,
-							&choice->kt->devices.gpus,
+							&devices_of(choice->kt)->gpus,
 							booking->exclusive ? 0 : resources_amount(booking->demand, "gpu_mem"));
 }
 
@@ -38,7 +38,7 @@ typedef struct Kept
 static Kept
 count_kept(const Choice *choice, GpuRequest request)
 {
-	const Gpus *gpus = &choice->kt->devices.gpus;
+	const Gpus *gpus = &devices_of(choice->kt)->gpus;
 	Kept kept = {0};
 
 	request.keep = choice->gpu_pins;
@@ -93,7 +93,7 @@ static bool
 prefers_its_gpus(const Choice *choice, const GpuRequest *request)
 {
 	if (choice->begun ||
-		(gpu_strategy_is_unset(choice->request.gpu_strategy) && !gpus_have_topology(&choice->kt->devices.gpus)))
+		(gpu_strategy_is_unset(choice->request.gpu_strategy) && !gpus_have_topology(&devices_of(choice->kt)->gpus)))
 		return true;
 	return choice->stays && count_kept(choice, *request).fitting == pins_gpu_count(choice->gpu_pins);
 }
@@ -140,7 +140,7 @@ choose_among_fitting(Choice *choice, const GpuRequest *request, const GpuPick *a
 static bool
 choose_anew(Choice *choice, const Headroom *room, Resources *pins)
 {
-	Gpus *gpus = &choice->kt->devices.gpus;
+	Gpus *gpus = &devices_of(choice->kt)->gpus;
 	GpuRequest request = choice->demand.gpus;
 	const GpuPick *picks;
 

@@ -5,6 +5,7 @@
 #ifndef RESCHED_GUARD_BOOKING_ASSIGN_STATE_H
 #define RESCHED_GUARD_BOOKING_ASSIGN_STATE_H
 
+#include "algo/fleet/demand.h"
 #include "algo/gpu/repin.h"
 #include "tables/builtin/booking_row.h"
 #include "tables/builtin/stored_request.h"

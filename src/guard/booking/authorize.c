@@ -8,10 +8,10 @@
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
-#include "guard/booking/authorize.h"
-#include "guard/triggers/builtin_triggers.h"
+#include "guard/booking/booking.h"
 #include "tables/builtin/acl.h"
 #include "tables/builtin/booking_row.h"
+#include "util/trigger.h"
 #include "util/version_check.h"
 
 /* How long a transaction may go on treating its now() as the present. */

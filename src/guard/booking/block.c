@@ -13,7 +13,7 @@
 #include "utils/rel.h"
 
 #include "algo/timeline/excess.h"
-#include "guard/booking/block.h"
+#include "guard/booking/booking.h"
 #include "guard/change/wording.h"
 #include "guard/change/xact_state.h"
 #include "tables/read/key_timeline.h"
@@ -60,7 +60,7 @@ read_alone(const Rule *rule, const Booking *booking, const Booking *old)
 	view.as_committed = true;
 	view.pins = PINS_ALL;
 	alone = key_timeline_create(rule, &view, dimensions_create(&palloc_allocator), &booking->instance);
-	key_timeline_read_devices(alone);
+	key_timeline_read_timeless(alone);
 	key_timeline_read_bounds(alone, booking->span);
 	timeline_add(&alone->timeline, ROLE_LOAD, ROW_COMMITTED, booking->span);
 	add_holdings(alone, booking->demand, booking->exclusive, booking->pins);

@@ -10,7 +10,7 @@
 #include "catalog/pg_type.h"
 #include "utils/array.h"
 
-#include "guard/booking/pinning.h"
+#include "guard/booking/booking.h"
 #include "guard/change/xact_state.h"
 #include "tables/builtin/acl.h"
 #include "tables/read/key_timeline.h"
@@ -69,7 +69,7 @@ pin_upcoming_bookings(Datum instance)
 	kt = key_timeline_read(
 		rule, &view, dimensions_create(&palloc_allocator), &instance, (Span){view.clock, INSTANT_MAX});
 	view_end(&view);
-	for (int i = 0; !kt->lacks_gpus && kt->blocking_xid == NO_XID && i < kt->timeline.entry_count; i++)
+	for (int i = 0; !devices_of(kt)->lacks_gpus && kt->blocking_xid == NO_XID && i < kt->timeline.entry_count; i++)
 	{
 		const Entry *entry = &kt->timeline.entries[i];
 

@@ -4,12 +4,8 @@
  */
 #include "postgres.h"
 
-#include "guard/booking/assign_devices.h"
-#include "guard/booking/authorize.h"
-#include "guard/booking/block.h"
-#include "guard/booking/rehearse.h"
+#include "guard/booking/booking.h"
 #include "guard/change/change.h"
-#include "guard/change/history.h"
 #include "guard/change/xact_state.h"
 
 /* The new version, the old one, and the elapsed part of one that is split. */
@@ -46,7 +42,7 @@ would_fit(const Edit *edit, const KeyCheck *check, ReadView view, bool lacks_bas
 	kt = key_timeline_create(check->rule, &view, check->versions.dimensions, check->key);
 	kt->unwritten = edit->versions;
 	kt->unwritten_count = edit->count;
-	key_timeline_read_devices(kt);
+	key_timeline_read_timeless(kt);
 	key_timeline_read_span(kt, check->growth.hull);
 	kt->timeline.lacks_baseline = lacks_baseline;
 	return key_check_judge(check, kt).verdict != VERDICT_FULL;

@@ -12,9 +12,10 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "utils/memutils.h"
 
-#include "guard/change/batch.h"
+#include "guard/change/change.h"
 #include "util/palloc_allocator.h"
 
 /* Costs are counted in rows read.  Starting a look costs about this many. */
@@ -48,7 +49,7 @@ static MemoryContext batch_context;
 static List *batch_rules;
 static int key_count;
 
-void
+static void
 batch_forget(void)
 {
 	if (batch_rules != NIL)
@@ -56,6 +57,26 @@ batch_forget(void)
 	batch_command = InvalidCommandId;
 	batch_rules = NIL;
 	key_count = 0;
+}
+
+static void
+at_transaction_event(XactEvent event, void *argument)
+{
+	batch_forget();
+}
+
+static void
+at_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction, SubTransactionId parent, void *argument)
+{
+	if (event == SUBXACT_EVENT_ABORT_SUB)
+		batch_forget();
+}
+
+void
+batch_watch(void)
+{
+	RegisterXactCallback(at_transaction_event, NULL);
+	RegisterSubXactCallback(at_subtransaction_event, NULL);
 }
 
 static KeyMap *

@@ -13,12 +13,8 @@
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
-#include "algo/gpu/memory.h"
-#include "algo/gpu/unpinned.h"
-#include "algo/timeline/failures.h"
 #include "guard/change/change.h"
 #include "guard/change/xact_state.h"
-#include "tables/builtin/builtin_rules.h"
 #include "tables/constraint/user_rules.h"
 #include "tables/read/renames.h"
 #include "util/palloc_allocator.h"
@@ -65,22 +61,6 @@ add_gate(Change *change, const Rule *rule, const RowVersion *version)
 	change->gates[change->gate_count++] = gate_for(rule->loads, version->values);
 }
 
-static PinScope
-pins_that_grow(const KeyCheck *check)
-{
-	const Dimensions *dimensions = check->versions.dimensions;
-	PinScope scope = PINS_NONE;
-
-	for (int i = 0; i < check->growth.count; i++)
-	{
-		int dimension = check->growth.parts[i].dimension;
-
-		if (dimension != EVERY_DIMENSION && dimension_class(dimensions, dimension) == CLASS_PIN)
-			scope = Max(scope, dimension_is_of_gpu(dimensions, dimension) ? PINS_OF_GPUS : PINS_ALL);
-	}
-	return scope;
-}
-
 /*
  * History does not stand in the way of a lowering.  But under a deferred
  * foreign key, rows can come before their limit, which then judges them all.
@@ -109,38 +89,9 @@ keeps_limit(const Change *change, const Rule *rule, const TableDesc *desc, const
 	return datum_image_eq(old.values[column], new->values[column], by_value, length);
 }
 
-/* On an instance, a booking's growth bears on GPUs that its pins do not name, and a GPU's loss on unpinned bookings.
- */
-static void
-find_growth(KeyCheck *check)
-{
-	bool is_booking = check->rule->devices != NULL && check->desc == check->rule->loads;
-
-	if (is_booking)
-		unpinned_note(&check->versions);
-	check->growth = growth_of(&check->versions, check->from);
-	if (is_booking && check->versions.entry_count == 2)
-	{
-		growth_add_gpu_needs(&check->versions, &check->growth);
-		growth_add_repinning(&check->versions, &check->growth);
-	}
-	check->pins = pins_that_grow(check);
-	if (check->desc == check->rule->devices && check->pins == PINS_OF_GPUS)
-		growth_add_unpinned(check->versions.dimensions, &check->growth, check->growth.hull);
-}
-
-/* What a booking took from its owner depends on an instance that may have changed since.  Only a look can tell. */
-static bool
-can_compare(const Change *change, const Rule *rule, const TableDesc *desc, const RowVersion *new, const RowVersion *old)
-{
-	return rule->kind != RULE_QUOTA || desc != rule->loads || booking_holds_no_more(new, old) ||
-		   is_pinning_command(change->command);
-}
-
-/* The versions are on one key; "other" may be NULL. */
-static KeyCheck *
-make_check(const Change *change, const Rule *rule, const TableDesc *desc, const RowVersion *version,
-		   const RowVersion *other)
+KeyCheck *
+key_check_create(const Change *change, const Rule *rule, const TableDesc *desc, const RowVersion *version,
+				 const RowVersion *other)
 {
 	ReadView view = {.clock = GetCurrentTimestamp(), .pins = PINS_ALL};
 	KeyTimeline *kt = key_timeline_create(rule, &view, dimensions_create(&palloc_allocator), version->values);
@@ -149,14 +100,17 @@ make_check(const Change *change, const Rule *rule, const TableDesc *desc, const 
 	view.strict = version->row_state == ROW_OWN_INSERT && !keeps_limit(change, rule, desc, version);
 	desc->add_row(desc, version, kt);
 	view.strict = false;
-	if (other != NULL && can_compare(change, rule, desc, version, other))
+	if (other != NULL && (desc != rule->loads || rule->routine.can_compare == NULL || change->takes_the_same ||
+						  rule->routine.can_compare(version, other)))
 		desc->add_row(desc, other, kt);
 
 	*check = (KeyCheck){.rule = rule,
 						.desc = desc,
 						.versions = kt->timeline,
 						.from = first_instant_judged(change, rule, desc, view.clock)};
-	find_growth(check);
+	check->growth = rule->routine.find_growth == NULL
+						? growth_of(&check->versions, check->from)
+						: rule->routine.find_growth(rule, desc, &check->versions, check->from, &check->pins);
 	check->key = key_copy(rule_key(rule), version->values);
 	return check;
 }
@@ -164,7 +118,7 @@ make_check(const Change *change, const Rule *rule, const TableDesc *desc, const 
 KeyCheck *
 key_check_of_load(const Rule *rule, const RowVersion *new, const RowVersion *old)
 {
-	return make_check(&(Change){.command = InvalidCommandId}, rule, rule->loads, new, old);
+	return key_check_create(&(Change){.command = InvalidCommandId}, rule, rule->loads, new, old);
 }
 
 /* A deferred check may find that its row has followed a rename, whose own check lets the past be. */
@@ -184,8 +138,8 @@ add_later_names(Change *change, const KeyCheck *check)
 	}
 }
 
-static void
-add_check(Change *change, KeyCheck *check)
+void
+change_add_check(Change *change, KeyCheck *check)
 {
 	if (check->growth.count == 0)
 		return;
@@ -195,9 +149,6 @@ add_check(Change *change, KeyCheck *check)
 		return;
 	}
 	change->checks = lappend(change->checks, check);
-	if (check->desc->may_tighten && check->pins == PINS_OF_GPUS)
-		change->marks.key_hashes =
-			list_append_unique_int(change->marks.key_hashes, (int) key_hash(rule_key(check->rule), check->key));
 	if (change->is_superseded && check->from == INSTANT_MIN)
 		add_later_names(change, check);
 }
@@ -216,31 +167,9 @@ change_add_rule(Change *change, const Rule *rule, const TableDesc *desc)
 		add_gate(change, rule, &new);
 
 	if (has_old && has_new && key_equal(rule_key(rule), old.values, new.values))
-		add_check(change, make_check(change, rule, desc, &new, &old));
+		change_add_check(change, key_check_create(change, rule, desc, &new, &old));
 	else if (desc->supplies ? has_old : has_new)
-		add_check(change, make_check(change, rule, desc, desc->supplies ? &old : &new, NULL));
-}
-
-void
-change_add_unpinned(Change *change, const Rule *rule, const RowVersion *gpu)
-{
-	KeyCheck *check = make_check(change, rule, rule->devices, gpu, NULL);
-
-	check->pins = PINS_OF_GPUS;
-	growth_add_unpinned(check->versions.dimensions, &check->growth, (Span){check->from, INSTANT_MAX});
-	add_check(change, check);
-}
-
-void
-change_add_recovery(Change *change, const Rule *rule, const RowVersion *failed, Recovery recovery)
-{
-	KeyCheck *check = make_check(change, rule, rule->devices, failed, NULL);
-
-	check->pins = PINS_ALL;
-	check->recovery = recovery;
-	check->growth = growth_everywhere(&palloc_allocator, (Span){check->from, INSTANT_MAX});
-	if (check->versions.entry_count > 0)
-		add_check(change, check);
+		change_add_check(change, key_check_create(change, rule, desc, desc->supplies ? &old : &new, NULL));
 }
 
 void
@@ -285,13 +214,9 @@ key_check_judge(const KeyCheck *check, const KeyTimeline *kt)
 	if (kt->blocking_xid != NO_XID)
 		return (Finding){.verdict = VERDICT_UNDECIDED, .xid = kt->blocking_xid};
 
-	if (check->recovery != RECOVERY_NONE)
-		growth = growth_of_recovery(&kt->timeline, &check->versions, growth.hull, check->recovery == RECOVERY_MENDED);
-
-	/* The row may have been written before its GPUs' memory was known. */
-	if (kt->raised_memory)
-		growth = growth_with_memory(&check->versions, &growth, &kt->devices.gpus);
-	if (kt->timeline.failures != NULL && check->desc == check->rule->devices)
-		growth = growth_with_totals(kt->timeline.dimensions, &growth);
+	if (check->find_growth != NULL)
+		growth = check->find_growth(check, &kt->timeline);
+	if (check->rule->routine.widen_growth != NULL)
+		growth = check->rule->routine.widen_growth(kt, check->desc, &check->versions, growth);
 	return judge(&kt->timeline, &growth);
 }

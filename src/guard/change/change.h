@@ -11,14 +11,6 @@
 #include "guard/change/locks.h"
 #include "tables/read/key_timeline.h"
 
-/* What a change does to a device that had failed. */
-typedef enum Recovery
-{
-	RECOVERY_NONE,
-	RECOVERY_MENDED,
-	RECOVERY_REMOVED
-} Recovery;
-
 /* A key that the change makes tighter under one rule. */
 typedef struct KeyCheck
 {
@@ -29,7 +21,9 @@ typedef struct KeyCheck
 	Instant from;	   /* before this nothing is judged */
 	Growth growth;
 	PinScope pins;
-	Recovery recovery; /* if so, only a look can tell where it grows */
+
+	/* Optional: where the change grows, if only the key's other rows can tell.  "growth" is then the most it can be. */
+	Growth (*find_growth)(const struct KeyCheck *check, const Timeline *timeline);
 } KeyCheck;
 
 typedef struct Change
@@ -38,7 +32,8 @@ typedef struct Change
 	TupleTableSlot *old_row; /* either may be NULL */
 	TupleTableSlot *new_row;
 	CommandId command;
-	bool is_superseded; /* has a later command updated or deleted the new row? */
+	bool is_superseded;	 /* has a later command updated or deleted the new row? */
+	bool takes_the_same; /* is the new row known to take just what the old one did? */
 	Marks marks;
 
 	List *checks;
@@ -56,11 +51,10 @@ extern Change change_begin(const TriggerData *trigger);
 /* Adds a rule of which the row's table is the given table. */
 extern void change_add_rule(Change *change, const Rule *rule, const TableDesc *desc);
 
-/* Adds that the bookings without pins on the GPU's instance must fit on its GPUs. */
-extern void change_add_unpinned(Change *change, const Rule *rule, const RowVersion *gpu);
-
-/* Adds that what is pinned to the failed device must fit in its instance's totals. */
-extern void change_add_recovery(Change *change, const Rule *rule, const RowVersion *failed, Recovery recovery);
+/* The two steps of that.  The versions are on one key; "other" may be NULL. */
+extern KeyCheck *key_check_create(const Change *change, const Rule *rule, const TableDesc *desc,
+								  const RowVersion *version, const RowVersion *other);
+extern void change_add_check(Change *change, KeyCheck *check);
 
 /* Reads one of the row's versions.  Returns false if there is none, or it holds nothing. */
 extern bool change_version(const Change *change, const TableDesc *desc, RowState row_state, RowVersion *version);
@@ -80,5 +74,25 @@ extern const Entry *key_check_new_entry(const KeyCheck *check);
 extern KeyTimeline *key_check_read(const KeyCheck *check, ReadView *view, PinScope pins, Span span);
 
 extern Finding key_check_judge(const KeyCheck *check, const KeyTimeline *kt);
+
+/* batch.c */
+
+/*
+ * Is the change known to fit, from a look at more than its own window?  This
+ * never waits or refuses; a change that it does not clear gets its own check.
+ * The claim must be held.
+ */
+extern bool batch_clears(const Change *change);
+
+/* Has what is known be forgotten when a transaction ends or a subtransaction aborts. */
+extern void batch_watch(void);
+
+/* history.c */
+
+/* Has each key check whose past the command left no worse be judged from now on.  Returns whether there was any. */
+extern bool history_excuse(Change *change);
+
+/* Has the key check judged from the present on. */
+extern void history_set_aside(KeyCheck *check, Instant present);
 
 #endif

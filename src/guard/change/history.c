@@ -15,7 +15,7 @@
 #include "access/xact.h"
 #include "utils/timestamp.h"
 
-#include "guard/change/history.h"
+#include "guard/change/change.h"
 #include "tables/read/renames.h"
 
 /* The rows that one command wrote under a key, over the past of one of them. */

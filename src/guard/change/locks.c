@@ -126,7 +126,7 @@ command_tag(TransactionId top, CommandId command)
 	return make_tag(MyDatabaseId, top, command, TAG_MARK_COMMAND);
 }
 
-/* GPUs may have been accepted already, and only those of the instance that waits will be looked at again. */
+/* Devices may have been accepted already, and only those of the instance that waits will be looked at again. */
 static LOCKTAG
 command_key_tag(TransactionId top, CommandId command, uint32 key_hash)
 {

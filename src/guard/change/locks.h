@@ -26,7 +26,7 @@ typedef struct Marks
 	CommandId command;
 	const ItemPointerData *added; /* either may be NULL */
 	const ItemPointerData *replaced;
-	List *key_hashes; /* of the instances whose GPUs will be looked at again */
+	List *key_hashes; /* of the keys whose devices will be looked at again */
 } Marks;
 
 extern void marks_set(const Marks *marks);

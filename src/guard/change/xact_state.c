@@ -7,7 +7,6 @@
 #include "access/xact.h"
 #include "utils/memutils.h"
 
-#include "guard/change/batch.h"
 #include "guard/change/locks.h"
 #include "guard/change/xact_state.h"
 #include "tables/builtin/acl.h"
@@ -151,7 +150,6 @@ at_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
 	while (forcings != NIL && ((const Forcing *) llast(forcings))->subtransaction >= subtransaction)
 		forcings = list_delete_last(forcings);
 	gpu_command = InvalidCommandId;
-	batch_forget();
 	turn_end();
 }
 
@@ -163,7 +161,6 @@ at_transaction_event(XactEvent event pg_attribute_unused(), void *argument pg_at
 	pinning_commands = NIL;
 	altered_tables = NIL;
 	gpu_command = InvalidCommandId;
-	batch_forget();
 	turn_end();
 }
 

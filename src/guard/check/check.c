@@ -19,10 +19,8 @@
 
 #include "utils/memutils.h"
 
-#include "guard/change/batch.h"
-#include "guard/change/history.h"
+#include "guard/change/change.h"
 #include "guard/check/check.h"
-#include "guard/check/refusal.h"
 
 /* The worst finding among all key checks. */
 typedef struct CheckResult

@@ -9,10 +9,9 @@
 #include "utils/rel.h"
 
 #include "algo/gpu/repin.h"
-#include "guard/booking/assign_devices.h"
-#include "guard/booking/rehearse.h"
+#include "guard/booking/booking.h"
 #include "guard/change/wording.h"
-#include "guard/check/hint.h"
+#include "guard/check/check.h"
 #include "placement/earliest.h"
 #include "tables/builtin/acl.h"
 #include "tables/constraint/user_rules.h"

@@ -6,8 +6,9 @@
 
 #include "catalog/pg_type.h"
 
-#include "guard/check/quota_notice.h"
+#include "guard/check/check.h"
 #include "tables/builtin/acl.h"
+#include "tables/builtin/builtin_rules.h"
 #include "util/catalog.h"
 #include "util/spi.h"
 

@@ -14,10 +14,9 @@
 #include "algo/gpu/unpinned.h"
 #include "algo/timeline/budget.h"
 #include "algo/timeline/excess.h"
-#include "guard/booking/authorize.h"
+#include "guard/booking/booking.h"
 #include "guard/change/wording.h"
-#include "guard/check/hint.h"
-#include "guard/check/refusal.h"
+#include "guard/check/check.h"
 #include "tables/builtin/acl.h"
 #include "tables/builtin/booking_row.h"
 
@@ -129,7 +128,7 @@ describe_missing_device(Refusal *refusal)
 {
 	Booking booking = booking_from_slot(builtin_rules(), refusal->change->new_row);
 
-	if (name_of(refusal)[0] != 'g' || booking.models.count == 0)
+	if (!pin_is_of_gpu(name_of(refusal)) || booking.models.count == 0)
 	{
 		appendStringInfo(
 			&refusal->detail, "the booking needs %s, and the instance has no such healthy device.", name_of(refusal));
@@ -338,7 +337,7 @@ plain_hint(const KeyCheck *check)
 {
 	if (check->desc == check->rule->loads)
 		return "Ask for less, or for another window.";
-	if (check->recovery != RECOVERY_NONE)
+	if (check->find_growth != NULL)
 		return "What is pinned to the device would count again.  Move or cancel it, or raise the capacity first.";
 	if (check->desc == check->rule->devices)
 		return "Move or cancel the bookings first, or mark the device unhealthy.";

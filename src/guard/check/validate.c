@@ -13,7 +13,7 @@
 #include "guard/change/locks.h"
 #include "guard/change/wording.h"
 #include "guard/change/xact_state.h"
-#include "guard/check/validate.h"
+#include "guard/check/check.h"
 #include "tables/builtin/acl.h"
 #include "tables/constraint/user_rules.h"
 #include "tables/read/violations.h"

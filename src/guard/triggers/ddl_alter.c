@@ -21,8 +21,8 @@
 #include "utils/rel.h"
 
 #include "guard/change/xact_state.h"
-#include "guard/check/validate.h"
-#include "guard/triggers/ddl.h"
+#include "guard/check/check.h"
+#include "guard/triggers/triggers.h"
 #include "tables/builtin/builtin_rules.h"
 #include "tables/constraint/stored_triggers.h"
 #include "tables/constraint/user_rules.h"

@@ -14,8 +14,7 @@
 #include "catalog/pg_trigger.h"
 #include "utils/lsyscache.h"
 
-#include "guard/triggers/ddl.h"
-#include "guard/triggers/restore.h"
+#include "guard/triggers/triggers.h"
 #include "tables/constraint/stored_triggers.h"
 #include "tables/constraint/user_rules.h"
 #include "util/catalog.h"
@@ -23,16 +22,6 @@
 
 /* Not versioned, since a refusal would stop every DROP in the database. */
 PG_FUNCTION_INFO_V1(resched_check_drop);
-
-const EventTriggerData *
-event_fired(FunctionCallInfo fcinfo)
-{
-	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-		ereport(ERROR,
-				errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("function was not called by the event trigger manager"));
-	return (const EventTriggerData *) fcinfo->context;
-}
 
 static bool
 table_exists(Oid relid)

@@ -16,7 +16,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "guard/triggers/restore.h"
+#include "guard/triggers/triggers.h"
 #include "tables/builtin/acl.h"
 
 /* Every dump begins by setting these. */

@@ -11,10 +11,10 @@
 
 #include "algo/timeline/excess.h"
 #include "guard/change/xact_state.h"
-#include "guard/check/refusal.h"
-#include "guard/triggers/builtin_triggers.h"
+#include "guard/check/check.h"
 #include "tables/builtin/builtin_rules.h"
 #include "util/palloc_allocator.h"
+#include "util/trigger.h"
 #include "util/version_check.h"
 
 VERSIONED_FUNCTION(resched_guard_truncate);

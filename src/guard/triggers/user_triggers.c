@@ -14,11 +14,11 @@
 #include "utils/rel.h"
 
 #include "guard/check/check.h"
-#include "guard/triggers/builtin_triggers.h"
-#include "guard/triggers/restore.h"
+#include "guard/triggers/triggers.h"
 #include "tables/builtin/acl.h"
 #include "tables/constraint/user_rules.h"
 #include "tables/read/renames.h"
+#include "util/trigger.h"
 #include "util/version_check.h"
 
 VERSIONED_FUNCTION(resched_guard_rows);

@@ -12,11 +12,9 @@
 #include "lib/qunique.h"
 #include "utils/builtins.h"
 #include "utils/jsonb.h"
-#include "utils/memutils.h"
 
 #include "algo/timeline/failures.h"
-#include "tables/builtin/builtin_rules.h"
-#include "tables/read/key_timeline.h"
+#include "tables/builtin/devices.h"
 #include "util/catalog.h"
 #include "util/palloc_allocator.h"
 #include "util/resources_datum.h"
@@ -33,21 +31,6 @@ enum
 	DEVICE_TOPOLOGY,
 	DEVICE_HEALTHY
 };
-
-Datum
-devices_kind_of_gpus(void)
-{
-	static Datum kind;
-
-	if (kind == (Datum) 0)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-
-		kind = CStringGetTextDatum("gpu");
-		MemoryContextSwitchTo(caller);
-	}
-	return kind;
-}
 
 bool
 device_is_unhealthy(const RowVersion *version)
@@ -103,9 +86,9 @@ supply_pin(KeyTimeline *kt, const RowVersion *version, PinKind kind, Amount amou
 		dimensions_intern_pin(kt->timeline.dimensions, (Pin){kind, DatumGetInt32(version->values[DEVICE_ORDINAL])});
 
 	timeline_hold(&kt->timeline, dimension, device_is_unhealthy(version) ? 0 : amount);
-	if (kt->devices.failures != NULL && version->row_state != ROW_OWN_DELETE)
+	if (devices_of(kt)->failures != NULL && version->row_state != ROW_OWN_DELETE)
 		failures_add_device(
-			kt->timeline.dimensions, kt->devices.failures, dimension, amount, device_is_unhealthy(version));
+			kt->timeline.dimensions, devices_of(kt)->failures, dimension, amount, device_is_unhealthy(version));
 	return dimension;
 }
 
@@ -147,7 +130,7 @@ add_cpu_device(CpuDevices *devices, const RowVersion *version, int dimension)
 static void
 add_gpu(KeyTimeline *kt, const RowVersion *version)
 {
-	Gpus *gpus = &kt->devices.gpus;
+	Gpus *gpus = &devices_of(kt)->gpus;
 	Gpu gpu = {
 		.ordinal = DatumGetInt32(version->values[DEVICE_ORDINAL]),
 		.model = version->nulls[DEVICE_MODEL] ? NULL : TextDatumGetCString(version->values[DEVICE_MODEL]),
@@ -173,17 +156,18 @@ add_device(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
 {
 	bool is_gpu = device_is_gpu(version);
 
-	if ((!is_gpu && key_timeline_pins(kt) != PINS_ALL) || version->nulls[DEVICE_ORDINAL])
+	if ((!is_gpu && pins_to_read(kt) != PINS_ALL) || version->nulls[DEVICE_ORDINAL])
 		return;
 	for (int column = DEVICE_MODEL; column <= DEVICE_HEALTHY; column++)
 		if (!key_timeline_can_read(kt, desc, version, column))
 			return;
 
 	/* What loads are charged depends on the GPUs and on failures, so there is no best or worst case to judge. */
-	if (version->row_state == ROW_IN_FLIGHT && (is_gpu || kt->devices.failures != NULL))
+	if (version->row_state == ROW_IN_FLIGHT && (is_gpu || devices_of(kt)->failures != NULL))
 		kt->blocking_xid = version->xid;
-	if (kt->devices.failures != NULL && (version->row_state == ROW_OWN_INSERT || version->row_state == ROW_OWN_DELETE))
-		kt->devices.failures->has_changed = true;
+	if (devices_of(kt)->failures != NULL &&
+		(version->row_state == ROW_OWN_INSERT || version->row_state == ROW_OWN_DELETE))
+		devices_of(kt)->failures->has_changed = true;
 	key_timeline_add_entry(kt, version, ROLE_SUPPLY);
 	if (is_gpu)
 		add_gpu(kt, version);
@@ -192,10 +176,10 @@ add_device(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
 		int dimension = supply_pin(kt, version, PIN_CPU, amount_column(version, DEVICE_SHARE, AMOUNT_ONE));
 
 		if (!device_is_unhealthy(version))
-			add_cpu_device(&kt->devices.cpus, version, dimension);
+			add_cpu_device(&devices_of(kt)->cpus, version, dimension);
 	}
 	else if (!version->nulls[DEVICE_MEMORY])
-		add_cpu_device(&kt->devices.nodes,
+		add_cpu_device(&devices_of(kt)->nodes,
 					   version,
 					   supply_pin(kt, version, PIN_NUMA_MEMORY, amount_column(version, DEVICE_MEMORY, 0)));
 }
@@ -226,10 +210,10 @@ static void
 note_failure(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
 {
 	if (version->nulls[desc->rarely_false] || DatumGetBool(version->values[desc->rarely_false]) ||
-		kt->devices.failures != NULL)
+		devices_of(kt)->failures != NULL)
 		return;
-	kt->devices.failures = palloc0(sizeof(Failures));
-	kt->devices.failures->since = GetCurrentTransactionStartTimestamp();
+	devices_of(kt)->failures = palloc0(sizeof(Failures));
+	devices_of(kt)->failures->since = GetCurrentTransactionStartTimestamp();
 }
 
 TableDesc *
@@ -263,10 +247,45 @@ order_by_ordinal(void *items, int count, size_t size)
 	return (int) qunique(items, count, size, compare_ordinals);
 }
 
-void
+/* Puts what was read in order, and keeps one version of each device. */
+static void
 devices_finish(Devices *devices)
 {
 	devices->gpus.count = order_by_ordinal(devices->gpus.items, devices->gpus.count, sizeof(Gpu));
 	devices->cpus.count = order_by_ordinal(devices->cpus.items, devices->cpus.count, sizeof(CpuDevice));
 	devices->nodes.count = order_by_ordinal(devices->nodes.items, devices->nodes.count, sizeof(CpuDevice));
+}
+
+/* Failures are looked for first, through their own small index, since they decide how much else must be read. */
+void
+read_devices(KeyTimeline *kt)
+{
+	Datum key[2] = {kt->key[0], CStringGetTextDatum("gpu")};
+	Selection selection = {.key = key, .key_count = 1, .span = SPAN_ALWAYS};
+
+	key_timeline_scan(kt, kt->rule->failed_devices, selection);
+	if (pins_to_read(kt) == PINS_NONE)
+		return;
+	selection.key_count = pins_to_read(kt) == PINS_OF_GPUS ? 2 : 1;
+	key_timeline_scan(kt, kt->rule->devices, selection);
+	devices_finish(devices_of(kt));
+	if (devices_of(kt)->failures != NULL)
+		timeline_subtract_failures(&kt->timeline, devices_of(kt)->failures);
+}
+
+void
+read_devices_of_all(KeyTimelines *timelines)
+{
+	ListCell *cell;
+
+	if (timelines->view->pins != PINS_NONE)
+		key_timelines_scan(timelines, timelines->rule->devices, SPAN_ALWAYS);
+	key_timelines_scan(timelines, timelines->rule->failed_devices, SPAN_ALWAYS);
+	foreach (cell, timelines->list)
+	{
+		KeyTimeline *kt = lfirst(cell);
+
+		devices_finish(devices_of(kt));
+		kt->needs_own_read = devices_of(kt)->failures != NULL;
+	}
 }

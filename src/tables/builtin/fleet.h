@@ -5,7 +5,7 @@
 #ifndef RESCHED_TABLES_BUILTIN_FLEET_H
 #define RESCHED_TABLES_BUILTIN_FLEET_H
 
-#include "placement/fit.h"
+#include "tables/builtin/builtin_rules.h"
 
 /* A null part selects every instance. */
 typedef struct FleetFilter

@@ -9,11 +9,11 @@
 #include "algo/gpu/memory.h"
 #include "algo/timeline/verdict.h"
 #include "tables/builtin/takings.h"
-#include "tables/read/key_timeline.h"
 #include "util/palloc_allocator.h"
 
 struct Meter
 {
+	const Rule *rule; /* of instances */
 	MemoryContext context;
 	Dimensions *dimensions;
 	KeyMap *instances;
@@ -30,14 +30,15 @@ typedef struct Instance
 } Instance;
 
 Meter *
-meter_create(const ReadView *of_bookings)
+meter_create(const Rule *rule, const ReadView *of_bookings)
 {
 	Meter *meter = palloc0(sizeof(Meter));
 
+	meter->rule = rule;
 	meter->of_bookings = of_bookings;
 	meter->context = CurrentMemoryContext;
 	meter->dimensions = dimensions_create(&palloc_allocator);
-	meter->instances = key_map_create(rule_key(&builtin_rules()->instances), 8);
+	meter->instances = key_map_create(rule_key(meter->rule), 8);
 	return meter;
 }
 
@@ -51,7 +52,7 @@ takes_beyond_demand(const Holder *holder)
 static KeyTimeline *
 read_instance(Meter *meter, const Datum *key, Vantage vantage, bool with_capacity)
 {
-	KeyTimeline *kt = key_timeline_create(&builtin_rules()->instances, &meter->view, meter->dimensions, key);
+	KeyTimeline *kt = key_timeline_create(meter->rule, &meter->view, meter->dimensions, key);
 
 	meter->view = meter->of_bookings != NULL && meter->of_bookings->snapshot != InvalidSnapshot
 					  ? view_begin_beside(meter->of_bookings)
@@ -59,7 +60,7 @@ read_instance(Meter *meter, const Datum *key, Vantage vantage, bool with_capacit
 	meter->view.as_committed = vantage != VANTAGE_IN_FLIGHT;
 	meter->view.as_before = vantage == VANTAGE_BEFORE;
 	meter->view.pins = PINS_OF_GPUS;
-	key_timeline_read_devices(kt);
+	key_timeline_read_timeless(kt);
 	if (with_capacity)
 		key_timeline_read_bounds(kt, SPAN_ALWAYS);
 	view_end(&meter->view);
@@ -76,7 +77,7 @@ timeline_of(Meter *meter, const Holder *holder, bool with_capacity)
 	if (instance == NULL)
 	{
 		instance = palloc0(sizeof(Instance));
-		instance->key = key_copy(rule_key(&builtin_rules()->instances), &holder->instance);
+		instance->key = key_copy(rule_key(meter->rule), &holder->instance);
 		key_map_put(meter->instances, instance->key, instance);
 	}
 	kt = &(with_capacity ? instance->capacity : instance->devices)[holder->vantage];
@@ -113,7 +114,7 @@ takings_on_gpus(Meter *meter, const Holder *holder)
 	add_holdings(&alone, holder->demand, holder->exclusive, holder->pins);
 	key_timeline_finish_loads(&alone);
 	entry = &alone.timeline.entries[place];
-	if (alone.lacks_gpus)
+	if (devices_of(&alone)->lacks_gpus)
 		return holder->demand;
 	add_positive(&more, "gpu", entry_gpu_beyond_share(&alone.timeline, entry));
 	add_positive(&more, "gpu_mem", entry_amount(&alone.timeline, entry, DIMENSION_UNASKED_GPU_MEM, 0));

@@ -9,8 +9,7 @@
 #define RESCHED_TABLES_BUILTIN_TAKINGS_H
 
 #include "algo/timeline/sweep.h"
-#include "tables/builtin/builtin_rules.h"
-#include "tables/read/visibility.h"
+#include "tables/builtin/instance_rule.h"
 
 /* The state of its instance in which a booking is measured. */
 typedef enum Vantage
@@ -39,7 +38,7 @@ typedef struct Meter Meter;
  * Instances are read under the snapshot of the view that finds the bookings, or a rename could come between the
  * two.  If there is no such view, or it has no snapshot, they are read under a fresh one.
  */
-extern Meter *meter_create(const ReadView *of_bookings);
+extern Meter *meter_create(const Rule *rule, const ReadView *of_bookings);
 
 /* Can it take more than its demand? */
 extern bool takes_beyond_demand(const Holder *holder);
@@ -75,6 +74,9 @@ extern void takings_add(Takings *takings, Meter *meter, const Holder *holder);
 extern Resources takings_at_peak(const Takings *takings);
 
 /* Would the owner's quotas allow them?  The timeline has been read for the window, and is changed. */
-extern bool takings_fit(const Takings *takings, struct KeyTimeline *owner, Span window, Assumption assume);
+extern bool takings_fit(const Takings *takings, KeyTimeline *owner, Span window, Assumption assume);
+
+/* quota_rule.c */
+extern Rule describe_quota_rule(CacheEntry *cache, const Rule *instances);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * index_scan.h
- *	  Choosing and searching the index that finds a key's rows.
+ *	  Searching the index that finds a key's rows.
  */
 #ifndef RESCHED_TABLES_READ_INDEX_SCAN_H
 #define RESCHED_TABLES_READ_INDEX_SCAN_H
@@ -8,6 +8,7 @@
 #include "utils/relcache.h"
 #include "utils/snapshot.h"
 
+#include "algo/value/sort.h"
 #include "tables/read/table_desc.h"
 
 /* Which rows of a table are wanted. */
@@ -20,13 +21,6 @@ typedef struct Selection
 	/* Optional, for scan_table_pages(): told beforehand how many rows the index has found. */
 	void (*expect)(int rows, void *state);
 } Selection;
-
-/* Does the type's default GiST operator class have its equality? */
-extern bool gist_can_match(Oid type);
-
-/* Sets the leaf's two indexes, and what it says of them.  Statistics play a part, so the choice may age, but never the
- * answers. */
-extern void choose_indexes(const TableDesc *desc, Leaf *leaf, Relation table);
 
 /*
  * The heap positions of at least the selected rows, ascending and each once:

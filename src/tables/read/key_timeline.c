@@ -8,9 +8,6 @@
 #include "common/hashfn.h"
 #include "utils/memutils.h"
 
-#include "algo/gpu/memory.h"
-#include "algo/gpu/unpinned.h"
-#include "algo/timeline/failures.h"
 #include "tables/read/key_timeline.h"
 #include "util/palloc_allocator.h"
 
@@ -35,12 +32,13 @@ typedef struct Unsettled
 KeyTimeline *
 key_timeline_create(const Rule *rule, const ReadView *view, Dimensions *dimensions, const Datum *key)
 {
-	KeyTimeline *kt = palloc(sizeof(KeyTimeline));
+	KeyTimeline *kt = palloc0(sizeof(KeyTimeline) + rule->routine.state_size);
 
-	*kt = (KeyTimeline){.rule = rule,
-						.view = view,
-						.key = key,
-						.timeline = timeline_empty(&palloc_allocator, dimensions, rule->bounding)};
+	kt->rule = rule;
+	kt->view = view;
+	kt->key = key;
+	kt->timeline = timeline_empty(&palloc_allocator, dimensions, rule->bounding);
+	kt->rule_state = kt + 1;
 	return kt;
 }
 
@@ -50,6 +48,7 @@ key_timeline_copy(const KeyTimeline *kt)
 	KeyTimeline copy = *kt;
 
 	copy.timeline = timeline_copy(&kt->timeline);
+	copy.rule_state = memcpy(palloc(kt->rule->routine.state_size), kt->rule_state, kt->rule->routine.state_size);
 	return copy;
 }
 
@@ -146,13 +145,6 @@ merge_versions(KeyTimeline *kt)
 	}
 }
 
-static void
-charge_memory(KeyTimeline *kt)
-{
-	if (kt->holds_gpus && kt->devices.gpus.count > 0)
-		kt->raised_memory |= timeline_charge_memory(&kt->timeline, &kt->devices.gpus);
-}
-
 static inline void
 add_version(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
 {
@@ -197,32 +189,24 @@ expect_versions(int rows, void *state)
 	timeline_expect(&((KeyTimeline *) state)->timeline, rows);
 }
 
-static void
-read_table(KeyTimeline *kt, const TableDesc *desc, Span span)
+void
+key_timeline_scan(KeyTimeline *kt, const TableDesc *desc, Selection selection)
 {
-	Selection selection = {kt->key, rule_key(kt->rule)->count, span, expect_versions};
-
+	selection.expect = expect_versions;
 	scan_table_pages(desc, &selection, kt->view, add_versions, kt);
 }
 
-void
-key_timeline_read_devices(KeyTimeline *kt)
+static void
+read_table(KeyTimeline *kt, const TableDesc *desc, Span span)
 {
-	const Rule *rule = kt->rule;
-	Datum key[2] = {kt->key[0], devices_kind_of_gpus()};
-	Selection selection = {key, 1, SPAN_ALWAYS, NULL};
+	key_timeline_scan(kt, desc, (Selection){.key = kt->key, .key_count = rule_key(kt->rule)->count, .span = span});
+}
 
-	if (rule->devices == NULL)
-		return;
-	scan_table_pages(rule->failed_devices, &selection, kt->view, add_versions, kt);
-	if (key_timeline_pins(kt) == PINS_NONE)
-		return;
-	selection.key_count = key_timeline_pins(kt) == PINS_OF_GPUS ? 2 : 1;
-	selection.expect = expect_versions;
-	scan_table_pages(rule->devices, &selection, kt->view, add_versions, kt);
-	devices_finish(&kt->devices);
-	if (kt->devices.failures != NULL)
-		timeline_subtract_failures(&kt->timeline, kt->devices.failures);
+void
+key_timeline_read_timeless(KeyTimeline *kt)
+{
+	if (kt->rule->routine.read_timeless != NULL)
+		kt->rule->routine.read_timeless(kt);
 }
 
 /* Budgets need all the load in their windows, and where nothing limits load it need not be read. */
@@ -263,46 +247,17 @@ read_bounds_and_loads(KeyTimeline *kt, Span span)
 		add_version(kt->rule->loads, &kt->unwritten[i], kt);
 }
 
-static bool
-has_unpinned(const KeyTimeline *kt)
-{
-	return kt->may_be_unpinned && kt->devices.gpus.count > 0;
-}
-
-/* An unpinned load keeps its GPUs for its whole window, so all of that bears on where it is placed. */
 static Span
-span_with_unpinned(const KeyTimeline *kt, Span span)
+span_needed(const KeyTimeline *kt, Span span)
 {
-	if (!has_unpinned(kt) || kt->view->shows_unpinned)
-		return span;
-	return span_hull(span, unpinned_hull(&kt->timeline, &kt->devices.gpus, kt->view->clock));
-}
-
-static void
-count_unpinned(KeyTimeline *kt)
-{
-	if (kt->view->shows_unpinned)
-	{
-		unpinned_show(&kt->timeline, &kt->devices.gpus, kt->view->clock);
-		return;
-	}
-	kt->lacks_gpus = !unpinned_place(&kt->timeline, &kt->devices.gpus, kt->view->clock);
-	if (!kt->lacks_gpus)
-		(void) timeline_charge_memory(&kt->timeline, &kt->devices.gpus);
-
-	/* They were placed for the worst assumption, and may fit once it is known how things turn out. */
-	if (kt->lacks_gpus && kt->blocking_xid == NO_XID)
-		kt->blocking_xid = key_timeline_any_xid(kt);
+	return kt->rule->routine.span_needed == NULL ? span : kt->rule->routine.span_needed(kt, span);
 }
 
 void
 key_timeline_finish_loads(KeyTimeline *kt)
 {
-	charge_memory(kt);
-	if (has_unpinned(kt))
-		count_unpinned(kt);
-	if (kt->timeline.failures != NULL)
-		timeline_discount_failed_loads(&kt->timeline);
+	if (kt->rule->routine.finish_loads != NULL)
+		kt->rule->routine.finish_loads(kt);
 	merge_versions(kt);
 }
 
@@ -320,7 +275,7 @@ key_timeline_read_span(KeyTimeline *kt, Span span)
 		kt->timeline.holding_count = holding_count;
 		kt->unsettled_count = 0;
 		read_bounds_and_loads(kt, read);
-		span = span_with_unpinned(kt, read);
+		span = span_needed(kt, read);
 	} while (!span_contains(read, span));
 	key_timeline_finish_loads(kt);
 }
@@ -330,7 +285,7 @@ key_timeline_read(const Rule *rule, const ReadView *view, Dimensions *dimensions
 {
 	KeyTimeline *kt = key_timeline_create(rule, view, dimensions, key);
 
-	key_timeline_read_devices(kt);
+	key_timeline_read_timeless(kt);
 	key_timeline_read_span(kt, span);
 	return kt;
 }
@@ -433,35 +388,33 @@ static void
 finish_timeline(KeyTimeline *kt, Span span)
 {
 	add_constant_bounds(kt);
-	devices_finish(&kt->devices);
-	if (kt->devices.failures == NULL && span_contains(span, span_with_unpinned(kt, span)))
+	if (!kt->needs_own_read && span_contains(span, span_needed(kt, span)))
 		key_timeline_finish_loads(kt);
 	else
 		*kt = *key_timeline_read(kt->rule, kt->view, kt->timeline.dimensions, kt->key, span);
 }
 
 void
+key_timelines_scan(KeyTimelines *timelines, const TableDesc *desc, Span span)
+{
+	Selection selection = {.span = span};
+
+	if (desc == timelines->rule->loads && timelines->parts == 0)
+		selection.expect = expect_loads;
+	scan_table_pages(desc, &selection, timelines->view, add_to_timelines, timelines);
+}
+
+void
 key_timelines_read(KeyTimelines *timelines, Span span)
 {
 	const Rule *rule = timelines->rule;
-	Selection selection = {.span = span};
 	ListCell *cell;
 
-	scan_table_pages(rule->loads,
-					 &(Selection){.span = span, .expect = timelines->parts == 0 ? expect_loads : NULL},
-					 timelines->view,
-					 add_to_timelines,
-					 timelines);
-	if (rule->devices != NULL && timelines->view->pins != PINS_NONE)
-		scan_table_pages(rule->devices, &selection, timelines->view, add_to_timelines, timelines);
-	if (rule->devices != NULL)
-		scan_table_pages(rule->failed_devices, &selection, timelines->view, add_to_timelines, timelines);
+	key_timelines_scan(timelines, rule->loads, span);
+	if (rule->routine.read_timeless_of_all != NULL)
+		rule->routine.read_timeless_of_all(timelines);
 	if (rule->bounds != NULL)
-		scan_table_pages(rule->bounds,
-						 &(Selection){.span = span_of_bounds(rule->bounds, timelines->view, span)},
-						 timelines->view,
-						 add_to_timelines,
-						 timelines);
+		key_timelines_scan(timelines, rule->bounds, span_of_bounds(rule->bounds, timelines->view, span));
 	foreach (cell, timelines->list)
 		finish_timeline(lfirst(cell), span);
 }

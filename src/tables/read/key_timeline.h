@@ -5,7 +5,6 @@
 #ifndef RESCHED_TABLES_READ_KEY_TIMELINE_H
 #define RESCHED_TABLES_READ_KEY_TIMELINE_H
 
-#include "tables/builtin/devices.h"
 #include "tables/read/heap_scan.h"
 #include "tables/read/rule.h"
 
@@ -15,11 +14,8 @@ typedef struct KeyTimeline
 	const ReadView *view;
 	const Datum *key;
 	Timeline timeline;
-	Devices devices;
-	bool holds_gpus;	  /* some load that was read is pinned to one */
-	bool raised_memory;	  /* of a GPU, above what a load has pinned */
-	bool may_be_unpinned; /* some load that was read asks for GPUs, and has no pins of any */
-	bool lacks_gpus;	  /* for the unpinned loads */
+	void *rule_state;	 /* see RuleRoutine */
+	bool needs_own_read; /* was a read of many keys at once not enough for this one? */
 
 	/* A transaction in flight that must end before anything can be judged, as when its row could not be read. */
 	Xid blocking_xid;
@@ -27,8 +23,6 @@ typedef struct KeyTimeline
 	/* Versions of loads that are added as if they had been read. */
 	const RowVersion *unwritten;
 	int unwritten_count;
-
-	struct Meter *meter; /* of an owner's bookings; made when first needed */
 
 	/* Loads in flight, until the versions of each row are merged. */
 	struct Unsettled *unsettled;
@@ -43,15 +37,8 @@ extern KeyTimeline *key_timeline_create(const Rule *rule, const ReadView *view, 
 /* One that can be added to without changing the original. */
 extern KeyTimeline key_timeline_copy(const KeyTimeline *kt);
 
-/* Those that the view asks for, or all if a device has failed, since what is pinned to it counts differently. */
-static inline PinScope
-key_timeline_pins(const KeyTimeline *kt)
-{
-	return kt->devices.failures != NULL ? PINS_ALL : kt->view->pins;
-}
-
-/* Reads the devices that those pins call for. */
-extern void key_timeline_read_devices(KeyTimeline *kt);
+/* Reads what the key has at all times, such as an instance's devices. */
+extern void key_timeline_read_timeless(KeyTimeline *kt);
 
 /* Reads the bounds in the span, and the loads that they bear on. */
 extern void key_timeline_read_span(KeyTimeline *kt, Span span);
@@ -86,6 +73,10 @@ extern KeyTimeline *key_timelines_add(KeyTimelines *timelines, const Datum *key)
 
 /* Reads the timelines that were added, devices included. */
 extern void key_timelines_read(KeyTimelines *timelines, Span span);
+
+/* For a RuleRoutine: these add the rows of one of its tables. */
+extern void key_timeline_scan(KeyTimeline *kt, const TableDesc *desc, Selection selection);
+extern void key_timelines_scan(KeyTimelines *timelines, const TableDesc *desc, Span span);
 
 /* Adds and reads the timeline of every key that has load in the span, or of one of several parts of them. */
 extern void key_timelines_read_all(KeyTimelines *timelines, Span span, uint32 part, uint32 parts);

@@ -5,6 +5,7 @@
 #ifndef RESCHED_TABLES_READ_RULE_H
 #define RESCHED_TABLES_READ_RULE_H
 
+#include "algo/timeline/growth.h"
 #include "tables/read/table_desc.h"
 
 typedef enum RuleKind
@@ -14,12 +15,48 @@ typedef enum RuleKind
 	RULE_TABLE /* a constraint on a table of the user's */
 } RuleKind;
 
+struct KeyTimelines;
+struct Rule;
+
+/*
+ * What one kind of rule adds to the reading and checking that all rules share.  Any member may be left zero.
+ * tables/builtin/instance_rule.c has the fullest example.
+ */
+typedef struct RuleRoutine
+{
+	Size state_size; /* of the rule_state of each of its timelines, which starts as zeros */
+
+	/* Reads what a key has at all times, before its bounds and loads. */
+	void (*read_timeless)(struct KeyTimeline *kt);
+
+	/* The same for many keys at once, after their loads. */
+	void (*read_timeless_of_all)(struct KeyTimelines *timelines);
+
+	/* The span that must be read to answer for this one, given the loads found so far. */
+	Span (*span_needed)(const struct KeyTimeline *kt, Span span);
+
+	/* Completes the loads once all have been read. */
+	void (*finish_loads)(struct KeyTimeline *kt);
+
+	/* Can the growth of a load be told from its two versions?  If not, the new one is checked as an insert. */
+	bool (*can_compare)(const RowVersion *new, const RowVersion *old);
+
+	/* In place of growth_of(), for a row of one of its tables.  Also says which pins its check must read. */
+	Growth (*find_growth)(const struct Rule *rule, const TableDesc *desc, Timeline *versions, Instant from,
+						  PinScope *pins);
+
+	/* Adds to that growth what only the key's other rows reveal. */
+	Growth (*widen_growth)(const struct KeyTimeline *kt, const TableDesc *desc, const Timeline *versions,
+						   Growth growth);
+} RuleRoutine;
+
 typedef struct Rule
 {
 	RuleKind kind;
 	Oid id; /* of some object that is this rule's alone */
 	const char *name;
 	Bounding bounding;
+	RuleRoutine routine;
 	TableDesc *loads;
 	TableDesc *bounds; /* supplies or limits; NULL if the limit is the constant */
 	Resources constant;
@@ -28,6 +65,9 @@ typedef struct Rule
 
 	/* The table, if any, in which a key is a row, to be seen by those who ask about it. */
 	TableDesc *parent;
+
+	/* Of a RULE_QUOTA: the rule whose timelines tell what a booking takes. */
+	const struct Rule *instances;
 
 	/* Of a RULE_TABLE. */
 	const struct Definition *definition;

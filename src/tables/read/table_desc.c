@@ -12,7 +12,6 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "tables/read/index_scan.h"
 #include "tables/read/table_desc.h"
 #include "util/catalog.h"
 

@@ -13,6 +13,7 @@
 #include "nodes/pg_list.h"
 #include "storage/itemptr.h"
 
+#include "algo/timeline/timeline.h"
 #include "tables/read/predicate.h"
 #include "util/key.h"
 #include "util/rel_cache.h"
@@ -87,6 +88,12 @@ typedef struct Leaf
 	TransactionId attached_by;
 } Leaf;
 
+/* Which pins, and so which devices, are read.  A rule may have scopes between these; each includes those below it. */
+typedef int PinScope;
+
+#define PINS_NONE 0
+#define PINS_ALL 2
+
 struct KeyTimeline;
 
 typedef struct TableDesc
@@ -101,7 +108,7 @@ typedef struct TableDesc
 	/* Does a row give room, rather than take or limit it? */
 	bool supplies;
 
-	/* Can a row that supplies also leave less room, as an instance's first GPU does? */
+	/* Can a row that supplies also leave less room, as an instance's first device does? */
 	bool may_tighten;
 
 	/* Will an index on the key do, without the window? */
@@ -145,5 +152,16 @@ extern const Leaf *desc_leaf(const TableDesc *desc, Oid relid);
 
 /* The same check of a column, for those who write a table rather than read it. */
 extern AttrNumber required_column(Oid relid, const char *name, Oid type);
+
+/* index_choice.c */
+
+/* Does the type's default GiST operator class have its equality? */
+extern bool gist_can_match(Oid type);
+
+/* Sets the leaf's two indexes.  Statistics play a part, so an old choice may be slow, but is never wrong. */
+extern void choose_indexes(const TableDesc *desc, Leaf *leaf, Relation table);
+
+/* NULL if the index is gone, or is a partition's and is locked. */
+extern Relation open_index(const TableDesc *desc, const Leaf *leaf, Oid oid);
 
 #endif

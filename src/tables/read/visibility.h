@@ -12,14 +12,6 @@
 
 #include "tables/read/table_desc.h"
 
-/* Which pins, and so which devices, are read. */
-typedef enum PinScope
-{
-	PINS_NONE,
-	PINS_OF_GPUS,
-	PINS_ALL
-} PinScope;
-
 /* What the guard can find out about other transactions, to take their changes as not made. */
 typedef struct Probes
 {
@@ -52,7 +44,7 @@ typedef struct ReadView
 	PinScope pins;
 	bool supply_ahead;	  /* read capacity beyond the span too, for ever? */
 	bool unlimited_loads; /* read loads even where nothing limits them? */
-	bool shows_unpinned;  /* as an excess, rather than find GPUs for them? */
+	bool shows_unpinned;  /* as an excess, rather than find devices for them? */
 	bool strict;		  /* refuse a bad amount, rather than pass over it? */
 
 	/* Partitions whose rows are ROW_OWN_INSERT, and the only ones that "strict" is about. */

@@ -58,21 +58,34 @@ def test_a_further_server_can_be_killed_and_started_again():
 
 
 @pytest.mark.parametrize(
-    ("layer", "header", "allowed"),
+    ("folder", "header", "allowed"),
     [
-        ("api", '"guard/check/check.h"', True),
-        ("ledger", '"postgres.h"', True),
-        ("core", "<string.h>", True),
-        ("guard", '"api/common/srf.h"', False),
-        ("guard", '"../api/common/srf.h"', False),
-        ("core", '"util/palloc_allocator.h"', False),
-        ("core", '"postgres.h"', False),
-        ("core", "<utils/palloc.h>", False),
+        ("api/booking", '"guard/check/check.h"', True),
+        ("api/booking", '"api/common/args.h"', True),
+        ("util", '"postgres.h"', True),
+        ("algo/gpu", "<string.h>", True),
+        ("api/booking", '"api/reports/report.h"', False),
+        ("guard/check", '"api/common/srf.h"', False),
+        ("guard/check", '"../../api/common/srf.h"', False),
+        ("tables/read", '"tables/builtin/devices.h"', False),
+        ("tables/read", '"algo/gpu/gpu.h"', False),
+        ("algo/gpu", '"util/key.h"', False),
+        ("algo/gpu", '"postgres.h"', False),
+        ("algo/gpu", "<utils/palloc.h>", False),
         ("elsewhere", "<string.h>", False),
     ],
 )
-def test_includes_point_one_way(tmp_path, layer, header, allowed):
-    (tmp_path / layer).mkdir()
-    (tmp_path / layer / "file.c").write_text(f"#include {header}\n")
+def test_includes_point_one_way(tmp_path, folder, header, allowed):
+    (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / folder / "file.c").write_text(f"#include {header}\n")
     result = run("scripts/check-layers", tmp_path)
-    assert (result.returncode == 0, f"{layer}/file.c:1: " in result.stdout) == (allowed, not allowed)
+    assert (result.returncode == 0, f"{folder}/file.c:1: " in result.stdout) == (allowed, not allowed)
+
+
+def test_includes_make_no_circle(tmp_path):
+    (tmp_path / "util").mkdir()
+    (tmp_path / "util/one.c").write_text('#include "util/one.h"\n#include "util/other.h"\n')
+    assert run("scripts/check-layers", tmp_path).returncode == 0
+    (tmp_path / "util/other.c").write_text('#include "util/one.h"\n')
+    result = run("scripts/check-layers", tmp_path)
+    assert result.returncode == 1 and "util/other" in result.stdout

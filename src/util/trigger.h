@@ -1,10 +1,11 @@
 /*
- * builtin_triggers.h
+ * trigger.h
  *	  Making sure of how a trigger function was called.
  */
-#ifndef RESCHED_GUARD_TRIGGERS_BUILTIN_TRIGGERS_H
-#define RESCHED_GUARD_TRIGGERS_BUILTIN_TRIGGERS_H
+#ifndef RESCHED_UTIL_TRIGGER_H
+#define RESCHED_UTIL_TRIGGER_H
 
+#include "commands/event_trigger.h"
 #include "commands/trigger.h"
 #include "fmgr.h"
 
@@ -13,5 +14,7 @@ extern TriggerData *trigger_fired(FunctionCallInfo fcinfo, TriggerEvent when);
 
 /* Does not return. */
 extern void refuse_misplaced_trigger(const TriggerData *trigger);
+
+extern const EventTriggerData *event_fired(FunctionCallInfo fcinfo);
 
 #endif

@@ -1,0 +1,52 @@
+/*
+ * constraint.h
+ *	  Constraints on users' own tables.
+ */
+#ifndef RESCHED_API_CONSTRAINT_CONSTRAINT_H
+#define RESCHED_API_CONSTRAINT_CONSTRAINT_H
+
+#include "tables/constraint/definition.h"
+
+/* add_args.c */
+
+enum
+{
+	ADD_RELATION,
+	ADD_KEY,
+	ADD_DURING,
+	ADD_AMOUNT,
+	ADD_CAPACITY,
+	ADD_CAPACITY_COLUMN,
+	ADD_PREDICATE,
+	ADD_EXPIRES,
+	ADD_BOUNDS,
+	ADD_NAME,
+	ADD_TIMING,
+	ADD_VALIDATE,
+	ADD_PUBLIC_LOAD
+};
+
+/* Neither is named yet.  *twin is NULL if the capacity is a constant. */
+extern Definition *definition_from_arguments(FunctionCallInfo fcinfo, Oid relid, Definition **limit_trigger);
+
+/* add_drop.c */
+
+/* The table's constraint of that name, or its only one if the name is NULL; otherwise an error. */
+extern Definition *constraint_named(Oid relid, const char *name);
+
+/* index.c */
+
+/* On the table itself, so for a partitioned table the partitioned index.  InvalidOid if none serves. */
+extern Oid constraint_index(const Definition *definition);
+
+/* Does nothing if one serves. */
+extern void constraint_index_create(const Definition *definition);
+
+/* Drops the index if we made it and no constraint on the table still uses it. */
+extern void constraint_index_release(Oid relid, Oid index);
+
+/* notices.c */
+
+extern void notice_uncounted_rows(const Definition *definition);
+
+#endif

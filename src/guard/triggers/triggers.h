@@ -1,0 +1,33 @@
+/*
+ * triggers.h
+ *	  What the guard's triggers and event triggers share.
+ */
+#ifndef RESCHED_GUARD_TRIGGERS_TRIGGERS_H
+#define RESCHED_GUARD_TRIGGERS_TRIGGERS_H
+
+#include "guard/change/change.h"
+#include "util/trigger.h"
+
+/* devices.c: checks the change of a row of resched.devices. */
+extern void guard_device(Change *change, const Rule *rule);
+
+/* ddl_drop.c and ddl_alter.c */
+
+/*
+ * Reports each constraint of the table that has no foreign key to its limit.
+ * Unless "parent" is InvalidOid, only those whose limit is in that table.
+ */
+extern void check_foreign_keys(Oid relid, Oid parent, int level);
+
+/* Validates the constraints of these triggers, once a command has changed which of their rows count. */
+extern void validate_predicates(const List *triggers);
+
+/* restore.c */
+
+/* Could the session be running a dump?  Anyone can make it seem so, so this alone must never let a row in. */
+extern bool may_be_restoring(void);
+
+/* Is a restore still loading the partitions of this table, whose rows are then to be taken as they are? */
+extern bool is_being_restored(Oid relid);
+
+#endif
