@@ -2,7 +2,7 @@
  * choose.c
  *	  Choosing an instance's CPUs for a pinned booking.
  *
- * This translates between the ledger's terms (shares, ordinals, pins) and the
+ * This translates between the tables' terms (shares, ordinals, pins) and the
  * CPU planner's (pieces, indexes).
  */
 #include <limits.h>
@@ -10,6 +10,7 @@
 
 #include "algo/cpu/choose.h"
 #include "algo/value/pins.h"
+#include "algo/value/sort.h"
 
 /* The nodes that have CPUs, by ascending ordinal. */
 typedef struct Nodes
@@ -53,7 +54,7 @@ to_pieces(Amount cpu, int64_t share_base)
 static int
 compare_by_ordinal(const void *a, const void *b)
 {
-	return (*(const int *) a > *(const int *) b) - (*(const int *) a < *(const int *) b);
+	return COMPARE(*(const int *) a, *(const int *) b);
 }
 
 static FreeNode *
@@ -180,8 +181,6 @@ add_planned(Chooser *chooser)
 
 	chooser->asked.max_plans = chooser->wanted - chooser->count;
 	status = plan_cpus(alloc, &host, &chooser->asked, &found);
-	if (status == CPU_OK && found.count == 0)
-		status = plan_cpus_exactly(alloc, &host, &chooser->asked, &found);
 	if (status != CPU_OK)
 		return status;
 	if (found.count > MAX_PLANS - chooser->count)
@@ -214,7 +213,7 @@ describe_search(const Chooser *chooser)
 
 	for (int i = 0; i < nodes.count; i++)
 		search.nodes[i] =
-			(FitNode){.memory = nodes.items[i].memory,
+			(FitNode){.memory = nodes.items[i].memory < 0 ? -1 : chooser->node_memory[i],
 					  .capacity = nodes.items[i].capacity,
 					  .origin = pins_amount(request->keep, (Pin){PIN_NUMA_MEMORY, nodes.items[i].ordinal})};
 	search.nodes[nodes.count] = (FitNode){.memory = -1, .capacity = -1};
@@ -283,21 +282,27 @@ add_searched(Chooser *chooser, int wanted)
 	return status;
 }
 
+/*
+ * eru2's planner lists most plans, but knows no policy and can miss the only one, since it takes no whole CPU from one
+ * that has, say, one and a half free.  The exact search does what it cannot.
+ */
 static CpuStatus
 add_plans(Chooser *chooser)
 {
 	const CpuPinRequest *request = chooser->request;
+	CpuStatus status = CPU_OK;
+	int searched;
 
 	if (request->policy.numa != NUMA_ANY || request->policy.full_pcpus || request->gpu_node_count > 0)
 		return add_searched(chooser, chooser->wanted);
 	if (chooser->asked.has_origin)
-	{
-		CpuStatus status = add_searched(chooser, 1);
-
-		if (status != CPU_OK || chooser->count == chooser->wanted)
-			return status;
-	}
-	return add_planned(chooser);
+		status = add_searched(chooser, 1);
+	searched = chooser->count;
+	if (status == CPU_OK && searched < chooser->wanted)
+		status = add_planned(chooser);
+	if (status == CPU_OK && chooser->count == searched && searched < chooser->wanted)
+		status = add_searched(chooser, searched + 1);
+	return status;
 }
 
 CpuStatus

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "algo/cpu/exact_fit.h"
+#include "algo/value/sort.h"
 
 #define UNREACHABLE (-1)
 
@@ -20,8 +21,6 @@ typedef struct Unit
 	int64_t origin;
 	int64_t free;
 } Unit;
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 static int
 unit_of(const Fitter *fitter, int cpu)

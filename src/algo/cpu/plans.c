@@ -6,13 +6,10 @@
 
 #include "algo/cpu/plans.h"
 
-typedef CpuStatus (*PassFunction)(const Pass *pass, CpuPlans *plans);
-
 typedef struct Planner
 {
 	const Allocator *alloc;
 	const CpuRequest *request;
-	PassFunction run;
 	int wanted;	   /* plans in all */
 	HostCpu *cpus; /* less what the plans so far take */
 	Amount memory; /* likewise */
@@ -96,7 +93,7 @@ run_pass(Planner *planner, int node, const int *members, int member_count, Amoun
 		return CPU_OK;
 	planner->alloc->check_cancel();
 	pass.wanted = (int) wanted;
-	status = planner->run(&pass, plans);
+	status = plan_pass(&pass, plans);
 	for (int i = first; i < plans->count; i++)
 		deduct(planner, &plans->items[i]);
 	return status;
@@ -126,11 +123,11 @@ run_cross_pass(Planner *planner, const CpuHost *host)
 	return run_pass(planner, NO_NODE, members, host->cpu_count, planner->memory);
 }
 
-static CpuStatus
-run_passes(const Allocator *alloc, const CpuHost *host, const CpuRequest *request, PassFunction run, int wanted,
-		   CpuPlans *plans)
+CpuStatus
+plan_cpus(const Allocator *alloc, const CpuHost *host, const CpuRequest *request, CpuPlans *plans)
 {
-	Planner planner = {alloc, request, run, wanted, NULL, host->memory, plans};
+	int wanted = request->max_plans == ALL_PLANS ? INT_MAX : request->max_plans;
+	Planner planner = {alloc, request, wanted, NULL, host->memory, plans};
 	CpuStatus status = check_input(host, request);
 
 	*plans = (CpuPlans){0};
@@ -144,18 +141,4 @@ run_passes(const Allocator *alloc, const CpuHost *host, const CpuRequest *reques
 
 	status = run_local_passes(&planner, host);
 	return status == CPU_OK ? run_cross_pass(&planner, host) : status;
-}
-
-CpuStatus
-plan_cpus(const Allocator *alloc, const CpuHost *host, const CpuRequest *request, CpuPlans *plans)
-{
-	int wanted = request->max_plans == ALL_PLANS ? INT_MAX : request->max_plans;
-
-	return run_passes(alloc, host, request, plan_pass, wanted, plans);
-}
-
-CpuStatus
-plan_cpus_exactly(const Allocator *alloc, const CpuHost *host, const CpuRequest *request, CpuPlans *plans)
-{
-	return run_passes(alloc, host, request, plan_pass_exactly, 1, plans);
 }

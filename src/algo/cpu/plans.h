@@ -89,13 +89,6 @@ extern CpuStatus check_cpu_request(const CpuRequest *request);
 /* No room is CPU_OK with a count of 0. */
 extern CpuStatus plan_cpus(const Allocator *alloc, const CpuHost *host, const CpuRequest *request, CpuPlans *plans);
 
-/*
- * One plan, if any assignment of CPUs exists.  plan_cpus can miss it, since it
- * takes no whole CPU from one that has, say, one and a half free.
- */
-extern CpuStatus plan_cpus_exactly(const Allocator *alloc, const CpuHost *host, const CpuRequest *request,
-								   CpuPlans *plans);
-
 /* plans_pass.c */
 
 typedef struct Pass
@@ -109,8 +102,7 @@ typedef struct Pass
 	int wanted; /* at least 1; it stops after so many plans */
 } Pass;
 
-/* Both append to the plans, whose whole_count and remainder are already set. */
+/* Appends to the plans, whose whole_count and remainder are already set. */
 extern CpuStatus plan_pass(const Pass *pass, CpuPlans *plans);
-extern CpuStatus plan_pass_exactly(const Pass *pass, CpuPlans *plans);
 
 #endif

@@ -5,19 +5,14 @@
 #include <stdlib.h>
 
 #include "algo/cpu/plans_groups.h"
+#include "algo/value/heap.h"
+#include "algo/value/sort.h"
 
 typedef struct Contender
 {
 	FullCpu full; /* with the shares that it has left */
 	int position; /* in the list */
 } Contender;
-
-/* A binary heap with the next CPU to be dealt on top. */
-typedef struct Heap
-{
-	Contender *items;
-	int count;
-} Heap;
 
 typedef struct Group
 {
@@ -59,45 +54,19 @@ groups_most(FullList list)
 	return low;
 }
 
-static inline bool
-dealt_before(Contender a, Contender b)
+/* The CPU with most shares left is dealt first. */
+static int
+compare_contenders(const void *left, const void *right)
 {
-	return a.full.shares != b.full.shares ? a.full.shares > b.full.shares : a.full.cpu > b.full.cpu;
-}
+	const FullCpu *a = &((const Contender *) left)->full;
+	const FullCpu *b = &((const Contender *) right)->full;
 
-static void
-heap_push(Heap *heap, Contender contender)
-{
-	int hole = heap->count++;
-
-	for (; hole > 0 && dealt_before(contender, heap->items[(hole - 1) / 2]); hole = (hole - 1) / 2)
-		heap->items[hole] = heap->items[(hole - 1) / 2];
-	heap->items[hole] = contender;
-}
-
-static Contender
-heap_pop(Heap *heap)
-{
-	Contender top = heap->items[0];
-	Contender last = heap->items[--heap->count];
-	int hole = 0;
-
-	for (int child = 1; child < heap->count; child = 2 * hole + 1)
-	{
-		if (child + 1 < heap->count && dealt_before(heap->items[child + 1], heap->items[child]))
-			child++;
-		if (!dealt_before(heap->items[child], last))
-			break;
-		heap->items[hole] = heap->items[child];
-		hole = child;
-	}
-	heap->items[hole] = last;
-	return top;
+	return a->shares != b->shares ? COMPARE(b->shares, a->shares) : COMPARE(b->cpu, a->cpu);
 }
 
 /* Returns the sum of the members' positions.  All leave the heap before any returns, so they differ. */
 static int64_t
-deal_group(Heap *heap, int width, Contender *hand, int *members)
+deal_group(Heap *heap, int width, Contender **hand, int *members)
 {
 	int64_t position_sum = 0;
 
@@ -105,9 +74,9 @@ deal_group(Heap *heap, int width, Contender *hand, int *members)
 		hand[i] = heap_pop(heap);
 	for (int i = 0; i < width; i++)
 	{
-		members[i] = hand[i].full.cpu;
-		position_sum += hand[i].position;
-		if (--hand[i].full.shares > 0)
+		members[i] = hand[i]->full.cpu;
+		position_sum += hand[i]->position;
+		if (--hand[i]->full.shares > 0)
 			heap_push(heap, hand[i]);
 	}
 	return position_sum;
@@ -129,14 +98,18 @@ groups_by_shares(const Allocator *alloc, FullList list)
 {
 	int count = groups_most(list);
 	size_t group_size = list.width * sizeof(int);
-	Heap heap = {allocate(alloc, list.count, sizeof(Contender)), 0};
-	Contender *hand = allocate(alloc, list.width, sizeof(Contender));
+	Contender *contenders = allocate(alloc, list.count, sizeof(Contender));
+	Heap heap = {allocate(alloc, list.count, sizeof(void *)), 0, compare_contenders};
+	Contender **hand = allocate(alloc, list.width, sizeof(Contender *));
 	Group *groups = allocate(alloc, count, sizeof(Group));
 	int *formed = allocate(alloc, count, group_size);
 	int *ordered = allocate(alloc, count, group_size);
 
 	for (int i = 0; i < list.count; i++)
-		heap_push(&heap, (Contender){list.cpus[i], i});
+	{
+		contenders[i] = (Contender){list.cpus[i], i};
+		heap_push(&heap, &contenders[i]);
+	}
 	for (int i = 0; i < count; i++)
 	{
 		alloc->check_cancel();

@@ -79,7 +79,7 @@ compare_claims(const void *a, const void *b)
 
 	if (lead != 0)
 		return lead > 0 ? -1 : 1;
-	return (one > other) - (one < other);
+	return COMPARE(one, other);
 }
 
 /* Gives each cluster its replicas at the level, and the rest to the best claims of the next. */

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "algo/fleet/spread.h"
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#include "algo/value/heap.h"
+#include "algo/value/sort.h"
 
 /* A node's place in an order: the lowest keys go first. */
 typedef struct Rank
@@ -144,30 +144,12 @@ rank_for_global(const Spread *spread, const SpreadNode *node, Rank *rank)
 	return node->capacity > 0;
 }
 
-/* Restores a heap whose first entry has changed. */
-static void
-sift_down(Rank *heap, int count)
-{
-	Rank moved = heap[0];
-	int hole = 0;
-
-	for (int child = 1; child < count; child = 2 * hole + 1)
-	{
-		if (child + 1 < count && compare_ranks(&heap[child + 1], &heap[child]) < 0)
-			child++;
-		if (compare_ranks(&moved, &heap[child]) < 0)
-			break;
-		heap[hole] = heap[child];
-		hole = child;
-	}
-	heap[hole] = moved;
-}
-
 /* Each replica goes to the node whose usage would then be lowest. */
 static SpreadStatus
 place_global(const Spread *spread)
 {
-	Rank *heap;
+	Heap heap = {allocate(spread->alloc, spread->count, sizeof(void *)), 0, compare_ranks};
+	Rank *ranks;
 	int count;
 
 	if (!has_room(spread))
@@ -175,18 +157,18 @@ place_global(const Spread *spread)
 	if (spread->need > MAX_GLOBAL_NEED)
 		return SPREAD_NEED_TOO_LARGE;
 
-	/* A sorted array is a heap. */
-	heap = rank_nodes(spread, rank_for_global, &count);
+	ranks = rank_nodes(spread, rank_for_global, &count);
+	for (int i = 0; i < count; i++)
+		heap_push(&heap, &ranks[i]);
 	for (int i = 0; i < spread->need; i++)
 	{
-		SpreadNode *node = heap[0].node;
+		Rank *lowest = heap_pop(&heap);
 
 		spread->alloc->check_cancel();
-		give(node, 1);
-		heap[0].load += node->rate;
-		if (node->replicas == node->capacity)
-			heap[0] = heap[--count];
-		sift_down(heap, count);
+		give(lowest->node, 1);
+		lowest->load += lowest->node->rate;
+		if (lowest->node->replicas < lowest->node->capacity)
+			heap_push(&heap, lowest);
 	}
 	return SPREAD_OK;
 }

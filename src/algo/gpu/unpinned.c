@@ -7,6 +7,7 @@
  * so whatever a question has found to fit, the guard then accepts.
  */
 #include "algo/gpu/unpinned.h"
+#include "algo/value/sort.h"
 
 #include <stdlib.h>
 
@@ -78,7 +79,7 @@ compare_entries(const void *a, const void *b)
 
 	if (one->span.start != other->span.start)
 		return one->span.start < other->span.start ? -1 : 1;
-	return (one->id > other->id) - (one->id < other->id);
+	return COMPARE(one->id, other->id);
 }
 
 /* Flags them too.  Returns their number. */

@@ -12,6 +12,9 @@
 
 #include "algo/value/allocator.h"
 
+/* For the comparison functions of qsort(). */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
 typedef struct SortItem
 {
 	int64_t key;

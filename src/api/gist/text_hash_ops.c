@@ -16,6 +16,7 @@
 #include "varatt.h"
 #endif
 
+#include "algo/value/sort.h"
 #include "util/text_hash.h"
 
 typedef struct HashRange
@@ -71,7 +72,7 @@ hashes_order(HashRange a, HashRange b)
 {
 	if (a.low != b.low)
 		return a.low < b.low ? -1 : 1;
-	return (a.high > b.high) - (a.high < b.high);
+	return COMPARE(a.high, b.high);
 }
 
 Datum

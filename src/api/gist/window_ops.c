@@ -282,7 +282,7 @@ compare_keys(Datum a, Datum b, SortSupport support)
 
 	if (one.last != other.last)
 		return one.last < other.last ? -1 : 1;
-	return (one.first > other.first) - (one.first < other.first);
+	return COMPARE(one.first, other.first);
 }
 
 Datum

@@ -8,6 +8,7 @@
 #include "lib/qunique.h"
 
 #include "algo/timeline/excess.h"
+#include "algo/value/sort.h"
 #include "api/common/spec_args.h"
 #include "guard/change/xact_state.h"
 #include "tables/builtin/acl.h"
@@ -71,7 +72,7 @@ resched_bookings_in_excess(PG_FUNCTION_ARGS)
 static int
 compare_ids(const void *a, const void *b)
 {
-	return (*(const int64 *) a > *(const int64 *) b) - (*(const int64 *) a < *(const int64 *) b);
+	return COMPARE(*(const int64 *) a, *(const int64 *) b);
 }
 
 /* (instance) */

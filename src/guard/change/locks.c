@@ -15,6 +15,7 @@
 #include "utils/inval.h"
 #include "utils/timestamp.h"
 
+#include "algo/value/sort.h"
 #include "guard/change/locks.h"
 
 #define TAG_CLAIM 0x3001
@@ -196,7 +197,7 @@ gate_tag(Gate gate, uint16 kind)
 static int
 compare_gates(const void *a, const void *b)
 {
-	return (*(const Gate *) a > *(const Gate *) b) - (*(const Gate *) a < *(const Gate *) b);
+	return COMPARE(*(const Gate *) a, *(const Gate *) b);
 }
 
 void

@@ -14,6 +14,7 @@
 #include "utils/jsonb.h"
 
 #include "algo/timeline/failures.h"
+#include "algo/value/sort.h"
 #include "tables/builtin/devices.h"
 #include "util/catalog.h"
 #include "util/palloc_allocator.h"
@@ -233,7 +234,7 @@ describe_failed_devices(CacheEntry *cache)
 static int
 compare_ordinals(const void *a, const void *b)
 {
-	return (*(const int *) a > *(const int *) b) - (*(const int *) a < *(const int *) b);
+	return COMPARE(*(const int *) a, *(const int *) b);
 }
 
 static int

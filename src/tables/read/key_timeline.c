@@ -8,6 +8,7 @@
 #include "common/hashfn.h"
 #include "utils/memutils.h"
 
+#include "algo/value/sort.h"
 #include "tables/read/key_timeline.h"
 #include "util/palloc_allocator.h"
 
@@ -101,7 +102,7 @@ compare_unsettled(const void *a, const void *b)
 
 	if (one->relid != other->relid)
 		return one->relid < other->relid ? -1 : 1;
-	return (one->position > other->position) - (one->position < other->position);
+	return COMPARE(one->position, other->position);
 }
 
 static void

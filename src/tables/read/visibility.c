@@ -17,6 +17,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "algo/value/sort.h"
 #include "tables/read/visibility.h"
 
 ReadView
@@ -193,7 +194,7 @@ view_probe(const ReadView *view, const TableDesc *desc, RowVersion *version)
 static int
 compare_ids(const void *a, const void *b)
 {
-	return (*(const int64 *) a > *(const int64 *) b) - (*(const int64 *) a < *(const int64 *) b);
+	return COMPARE(*(const int64 *) a, *(const int64 *) b);
 }
 
 void
