@@ -24,7 +24,7 @@ typedef struct Ranked
 	int cluster; /* among the offers, or -1 */
 	bool known;	 /* are the rest worked out? */
 	bool fits;
-	Placement *placements;
+	Assignment *assigned;
 	int model_rank; /* of the least preferred of its GPUs */
 	Scpu score;
 } Ranked;
@@ -96,9 +96,9 @@ score_candidate(const Ranking *ranking, const Ranked *ranked)
 	GpuPick *picks;
 
 	for (int i = 0; i < candidates->part_count; i++)
-		input.pick_count += ranked->placements[i].pick_count;
+		input.pick_count += ranked->assigned[i].pick_count;
 	input.picks = picks = palloc(input.pick_count * sizeof(GpuPick));
-	for (const Placement *part = ranked->placements; part < ranked->placements + candidates->part_count; part++)
+	for (const Assignment *part = ranked->assigned; part < ranked->assigned + candidates->part_count; part++)
 		for (int i = 0; i < part->pick_count; i++)
 			*picks++ = part->picks[i];
 	if (candidates->request->strategy->counts_copies)
@@ -115,9 +115,9 @@ model_rank_of(const Candidates *candidates, const Ranked *ranked)
 	int rank = 0;
 
 	for (int part = 0; models->count > 1 && part < candidates->part_count; part++)
-		for (int pick = 0; pick < ranked->placements[part].pick_count; pick++)
+		for (int pick = 0; pick < ranked->assigned[part].pick_count; pick++)
 			for (int i = 0; i < gpus->count; i++)
-				if (gpus->items[i].ordinal == ranked->placements[part].picks[pick].ordinal)
+				if (gpus->items[i].ordinal == ranked->assigned[part].picks[pick].ordinal)
 					rank = Max(rank, gpu_model_rank(&gpus->items[i], models));
 	return rank;
 }
@@ -129,9 +129,9 @@ filter_and_score(const Ranking *ranking, Ranked *ranked)
 
 	CHECK_FOR_INTERRUPTS();
 	ranked->known = true;
-	ranked->placements = palloc(candidates->part_count * sizeof(Placement));
+	ranked->assigned = palloc(candidates->part_count * sizeof(Assignment));
 	ranked->fits = candidates_place(
-		candidates, ranked->candidate->kt, candidates->span, headroom_of(ranking, ranked), ranked->placements);
+		candidates, ranked->candidate->kt, candidates->span, headroom_of(ranking, ranked), ranked->assigned);
 	if (!ranked->fits)
 		return;
 	ranked->model_rank = model_rank_of(candidates, ranked);
@@ -186,9 +186,9 @@ assign_to(const Candidates *candidates, Ranked *ranked, Assignments *assignments
 		check_booking_count(assignments->count + 1);
 		assignments->items = array_reserve(
 			&palloc_allocator, assignments->items, assignments->count, &assignments->allocated, sizeof(Assignment));
-		assignments->items[assignments->count++] =
-			(Assignment){ranked->candidate, ranked->placements[i].demand, ranked->placements[i].pins};
-		fit_take(&candidates->parts[i], &ranked->placements[i], &ranked->room);
+		ranked->assigned[i].candidate = ranked->candidate;
+		assignments->items[assignments->count++] = ranked->assigned[i];
+		fit_take(&candidates->parts[i], &ranked->assigned[i], &ranked->room);
 	}
 	ranked->bookings++;
 	ranked->known = false;

@@ -9,13 +9,6 @@
 
 #define MAX_REPLICAS 10000
 
-typedef struct Assignment
-{
-	const Candidate *candidate;
-	Resources demand;
-	Resources pins;
-} Assignment;
-
 typedef struct Assignments
 {
 	Span span;

@@ -68,18 +68,18 @@ candidate_headroom(const Candidate *candidate, Assumption assume)
 }
 
 bool
-candidates_place(const Candidates *candidates, KeyTimeline *kt, Span span, const Headroom *room, Placement *placements)
+candidates_place(const Candidates *candidates, KeyTimeline *kt, Span span, const Headroom *room, Assignment *assigned)
 {
 	Headroom left;
 
 	if (candidates->part_count == 1)
-		return fit_place_in(candidates->parts, kt, span, room, placements);
+		return fit_place_in(candidates->parts, kt, span, room, assigned);
 	left = headroom_copy(room);
 	for (int i = 0; i < candidates->part_count; i++)
 	{
-		if (!fit_place_in(&candidates->parts[i], kt, span, &left, &placements[i]))
+		if (!fit_place_in(&candidates->parts[i], kt, span, &left, &assigned[i]))
 			return false;
-		fit_take(&candidates->parts[i], &placements[i], &left);
+		fit_take(&candidates->parts[i], &assigned[i], &left);
 	}
 	return true;
 }
@@ -90,7 +90,7 @@ candidates_count(const Candidates *candidates, const Candidate *candidate, const
 	if (candidates->part_count == 1)
 		return fit_count(candidates->parts, candidate->kt, candidate->span, room, most);
 	return candidates_place(
-		candidates, candidate->kt, candidate->span, room, palloc(candidates->part_count * sizeof(Placement)));
+		candidates, candidate->kt, candidate->span, room, palloc(candidates->part_count * sizeof(Assignment)));
 }
 
 Resources

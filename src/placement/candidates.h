@@ -18,6 +18,7 @@ typedef struct Request
 	int replicas;
 	const InstanceStrategy *strategy;
 	const char *cluster_strategy; /* or NULL */
+	FleetFilter filter;			  /* where it may go */
 } Request;
 
 typedef struct Candidate
@@ -56,7 +57,7 @@ candidate_is_current(const Candidates *candidates, const Candidate *candidate)
 
 /* Places one unit, part by part, giving a placement for each.  The room stays as it is. */
 extern bool candidates_place(const Candidates *candidates, KeyTimeline *kt, Span span, const Headroom *room,
-							 Placement *placements);
+							 Assignment *assigned);
 
 /* How many units fit in the room, up to "most". */
 extern int candidates_count(const Candidates *candidates, const Candidate *candidate, const Headroom *room, int most);

@@ -8,11 +8,11 @@
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/jsonb.h"
 #include "utils/numeric.h"
 
 #include "placement/clusters.h"
 #include "util/catalog.h"
+#include "util/json.h"
 #include "util/palloc_allocator.h"
 #include "util/resources_datum.h"
 #include "util/spi.h"
@@ -78,23 +78,23 @@ report_bad_card_hours(const Cluster *cluster)
 }
 
 static void
-read_card_hours(Jsonb *by_model, Cluster *cluster)
+read_card_hours(JsonbValue by_model, Cluster *cluster)
 {
-	JsonbIterator *iterator = JsonbIteratorInit(&by_model->root);
-	JsonbIteratorToken token;
-	JsonbValue value;
+	const JsonField *fields;
 
-	if (JsonbExtractScalar(&by_model->root, &value) ? value.type != jbvNull : !JB_ROOT_IS_OBJECT(by_model))
+	if (by_model.type == jbvNull)
+		return;
+	if (!json_is_object(&by_model))
 		report_bad_card_hours(cluster);
-	cluster->card_hours.metered = JB_ROOT_IS_OBJECT(by_model);
-	while ((token = JsonbIteratorNext(&iterator, &value, true)) != WJB_DONE)
+	cluster->card_hours.metered = true;
+	fields = json_fields(&by_model);
+	for (const JsonField *field = fields; field < fields + json_size(&by_model); field++)
 	{
-		if (token != WJB_VALUE || value.type == jbvNull)
-			continue;
-		if (value.type != jbvNumeric)
+		if (field->value.type == jbvNumeric)
+			cluster->card_hours.left =
+				amount_max(cluster->card_hours.left, hours_amount(NumericGetDatum(field->value.val.numeric)));
+		else if (field->value.type != jbvNull)
 			report_bad_card_hours(cluster);
-		cluster->card_hours.left =
-			amount_max(cluster->card_hours.left, hours_amount(NumericGetDatum(value.val.numeric)));
 	}
 }
 
@@ -122,7 +122,7 @@ read_cluster(HeapTuple row, TupleDesc descriptor, bool with_weight)
 	if (!nulls[COLUMN_CPU_HOURS])
 		read_cpu_hours(values[COLUMN_CPU_HOURS], DatumGetInt64(values[COLUMN_CPU_RANK]), &cluster);
 	if (!nulls[COLUMN_CARD_HOURS])
-		read_card_hours(DatumGetJsonbP(values[COLUMN_CARD_HOURS]), &cluster);
+		read_card_hours(json_root(DatumGetJsonbP(values[COLUMN_CARD_HOURS])), &cluster);
 	if (with_weight && !nulls[COLUMN_WEIGHT])
 		read_weight(values[COLUMN_WEIGHT], &cluster);
 	return cluster;

@@ -126,14 +126,14 @@ start_within_quotas(const FitCheck *fit, Takings takings, StartSearch *search, I
 static Takings
 takings_during(const FitCheck *fit, Datum instance, Span span, Assumption assume)
 {
-	Placement placement;
+	Assignment assignment;
 	Takings takings = {0};
 
 	if (fit->spec.owner == (Datum) 0 ||
 		!takes_beyond_demand(&(Holder){.demand = fit->spec.demand, .exclusive = fit->spec.exclusive}) ||
-		!fit_place(fit, fit_read(fit, instance, span), span, assume, &placement))
+		!fit_place(fit, fit_read(fit, instance, span), span, assume, &assignment))
 		return (Takings){fit->spec.demand, NIL};
-	fit_add_takings(fit, instance, span, placement.demand, placement.pins, &takings);
+	fit_add_takings(fit, instance, span, assignment.demand, assignment.pins, &takings);
 	return takings;
 }
 

@@ -101,7 +101,7 @@ whole_demand(const KeyTimeline *kt, Span span, Assumption assume)
 
 static bool
 place_gpus(const BookingSpec *spec, KeyTimeline *kt, const Headroom *room, const GpuRequest *request,
-		   Placement *placement)
+		   Assignment *assignment)
 {
 	GpuPick *picks;
 
@@ -110,14 +110,14 @@ place_gpus(const BookingSpec *spec, KeyTimeline *kt, const Headroom *room, const
 									 : gpus_choose(&palloc_allocator, &devices_of(kt)->gpus, request);
 	if (picks == NULL)
 		return false;
-	placement->picks = picks;
-	placement->pick_count = request->count;
-	placement->pins = gpus_pins(&palloc_allocator, picks, request->count);
+	assignment->picks = picks;
+	assignment->pick_count = request->count;
+	assignment->pins = gpus_pins(&palloc_allocator, picks, request->count);
 	return true;
 }
 
 bool
-fit_place_in(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom *room, Placement *placement)
+fit_place_in(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom *room, Assignment *assignment)
 {
 	const BookingSpec *spec = &fit->spec;
 	Demand demand = spec->whole
@@ -126,52 +126,52 @@ fit_place_in(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom *ro
 	bool with_gpus = needs_gpus(&demand, kt);
 	Resources cpus;
 
-	*placement = (Placement){demand.amounts, NO_RESOURCES, *room, NULL, 0};
+	*assignment = (Assignment){.demand = demand.amounts, .room = *room};
 	demand.gpus.affinity = spec->affinity;
 	if (demand_shortfall(&demand, room) != NO_DIMENSION || lacks_model(spec->exclusive, &spec->models, kt) ||
-		(with_gpus && !place_gpus(spec, kt, room, &demand.gpus, placement)))
+		(with_gpus && !place_gpus(spec, kt, room, &demand.gpus, assignment)))
 		return false;
 	if (!spec->pin_cpus)
 		return true;
 	if (!pick_cpus(
-			kt, room, &(CpuSpec){.demand = demand.amounts, .gpus = placement->pins, .policy = spec->policy}, &cpus))
+			kt, room, &(CpuSpec){.demand = demand.amounts, .gpus = assignment->pins, .policy = spec->policy}, &cpus))
 		return false;
-	placement->pins = resources_sum(&palloc_allocator, placement->pins, cpus);
+	assignment->pins = resources_sum(&palloc_allocator, assignment->pins, cpus);
 	return true;
 }
 
 bool
-fit_place(const FitCheck *fit, KeyTimeline *kt, Span span, Assumption assume, Placement *placement)
+fit_place(const FitCheck *fit, KeyTimeline *kt, Span span, Assumption assume, Assignment *assignment)
 {
 	Headroom room = headroom_during(&kt->timeline, span, assume);
 
-	return fit_place_in(fit, kt, span, &room, placement);
+	return fit_place_in(fit, kt, span, &room, assignment);
 }
 
 static void
-take_copies(const FitCheck *fit, const Placement *placement, Headroom *room, int copies)
+take_copies(const FitCheck *fit, const Assignment *assignment, Headroom *room, int copies)
 {
-	if (fit->spec.exclusive || !resources_is_zero(placement->demand))
+	if (fit->spec.exclusive || !resources_is_zero(assignment->demand))
 		room->extremes[DIMENSION_OCCUPANCY].free -= copies * (fit->spec.exclusive ? OCCUPANCY_WHOLE : OCCUPANCY_PART);
-	headroom_take(room, fit->dimensions, CLASS_AMOUNT, placement->demand, copies);
-	headroom_take(room, fit->dimensions, CLASS_PIN, placement->pins, copies);
+	headroom_take(room, fit->dimensions, CLASS_AMOUNT, assignment->demand, copies);
+	headroom_take(room, fit->dimensions, CLASS_PIN, assignment->pins, copies);
 }
 
 void
-fit_take(const FitCheck *fit, const Placement *placement, Headroom *room)
+fit_take(const FitCheck *fit, const Assignment *assignment, Headroom *room)
 {
-	take_copies(fit, placement, room, 1);
+	take_copies(fit, assignment, room, 1);
 }
 
 /* The fullest GPUs are only fuller for a copy, so the default choice stays with them while they have room. */
 static int
-copies_placed_alike(const FitCheck *fit, const Placement *placement, const Headroom *room, int most)
+copies_placed_alike(const FitCheck *fit, const Assignment *assignment, const Headroom *room, int most)
 {
 	const BookingSpec *spec = &fit->spec;
 
 	if (spec->whole || spec->pin_cpus || (spec->obeys_gpu_strategy && !gpu_strategy_is_unset(spec->gpu_strategy)))
 		return 1;
-	return headroom_times(room, fit->dimensions, CLASS_PIN, placement->pins, most);
+	return headroom_times(room, fit->dimensions, CLASS_PIN, assignment->pins, most);
 }
 
 /* Places copies one after another, just as book() would. */
@@ -181,15 +181,15 @@ count_by_placing(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom
 	Headroom left = headroom_copy(room);
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched copy", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	Placement placement;
+	Assignment assignment;
 	int count = 0;
 
-	while (count < most && fit_place_in(fit, kt, span, &left, &placement))
+	while (count < most && fit_place_in(fit, kt, span, &left, &assignment))
 	{
-		int copies = copies_placed_alike(fit, &placement, &left, most - count);
+		int copies = copies_placed_alike(fit, &assignment, &left, most - count);
 
 		CHECK_FOR_INTERRUPTS();
-		take_copies(fit, &placement, &left, copies);
+		take_copies(fit, &assignment, &left, copies);
 		count += copies;
 		MemoryContextReset(scratch);
 	}

@@ -41,14 +41,16 @@ typedef struct FitCheck
 	Meter *meter; /* if the owner's quotas count */
 } FitCheck;
 
-typedef struct Placement
+/* What one booking would get on one instance. */
+typedef struct Assignment
 {
 	Resources demand;
 	Resources pins;
 	Headroom room;
 	const GpuPick *picks;
 	int pick_count;
-} Placement;
+	const struct Candidate *candidate; /* the instance, once it has been chosen among others */
+} Assignment;
 
 /* Sets which pins the view takes in. */
 extern FitCheck fit_begin(ReadView *view, const BookingSpec *spec);
@@ -57,13 +59,13 @@ extern FitCheck fit_begin(ReadView *view, const BookingSpec *spec);
 extern KeyTimeline *fit_read(const FitCheck *fit, Datum instance, Span span);
 
 /* Would the instance take it?  Quotas play no part here. */
-extern bool fit_place(const FitCheck *fit, KeyTimeline *kt, Span span, Assumption assume, Placement *placement);
+extern bool fit_place(const FitCheck *fit, KeyTimeline *kt, Span span, Assumption assume, Assignment *assignment);
 
-/* The same in a room of the timeline's, from which other placements may have been taken. */
-extern bool fit_place_in(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom *room, Placement *placement);
+/* The same in a room of the timeline's, from which other assigned may have been taken. */
+extern bool fit_place_in(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom *room, Assignment *assignment);
 
 /* Takes a placement out of a room. */
-extern void fit_take(const FitCheck *fit, const Placement *placement, Headroom *room);
+extern void fit_take(const FitCheck *fit, const Assignment *assignment, Headroom *room);
 
 /* How many copies fit in the room at once, up to "most". */
 extern int fit_count(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom *room, int most);

@@ -29,7 +29,7 @@ fits(const Candidates *candidates, KeyTimeline *kt, Span span, Assumption assume
 {
 	Headroom room = headroom_during(&kt->timeline, span, assume);
 
-	return candidates_place(candidates, kt, span, &room, palloc(candidates->part_count * sizeof(Placement)));
+	return candidates_place(candidates, kt, span, &room, palloc(candidates->part_count * sizeof(Assignment)));
 }
 
 bool
@@ -141,7 +141,7 @@ find_obstacle(const Candidates *candidates, KeyTimeline *kt, Span span, Assumpti
 	int dimension = demand_shortfall(demand, room);
 
 	if (dimension == NO_DIMENSION &&
-		candidates_place(candidates, kt, span, room, palloc(candidates->part_count * sizeof(Placement))))
+		candidates_place(candidates, kt, span, room, palloc(candidates->part_count * sizeof(Assignment))))
 		return (Obstacle){.kind = OBSTACLE_NONE};
 	for (int i = 0; i < candidates->part_count; i++)
 		if (lacks_suitable_gpus(&candidates->parts[i], kt))

@@ -6,7 +6,7 @@
 
 #include "catalog/pg_type.h"
 
-#include "api/common/spec_args.h"
+#include "api/common/args.h"
 #include "api/common/srf.h"
 #include "guard/change/xact_state.h"
 #include "tables/builtin/acl.h"
@@ -27,19 +27,19 @@ resched_block(PG_FUNCTION_ARGS)
 		.keep = true,
 	};
 	Rows rows = rows_begin(fcinfo);
-	bool force = flag_argument(fcinfo, 3);
+	bool force = flag_argument(ARG(3));
 	Datum instance;
 	QueryResult result;
 
 	require_admin("block an instance");
 	instance = instance_to_write_argument(fcinfo);
-	window_argument(fcinfo, 1);
+	window_argument(ARG(1));
 	if (force)
 		force_begin(instance);
 	result = QUERY_RUN(&insert,
 					   {TEXTOID, instance, false},
 					   {TSTZRANGEOID, PG_GETARG_DATUM(1), false},
-					   argument_of(resources_type(), optional_argument(fcinfo, 2)));
+					   argument_of(resources_type(), ARG(2)));
 	if (force)
 		force_end();
 	require_rows_written(result.count, 1);

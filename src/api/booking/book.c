@@ -4,20 +4,22 @@
  */
 #include "postgres.h"
 
-#include "api/booking/book_loop.h"
-#include "api/booking/tried_rows.h"
+#include "api/booking/book.h"
 #include "api/common/srf.h"
 #include "util/version_check.h"
 
 VERSIONED_FUNCTION(resched_book);
 VERSIONED_FUNCTION(resched_try_book);
 
-static Stamp
-stamp_of(const BookCall *call)
+static BookCall
+prepared_call(FunctionCallInfo fcinfo)
 {
-	const Request *request = &call->request;
+	BookCall call = book_call_read(fcinfo);
+	const Request *request = &call.request;
 
-	return order_stamp(call, request->replicas > 1 || request->part_count > 0 || request->cluster_strategy != NULL);
+	book_call_prepare(&call, request->replicas > 1 || request->part_count > 0 || request->cluster_strategy != NULL);
+	call.finds_earlier = true;
+	return call;
 }
 
 /* Also book_together(), which differs only in its arguments. */
@@ -25,9 +27,8 @@ Datum
 resched_book(PG_FUNCTION_ARGS)
 {
 	Rows rows = rows_begin(fcinfo);
-	BookCall call = book_call_read(fcinfo);
-	Stamp stamp = stamp_of(&call);
-	QueryResult booked = book(&call, &stamp, true);
+	BookCall call = prepared_call(fcinfo);
+	QueryResult booked = book(&call);
 
 	rows_add_result(&rows, &booked);
 	return (Datum) 0;
@@ -37,9 +38,8 @@ Datum
 resched_try_book(PG_FUNCTION_ARGS)
 {
 	Rows rows = rows_begin(fcinfo);
-	BookCall call = book_call_read(fcinfo);
-	Stamp stamp = stamp_of(&call);
+	BookCall call = prepared_call(fcinfo);
 
-	rows_add_tried(&rows, &call, &stamp, true);
+	rows_add_tried(&rows, &call);
 	return (Datum) 0;
 }

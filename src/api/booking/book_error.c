@@ -6,7 +6,7 @@
 
 #include "lib/stringinfo.h"
 
-#include "api/booking/book_error.h"
+#include "api/booking/book.h"
 #include "placement/earliest.h"
 #include "placement/why_not.h"
 #include "util/resources_datum.h"
@@ -23,9 +23,8 @@ add_count(StringInfo counts, const char *reason, int count)
 
 /* Those that the search passed over. */
 static void
-count_excluded(StringInfo counts, const BookCall *call, int considered)
+count_excluded(StringInfo counts, FleetFilter filter, int considered)
 {
-	FleetFilter filter = call->filter;
 	int schedulable;
 
 	if (filter.labels.isnull && considered > 0)
@@ -101,14 +100,14 @@ describe_unknown_models(StringInfo detail, const Candidates *candidates)
 }
 
 static void
-describe_instances(StringInfo detail, const BookCall *call, const Candidates *candidates)
+describe_instances(StringInfo detail, const Candidates *candidates)
 {
 	Obstacle only =
 		candidates->count == 1 ? candidate_obstacle(candidates, candidates->items, ASSUME_SETTLED) : (Obstacle){0};
 	StringInfoData counts;
 
 	initStringInfo(&counts);
-	count_excluded(&counts, call, candidates->count);
+	count_excluded(&counts, candidates->request->filter, candidates->count);
 	if (only.kind == OBSTACLE_NONE)
 		count_obstacles(&counts, candidates);
 	else
@@ -123,7 +122,7 @@ describe_instances(StringInfo detail, const BookCall *call, const Candidates *ca
 }
 
 static char *
-describe(const BookCall *call, const Candidates *candidates)
+describe(const Candidates *candidates)
 {
 	const Request *request = candidates->request;
 	int units = count_units(candidates);
@@ -145,7 +144,7 @@ describe(const BookCall *call, const Candidates *candidates)
 							   units == 0						   ? ", it fits nowhere."
 							   : request->cluster_strategy == NULL ? ", it would fit."
 																   : ", it would fit if clusters did not matter.");
-	describe_instances(&detail, call, candidates);
+	describe_instances(&detail, candidates);
 	describe_unknown_models(&detail, candidates);
 	if (!fit_within_quotas(&candidates->fit, &(Takings){request_total(request), NIL}, candidates->span, ASSUME_SETTLED))
 		appendStringInfoString(&detail, " The owner's quota does not allow it.");
@@ -171,11 +170,11 @@ hint_for_request(Candidates *candidates, StartSearch search)
 }
 
 void
-refuse_call(const BookCall *call, Candidates *candidates, const StartSearch *search)
+refuse_request(Candidates *candidates, const StartSearch *search)
 {
-	const Request *request = &call->request;
+	const Request *request = candidates->request;
 	char *what = request->spec.whole ? "a whole instance" : resources_to_cstring(request->spec.demand);
-	char *detail = describe(call, candidates);
+	char *detail = describe(candidates);
 	const char *hint = hint_for_request(candidates, *search);
 
 	ereport(ERROR,

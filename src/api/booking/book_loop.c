@@ -11,8 +11,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "api/booking/book_error.h"
-#include "api/booking/book_loop.h"
+#include "api/booking/book.h"
 #include "api/common/args.h"
 #include "guard/change/locks.h"
 #include "placement/earliest.h"
@@ -27,8 +26,6 @@
 typedef struct BookLoop
 {
 	const BookCall *call;
-	const Stamp *stamp;
-	bool retries;
 	Fleet fleet;
 	StartSearch search;
 	int lost_races;
@@ -48,7 +45,7 @@ is_lack_of_room(const ErrorData *error)
 static bool
 searches(const BookCall *call)
 {
-	return !book_option(call, OPTION_DURATION).isnull;
+	return !call->options.duration.isnull;
 }
 
 static StartSearch
@@ -58,7 +55,7 @@ search_of(const BookCall *call)
 
 	if (searches(call))
 	{
-		search.duration = duration_argument(call->options, OPTION_DURATION);
+		search.duration = duration_argument(call->options.duration);
 		if (search.within.start == INSTANT_MIN)
 			search.within.start = GetCurrentTimestamp();
 		if (search_first_window(&search).end > search.within.end)
@@ -132,7 +129,7 @@ insert_assignments(void *argument)
 
 	if (state->lost_races == MAX_LOST_RACES)
 		leave_gpus_to_chooser(state);
-	state->rows = insert_bookings(state->call, state->stamp, &state->assignments);
+	state->rows = insert_bookings(state->call, &state->assignments);
 	require_rows_written(state->rows.count, state->assignments.count);
 }
 
@@ -174,7 +171,7 @@ write_assignments(BookLoop *state)
 
 	if (error == NULL)
 		return true;
-	if (state->retries && find_earlier_rows(state->call, state->stamp, &state->rows))
+	if (state->call->finds_earlier && find_earlier_rows(state->call, &state->rows))
 		return true;
 	if (!is_lack_of_room(error))
 		ReThrowError(error);
@@ -211,8 +208,8 @@ wait_or_refuse(BookLoop *state, Candidates *candidates, ReadView *view)
 		wait_for_xid(xid);
 		return false;
 	}
-	if (!state->retries || !find_earlier_rows(state->call, state->stamp, &state->rows))
-		refuse_call(state->call, searches(state->call) ? read_candidates(state, view) : candidates, &state->search);
+	if (!state->call->finds_earlier || !find_earlier_rows(state->call, &state->rows))
+		refuse_request(searches(state->call) ? read_candidates(state, view) : candidates, &state->search);
 	view_end(view);
 	return true;
 }
@@ -225,7 +222,7 @@ try_once(BookLoop *state)
 	ReadView view;
 	Candidates *candidates;
 
-	if (state->retries && find_earlier_rows(state->call, state->stamp, &state->rows))
+	if (state->call->finds_earlier && find_earlier_rows(state->call, &state->rows))
 		return true;
 	if (state->fleet.count == 1)
 		turn_take(gate_for(bookings, state->fleet.names));
@@ -240,13 +237,9 @@ try_once(BookLoop *state)
 }
 
 QueryResult
-book(const BookCall *call, const Stamp *stamp, bool retries)
+book(const BookCall *call)
 {
-	BookLoop state = {.call = call,
-					  .stamp = stamp,
-					  .retries = retries,
-					  .fleet = fleet_select(&call->filter),
-					  .search = search_of(call)};
+	BookLoop state = {.call = call, .fleet = fleet_select(&call->request.filter), .search = search_of(call)};
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched order", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 

@@ -8,16 +8,15 @@
 #include "catalog/pg_type.h"
 #include "utils/array.h"
 #include "utils/fmgroids.h"
-#include "utils/jsonb.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
-#include "api/booking/insert.h"
-#include "api/common/srf.h"
+#include "api/booking/book.h"
 #include "guard/change/locks.h"
-#include "tables/builtin/booking_row.h"
-#include "tables/builtin/stored_request.h"
+#include "placement/gpu_guc.h"
+#include "placement/gpu_pick.h"
 #include "util/catalog.h"
+#include "util/json.h"
 #include "util/resources_datum.h"
 
 /* The two gaps are for the user's columns, and for their values from the record "c". */
@@ -41,27 +40,24 @@ check_user_column(const char *name)
 }
 
 static char *
-insert_with_columns(Jsonb *columns)
+insert_with_columns(JsonbValue columns)
 {
-	JsonbIterator *iterator = JsonbIteratorInit(&columns->root);
-	JsonbIteratorToken token;
-	JsonbValue value;
+	const JsonField *fields;
 	StringInfoData names;
 	StringInfoData values;
 
-	if (!JB_ROOT_IS_OBJECT(columns))
+	if (!json_is_object(&columns))
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("columns must be a JSON object"),
 				errhint("Write them as '{\"project\": \"atlas\"}'."));
 	initStringInfo(&names);
 	initStringInfo(&values);
-	while ((token = JsonbIteratorNext(&iterator, &value, true)) != WJB_DONE)
+	fields = json_fields(&columns);
+	for (int i = 0; i < json_size(&columns); i++)
 	{
-		char *name = token == WJB_KEY ? pnstrdup(value.val.string.val, value.val.string.len) : NULL;
+		const char *name = fields[i].key;
 
-		if (name == NULL)
-			continue;
 		check_user_column(name);
 		appendStringInfo(&names, ", %s", quote_identifier(name));
 		appendStringInfo(&values, ", c.%s", quote_identifier(name));
@@ -71,21 +67,29 @@ insert_with_columns(Jsonb *columns)
 					values.data);
 }
 
-Stamp
-order_stamp(const BookCall *call, bool as_group)
+/* An affinity that the settings call for must still hold when the booking is changed under other settings. */
+static const char *
+bind_to_keep(const BookingSpec *spec)
 {
-	NullableDatum columns = book_option(call, OPTION_COLUMNS);
-	NullableDatum hold = book_option(call, OPTION_HOLD);
-	Stamp stamp = {stored_request_of(call), NULL_CELL, NULL_CELL, 1, NULL};
+	const char *bind = gpu_bind_in_force(spec->gpu_strategy, spec->models.count > 0 ? spec->models.names[0] : NULL);
 
-	if (as_group)
-		stamp.group_id = CELL(OidFunctionCall0(F_GEN_RANDOM_UUID));
-	if (!hold.isnull)
-		stamp.expires_at =
-			CELL(DirectFunctionCall2(timestamptz_pl_interval, TimestampTzGetDatum(GetCurrentTimestamp()), hold.value));
-	if (!columns.isnull)
-		stamp.insert = insert_with_columns(DatumGetJsonbP(columns.value));
-	return stamp;
+	return bind != NULL && strcmp(bind, "deviceAffinity") == 0 ? bind : NULL;
+}
+
+void
+book_call_prepare(BookCall *call, bool as_group)
+{
+	const BookOptions *options = &call->options;
+	Datum now = TimestampTzGetDatum(GetCurrentTimestamp());
+
+	call->stored_request =
+		stored_request_write(options, call->given, bind_to_keep(&call->request.spec), gpu_affinity_required);
+	call->group_id = as_group ? CELL(OidFunctionCall0(F_GEN_RANDOM_UUID)) : NULL_CELL;
+	call->expires_at =
+		options->hold.isnull ? NULL_CELL : CELL(DirectFunctionCall2(timestamptz_pl_interval, now, options->hold.value));
+	call->first_member = 1;
+	if (!options->columns.isnull)
+		call->insert = insert_with_columns(json_root(DatumGetJsonbP(options->columns.value)));
 }
 
 /* Text and resources are laid out alike. */
@@ -97,7 +101,7 @@ array_argument(Datum *elements, int count, Oid type)
 }
 
 QueryResult
-insert_bookings(const BookCall *call, const Stamp *stamp, const Assignments *assignments)
+insert_bookings(const BookCall *call, const Assignments *assignments)
 {
 	static Statement plain = {.sql = INSERT_ROWS("", "", ""), .writes = true, .keep = true};
 	Datum *instances = palloc(assignments->count * sizeof(Datum));
@@ -110,21 +114,21 @@ insert_bookings(const BookCall *call, const Stamp *stamp, const Assignments *ass
 		demands[i] = resources_to_datum(assignments->items[i].demand);
 		pins[i] = resources_to_datum(assignments->items[i].pins);
 	}
-	return QUERY_RUN(stamp->insert == NULL ? &plain : &((Statement){.sql = stamp->insert, .writes = true}),
+	return QUERY_RUN(call->insert == NULL ? &plain : &((Statement){.sql = call->insert, .writes = true}),
 					 array_argument(instances, assignments->count, TEXTOID),
 					 array_argument(demands, assignments->count, resources_type()),
 					 array_argument(pins, assignments->count, resources_type()),
-					 {INT4OID, Int32GetDatum(stamp->first_member - 1), false},
+					 {INT4OID, Int32GetDatum(call->first_member - 1), false},
 					 {TSTZRANGEOID, span_to_range(assignments->span, TIME_TIMESTAMPTZ), false},
 					 {BOOLOID, BoolGetDatum(call->request.spec.exclusive), false},
-					 argument_of(TEXTARRAYOID, book_option(call, OPTION_MODELS)),
+					 argument_of(TEXTARRAYOID, call->options.models),
 					 {TEXTOID, call->owner, false},
-					 argument_of(TIMESTAMPTZOID, stamp->expires_at),
-					 argument_of(TEXTOID, book_option(call, OPTION_REQUEST_KEY)),
-					 {JSONBOID, stamp->request, false},
-					 argument_of(UUIDOID, stamp->group_id),
-					 argument_of(JSONBOID, book_option(call, OPTION_META)),
-					 argument_of(JSONBOID, book_option(call, OPTION_COLUMNS)));
+					 argument_of(TIMESTAMPTZOID, call->expires_at),
+					 argument_of(TEXTOID, call->options.request_key),
+					 {JSONBOID, call->stored_request, false},
+					 argument_of(UUIDOID, call->group_id),
+					 argument_of(JSONBOID, call->options.meta),
+					 argument_of(JSONBOID, call->options.columns));
 }
 
 #define SAME_KEY \
@@ -135,7 +139,7 @@ insert_bookings(const BookCall *call, const Stamp *stamp, const Assignments *ass
 	" OPERATOR(pg_catalog.-) '{" REQUEST_GPU_BIND "," REQUEST_AFFINITY_REQUIRED "}'::pg_catalog.text[] END)"
 
 bool
-find_earlier_rows(const BookCall *call, const Stamp *stamp, QueryResult *rows)
+find_earlier_rows(const BookCall *call, QueryResult *rows)
 {
 	static Statement earlier = {
 		.sql = "SELECT " BOOKING_RESULT SAME_KEY " ORDER BY member", .writes = true, .keep = true};
@@ -143,7 +147,7 @@ find_earlier_rows(const BookCall *call, const Stamp *stamp, QueryResult *rows)
 								   "request") " OPERATOR(pg_catalog.=) " ARGUMENTS_OF("$3") ") IS NOT TRUE",
 							   .writes = true,
 							   .keep = true};
-	NullableDatum key = book_option(call, OPTION_REQUEST_KEY);
+	NullableDatum key = call->options.request_key;
 	RequestKeyUse use;
 
 	if (key.isnull)
@@ -160,8 +164,10 @@ find_earlier_rows(const BookCall *call, const Stamp *stamp, QueryResult *rows)
 				errmsg("request key \"%s\" was used after this transaction's snapshot was taken",
 					   TextDatumGetCString(key.value)),
 				errhint("Retry the transaction."));
-	if (QUERY_RUN(
-			&others, {TEXTOID, call->owner, false}, {TEXTOID, key.value, false}, {JSONBOID, stamp->request, false})
+	if (QUERY_RUN(&others,
+				  {TEXTOID, call->owner, false},
+				  {TEXTOID, key.value, false},
+				  {JSONBOID, call->stored_request, false})
 			.count > 0)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),

@@ -13,8 +13,8 @@
 
 #include "algo/gpu/repin.h"
 #include "algo/timeline/excess.h"
-#include "api/booking/book_loop.h"
-#include "api/common/spec_args.h"
+#include "api/booking/book.h"
+#include "api/common/args.h"
 #include "api/common/srf.h"
 #include "guard/booking/booking.h"
 #include "placement/instance_strategy.h"
@@ -31,7 +31,6 @@ typedef struct Move
 	int64 id;
 	Span span;
 	Request request;
-	FleetFilter filter;
 	Assignment place;
 } Move;
 
@@ -97,7 +96,7 @@ read_move(const Relocation *relocation, const QueryResult *bookings, int row)
 									   .affinity = request.affinity},
 							  .replicas = 1,
 							  .strategy = strategy_named(request.strategy)};
-	move->filter = allowed_places(relocation, &request);
+	move->request.filter = allowed_places(relocation, &request);
 	return move;
 }
 
@@ -162,9 +161,9 @@ make_move(const Relocation *relocation, Move *move)
 
 	if (move->span.start < history_end())
 		return "it has begun";
-	if (!find_place(move, &here) && !find_place(move, &move->filter))
-		return move->filter.instance.isnull ? "no instance that its request allows has room"
-											: "its request ties it to this instance";
+	if (!find_place(move, &here) && !find_place(move, &move->request.filter))
+		return move->request.filter.instance.isnull ? "no instance that its request allows has room"
+													: "its request ties it to this instance";
 	error = attempt(write_move, move, true);
 	if (error != NULL && !is_lack_of_room(error))
 		ReThrowError(error);
@@ -237,8 +236,8 @@ resched_relocate(PG_FUNCTION_ARGS)
 {
 	Rows rows = rows_begin(fcinfo);
 	Datum instance = instance_to_write_argument(fcinfo);
-	Relocation relocation = {instance, future_argument(fcinfo, 1, history_end()), is_closed_by_import(instance), NIL};
-	bool apply = flag_argument(fcinfo, 2);
+	Relocation relocation = {instance, future_argument(ARG(1), history_end()), is_closed_by_import(instance), NIL};
+	bool apply = flag_argument(ARG(2));
 	ErrorData *error = attempt(make_moves, &relocation, apply);
 	ListCell *cell;
 

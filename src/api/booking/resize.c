@@ -109,7 +109,7 @@ refuse_rules(void)
 Datum
 resched_split_booking(PG_FUNCTION_ARGS)
 {
-	Datum id = required_argument(fcinfo, 0, "id");
+	Datum id = required_argument(ARG(0), "id");
 	const char *columns = copied_columns(id);
 	Statement split = {
 		.sql = psprintf(
@@ -127,7 +127,7 @@ resched_split_booking(PG_FUNCTION_ARGS)
 			columns,
 			columns),
 		.writes = true};
-	Datum demand = required_argument(fcinfo, 1, "demand");
+	Datum demand = required_argument(ARG(1), "demand");
 
 	refuse_rules();
 	history_waive(DatumGetInt64(id));
@@ -136,7 +136,7 @@ resched_split_booking(PG_FUNCTION_ARGS)
 		QueryResult unsplit = QUERY_RUN(&split,
 										{INT8OID, id, false},
 										{resources_type(), demand, false},
-										argument_of(TIMESTAMPTZOID, optional_argument(fcinfo, 2)),
+										argument_of(TIMESTAMPTZOID, ARG(2)),
 										{TIMESTAMPTZOID, TimestampTzGetDatum(history_end()), false});
 
 		require_rows_written(0, unsplit.count);

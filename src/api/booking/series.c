@@ -13,9 +13,8 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "api/booking/book_loop.h"
+#include "api/booking/book.h"
 #include "api/booking/series_times.h"
-#include "api/booking/tried_rows.h"
 #include "api/common/args.h"
 #include "guard/change/locks.h"
 #include "util/subxact.h"
@@ -28,8 +27,7 @@ typedef struct Series
 {
 	Rows rows;
 	Occurrences occurrences;
-	BookCall call; /* these two are set to the occurrence at hand */
-	Stamp stamp;
+	BookCall call; /* set to the occurrence at hand */
 } Series;
 
 static void
@@ -42,7 +40,7 @@ for_each_occurrence(Series *series, void (*add_row)(const Series *series))
 	{
 		CHECK_FOR_INTERRUPTS();
 		series->call.span = series->occurrences.spans[i];
-		series->stamp.first_member = i + 1;
+		series->call.first_member = i + 1;
 		add_row(series);
 		MemoryContextReset(scratch);
 	}
@@ -55,12 +53,12 @@ add_new_row(const Series *series)
 {
 	QueryResult booked;
 
-	if (flag_argument(series->call.options, OPTION_SKIP_CLASHES))
+	if (flag_argument(series->call.options.skip_clashes))
 	{
-		rows_add_tried(&series->rows, &series->call, &series->stamp, false);
+		rows_add_tried(&series->rows, &series->call);
 		return;
 	}
-	booked = book(&series->call, &series->stamp, false);
+	booked = book(&series->call);
 	rows_add_booked(&series->rows, &booked, 0);
 }
 
@@ -75,8 +73,8 @@ add_earlier_row(const Series *series)
 							   .keep = true};
 	QueryResult booked = QUERY_RUN(&member,
 								   {TEXTOID, series->call.owner, false},
-								   argument_of(TEXTOID, book_option(&series->call, OPTION_REQUEST_KEY)),
-								   {INT4OID, Int32GetDatum(series->stamp.first_member), false});
+								   argument_of(TEXTOID, series->call.options.request_key),
+								   {INT4OID, Int32GetDatum(series->call.first_member), false});
 
 	if (booked.count > 0)
 		rows_add_booked(&series->rows, &booked, 0);
@@ -100,7 +98,7 @@ book_occurrences(Series *series)
 		return;
 	if (error->sqlerrcode == ERRCODE_EXCLUSION_VIOLATION)
 		error->message = psprintf("occurrence %d of %d cannot be booked: %s",
-								  series->stamp.first_member,
+								  series->call.first_member,
 								  series->occurrences.count,
 								  error->message);
 	ReThrowError(error);
@@ -118,10 +116,10 @@ book_unless_earlier(Series *series, Datum key)
 	QueryResult earlier;
 	bool is_new;
 
-	if (find_earlier_rows(&series->call, &series->stamp, &earlier))
+	if (find_earlier_rows(&series->call, &earlier))
 		return false;
 	gates_enter(&gate, 1);
-	is_new = !find_earlier_rows(&series->call, &series->stamp, &earlier);
+	is_new = !find_earlier_rows(&series->call, &earlier);
 	if (is_new)
 		book_occurrences(series);
 	gates_leave(&gate, 1);
@@ -136,14 +134,14 @@ resched_book_series(PG_FUNCTION_ARGS)
 	char *rule;
 	char *zone;
 
-	required_argument(fcinfo, 0, "first");
+	required_argument(ARG(0), "first");
 	series.call = book_call_read(fcinfo);
-	rule = TextDatumGetCString(required_argument(series.call.options, OPTION_RULE, "rule"));
-	zone = TextDatumGetCString(required_argument(series.call.options, OPTION_TIME_ZONE, "time_zone"));
+	rule = TextDatumGetCString(required_argument(series.call.options.rule, "rule"));
+	zone = TextDatumGetCString(required_argument(series.call.options.time_zone, "time_zone"));
 	series.occurrences = occurrences_of(series.call.given, rule, zone);
-	series.stamp = order_stamp(&series.call, true);
+	book_call_prepare(&series.call, true);
 
-	key = book_option(&series.call, OPTION_REQUEST_KEY);
+	key = series.call.options.request_key;
 	if (key.isnull)
 		book_occurrences(&series);
 	else if (!book_unless_earlier(&series, key.value))

@@ -4,8 +4,7 @@
  */
 #include "postgres.h"
 
-#include "api/booking/book_loop.h"
-#include "api/booking/tried_rows.h"
+#include "api/booking/book.h"
 #include "util/subxact.h"
 
 enum
@@ -20,8 +19,6 @@ enum
 typedef struct Try
 {
 	const BookCall *call;
-	const Stamp *stamp;
-	bool retries;
 	QueryResult booked;
 } Try;
 
@@ -44,7 +41,7 @@ rows_add_refused(const Rows *rows, const BookCall *call, const char *reason)
 	for (int i = 0; i < COLUMN_COUNT; i++)
 		cells[i] = NULL_CELL;
 	cells[COLUMN_DURING] = window_cell(call->span);
-	cells[COLUMN_DEMAND] = book_option(call, OPTION_DEMAND);
+	cells[COLUMN_DEMAND] = call->options.demand;
 	cells[COLUMN_BOOKED] = CELL(BoolGetDatum(false));
 	cells[COLUMN_REASON] = text_cell(reason);
 	rows_add(rows, cells, COLUMN_COUNT);
@@ -55,7 +52,7 @@ run_try(void *argument)
 {
 	Try *try = argument;
 
-	try->booked = book(try->call, try->stamp, try->retries);
+	try->booked = book(try->call);
 }
 
 static char *
@@ -70,9 +67,9 @@ reason_from(const ErrorData *error)
 }
 
 void
-rows_add_tried(const Rows *rows, const BookCall *call, const Stamp *stamp, bool retries)
+rows_add_tried(const Rows *rows, const BookCall *call)
 {
-	Try try = {call, stamp, retries, {0}};
+	Try try = {call, {0}};
 	ErrorData *error = attempt(run_try, &try, true);
 
 	if (error != NULL && error->sqlerrcode != ERRCODE_EXCLUSION_VIOLATION)

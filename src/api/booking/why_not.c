@@ -4,8 +4,8 @@
  */
 #include "postgres.h"
 
-#include "api/booking/request.h"
-#include "api/common/spec_args.h"
+#include "api/booking/book.h"
+#include "api/common/args.h"
 #include "api/common/srf.h"
 #include "placement/why_not.h"
 #include "util/palloc_allocator.h"
@@ -35,15 +35,15 @@ add_reason(const Rows *rows, const Candidate *candidate, bool ever, const char *
 static bool
 quotas_allow(const Candidates *candidates, const Candidate *candidate)
 {
-	Placement *placements = palloc(candidates->part_count * sizeof(Placement));
+	Assignment *assigned = palloc(candidates->part_count * sizeof(Assignment));
 	Takings takings = {0};
 
 	if (candidates->fit.spec.owner == (Datum) 0 ||
 		!candidates_place(
-			candidates, candidate->kt, candidate->span, candidate_headroom(candidate, ASSUME_SETTLED), placements))
+			candidates, candidate->kt, candidate->span, candidate_headroom(candidate, ASSUME_SETTLED), assigned))
 		return true;
 	for (int i = 0; i < candidates->request->replicas; i++)
-		for (const Placement *part = placements; part < placements + candidates->part_count; part++)
+		for (const Assignment *part = assigned; part < assigned + candidates->part_count; part++)
 			fit_add_takings(
 				&candidates->fit, candidate->kt->key[0], candidate->span, part->demand, part->pins, &takings);
 	return fit_within_quotas(&candidates->fit, &takings, candidate->span, ASSUME_SETTLED);
@@ -74,11 +74,11 @@ resched_why_not(PG_FUNCTION_ARGS)
 	Rows rows = rows_begin(fcinfo);
 	BookCall call = book_call_read(fcinfo);
 	ReadView view = view_of_statement();
-	FleetFilter all = {call.filter.instance, call.filter.cluster, NULL_CELL, false};
-	FleetFilter labelled = {all.instance, all.cluster, call.filter.labels, false};
+	FleetFilter all = {call.request.filter.instance, call.request.filter.cluster, NULL_CELL, false};
+	FleetFilter labelled = {all.instance, all.cluster, call.request.filter.labels, false};
 	Fleet fleet = fleet_select(&all);
 	KeyMap *have_labels = names_selected(&labelled);
-	KeyMap *eligible = names_selected(&call.filter);
+	KeyMap *eligible = names_selected(&call.request.filter);
 	const Candidates *candidates = candidates_read(&call.request, &fleet, &view, call.span);
 
 	for (const Candidate *candidate = candidates->items; candidate < candidates->items + candidates->count; candidate++)
@@ -99,10 +99,10 @@ resched_replica_capacity(PG_FUNCTION_ARGS)
 {
 	ReadView view = view_of_statement();
 	Datum instance = instance_argument(fcinfo, &view);
-	Span span = window_argument(fcinfo, 1);
-	BookingSpec spec = {.demand = demand_argument(fcinfo, 2),
-						.pin_cpus = flag_argument(fcinfo, 3),
-						.models = models_from_cell(optional_argument(fcinfo, 4)),
+	Span span = window_argument(ARG(1));
+	BookingSpec spec = {.demand = demand_argument(ARG(2)),
+						.pin_cpus = flag_argument(ARG(3)),
+						.models = models_from_cell(ARG(4)),
 						.obeys_gpu_strategy = true};
 	FitCheck fit = fit_begin(&view, &spec);
 	KeyTimeline *kt = fit_read(&fit, instance, span);

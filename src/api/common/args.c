@@ -14,14 +14,14 @@
 #include "util/resources_datum.h"
 
 Datum
-required_argument(FunctionCallInfo fcinfo, int position, const char *name)
+required_argument(NullableDatum arg, const char *name)
 {
-	if (PG_ARGISNULL(position))
+	if (arg.isnull)
 		ereport(ERROR,
 				errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 				errmsg("argument \"%s\" must not be null", name),
 				errhint("Pass a value for \"%s\".", name));
-	return PG_GETARG_DATUM(position);
+	return arg.value;
 }
 
 void
@@ -32,68 +32,67 @@ require_valid(bool holds, const char *message, const char *hint)
 }
 
 char *
-optional_text_argument(FunctionCallInfo fcinfo, int position)
+optional_text_argument(NullableDatum arg)
 {
-	return PG_ARGISNULL(position) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(position));
+	return arg.isnull ? NULL : text_to_cstring(DatumGetTextPP(arg.value));
 }
 
 bool
-flag_argument(FunctionCallInfo fcinfo, int position)
+flag_argument(NullableDatum arg)
 {
-	return !PG_ARGISNULL(position) && PG_GETARG_BOOL(position);
+	return !arg.isnull && DatumGetBool(arg.value);
 }
 
 Span
-window_argument(FunctionCallInfo fcinfo, int position)
+window_argument(NullableDatum arg)
 {
-	return window_from_range(required_argument(fcinfo, position, "during"), TIME_TIMESTAMPTZ);
+	return window_from_range(required_argument(arg, "during"), TIME_TIMESTAMPTZ);
 }
 
 Span
-future_argument(FunctionCallInfo fcinfo, int position, Instant now)
+future_argument(NullableDatum arg, Instant now)
 {
-	return PG_ARGISNULL(position) ? (Span){now, INSTANT_MAX} : window_argument(fcinfo, position);
+	return arg.isnull ? (Span){now, INSTANT_MAX} : window_argument(arg);
 }
 
 Span
-within_argument(FunctionCallInfo fcinfo, int position, Instant now)
+within_argument(NullableDatum arg, Instant now)
 {
-	Span within = future_argument(fcinfo, position, now);
+	Span within = future_argument(arg, now);
 
 	return within.start == INSTANT_MIN ? (Span){now, within.end} : within;
 }
 
 Duration
-duration_argument(FunctionCallInfo fcinfo, int position)
+duration_argument(NullableDatum arg)
 {
-	return duration_from_interval(
-		DatumGetIntervalP(required_argument(fcinfo, position, "duration")), TIME_TIMESTAMPTZ, "duration");
+	return duration_from_interval(DatumGetIntervalP(required_argument(arg, "duration")), TIME_TIMESTAMPTZ, "duration");
 }
 
 Resources
-demand_argument(FunctionCallInfo fcinfo, int position)
+demand_argument(NullableDatum arg)
 {
-	Resources demand = resources_from_datum(required_argument(fcinfo, position, "demand"));
+	Resources demand = resources_from_datum(required_argument(arg, "demand"));
 
 	resources_check_units(demand);
 	return demand;
 }
 
 int
-count_argument(FunctionCallInfo fcinfo, int position, const char *name)
+count_argument(NullableDatum arg, const char *name)
 {
-	if (PG_ARGISNULL(position))
+	if (arg.isnull)
 		return 0;
-	if (PG_GETARG_INT32(position) < 1)
+	if (DatumGetInt32(arg.value) < 1)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("argument \"%s\" must be at least 1", name),
 				errhint("Pass a positive number, or leave \"%s\" out.", name));
-	return PG_GETARG_INT32(position);
+	return DatumGetInt32(arg.value);
 }
 
 void
-ignore_argument(FunctionCallInfo fcinfo, int position, ReadView *view)
+ignore_argument(NullableDatum arg, ReadView *view)
 {
 	Datum *elements;
 	bool *nulls;
@@ -101,10 +100,10 @@ ignore_argument(FunctionCallInfo fcinfo, int position, ReadView *view)
 	int count;
 	int kept = 0;
 
-	if (PG_ARGISNULL(position))
+	if (arg.isnull)
 		return;
 	deconstruct_array(
-		PG_GETARG_ARRAYTYPE_P(position), INT8OID, sizeof(int64), true, TYPALIGN_DOUBLE, &elements, &nulls, &count);
+		DatumGetArrayTypeP(arg.value), INT8OID, sizeof(int64), true, TYPALIGN_DOUBLE, &elements, &nulls, &count);
 	ids = palloc(count * sizeof(int64));
 	for (int i = 0; i < count; i++)
 		if (!nulls[i])
@@ -112,4 +111,37 @@ ignore_argument(FunctionCallInfo fcinfo, int position, ReadView *view)
 
 	/* Leaving out a booking that one cannot see would show what it holds. */
 	view_ignore_ids(view, ids, keep_visible_bookings(builtin_rules(), ids, kept));
+}
+
+Datum
+instance_argument(FunctionCallInfo fcinfo, const ReadView *view)
+{
+	Datum instance = PointerGetDatum(DatumGetTextPP(required_argument(ARG(0), "instance")));
+
+	require_instance(view, instance);
+	return instance;
+}
+
+Datum
+instance_to_write_argument(FunctionCallInfo fcinfo)
+{
+	ReadView view = view_begin_in_flight();
+	Datum instance = instance_argument(fcinfo, &view);
+
+	view_end(&view);
+	return instance;
+}
+
+/* Quotas that row security hides are left out, or asking would show what their owner has booked. */
+Datum
+owner_argument(NullableDatum arg, const ReadView *view)
+{
+	const Rule *quotas = &builtin_rules()->quotas;
+	Datum owner;
+
+	if (arg.isnull)
+		return (Datum) 0;
+	owner = PointerGetDatum(DatumGetTextPP(arg.value));
+	require_right_to_ask(quotas);
+	return key_is_visible(quotas, view, &owner) ? owner : (Datum) 0;
 }

@@ -24,14 +24,14 @@
 static List *
 columns_argument(FunctionCallInfo fcinfo, int position, const char *name, Oid relid)
 {
-	required_argument(fcinfo, position, name);
-	return columns_named(relid, optional_text_argument(fcinfo, position));
+	required_argument(ARG(position), name);
+	return columns_named(relid, optional_text_argument(ARG(position)));
 }
 
 static AttrNumber
 column_argument(FunctionCallInfo fcinfo, int position, Oid relid)
 {
-	return PG_ARGISNULL(position) ? 0 : column_named(relid, optional_text_argument(fcinfo, position));
+	return PG_ARGISNULL(position) ? 0 : column_named(relid, optional_text_argument(ARG(position)));
 }
 
 static void
@@ -53,7 +53,7 @@ static void
 read_window(FunctionCallInfo fcinfo, Definition *definition)
 {
 	List *columns = columns_argument(fcinfo, ADD_DURING, "during", definition->relid);
-	char *bounds = optional_text_argument(fcinfo, ADD_BOUNDS);
+	char *bounds = optional_text_argument(ARG(ADD_BOUNDS));
 
 	require_valid(
 		list_length(columns) <= 2, "\"during\" names too many columns", "Name one range, or a start and an end.");
@@ -76,7 +76,7 @@ read_window(FunctionCallInfo fcinfo, Definition *definition)
 static void
 read_timing(FunctionCallInfo fcinfo, Definition *definition)
 {
-	const char *timing = optional_text_argument(fcinfo, ADD_TIMING);
+	const char *timing = optional_text_argument(ARG(ADD_TIMING));
 
 	if (timing == NULL || pg_strcasecmp(timing, "immediate") == 0)
 		return;
@@ -228,16 +228,16 @@ definition_from_arguments(FunctionCallInfo fcinfo, Oid relid, Definition **limit
 	read_timing(fcinfo, definition);
 	definition->amount = column_argument(fcinfo, ADD_AMOUNT, relid);
 	definition->expires = column_argument(fcinfo, ADD_EXPIRES, relid);
-	definition->public_load = flag_argument(fcinfo, ADD_PUBLIC_LOAD);
+	definition->public_load = flag_argument(ARG(ADD_PUBLIC_LOAD));
 	if (!PG_ARGISNULL(ADD_PREDICATE))
-		definition->predicate = read_predicate(optional_text_argument(fcinfo, ADD_PREDICATE), relid);
+		definition->predicate = read_predicate(optional_text_argument(ARG(ADD_PREDICATE)), relid);
 
 	require_valid(PG_ARGISNULL(ADD_CAPACITY) != PG_ARGISNULL(ADD_CAPACITY_COLUMN),
 				  "exactly one of \"capacity\" and \"capacity_column\" is needed",
 				  "Give capacity => 10 for a constant limit, or capacity_column => 'rooms.beds'.");
 	*limit_trigger = NULL;
 	if (PG_ARGISNULL(ADD_CAPACITY))
-		*limit_trigger = read_capacity_column(optional_text_argument(fcinfo, ADD_CAPACITY_COLUMN), definition);
+		*limit_trigger = read_capacity_column(optional_text_argument(ARG(ADD_CAPACITY_COLUMN)), definition);
 	else
 		read_capacity(fcinfo, definition);
 	return definition;

@@ -279,8 +279,8 @@ enable_triggers(const Definition *definition)
 Datum
 resched_add_constraint(PG_FUNCTION_ARGS)
 {
-	Oid relid = DatumGetObjectId(required_argument(fcinfo, ADD_RELATION, "relation"));
-	const char *name = optional_text_argument(fcinfo, ADD_NAME);
+	Oid relid = DatumGetObjectId(required_argument(ARG(ADD_RELATION), "relation"));
+	const char *name = optional_text_argument(ARG(ADD_NAME));
 	Definition *wanted;
 	Definition *limit_trigger;
 	Definition *stored;
@@ -327,12 +327,12 @@ resched_add_constraint(PG_FUNCTION_ARGS)
 Datum
 resched_drop_constraint(PG_FUNCTION_ARGS)
 {
-	Oid relid = DatumGetObjectId(required_argument(fcinfo, 0, "relation"));
+	Oid relid = DatumGetObjectId(required_argument(ARG(0), "relation"));
 	const Definition *definition;
 	Oid index;
 
 	lock_own_table(relid, AccessExclusiveLock);
-	definition = constraint_named(relid, optional_text_argument(fcinfo, 1));
+	definition = constraint_named(relid, optional_text_argument(ARG(1)));
 	index = constraint_index(definition);
 	drop_trigger(definition);
 	if (OidIsValid(definition->other_relid))

@@ -45,8 +45,8 @@ argument_type(FunctionCallInfo fcinfo, int position)
 static const Rule *
 rule_argument(FunctionCallInfo fcinfo, int name_position)
 {
-	Oid relid = DatumGetObjectId(required_argument(fcinfo, 0, "relation"));
-	const char *name = optional_text_argument(fcinfo, name_position);
+	Oid relid = DatumGetObjectId(required_argument(ARG(0), "relation"));
+	const char *name = optional_text_argument(ARG(name_position));
 	List *rules;
 	const Rule *rule;
 
@@ -88,7 +88,7 @@ static const Datum *
 key_argument(FunctionCallInfo fcinfo, const Rule *rule, const ReadView *view)
 {
 	const KeyShape *shape = rule_key(rule);
-	Datum value = required_argument(fcinfo, 1, "key");
+	Datum value = required_argument(ARG(1), "key");
 	Datum *key = palloc(shape->count * sizeof(Datum));
 
 	if (type_is_rowtype(argument_type(fcinfo, 1)) && !type_is_rowtype(shape->columns[0].type))
@@ -116,7 +116,7 @@ range_argument(FunctionCallInfo fcinfo, int position, const char *name, const Ru
 {
 	Oid needed = time_range_type(rule_time_type(rule));
 	Oid given = argument_type(fcinfo, position);
-	Datum range = required_argument(fcinfo, position, name);
+	Datum range = required_argument(ARG(position), name);
 
 	if (given != needed && given != TEXTOID)
 		ereport(ERROR,
@@ -179,7 +179,7 @@ static int
 dimension_argument(FunctionCallInfo fcinfo, int position, const KeyTimeline *kt)
 {
 	const Timeline *timeline = &kt->timeline;
-	char *name = optional_text_argument(fcinfo, position);
+	char *name = optional_text_argument(ARG(position));
 	int only = timeline->holding_count == 0 ? DIMENSION_UNITS : timeline->holdings[0].dimension;
 
 	if (name != NULL && desc_has_resources(kt->rule->loads))
@@ -284,10 +284,10 @@ resched_first_opening(PG_FUNCTION_ARGS)
 	ReadView view = view_of_statement();
 	const Datum *key = key_argument(fcinfo, rule, &view);
 	Dimensions *dimensions = dimensions_create(&palloc_allocator);
-	Datum amount = convert_by_text(required_argument(fcinfo, 2, "amount"), argument_type(fcinfo, 2), resources_type());
+	Datum amount = convert_by_text(required_argument(ARG(2), "amount"), argument_type(fcinfo, 2), resources_type());
 	Demand demand = demand_create(dimensions, resources_from_datum(amount), false, (Models){0}, 0);
 	StartSearch search = {
-		duration_from_interval(DatumGetIntervalP(required_argument(fcinfo, 3, "duration")), type, "duration"),
+		duration_from_interval(DatumGetIntervalP(required_argument(ARG(3), "duration")), type, "duration"),
 		range_argument(fcinfo, 4, "within", rule),
 		ASSUME_SETTLED,
 		NO_ROW_LIMIT};
@@ -330,7 +330,7 @@ Datum
 resched_violations(PG_FUNCTION_ARGS)
 {
 	Rows rows = rows_begin(fcinfo);
-	List *rules = table_rules(DatumGetObjectId(required_argument(fcinfo, 0, "relation")));
+	List *rules = table_rules(DatumGetObjectId(required_argument(ARG(0), "relation")));
 	ReadView view = view_of_statement();
 	ListCell *cell;
 

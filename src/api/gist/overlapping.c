@@ -80,7 +80,7 @@ resched_meets_support(PG_FUNCTION_ARGS)
 Datum
 resched_check_overlapping(PG_FUNCTION_ARGS)
 {
-	window_argument(fcinfo, 0);
+	window_argument(ARG(0));
 	if (!PG_ARGISNULL(1))
 	{
 		ReadView view = view_of_statement();

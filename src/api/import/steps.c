@@ -9,7 +9,7 @@
 
 #include "algo/timeline/excess.h"
 #include "algo/value/sort.h"
-#include "api/common/spec_args.h"
+#include "api/common/args.h"
 #include "guard/change/xact_state.h"
 #include "tables/builtin/acl.h"
 #include "tables/read/key_timeline.h"

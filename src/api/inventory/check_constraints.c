@@ -71,15 +71,15 @@ check_pins(Resources pins, Resources demand)
 Datum
 resched_check_booking(PG_FUNCTION_ARGS)
 {
-	Resources demand = demand_argument(fcinfo, 1);
+	Resources demand = demand_argument(ARG(1));
 
-	window_argument(fcinfo, 0);
+	window_argument(ARG(0));
 	if (!PG_ARGISNULL(2))
 		check_pins(resources_from_datum(PG_GETARG_DATUM(2)), demand);
-	if (booking_state(required_argument(fcinfo, 3, "state")) == STATE_UNKNOWN)
+	if (booking_state(required_argument(ARG(3), "state")) == STATE_UNKNOWN)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("\"%s\" is not a state of a booking", optional_text_argument(fcinfo, 3)),
+				errmsg("\"%s\" is not a state of a booking", optional_text_argument(ARG(3))),
 				errhint("The states are confirmed, held, blocked and cancelled."));
 	PG_RETURN_BOOL(true);
 }
@@ -88,8 +88,8 @@ resched_check_booking(PG_FUNCTION_ARGS)
 Datum
 resched_check_bound(PG_FUNCTION_ARGS)
 {
-	window_argument(fcinfo, 0);
-	resources_check_units(resources_from_cell(optional_argument(fcinfo, 1)));
+	window_argument(ARG(0));
+	resources_check_units(resources_from_cell(ARG(1)));
 	PG_RETURN_BOOL(true);
 }
 
@@ -129,17 +129,17 @@ check_device_memory(Amount memory)
 Datum
 resched_check_device(PG_FUNCTION_ARGS)
 {
-	Datum kind = required_argument(fcinfo, 0, "kind");
+	Datum kind = required_argument(ARG(0), "kind");
 
 	if (!text_is(kind, "cpu") && !text_is(kind, "gpu") && !text_is(kind, "numa"))
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("\"%s\" is not a kind of device", TextDatumGetCString(kind)),
 				errhint("The kinds are cpu, gpu and numa."));
-	check_device_ordinal(optional_argument(fcinfo, 1));
-	check_device_number(optional_argument(fcinfo, 3), "numa");
+	check_device_ordinal(ARG(1));
+	check_device_number(ARG(3), "numa");
 	if (!PG_ARGISNULL(2))
 		check_device_memory(amount_from_numeric(PG_GETARG_DATUM(2)));
-	amount_from_numeric(required_argument(fcinfo, 4, "share"));
+	amount_from_numeric(required_argument(ARG(4), "share"));
 	PG_RETURN_BOOL(true);
 }

@@ -6,7 +6,7 @@
 
 #include "catalog/pg_type.h"
 
-#include "api/common/spec_args.h"
+#include "api/common/args.h"
 #include "api/common/srf.h"
 #include "guard/change/xact_state.h"
 #include "util/catalog.h"
@@ -22,9 +22,9 @@ resched_set_capacity(PG_FUNCTION_ARGS)
 {
 	static Statement write = {.sql = "SELECT resched_internal.set_capacity($1, $2, $3)", .writes = true, .keep = true};
 	Datum instance = instance_to_write_argument(fcinfo);
-	Datum amount = required_argument(fcinfo, 1, "amount");
-	NullableDatum during = PG_ARGISNULL(2) ? NULL_CELL : window_cell(window_argument(fcinfo, 2));
-	bool force = flag_argument(fcinfo, 3);
+	Datum amount = required_argument(ARG(1), "amount");
+	NullableDatum during = PG_ARGISNULL(2) ? NULL_CELL : window_cell(window_argument(ARG(2)));
+	bool force = flag_argument(ARG(3));
 
 	resources_check_units(resources_from_datum(amount));
 	if (force)

@@ -7,26 +7,19 @@
 #include "postgres.h"
 
 #include "lib/qunique.h"
-#include "miscadmin.h"
 #include "utils/numeric.h"
 
 #include "api/pick/cpu_host.h"
-#include "util/resources_datum.h"
+#include "util/json.h"
 
 #define HOST_HINT \
 	"A host is an object such as {\"capacity\": {\"0\": 100, \"1\": 100}}, and may also have \"used\", \"numa\", " \
 	"\"memory\", \"memory_used\", \"numa_memory\" and \"numa_memory_used\"."
 
-typedef struct Entry
-{
-	char *id;
-	JsonbValue value;
-} Entry;
-
 typedef struct Map
 {
 	const char *name; /* for errors */
-	Entry *entries;
+	JsonField *entries;
 	int count;
 } Map;
 
@@ -40,118 +33,87 @@ typedef struct HostParts
 	Amount free_memory;
 } HostParts;
 
-static JsonbValue
-json_root(Jsonb *json)
-{
-	JsonbValue value = {.type = jbvBinary, .val.binary = {VARSIZE(json) - VARHDRSZ, &json->root}};
-
-	if (JB_ROOT_IS_SCALAR(json))
-		JsonbExtractScalar(&json->root, &value);
-	return value;
-}
-
 static Map
 read_map(const char *name, const JsonbValue *object)
 {
-	Map map = {name, NULL, 0};
-	JsonbIterator *iterator;
-	JsonbValue key;
-
 	if (object->type == jbvNull)
-		return map;
-	if (object->type != jbvBinary || !JsonContainerIsObject(object->val.binary.data))
+		return (Map){name, NULL, 0};
+	if (!json_is_object(object))
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("\"%s\" must be a JSON object", name),
 				strcmp(name, "host") == 0
 					? errhint(HOST_HINT)
 					: errhint("Write it with the ids of cores or nodes as keys, as in {\"0\": 1}."));
-	if (JsonContainerSize(object->val.binary.data) > MAX_HOST_CPUS)
+	if (json_size(object) > MAX_HOST_CPUS)
 		ereport(ERROR,
 				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("\"%s\" cannot have more than %d entries", name, MAX_HOST_CPUS),
 				errhint("Plan for one machine at a time."));
 
-	map.entries = palloc(JsonContainerSize(object->val.binary.data) * sizeof(Entry));
-	iterator = JsonbIteratorInit(object->val.binary.data);
-	JsonbIteratorNext(&iterator, &key, true);
-	while (JsonbIteratorNext(&iterator, &key, true) == WJB_KEY)
-	{
-		Entry *entry = &map.entries[map.count++];
-
-		CHECK_FOR_INTERRUPTS();
-		entry->id = pnstrdup(key.val.string.val, key.val.string.len);
-		JsonbIteratorNext(&iterator, &entry->value, true);
-	}
-	return map;
-}
-
-static bool
-try_amount(const Entry *entry, Amount *amount)
-{
-	return entry->value.type == jbvNumeric && amount_try_numeric(NumericGetDatum(entry->value.val.numeric), amount);
+	return (Map){name, json_fields(object), json_size(object)};
 }
 
 static Amount
-read_memory(const Map *map, const Entry *entry)
+read_memory(const Map *map, const JsonField *entry)
 {
 	Amount amount = 0;
 
-	if (entry->value.type != jbvNull && !try_amount(entry, &amount))
+	if (entry->value.type != jbvNull && !json_amount(&entry->value, &amount))
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("invalid amount of memory for \"%s\" in \"%s\"", entry->id, map->name),
+				errmsg("invalid amount of memory for \"%s\" in \"%s\"", entry->key, map->name),
 				errhint("Write a JSON number that is at least 0 and below 1e24."));
 	return amount;
 }
 
 static int64
-read_pieces(const Map *map, const Entry *entry)
+read_pieces(const Map *map, const JsonField *entry)
 {
-	Amount amount;
+	int64 pieces;
 
-	if (!try_amount(entry, &amount) || amount % AMOUNT_ONE != 0 || amount / AMOUNT_ONE > PG_INT64_MAX)
+	if (!json_whole(&entry->value, PG_INT64_MAX, &pieces))
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("invalid number of pieces for core \"%s\" in \"%s\"", entry->id, map->name),
+				errmsg("invalid number of pieces for core \"%s\" in \"%s\"", entry->key, map->name),
 				errhint("Write a JSON number that is whole, at least 0 and fits a bigint."));
-	return (int64) (amount / AMOUNT_ONE);
+	return pieces;
 }
 
 static char *
-read_node_id(const Entry *entry)
+read_node_id(const JsonField *entry)
 {
 	if (entry->value.type == jbvNumeric)
 		return numeric_normalize(entry->value.val.numeric);
 	if (entry->value.type != jbvString)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("invalid NUMA node for core \"%s\" in \"numa\"", entry->id),
+				errmsg("invalid NUMA node for core \"%s\" in \"numa\"", entry->key),
 				errhint("Write the node's id as a string, or leave the core out."));
-	return pnstrdup(entry->value.val.string.val, entry->value.val.string.len);
+	return json_text(&entry->value);
 }
 
 static void
-read_part(const Map *host, const Entry *part, HostParts *parts)
+read_part(const Map *host, const JsonField *part, HostParts *parts)
 {
-	if (strcmp(part->id, "capacity") == 0)
-		parts->capacity = read_map(part->id, &part->value);
-	else if (strcmp(part->id, "used") == 0)
-		parts->used = read_map(part->id, &part->value);
-	else if (strcmp(part->id, "numa") == 0)
-		parts->numa = read_map(part->id, &part->value);
-	else if (strcmp(part->id, "numa_memory") == 0)
-		parts->numa_memory = read_map(part->id, &part->value);
-	else if (strcmp(part->id, "numa_memory_used") == 0)
-		parts->numa_memory_used = read_map(part->id, &part->value);
-	else if (strcmp(part->id, "memory") == 0)
+	if (strcmp(part->key, "capacity") == 0)
+		parts->capacity = read_map(part->key, &part->value);
+	else if (strcmp(part->key, "used") == 0)
+		parts->used = read_map(part->key, &part->value);
+	else if (strcmp(part->key, "numa") == 0)
+		parts->numa = read_map(part->key, &part->value);
+	else if (strcmp(part->key, "numa_memory") == 0)
+		parts->numa_memory = read_map(part->key, &part->value);
+	else if (strcmp(part->key, "numa_memory_used") == 0)
+		parts->numa_memory_used = read_map(part->key, &part->value);
+	else if (strcmp(part->key, "memory") == 0)
 		parts->free_memory += read_memory(host, part);
-	else if (strcmp(part->id, "memory_used") == 0)
+	else if (strcmp(part->key, "memory_used") == 0)
 		parts->free_memory -= read_memory(host, part);
 	else
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("unknown key \"%s\" in \"host\"", part->id),
+				errmsg("unknown key \"%s\" in \"host\"", part->key),
 				errhint(HOST_HINT));
 }
 
@@ -195,9 +157,9 @@ list_cpu_ids(const HostParts *parts)
 	char **ids = palloc((parts->capacity.count + parts->numa.count) * sizeof(char *));
 
 	for (int i = 0; i < parts->capacity.count; i++)
-		ids[i] = parts->capacity.entries[i].id;
+		ids[i] = parts->capacity.entries[i].key;
 	for (int i = 0; i < parts->numa.count; i++)
-		ids[parts->capacity.count + i] = parts->numa.entries[i].id;
+		ids[parts->capacity.count + i] = parts->numa.entries[i].key;
 	return sort_ids(ids, parts->capacity.count + parts->numa.count);
 }
 
@@ -220,7 +182,7 @@ pieces_by_cpu(const Map *map, Ids cpus)
 	for (int i = 0; i < map->count; i++)
 	{
 		int64 pieces = read_pieces(map, &map->entries[i]);
-		int cpu = find_id(cpus, map->entries[i].id);
+		int cpu = find_id(cpus, map->entries[i].key);
 
 		if (cpu >= 0)
 			by_cpu[cpu] = pieces;
@@ -240,9 +202,9 @@ read_cpus(const HostParts *parts, const Map *origin, const NamedHost *named)
 		cpus[i] = (HostCpu){.free = capacity[i] - used[i], .origin = held[i], .node = NO_NODE};
 	for (int i = 0; i < parts->numa.count; i++)
 	{
-		const Entry *entry = &parts->numa.entries[i];
+		const JsonField *entry = &parts->numa.entries[i];
 
-		cpus[find_id(named->cpus, entry->id)].node = find_id(named->nodes, read_node_id(entry));
+		cpus[find_id(named->cpus, entry->key)].node = find_id(named->nodes, read_node_id(entry));
 	}
 	return cpus;
 }
@@ -253,7 +215,7 @@ add_node_memory(const Map *map, int sign, Ids nodes, Amount *by_node)
 	for (int i = 0; i < map->count; i++)
 	{
 		Amount memory = read_memory(map, &map->entries[i]);
-		int node = find_id(nodes, map->entries[i].id);
+		int node = find_id(nodes, map->entries[i].key);
 
 		if (node >= 0)
 			by_node[node] += sign * memory;

@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "algo/value/pins.h"
-#include "api/common/spec_args.h"
+#include "api/common/args.h"
 #include "api/common/srf.h"
 #include "placement/cpu_pick.h"
 #include "util/palloc_allocator.h"
@@ -80,14 +80,14 @@ resched_cpu_plans(PG_FUNCTION_ARGS)
 	Rows rows = rows_begin(fcinfo);
 	ReadView view = view_of_statement();
 	Datum instance = instance_argument(fcinfo, &view);
-	Span span = window_argument(fcinfo, 1);
-	CpuPinRequest request = {.cpu = amount_from_numeric(required_argument(fcinfo, 2, "cpu")),
+	Span span = window_argument(ARG(1));
+	CpuPinRequest request = {.cpu = amount_from_numeric(required_argument(ARG(2), "cpu")),
 							 .ram = ram_argument(fcinfo, 3),
-							 .keep = resources_from_cell(optional_argument(fcinfo, 4)),
+							 .keep = resources_from_cell(ARG(4)),
 							 .share_base = PG_ARGISNULL(6) ? DEFAULT_SHARE_BASE : PG_GETARG_INT32(6),
 							 .max_fragment_cores = PG_ARGISNULL(7) ? NO_FRAGMENT_LIMIT : PG_GETARG_INT32(7),
 							 .max_plans = ALL_PLANS,
-							 .policy = cpu_policy_parse(optional_text_argument(fcinfo, 5))};
+							 .policy = cpu_policy_parse(optional_text_argument(ARG(5)))};
 	FitCheck fit = fit_begin(&view, &(BookingSpec){.pin_cpus = true});
 	KeyTimeline *kt;
 	Headroom room;
@@ -119,7 +119,7 @@ resched_shared_cpus(PG_FUNCTION_ARGS)
 {
 	ReadView view = view_of_statement();
 	Datum instance = instance_argument(fcinfo, &view);
-	Span span = window_argument(fcinfo, 1);
+	Span span = window_argument(ARG(1));
 	FitCheck fit = fit_begin(&view, &(BookingSpec){.pin_cpus = true});
 	KeyTimeline *kt = fit_read(&fit, instance, span);
 	Headroom room = headroom_during(&kt->timeline, span, ASSUME_SETTLED);

@@ -21,8 +21,8 @@ VERSIONED_FUNCTION(resched_pick_clusters);
 static int
 replicas_argument(FunctionCallInfo fcinfo, int position)
 {
-	(void) required_argument(fcinfo, position, "replicas");
-	return count_argument(fcinfo, position, "replicas");
+	(void) required_argument(ARG(position), "replicas");
+	return count_argument(ARG(position), "replicas");
 }
 
 static ClusterResource
@@ -164,9 +164,9 @@ Datum
 resched_pick_clusters(PG_FUNCTION_ARGS)
 {
 	int replicas = replicas_argument(fcinfo, 1);
-	ClusterRequest request = {parse_resource_type(required_argument(fcinfo, 0, "resource_type")), replicas, 0};
+	ClusterRequest request = {parse_resource_type(required_argument(ARG(0), "resource_type")), replicas, 0};
 	const ClusterStrategy *strategy =
-		cluster_strategy_named(TextDatumGetCString(required_argument(fcinfo, 2, "strategy")));
+		cluster_strategy_named(TextDatumGetCString(required_argument(ARG(2), "strategy")));
 	Clusters clusters = read_clusters(strategy);
 	Rows rows = rows_begin(fcinfo);
 
@@ -178,7 +178,7 @@ resched_pick_clusters(PG_FUNCTION_ARGS)
 	if (PG_ARGISNULL(3))
 		divide_by_hours(strategy, clusters, request);
 	else
-		divide_by_room(strategy, clusters, request, window_argument(fcinfo, 3), demand_argument(fcinfo, 4));
+		divide_by_room(strategy, clusters, request, window_argument(ARG(3)), demand_argument(ARG(4)));
 	for (int i = 0; i < clusters.count; i++)
 		if (clusters.items[i].replicas > 0)
 			ROWS_ADD(&rows, text_cell(clusters.items[i].name), CELL(Int32GetDatum(clusters.items[i].replicas)));

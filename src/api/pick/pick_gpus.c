@@ -8,7 +8,7 @@
 #include "utils/array.h"
 
 #include "algo/gpu/pipeline.h"
-#include "api/common/spec_args.h"
+#include "api/common/args.h"
 #include "api/common/srf.h"
 #include "placement/gpu_pick.h"
 #include "util/version_check.h"
@@ -54,17 +54,16 @@ resched_pick_gpus(PG_FUNCTION_ARGS)
 	Rows rows = rows_begin(fcinfo);
 	ReadView view = view_of_statement();
 	Datum instance = instance_argument(fcinfo, &view);
-	Span span = window_argument(fcinfo, 1);
-	BookingSpec spec = {.demand = demand_argument(fcinfo, 2),
-						.models = models_from_cell(optional_argument(fcinfo, 3)),
-						.gpus = count_argument(fcinfo, 4, "cards")};
+	Span span = window_argument(ARG(1));
+	BookingSpec spec = {
+		.demand = demand_argument(ARG(2)), .models = models_from_cell(ARG(3)), .gpus = count_argument(ARG(4), "cards")};
 	Ordinals among = ordinals_argument(fcinfo, 7, "among");
 	GpuHints hints = {
 		ordinals_argument(fcinfo, 5, "numa"), ordinals_argument(fcinfo, 6, "keep"), PG_ARGISNULL(7) ? NULL : &among};
-	const char *strategy = optional_text_argument(fcinfo, 8);
+	const char *strategy = optional_text_argument(ARG(8));
 	FitCheck fit = fit_begin(&view, &spec);
 	KeyTimeline *kt;
-	Placement placement;
+	Assignment assignment;
 	GpuPick *picks;
 
 	gpu_strategy_check(strategy);
@@ -75,7 +74,7 @@ resched_pick_gpus(PG_FUNCTION_ARGS)
 				errmsg("the demand asks for no GPU"),
 				errhint("Give it gpu, such as 'gpu=0.5', or gpu_mem."));
 	kt = fit_read(&fit, instance, span);
-	if (!fit_place(&fit, kt, span, ASSUME_SETTLED, &placement))
+	if (!fit_place(&fit, kt, span, ASSUME_SETTLED, &assignment))
 		return (Datum) 0;
 	picks = choose_gpus_with_hints(kt, &fit.demand.gpus, strategy, hints);
 	for (int i = 0; picks != NULL && i < fit.demand.gpus.count; i++)

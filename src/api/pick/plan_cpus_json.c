@@ -11,6 +11,7 @@
 #include "api/common/srf.h"
 #include "api/pick/cpu_host.h"
 #include "placement/cpu_pick.h"
+#include "util/json.h"
 #include "util/palloc_allocator.h"
 #include "util/resources_datum.h"
 #include "util/version_check.h"
@@ -27,13 +28,6 @@ pieces_of(Datum cpu, int share_base)
 	return DatumGetInt64(DirectFunctionCall1(numeric_int8, DirectFunctionCall1(numeric_floor, bounded)));
 }
 
-static void
-push_cpu(JsonbParseState **state, char *id, Numeric pieces)
-{
-	pushJsonbValue(state, WJB_KEY, &(JsonbValue){.type = jbvString, .val.string = {strlen(id), id}});
-	pushJsonbValue(state, WJB_VALUE, &(JsonbValue){.type = jbvNumeric, .val.numeric = pieces});
-}
-
 static Datum
 cpus_to_json(const CpuPlans *plans, const CpuPlan *plan, Ids cpus, int64 share_base)
 {
@@ -42,9 +36,11 @@ cpus_to_json(const CpuPlans *plans, const CpuPlan *plan, Ids cpus, int64 share_b
 
 	pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
 	for (int i = 0; i < plans->whole_count; i++)
-		push_cpu(&state, cpus.items[plan->whole[i]], whole);
+		json_put(&state, cpus.items[plan->whole[i]], &(JsonbValue){.type = jbvNumeric, .val.numeric = whole});
 	if (plans->remainder > 0)
-		push_cpu(&state, cpus.items[plan->fragment], int64_to_numeric(plans->remainder));
+		json_put(&state,
+				 cpus.items[plan->fragment],
+				 &(JsonbValue){.type = jbvNumeric, .val.numeric = int64_to_numeric(plans->remainder)});
 	return JsonbPGetDatum(JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL)));
 }
 
@@ -67,14 +63,14 @@ return_plans(FunctionCallInfo fcinfo, const NamedHost *named, const CpuPlans *pl
 Datum
 resched_plan_cpus(PG_FUNCTION_ARGS)
 {
-	Jsonb *host = DatumGetJsonbP(required_argument(fcinfo, 0, "host"));
+	Jsonb *host = DatumGetJsonbP(required_argument(ARG(0), "host"));
 	NamedHost named = host_from_json(host, PG_ARGISNULL(3) ? NULL : PG_GETARG_JSONB_P(3));
-	Datum cpu = required_argument(fcinfo, 1, "cpu");
+	Datum cpu = required_argument(ARG(1), "cpu");
 	CpuPinRequest asked = {
 		.cpu = amount_from_numeric(cpu),
-		.ram = amount_from_numeric(required_argument(fcinfo, 2, "memory")),
-		.share_base = DatumGetInt32(required_argument(fcinfo, 4, "share_base")),
-		.max_fragment_cores = DatumGetInt32(required_argument(fcinfo, 5, "max_fragment_cores")),
+		.ram = amount_from_numeric(required_argument(ARG(2), "memory")),
+		.share_base = DatumGetInt32(required_argument(ARG(4), "share_base")),
+		.max_fragment_cores = DatumGetInt32(required_argument(ARG(5), "max_fragment_cores")),
 	};
 	CpuRequest request = {
 		.pieces = pieces_of(cpu, asked.share_base),

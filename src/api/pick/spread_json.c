@@ -19,7 +19,7 @@ VERSIONED_FUNCTION(resched_spread);
 static int
 need_argument(FunctionCallInfo fcinfo, int position)
 {
-	int need = DatumGetInt32(required_argument(fcinfo, position, "need"));
+	int need = DatumGetInt32(required_argument(ARG(position), "need"));
 
 	if (need < 1)
 		ereport(ERROR,
@@ -32,7 +32,7 @@ need_argument(FunctionCallInfo fcinfo, int position)
 static int
 limit_argument(FunctionCallInfo fcinfo, int position)
 {
-	int limit = DatumGetInt32(required_argument(fcinfo, position, "node_limit"));
+	int limit = DatumGetInt32(required_argument(ARG(position), "node_limit"));
 
 	if (limit < 0)
 		ereport(ERROR,
@@ -45,7 +45,7 @@ limit_argument(FunctionCallInfo fcinfo, int position)
 static const SpreadStrategy *
 strategy_argument(FunctionCallInfo fcinfo, int position)
 {
-	char *name = TextDatumGetCString(required_argument(fcinfo, position, "strategy"));
+	char *name = TextDatumGetCString(required_argument(ARG(position), "strategy"));
 	StringInfoData known;
 
 	initStringInfo(&known);
@@ -120,7 +120,7 @@ resched_spread(PG_FUNCTION_ARGS)
 	const SpreadStrategy *strategy = strategy_argument(fcinfo, 2);
 	Rows rows = rows_begin(fcinfo);
 
-	spread.nodes = nodes_from_json(DatumGetJsonbP(required_argument(fcinfo, 0, "nodes")), &spread.count);
+	spread.nodes = nodes_from_json(DatumGetJsonbP(required_argument(ARG(0), "nodes")), &spread.count);
 	report_spread_status(strategy->place(&spread), &spread);
 	for (int i = 0; i < spread.count; i++)
 		if (spread.nodes[i].chosen)

@@ -12,7 +12,7 @@
 #include "utils/builtins.h"
 
 #include "api/pick/spread_nodes.h"
-#include "util/resources_datum.h"
+#include "util/json.h"
 
 #define NODES_HINT \
 	"Write an array such as [{\"name\": \"n1\", \"capacity\": 4}]. A node may also have \"count\", \"usage\" and \"rate\"."
@@ -39,18 +39,17 @@ read_name(const Field *field)
 {
 	if (field->value.type != jbvString)
 		report_bad_field(field, "Write a JSON string.");
-	return pnstrdup(field->value.val.string.val, field->value.val.string.len);
+	return json_text(&field->value);
 }
 
 static int64
 read_whole(const Field *field, int64 most)
 {
-	Amount amount = 0;
+	int64 number = 0;
 
-	if (field->value.type != jbvNumeric || !amount_try_numeric(NumericGetDatum(field->value.val.numeric), &amount) ||
-		amount % AMOUNT_ONE != 0 || amount / AMOUNT_ONE > most)
+	if (!json_whole(&field->value, most, &number))
 		report_bad_field(field, psprintf("Write a whole JSON number from 0 to %lld.", (long long) most));
-	return (int64) (amount / AMOUNT_ONE);
+	return number;
 }
 
 static double
@@ -92,23 +91,16 @@ static SpreadNode
 read_node(const JsonbValue *object, int number)
 {
 	SpreadNode node = {.capacity = -1};
-	JsonbIterator *iterator;
-	JsonbValue key;
+	const JsonField *fields;
 
-	if (object->type != jbvBinary || !JsonContainerIsObject(object->val.binary.data))
+	if (!json_is_object(object))
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("node %d is not a JSON object", number),
 				errhint(NODES_HINT));
-	iterator = JsonbIteratorInit(object->val.binary.data);
-	JsonbIteratorNext(&iterator, &key, true);
-	while (JsonbIteratorNext(&iterator, &key, true) == WJB_KEY)
-	{
-		Field field = {.node = number, .key = pnstrdup(key.val.string.val, key.val.string.len)};
-
-		JsonbIteratorNext(&iterator, &field.value, true);
-		read_field(&field, &node);
-	}
+	fields = json_fields(object);
+	for (int i = 0; i < json_size(object); i++)
+		read_field(&(Field){number, fields[i].key, fields[i].value}, &node);
 	if (node.name == NULL || node.capacity < 0)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),

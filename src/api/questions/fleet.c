@@ -7,7 +7,7 @@
 #include "utils/memutils.h"
 
 #include "algo/timeline/excess.h"
-#include "api/common/spec_args.h"
+#include "api/common/args.h"
 #include "api/common/srf.h"
 #include "placement/earliest.h"
 #include "util/palloc_allocator.h"
@@ -21,7 +21,7 @@ VERSIONED_FUNCTION(resched_audit);
 static Fleet
 fleet_argument(FunctionCallInfo fcinfo, int cluster)
 {
-	FleetFilter filter = {NULL_CELL, optional_argument(fcinfo, cluster), optional_argument(fcinfo, cluster + 1), true};
+	FleetFilter filter = {NULL_CELL, ARG(cluster), ARG(cluster + 1), true};
 
 	return fleet_select(&filter);
 }
@@ -43,14 +43,14 @@ typedef struct QuotaAnswer
 } QuotaAnswer;
 
 static bool
-quotas_allow(const FitCheck *fit, const KeyTimeline *kt, Span span, const Placement *placement, QuotaAnswer *last)
+quotas_allow(const FitCheck *fit, const KeyTimeline *kt, Span span, const Assignment *assignment, QuotaAnswer *last)
 {
 	Takings takings = {0};
 	MemoryContext caller;
 
 	if (fit->spec.owner == (Datum) 0)
 		return true;
-	fit_add_takings(fit, kt->key[0], span, placement->demand, placement->pins, &takings);
+	fit_add_takings(fit, kt->key[0], span, assignment->demand, assignment->pins, &takings);
 	if (resources_equal(takings.throughout, last->takings))
 		return last->allowed;
 	last->allowed = fit_within_quotas(fit, &takings, span, ASSUME_SETTLED);
@@ -66,10 +66,9 @@ resched_candidates(PG_FUNCTION_ARGS)
 {
 	Rows rows = rows_begin(fcinfo);
 	ReadView view = view_of_statement();
-	Span span = window_argument(fcinfo, 0);
-	BookingSpec spec = {.demand = demand_argument(fcinfo, 1),
-						.models = models_from_cell(optional_argument(fcinfo, 4)),
-						.owner = owner_argument(fcinfo, 5, &view)};
+	Span span = window_argument(ARG(0));
+	BookingSpec spec = {
+		.demand = demand_argument(ARG(1)), .models = models_from_cell(ARG(4)), .owner = owner_argument(ARG(5), &view)};
 	Fleet fleet = fleet_argument(fcinfo, 2);
 	FitCheck fit = fit_begin(&view, &spec);
 	MemoryContext caller;
@@ -85,13 +84,13 @@ resched_candidates(PG_FUNCTION_ARGS)
 	foreach (cell, timelines)
 	{
 		KeyTimeline *kt = lfirst(cell);
-		Placement placement;
+		Assignment assignment;
 
-		if (fit_place(&fit, kt, span, ASSUME_SETTLED, &placement) && quotas_allow(&fit, kt, span, &placement, &last))
+		if (fit_place(&fit, kt, span, ASSUME_SETTLED, &assignment) && quotas_allow(&fit, kt, span, &assignment, &last))
 			ROWS_ADD(&rows,
 					 CELL(kt->key[0]),
 					 resources_cell(headroom_resources(
-						 &placement.room, HEADROOM_SPARE, timeline_named(&kt->timeline, ROLE_SUPPLY, span))));
+						 &assignment.room, HEADROOM_SPARE, timeline_named(&kt->timeline, ROLE_SUPPLY, span))));
 		MemoryContextReset(CurrentMemoryContext);
 	}
 	MemoryContextSwitchTo(caller);
@@ -104,11 +103,9 @@ resched_openings(PG_FUNCTION_ARGS)
 {
 	Rows rows = rows_begin(fcinfo);
 	ReadView view = view_of_statement();
-	BookingSpec spec = {.demand = demand_argument(fcinfo, 0),
-						.models = models_from_cell(optional_argument(fcinfo, 5)),
-						.owner = owner_argument(fcinfo, 6, &view)};
-	StartSearch search = {
-		duration_argument(fcinfo, 1), within_argument(fcinfo, 2, view.clock), ASSUME_SETTLED, NO_ROW_LIMIT};
+	BookingSpec spec = {
+		.demand = demand_argument(ARG(0)), .models = models_from_cell(ARG(5)), .owner = owner_argument(ARG(6), &view)};
+	StartSearch search = {duration_argument(ARG(1)), within_argument(ARG(2), view.clock), ASSUME_SETTLED, NO_ROW_LIMIT};
 	Fleet fleet = fleet_argument(fcinfo, 3);
 	FitCheck fit = fit_begin(&view, &spec);
 	SortItem *starts = palloc(fleet.count * sizeof(SortItem));
@@ -151,7 +148,7 @@ resched_audit(PG_FUNCTION_ARGS)
 {
 	Rows rows = rows_begin(fcinfo);
 	ReadView view = view_of_statement();
-	Span span = future_argument(fcinfo, 0, view.clock);
+	Span span = future_argument(ARG(0), view.clock);
 	Fleet fleet = fleet_select(&WHOLE_FLEET);
 	MemoryContext caller;
 	List *timelines;

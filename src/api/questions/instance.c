@@ -9,7 +9,7 @@
 
 #include "algo/gpu/repin.h"
 #include "algo/timeline/excess.h"
-#include "api/common/spec_args.h"
+#include "api/common/args.h"
 #include "api/common/srf.h"
 #include "api/common/steps.h"
 #include "api/questions/edits.h"
@@ -31,21 +31,21 @@ resched_fits(PG_FUNCTION_ARGS)
 {
 	ReadView view = view_of_statement();
 	Datum instance = instance_argument(fcinfo, &view);
-	Span span = window_argument(fcinfo, 1);
-	BookingSpec spec = {.demand = PG_ARGISNULL(2) ? NO_RESOURCES : demand_argument(fcinfo, 2),
+	Span span = window_argument(ARG(1));
+	BookingSpec spec = {.demand = PG_ARGISNULL(2) ? NO_RESOURCES : demand_argument(ARG(2)),
 						.whole = PG_ARGISNULL(2),
 						.exclusive = PG_ARGISNULL(2),
-						.models = models_from_cell(optional_argument(fcinfo, 4)),
-						.owner = owner_argument(fcinfo, 5, &view)};
+						.models = models_from_cell(ARG(4)),
+						.owner = owner_argument(ARG(5), &view)};
 	FitCheck fit;
-	Placement placement;
+	Assignment assignment;
 	Rehearsal write;
 
-	ignore_argument(fcinfo, 3, &view);
+	ignore_argument(ARG(3), &view);
 	if (spec.owner == (Datum) 0 && view.ignored_count != 1)
 	{
 		fit = fit_begin(&view, &spec);
-		PG_RETURN_BOOL(fit_place(&fit, fit_read(&fit, instance, span), span, ASSUME_SETTLED, &placement));
+		PG_RETURN_BOOL(fit_place(&fit, fit_read(&fit, instance, span), span, ASSUME_SETTLED, &assignment));
 	}
 	write = write_in_question(instance, span, &spec, &view);
 	PG_RETURN_BOOL(rehearse(&write, &view));
@@ -66,11 +66,11 @@ resched_available(PG_FUNCTION_ARGS)
 {
 	ReadView view = view_of_statement();
 	Datum instance = instance_argument(fcinfo, &view);
-	Span span = window_argument(fcinfo, 1);
+	Span span = window_argument(ARG(1));
 	const Timeline *timeline;
 	Headroom room;
 
-	ignore_argument(fcinfo, 2, &view);
+	ignore_argument(ARG(2), &view);
 	timeline = read_for_showing(&view, &instance, span);
 	room = headroom_during(timeline, span, ASSUME_SETTLED);
 	PG_RETURN_DATUM(
@@ -127,13 +127,13 @@ resched_conflicts(PG_FUNCTION_ARGS)
 	Rows rows = rows_begin(fcinfo);
 	ReadView view = view_of_statement();
 	Datum instance = instance_argument(fcinfo, &view);
-	Span span = window_argument(fcinfo, 1);
-	BookingSpec spec = {.demand = demand_argument(fcinfo, 2)};
+	Span span = window_argument(ARG(1));
+	BookingSpec spec = {.demand = demand_argument(ARG(2))};
 	Rehearsal write;
 	const KeyTimeline *kt;
 	Excesses excesses;
 
-	ignore_argument(fcinfo, 3, &view);
+	ignore_argument(ARG(3), &view);
 	write = write_in_question(instance, span, &spec, &view);
 	if (rehearse(&write, &view))
 		return (Datum) 0;
@@ -202,11 +202,11 @@ resched_timeline(PG_FUNCTION_ARGS)
 	TimelineRows output = {.rows = rows_begin(fcinfo)};
 	ReadView view = view_of_statement();
 	Datum instance = instance_argument(fcinfo, &view);
-	Span span = window_argument(fcinfo, 1);
+	Span span = window_argument(ARG(1));
 	Steps steps = PG_ARGISNULL(2) ? (Steps){0} : steps_of(span, PG_GETARG_INTERVAL_P(2), TIME_TIMESTAMPTZ);
 	const Timeline *timeline;
 
-	ignore_argument(fcinfo, 3, &view);
+	ignore_argument(ARG(3), &view);
 	timeline = read_for_showing(&view, &instance, span);
 	output.listed = timeline_named(timeline, ROLE_SUPPLY, span);
 	output.capacity_context = AllocSetContextCreate(CurrentMemoryContext, "resched capacity", ALLOCSET_SMALL_SIZES);
@@ -223,15 +223,13 @@ resched_earliest(PG_FUNCTION_ARGS)
 {
 	ReadView view = view_of_statement();
 	Datum instance = instance_argument(fcinfo, &view);
-	BookingSpec spec = {.demand = demand_argument(fcinfo, 1),
-						.models = models_from_cell(optional_argument(fcinfo, 5)),
-						.owner = owner_argument(fcinfo, 6, &view)};
-	StartSearch search = {
-		duration_argument(fcinfo, 2), within_argument(fcinfo, 3, view.clock), ASSUME_SETTLED, NO_ROW_LIMIT};
+	BookingSpec spec = {
+		.demand = demand_argument(ARG(1)), .models = models_from_cell(ARG(5)), .owner = owner_argument(ARG(6), &view)};
+	StartSearch search = {duration_argument(ARG(2)), within_argument(ARG(3), view.clock), ASSUME_SETTLED, NO_ROW_LIMIT};
 	FitCheck fit = fit_begin(&view, &spec);
 	Span found;
 
-	ignore_argument(fcinfo, 4, &view);
+	ignore_argument(ARG(4), &view);
 	if (!earliest_on_instance(&fit, instance, &search, &found))
 		PG_RETURN_NULL();
 	PG_RETURN_DATUM(span_to_range(found, TIME_TIMESTAMPTZ));

@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "api/common/spec_args.h"
+#include "api/common/args.h"
 #include "tables/builtin/acl.h"
 #include "util/resources_datum.h"
 #include "util/version_check.h"
@@ -18,7 +18,7 @@ resched_whole_demand(PG_FUNCTION_ARGS)
 {
 	ReadView view = view_of_statement();
 	Datum instance = instance_argument(fcinfo, &view);
-	Span span = window_argument(fcinfo, 1);
+	Span span = window_argument(ARG(1));
 	BookingSpec spec = {.demand = NO_RESOURCES, .whole = true, .exclusive = true};
 	FitCheck fit = fit_begin(&view, &spec);
 
@@ -30,7 +30,7 @@ Datum
 resched_planner_window(PG_FUNCTION_ARGS)
 {
 	ReadView view = view_of_statement();
-	Span span = PG_ARGISNULL(0) ? within_argument(fcinfo, 0, view.clock) : window_argument(fcinfo, 0);
+	Span span = PG_ARGISNULL(0) ? within_argument(ARG(0), view.clock) : window_argument(ARG(0));
 
 	require_right_to_ask(&builtin_rules()->instances);
 	PG_RETURN_DATUM(span_to_range(span, TIME_TIMESTAMPTZ));

@@ -192,7 +192,7 @@ add_bar(const KeyTimeline *kt, void *state)
 static char *
 dimension_argument(FunctionCallInfo fcinfo, int position)
 {
-	char *name = optional_text_argument(fcinfo, position);
+	char *name = optional_text_argument(ARG(position));
 
 	for (char *c = name; c != NULL && *c != '\0'; c++)
 		*c = dimension_fold(*c);

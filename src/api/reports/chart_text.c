@@ -113,7 +113,7 @@ append_legend(StringInfo chart, const char *const *levels)
 static int
 width_argument(FunctionCallInfo fcinfo, int position)
 {
-	int width = count_argument(fcinfo, position, "width");
+	int width = count_argument(ARG(position), "width");
 
 	if (width > MAX_CHART_WIDTH)
 		ereport(ERROR,

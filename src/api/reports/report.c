@@ -14,7 +14,7 @@
 Span
 report_window(FunctionCallInfo fcinfo, int position)
 {
-	Span span = window_argument(fcinfo, position);
+	Span span = window_argument(ARG(position));
 
 	if (!span_is_bounded(span))
 		ereport(ERROR,
@@ -27,9 +27,7 @@ report_window(FunctionCallInfo fcinfo, int position)
 void
 report_on_fleet(FunctionCallInfo fcinfo, int cluster, Span span, ReportVisitor visit, void *state)
 {
-	FleetFilter filter = {.cluster = optional_argument(fcinfo, cluster),
-						  .instance = optional_argument(fcinfo, cluster + 1),
-						  .labels.isnull = true};
+	FleetFilter filter = {.cluster = ARG(cluster), .instance = ARG(cluster + 1), .labels.isnull = true};
 	Fleet fleet = fleet_select(&filter);
 	ReadView view = view_of_statement();
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched report", ALLOCSET_DEFAULT_SIZES);

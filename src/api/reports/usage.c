@@ -69,11 +69,11 @@ Datum
 resched_takings(PG_FUNCTION_ARGS)
 {
 	Rows rows = rows_begin(fcinfo);
-	Holder holder = {PointerGetDatum(DatumGetTextPP(required_argument(fcinfo, 0, "instance"))),
-					 window_argument(fcinfo, 1),
-					 resources_from_cell(optional_argument(fcinfo, 2)),
-					 resources_from_cell(optional_argument(fcinfo, 3)),
-					 flag_argument(fcinfo, 4),
+	Holder holder = {PointerGetDatum(DatumGetTextPP(required_argument(ARG(0), "instance"))),
+					 window_argument(ARG(1)),
+					 resources_from_cell(ARG(2)),
+					 resources_from_cell(ARG(3)),
+					 flag_argument(ARG(4)),
 					 VANTAGE_NOW};
 	Memory *memory = memory_of(fcinfo->flinfo);
 	Resources on_gpus;

@@ -33,7 +33,7 @@ typedef struct Utilization
 static Steps
 steps_argument(FunctionCallInfo fcinfo, Span span, int step, int time_zone)
 {
-	NullableDatum zone = optional_argument(fcinfo, time_zone);
+	NullableDatum zone = ARG(time_zone);
 	Steps whole = {palloc(2 * sizeof(Instant)), 1};
 
 	calendar_check_zone(zone);
@@ -138,7 +138,7 @@ resched_utilization(PG_FUNCTION_ARGS)
 Datum
 resched_report_bounds(PG_FUNCTION_ARGS)
 {
-	Steps steps = steps_argument(fcinfo, window_argument(fcinfo, 0), 1, 2);
+	Steps steps = steps_argument(fcinfo, window_argument(ARG(0)), 1, 2);
 	Datum *bounds = palloc((steps.count + 1) * sizeof(Datum));
 
 	for (int i = 0; i <= steps.count; i++)

@@ -20,7 +20,7 @@ VERSIONED_FUNCTION(resched_peak_final);
 Datum
 resched_span(PG_FUNCTION_ARGS)
 {
-	Instant starts = DatumGetTimestampTz(required_argument(fcinfo, 0, "starts"));
+	Instant starts = DatumGetTimestampTz(required_argument(ARG(0), "starts"));
 	Span span = {starts, PG_ARGISNULL(1) ? instant_shift(starts, USECS_PER_HOUR) : PG_GETARG_TIMESTAMPTZ(1)};
 
 	if (span_is_empty(span))
@@ -48,7 +48,7 @@ resched_peak_add(PG_FUNCTION_ARGS)
 		fcinfo->isnull = timeline == NULL;
 		PG_RETURN_POINTER(timeline);
 	}
-	span = window_argument(fcinfo, 1);
+	span = window_argument(ARG(1));
 	resources = resources_from_datum(PG_GETARG_DATUM(2));
 
 	caller = MemoryContextSwitchTo(aggregate);

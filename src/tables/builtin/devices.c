@@ -11,12 +11,12 @@
 #include "catalog/pg_type.h"
 #include "lib/qunique.h"
 #include "utils/builtins.h"
-#include "utils/jsonb.h"
 
 #include "algo/timeline/failures.h"
 #include "algo/value/sort.h"
 #include "tables/builtin/devices.h"
 #include "util/catalog.h"
+#include "util/json.h"
 #include "util/palloc_allocator.h"
 #include "util/resources_datum.h"
 
@@ -97,14 +97,16 @@ supply_pin(KeyTimeline *kt, const RowVersion *version, PinKind kind, Amount amou
 static const char *
 topology_label(const RowVersion *version, const char *level)
 {
-	Jsonb *topology = version->nulls[DEVICE_TOPOLOGY] ? NULL : DatumGetJsonbP(version->values[DEVICE_TOPOLOGY]);
-	JsonbValue *label = topology == NULL || !JB_ROOT_IS_OBJECT(topology)
-							? NULL
-							: getKeyJsonValueFromContainer(&topology->root, level, (int) strlen(level), NULL);
+	JsonbValue topology;
+	const JsonbValue *label;
 
+	if (version->nulls[DEVICE_TOPOLOGY])
+		return NULL;
+	topology = json_root(DatumGetJsonbP(version->values[DEVICE_TOPOLOGY]));
+	label = json_member(&topology, level);
 	if (label != NULL && label->type == jbvNumeric)
 		return DatumGetCString(DirectFunctionCall1(numeric_out, NumericGetDatum(label->val.numeric)));
-	return label != NULL && label->type == jbvString ? pnstrdup(label->val.string.val, label->val.string.len) : NULL;
+	return json_text(label);
 }
 
 bool

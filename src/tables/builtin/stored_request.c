@@ -1,73 +1,190 @@
 /*
  * stored_request.c
- *	  What a booking's stored request asks of wherever the booking goes later.
+ *	  The options of book() and its kin, and the form in which a booking keeps them.
  */
 #include "postgres.h"
 
-#include "utils/jsonb.h"
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/json.h"
+#include "utils/numeric.h"
+#include "utils/syscache.h"
+#include "utils/timestamp.h"
 
 #include "tables/builtin/stored_request.h"
+#include "util/json.h"
+#include "util/palloc_allocator.h"
 #include "util/resources_datum.h"
 
-/* NULL unless it is there, with that type. */
+#define OPTION_ROW(name, kind) {#name, kind, offsetof(BookOptions, name)},
+
+static const struct
+{
+	const char *name;
+	OptionKind kind;
+	size_t offset;
+} options_known[] = {BOOK_OPTIONS(OPTION_ROW)};
+
+BookOptions
+book_options_of(FunctionCallInfo fcinfo)
+{
+	HeapTuple function = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(fcinfo->flinfo->fn_oid));
+	BookOptions options;
+	Oid *types;
+	char **names;
+	char *modes;
+
+	if (!HeapTupleIsValid(function))
+		elog(ERROR, "cache lookup failed for function %u", fcinfo->flinfo->fn_oid);
+	get_func_arg_info(function, &types, &names, &modes);
+	for (size_t row = 0; row < lengthof(options_known); row++)
+	{
+		NullableDatum *option = (NullableDatum *) ((char *) &options + options_known[row].offset);
+
+		*option = (NullableDatum){.isnull = true};
+		for (int i = 0; i < PG_NARGS(); i++)
+			if (strcmp(names[i], options_known[row].name) == 0)
+				*option = fcinfo->args[i];
+	}
+	return options;
+}
+
+/* A text, or a demand without its zeros, which ask for nothing. */
 static JsonbValue *
-member(Jsonb *request, const char *key, enum jbvType type)
+string_of(Datum value, bool is_demand)
 {
-	JsonbValue *value = getKeyJsonValueFromContainer(&request->root, key, (int) strlen(key), NULL);
+	ResourcesReader reader;
+	ResourcesBuilder positive = {.alloc = &palloc_allocator};
+	Quantity quantity;
 
-	return value != NULL && value->type == type ? value : NULL;
-}
-
-static const char *
-text_member(Jsonb *request, const char *key)
-{
-	const JsonbValue *value = member(request, key, jbvString);
-
-	return value == NULL ? NULL : pnstrdup(value->val.string.val, value->val.string.len);
-}
-
-static int
-count_member(Jsonb *request, const char *key)
-{
-	const JsonbValue *value = member(request, key, jbvNumeric);
-	Amount count;
-
-	if (value == NULL || !amount_try_numeric(NumericGetDatum(value->val.numeric), &count))
-		return 0;
-	return (int) amount_min(count / AMOUNT_ONE, MAX_GPUS_ASKED);
+	if (!is_demand)
+		return json_string(TextDatumGetCString(value));
+	reader = resources_reader(resources_from_datum(value));
+	while (resources_next(&reader, &quantity))
+		if (quantity.amount > 0)
+			resources_add(&positive, quantity.name, quantity.length, quantity.amount);
+	return json_string(resources_to_cstring(resources_finish(&positive)));
 }
 
 static void
-read_devices(Jsonb *stored, StoredRequest *request)
+put_array(JsonbParseState **json, const char *name, ArrayType *array, bool of_demands)
 {
-	const JsonbValue *pin_cpus = member(stored, "pin_cpus", jbvBool);
-	const JsonbValue *required = member(stored, REQUEST_AFFINITY_REQUIRED, jbvBool);
+	Datum *elements;
+	int count;
 
-	request->gpus = count_member(stored, "cards");
-	request->pin_cpus = pin_cpus != NULL && pin_cpus->val.boolean;
-	request->policy = text_member(stored, "policy");
-	request->gpu_strategy = text_member(stored, REQUEST_GPU_BIND);
-	if (request->gpu_strategy == NULL)
-		request->gpu_strategy = text_member(stored, "gpu_strategy");
-	if (required != NULL)
-		request->affinity = required->val.boolean ? AFFINITY_REQUIRED : AFFINITY_OPTIONAL;
+	deconstruct_array(array, ARR_ELEMTYPE(array), -1, false, TYPALIGN_INT, &elements, NULL, &count);
+	if (count == 0)
+		return;
+	pushJsonbValue(json, WJB_KEY, json_string(name));
+	pushJsonbValue(json, WJB_BEGIN_ARRAY, NULL);
+	for (int i = 0; i < count; i++)
+		pushJsonbValue(json, WJB_ELEM, string_of(elements[i], of_demands));
+	pushJsonbValue(json, WJB_END_ARRAY, NULL);
+}
+
+static void
+put_option(JsonbParseState **json, const char *name, OptionKind kind, Datum value)
+{
+	const Interval *interval = kind == OPTION_INTERVAL ? DatumGetIntervalP(value) : NULL;
+	JsonbValue root;
+
+	if (kind == OPTION_TEXT || kind == OPTION_DEMAND)
+		json_put(json, name, string_of(value, kind == OPTION_DEMAND));
+	else if (kind == OPTION_TEXTS || kind == OPTION_DEMANDS)
+		put_array(json, name, DatumGetArrayTypeP(value), kind == OPTION_DEMANDS);
+	else if (kind == OPTION_FLAG && DatumGetBool(value))
+		json_put(json, name, &(JsonbValue){.type = jbvBool, .val.boolean = true});
+	else if (kind == OPTION_INTEGER)
+		json_put(json, name, &(JsonbValue){.type = jbvNumeric, .val.numeric = int64_to_numeric(DatumGetInt32(value))});
+	else if (kind == OPTION_INTERVAL)
+		json_put(
+			json,
+			name,
+			json_string(psprintf(
+				"%d months %d days " INT64_FORMAT " microseconds", interval->month, interval->day, interval->time)));
+	else if (kind == OPTION_JSONB)
+	{
+		root = json_root(DatumGetJsonbP(value));
+		json_put(json, name, &root);
+	}
+}
+
+static void
+put_instant(JsonbParseState **json, const char *name, Instant instant)
+{
+	int utc = 0;
+
+	json_put(json,
+			 name,
+			 IS_VALID_TIMESTAMP(instant)
+				 ? json_string(JsonEncodeDateTime(NULL, TimestampTzGetDatum(instant), TIMESTAMPTZOID, &utc))
+				 : &(JsonbValue){.type = jbvNull});
+}
+
+Datum
+stored_request_write(const BookOptions *options, Span window, const char *gpu_bind, bool affinity_required)
+{
+	JsonbParseState *json = NULL;
+
+	pushJsonbValue(&json, WJB_BEGIN_OBJECT, NULL);
+	put_instant(&json, "starts", window.start);
+	put_instant(&json, "ends", window.end);
+	for (size_t row = 0; row < lengthof(options_known); row++)
+	{
+		const NullableDatum *option = (const NullableDatum *) ((const char *) options + options_known[row].offset);
+
+		if (!option->isnull)
+			put_option(&json, options_known[row].name, options_known[row].kind, option->value);
+	}
+	if (gpu_bind != NULL)
+	{
+		json_put(&json, REQUEST_GPU_BIND, json_string(gpu_bind));
+		json_put(&json, REQUEST_AFFINITY_REQUIRED, &(JsonbValue){.type = jbvBool, .val.boolean = affinity_required});
+	}
+	return JsonbPGetDatum(JsonbValueToJsonb(pushJsonbValue(&json, WJB_END_OBJECT, NULL)));
+}
+
+static const char *
+text_member(const JsonbValue *stored, const char *key)
+{
+	return json_text(json_member(stored, key));
+}
+
+/* NULL unless it is there, with that type. */
+static JsonbValue *
+typed_member(const JsonbValue *stored, const char *key, enum jbvType type)
+{
+	JsonbValue *value = json_member(stored, key);
+
+	return value != NULL && value->type == type ? value : NULL;
 }
 
 StoredRequest
 stored_request_read(NullableDatum cell)
 {
-	Jsonb *stored = cell.isnull ? NULL : DatumGetJsonbP(cell.value);
-	StoredRequest request = {.labels.isnull = true};
-	JsonbValue *labels;
+	JsonbValue root = cell.isnull ? (JsonbValue){.type = jbvNull} : json_root(DatumGetJsonbP(cell.value));
+	JsonbValue *labels = json_member(&root, "labels");
+	const JsonbValue *pin_cpus = typed_member(&root, "pin_cpus", jbvBool);
+	const JsonbValue *required = typed_member(&root, REQUEST_AFFINITY_REQUIRED, jbvBool);
+	const char *bind = text_member(&root, REQUEST_GPU_BIND);
+	Amount gpus;
+	StoredRequest request = {
+		.labels.isnull = !json_is_object(labels),
+		.keeps_instance = typed_member(&root, "demands", jbvBinary) != NULL || text_member(&root, "instance") != NULL,
+		.keeps_cluster = text_member(&root, "cluster") != NULL || text_member(&root, "cluster_strategy") != NULL,
+		.pin_cpus = pin_cpus != NULL && pin_cpus->val.boolean,
+		.policy = text_member(&root, "policy"),
+		.strategy = text_member(&root, "strategy"),
+		.gpu_strategy = bind != NULL ? bind : text_member(&root, "gpu_strategy"),
+	};
 
-	if (stored == NULL || !JB_ROOT_IS_OBJECT(stored))
-		return request;
-	labels = member(stored, "labels", jbvBinary);
-	if (labels != NULL && JsonContainerIsObject(labels->val.binary.data))
-		request.labels = (NullableDatum){JsonbPGetDatum(JsonbValueToJsonb(labels)), false};
-	request.keeps_instance = member(stored, "demands", jbvBinary) != NULL || text_member(stored, "instance") != NULL;
-	request.keeps_cluster = text_member(stored, "cluster") != NULL || text_member(stored, "cluster_strategy") != NULL;
-	request.strategy = text_member(stored, "strategy");
-	read_devices(stored, &request);
+	if (!request.labels.isnull)
+		request.labels.value = JsonbPGetDatum(JsonbValueToJsonb(labels));
+	if (json_amount(json_member(&root, "cards"), &gpus))
+		request.gpus = (int) amount_min(gpus / AMOUNT_ONE, MAX_GPUS_ASKED);
+	if (required != NULL)
+		request.affinity = required->val.boolean ? AFFINITY_REQUIRED : AFFINITY_OPTIONAL;
 	return request;
 }
