@@ -1,10 +1,7 @@
 -- What a booking was asked for with holds through every change.
 \ir ../bookings.psql
+\ir fleet.psql
 SELECT no_plan();
-
-CREATE FUNCTION take(place text, during tstzrange, demand resources, pins resources) RETURNS void BEGIN ATOMIC
-    INSERT INTO bookings (instance, during, demand, pins) VALUES (place, during, demand, pins);
-END;
 
 -- Cards that are linked in pairs
 SELECT add_instance('linked', 'gpu=6');
