@@ -1,4 +1,4 @@
-"""pick_gpus and a plain INSERT against the answers of tkestack's gpu-admission."""
+"""pick_gpus, a plain INSERT and book_together against the cards and nodes that tkestack's gpu-admission chooses."""
 
 from collections import Counter
 from decimal import Decimal
@@ -10,6 +10,7 @@ from vectors import read_vectors
 
 UNIT = 256 * 2**20
 WINDOW = hours(1, 2)
+BOOK = "SELECT instance, gpus FROM resched.book_together(%s, %s::text[]::resched.resources[], strategy => 'pack')"
 
 
 def load_node(conn, name, device_memory, devices):
@@ -41,7 +42,7 @@ def departure(given):
     return None
 
 
-def answer(conn, name, given):
+def cards_answer(conn, name, given):
     try:
         picks = rows(conn, "SELECT * FROM resched.pick_gpus(%s, %s, %s)", name, WINDOW, demand_of(given))
     except psycopg.errors.InvalidParameterValue as error:
@@ -53,14 +54,14 @@ def answer(conn, name, given):
     return {"devices": [gpu for gpu, *_ in picks], "charged_cores": share * 100, "charged_memory": (memory or 0) / UNIT}
 
 
-def test_every_vector(db, shared):
+def test_every_vector_of_cards(db, shared):
     departures = Counter()
     cases = read_vectors(shared, "gpu_pick")
     assert len(cases) == 400
     for case in cases:
         name, given = case["id"], case["input"]
         load_node(db, name, given["device_memory"], given["devices"])
-        got = answer(db, name, given)
+        got = cards_answer(db, name, given)
         if got != case["expected"]:
             assert departure(given), (name, got)
             assert ("devices" in got) != ("devices" in case["expected"]) or got == {"error": "no_fit"}
@@ -73,3 +74,37 @@ def test_every_vector(db, shared):
         "whole cards must have the memory asked": 20,
         "a share alone, or memory alone, is a request": 2,
     }
+
+
+def asks_for_cards(container):
+    """Upstream skips the others, so they are given as parts that ask for nothing."""
+    return container["cores"] >= 100 or (container["cores"] > 0 and container["memory"] > 0)
+
+
+def node_answer(conn, given):
+    """Upstream ignores the memory that whole cards are asked for, so it is left out."""
+    demands = [
+        demand_of({**part, "memory": part["memory"] * (part["cores"] < 100)}) if asks_for_cards(part) else ""
+        for part in given["containers"]
+    ]
+    with conn.transaction(force_rollback=True):
+        for node in given["nodes"]:
+            load_node(conn, node["name"], node["device_memory"], node["devices"])
+        try:
+            booked = rows(conn, BOOK, WINDOW, demands)
+        except psycopg.errors.ExclusionViolation:
+            return {"error": "no_fit"}
+    (node,) = {instance for instance, _ in booked}
+    return {"node": node, "devices": [[int(card) for card in cards.split(",")] if cards else [] for _, cards in booked]}
+
+
+def test_every_vector_of_nodes(db, shared):
+    cases = read_vectors(shared, "gpu_node_pick")
+    outcomes = Counter()
+    for case in cases:
+        expected = dict(case["expected"])
+        if "devices" in expected:
+            expected["devices"] = [sorted(cards) for cards in expected["devices"]]
+        assert node_answer(db, case["input"]) == expected, case["id"]
+        outcomes["error" in expected] += 1
+    assert outcomes.total() == 100
