@@ -1,23 +1,23 @@
+-- How pick_clusters() divides replicas among clusters.
 \ir ../setup.psql
+\ir ../booking/fails.psql
 SELECT no_plan();
 
-CREATE FUNCTION pg_temp.hint_of(query text) RETURNS text LANGUAGE plpgsql AS $$
-DECLARE
-    hint text;
-BEGIN
-    EXECUTE query;
-    RETURN NULL;
-EXCEPTION WHEN OTHERS THEN
-    GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT;
-    RETURN hint;
-END
-$$;
-
-SELECT matches(pg_temp.hint_of($$SELECT * FROM resched.pick_clusters('cpu')$$), 'resched\.setup\(\)',
+SELECT matches((error_of($$SELECT * FROM resched.pick_clusters('cpu')$$)).hint, 'resched\.setup\(\)',
                'without the tables, the hint names setup()');
 DO $$BEGIN PERFORM resched.setup(); END$$;
 
 SELECT throws_ok($$SELECT * FROM resched.pick_clusters('cpu')$$, '23P01', NULL, 'no clusters');
+
+INSERT INTO resched.clusters (name) VALUES ('east');
+SELECT fails(format('SELECT resched.pick_clusters(%L)', resource), '23P01', format('passes over a cluster whose %s is NULL', hours),
+             resource || ' hours that are NULL are not said to be spent')
+FROM (VALUES ('cpu', 'cpu_core_hours'), ('gpu', 'card_hours')) cases (resource, hours);
+UPDATE resched.clusters SET cpu_core_hours = 0, card_hours = '{}';
+SELECT fails(format('SELECT resched.pick_clusters(%L)', resource), '23P01', format('no cluster has %s hours left', resource),
+             resource || ' hours that are spent are')
+FROM unnest('{cpu, gpu}'::text[]) resource;
+DELETE FROM resched.clusters;
 
 INSERT INTO resched.clusters (name, cpu_core_hours, card_hours)
 VALUES ('unknown', NULL, NULL), ('spent', 0, '{"t4": 0.00049999999, "a10": -1}');

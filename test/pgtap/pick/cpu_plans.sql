@@ -1,3 +1,4 @@
+-- plan_cpus() on hosts that are described in JSON: exact pieces, limits and bad input.
 \ir ../setup.psql
 SELECT no_plan();
 

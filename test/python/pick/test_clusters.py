@@ -5,8 +5,6 @@ import random
 import psycopg
 import pytest
 
-from booking import refused
-
 WINDOW = "[2030-03-01 09:00Z, 2030-03-01 11:00Z)"
 OVERLAPPING = "[2030-03-01 10:00Z, 2030-03-01 12:00Z)"
 CLUSTERS = ["east", "north", "west"]
@@ -65,13 +63,3 @@ def test_the_most_that_is_offered_is_the_most_that_can_be_booked(db, strategy):
                 assert [book(db, cluster, demand) for _ in range(replicas + 1)] == [True] * replicas + [False]
                 booked += replicas
     assert booked > 50
-
-
-@pytest.mark.parametrize(("resource", "column"), [("cpu", "cpu_core_hours"), ("gpu", "card_hours")])
-def test_hours_that_are_null_are_not_said_to_be_spent(db, resource, column):
-    db.execute("INSERT INTO resched.clusters (name) VALUES ('east')")
-    with refused(f"passes over a cluster whose {column} is NULL"):
-        db.execute("SELECT resched.pick_clusters(%s)", [resource])
-    db.execute("UPDATE resched.clusters SET cpu_core_hours = 0, card_hours = '{}'")
-    with refused(f"no cluster has {resource} hours left"):
-        db.execute("SELECT resched.pick_clusters(%s)", [resource])

@@ -5,9 +5,8 @@ import random
 from collections import Counter
 
 import psycopg
-import pytest
 
-from vectors import read_vectors
+from vectors import read_vectors, upstream_label
 
 ERRORS = {
     "need must be at least 1": ("22023", "invalid_count"),
@@ -16,25 +15,20 @@ ERRORS = {
     "no node has room": ("23P01", "insufficient_capacity"),
     "the nodes already run": ("23P01", "already_filled"),
 }
-UNLIMITED = 2**63 - 1
-MOST = 2**31 - 1
 
 
-def spread(conn, nodes, need, strategy="auto", limit=0):
+def spread(conn, nodes, need, strategy, limit):
     """The replicas by node, or the label of the refusal."""
     arguments = [json.dumps(nodes, default=float), need, strategy, limit]
     try:
         rows = conn.execute("SELECT * FROM resched.spread(%s, %s, %s, %s)", arguments).fetchall()
     except psycopg.Error as error:
-        for message, (sqlstate, label) in ERRORS.items():
-            if str(error).startswith(message) and error.sqlstate == sqlstate:
-                return label
-        raise
+        return upstream_label(error, ERRORS)
     assert rows == sorted(rows)
     return dict(rows)
 
 
-def node(name, capacity, count=0, usage=0, rate=0):
+def node(name, capacity, count, usage, rate):
     return {"name": name, "capacity": capacity, "count": count, "usage": usage, "rate": rate}
 
 
@@ -78,72 +72,3 @@ def test_as_if_placed_one_at_a_time(conn):
         assert answer == one_at_a_time(*request), request
         refused[isinstance(answer, str)] += 1
     assert min(refused[True], refused[False]) > 200
-
-
-def test_each_and_fill(conn):
-    nodes = [node("d", 1, 4), node("c", 5, 1), node("b", 5), node("a", 3, 1)]
-    for request, expected in [
-        ((1, "each", 0), {"a": 1, "b": 1, "c": 1, "d": 1}),
-        ((3, "each", 1), {"b": 3}),
-        ((3, "each", 3), {"a": 3, "b": 3, "c": 3}),
-        ((3, "each", 0), "insufficient_resource"),
-        ((6, "each", 1), "insufficient_capacity"),
-        ((6, "each", 5), "insufficient_resource"),
-        ((3, "fill", 0), {"a": 2, "b": 3, "c": 2, "d": 0}),
-        ((3, "fill", 2), {"c": 2, "d": 0}),
-        ((5, "fill", 3), {"b": 5, "c": 4, "d": 1}),
-        ((5, "fill", 0), "insufficient_resource"),
-        ((4, "fill", 1), "already_filled"),
-        ((0, "fill", 1), "invalid_count"),
-    ]:
-        assert spread(conn, nodes, *request) == expected, request
-    assert spread(conn, [], 1, "each") == "insufficient_capacity"
-    assert spread(conn, [], 1, "fill") == "insufficient_resource"
-
-
-def test_drained_does_not_depend_on_the_order_given(conn):
-    nodes = [node("small", 2, usage=0.2), node("busy", 7, usage=0.8)]
-    assert spread(conn, nodes, 1, "drained") == spread(conn, nodes[::-1], 1, "drained") == {"small": 1}
-
-
-def test_the_largest_numbers_do_not_overflow(conn):
-    assert spread(conn, [node("a", UNLIMITED, 2)], 5, "fill") == {"a": 3}
-    nodes = [node("a", UNLIMITED, MOST), node("b", UNLIMITED, MOST - 1)]
-    assert spread(conn, nodes, MOST) == {"a": MOST // 2, "b": MOST // 2 + 1}
-    assert spread(conn, nodes, MOST, "drained") == {"a": MOST}
-    assert spread(conn, nodes, MOST, "each") == {"a": MOST, "b": MOST}
-    assert spread(conn, nodes, MOST, "fill") == {"a": 0, "b": 1}
-    assert spread(conn, nodes, 3, "global") == {"a": 3}
-    with pytest.raises(psycopg.errors.ProgramLimitExceeded):
-        spread(conn, nodes, 10_000_001, "global")
-
-
-def test_bad_input(conn):
-    good = '[{"name": "a", "capacity": 1, "count": null}]'
-    assert conn.execute("SELECT * FROM resched.spread(%s, 1)", [good]).fetchall() == [("a", 1)]
-    bad_nodes = {
-        "{}": "must be a JSON array",
-        "7": "must be a JSON array",
-        "[null]": "node 1 is not a JSON object",
-        "[[]]": "node 1 is not a JSON object",
-        '[{"capacity": 1}]': 'has no "name"',
-        '[{"name": "a"}]': 'has no "capacity"',
-        '[{"name": 1}]': 'invalid "name"',
-        '[{"size": 1}]': 'unknown key "size"',
-        '[{"count": 2147483648}]': 'invalid "count"',
-        json.dumps([node("a", 1), node("b", 1), node("a", 2)]): '"a" is listed more than once',
-        **{f'[{{"capacity": {bad}}}]': 'invalid "capacity"' for bad in ["null", -1, 1.5, '"1"', UNLIMITED + 1]},
-        **{f'[{{"rate": {bad}}}]': 'invalid "rate"' for bad in [-0.5, "1e400", "[]"]},
-    }
-    for arguments, sqlstate, message in [
-        *(([nodes, 1, "auto", 0], "22023", message) for nodes, message in bad_nodes.items()),
-        ([good, 1, "even", 0], "22023", "unknown spread strategy"),
-        ([good, 1, "auto", -1], "22023", "node_limit"),
-        ([None, 1, "auto", 0], "22004", "nodes"),
-        ([good, None, "auto", 0], "22004", "need"),
-        ([good, 1, None, 0], "22004", "strategy"),
-        ([good, 1, "auto", None], "22004", "node_limit"),
-    ]:
-        with pytest.raises(psycopg.Error, match=message) as caught:
-            conn.execute("SELECT * FROM resched.spread(%s, %s, %s, %s)", arguments)
-        assert caught.value.sqlstate == sqlstate, arguments

@@ -4,7 +4,7 @@ from collections import Counter
 
 import psycopg
 
-from vectors import read_vectors
+from vectors import read_vectors, upstream_label
 
 ERRORS = {
     'argument "replicas" must be at least 1': ("22023", "invalid_replicas"),
@@ -36,10 +36,7 @@ def answer(db, given):
     try:
         [(name, replicas)] = db.execute("SELECT * FROM resched.pick_clusters(%(resource_type)s, %(replicas)s)", given)
     except psycopg.Error as error:
-        for message, (sqlstate, label) in ERRORS.items():
-            if str(error).startswith(message) and error.sqlstate == sqlstate:
-                return {"error": label}
-        raise
+        return {"error": upstream_label(error, ERRORS)}
     return {"cluster_id": ids[name], "replicas": replicas}
 
 

@@ -12,3 +12,11 @@ def read_vectors(shared, name):
     if not path.is_file():
         pytest.skip(f"no vectors in {path}")
     return [json.loads(line, parse_float=Decimal) for line in path.read_text().splitlines()]
+
+
+def upstream_label(error, labels):
+    """Upstream's name for the error, from (SQLSTATE, label) by the start of the message.  Any other is raised."""
+    for message, (sqlstate, label) in labels.items():
+        if str(error).startswith(message) and error.sqlstate == sqlstate:
+            return label
+    raise error
