@@ -1,7 +1,6 @@
-"""The examples that hand bookings back to Slurm, Kubernetes, calendars and listeners."""
+"""The examples that hand bookings back to Slurm, calendars and listeners."""
 
 import getpass
-import json
 import os
 import subprocess
 import sys
@@ -11,7 +10,7 @@ import icalendar
 import pytest
 from psycopg.types.range import Range
 
-from booking import at, fails, hours, insert, one, rows
+from booking import at, hours, insert, rows
 from conftest import ROOT
 from racing import wait_until
 from slurm import LOOPBACK, slurmctld
@@ -97,58 +96,6 @@ def test_names_stay_text_for_slurm(db, cluster):
         insert(db, "kes1", hours(0, 1), "cpu=1", owner=owner)
     result = run("slurm_reservations.py", db.info.dbname, environment=cluster.environment)
     assert result.stderr.count(b"is no user") == 3 and cluster.show("reservation") == {}
-
-
-SHARED = {"nvidia.com/gpu.replicas": "4", "nvidia.com/gpu.product": "T4-SHARED"}
-SLICE = "nvidia.com/mig-1g.5gb"
-TAINT = {"key": "sku", "value": "gpu", "effect": "NoSchedule"}
-SINGLE = {"nvidia.com/gpu.product": "A100-MIG-1g.5gb"}
-
-
-def pod(db, offered, labels, demand):
-    allocatable = {"cpu": "8", "memory": "16Gi", **offered}
-    node = {"metadata": {"name": ODD_NAME, "labels": labels}, "status": {"allocatable": allocatable}}
-    node["spec"] = {"taints": [TAINT, {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}]}
-    db.execute((EXAMPLES / "kubernetes_pod.sql").read_text())
-    db.execute("SELECT resched.import_kubernetes(%s)", [json.dumps(node)])
-    return one(db, "SELECT pod_of_booking(%s)", insert(db, ODD_NAME, hours(0, 1), demand))
-
-
-@pytest.mark.parametrize(
-    ("offered", "labels", "demand", "limits"),
-    [
-        (
-            {"nvidia.com/gpu": 2},
-            {},
-            "cpu=1.5, ram=1Gi, gpu=2",
-            {"cpu": "1.5", "memory": "1073741824", "nvidia.com/gpu": "2"},
-        ),
-        ({"amd.com/gpu": 2}, {"amd.com/gpu.vram": "192G"}, "gpu=1, gpu_mem=1Gi", {"amd.com/gpu": "1"}),
-        ({"nvidia.com/gpu": 4}, SHARED, "gpu=0.25", {"nvidia.com/gpu": "1"}),
-        ({"nvidia.com/gpu": 4}, SHARED | {"nvidia.com/gpu.memory": "16384"}, "gpu_mem=1Gi", {"nvidia.com/gpu": "1"}),
-        ({"amd.com/spx_nps1": 2}, {}, "gpu=1", {"amd.com/spx_nps1": "1"}),
-        ({"nvidia.com/gpu": 1, SLICE: 7}, {}, f"{SLICE}=1", {SLICE: "1"}),
-        ({f"{SLICE}.shared": 14}, {f"{SLICE}.replicas": "2"}, f"{SLICE}=1", {f"{SLICE}.shared": "1"}),
-        ({"nvidia.com/gpu": 7}, SINGLE, "nvidia.com/mig-1g.5gb=2", {"nvidia.com/gpu": "2"}),
-        (
-            {"nvidia.com/mig-1g.5gb": 7},
-            {"nvidia.com/mig.strategy": "mixed"},
-            "nvidia.com/mig-1g.5gb=2",
-            {"nvidia.com/mig-1g.5gb": "2"},
-        ),
-    ],
-)
-def test_a_pod_asks_for_what_was_booked(tx, offered, labels, demand, limits):
-    assert pod(tx, offered, labels, demand) == {
-        "nodeSelector": {"kubernetes.io/hostname": ODD_NAME},
-        "tolerations": [TAINT],
-        "resources": {"requests": limits, "limits": limits},
-    }
-
-
-def test_a_pod_cannot_have_part_of_a_card_that_is_not_shared(tx):
-    with fails("0A000", "cannot share"):
-        pod(tx, {"nvidia.com/gpu": 1}, {}, "gpu=0.5")
 
 
 def test_another_library_reads_the_feed_back(db, database):

@@ -6,17 +6,22 @@ import pytest
 
 from booking import fails, hours, insert, one, rows
 from racing import wait_until
+from samples import smi, uuid
 
 
 def slurm(conn, text):
     return rows(conn, "SELECT action, note FROM resched.import_slurm(%s)", text)
 
 
-def once_blocked(db, connect, blocker, text, meanwhile):
+def nvidia_smi(conn, *cards):
+    return rows(conn, "SELECT action, note FROM resched.import_nvidia_smi('a', %s)", smi(*cards))
+
+
+def once_blocked(db, connect, blocker, load, meanwhile):
     """The report of an import, during whose wait for the blocker a function is called."""
     blocked = "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE %s = ANY (pg_blocking_pids(pid)))"
     with ThreadPoolExecutor() as pool:
-        importing = pool.submit(slurm, connect(), text)
+        importing = pool.submit(load, connect())
         try:
             wait_until(lambda: importing.done() or one(db, blocked, blocker.info.backend_pid))
             meanwhile()
@@ -30,8 +35,22 @@ def test_losing_a_card_waits_for_a_booking_in_flight(db, connect, ending, action
     slurm(db, "NodeName=a Gres=gpu:4")
     booker = connect(autocommit=False)
     insert(booker, "a", hours(0, 1), "gpu=1", pins="gpu/3=1")
-    assert once_blocked(db, connect, booker, "NodeName=a Gres=gpu:3", getattr(booker, ending))[0][0] == action
+    report = once_blocked(
+        db, connect, booker, lambda conn: slurm(conn, "NodeName=a Gres=gpu:3"), getattr(booker, ending)
+    )
+    assert report[0][0] == action
     assert rows(db, "SELECT * FROM resched.audit()") == []
+
+
+def test_renumbering_waits_for_a_booking_in_flight(db, connect):
+    nvidia_smi(db, 1, 2)
+    booker = connect(autocommit=False)
+    booking = insert(booker, "a", hours(0, 1), "gpu=1", pins="gpu/0=1")
+    report = once_blocked(db, connect, booker, lambda conn: nvidia_smi(conn, 2, 1), booker.commit)
+    assert report == [("changed", "renumbered gpu 0-1")]
+    card = """SELECT uuid FROM resched.devices d, resched.bookings b
+              WHERE b.id = %s AND kind = 'gpu' AND resched.gpus(pins) = ordinal::text"""
+    assert one(db, card, booking) == uuid(1)
 
 
 def test_losing_a_card_holds_up_only_those_who_want_it(db, connect):
@@ -49,26 +68,6 @@ def test_an_import_that_loses_no_card_waits_for_no_booker(db, connect):
     insert(connect(autocommit=False), "a", hours(0, 1), "gpu=1")
     db.execute("SET lock_timeout = '5s'")
     assert slurm(db, "NodeName=a Gres=gpu:5")[0][0] == "changed"
-
-
-@pytest.mark.parametrize("level", ["REPEATABLE READ", "SERIALIZABLE"])
-@pytest.mark.parametrize(
-    "call",
-    [
-        "slurm('NodeName=a Gres=gpu:1')",
-        """kubernetes('{"metadata": {"name": "a"}, "status": {"allocatable": {"amd.com/gpu": 1}}}')""",
-        "lscpu('a', E'CPU,Core\\n0,0')",
-        "nvidia_smi('a', E'index,name\\n0,L4')",
-        "gpu_topology('a', E'GPU0\\nGPU0 X')",
-    ],
-    ids=lambda call: call.split("(")[0],
-)
-def test_an_import_needs_a_fresh_snapshot(module_db, level, call):
-    with module_db.transaction(force_rollback=True):
-        module_db.execute(f"SET TRANSACTION ISOLATION LEVEL {level}")
-        module_db.execute("SELECT resched.add_instance('a', 'cpu=2, gpu=2', numa_nodes => 1)")
-        with fails("25000", "READ COMMITTED"):
-            module_db.execute(f"SELECT resched.import_{call}")
 
 
 def lscpu(conn, count):

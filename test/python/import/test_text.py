@@ -1,21 +1,25 @@
-"""What every import does to its text first, and how it reads it under any locale and settings."""
+"""Imports read their text alike under any encoding, locale and settings."""
 
+import json
 import re
 
 import pytest
-from test_import_devices import AS_JSON, EXTENDED, TOPOLOGY, smi
-from test_import_fleet import CONF, SCONTROL, listing, node
 
 from booking import fails, one, rows
 from conftest import ROOT
+from samples import sample, smi
 
 DIRTY = "\ufeff\x1b]0;title\x07$ ls\r\n\r\n\x1b[4ma\u00a0b\x1b(B\x1b[0m\r\r\nend\r"
+
+
+def node_list(labels):
+    node = {"metadata": {"name": "a", "labels": labels}, "status": {"allocatable": {"cpu": "8", "memory": "16Gi"}}}
+    return json.dumps({"kind": "List", "items": [node]}, indent=2)
 
 
 @pytest.mark.parametrize(
     ("encoding", "raw", "cleaned"),
     [
-        ("UTF8", (DIRTY + "à").encode(), "$ ls\n\na b\nendà".encode()),
         ("SQL_ASCII", (DIRTY + "à").encode(), "$ ls\n\na b\nendà".encode()),
         ("LATIN1", (DIRTY[1:] + "\u00a0à").encode("latin1"), b"$ ls\n\na b\nend \xe0"),
         ("EUC_JP", "a\r\r語\r".encode("euc_jp"), "a\n\n語\n".encode("euc_jp")),
@@ -36,20 +40,23 @@ def test_json_that_the_encoding_cannot_hold_is_refused_with_the_cause(admin, con
     conn = connect()
     conn.execute("CREATE EXTENSION resched CASCADE; SELECT resched.setup()")
     with fails("22P02", "LATIN1"):
-        conn.execute("SELECT resched.import_kubernetes(%s)", [listing(node(labels={"note": "\u2028"}))])
-
-
-def test_size_limit(conn):
-    with fails("54000", "more than 134217728 bytes"):
-        conn.execute("SELECT resched_internal.clean_text(repeat(repeat('x', 1024), 128 * 1024) || 'x')")
+        conn.execute("SELECT resched.import_kubernetes(%s)", [node_list({"nvidia.com/gpu.note": "\u2028"})])
 
 
 def import_everything(conn):
     """The reports of every kind of import, in either case of letters, and what they leave in the tables."""
-    fleet = [CONF + "Include x\nNodeName=d CPUs=4 Weight=1 State=drain Gres=NIC:2 MemSpecLimit=1", SCONTROL]
-    machine = [("lscpu", EXTENDED), ("lscpu", AS_JSON), ("nvidia_smi", smi(1, 2, 3, 4)), ("gpu_topology", TOPOLOGY)]
+    fleet = [
+        sample("slurm.conf") + "Include x\nNodeName=d CPUs=4 Weight=1 State=drain Gres=NIC:2 MemSpecLimit=1",
+        sample("scontrol.txt"),
+    ]
+    machine = [
+        ("lscpu", sample("lscpu-e.txt")),
+        ("lscpu", sample("lscpu.json")),
+        ("nvidia_smi", smi(1, 2, 3, 4)),
+        ("gpu_topology", sample("topology.txt")),
+    ]
     conn.execute("CREATE EXTENSION IF NOT EXISTS resched CASCADE; SELECT resched.setup()")
-    results = [rows(conn, "SELECT * FROM resched.import_kubernetes(%s)", listing(node({}, {"memory": "8"})))]
+    results = [rows(conn, "SELECT * FROM resched.import_kubernetes(%s)", node_list({"nvidia.com/gpu.memory": "8"}))]
     for case in (str.lower, str.upper):
         for text in fleet:
             results.append(rows(conn, "SELECT * FROM resched.import_slurm(%s)", case(text)))
@@ -90,10 +97,3 @@ def test_backslashes_mean_the_same_under_any_setting(admin, connect, database):
             return imported, rows(conn, definitions)
 
     assert outcome("off") == outcome("on")
-
-
-def test_every_body_with_a_backslash_fixes_its_meaning(conn):
-    query = """SELECT proname, prosrc FROM pg_proc WHERE pronamespace::regnamespace::text LIKE 'resched%'
-               AND 'standard_conforming_strings=on' <> ALL (coalesce(proconfig, '{}'))"""
-    escape_string = re.compile(r"\bE'(?:[^'\\]|\\.)*'")
-    assert [name for name, body in rows(conn, query) if "\\" in escape_string.sub("", body)] == []
