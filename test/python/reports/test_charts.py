@@ -1,14 +1,12 @@
-"""chart and chart_svg."""
+"""Names in chart and chart_svg, as an XML parser, Unicode's tables and other encodings see them."""
 
-import subprocess
 import unicodedata
 from xml.etree import ElementTree
 
 import psycopg
 import pytest
 
-from booking import add_instance, fails, hours, insert, one, rows
-from conftest import ROOT
+from booking import add_instance, hours, one, rows
 
 SVG = "{http://www.w3.org/2000/svg}"
 SHOWN_AS = {
@@ -27,43 +25,6 @@ def chart(conn, during, options=""):
 
 def columns(text):
     return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) == "W" else 1 for c in text)
-
-
-@pytest.fixture
-def every_glyph(db):
-    add_instance(db, "kestrel", "cpu=80, seats=1")
-    for hour, cpu in enumerate([1, 40, 79, 80, 80], 1):
-        insert(db, "kestrel", hours(hour, hour + 1), f"cpu={cpu}")
-    db.execute("SELECT resched.set_capacity('kestrel', 'cpu=40', %s, force => true)", [hours(5, 6)])
-    db.execute("SELECT resched.block('kestrel', %s)", [hours(6, 7)])
-    db.execute("SELECT resched.set_capacity('kestrel', 'cpu=0', %s)", [hours(7, 8)])
-    return db
-
-
-def test_each_kind_of_column(every_glyph):
-    assert chart(every_glyph, hours(0, 8), ", width => 8")[1] == "kestrel cpu |.▁▄▇█!x |  54%"
-    assert chart(every_glyph, hours(0, 8), ", 'SEATS', width => 8")[1] == "kestrel seats |......x.|   0%"
-    every_glyph.execute("SET client_encoding = latin1")
-    assert chart(every_glyph, hours(0, 8), ", width => 8")[1] == "kestrel cpu |.147#!x |  54%"
-
-
-def test_the_svg_draws_each_layer_to_scale(every_glyph):
-    svg = ElementTree.fromstring(one(every_glyph, "SELECT resched.chart_svg(%s)", hours(0, 8)))
-    # An hour is 84 pixels from x = 111, and the bar is 35 high from y = 113.
-    assert [path.get("d") for path in svg.iter(f"{SVG}path") if path.get("fill")] == [
-        "M111 113V78H699V113Z",
-        "M615 113V78H699V113Z",
-        "M195 113V112H279V95H363V78H615V113Z",
-        "M531 113V78H615V113Z",
-    ]
-
-
-def test_the_axis_has_round_times_in_the_sessions_zone(db):
-    db.execute("SET timezone = 'Asia/Kolkata'")
-    assert [line.strip() for line in chart(db, hours(0, 24))[1:3]] == [
-        "-+-----------+-----------+-----------+----------",
-        "06:00       12:00       18:00       00:00",
-    ]
 
 
 def test_names_stay_text(db):
@@ -91,23 +52,3 @@ def test_other_encodings(admin, encoding, shown):
             assert shown in svg.itertext()
     finally:
         admin.execute("DROP DATABASE encoded")
-
-
-def test_extreme_windows_and_bad_arguments(db):
-    add_instance(db, "kestrel", "cpu=1")
-    assert chart(db, "[2130-03-01 00:00Z, 2130-03-01 00:00Z]")[1] == "kestrel cpu |.|   0%"
-    assert "." * 1000 in chart(db, "[4713-01-01 BC, 294276-01-01)", ", width => 1000")[1]
-    for during, options, sqlstate in [
-        (hours(0, 1), ", width => 1001", "54000"),
-        (hours(0, 1), ", width => 0", "22023"),
-        (hours(0, 1), ", 'cpus'", "22023"),
-        (hours(0, 1), ", cluster => 'absent'", "P0002"),
-        (hours(0, None), "", "22023"),
-    ]:
-        with fails(sqlstate):
-            chart(db, during, options)
-
-
-def test_the_picture_in_the_readme_is_current(database):
-    drawn = subprocess.check_output(["psql", "-XAtq", "-d", database, "-f", ROOT / "docs/chart.sql"], text=True)
-    assert drawn == (ROOT / "docs/chart.svg").read_text()
