@@ -25,31 +25,30 @@ DECLARE
     wanted record;
 BEGIN
     FOR wanted IN
-        SELECT i.*, command, present FROM (VALUES
-            ('bookings_instance_during_idx', 'bookings', false, 'gist (instance resched.text_hash_ops, during resched.window_ops)',
+        SELECT i.*, part[1] IS NOT NULL AS is_unique, name, part[3] AS relation, present FROM (VALUES
+            ('CREATE INDEX bookings_instance_during_idx ON resched.bookings USING gist (instance resched.text_hash_ops, during resched.window_ops)',
              'finds the bookings of an instance in a window'),
-            ('bookings_owner_during_idx', 'bookings', false, 'gist (owner resched.text_hash_ops, during resched.window_ops)',
+            ('CREATE INDEX bookings_owner_during_idx ON resched.bookings USING gist (owner resched.text_hash_ops, during resched.window_ops)',
              'finds the bookings of an owner in a window'),
-            ('bookings_request_key', 'bookings', true, 'btree (owner, request_key, member)',
+            ('CREATE UNIQUE INDEX bookings_request_key ON resched.bookings USING btree (owner, request_key, member)',
              'lets a request be booked only once'),
-            ('bookings_group_id_idx', 'bookings', false, 'btree (group_id) WHERE (group_id IS NOT NULL)',
+            ('CREATE INDEX bookings_group_id_idx ON resched.bookings USING btree (group_id) WHERE (group_id IS NOT NULL)',
              'finds the members of a group'),
-            ('capacities_instance_during_idx', 'capacities', false, 'gist (instance resched.text_hash_ops, during resched.window_ops)',
+            ('CREATE INDEX capacities_instance_during_idx ON resched.capacities USING gist (instance resched.text_hash_ops, during resched.window_ops)',
              'finds the capacity of an instance in a window'),
-            ('devices_ordinal_key', 'devices', true, 'btree (instance, kind, ordinal)',
+            ('CREATE UNIQUE INDEX devices_ordinal_key ON resched.devices USING btree (instance, kind, ordinal)',
              'finds the devices of an instance'),
-            ('devices_failed_idx', 'devices', false, 'btree (instance) WHERE (NOT healthy)',
+            ('CREATE INDEX devices_failed_idx ON resched.devices USING btree (instance) WHERE (NOT healthy)',
              'finds the failed devices of an instance'),
-            ('quotas_owner_idx', 'quotas', false, 'btree (owner)',
+            ('CREATE INDEX quotas_owner_idx ON resched.quotas USING btree (owner)',
              'finds the quotas of an owner')
-        ) AS i (name, relation, is_unique, definition, description),
-        format('CREATE %sINDEX %I ON resched.%I USING %s', CASE WHEN is_unique THEN 'UNIQUE ' END, name, relation, definition) command,
-        to_regclass(format('resched.%I', name)) present
+        ) AS i (command, description),
+        regexp_match(command, '(UNIQUE )?INDEX ([a-z_]+) ON resched[.]([a-z]+)') part, concat(part[2]) name, to_regclass('resched.' || name) present
         -- Storage parameters are the owner's to set.  An old snapshot can show the index as REINDEX CONCURRENTLY was
         -- building it, invalid and under another name.
         WHERE present IS NULL OR regexp_replace(pg_get_indexdef(present), ' WITH [(].*?[)]', '') <> command
            OR EXISTS (SELECT FROM pg_index JOIN pg_class c ON c.oid = indexrelid
-                      WHERE indexrelid = present AND NOT indisvalid AND c.relname = i.name)
+                      WHERE indexrelid = present AND NOT indisvalid AND c.relname = name)
     LOOP
         PERFORM resched_internal.vacate_index_name(wanted.present, format('resched.%I', wanted.relation)::regclass);
         EXECUTE wanted.command;
@@ -65,22 +64,23 @@ COMMENT ON FUNCTION resched_internal.create_indexes IS 'part of setup(): the ind
 -- Triggers fire in order of name.  The chooser's comes after those of users, so that it sees the row as it will be stored.
 CREATE FUNCTION resched_internal.wanted_triggers() RETURNS TABLE (relation text, name text, function text, command text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT relation, name, function,
-           format(CASE WHEN function = 'guard' THEN 'CREATE CONSTRAINT TRIGGER %I %s ON resched.%I DEFERRABLE INITIALLY IMMEDIATE'
-                       ELSE 'CREATE TRIGGER %I %s ON resched.%I' END, name, events, relation)
-           || format(' FOR EACH %s EXECUTE FUNCTION resched_internal.%I()', level, function)
+    SELECT part[2], part[1], part[3], command
     FROM (VALUES
-        ('bookings', 'within_capacity', 'AFTER INSERT OR UPDATE', 'ROW', 'guard'),
-        ('capacities', 'within_capacity', 'AFTER DELETE OR UPDATE', 'ROW', 'guard'),
-        ('devices', 'within_capacity', 'AFTER INSERT OR DELETE OR UPDATE', 'ROW', 'guard'),
-        ('quotas', 'within_capacity', 'AFTER INSERT OR UPDATE', 'ROW', 'guard'),
-        ('capacities', 'resched_truncate', 'AFTER TRUNCATE', 'STATEMENT', 'guard_truncate'),
-        ('devices', 'resched_truncate', 'AFTER TRUNCATE', 'STATEMENT', 'guard_truncate'),
-        ('bookings', 'resched_truncate', 'BEFORE TRUNCATE', 'STATEMENT', 'authorize'),
-        ('bookings', 'resched_authorize', 'BEFORE INSERT OR DELETE OR UPDATE', 'ROW', 'authorize'),
-        ('bookings', '~resched_complete', 'BEFORE INSERT OR UPDATE', 'ROW', 'complete_booking'),
-        ('bookings', 'resched_end_turn', 'AFTER INSERT OR UPDATE', 'STATEMENT', 'end_turn')
-    ) AS w (relation, name, events, level, function)
+        ('CREATE CONSTRAINT TRIGGER within_capacity AFTER INSERT OR UPDATE ON resched.bookings'
+         ' DEFERRABLE INITIALLY IMMEDIATE FOR EACH ROW EXECUTE FUNCTION resched_internal.guard()'),
+        ('CREATE CONSTRAINT TRIGGER within_capacity AFTER DELETE OR UPDATE ON resched.capacities'
+         ' DEFERRABLE INITIALLY IMMEDIATE FOR EACH ROW EXECUTE FUNCTION resched_internal.guard()'),
+        ('CREATE CONSTRAINT TRIGGER within_capacity AFTER INSERT OR DELETE OR UPDATE ON resched.devices'
+         ' DEFERRABLE INITIALLY IMMEDIATE FOR EACH ROW EXECUTE FUNCTION resched_internal.guard()'),
+        ('CREATE CONSTRAINT TRIGGER within_capacity AFTER INSERT OR UPDATE ON resched.quotas'
+         ' DEFERRABLE INITIALLY IMMEDIATE FOR EACH ROW EXECUTE FUNCTION resched_internal.guard()'),
+        ('CREATE TRIGGER resched_truncate AFTER TRUNCATE ON resched.capacities FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.guard_truncate()'),
+        ('CREATE TRIGGER resched_truncate AFTER TRUNCATE ON resched.devices FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.guard_truncate()'),
+        ('CREATE TRIGGER resched_truncate BEFORE TRUNCATE ON resched.bookings FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.authorize()'),
+        ('CREATE TRIGGER resched_authorize BEFORE INSERT OR DELETE OR UPDATE ON resched.bookings FOR EACH ROW EXECUTE FUNCTION resched_internal.authorize()'),
+        ('CREATE TRIGGER "~resched_complete" BEFORE INSERT OR UPDATE ON resched.bookings FOR EACH ROW EXECUTE FUNCTION resched_internal.complete_booking()'),
+        ('CREATE TRIGGER resched_end_turn AFTER INSERT OR UPDATE ON resched.bookings FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.end_turn()')
+    ) AS w (command), regexp_match(command, 'TRIGGER "?([~a-z_]+).* ON resched[.]([a-z]+) .*[.]([a-z_]+)[(]') part
 $$;
 COMMENT ON FUNCTION resched_internal.wanted_triggers IS 'the triggers that setup() keeps on the tables';
 

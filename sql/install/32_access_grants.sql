@@ -3,6 +3,10 @@
 
 -- Each of the two policies lists every role that is held to its own rows.  The restrictive one does the holding.  The
 -- permissive one lets those roles in where row security was on already, with policies that are not ours.
+CREATE FUNCTION resched_internal.is_admin() RETURNS boolean
+AS 'MODULE_PATHNAME', 'resched_is_admin' LANGUAGE C STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION resched_internal.is_admin IS 'whether the current user has UPDATE on resched.capacities';
+
 CREATE FUNCTION resched_internal.hold_to_own_rows(relation regclass, member oid, held boolean) RETURNS void
 LANGUAGE plpgsql VOLATILE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

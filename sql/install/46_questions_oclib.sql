@@ -25,7 +25,7 @@ CREATE FUNCTION resched_internal.with_pinned_memory(demand resched.resources, pi
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
     SELECT CASE WHEN sum(amount) > resched.amount(demand, 'gpu_mem')
                 THEN (demand::jsonb || jsonb_build_object('gpu_mem', sum(amount)))::resched.resources ELSE demand END
-    FROM resched.amounts(pins) WHERE dimension LIKE 'gpu/%/mem'
+    FROM resched_internal.pin_parts(pins) WHERE suffix = '/mem'
 $$;
 COMMENT ON FUNCTION resched_internal.with_pinned_memory IS 'a demand with the memory of its cards';
 

@@ -132,7 +132,7 @@ BEGIN
         RAISE invalid_parameter_value USING
             MESSAGE = 'a running booking cannot be given another start as it is resized',
             HINT = 'Keep its start, or release it and book anew.';
-    ELSIF has_table_privilege('resched.capacities', 'UPDATE') THEN
+    ELSIF resched_internal.is_admin() THEN
         RAISE invalid_parameter_value USING
             MESSAGE = 'reschedule does not change the elapsed time of a confirmed booking',
             HINT = 'Keep its start, or release it and book anew.  To correct the past, use UPDATE.';

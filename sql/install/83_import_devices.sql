@@ -105,8 +105,7 @@ RETURNS TABLE (booking bigint, kind text, ordinal integer)
 LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN QUERY
-    SELECT b.id, split_part(p.dimension, '/', 1), split_part(p.dimension, '/', 2)::integer
-    FROM resched.bookings b, resched.amounts(b.pins) p WHERE b.instance = target;
+    SELECT b.id, p.kind, p.ordinal FROM resched.bookings b, resched_internal.pin_parts(b.pins) p WHERE b.instance = target;
 END
 $$;
 COMMENT ON FUNCTION resched_internal.device_pins IS 'the devices that an instance''s bookings name, in any state and at any time';
@@ -137,9 +136,8 @@ BEGIN
 
     UPDATE resched.bookings b
     SET pins = (SELECT jsonb_object_agg(name, amount)
-                FROM (SELECT coalesce('gpu/' || (moves ->> part[1]) || part[2], p.dimension), sum(p.amount)
-                      FROM resched.amounts(b.pins) p, regexp_match(p.dimension, '^gpu/([0-9]+)(.*)') part
-                      GROUP BY 1) renamed (name, amount))
+                FROM (SELECT concat(kind, '/', coalesce(CASE kind WHEN 'gpu' THEN moves ->> ordinal::text END, ordinal::text), suffix), sum(amount)
+                      FROM resched_internal.pin_parts(b.pins) GROUP BY 1) renamed (name, amount))
     WHERE b.id = ANY (pinned);
     GET DIAGNOSTICS updated = ROW_COUNT;
     IF updated < cardinality(pinned) OR resched_internal.hides_bookings(target) THEN

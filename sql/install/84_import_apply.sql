@@ -265,7 +265,7 @@ BEGIN
             MESSAGE = 'table resched.instances does not exist, or is out of date',
             HINT = 'Run SELECT resched.setup() to create the tables.';
     END IF;
-    IF NOT has_table_privilege('resched.capacities', 'UPDATE') THEN
+    IF NOT resched_internal.is_admin() THEN
         RAISE insufficient_privilege USING
             MESSAGE = 'only an admin can import machines',
             HINT = 'An admin is a role with UPDATE on resched.capacities, as resched.grant_access() gives.';

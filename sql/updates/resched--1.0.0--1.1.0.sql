@@ -26,6 +26,11 @@ ALTER FUNCTION resched.add_constraint RENAME TO old_add_constraint;
 ALTER FUNCTION resched.import_kubernetes RENAME TO old_import_kubernetes;
 ALTER FUNCTION resched_internal.constraints_on RENAME TO old_constraints_on;
 
+CREATE FUNCTION resched_internal.pin_parts(pins resched.resources) RETURNS TABLE (kind text, ordinal integer, suffix text, amount numeric)
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$ SELECT part[1], part[2]::integer, part[3], amount FROM resched.amounts(pins), regexp_match(dimension, '^([a-z]+)/([0-9]+)(.*)') part $$;
+COMMENT ON FUNCTION resched_internal.pin_parts IS 'the device that each pin names, and what follows it: /mem, /ram or nothing';
+
 CREATE OR REPLACE FUNCTION resched_internal.track_rename() RETURNS trigger
 LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS 'BEGIN RETURN NULL; END';
 COMMENT ON FUNCTION resched_internal.track_rename IS 'does nothing; lets a dump of 1.0.0 be restored';
@@ -184,31 +189,30 @@ DECLARE
     wanted record;
 BEGIN
     FOR wanted IN
-        SELECT i.*, command, present FROM (VALUES
-            ('bookings_instance_during_idx', 'bookings', false, 'gist (instance resched.text_hash_ops, during resched.window_ops)',
+        SELECT i.*, part[1] IS NOT NULL AS is_unique, name, part[3] AS relation, present FROM (VALUES
+            ('CREATE INDEX bookings_instance_during_idx ON resched.bookings USING gist (instance resched.text_hash_ops, during resched.window_ops)',
              'finds the bookings of an instance in a window'),
-            ('bookings_owner_during_idx', 'bookings', false, 'gist (owner resched.text_hash_ops, during resched.window_ops)',
+            ('CREATE INDEX bookings_owner_during_idx ON resched.bookings USING gist (owner resched.text_hash_ops, during resched.window_ops)',
              'finds the bookings of an owner in a window'),
-            ('bookings_request_key', 'bookings', true, 'btree (owner, request_key, member)',
+            ('CREATE UNIQUE INDEX bookings_request_key ON resched.bookings USING btree (owner, request_key, member)',
              'lets a request be booked only once'),
-            ('bookings_group_id_idx', 'bookings', false, 'btree (group_id) WHERE (group_id IS NOT NULL)',
+            ('CREATE INDEX bookings_group_id_idx ON resched.bookings USING btree (group_id) WHERE (group_id IS NOT NULL)',
              'finds the members of a group'),
-            ('capacities_instance_during_idx', 'capacities', false, 'gist (instance resched.text_hash_ops, during resched.window_ops)',
+            ('CREATE INDEX capacities_instance_during_idx ON resched.capacities USING gist (instance resched.text_hash_ops, during resched.window_ops)',
              'finds the capacity of an instance in a window'),
-            ('devices_ordinal_key', 'devices', true, 'btree (instance, kind, ordinal)',
+            ('CREATE UNIQUE INDEX devices_ordinal_key ON resched.devices USING btree (instance, kind, ordinal)',
              'finds the devices of an instance'),
-            ('devices_failed_idx', 'devices', false, 'btree (instance) WHERE (NOT healthy)',
+            ('CREATE INDEX devices_failed_idx ON resched.devices USING btree (instance) WHERE (NOT healthy)',
              'finds the failed devices of an instance'),
-            ('quotas_owner_idx', 'quotas', false, 'btree (owner)',
+            ('CREATE INDEX quotas_owner_idx ON resched.quotas USING btree (owner)',
              'finds the quotas of an owner')
-        ) AS i (name, relation, is_unique, definition, description),
-        format('CREATE %sINDEX %I ON resched.%I USING %s', CASE WHEN is_unique THEN 'UNIQUE ' END, name, relation, definition) command,
-        to_regclass(format('resched.%I', name)) present
+        ) AS i (command, description),
+        regexp_match(command, '(UNIQUE )?INDEX ([a-z_]+) ON resched[.]([a-z]+)') part, concat(part[2]) name, to_regclass('resched.' || name) present
         -- Storage parameters are the owner's to set.  An old snapshot can show the index as REINDEX CONCURRENTLY was
         -- building it, invalid and under another name.
         WHERE present IS NULL OR regexp_replace(pg_get_indexdef(present), ' WITH [(].*?[)]', '') <> command
            OR EXISTS (SELECT FROM pg_index JOIN pg_class c ON c.oid = indexrelid
-                      WHERE indexrelid = present AND NOT indisvalid AND c.relname = i.name)
+                      WHERE indexrelid = present AND NOT indisvalid AND c.relname = name)
     LOOP
         PERFORM resched_internal.vacate_index_name(wanted.present, format('resched.%I', wanted.relation)::regclass);
         EXECUTE wanted.command;
@@ -223,22 +227,23 @@ COMMENT ON FUNCTION resched_internal.create_indexes IS 'part of setup(): the ind
 
 CREATE FUNCTION resched_internal.wanted_triggers() RETURNS TABLE (relation text, name text, function text, command text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT relation, name, function,
-           format(CASE WHEN function = 'guard' THEN 'CREATE CONSTRAINT TRIGGER %I %s ON resched.%I DEFERRABLE INITIALLY IMMEDIATE'
-                       ELSE 'CREATE TRIGGER %I %s ON resched.%I' END, name, events, relation)
-           || format(' FOR EACH %s EXECUTE FUNCTION resched_internal.%I()', level, function)
+    SELECT part[2], part[1], part[3], command
     FROM (VALUES
-        ('bookings', 'within_capacity', 'AFTER INSERT OR UPDATE', 'ROW', 'guard'),
-        ('capacities', 'within_capacity', 'AFTER DELETE OR UPDATE', 'ROW', 'guard'),
-        ('devices', 'within_capacity', 'AFTER INSERT OR DELETE OR UPDATE', 'ROW', 'guard'),
-        ('quotas', 'within_capacity', 'AFTER INSERT OR UPDATE', 'ROW', 'guard'),
-        ('capacities', 'resched_truncate', 'AFTER TRUNCATE', 'STATEMENT', 'guard_truncate'),
-        ('devices', 'resched_truncate', 'AFTER TRUNCATE', 'STATEMENT', 'guard_truncate'),
-        ('bookings', 'resched_truncate', 'BEFORE TRUNCATE', 'STATEMENT', 'authorize'),
-        ('bookings', 'resched_authorize', 'BEFORE INSERT OR DELETE OR UPDATE', 'ROW', 'authorize'),
-        ('bookings', '~resched_complete', 'BEFORE INSERT OR UPDATE', 'ROW', 'complete_booking'),
-        ('bookings', 'resched_end_turn', 'AFTER INSERT OR UPDATE', 'STATEMENT', 'end_turn')
-    ) AS w (relation, name, events, level, function)
+        ('CREATE CONSTRAINT TRIGGER within_capacity AFTER INSERT OR UPDATE ON resched.bookings'
+         ' DEFERRABLE INITIALLY IMMEDIATE FOR EACH ROW EXECUTE FUNCTION resched_internal.guard()'),
+        ('CREATE CONSTRAINT TRIGGER within_capacity AFTER DELETE OR UPDATE ON resched.capacities'
+         ' DEFERRABLE INITIALLY IMMEDIATE FOR EACH ROW EXECUTE FUNCTION resched_internal.guard()'),
+        ('CREATE CONSTRAINT TRIGGER within_capacity AFTER INSERT OR DELETE OR UPDATE ON resched.devices'
+         ' DEFERRABLE INITIALLY IMMEDIATE FOR EACH ROW EXECUTE FUNCTION resched_internal.guard()'),
+        ('CREATE CONSTRAINT TRIGGER within_capacity AFTER INSERT OR UPDATE ON resched.quotas'
+         ' DEFERRABLE INITIALLY IMMEDIATE FOR EACH ROW EXECUTE FUNCTION resched_internal.guard()'),
+        ('CREATE TRIGGER resched_truncate AFTER TRUNCATE ON resched.capacities FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.guard_truncate()'),
+        ('CREATE TRIGGER resched_truncate AFTER TRUNCATE ON resched.devices FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.guard_truncate()'),
+        ('CREATE TRIGGER resched_truncate BEFORE TRUNCATE ON resched.bookings FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.authorize()'),
+        ('CREATE TRIGGER resched_authorize BEFORE INSERT OR DELETE OR UPDATE ON resched.bookings FOR EACH ROW EXECUTE FUNCTION resched_internal.authorize()'),
+        ('CREATE TRIGGER "~resched_complete" BEFORE INSERT OR UPDATE ON resched.bookings FOR EACH ROW EXECUTE FUNCTION resched_internal.complete_booking()'),
+        ('CREATE TRIGGER resched_end_turn AFTER INSERT OR UPDATE ON resched.bookings FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.end_turn()')
+    ) AS w (command), regexp_match(command, 'TRIGGER "?([~a-z_]+).* ON resched[.]([a-z]+) .*[.]([a-z_]+)[(]') part
 $$;
 COMMENT ON FUNCTION resched_internal.wanted_triggers IS 'the triggers that setup() keeps on the tables';
 
@@ -374,6 +379,10 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION resched.setup IS 'creates the tables, or brings them up to date';
+
+CREATE FUNCTION resched_internal.is_admin() RETURNS boolean
+AS 'MODULE_PATHNAME', 'resched_is_admin' LANGUAGE C STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION resched_internal.is_admin IS 'whether the current user has UPDATE on resched.capacities';
 
 CREATE FUNCTION resched_internal.lock_instance(target text) RETURNS void
 LANGUAGE plpgsql VOLATILE STRICT SET search_path = pg_catalog, pg_temp AS $$
@@ -576,6 +585,14 @@ COMMENT ON FUNCTION resched_internal.set_capacity IS 'the writes of set_capacity
 
 COMMENT ON FUNCTION resched.set_capacity IS 'sets the named dimensions over a window or, by default, from now on except where something else is planned';
 
+CREATE OR REPLACE FUNCTION resched_internal.with_pinned_memory(demand resched.resources, pins resched.resources) RETURNS resched.resources
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT CASE WHEN sum(amount) > resched.amount(demand, 'gpu_mem')
+                THEN (demand::jsonb || jsonb_build_object('gpu_mem', sum(amount)))::resched.resources ELSE demand END
+    FROM resched_internal.pin_parts(pins) WHERE suffix = '/mem'
+$$;
+COMMENT ON FUNCTION resched_internal.with_pinned_memory IS 'a demand with the memory of its cards';
+
 CREATE FUNCTION resched_internal.meant_local(bound timestamptz, zone text, series_times time[]) RETURNS timestamp
 LANGUAGE sql STABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
     SELECT coalesce(min(meant), timezone(zone, bound))
@@ -621,7 +638,7 @@ BEGIN
         RAISE invalid_parameter_value USING
             MESSAGE = 'a running booking cannot be given another start as it is resized',
             HINT = 'Keep its start, or release it and book anew.';
-    ELSIF has_table_privilege('resched.capacities', 'UPDATE') THEN
+    ELSIF resched_internal.is_admin() THEN
         RAISE invalid_parameter_value USING
             MESSAGE = 'reschedule does not change the elapsed time of a confirmed booking',
             HINT = 'Keep its start, or release it and book anew.  To correct the past, use UPDATE.';
@@ -1107,6 +1124,16 @@ CREATE FUNCTION resched_internal.hides_bookings(instance text) RETURNS boolean
 AS 'MODULE_PATHNAME', 'resched_hides_bookings' LANGUAGE C VOLATILE STRICT PARALLEL UNSAFE;
 COMMENT ON FUNCTION resched_internal.hides_bookings IS 'whether an instance has a booking that the caller cannot see';
 
+CREATE OR REPLACE FUNCTION resched_internal.device_pins(target text)
+RETURNS TABLE (booking bigint, kind text, ordinal integer)
+LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+    SELECT b.id, p.kind, p.ordinal FROM resched.bookings b, resched_internal.pin_parts(b.pins) p WHERE b.instance = target;
+END
+$$;
+COMMENT ON FUNCTION resched_internal.device_pins IS 'the devices that an instance''s bookings name, in any state and at any time';
+
 CREATE FUNCTION resched_internal.renumber_cards(target text, moves jsonb) RETURNS void
 LANGUAGE plpgsql VOLATILE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -1132,9 +1159,8 @@ BEGIN
 
     UPDATE resched.bookings b
     SET pins = (SELECT jsonb_object_agg(name, amount)
-                FROM (SELECT coalesce('gpu/' || (moves ->> part[1]) || part[2], p.dimension), sum(p.amount)
-                      FROM resched.amounts(b.pins) p, regexp_match(p.dimension, '^gpu/([0-9]+)(.*)') part
-                      GROUP BY 1) renamed (name, amount))
+                FROM (SELECT concat(kind, '/', coalesce(CASE kind WHEN 'gpu' THEN moves ->> ordinal::text END, ordinal::text), suffix), sum(amount)
+                      FROM resched_internal.pin_parts(b.pins) GROUP BY 1) renamed (name, amount))
     WHERE b.id = ANY (pinned);
     GET DIAGNOSTICS updated = ROW_COUNT;
     IF updated < cardinality(pinned) OR resched_internal.hides_bookings(target) THEN
@@ -1468,7 +1494,7 @@ BEGIN
             MESSAGE = 'table resched.instances does not exist, or is out of date',
             HINT = 'Run SELECT resched.setup() to create the tables.';
     END IF;
-    IF NOT has_table_privilege('resched.capacities', 'UPDATE') THEN
+    IF NOT resched_internal.is_admin() THEN
         RAISE insufficient_privilege USING
             MESSAGE = 'only an admin can import machines',
             HINT = 'An admin is a role with UPDATE on resched.capacities, as resched.grant_access() gives.';

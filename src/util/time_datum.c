@@ -7,6 +7,7 @@
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/date.h"
+#include "utils/fmgrprotos.h"
 #include "utils/rangetypes.h"
 #include "utils/timestamp.h"
 
@@ -177,4 +178,31 @@ duration_from_interval(const Interval *interval, TimeType type, const char *name
 					  interval->day,
 					  interval->month,
 					  type == TIME_TIMESTAMPTZ ? add_in_session_zone : add_without_zone};
+}
+
+/* In microseconds east of Greenwich.  The first and last days of the range of timestamps have their neighbours'. */
+static int64
+offset_at(Instant instant, NullableDatum zone)
+{
+	Datum at = TimestampTzGetDatum(Min(Max(instant, MIN_TIMESTAMP + USECS_PER_DAY), END_TIMESTAMP - 2 * USECS_PER_DAY));
+	Datum local = zone.isnull ? DirectFunctionCall1(timestamptz_timestamp, at)
+							  : DirectFunctionCall2(timestamptz_zone, zone.value, at);
+
+	return DatumGetTimestamp(local) - DatumGetTimestampTz(at);
+}
+
+Timestamp
+local_time_at(Instant instant, NullableDatum zone)
+{
+	return instant + offset_at(instant, zone);
+}
+
+/* AT TIME ZONE would take the second of a repeated time.  Like it, we rely on changes being two days apart or more. */
+Instant
+instant_of_local(Timestamp local, NullableDatum zone)
+{
+	int64 before = offset_at(local - USECS_PER_DAY, zone);
+	int64 after = offset_at(local - before, zone);
+
+	return local - (offset_at(local - after, zone) == after ? after : before);
 }

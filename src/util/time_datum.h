@@ -40,4 +40,10 @@ extern Datum span_to_range(Span span, TimeType type);
 /* Refuses an interval that does not lead forward, calling it by the given name. */
 extern Duration duration_from_interval(const Interval *interval, TimeType type, const char *name);
 
+/* What the clocks show in a zone, which is a text, or null for the session's.  Refuses an unknown one. */
+extern Timestamp local_time_at(Instant instant, NullableDatum zone);
+
+/* The reverse.  A time that the clocks skip or repeat has the offset from before the change, as in RFC 5545. */
+extern Instant instant_of_local(Timestamp local, NullableDatum zone);
+
 #endif

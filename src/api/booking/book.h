@@ -5,6 +5,7 @@
 #ifndef RESCHED_API_BOOKING_BOOK_H
 #define RESCHED_API_BOOKING_BOOK_H
 
+#include "algo/value/span.h"
 #include "api/common/args.h"
 #include "api/common/srf.h"
 #include "placement/earliest.h"
@@ -68,5 +69,24 @@ extern void rows_add_refused(const Rows *rows, const BookCall *call, const char 
 
 /* Books, and adds the rows or else one that says why not. */
 extern void rows_add_tried(const Rows *rows, const BookCall *call);
+
+/* series_times.c */
+
+#define MAX_OCCURRENCES 10000
+
+/* Also ends the search for a day that never comes. */
+#define MAX_SERIES_YEARS 100
+
+typedef struct Occurrences
+{
+	Span *spans;
+	int count;
+} Occurrences;
+
+/* In order, beginning with "first" itself.  Refuses whatever is wrong with the arguments. */
+extern Occurrences occurrences_of(Span first, const char *rule_text, const char *zone_name);
+
+/* When the zone's clocks show that time, as an occurrence takes it. */
+extern Instant instant_in_zone(Instant local, const char *zone_name);
 
 #endif

@@ -14,7 +14,6 @@
 #include "utils/timestamp.h"
 
 #include "api/booking/book.h"
-#include "api/booking/series_times.h"
 #include "api/common/args.h"
 #include "guard/change/locks.h"
 #include "util/subxact.h"

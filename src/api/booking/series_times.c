@@ -6,16 +6,15 @@
 
 #include "miscadmin.h"
 #include "pgtime.h"
+#include "utils/builtins.h"
 #include "utils/timestamp.h"
 
 #include "algo/parse/rrule.h"
-#include "api/booking/series_times.h"
+#include "api/booking/book.h"
 #include "util/palloc_allocator.h"
+#include "util/time_datum.h"
 
 #define MAX_SERIES_DAYS ((Day) (MAX_SERIES_YEARS * DAYS_PER_YEAR))
-
-/* What a zone's clocks show, in microseconds since they showed 2000-01-01 00:00. */
-typedef int64 LocalTime;
 
 static Recurrence
 rule_from_text(const char *text)
@@ -57,7 +56,7 @@ is_zone_name(const char *name)
 		   strcmp(name, "Factory") != 0;
 }
 
-static pg_tz *
+static NullableDatum
 zone_named(const char *name)
 {
 	pg_tz *zone = pg_tzset(name);
@@ -68,7 +67,7 @@ zone_named(const char *name)
 				errmsg("\"%s\" is not the full name of an IANA time zone", name),
 				errdetail("An abbreviation or an offset does not say when a place changes its clocks."),
 				errhint("Use a name such as Europe/Berlin, or UTC."));
-	return zone;
+	return (NullableDatum){CStringGetTextDatum(name), false};
 }
 
 static int64
@@ -77,49 +76,23 @@ floor_divide(int64 dividend, int64 divisor)
 	return dividend / divisor - (dividend % divisor < 0);
 }
 
-/* In microseconds east of Greenwich. */
-static int64
-offset_at(const pg_tz *zone, Instant instant)
-{
-	pg_time_t seconds = timestamptz_to_time_t(floor_divide(instant, USECS_PER_SEC) * USECS_PER_SEC);
-	const struct pg_tm *local = pg_localtime(&seconds, zone);
-
-	if (local == NULL)
-		elog(ERROR, "could not convert to local time");
-	return local->tm_gmtoff * USECS_PER_SEC;
-}
-
-/*
- * RFC 5545 reads a time that the clocks skip or repeat with the offset from
- * before the change.  DetermineTimeZoneOffset() would take the second of a
- * repeated time.  Like it, we rely on changes being two days apart or more.
- */
-static Instant
-instant_of(const pg_tz *zone, LocalTime local)
-{
-	int64 before = offset_at(zone, local - USECS_PER_DAY);
-	int64 after = offset_at(zone, local - before);
-
-	return local - (offset_at(zone, local - after) == after ? after : before);
-}
-
 Instant
 instant_in_zone(Instant local, const char *zone_name)
 {
-	return instant_of(zone_named(zone_name), local);
+	return instant_of_local(local, zone_named(zone_name));
 }
 
 /* The last instant at which an occurrence may start. */
 static Instant
-last_start(const Recurrence *rule, const pg_tz *zone)
+last_start(const Recurrence *rule, NullableDatum zone)
 {
-	LocalTime until = rule->until_day * USECS_PER_DAY + rule->until_second * USECS_PER_SEC;
+	Timestamp until = rule->until_day * USECS_PER_DAY + rule->until_second * USECS_PER_SEC;
 
 	if (rule->until_kind == UNTIL_NONE)
 		return INSTANT_MAX;
 	if (rule->until_kind == UNTIL_DATE)
-		return instant_of(zone, until + USECS_PER_DAY) - 1;
-	return (rule->until_kind == UNTIL_UTC ? until : instant_of(zone, until)) + USECS_PER_SEC - 1;
+		return instant_of_local(until + USECS_PER_DAY, zone) - 1;
+	return (rule->until_kind == UNTIL_UTC ? until : instant_of_local(until, zone)) + USECS_PER_SEC - 1;
 }
 
 static void
@@ -181,10 +154,10 @@ typedef struct Length
 } Length;
 
 static Length
-length_of(const Recurrence *rule, const pg_tz *zone, Span first)
+length_of(const Recurrence *rule, NullableDatum zone, Span first)
 {
-	LocalTime start = first.start + offset_at(zone, first.start);
-	LocalTime end = first.end + offset_at(zone, first.end);
+	Timestamp start = local_time_at(first.start, zone);
+	Timestamp end = local_time_at(first.end, zone);
 	Length length = {0, end - start, first.end - first.start};
 
 	if (rule->frequency >= FREQUENCY_MONTHLY && length.on_clock % USECS_PER_DAY == 0)
@@ -194,7 +167,7 @@ length_of(const Recurrence *rule, const pg_tz *zone, Span first)
 
 /* A window that the clocks would skip or turn round keeps the first one's elapsed length. */
 static Instant
-end_of(const pg_tz *zone, const Length *length, LocalTime start)
+end_of(NullableDatum zone, const Length *length, Timestamp start)
 {
 	Day day = floor_divide(start, USECS_PER_DAY);
 	int64 on_clock =
@@ -202,19 +175,19 @@ end_of(const pg_tz *zone, const Length *length, LocalTime start)
 	Instant end = instant_shift(start, on_clock);
 
 	if (IS_VALID_TIMESTAMP(end))
-		end = instant_of(zone, end);
-	return end > instant_of(zone, start) ? end : instant_shift(instant_of(zone, start), length->elapsed);
+		end = instant_of_local(end, zone);
+	return end > instant_of_local(start, zone) ? end : instant_shift(instant_of_local(start, zone), length->elapsed);
 }
 
 Occurrences
 occurrences_of(Span first, const char *rule_text, const char *zone_name)
 {
 	Recurrence rule = rule_from_text(rule_text);
-	const pg_tz *zone = zone_named(zone_name);
+	NullableDatum zone = zone_named(zone_name);
 	Instant last = last_start(&rule, zone);
 	Occurrences found = {palloc(sizeof(Span)), 1};
 	int allocated = 1;
-	LocalTime local;
+	Timestamp local;
 	Day first_day;
 	Length length;
 
@@ -222,11 +195,11 @@ occurrences_of(Span first, const char *rule_text, const char *zone_name)
 	check_count(rule.count);
 	found.spans[0] = first;
 	length = length_of(&rule, zone, first);
-	local = first.start + offset_at(zone, first.start);
+	local = local_time_at(first.start, zone);
 	first_day = floor_divide(local, USECS_PER_DAY);
 	for (Day days = 1; found.count != rule.count; days++)
 	{
-		Instant start = instant_of(zone, local + days * USECS_PER_DAY);
+		Instant start = instant_of_local(local + days * USECS_PER_DAY, zone);
 		Instant end;
 
 		CHECK_FOR_INTERRUPTS();

@@ -30,7 +30,4 @@ extern double steps_estimate(Span span, const Interval *step);
  */
 extern Steps calendar_steps(Span span, const Interval *step, NullableDatum zone);
 
-/* Refuses an unknown zone. */
-extern void calendar_check_zone(NullableDatum zone);
-
 #endif

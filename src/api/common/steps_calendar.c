@@ -13,41 +13,6 @@
 
 #include "api/common/steps.h"
 
-static Timestamp
-wall_clock_at(Instant instant, NullableDatum zone)
-{
-	Datum value = TimestampTzGetDatum(instant);
-
-	return DatumGetTimestamp(zone.isnull ? DirectFunctionCall1(timestamptz_timestamp, value)
-										 : DirectFunctionCall2(timestamptz_zone, zone.value, value));
-}
-
-static Instant
-instant_at(Timestamp wall_clock, NullableDatum zone)
-{
-	Datum value = TimestampGetDatum(wall_clock);
-
-	return DatumGetTimestampTz(zone.isnull ? DirectFunctionCall1(timestamp_timestamptz, value)
-										   : DirectFunctionCall2(timestamp_zone, zone.value, value));
-}
-
-/* Where the clock is put back to midnight, as in Havana, the day starts at the first one; PostgreSQL takes the second.
- */
-static Instant
-first_instant_at(Timestamp wall_clock, NullableDatum zone)
-{
-	Instant last = instant_at(wall_clock, zone);
-	int64 put_back = wall_clock_at(Max(last - 1, MIN_TIMESTAMP), zone) + 1 - wall_clock;
-
-	return put_back > 0 && wall_clock_at(last - put_back, zone) == wall_clock ? last - put_back : last;
-}
-
-void
-calendar_check_zone(NullableDatum zone)
-{
-	wall_clock_at(0, zone);
-}
-
 /* The unit from whose start the steps are counted. */
 static const char *
 unit_of(const Interval *step)
@@ -61,12 +26,12 @@ static Steps
 steps_on_wall_clock(Timestamp origin, Instant end, const Interval *step, NullableDatum zone)
 {
 	/* A day further, since the clock may have been put back just before the end. */
-	Steps steps = steps_of((Span){origin, wall_clock_at(end, zone) + USECS_PER_DAY}, step, TIME_TIMESTAMP);
+	Steps steps = steps_of((Span){origin, local_time_at(end, zone) + USECS_PER_DAY}, step, TIME_TIMESTAMP);
 
 	for (int i = 0; i <= steps.count; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		steps.bounds[i] = first_instant_at(steps.bounds[i], zone);
+		steps.bounds[i] = instant_of_local(steps.bounds[i], zone);
 	}
 	return steps;
 }
@@ -98,9 +63,9 @@ Steps
 calendar_steps(Span span, const Interval *step, NullableDatum zone)
 {
 	Timestamp origin = DatumGetTimestamp(DirectFunctionCall2(
-		timestamp_trunc, CStringGetTextDatum(unit_of(step)), TimestampGetDatum(wall_clock_at(span.start, zone))));
+		timestamp_trunc, CStringGetTextDatum(unit_of(step)), TimestampGetDatum(local_time_at(span.start, zone))));
 
 	if (step->month == 0 && step->day == 0)
-		return clip(steps_of_elapsed_time(first_instant_at(origin, zone), span, step), span);
+		return clip(steps_of_elapsed_time(instant_of_local(origin, zone), span, step), span);
 	return clip(steps_on_wall_clock(origin, span.end, step, zone), span);
 }

@@ -14,6 +14,7 @@
 #define HINT "Mend the rows that resched.audit() shows.  To keep them, enable the guard with ALTER TABLE."
 
 VERSIONED_FUNCTION(resched_validate_tables);
+VERSIONED_FUNCTION(resched_is_admin);
 
 Datum
 resched_validate_tables(PG_FUNCTION_ARGS)
@@ -25,4 +26,10 @@ resched_validate_tables(PG_FUNCTION_ARGS)
 	validate_rule(&builtin->instances, NIL, HINT);
 	validate_rule(&builtin->quotas, NIL, HINT);
 	PG_RETURN_VOID();
+}
+
+Datum
+resched_is_admin(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(is_admin());
 }

@@ -36,7 +36,7 @@ steps_argument(FunctionCallInfo fcinfo, Span span, int step, int time_zone)
 	NullableDatum zone = ARG(time_zone);
 	Steps whole = {palloc(2 * sizeof(Instant)), 1};
 
-	calendar_check_zone(zone);
+	(void) local_time_at(0, zone); /* to refuse an unknown one */
 	if (!PG_ARGISNULL(step))
 		return zone.isnull || !span_is_bounded(span) ? steps_of(span, PG_GETARG_INTERVAL_P(step), TIME_TIMESTAMPTZ)
 													 : calendar_steps(span, PG_GETARG_INTERVAL_P(step), zone);

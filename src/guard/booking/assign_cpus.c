@@ -89,7 +89,9 @@ assign_cpus(Choice *choice, const Headroom *room, Resources gpus, Resources *pin
 	}
 
 	/* The guard knows no policy, and would let two cpu pile up on one oversold CPU. */
-	if (pins_fit(choice, *pins, room) && demand_shortfall(&choice->demand, room) == NO_DIMENSION)
+	if ((pins_fit(choice, *pins, room) ||
+		 (spec.policy != NULL && pins_total(*pins, PIN_CPU) > pins_total(choice->cpu_pins, PIN_CPU))) &&
+		demand_shortfall(&choice->demand, room) == NO_DIMENSION)
 		choice->objection = objection_to_cpus(choice->request.policy);
 	else if (spec.policy != NULL && pins_total(*pins, PIN_CPU) < pins_total(choice->cpu_pins, PIN_CPU))
 	{

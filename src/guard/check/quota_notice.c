@@ -12,14 +12,12 @@
 #include "util/catalog.h"
 #include "util/spi.h"
 
-/* A bare 0 names no dimension. */
 static void
 notice_unknown(NullableDatum amount)
 {
 	static Statement unknown = {
 		.sql = "SELECT a.dimension FROM resched.amounts($1) a"
-			   " WHERE $1::pg_catalog.jsonb OPERATOR(pg_catalog.<>) '{\"units\": 0}'"
-			   "   AND (SELECT true FROM resched.capacities c"
+			   " WHERE (SELECT true FROM resched.capacities c"
 			   "        WHERE c.amount::pg_catalog.jsonb OPERATOR(pg_catalog.?) a.dimension LIMIT 1) IS NULL",
 		.writes = true,
 		.keep = true};
@@ -43,7 +41,11 @@ notice_unknown_dimensions(const Change *change, const Builtin *builtin)
 		!sees_all_rows(builtin->instances.bounds))
 		return;
 	for (int column = BOUND_AMOUNT; column <= BOUND_HOURS; column++)
-		if (!new.nulls[column] && (!has_old || !resources_equal(resources_from_cell(version_cell(&new, column)),
-																resources_from_cell(version_cell(&old, column)))))
+	{
+		Resources amount = resources_from_cell(version_cell(&new, column));
+
+		if (!new.nulls[column] && !resources_is_bare_zero(amount) &&
+			!(has_old && resources_equal(amount, resources_from_cell(version_cell(&old, column)))))
 			notice_unknown(version_cell(&new, column));
+	}
 }

@@ -216,7 +216,9 @@ static void
 describe_unpinned(Refusal *refusal)
 {
 	appendStringInfoString(&refusal->detail, "the cards have no room for the bookings that are pinned to none.");
-	name_holders(refusal, refusal->finding->span, NULL);
+	name_holders(refusal,
+				 refusal->finding->span,
+				 refusal->check->desc == refusal->check->rule->loads ? key_check_new_entry(refusal->check) : NULL);
 	refusal->hint = refusal->check->desc == refusal->check->rule->devices
 						? "Move or cancel the bookings first, and add all of an instance's cards in one statement."
 						: "Ask for less, or for another window.";

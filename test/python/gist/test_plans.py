@@ -3,7 +3,7 @@
 import pytest
 
 from booking import at, hours, one
-from plans import explain, nodes, searches_by_window
+from plans import explain, searches_by_window
 
 
 @pytest.fixture
