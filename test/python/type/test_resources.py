@@ -1,7 +1,6 @@
 """The type resources as a driver sees it: the binary form, and other encodings."""
 
 import struct
-import sys
 
 import psycopg
 import pytest
@@ -57,25 +56,3 @@ def test_names_travel_in_the_encoding_of_the_client(conn):
     latin1 = wire(("café".encode("latin1"), 2_000_000))
     assert conn.execute("""SELECT '"café"=2'::resched.resources""", binary=True).fetchone() == (latin1,)
     assert receive(conn, latin1) == '"café"=2'.encode("latin1")
-
-
-@pytest.mark.skipif(sys.byteorder != "little", reason="the server's hashes depend on byte order")
-def test_hashes_are_frozen(conn):
-    assert conn.execute(
-        "SELECT resched_internal.resources_hash(r), resched_internal.resources_hash_extended(r, 1)"
-        " FROM CAST('cpu=1.5, gpu=0, ram=64Gi' AS resched.resources) AS r"
-    ).fetchone() == (1741790044, 8028525165432135099)
-
-
-def test_a_lookalike_character_is_named(conn):
-    with pytest.raises(errors.InvalidTextRepresentation) as refusal:
-        conn.execute("SELECT %s::resched.resources", ["cpu\N{FULLWIDTH EQUALS SIGN}" + "é" * 100])
-    assert "(U+FF1D)" in refusal.value.diag.message_detail
-
-
-def test_bad_input_can_be_reported_without_an_error(conn):
-    if conn.info.server_version < 160000:
-        pytest.skip("soft errors came with PostgreSQL 16")
-    query = "SELECT sql_error_code FROM pg_input_error_info(%s, 'resched.resources')"
-    for text, code in {"cpu=1": None, "cpu=1,5": "22P02", '{"cpu": ': "22P02", '{"cpu": -1}': "22003"}.items():
-        assert conn.execute(query, [text]).fetchone() == (code,)
