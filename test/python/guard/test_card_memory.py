@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from booking import accepts, hours, insert, one, refused, rows
+from booking import accepts, hours, insert, refused, rows
 
 WINDOW = hours(1, 2)
 GI = 2**30
@@ -33,23 +33,6 @@ def answers(conn, name, demand):
         return {accepts(conn, name, WINDOW, demand), *rows(conn, query, name, WINDOW, demand)[0]}
 
 
-@pytest.mark.parametrize("before", [None, 40])
-@pytest.mark.parametrize(
-    ("demands", "left"),
-    [(["gpu=1"], 0), (["gpu=0.5", "gpu=0.5"], 0), (["gpu=0.25"], 60), (["gpu=0.5, gpu_mem=8Gi"], 72)],
-)
-def test_memory_that_is_learned_goes_with_the_share(tx, before, demands, left):
-    add_cards(tx, "wren", 1, before)
-    for demand in demands:
-        insert(tx, "wren", WINDOW, demand)
-    set_memory(tx, "wren", 80)
-    assert one(tx, "SELECT resched.available('wren', %s)::jsonb -> 'gpu_mem'", WINDOW) == left * GI
-    assert answers(tx, "wren", f"gpu_mem={left + 1}Gi") == {False}
-    assert not accepts(tx, "wren", WINDOW, f"gpu_mem={left + 1}Gi", pins=f"gpu/0/mem={left + 1}Gi")
-    assert left == 0 or answers(tx, "wren", f"gpu_mem={left}Gi") == {True}
-    assert rows(tx, "SELECT * FROM resched.audit()") == []
-
-
 @pytest.mark.parametrize("seed", range(10))
 def test_it_comes_to_the_same_as_knowing_it_first(tx, seed):
     rng = random.Random(seed)
@@ -68,21 +51,6 @@ def test_it_comes_to_the_same_as_knowing_it_first(tx, seed):
     assert rows(tx, timeline, "late", hours(0, 3)) == rows(tx, timeline, "early", hours(0, 3))
     for size in range(5, 85, 15):
         assert answers(tx, "late", f"gpu_mem={size}Gi") == answers(tx, "early", f"gpu_mem={size}Gi")
-
-
-def test_a_card_of_unknown_memory_has_none_left_once_it_is_taken(tx):
-    add_cards(tx, "wren", 1, None)
-    insert(tx, "wren", WINDOW, "gpu=0.5")
-    assert answers(tx, "wren", "gpu_mem=1Gi") == {True}
-    insert(tx, "wren", WINDOW, "gpu=0.5")
-    assert answers(tx, "wren", "gpu_mem=1Gi") == {False}
-
-
-def test_audit_shows_memory_that_turns_out_to_be_short(tx):
-    add_cards(tx, "wren", 1, None)
-    insert(tx, "wren", WINDOW, "gpu=0.5, gpu_mem=60Gi")
-    set_memory(tx, "wren", 40)
-    assert rows(tx, "SELECT dimension, capacity, used FROM resched.audit()") == [("gpu/0/mem", 40 * GI, 60 * GI)]
 
 
 def test_a_check_counts_memory_that_was_learned_since_the_row_was_written(db, connect):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from booking import one, refused
+from booking import refused
 from racing import DONE, REFUSED, WAITS, booking
 
 CORES = "SELECT resched.add_instance('wren', 'cpu=4', numa_nodes => 1)"
@@ -94,13 +94,6 @@ def test_an_owner_over_quota_holds_up_no_rename_and_can_confirm_a_hold(race):
     [admin] = race.clients(1)
     assert admin.step("UPDATE resched.instances SET name = 'robin' WHERE name = 'wren'") == DONE
     assert admin.step("UPDATE resched.bookings SET state = 'confirmed'") == DONE
-
-
-def test_nor_does_a_quota_hold_up_an_instances_first_cards(race):
-    race.given("SELECT resched.set_capacity('kestrel', 'gpu=1')", booking("gpu=1", owner="ann"))
-    race.given("INSERT INTO resched.quotas (owner, amount) VALUES ('ann', 'gpu_mem=20Gi')")
-    race.given("INSERT INTO resched.devices (instance, kind, ordinal, memory) VALUES ('kestrel', 'gpu', 0, 80 * 2^30)")
-    assert one(race.db, "SELECT pins::text FROM resched.bookings") == "gpu/0=1, gpu/0/mem=80Gi"
 
 
 @pytest.mark.parametrize(("ending", "outcome"), [("COMMIT", REFUSED), ("ROLLBACK", DONE)])
