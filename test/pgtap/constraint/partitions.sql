@@ -30,7 +30,8 @@ CREATE TABLE stays (room integer REFERENCES rooms, during daterange) PARTITION B
 CREATE TABLE stays_1 PARTITION OF stays FOR VALUES IN (1);
 SELECT resched.add_constraint('stays', 'room', 'during', capacity_column => 'rooms.beds');
 ALTER TABLE stays DETACH PARTITION stays_1;
-ALTER TABLE stays_1 DROP CONSTRAINT stays_room_fkey;
+-- Where the parent is partitioned too, PostgreSQL 14 has dropped this key already.
+ALTER TABLE stays_1 DROP CONSTRAINT IF EXISTS stays_room_fkey;
 ALTER TABLE rooms DETACH PARTITION rooms_1;
 SELECT lives_ok($$INSERT INTO rooms_1 VALUES (1, 1);
                   INSERT INTO stays_1 VALUES (1, '[2130-01-01,2130-01-05)'), (1, '[2020-01-01,2020-01-05)'), (1, '[2020-01-01,2020-01-05)')$$,
