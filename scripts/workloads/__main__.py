@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psycopg
 
-from . import alibaba, hotel, lifetimes, swf
+from . import alibaba, arrivals, hotel, lifetimes, swf
 from .files import InputError, Record, read_table
 from .session import Connection, Outcome, count_overbooked, scratch_database
 
@@ -44,7 +44,14 @@ def parse_arguments() -> argparse.Namespace:
         kind.add_argument("nodes", type=Path, help="CSV with sn, cpu_milli, memory_mib, gpu and model")
 
     pods.add_argument("pods", type=Path, help="CSV with name, cpu_milli, memory_mib, num_gpu, gpu_milli and gpu_spec")
-    pods.add_argument("arrivals", type=Path, nargs="?", help="one pod name a line; default: each pod once")
+    order = pods.add_mutually_exclusive_group()
+    order.add_argument("arrivals", type=Path, nargs="?", help="one pod name a line; default: each pod once")
+    order.add_argument(
+        "--seed",
+        type=positive,
+        metavar="N",
+        help=f"shuffle the pods, and draw more until they ask for {arrivals.LOAD_PERCENT}%% of the GPUs",
+    )
     pods.add_argument("--strategy", help="of resched.book; default: its own")
     pods.add_argument("--limit", type=positive, metavar="N", help="stop after N arrivals")
     pods.add_argument("--node-order", type=Path, metavar="FILE", help="one node a line, for ties; default: by name")
@@ -79,8 +86,10 @@ def run_workload(connection: Connection, arguments: argparse.Namespace) -> Outco
         nodes = alibaba.read_nodes(arguments.nodes, None)
         return lifetimes.replay(connection, nodes, lifetimes.read_lives(arguments.pods), arguments.every)
     nodes = alibaba.read_nodes(arguments.nodes, arguments.node_order)
-    pods = alibaba.read_arrivals(arguments.pods, arguments.arrivals)[: arguments.limit]
-    return alibaba.replay(connection, nodes, pods, arguments.strategy, arguments.expect_allocated)
+    pods = alibaba.read_arrivals(arguments.pods, arguments.arrivals)
+    if arguments.seed:
+        pods = arrivals.generate(pods, sum(node.gpus for node in nodes.values()), arguments.seed)
+    return alibaba.replay(connection, nodes, pods[: arguments.limit], arguments.strategy, arguments.expect_allocated)
 
 
 def compare(outcome: Outcome, oracle: list[Record], columns: tuple[str, ...]) -> None:
