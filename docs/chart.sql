@@ -1,4 +1,4 @@
--- Draws the README's picture, from an invented week.  See reports.md for the command.
+-- Draws the README's picture, from an invented week.  See questions.md for the command.
 \set ON_ERROR_STOP on
 SET client_min_messages = warning;
 CREATE EXTENSION resched CASCADE;

@@ -11,8 +11,9 @@ Connection = psycopg.Connection[TupleRow]
 INTRODUCTION = """\
 # Reference
 
-Everything here is in schema `resched`; `resched_internal` is not public. `make reference` writes this page from the
-catalog's comments, which psql also shows. See also [Errors and limits](errors.md)."""
+This page lists every public object. All are in schema `resched`; `resched_internal` is not public. `make reference`
+writes the page from the catalog's comments, which psql also shows. See also the [errors](guard.md#errors) and the
+[limits](operating.md#limits)."""
 
 FUNCTIONS = """
 SELECT proname, pg_get_function_arguments(oid), pg_get_function_result(oid), prokind = 'a',
@@ -90,43 +91,55 @@ def table(headings: Sequence[str], rows: Iterable[TupleRow]) -> str:
 
 
 def function_blocks(connection: Connection) -> Iterable[str]:
+    functions = connection.execute(FUNCTIONS).fetchall()
+    [booked] = (result for name, _, result, *_ in functions if name == "book")
     previous = None
-    for name, arguments, result, is_aggregate, comment in connection.execute(FUNCTIONS):
+    for name, arguments, result, is_aggregate, comment in functions:
         if name != previous:
             yield f"### {name}"
         previous = name
         yield sentence(comment) + (" An aggregate." if is_aggregate else "")
-        yield f"`{name}({shorten(arguments)})` returns `{shorten(result)}`"
+        returns = "the columns of [`book`](#book)" if result == booked and name != "book" else f"`{shorten(result)}`"
+        yield f"`{name}({shorten(arguments)})` returns {returns}"
 
 
-def table_blocks(connection: Connection, kind: str) -> Iterable[str]:
-    for oid, name, comment in connection.execute(TABLES, [kind]):
+def table_blocks(connection: Connection) -> Iterable[str]:
+    for oid, name, comment in connection.execute(TABLES, ["r"]):
         yield f"### {name}"
         yield sentence(comment)
         yield table(["Column", "Type", "Default", "Meaning"], connection.execute(COLUMNS, [oid]))
+
+
+def view_blocks(connection: Connection) -> Iterable[str]:
+    """Columns that a view takes from bookings are only named."""
+    [(bookings,)] = connection.execute("SELECT 'bookings'::regclass::oid")
+    described = {(column, meaning) for column, _, _, meaning in connection.execute(COLUMNS, [bookings])}
+    for oid, name, comment in connection.execute(TABLES, ["v"]):
+        columns = [(column, kind, meaning) for column, kind, _, meaning in connection.execute(COLUMNS, [oid])]
+        taken = [column for column, _, meaning in columns if (column, meaning) in described]
+        yield f"### {name}"
+        yield sentence(comment)
+        if taken:
+            yield f"It has `{', '.join(taken)}` from [`bookings`](#bookings), and:"
+        yield table(["Column", "Type", "Meaning"], (row for row in columns if row[0] not in taken))
 
 
 def render(connection: Connection) -> str:
     with connection.transaction():
         # Names then print without their schema.
         connection.execute("SET LOCAL search_path = resched")
-        blocks = [
-            INTRODUCTION,
-            "## Tables",
-            *table_blocks(connection, "r"),
-            "## Views",
-            *table_blocks(connection, "v"),
-            "## Functions",
-            *function_blocks(connection),
-            "## Types",
-            table(["Type", "Meaning"], connection.execute(TYPES)),
-            "## Operators",
-            table(["Operator", "Result", "Meaning"], connection.execute(OPERATORS)),
-            "## Operator classes",
-            table(["Class", "Index", "Type", "Meaning"], connection.execute(OPERATOR_CLASSES)),
-            "## Settings",
-            table(["Setting", "Default", "Meaning"], connection.execute(SETTINGS)),
-        ]
+        sections = {
+            "Tables": list(table_blocks(connection)),
+            "Views": list(view_blocks(connection)),
+            "Functions": list(function_blocks(connection)),
+            "Types": [table(["Type", "Meaning"], connection.execute(TYPES))],
+            "Operators": [table(["Operator", "Result", "Meaning"], connection.execute(OPERATORS))],
+            "Operator classes": [table(["Class", "Index", "Type", "Meaning"], connection.execute(OPERATOR_CLASSES))],
+            "Settings": [table(["Setting", "Default", "Meaning"], connection.execute(SETTINGS))],
+        }
+    blocks = [INTRODUCTION, "\n".join(f"- [{title}](#{title.lower().replace(' ', '-')})" for title in sections)]
+    for title, section in sections.items():
+        blocks += [f"## {title}", *section]
     return "\n\n".join(blocks) + "\n"
 
 

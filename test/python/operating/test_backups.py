@@ -187,7 +187,7 @@ def test_the_manuals_way_of_leaving_keeps_every_row(conn):
     counts = {name: len(kept) for name, kept in estate.contents(conn).items()}
     before = rows(conn, amounts), rows(conn, "SELECT allowance::jsonb FROM projects")
 
-    assert check_page(read_statements(section(ROOT / "docs/operations.md", "Leaving")), conn.info.dbname) == []
+    assert check_page(read_statements(section(ROOT / "docs/operating.md", "Leaving")), conn.info.dbname) == []
 
     assert one(conn, "SELECT count(*) FROM pg_extension WHERE extname = 'resched'") == 0
     assert (rows(conn, amounts), rows(conn, "SELECT allowance FROM projects")) == before

@@ -26,7 +26,7 @@ LIMITS = {
         True,
         2 * 10**9,
     ),
-    "cards": ("Cards in one booking", 4096, f"SELECT resched.fits('a', {DAY}, 'gpu={{n}}')", True, 10**15),
+    "cards": ("GPUs in one booking", 4096, f"SELECT resched.fits('a', {DAY}, 'gpu={{n}}')", True, 10**15),
     "timeline": (
         "Steps",
         1_000_000,
@@ -72,7 +72,7 @@ LIMITS = {
     "hosts": ("Nodes in one import", 100_000, "SELECT resched.import_slurm('NodeName=n[1-{n}]')", False, 10**17),
     "nodes": ("Nodes in one import", 100_000, "SELECT resched.import_kubernetes(t) FROM given", False, None),
     "fleet's cards": (
-        "Cards in one import",
+        "GPUs in one import",
         2_000_000,
         "SELECT resched.import_slurm(format(E'NodeName=a Gres=gpu:%s\\n"
         "NodeName=m[1-%s] Gres=gpu:h100:2048', {n} % 2048, {n} / 2048))",
@@ -80,14 +80,14 @@ LIMITS = {
         200_000_000,
     ),
     "Slurm model": (
-        "Bytes in a Slurm host's name, or in a card's model",
+        "Bytes in a Slurm host's name, or in a GPU's model",
         255,
         "SELECT resched.import_slurm('NodeName=n Gres=gpu:' || repeat('m', {n}) || ':1024')",
         True,
         500_000,
     ),
     "Kubernetes model": (
-        "Bytes in a Slurm host's name, or in a card's model",
+        "Bytes in a Slurm host's name, or in a GPU's model",
         255,
         """SELECT resched.import_kubernetes('{{"status": {{"allocatable": {{"nvidia.com/gpu": 1024}}}}, "metadata":"""
         """ {{"name": "n", "labels": {{"nvidia.com/gpu.product": "' || repeat('m', {n}) || '"}}}}}}')""",
@@ -150,7 +150,7 @@ def peak_megabytes(conn):
 @pytest.mark.parametrize("name", LIMITS)
 def test_the_limit_is_the_one_in_the_manual(fleet, name):
     label, limit, statement, is_cheap, _ = LIMITS[name]
-    stated = re.search(rf"(?m)^\| {label}.*\| ([\d,]+)( MiB)? \|$", (ROOT / "docs/errors.md").read_text())
+    stated = re.search(rf"(?m)^\| {label}.*\| ([\d,]+)( MiB)? \|$", (ROOT / "docs/operating.md").read_text())
     assert int(stated[1].replace(",", "")) * (2**20 if stated[2] else 1) == limit
     if is_cheap:
         give(fleet, name, limit)

@@ -5,7 +5,7 @@ from conftest import ROOT
 from doc_examples import check_page, read_statements, section
 from racing import DONE, WAITS, booking
 
-PAGE = ROOT / "docs/operations.md"
+PAGE = ROOT / "docs/operating.md"
 
 
 def test_the_query_shows_who_waits_for_whom(race, db):

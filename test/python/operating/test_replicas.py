@@ -151,7 +151,7 @@ def test_a_subscriber_answers_as_its_publisher_and_can_take_over(primary, subscr
     assert not accepts(subscriber, "hall", hours(1, 2), "seats=1", id=-1)
     estate.check_guards(subscriber)
 
-    recipe = read_statements(section(ROOT / "docs/operations.md", "Replicas"))
+    recipe = read_statements(section(ROOT / "docs/operating.md", "Replicas"))
     assert check_page(recipe, estate.address(subscriber)) == []
     greatest = one(subscriber, "SELECT max(id) FROM resched.bookings")
     subscriber.execute("SELECT resched.add_instance('annex', 'gpu=1')")

@@ -10,7 +10,7 @@ import pytest
 
 from booking import fails, hours, one, refused, rows
 from conftest import ROOT
-from doc_examples import check_page, read_statements
+from doc_examples import check_page, read_statements, section
 from estate import run
 from servers import CLUSTER
 
@@ -48,7 +48,7 @@ def book(router, cluster, demand="cpu=1", key=None, during=None):
 
 
 def test_the_manuals_examples(router):
-    assert check_page(read_statements((ROOT / "docs/sharding.md").read_text()), "router") == []
+    assert check_page(read_statements(section(ROOT / "docs/operating.md", "Sharding")), "router") == []
 
 
 def test_searches_cover_all_shards_and_ids_stay_apart(router):

@@ -1,16 +1,19 @@
 """The examples in the README and the manual do what they show, and every SQL object is described."""
 
+import json
+import os
 import re
+import subprocess
 
 import pytest
 from psycopg import sql
 
+from booking import rows
 from conftest import ROOT
 from doc_examples import check_page, read_statements
 
 PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")])
-# test_shards.py has the servers for that page.
-PAGES_WITH_SQL = [p for p in PAGES if "```sql" in p.read_text(encoding="utf-8").lower() and p.name != "sharding.md"]
+PAGES_WITH_SQL = [page for page in PAGES if "```sql" in page.read_text(encoding="utf-8").lower()]
 
 # Types and sequences that PostgreSQL makes as parts of another object need no comment of their own.
 UNDESCRIBED = """
@@ -48,7 +51,8 @@ def drop_new_roles(admin):
 
 @pytest.mark.parametrize("page", PAGES_WITH_SQL, ids=lambda page: page.name)
 def test_examples(drop_new_roles, database, page, request):
-    statements = read_statements(page.read_text(encoding="utf-8"))
+    # test_shards.py has the servers for what is said to a router.
+    statements = [each for each in read_statements(page.read_text(encoding="utf-8")) if " fleet." not in each.sql]
     assert statements
     if not any(re.search(r"^\s*CREATE EXTENSION.*\bresched\b", each.sql, re.I | re.M) for each in statements):
         request.getfixturevalue("db")
@@ -88,9 +92,38 @@ def test_the_checker_tells_right_from_wrong(example, passes):
 def test_the_readme_opens_with_a_tested_recipe():
     """The README has no room for the statement's tables."""
     readme, recipes = (
-        " ".join((ROOT / name).read_text(encoding="utf-8").split()) for name in ("README.md", "docs/your-own-tables.md")
+        " ".join((ROOT / name).read_text(encoding="utf-8").split()) for name in ("README.md", "docs/constraint.md")
     )
     assert re.search(r"SELECT resched\.add_constraint.*?;", readme)[0] in recipes
+
+
+def test_the_recipes_for_imports(db, database, tmp_path):
+    page = (ROOT / "docs/import.md").read_text(encoding="utf-8")
+    fleets, sheet, bookings = re.findall(r"```(?:psql|csv)\n(.*?)```", page, re.S)
+    node = {"metadata": {"name": "it's"}, "status": {"allocatable": {"cpu": "8", "memory": "16Gi"}}}
+    for tool, output in {
+        "kubectl": json.dumps({"kind": "List", "items": [node]}, indent=2),
+        "scontrol": "NodeName=kes[01-02] CPUs=16 RealMemory=65536 Gres=gpu:2",
+    }.items():
+        (tmp_path / tool).write_text(f"#!/bin/sh\ncat <<'END'\n{output}\nEND\n")
+        (tmp_path / tool).chmod(0o755)
+    (tmp_path / "bookings.csv").write_text(sheet, encoding="utf-8-sig", newline="\r\n")
+
+    psql = ["psql", "-X", "-v", "ON_ERROR_STOP=1", "-d", database]
+    environment = {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    subprocess.run(psql, input=fleets + bookings, cwd=tmp_path, env=environment, text=True, check=True)
+
+    assert rows(db, "SELECT name FROM resched.instances ORDER BY 1") == [("it's",), ("kes01",), ("kes02",)]
+    booked = "SELECT owner, timezone('UTC', lower(during))::text, demand::text FROM resched.bookings ORDER BY id"
+    assert rows(db, booked) == [
+        ("vision", "2130-03-04 08:00:00", "cpu=16, gpu=2"),
+        ("speech", "2130-03-05 08:00:00", "ram=64Gi"),
+    ]
+
+
+def test_the_picture_in_the_readme_is_current(database):
+    drawn = subprocess.check_output(["psql", "-XAtq", "-d", database, "-f", ROOT / "docs/chart.sql"], text=True)
+    assert drawn == (ROOT / "docs/chart.svg").read_text()
 
 
 def test_every_object_has_a_comment(db):
