@@ -13,7 +13,7 @@
  * check looks again before it accepts.  Gates make looking and marking one
  * step, so that two checks cannot each decide to wait for the other.
  *
- * docs/concurrency.md gives the rules and the reasons for them.
+ * src/guard/README.md gives the rules and the reasons for them.
  */
 #include "postgres.h"
 
