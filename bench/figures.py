@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from workloads import alibaba
+from workloads import alibaba, arrivals
 from workloads.session import Connection, scratch_database
 
 from .fleet import DEMAND, add_instances, hours, pgbench
@@ -84,9 +84,11 @@ def placements() -> Lines:
     if not data.is_dir():
         yield "skipped", f"there is no {data}"
         return
-    pods = alibaba.read_arrivals(data / "openb_pod_list_default.csv", data / "arrivals_42.txt")
+    nodes = alibaba.read_nodes(data / "openb_node_list_gpu_node.csv", None)
+    listed = alibaba.read_arrivals(data / "openb_pod_list_default.csv", None)
+    pods = arrivals.generate(listed, sum(node.gpus for node in nodes.values()), seed=1)
     with scratch_database() as connection:
-        alibaba.add_nodes(connection, alibaba.read_nodes(data / "openb_node_list_gpu_node.csv", None))
+        alibaba.add_nodes(connection, nodes)
         started = time.perf_counter()
         placed = sum(alibaba.place(connection, pod, None, alibaba.WINDOW) is not None for pod in pods)
         seconds = time.perf_counter() - started

@@ -89,7 +89,7 @@ MUTANTS = {
     ),
     "confirming-is-not-growth": Mutant(
         "src/algo/timeline/growth.c",
-        "expires[STANDING_ADDED] > expires[STANDING_REMOVED]",
+        "expires[ROW_OWN_INSERT] > expires[ROW_OWN_DELETE]",
         "false",
         interleavings("a_confirmation_in_flight_keeps_the_room_past_the_expiry"),
     ),
@@ -204,14 +204,14 @@ MUTANTS = {
     ),
     "turn-outlives-error": Mutant(
         "src/guard/change/xact_state.c",
-        "altered_tables = NIL;\n\tbatch_forget();\n\tturn_end();",
-        "altered_tables = NIL; batch_forget();",
+        "altered_tables = NIL;\n\tgpu_command = InvalidCommandId;\n\tturn_end();",
+        "altered_tables = NIL; gpu_command = InvalidCommandId;",
         locks("nothing_outlives_a_transaction[error before the check]"),
     ),
     "turn-outlives-savepoint": Mutant(
         "src/guard/change/xact_state.c",
-        "(forcings);\n\tbatch_forget();\n\tturn_end();",
-        "(forcings); batch_forget();",
+        "(forcings);\n\tgpu_command = InvalidCommandId;\n\tturn_end();",
+        "(forcings); gpu_command = InvalidCommandId;",
         locks("nothing_outlives_a_transaction[error in a savepoint]"),
     ),
     "partitions-stay-as-fetched": Mutant(
@@ -245,7 +245,7 @@ MUTANTS = {
         schema_races("no_booking_is_charged_by_a_card_that_is_not_committed"),
     ),
     "unpinned-refused-at-once": Mutant(
-        "src/tables/read/key_timeline.c",
+        "src/tables/builtin/instance_rule.c",
         "kt->blocking_xid = key_timeline_any_xid(kt);",
         "(void) kt;",
         schema_races("first_cards_and_a_booking_that_would_not_fit_on_them_wait_for_each_other"),

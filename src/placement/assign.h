@@ -2,8 +2,8 @@
  * assign.h
  *	  Deciding where each of a request's bookings goes.
  */
-#ifndef RESCHED_PLACEMENT_ASSIGN_H
-#define RESCHED_PLACEMENT_ASSIGN_H
+#ifndef RESCHED_ASSIGN_H
+#define RESCHED_ASSIGN_H
 
 #include "placement/candidates.h"
 
@@ -23,7 +23,7 @@ extern bool assign(const Candidates *candidates, Assumption assume, Assignments 
 /* What all its bookings would take.  The owner's quotas must count. */
 extern Takings assignments_takings(const Candidates *candidates, const Assignments *assignments);
 
-/* For a layout that only the best assumption allows: a transaction in flight that is in its way. */
+/* For assignments that only ASSUME_BEST allows: a transaction in flight that is in its way. */
 extern Xid assignments_blocking_xid(const Candidates *candidates, const Assignments *assignments);
 
 /* Refuses more than MAX_REPLICAS. */

@@ -2,8 +2,8 @@
  * candidates.h
  *	  A fleet, read for one window, on which a request is to be placed.
  */
-#ifndef RESCHED_PLACEMENT_CANDIDATES_H
-#define RESCHED_PLACEMENT_CANDIDATES_H
+#ifndef RESCHED_CANDIDATES_H
+#define RESCHED_CANDIDATES_H
 
 #include "algo/fleet/instance_score.h"
 #include "placement/fit.h"
@@ -43,7 +43,7 @@ typedef struct Candidates
 /* The view must outlive it. */
 extern Candidates *candidates_read(const Request *request, const Fleet *fleet, ReadView *view, Span span);
 
-/* Reads the candidate again, for the survey's present span. */
+/* Reads the candidate again, for the candidates' present span. */
 extern void candidates_refresh(const Candidates *candidates, Candidate *candidate);
 
 /* In the candidate's own span.  It must not be changed. */
@@ -55,11 +55,11 @@ candidate_is_current(const Candidates *candidates, const Candidate *candidate)
 	return candidate->span.start == candidates->span.start;
 }
 
-/* Places one unit, part by part, giving a placement for each.  The room stays as it is. */
+/* Places one unit, part by part, giving an assignment for each.  The headroom stays as it is. */
 extern bool candidates_place(const Candidates *candidates, KeyTimeline *kt, Span span, const Headroom *room,
 							 Assignment *assigned);
 
-/* How many units fit in the room, up to "most". */
+/* How many units fit in the headroom, up to "most". */
 extern int candidates_count(const Candidates *candidates, const Candidate *candidate, const Headroom *room, int most);
 
 /* The demand of all replicas together. */

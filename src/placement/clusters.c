@@ -164,19 +164,14 @@ cluster_strategy_named(const char *name)
 			errhint("Use one of: %s.", known.data));
 }
 
-void
-cluster_strategy_check(const char *strategy)
-{
-	(void) cluster_strategy_named(strategy);
-}
-
 static int
 compare_to_cluster(const void *name, const void *cluster)
 {
 	return strcmp(name, ((const Cluster *) cluster)->name);
 }
 
-Cluster *
+/* NULL if it is not among them. */
+static Cluster *
 find_cluster(Clusters clusters, Datum name)
 {
 	return bsearch(TextDatumGetCString(name), clusters.items, clusters.count, sizeof(Cluster), compare_to_cluster);

@@ -2,8 +2,8 @@
  * clusters.h
  *	  Reading the clusters, and sharing replicas among them.
  */
-#ifndef RESCHED_PLACEMENT_CLUSTERS_H
-#define RESCHED_PLACEMENT_CLUSTERS_H
+#ifndef RESCHED_CLUSTERS_H
+#define RESCHED_CLUSTERS_H
 
 #include "algo/fleet/cluster_split.h"
 
@@ -20,15 +20,11 @@ typedef struct ClusterOffer
 	int replicas; /* out */
 } ClusterOffer;
 
-/* Both refuse an unknown name. */
+/* Refuses an unknown name. */
 extern const ClusterStrategy *cluster_strategy_named(const char *name);
-extern void cluster_strategy_check(const char *strategy);
 
-/* Those that the caller may see, with nothing offered yet. */
+/* The clusters that the caller may see, with nothing offered yet. */
 extern Clusters read_clusters(const ClusterStrategy *strategy);
-
-/* NULL if it is not among them. */
-extern Cluster *find_cluster(Clusters clusters, Datum name);
 
 /* What one replica would spend of a cluster's hours. */
 extern Usage replica_usage(ClusterResource resource, Resources demand, Span span);

@@ -7,7 +7,6 @@
 #include "nodes/pg_list.h"
 #include "utils/varlena.h"
 
-#include "algo/value/pins.h"
 #include "placement/cpu_pick.h"
 #include "util/palloc_allocator.h"
 
@@ -54,12 +53,6 @@ cpu_policy_parse(const char *text)
 				errhint("Use one of best-effort, restricted and single-numa-node, or full-pcpus-only, "
 						"or both with a comma between them."));
 	return policy;
-}
-
-void
-cpu_policy_check(const char *policy)
-{
-	(void) cpu_policy_parse(policy);
 }
 
 /* Core numbers start again in each socket. */

@@ -2,10 +2,9 @@
  * cpu_pick.h
  *	  Choosing an instance's CPUs for a booking.
  */
-#ifndef RESCHED_PLACEMENT_CPU_PICK_H
-#define RESCHED_PLACEMENT_CPU_PICK_H
+#ifndef RESCHED_CPU_PICK_H
+#define RESCHED_CPU_PICK_H
 
-#include "algo/cpu/choose.h"
 #include "tables/builtin/devices.h"
 
 typedef struct CpuSpec
@@ -18,7 +17,6 @@ typedef struct CpuSpec
 
 /* Refuses an unknown name, or two NUMA policies.  NULL is no policy. */
 extern CpuPolicy cpu_policy_parse(const char *text);
-extern void cpu_policy_check(const char *policy);
 
 extern CpuSupply cpu_supply(const KeyTimeline *kt, const Headroom *room);
 

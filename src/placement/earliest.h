@@ -2,12 +2,11 @@
  * earliest.h
  *	  The first window in which a booking would fit.
  */
-#ifndef RESCHED_PLACEMENT_EARLIEST_H
-#define RESCHED_PLACEMENT_EARLIEST_H
+#ifndef RESCHED_EARLIEST_H
+#define RESCHED_EARLIEST_H
 
 #include "algo/fleet/earliest.h"
 #include "placement/assign.h"
-#include "placement/fit.h"
 
 #define NO_ROW_LIMIT PG_INT64_MAX
 
@@ -40,7 +39,7 @@ extern bool earliest_on_instance(const FitCheck *fit, Datum instance, StartSearc
 /* The window with which a search begins. */
 extern Span search_first_window(const StartSearch *search);
 
-/* The survey must have been read for the search's first window, and is moved on from there.  Quotas count. */
+/* The candidates must have been read for the search's first window, and are moved on from there.  Quotas count. */
 extern bool earliest_assignments(Candidates *candidates, StartSearch *search, Assignments *assignments);
 
 #endif

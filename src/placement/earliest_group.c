@@ -136,7 +136,7 @@ next_start(const Candidates *candidates, const StartSearch *search, Chance *chan
 	return candidates->span.end > search->within.end ? shortcut : next_chance(candidates, chances);
 }
 
-/* Returns the survey's start if the request fits there, and otherwise the next that is worth trying. */
+/* Returns the candidates' start if the request fits there, and otherwise the next that is worth trying. */
 static Instant
 try_start(Candidates *candidates, StartSearch *search, Chance *chances, Assignments *assignments)
 {
@@ -152,7 +152,7 @@ try_start(Candidates *candidates, StartSearch *search, Chance *chances, Assignme
 	if (!fits_now(candidates, search, chances, assignments))
 		return next_start(candidates, search, chances);
 
-	/* Only now is it known what the request takes. */
+	/* What the request takes of a quota depends on the instances and GPUs that it got. */
 	return fit->spec.owner == (Datum) 0
 			   ? start
 			   : start_within_quotas(fit, assignments_takings(candidates, assignments), search, start);

@@ -11,7 +11,6 @@
 #include "placement/fit.h"
 #include "placement/gpu_pick.h"
 #include "util/palloc_allocator.h"
-#include "util/resources_datum.h"
 
 FitCheck
 fit_begin(ReadView *view, const BookingSpec *spec)

@@ -5,8 +5,8 @@
  * The questions, book() and the choice of GPUs in a plain INSERT all ask
  * here, so that they cannot disagree.
  */
-#ifndef RESCHED_PLACEMENT_FIT_H
-#define RESCHED_PLACEMENT_FIT_H
+#ifndef RESCHED_FIT_H
+#define RESCHED_FIT_H
 
 #include "algo/fleet/demand.h"
 #include "tables/builtin/booking_row.h"
@@ -61,13 +61,13 @@ extern KeyTimeline *fit_read(const FitCheck *fit, Datum instance, Span span);
 /* Would the instance take it?  Quotas play no part here. */
 extern bool fit_place(const FitCheck *fit, KeyTimeline *kt, Span span, Assumption assume, Assignment *assignment);
 
-/* The same in a room of the timeline's, from which other assigned may have been taken. */
+/* As fit_place(), in a headroom from which other assignments may have been taken. */
 extern bool fit_place_in(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom *room, Assignment *assignment);
 
-/* Takes a placement out of a room. */
+/* Takes an assignment out of a headroom. */
 extern void fit_take(const FitCheck *fit, const Assignment *assignment, Headroom *room);
 
-/* How many copies fit in the room at once, up to "most". */
+/* How many copies fit in the headroom at once, up to "most". */
 extern int fit_count(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom *room, int most);
 
 /* Adds what a booking would take, placed like this.  The owner's quotas must count. */

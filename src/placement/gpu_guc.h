@@ -2,8 +2,8 @@
  * gpu_guc.h
  *	  The settings of the GPU pipeline.
  */
-#ifndef RESCHED_PLACEMENT_GPU_GUC_H
-#define RESCHED_PLACEMENT_GPU_GUC_H
+#ifndef RESCHED_GPU_GUC_H
+#define RESCHED_GPU_GUC_H
 
 /* What the settings say of one model.  A member is NULL where they say nothing. */
 typedef struct GpuSettings

@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "algo/gpu/affinity.h"
-#include "algo/gpu/pipeline.h"
 #include "placement/gpu_guc.h"
 #include "placement/gpu_pick.h"
 #include "util/palloc_allocator.h"

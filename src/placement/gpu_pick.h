@@ -2,8 +2,8 @@
  * gpu_pick.h
  *	  Choosing an instance's GPUs by the strategy in force.
  */
-#ifndef RESCHED_PLACEMENT_GPU_PICK_H
-#define RESCHED_PLACEMENT_GPU_PICK_H
+#ifndef RESCHED_GPU_PICK_H
+#define RESCHED_GPU_PICK_H
 
 #include "algo/gpu/pipeline.h"
 #include "tables/builtin/devices.h"

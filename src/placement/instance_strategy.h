@@ -2,8 +2,8 @@
  * instance_strategy.h
  *	  The strategies for choosing an instance, by name, and their settings.
  */
-#ifndef RESCHED_PLACEMENT_INSTANCE_STRATEGY_H
-#define RESCHED_PLACEMENT_INSTANCE_STRATEGY_H
+#ifndef RESCHED_INSTANCE_STRATEGY_H
+#define RESCHED_INSTANCE_STRATEGY_H
 
 #include "algo/fleet/instance_score.h"
 

@@ -2,8 +2,8 @@
  * why_not.h
  *	  Why a unit does not fit a candidate.
  */
-#ifndef RESCHED_PLACEMENT_WHY_NOT_H
-#define RESCHED_PLACEMENT_WHY_NOT_H
+#ifndef RESCHED_WHY_NOT_H
+#define RESCHED_WHY_NOT_H
 
 #include "placement/candidates.h"
 
@@ -42,7 +42,7 @@ extern Obstacle lasting_obstacle(const Candidates *candidates, const Candidate *
 /* One word. */
 extern const char *obstacle_name(ObstacleKind kind);
 
-/* That word, a colon and the particulars. */
+/* obstacle_name(), a colon and the particulars. */
 extern char *obstacle_text(const Candidates *candidates, const Obstacle *obstacle);
 
 #endif

@@ -141,9 +141,9 @@ mentions(HeapTuple function, const char *name)
 {
 	bool is_null;
 	Datum body = SysCacheGetAttr(PROCOID, function, Anum_pg_proc_prosrc, &is_null);
-	char *desc = TextDatumGetCString(body);
+	char *source = TextDatumGetCString(body);
 
-	return strstr(asc_tolower(desc, strlen(desc)), asc_tolower(name, strlen(name))) != NULL;
+	return strstr(asc_tolower(source, strlen(source)), asc_tolower(name, strlen(name))) != NULL;
 }
 
 List *

@@ -2,8 +2,8 @@
  * catalog.h
  *	  Finding resched's own objects, whatever the search path.
  */
-#ifndef RESCHED_UTIL_CATALOG_H
-#define RESCHED_UTIL_CATALOG_H
+#ifndef RESCHED_CATALOG_H
+#define RESCHED_CATALOG_H
 
 #include "access/attnum.h"
 #include "access/htup.h"

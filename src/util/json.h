@@ -2,8 +2,8 @@
  * json.h
  *	  Reading and building jsonb.
  */
-#ifndef RESCHED_UTIL_JSON_H
-#define RESCHED_UTIL_JSON_H
+#ifndef RESCHED_JSON_H
+#define RESCHED_JSON_H
 
 #include "utils/jsonb.h"
 
@@ -19,7 +19,7 @@ typedef struct JsonField
 extern JsonbValue json_root(Jsonb *json);
 extern bool json_is_object(const JsonbValue *value);
 
-/* Of an object.  There are json_size() of them. */
+/* The fields of an object.  There are json_size() of them. */
 extern JsonField *json_fields(const JsonbValue *object);
 extern int json_size(const JsonbValue *object);
 

@@ -4,10 +4,12 @@
  *
  * A key is an array of datums, none of them null, one for each of its columns.
  */
-#ifndef RESCHED_UTIL_KEY_H
-#define RESCHED_UTIL_KEY_H
+#ifndef RESCHED_KEY_H
+#define RESCHED_KEY_H
 
 #include "fmgr.h"
+
+#include "util/compat.h"
 
 #define MAX_KEY_COLUMNS 8
 

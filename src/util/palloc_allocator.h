@@ -2,8 +2,8 @@
  * palloc_allocator.h
  *	  The algorithms's environment inside the server.
  */
-#ifndef RESCHED_UTIL_PALLOC_ALLOCATOR_H
-#define RESCHED_UTIL_PALLOC_ALLOCATOR_H
+#ifndef RESCHED_PALLOC_ALLOCATOR_H
+#define RESCHED_PALLOC_ALLOCATOR_H
 
 #include "algo/value/allocator.h"
 

@@ -5,15 +5,14 @@
  * A stored range is its type's OID, the finite bounds and a byte of flags.
  * range_deserialize would first copy each short value.
  */
-#ifndef RESCHED_UTIL_RANGE_DATUM_H
-#define RESCHED_UTIL_RANGE_DATUM_H
+#ifndef RESCHED_RANGE_DATUM_H
+#define RESCHED_RANGE_DATUM_H
 
 #include "catalog/pg_type.h"
 #include "utils/date.h"
 #include "utils/rangetypes.h"
-#if PG_VERSION_NUM >= 160000
-#include "varatt.h"
-#endif
+
+#include "util/compat.h"
 
 /* The bounds are microseconds or days.  One that is absent is the least or the greatest int64. */
 typedef struct StoredRange

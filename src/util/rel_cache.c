@@ -35,7 +35,7 @@ struct CacheEntry
 static HTAB *entries;
 
 static void
-invalidate(Datum unused pg_attribute_unused(), Oid relid)
+invalidate(Datum unused, Oid relid)
 {
 	HASH_SEQ_STATUS status;
 	CacheEntry *entry;

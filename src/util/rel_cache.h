@@ -4,8 +4,8 @@
  *
  * Only catalog facts are cached, never rows.
  */
-#ifndef RESCHED_UTIL_REL_CACHE_H
-#define RESCHED_UTIL_REL_CACHE_H
+#ifndef RESCHED_REL_CACHE_H
+#define RESCHED_REL_CACHE_H
 
 typedef struct CacheEntry CacheEntry;
 

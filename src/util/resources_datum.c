@@ -7,11 +7,9 @@
 #include "fmgr.h"
 #include "utils/builtins.h"
 #include "utils/numeric.h"
-#if PG_VERSION_NUM >= 160000
-#include "varatt.h"
-#endif
 
 #include "algo/value/resources_text.h"
+#include "util/compat.h"
 #include "util/palloc_allocator.h"
 #include "util/resources_datum.h"
 

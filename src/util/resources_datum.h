@@ -2,8 +2,8 @@
  * resources_datum.h
  *	  Amounts and resources as the server holds them.
  */
-#ifndef RESCHED_UTIL_RESOURCES_DATUM_H
-#define RESCHED_UTIL_RESOURCES_DATUM_H
+#ifndef RESCHED_RESOURCES_DATUM_H
+#define RESCHED_RESOURCES_DATUM_H
 
 #include "algo/value/resources.h"
 

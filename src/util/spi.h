@@ -2,8 +2,8 @@
  * spi.h
  *	  Running SQL with the caller's rights, for what row security must filter.
  */
-#ifndef RESCHED_UTIL_SPI_H
-#define RESCHED_UTIL_SPI_H
+#ifndef RESCHED_SPI_H
+#define RESCHED_SPI_H
 
 #include "executor/spi.h"
 

@@ -2,8 +2,8 @@
  * subxact.h
  *	  Running something in a subtransaction, so that it can be undone.
  */
-#ifndef RESCHED_API_ATTEMPT_H
-#define RESCHED_API_ATTEMPT_H
+#ifndef RESCHED_SUBXACT_H
+#define RESCHED_SUBXACT_H
 
 /*
  * Returns NULL, or the error that undid the work.  With "keep" false the work

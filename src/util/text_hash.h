@@ -2,8 +2,8 @@
  * text_hash.h
  *	  The hash by which the GiST operator class text_hash_ops indexes text.
  */
-#ifndef RESCHED_UTIL_TEXT_HASH_H
-#define RESCHED_UTIL_TEXT_HASH_H
+#ifndef RESCHED_TEXT_HASH_H
+#define RESCHED_TEXT_HASH_H
 
 #include "fmgr.h"
 #include "utils/fmgrprotos.h"

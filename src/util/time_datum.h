@@ -2,8 +2,8 @@
  * time_datum.h
  *	  Ranges, dates and intervals as spans of the algorithms.
  */
-#ifndef RESCHED_UTIL_TIME_DATUM_H
-#define RESCHED_UTIL_TIME_DATUM_H
+#ifndef RESCHED_TIME_DATUM_H
+#define RESCHED_TIME_DATUM_H
 
 #include "datatype/timestamp.h"
 

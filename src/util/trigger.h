@@ -2,8 +2,8 @@
  * trigger.h
  *	  Making sure of how a trigger function was called.
  */
-#ifndef RESCHED_UTIL_TRIGGER_H
-#define RESCHED_UTIL_TRIGGER_H
+#ifndef RESCHED_TRIGGER_H
+#define RESCHED_TRIGGER_H
 
 #include "commands/event_trigger.h"
 #include "commands/trigger.h"

@@ -2,8 +2,8 @@
  * version_check.h
  *	  Keeping the library from serving SQL objects of another version.
  */
-#ifndef RESCHED_UTIL_VERSION_CHECK_H
-#define RESCHED_UTIL_VERSION_CHECK_H
+#ifndef RESCHED_VERSION_CHECK_H
+#define RESCHED_VERSION_CHECK_H
 
 #include "fmgr.h"
 

@@ -2,8 +2,8 @@
  * choose.h
  *	  Choosing an instance's CPUs for a pinned booking.
  */
-#ifndef RESCHED_ALGO_CPU_CHOOSE_H
-#define RESCHED_ALGO_CPU_CHOOSE_H
+#ifndef RESCHED_CHOOSE_H
+#define RESCHED_CHOOSE_H
 
 #include "algo/cpu/numa_search.h"
 #include "algo/value/resources.h"

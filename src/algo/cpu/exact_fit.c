@@ -196,7 +196,7 @@ add_size(const Fitter *fitter, int start, int end, int width, int *taken)
 /*
  * Leaves usable only the best units with exactly "width" threads in all, among
  * those from "start" on and the larger ones that the callers have added.
- * Returns the threads that are left to those, or UNREACHABLE.  Physical CPUs
+ * Returns the threads that are left to those, or UNREACHABLE.  Physical cores
  * can differ in size, so taking the best until there are enough would not do.
  */
 static int

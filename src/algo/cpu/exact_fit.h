@@ -5,8 +5,8 @@
  * Unlike the planner's passes, this is exact: it finds an assignment if there
  * is one, and no other assignment keeps more of the workload's present CPUs.
  */
-#ifndef RESCHED_ALGO_CPU_EXACT_FIT_H
-#define RESCHED_ALGO_CPU_EXACT_FIT_H
+#ifndef RESCHED_EXACT_FIT_H
+#define RESCHED_EXACT_FIT_H
 
 #include "algo/cpu/plans.h"
 

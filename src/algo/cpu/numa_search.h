@@ -2,8 +2,8 @@
  * numa_search.h
  *	  The best NUMA nodes for one workload, under a policy.
  */
-#ifndef RESCHED_ALGO_CPU_NUMA_SEARCH_H
-#define RESCHED_ALGO_CPU_NUMA_SEARCH_H
+#ifndef RESCHED_NUMA_SEARCH_H
+#define RESCHED_NUMA_SEARCH_H
 
 #include "algo/cpu/exact_fit.h"
 

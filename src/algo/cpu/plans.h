@@ -6,8 +6,8 @@
  * takes whole CPUs and at most one fragment of a further CPU.  Plans are made
  * within each NUMA node first, then across nodes, and all of them fit at once.
  */
-#ifndef RESCHED_ALGO_CPU_PLANS_H
-#define RESCHED_ALGO_CPU_PLANS_H
+#ifndef RESCHED_PLANS_H
+#define RESCHED_PLANS_H
 
 #include <stdbool.h>
 #include <stdint.h>

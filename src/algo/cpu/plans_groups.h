@@ -2,8 +2,8 @@
  * plans_groups.h
  *	  Deals full CPUs into groups, each of which serves one plan.
  */
-#ifndef RESCHED_ALGO_CPU_PLANS_GROUPS_H
-#define RESCHED_ALGO_CPU_PLANS_GROUPS_H
+#ifndef RESCHED_PLANS_GROUPS_H
+#define RESCHED_PLANS_GROUPS_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -2,8 +2,8 @@
  * cluster_split.h
  *	  Dividing a workload's replicas among clusters.
  */
-#ifndef RESCHED_ALGO_FLEET_CLUSTER_SPLIT_H
-#define RESCHED_ALGO_FLEET_CLUSTER_SPLIT_H
+#ifndef RESCHED_CLUSTER_SPLIT_H
+#define RESCHED_CLUSTER_SPLIT_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -2,8 +2,8 @@
  * demand.h
  *	  What a booking that is not yet written would ask of a timeline.
  */
-#ifndef RESCHED_ALGO_FLEET_DEMAND_H
-#define RESCHED_ALGO_FLEET_DEMAND_H
+#ifndef RESCHED_DEMAND_H
+#define RESCHED_DEMAND_H
 
 #include "algo/gpu/gpu.h"
 

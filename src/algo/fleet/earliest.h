@@ -2,8 +2,8 @@
  * earliest.h
  *	  Finding the first window that fits, in a timeline that is read piecemeal.
  */
-#ifndef RESCHED_ALGO_FLEET_EARLIEST_H
-#define RESCHED_ALGO_FLEET_EARLIEST_H
+#ifndef RESCHED_ALGO_EARLIEST_H
+#define RESCHED_ALGO_EARLIEST_H
 
 #include "algo/fleet/demand.h"
 

@@ -8,7 +8,7 @@
 
 #include <math.h>
 
-/* Of a unit, in millionths. */
+/* Amounts count in millionths of a unit. */
 #define THOUSANDTH 1000
 
 static Amount

@@ -2,8 +2,8 @@
  * instance_score.h
  *	  The strategies by which an instance is chosen among those that fit.
  */
-#ifndef RESCHED_ALGO_FLEET_INSTANCE_SCORE_H
-#define RESCHED_ALGO_FLEET_INSTANCE_SCORE_H
+#ifndef RESCHED_INSTANCE_SCORE_H
+#define RESCHED_INSTANCE_SCORE_H
 
 #include "algo/fleet/demand.h"
 

@@ -2,8 +2,8 @@
  * spread.h
  *	  Spreading a deployment's replicas over nodes.
  */
-#ifndef RESCHED_ALGO_FLEET_SPREAD_H
-#define RESCHED_ALGO_FLEET_SPREAD_H
+#ifndef RESCHED_SPREAD_H
+#define RESCHED_SPREAD_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -247,16 +247,16 @@ next_offer(const GpuSelection *selection, GpuList pool, GpuList chosen, int coun
 	return offer.count > missing ? completing_offer(selection, offer, (GpuList){0}, missing) : offer;
 }
 
-/* Chooses from those survivors that are in "desc". */
+/* Chooses from those survivors that are in "source". */
 static void
-select_from(const GpuSelection *selection, GpuList desc, GpuList *chosen)
+select_from(const GpuSelection *selection, GpuList source, GpuList *chosen)
 {
 	const GpuSearch *search = selection->search;
 	int count = search->request->count;
 	GpuList pool = gpu_list_create(search);
 
 	for (const Gpu *gpu = search->gpus->items; gpu < search->gpus->items + search->gpus->count; gpu++)
-		if (gpu_list_contains(desc, gpu) && gpu_list_contains(selection->survivors, gpu) &&
+		if (gpu_list_contains(source, gpu) && gpu_list_contains(selection->survivors, gpu) &&
 			!gpu_list_contains(*chosen, gpu))
 			pool.items[pool.count++] = gpu;
 	while (chosen->count < count)

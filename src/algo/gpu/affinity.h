@@ -2,8 +2,8 @@
  * affinity.h
  *	  The binds: how closely the chosen GPUs must be linked.
  */
-#ifndef RESCHED_ALGO_GPU_AFFINITY_H
-#define RESCHED_ALGO_GPU_AFFINITY_H
+#ifndef RESCHED_AFFINITY_H
+#define RESCHED_AFFINITY_H
 
 #include "algo/gpu/pipeline.h"
 

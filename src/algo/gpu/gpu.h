@@ -2,8 +2,8 @@
  * gpu.h
  *	  Choosing the GPUs of one instance.
  */
-#ifndef RESCHED_ALGO_GPU_GPU_H
-#define RESCHED_ALGO_GPU_GPU_H
+#ifndef RESCHED_GPU_H
+#define RESCHED_GPU_H
 
 #include "algo/timeline/headroom.h"
 

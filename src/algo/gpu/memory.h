@@ -9,8 +9,8 @@
  * A load that holds a greater part of a GPU's memory than of its share takes
  * that much gpu from others.  That is shown as used, but not judged.
  */
-#ifndef RESCHED_ALGO_GPU_MEMORY_H
-#define RESCHED_ALGO_GPU_MEMORY_H
+#ifndef RESCHED_MEMORY_H
+#define RESCHED_MEMORY_H
 
 #include "algo/gpu/gpu.h"
 #include "algo/timeline/growth.h"
@@ -18,7 +18,7 @@
 /* Raises each load's memory to what it would be charged now.  Returns whether any rose. */
 extern bool timeline_charge_memory(Timeline *timeline, const Gpus *gpus);
 
-/* Once the timeline is charged. */
+/* The gpu that a load takes by its memory, beyond its share.  The timeline must have been charged. */
 extern Amount entry_gpu_beyond_share(const Timeline *timeline, const Entry *entry);
 
 /* Its gpu_mem, or 0 for an exclusive booking, which gets its GPUs' memory however it is spread. */

@@ -5,8 +5,8 @@
  * Only GPUs that fit enter the pipeline, so no strategy can offer one that
  * the guard would refuse.
  */
-#ifndef RESCHED_ALGO_GPU_PIPELINE_H
-#define RESCHED_ALGO_GPU_PIPELINE_H
+#ifndef RESCHED_PIPELINE_H
+#define RESCHED_PIPELINE_H
 
 #include "algo/gpu/gpu.h"
 

@@ -2,8 +2,8 @@
  * repin.h
  *	  Working on the pins that a booking has or brings.
  */
-#ifndef RESCHED_ALGO_GPU_REPIN_H
-#define RESCHED_ALGO_GPU_REPIN_H
+#ifndef RESCHED_REPIN_H
+#define RESCHED_REPIN_H
 
 #include "algo/gpu/gpu.h"
 
@@ -25,7 +25,7 @@ extern Resources pins_with_memory(const Allocator *alloc, Resources pins, const 
  */
 extern Resources pins_resize_cpus(const Allocator *alloc, Resources pins, Amount cpu, Amount ram);
 
-/* The dimension of the first pin that the room is too small for; NO_DIMENSION if all fit. */
+/* The dimension of the first pin that the headroom is too small for; NO_DIMENSION if all fit. */
 extern int pins_shortfall(Resources pins, Dimensions *dimensions, const Headroom *room);
 
 #endif

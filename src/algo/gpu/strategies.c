@@ -4,7 +4,6 @@
  *
  * To add one, write its function and give it a row in its stage's table.
  */
-#include "algo/gpu/pipeline.h"
 
 #include "algo/gpu/affinity.h"
 

@@ -7,7 +7,6 @@
  * so whatever a question has found to fit, the guard then accepts.
  */
 #include "algo/gpu/unpinned.h"
-#include "algo/value/sort.h"
 
 #include <stdlib.h>
 

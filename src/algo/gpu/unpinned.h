@@ -6,8 +6,8 @@
  * or if a trigger kept it from the chooser.  It needs GPUs all the same, so
  * each view finds it some, and it is counted there like any other.
  */
-#ifndef RESCHED_ALGO_GPU_UNPINNED_H
-#define RESCHED_ALGO_GPU_UNPINNED_H
+#ifndef RESCHED_UNPINNED_H
+#define RESCHED_UNPINNED_H
 
 #include "algo/gpu/gpu.h"
 #include "algo/timeline/growth.h"

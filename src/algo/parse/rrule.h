@@ -4,8 +4,8 @@
  *
  * A rule chooses days of the Gregorian calendar.  Clocks and zones are the caller's.
  */
-#ifndef RESCHED_ALGO_PARSE_RRULE_H
-#define RESCHED_ALGO_PARSE_RRULE_H
+#ifndef RESCHED_RRULE_H
+#define RESCHED_RRULE_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -2,8 +2,8 @@
  * slurm.h
  *	  Slurm's two small languages: host lists and generic resources (GRES).
  */
-#ifndef RESCHED_ALGO_PARSE_SLURM_H
-#define RESCHED_ALGO_PARSE_SLURM_H
+#ifndef RESCHED_SLURM_H
+#define RESCHED_SLURM_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -2,8 +2,8 @@
  * budget.h
  *	  Load summed over time, for budgets of dimension-hours.
  */
-#ifndef RESCHED_ALGO_TIMELINE_BUDGET_H
-#define RESCHED_ALGO_TIMELINE_BUDGET_H
+#ifndef RESCHED_BUDGET_H
+#define RESCHED_BUDGET_H
 
 #include "algo/timeline/timeline.h"
 

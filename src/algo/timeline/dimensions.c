@@ -83,8 +83,6 @@ dimensions_create(const Allocator *alloc)
 	dimensions->alloc = alloc;
 	dimensions->names_allocated = INITIAL_NAMES_SIZE;
 	dimensions->names = allocate(alloc, INITIAL_NAMES_SIZE, 1);
-	for (int i = 0; i < CLASS_COUNT; i++)
-		dimensions->leaders[i] = NO_DIMENSION;
 	grow(dimensions, INITIAL_DIMENSIONS);
 	for (int i = 0; i <= DIMENSION_UNITS; i++)
 		dimensions_intern(
@@ -103,7 +101,7 @@ dimensions_intern(Dimensions *dimensions, DimensionClass class, const char *name
 	if (*slot == NO_DIMENSION)
 	{
 		*slot = dimensions->count++;
-		dimensions->items[*slot] = (Dimension){class, length, store_name(dimensions, name, length), NO_DIMENSION};
+		dimensions->items[*slot] = (Dimension){class, length, store_name(dimensions, name, length)};
 	}
 	return *slot;
 }

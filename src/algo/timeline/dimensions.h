@@ -2,8 +2,8 @@
  * dimensions.h
  *	  Numbers for the names of dimensions, so that a sweep compares no names.
  */
-#ifndef RESCHED_ALGO_TIMELINE_DIMENSIONS_H
-#define RESCHED_ALGO_TIMELINE_DIMENSIONS_H
+#ifndef RESCHED_DIMENSIONS_H
+#define RESCHED_DIMENSIONS_H
 
 #include "algo/value/pins.h"
 
@@ -12,8 +12,7 @@ typedef enum DimensionClass
 {
 	CLASS_INTERNAL,
 	CLASS_AMOUNT,
-	CLASS_PIN,
-	CLASS_COUNT
+	CLASS_PIN
 } DimensionClass;
 
 /* The dimensions that every dictionary starts with. */
@@ -48,7 +47,6 @@ typedef struct Dimension
 	DimensionClass class;
 	int length;
 	size_t offset; /* of the name */
-	int follower;  /* what came next when this was last read; rows tend to look alike */
 } Dimension;
 
 typedef struct Dimensions
@@ -57,7 +55,6 @@ typedef struct Dimensions
 	Dimension *items;
 	int count;
 	int allocated;
-	int leaders[CLASS_COUNT]; /* what came first in the last value read */
 	char *names;
 	size_t names_size;
 	size_t names_allocated;
@@ -97,38 +94,6 @@ static inline bool
 dimension_counts_bytes(const Dimensions *dimensions, int dimension)
 {
 	return name_counts_bytes(dimension_name(dimensions, dimension), dimensions->items[dimension].length);
-}
-
-static inline bool
-dimension_is_named(const Dimensions *dimensions, int dimension, const Quantity *quantity)
-{
-	const char *name = dimension_name(dimensions, dimension);
-
-	if (dimensions->items[dimension].length != quantity->length)
-		return false;
-
-	/* Too short to be worth a call of memcmp. */
-	for (int i = 0; i < quantity->length; i++)
-		if (name[i] != quantity->name[i])
-			return false;
-	return true;
-}
-
-/* Interns the quantity's name, given the dimension before it in its value, if any. */
-static inline int
-dimensions_follow(Dimensions *dimensions, DimensionClass class, int previous, const Quantity *quantity)
-{
-	int dimension = previous == NO_DIMENSION ? dimensions->leaders[class] : dimensions->items[previous].follower;
-
-	if (dimension != NO_DIMENSION && dimension_is_named(dimensions, dimension, quantity))
-		return dimension;
-
-	dimension = dimensions_intern(dimensions, class, quantity->name, quantity->length);
-	if (previous == NO_DIMENSION)
-		dimensions->leaders[class] = dimension;
-	else
-		dimensions->items[previous].follower = dimension;
-	return dimension;
 }
 
 #endif

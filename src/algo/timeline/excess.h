@@ -2,8 +2,8 @@
  * excess.h
  *	  Where a timeline is over capacity, or would be with more asked of it.
  */
-#ifndef RESCHED_ALGO_TIMELINE_EXCESS_H
-#define RESCHED_ALGO_TIMELINE_EXCESS_H
+#ifndef RESCHED_EXCESS_H
+#define RESCHED_EXCESS_H
 
 #include "algo/timeline/timeline.h"
 

@@ -5,8 +5,8 @@
  * A failure has no dates, so it counts from the present on.  What is pinned to
  * a failed device shows as an excess there, and takes nothing from the others.
  */
-#ifndef RESCHED_ALGO_TIMELINE_FAILURES_H
-#define RESCHED_ALGO_TIMELINE_FAILURES_H
+#ifndef RESCHED_FAILURES_H
+#define RESCHED_FAILURES_H
 
 #include "algo/timeline/growth.h"
 
@@ -16,7 +16,7 @@ extern void failures_add_device(const Dimensions *dimensions, Failures *failures
 /* Has the timeline's capacity leave the failed devices out. */
 extern void timeline_subtract_failures(Timeline *timeline, const Failures *failures);
 
-/* The same for the loads that have been added to it. */
+/* Takes what is pinned to failed devices off the loads' totals. */
 extern void timeline_discount_failed_loads(Timeline *timeline);
 
 /* For an updated booking's versions.  What leaves its pins may be leaving a failed device, and then counts again. */

@@ -4,8 +4,8 @@
  *
  * Only those instants and dimensions are judged on its timeline.
  */
-#ifndef RESCHED_ALGO_TIMELINE_GROWTH_H
-#define RESCHED_ALGO_TIMELINE_GROWTH_H
+#ifndef RESCHED_GROWTH_H
+#define RESCHED_GROWTH_H
 
 #include "algo/timeline/timeline.h"
 

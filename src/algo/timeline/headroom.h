@@ -2,8 +2,8 @@
  * headroom.h
  *	  The worst that each dimension comes to during a span.
  */
-#ifndef RESCHED_ALGO_TIMELINE_HEADROOM_H
-#define RESCHED_ALGO_TIMELINE_HEADROOM_H
+#ifndef RESCHED_HEADROOM_H
+#define RESCHED_HEADROOM_H
 
 #include "algo/timeline/sweep.h"
 
@@ -28,14 +28,14 @@ extern Headroom headroom_during(const Timeline *timeline, Span span, Assumption 
 
 extern Headroom headroom_copy(const Headroom *room);
 
-/* Lowers what is free, and nothing that is shown.  The room must have had that much. */
+/* Lowers what is free, and nothing that is shown.  The headroom must have had that much. */
 extern void headroom_take(Headroom *room, Dimensions *dimensions, DimensionClass class, Resources resources, int times);
 
 /* How many times it could be taken, up to "most". */
 extern int headroom_times(const Headroom *room, Dimensions *dimensions, DimensionClass class, Resources resources,
 						  int most);
 
-/* 0 for a dimension that the room does not know. */
+/* 0 for a dimension that the headroom does not know. */
 static inline Amount
 headroom_free(const Headroom *room, int dimension)
 {

@@ -9,13 +9,13 @@
  *
  * The steps cover the span exactly.  Dimensions added later are not covered.
  */
-#ifndef RESCHED_ALGO_TIMELINE_SWEEP_H
-#define RESCHED_ALGO_TIMELINE_SWEEP_H
+#ifndef RESCHED_SWEEP_H
+#define RESCHED_SWEEP_H
 
 #include "algo/timeline/timeline.h"
 #include "algo/value/sort.h"
 
-/* One dimension at one instant, by standing. */
+/* One dimension at one instant, by row state. */
 typedef struct Level
 {
 	Amount load[ROW_STATES];

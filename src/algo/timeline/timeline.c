@@ -41,13 +41,12 @@ timeline_hold_all(Timeline *timeline, DimensionClass class, Resources resources)
 {
 	ResourcesReader reader = resources_reader(resources);
 	Quantity quantity;
-	int dimension = NO_DIMENSION;
 	bool positive = false;
 
 	while (resources_next(&reader, &quantity))
 	{
-		dimension = dimensions_follow(timeline->dimensions, class, dimension, &quantity);
-		timeline_hold(timeline, dimension, quantity.amount);
+		timeline_hold(
+			timeline, dimensions_intern(timeline->dimensions, class, quantity.name, quantity.length), quantity.amount);
 		positive |= quantity.amount > 0;
 	}
 	return positive;

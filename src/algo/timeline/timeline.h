@@ -5,8 +5,8 @@
  * A timeline is an unordered list of entries, one for each row version read.
  * sweep.h walks through it in time order.
  */
-#ifndef RESCHED_ALGO_TIMELINE_TIMELINE_H
-#define RESCHED_ALGO_TIMELINE_TIMELINE_H
+#ifndef RESCHED_TIMELINE_H
+#define RESCHED_TIMELINE_H
 
 #include "algo/timeline/dimensions.h"
 #include "algo/value/span.h"
@@ -143,18 +143,6 @@ timeline_hold(Timeline *timeline, int dimension, Amount amount)
 		timeline->alloc, timeline->holdings, timeline->holding_count, &timeline->holdings_allocated, sizeof(Holding));
 	timeline->holdings[timeline->holding_count++] = (Holding){amount, dimension};
 	timeline->entries[timeline->entry_count - 1].count++;
-}
-
-/* Starts to fetch the memory that the next entry will take.  Unless it is inlined, gcc drops it as having no effect. */
-__attribute__((always_inline)) static inline void
-timeline_prefetch(const Timeline *timeline)
-{
-	if (timeline->entry_count == timeline->entries_allocated ||
-		timeline->holdings_allocated - timeline->holding_count < USUAL_HOLDINGS)
-		return;
-	__builtin_prefetch(&timeline->entries[timeline->entry_count].count, 1);
-	__builtin_prefetch(&timeline->holdings[timeline->holding_count + 1], 1);
-	__builtin_prefetch(&timeline->holdings[timeline->holding_count + USUAL_HOLDINGS - 1].dimension, 1);
 }
 
 static inline const Holding *

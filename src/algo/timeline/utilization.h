@@ -2,8 +2,8 @@
  * utilization.h
  *	  Capacity, use and maintenance summed over each step of a window.
  */
-#ifndef RESCHED_ALGO_TIMELINE_UTILIZATION_H
-#define RESCHED_ALGO_TIMELINE_UTILIZATION_H
+#ifndef RESCHED_UTILIZATION_H
+#define RESCHED_UTILIZATION_H
 
 #include "algo/timeline/timeline.h"
 

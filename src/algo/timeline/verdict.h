@@ -6,8 +6,8 @@
  * Otherwise it fits if the worst assumption fits, and is full if the best does
  * not.  In between, the answer hangs on a transaction in flight.
  */
-#ifndef RESCHED_ALGO_TIMELINE_VERDICT_H
-#define RESCHED_ALGO_TIMELINE_VERDICT_H
+#ifndef RESCHED_VERDICT_H
+#define RESCHED_VERDICT_H
 
 #include "algo/timeline/growth.h"
 #include "algo/value/span_set.h"

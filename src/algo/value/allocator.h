@@ -5,8 +5,8 @@
  * Either callback may jump out of the algorithms and never return, so the algorithms holds
  * nothing that needs freeing: the caller releases all blocks together.
  */
-#ifndef RESCHED_ALGO_VALUE_ALLOCATOR_H
-#define RESCHED_ALGO_VALUE_ALLOCATOR_H
+#ifndef RESCHED_ALLOCATOR_H
+#define RESCHED_ALLOCATOR_H
 
 #include <stddef.h>
 #include <string.h>

@@ -2,8 +2,8 @@
  * amount.h
  *	  Exact decimal amounts, counted in millionths.
  */
-#ifndef RESCHED_ALGO_VALUE_AMOUNT_H
-#define RESCHED_ALGO_VALUE_AMOUNT_H
+#ifndef RESCHED_AMOUNT_H
+#define RESCHED_AMOUNT_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -2,8 +2,8 @@
  * heap.h
  *	  A binary heap of pointers.
  */
-#ifndef RESCHED_ALGO_VALUE_HEAP_H
-#define RESCHED_ALGO_VALUE_HEAP_H
+#ifndef RESCHED_HEAP_H
+#define RESCHED_HEAP_H
 
 /* The caller allocates the items. */
 typedef struct Heap

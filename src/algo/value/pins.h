@@ -2,8 +2,8 @@
  * pins.h
  *	  The names by which a booking holds exact devices.
  */
-#ifndef RESCHED_ALGO_VALUE_PINS_H
-#define RESCHED_ALGO_VALUE_PINS_H
+#ifndef RESCHED_PINS_H
+#define RESCHED_PINS_H
 
 #include "algo/value/resources.h"
 

@@ -14,8 +14,8 @@
  * A number is as narrow as it can be, and counts units whenever it is whole.
  * Names hold no ASCII capitals: they are folded on the way in and on lookup.
  */
-#ifndef RESCHED_ALGO_VALUE_RESOURCES_H
-#define RESCHED_ALGO_VALUE_RESOURCES_H
+#ifndef RESCHED_RESOURCES_H
+#define RESCHED_RESOURCES_H
 
 #include <stdbool.h>
 #include <stdint.h>

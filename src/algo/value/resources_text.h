@@ -10,8 +10,8 @@
  * Space may stand between any two of these, and includes the invisible UTF-8
  * characters that come along when text is pasted.
  */
-#ifndef RESCHED_ALGO_VALUE_RESOURCES_TEXT_H
-#define RESCHED_ALGO_VALUE_RESOURCES_TEXT_H
+#ifndef RESCHED_RESOURCES_TEXT_H
+#define RESCHED_RESOURCES_TEXT_H
 
 #include "algo/value/resources.h"
 

@@ -5,8 +5,8 @@
  * Every question sorts the edges of its bookings, and qsort would be most of
  * its cost.
  */
-#ifndef RESCHED_ALGO_VALUE_SORT_H
-#define RESCHED_ALGO_VALUE_SORT_H
+#ifndef RESCHED_SORT_H
+#define RESCHED_SORT_H
 
 #include <stdint.h>
 

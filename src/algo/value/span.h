@@ -2,8 +2,8 @@
  * span.h
  *	  Half-open stretches of time, in microseconds.
  */
-#ifndef RESCHED_ALGO_VALUE_SPAN_H
-#define RESCHED_ALGO_VALUE_SPAN_H
+#ifndef RESCHED_SPAN_H
+#define RESCHED_SPAN_H
 
 #include <stdbool.h>
 #include <stdint.h>

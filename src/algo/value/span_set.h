@@ -2,8 +2,8 @@
  * span_set.h
  *	  A set of instants, kept as spans.
  */
-#ifndef RESCHED_ALGO_VALUE_SPAN_SET_H
-#define RESCHED_ALGO_VALUE_SPAN_SET_H
+#ifndef RESCHED_SPAN_SET_H
+#define RESCHED_SPAN_SET_H
 
 #include "algo/value/allocator.h"
 #include "algo/value/span.h"

@@ -10,7 +10,6 @@
 #include "api/common/srf.h"
 #include "guard/change/xact_state.h"
 #include "tables/builtin/acl.h"
-#include "tables/builtin/booking_row.h"
 #include "util/catalog.h"
 #include "util/version_check.h"
 

@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "api/booking/book.h"
-#include "api/common/srf.h"
 #include "util/version_check.h"
 
 VERSIONED_FUNCTION(resched_book);

@@ -2,10 +2,9 @@
  * book.h
  *	  book() and its kin: from the arguments, by way of assignment, to the rows.
  */
-#ifndef RESCHED_API_BOOKING_BOOK_H
-#define RESCHED_API_BOOKING_BOOK_H
+#ifndef RESCHED_BOOK_H
+#define RESCHED_BOOK_H
 
-#include "algo/value/span.h"
 #include "api/common/args.h"
 #include "api/common/srf.h"
 #include "placement/earliest.h"

@@ -7,7 +7,6 @@
 #include "lib/stringinfo.h"
 
 #include "api/booking/book.h"
-#include "placement/earliest.h"
 #include "placement/why_not.h"
 #include "util/resources_datum.h"
 
@@ -21,7 +20,7 @@ add_count(StringInfo counts, const char *reason, int count)
 		appendStringInfo(counts, "%s%d for %s", counts->len > 0 ? ", " : "", count, reason);
 }
 
-/* Those that the search passed over. */
+/* Counts the instances that the filter left out, by label or as not schedulable. */
 static void
 count_excluded(StringInfo counts, FleetFilter filter, int considered)
 {

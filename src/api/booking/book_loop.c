@@ -12,12 +12,9 @@
 #include "utils/timestamp.h"
 
 #include "api/booking/book.h"
-#include "api/common/args.h"
 #include "guard/change/locks.h"
-#include "placement/earliest.h"
 #include "placement/gpu_pick.h"
 #include "placement/instance_strategy.h"
-#include "tables/builtin/booking_row.h"
 #include "util/subxact.h"
 
 /* After this many failed writes, something other than a race is at work. */
@@ -41,7 +38,7 @@ is_lack_of_room(const ErrorData *error)
 		   strcmp(error->constraint_name, GUARD_CONSTRAINT) == 0;
 }
 
-/* For a start, rather than taking the window as it is? */
+/* Was a duration given, so that we search for a start time? */
 static bool
 searches(const BookCall *call)
 {
@@ -87,7 +84,10 @@ find_assignments(BookLoop *state, Candidates *candidates, Assumption assume)
 								 : assign(candidates, assume, &state->assignments);
 }
 
-/* A plain INSERT chooses its GPUs in the instance's turn, so one booking is placed again in that. */
+/*
+ * We chose in the fleet's turn, but a plain INSERT chooses its GPUs in the instance's turn.  So a single booking
+ * is placed again in that, which keeps the two from picking the same GPU.
+ */
 static bool
 still_fits(BookLoop *state)
 {
@@ -108,7 +108,9 @@ still_fits(BookLoop *state)
 	return fits;
 }
 
-/* A user's trigger may change the row, so that the GPUs no longer suit it.  The table's own chooser sees the result.
+/*
+ * The last resort when the guard keeps refusing: a user's trigger may be changing the row so that our GPUs no
+ * longer suit it.  With no pins, the table's own trigger chooses for the row as it ends up.
  */
 static void
 leave_gpus_to_chooser(BookLoop *state)
@@ -147,7 +149,10 @@ is_within_quotas(const BookLoop *state, const Candidates *candidates)
 	return fit_within_quotas(&own.fit, &takings, state->assignments.span, ASSUME_BEST);
 }
 
-/* The guard's hint is about one row on one instance, and ours about the whole request. */
+/*
+ * Choosing again cannot help if a quota is in the way.  The guard's error is then raised again, with a hint about
+ * the whole request in place of its own about one row.
+ */
 static void
 give_up_if_hopeless(BookLoop *state, ErrorData *error)
 {
@@ -188,7 +193,8 @@ has_rows_in_flight(const Candidates *candidates)
 	return false;
 }
 
-/* Waits if room hangs on a transaction in flight, and otherwise refuses.  Returns true if a twin has booked it. */
+/* Waits if room hangs on a transaction in flight, and otherwise refuses.  Returns true if a duplicate call booked it.
+ */
 static bool
 wait_or_refuse(BookLoop *state, Candidates *candidates, ReadView *view)
 {

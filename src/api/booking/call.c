@@ -71,10 +71,10 @@ check_request(const Request *request)
 	const BookingSpec *spec = &request->spec;
 
 	check_booking_count(request->replicas);
-	cpu_policy_check(spec->policy);
+	(void) cpu_policy_parse(spec->policy);
 	gpu_strategy_check(spec->gpu_strategy);
 	if (request->cluster_strategy != NULL)
-		cluster_strategy_check(request->cluster_strategy);
+		(void) cluster_strategy_named(request->cluster_strategy);
 	require_valid(
 		spec->policy == NULL || spec->pin_cpus, "a policy applies only to pinned cores", "Pass pin_cpus => true too.");
 	require_valid(!spec->pin_cpus || spec->whole || resources_amount(spec->demand, "cpu") > 0,

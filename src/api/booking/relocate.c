@@ -14,14 +14,9 @@
 #include "algo/gpu/repin.h"
 #include "algo/timeline/excess.h"
 #include "api/booking/book.h"
-#include "api/common/args.h"
-#include "api/common/srf.h"
 #include "guard/booking/booking.h"
 #include "placement/instance_strategy.h"
-#include "tables/builtin/booking_row.h"
-#include "tables/builtin/stored_request.h"
 #include "util/catalog.h"
-#include "util/palloc_allocator.h"
 #include "util/resources_datum.h"
 #include "util/subxact.h"
 #include "util/version_check.h"
@@ -110,8 +105,7 @@ is_in_the_way(const Relocation *relocation, const Move *move)
 	Excesses excesses;
 
 	view.pins = PINS_ALL;
-	kt = key_timeline_read(
-		&builtin_rules()->instances, &view, dimensions_create(&palloc_allocator), &relocation->instance, span);
+	kt = key_timeline_read(&builtin_rules()->instances, &view, NULL, &relocation->instance, span);
 	view_end(&view);
 	excesses = excesses_present(&kt->timeline, span);
 	for (int i = 0; i < excesses.count; i++)
@@ -239,20 +233,15 @@ resched_relocate(PG_FUNCTION_ARGS)
 	Relocation relocation = {instance, future_argument(ARG(1), history_end()), is_closed_by_import(instance), NIL};
 	bool apply = flag_argument(ARG(2));
 	ErrorData *error = attempt(make_moves, &relocation, apply);
-	ListCell *cell;
 
 	if (error != NULL)
 		ReThrowError(error);
-	foreach (cell, relocation.outcomes)
-	{
-		const Outcome *outcome = lfirst(cell);
-
+	foreach_ptr (const Outcome, outcome, relocation.outcomes)
 		ROWS_ADD(&rows,
 				 CELL(Int64GetDatum(outcome->id)),
 				 outcome->instance,
 				 outcome->pins,
 				 CELL(BoolGetDatum(outcome->reason == NULL && apply)),
 				 text_cell(outcome->reason));
-	}
 	return (Datum) 0;
 }

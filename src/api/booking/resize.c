@@ -17,10 +17,8 @@
 
 #include "api/common/args.h"
 #include "guard/booking/booking.h"
-#include "tables/builtin/booking_row.h"
 #include "tables/constraint/definition.h"
 #include "util/catalog.h"
-#include "util/spi.h"
 #include "util/version_check.h"
 
 VERSIONED_FUNCTION(resched_split_booking);
@@ -46,11 +44,10 @@ is_key_of_booking(Relation table, AttrNumber column, Datum id)
 {
 	List *indexes = RelationGetIndexList(table);
 	bool found = false;
-	ListCell *cell;
 
-	foreach (cell, indexes)
+	foreach_oid (index_oid, indexes)
 	{
-		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		Relation index = index_open(index_oid, AccessShareLock);
 		Form_pg_index form = index->rd_index;
 
 		found |=

@@ -1,6 +1,6 @@
 /*
  * series.c
- *	  book_series(): one order, fulfilled for each occurrence of a rule.
+ *	  book_series(): one request, booked for each occurrence of a rule.
  *
  * An occurrence's number is its booking's "member", so those that were
  * skipped are the gaps in the group.
@@ -14,7 +14,6 @@
 #include "utils/timestamp.h"
 
 #include "api/booking/book.h"
-#include "api/common/args.h"
 #include "guard/change/locks.h"
 #include "util/subxact.h"
 #include "util/version_check.h"
@@ -104,9 +103,9 @@ book_occurrences(Series *series)
 }
 
 /*
- * Twins that set out together would each take some occurrences, or skip the
- * other's as clashes, so they pass a gate one at a time.  We look before the
- * gate too, so as not to hold it while waiting for a twin that has been through.
+ * Two calls with one request key that set out together would each take some occurrences, or skip the other's as
+ * clashes, so they pass a gate one at a time.  We look before the gate too, so as not to hold it while waiting for
+ * a call that has been through.
  */
 static bool
 book_unless_earlier(Series *series, Datum key)

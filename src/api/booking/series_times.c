@@ -7,12 +7,10 @@
 #include "miscadmin.h"
 #include "pgtime.h"
 #include "utils/builtins.h"
-#include "utils/timestamp.h"
 
 #include "algo/parse/rrule.h"
 #include "api/booking/book.h"
 #include "util/palloc_allocator.h"
-#include "util/time_datum.h"
 
 #define MAX_SERIES_DAYS ((Day) (MAX_SERIES_YEARS * DAYS_PER_YEAR))
 

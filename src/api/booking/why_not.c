@@ -5,10 +5,7 @@
 #include "postgres.h"
 
 #include "api/booking/book.h"
-#include "api/common/args.h"
-#include "api/common/srf.h"
 #include "placement/why_not.h"
-#include "util/palloc_allocator.h"
 #include "util/version_check.h"
 
 VERSIONED_FUNCTION(resched_why_not);

@@ -5,8 +5,8 @@
  * Functions with optional arguments are not strict, so that a NULL where a
  * value is needed gets an error rather than a silent NULL.
  */
-#ifndef RESCHED_API_COMMON_ARGS_H
-#define RESCHED_API_COMMON_ARGS_H
+#ifndef RESCHED_ARGS_H
+#define RESCHED_ARGS_H
 
 #include "fmgr.h"
 

@@ -2,8 +2,8 @@
  * srf.h
  *	  Returning rows from a set-returning function.
  */
-#ifndef RESCHED_API_COMMON_SRF_H
-#define RESCHED_API_COMMON_SRF_H
+#ifndef RESCHED_SRF_H
+#define RESCHED_SRF_H
 
 #include "fmgr.h"
 #include "utils/tuplestore.h"

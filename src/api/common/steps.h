@@ -2,8 +2,8 @@
  * steps.h
  *	  Cutting a window into steps of an interval.
  */
-#ifndef RESCHED_API_COMMON_STEPS_H
-#define RESCHED_API_COMMON_STEPS_H
+#ifndef RESCHED_STEPS_H
+#define RESCHED_STEPS_H
 
 #include "util/time_datum.h"
 

@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "access/table.h"
-#include "catalog/pg_type.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_clause.h"
 #include "parser/parse_collate.h"
@@ -17,7 +16,6 @@
 #include "api/constraint/constraint.h"
 #include "api/constraint/names.h"
 #include "tables/constraint/user_rules.h"
-#include "tables/read/predicate.h"
 #include "util/catalog.h"
 #include "util/resources_datum.h"
 

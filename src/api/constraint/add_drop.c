@@ -6,17 +6,13 @@
 
 #include "access/xact.h"
 #include "catalog/dependency.h"
-#include "catalog/pg_class.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_trigger.h"
-#include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "commands/trigger.h"
-#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -24,7 +20,6 @@
 #include "api/common/srf.h"
 #include "api/constraint/constraint.h"
 #include "api/constraint/names.h"
-#include "guard/change/locks.h"
 #include "guard/change/xact_state.h"
 #include "guard/check/check.h"
 #include "tables/builtin/acl.h"
@@ -69,18 +64,15 @@ check_guardable(Oid relid)
 static Definition *
 find_definition(List *definitions, const char *name)
 {
-	ListCell *cell;
-
-	foreach (cell, definitions)
-		if (strcmp(((Definition *) lfirst(cell))->name, name) == 0)
-			return lfirst(cell);
-	foreach (cell, definitions)
+	foreach_ptr (Definition, definition, definitions)
+		if (strcmp(definition->name, name) == 0)
+			return definition;
+	foreach_ptr (Definition, definition, definitions)
 	{
-		const char *constraint_name = get_constraint_name(((Definition *) lfirst(cell))->constraint);
+		const char *constraint_name = get_constraint_name(definition->constraint);
 
-		if (name_matches(name, ((Definition *) lfirst(cell))->name) ||
-			(constraint_name != NULL && name_matches(name, constraint_name)))
-			return lfirst(cell);
+		if (name_matches(name, definition->name) || (constraint_name != NULL && name_matches(name, constraint_name)))
+			return definition;
 	}
 	return NULL;
 }
@@ -153,25 +145,23 @@ name_definition(Definition *definition, const char *name)
 												get_rel_namespace(definition->relid),
 												NIL);
 
-	/* A constraint that was renamed, or a twin that was left behind, may still have the name as its token. */
+	/* A constraint that was renamed, or a limit trigger that was left behind, may still have the name as its token. */
 	definition->token = definition->name;
 	while (OidIsValid(definition->other_relid) && definition_partner(definition) != NULL)
 		definition->token = psprintf("%s+", definition->token);
 }
 
 /*
- * A twin outlives its constraint if a column is dropped with CASCADE.  As with
+ * A limit trigger outlives its constraint if a column is dropped with CASCADE.  As with
  * the triggers of a foreign key, dropping it does not take owning the parent.
  */
 static void
 drop_orphan_limit_triggers(Oid parent, Oid relid)
 {
 	List *limit_triggers = definitions_on(parent, true);
-	ListCell *cell;
 
-	foreach (cell, limit_triggers)
+	foreach_ptr (const Definition, limit_trigger, limit_triggers)
 	{
-		const Definition *limit_trigger = lfirst(cell);
 		ObjectAddress trigger = {TriggerRelationId, limit_trigger->trigger, 0};
 
 		if (limit_trigger->other_relid != relid || definition_partner(limit_trigger) != NULL)
@@ -224,10 +214,9 @@ static void
 require_no_pending_checks(Oid relid)
 {
 	List *tables = OidIsValid(relid) ? find_all_inheritors(relid, NoLock, NULL) : NIL;
-	ListCell *cell;
 
-	foreach (cell, tables)
-		if (AfterTriggerPendingOnRel(lfirst_oid(cell)))
+	foreach_oid (table, tables)
+		if (AfterTriggerPendingOnRel(table))
 			ereport(ERROR,
 					errcode(ERRCODE_OBJECT_IN_USE),
 					errmsg("cannot change \"public_load\" while table \"%s\" has pending trigger events",
@@ -261,17 +250,12 @@ static void
 enable_triggers(const Definition *definition)
 {
 	List *idle = idle_triggers_of(definition);
-	ListCell *cell;
 
-	foreach (cell, idle)
-	{
-		const IdleTrigger *trigger = lfirst(cell);
-
+	foreach_ptr (const IdleTrigger, trigger, idle)
 		if (trigger->name != NULL)
 			command_run(psprintf("ALTER TABLE ONLY %s ENABLE TRIGGER %s",
 								 qualified_name(trigger->relid),
 								 quote_identifier(trigger->name)));
-	}
 	if (idle != NIL)
 		ereport(NOTICE, errmsg("constraint \"%s\" was disabled, and is enabled again", definition->name));
 }
@@ -376,13 +360,11 @@ resched_constraints_on(PG_FUNCTION_ARGS)
 	Rows rows = rows_begin(fcinfo);
 	Oid relid = PG_GETARG_OID(0);
 	List *definitions;
-	ListCell *cell;
 
 	LockRelationOid(relid, AccessShareLock);
 	definitions = definitions_on(relid, false);
-	foreach (cell, definitions)
+	foreach_ptr (const Definition, definition, definitions)
 	{
-		const Definition *definition = lfirst(cell);
 		Oid index = constraint_index(definition);
 
 		ROWS_ADD(

@@ -2,8 +2,8 @@
  * constraint.h
  *	  Constraints on users' own tables.
  */
-#ifndef RESCHED_API_CONSTRAINT_CONSTRAINT_H
-#define RESCHED_API_CONSTRAINT_CONSTRAINT_H
+#ifndef RESCHED_CONSTRAINT_H
+#define RESCHED_CONSTRAINT_H
 
 #include "tables/constraint/definition.h"
 
@@ -26,7 +26,7 @@ enum
 	ADD_PUBLIC_LOAD
 };
 
-/* Neither is named yet.  *twin is NULL if the capacity is a constant. */
+/* Neither is named yet.  *limit_trigger is NULL if the capacity is a constant. */
 extern Definition *definition_from_arguments(FunctionCallInfo fcinfo, Oid relid, Definition **limit_trigger);
 
 /* add_drop.c */

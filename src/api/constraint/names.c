@@ -4,13 +4,12 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "catalog/pg_attribute.h"
 #include "parser/scansup.h"
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
 #include "api/constraint/names.h"
+#include "util/compat.h"
 
 static char *
 trimmed(const char *start, const char *end)
@@ -109,16 +108,15 @@ columns_named(Oid relid, const char *written)
 {
 	List *names = find_column(relid, written) != 0 ? list_make1(pstrdup(written)) : names_split(written, ',');
 	List *columns = NIL;
-	ListCell *cell;
 
-	foreach (cell, names)
+	foreach_ptr (char, name, names)
 	{
-		AttrNumber column = column_named(relid, lfirst(cell));
+		AttrNumber column = column_named(relid, name);
 
 		if (list_member_int(columns, column))
 			ereport(ERROR,
 					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("column \"%s\" is named twice", (char *) lfirst(cell)),
+					errmsg("column \"%s\" is named twice", (char *) name),
 					errhint("Name each column once."));
 		columns = lappend_int(columns, column);
 	}

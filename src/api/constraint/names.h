@@ -5,8 +5,8 @@
  * A name is read as in SQL.  If that finds nothing, it is taken exactly as it
  * is written, since ORMs make columns such as "roomId".
  */
-#ifndef RESCHED_API_CONSTRAINT_NAMES_H
-#define RESCHED_API_CONSTRAINT_NAMES_H
+#ifndef RESCHED_NAMES_H
+#define RESCHED_NAMES_H
 
 #include "access/attnum.h"
 #include "nodes/pg_list.h"

@@ -12,7 +12,6 @@
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "utils/builtins.h"
-#include "utils/date.h"
 #include "utils/formatting.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
@@ -215,7 +214,7 @@ resched_remaining(PG_FUNCTION_ARGS)
 
 	if (!PG_ARGISNULL(3))
 		ignore_rows_argument(fcinfo, 3, rule, &view);
-	kt = key_timeline_read(rule, &view, dimensions_create(&palloc_allocator), key, span);
+	kt = key_timeline_read(rule, &view, NULL, key, span);
 	dimension = dimension_argument(fcinfo, 5, kt);
 	room = headroom_during(&kt->timeline, span, ASSUME_SETTLED);
 	remaining = limited_cell(&room.extremes[dimension], room.extremes[dimension].spare);
@@ -256,7 +255,7 @@ resched_remaining_timeline(PG_FUNCTION_ARGS)
 	const KeyTimeline *kt;
 
 	view.unlimited_loads = true;
-	kt = key_timeline_read(rule, &view, dimensions_create(&palloc_allocator), key, span);
+	kt = key_timeline_read(rule, &view, NULL, key, span);
 	output.dimension = dimension_argument(fcinfo, 5, kt);
 	if (steps.count == 0)
 		headroom_by_change(&kt->timeline, span, output.dimension, add_remaining_row, &output);
@@ -332,14 +331,11 @@ resched_violations(PG_FUNCTION_ARGS)
 	Rows rows = rows_begin(fcinfo);
 	List *rules = table_rules(DatumGetObjectId(required_argument(ARG(0), "relation")));
 	ReadView view = view_of_statement();
-	ListCell *cell;
 
 	if (rules == NIL || !PG_ARGISNULL(2))
 		rules = list_make1(unconstify(Rule *, rule_argument(fcinfo, 2)));
-	foreach (cell, rules)
+	foreach_ptr (const Rule, rule, rules)
 	{
-		const Rule *rule = lfirst(cell);
-
 		require_right_to_ask(rule);
 		visit_violations(rule,
 						 &view,

@@ -15,10 +15,8 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/plancat.h"
 #include "utils/lsyscache.h"
-#include "utils/selfuncs.h"
 
 #include "api/common/args.h"
-#include "tables/builtin/fleet.h"
 #include "util/version_check.h"
 
 VERSIONED_FUNCTION(resched_meets);

@@ -12,11 +12,9 @@
 #include "access/gist.h"
 #include "access/stratnum.h"
 #include "utils/sortsupport.h"
-#if PG_VERSION_NUM >= 160000
-#include "varatt.h"
-#endif
 
 #include "algo/value/sort.h"
+#include "util/compat.h"
 #include "util/text_hash.h"
 
 typedef struct HashRange

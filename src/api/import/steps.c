@@ -5,16 +5,12 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "lib/qunique.h"
 
 #include "algo/timeline/excess.h"
-#include "algo/value/sort.h"
 #include "api/common/args.h"
 #include "guard/change/xact_state.h"
 #include "tables/builtin/acl.h"
-#include "tables/read/key_timeline.h"
 #include "util/palloc_allocator.h"
-#include "util/spi.h"
 #include "util/version_check.h"
 
 VERSIONED_FUNCTION(resched_import_step);
@@ -54,7 +50,7 @@ resched_bookings_in_excess(PG_FUNCTION_ARGS)
 	int allocated = 0;
 
 	view.pins = PINS_ALL;
-	kt = key_timeline_read(&builtin->instances, &view, dimensions_create(&palloc_allocator), &instance, future);
+	kt = key_timeline_read(&builtin->instances, &view, NULL, &instance, future);
 	view_end(&view);
 	excesses = excesses_present(&kt->timeline, future);
 	for (const Excess *excess = excesses.items; excess < excesses.items + excesses.count; excess++)
@@ -69,34 +65,17 @@ resched_bookings_in_excess(PG_FUNCTION_ARGS)
 	PG_RETURN_DATUM(ids_to_array(ids, keep_visible_bookings(builtin, ids, count)));
 }
 
-static int
-compare_ids(const void *a, const void *b)
-{
-	return COMPARE(*(const int64 *) a, *(const int64 *) b);
-}
-
-/* (instance) */
+/* (instance).  Every live booking holds some of the occupancy. */
 Datum
 resched_hides_bookings(PG_FUNCTION_ARGS)
 {
 	const Builtin *builtin = builtin_rules();
 	Datum instance = instance_to_write_argument(fcinfo);
 	ReadView view = view_begin_committed();
-	Span always = {INSTANT_MIN, INSTANT_MAX};
-	const Timeline *timeline =
-		&key_timeline_read(&builtin->instances, &view, dimensions_create(&palloc_allocator), &instance, always)
-			 ->timeline;
-	int64 *ids = palloc(timeline->entry_count * sizeof(int64));
-	int count = 0;
+	const KeyTimeline *kt = key_timeline_read(&builtin->instances, &view, NULL, &instance, SPAN_ALWAYS);
+	int64 *ids;
+	int count = excess_holders(&kt->timeline, SPAN_ALWAYS, DIMENSION_OCCUPANCY, &ids);
 
 	view_end(&view);
-	for (const Entry *entry = timeline->entries; entry < timeline->entries + timeline->entry_count; entry++)
-		if (entry->role == ROLE_LOAD && entry->row_state != ROW_OWN_DELETE)
-			ids[count++] = entry->id;
-	if (count > 0)
-	{
-		qsort(ids, count, sizeof(int64), compare_ids);
-		count = (int) qunique(ids, count, sizeof(int64), compare_ids);
-	}
 	PG_RETURN_BOOL(keep_visible_bookings(builtin, ids, count) < count);
 }

@@ -9,7 +9,6 @@
 
 #include "algo/gpu/repin.h"
 #include "api/common/args.h"
-#include "tables/builtin/builtin_rules.h"
 #include "util/resources_datum.h"
 #include "util/version_check.h"
 

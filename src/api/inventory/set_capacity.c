@@ -11,7 +11,6 @@
 #include "guard/change/xact_state.h"
 #include "util/catalog.h"
 #include "util/resources_datum.h"
-#include "util/spi.h"
 #include "util/version_check.h"
 
 VERSIONED_FUNCTION(resched_set_capacity);

@@ -8,7 +8,6 @@
 
 #include "guard/check/check.h"
 #include "tables/builtin/acl.h"
-#include "tables/builtin/builtin_rules.h"
 #include "util/version_check.h"
 
 #define HINT "Mend the rows that resched.audit() shows.  To keep them, enable the guard with ALTER TABLE."

@@ -2,8 +2,8 @@
  * cpu_host.h
  *	  Reading the JSON that describes a host to plan_cpus.
  */
-#ifndef RESCHED_API_PICK_CPU_HOST_H
-#define RESCHED_API_PICK_CPU_HOST_H
+#ifndef RESCHED_CPU_HOST_H
+#define RESCHED_CPU_HOST_H
 
 #include "utils/jsonb.h"
 

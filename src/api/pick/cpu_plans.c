@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "algo/value/pins.h"
 #include "api/common/args.h"
 #include "api/common/srf.h"
 #include "placement/cpu_pick.h"

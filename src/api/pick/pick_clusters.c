@@ -10,8 +10,6 @@
 #include "api/common/args.h"
 #include "api/common/srf.h"
 #include "placement/clusters.h"
-#include "placement/fit.h"
-#include "tables/builtin/fleet.h"
 #include "util/palloc_allocator.h"
 #include "util/resources_datum.h"
 #include "util/version_check.h"

@@ -7,7 +7,6 @@
 #include "catalog/pg_type.h"
 #include "utils/array.h"
 
-#include "algo/gpu/pipeline.h"
 #include "api/common/args.h"
 #include "api/common/srf.h"
 #include "placement/gpu_pick.h"
@@ -47,7 +46,7 @@ ordinals_argument(FunctionCallInfo fcinfo, int position, const char *name)
 	return ordinals;
 }
 
-/* (instance, during, demand, models, GPUs, numa, keep, among, gpu_strategy) */
+/* (instance, during, demand, models, cards, numa, keep, among, gpu_strategy) */
 Datum
 resched_pick_gpus(PG_FUNCTION_ARGS)
 {

@@ -74,16 +74,14 @@ resched_candidates(PG_FUNCTION_ARGS)
 	MemoryContext caller;
 	QuotaAnswer last = {spec.demand, true, CurrentMemoryContext};
 	List *timelines;
-	ListCell *cell;
 
 	if (!fit_within_quotas(&fit, &(Takings){spec.demand, NIL}, span, ASSUME_SETTLED))
 		return (Datum) 0;
 	view.pins = PINS_OF_GPUS;
 	timelines = fleet_read(&fleet, &view, fit.dimensions, span);
 	caller = enter_scratch();
-	foreach (cell, timelines)
+	foreach_ptr (KeyTimeline, kt, timelines)
 	{
-		KeyTimeline *kt = lfirst(cell);
 		Assignment assignment;
 
 		if (fit_place(&fit, kt, span, ASSUME_SETTLED, &assignment) && quotas_allow(&fit, kt, span, &assignment, &last))
@@ -152,15 +150,13 @@ resched_audit(PG_FUNCTION_ARGS)
 	Fleet fleet = fleet_select(&WHOLE_FLEET);
 	MemoryContext caller;
 	List *timelines;
-	ListCell *cell;
 
 	view.pins = PINS_ALL;
 	view.shows_unpinned = true;
-	timelines = fleet_read(&fleet, &view, dimensions_create(&palloc_allocator), span);
+	timelines = fleet_read(&fleet, &view, NULL, span);
 	caller = enter_scratch();
-	foreach (cell, timelines)
+	foreach_ptr (const KeyTimeline, kt, timelines)
 	{
-		const KeyTimeline *kt = lfirst(cell);
 		Excesses excesses = excesses_present(&kt->timeline, span);
 
 		for (int i = 0; i < excesses.count; i++)

@@ -4,15 +4,15 @@
  */
 #include "postgres.h"
 
-#include "utils/memutils.h"
+#include "access/xact.h"
+#include "catalog/pg_type.h"
 #include "utils/timestamp.h"
 
-#include "algo/gpu/repin.h"
 #include "algo/timeline/excess.h"
 #include "api/common/args.h"
 #include "api/common/srf.h"
 #include "api/common/steps.h"
-#include "api/questions/edits.h"
+#include "guard/booking/booking.h"
 #include "placement/earliest.h"
 #include "tables/builtin/acl.h"
 #include "util/palloc_allocator.h"
@@ -24,6 +24,57 @@ VERSIONED_FUNCTION(resched_available);
 VERSIONED_FUNCTION(resched_conflicts);
 VERSIONED_FUNCTION(resched_timeline);
 VERSIONED_FUNCTION(resched_earliest);
+
+/* NULL if there is none that could be edited.  Otherwise the view leaves it out by its position instead. */
+static const Booking *
+booking_edited(ReadView *view, bool *is_committed)
+{
+	static Statement find = {.sql = "SELECT *, xmin, ctid FROM resched.bookings WHERE id OPERATOR(pg_catalog.=) $1"};
+	const Builtin *builtin = builtin_rules();
+	Booking *booking = palloc(sizeof(Booking));
+	QueryResult found;
+
+	if (view->ignored_count != 1)
+		return NULL;
+	found = QUERY_RUN(&find, {INT8OID, Int64GetDatum(view->ignored_ids[0]), false});
+	if (found.count == 0)
+		return NULL;
+	*booking = booking_from_result(builtin, &found, 0);
+	if (booking->state == STATE_CANCELLED)
+		return NULL;
+	*is_committed = !TransactionIdIsCurrentTransactionId(
+		DatumGetTransactionId(result_cell(&found, 0, found.descriptor->natts - 2).value));
+	view->ignored_count = 0;
+	view->ignored_relid = builtin->instances.loads->relid;
+	view->ignored_tid = *(ItemPointer) DatumGetPointer(result_cell(&found, 0, found.descriptor->natts - 1).value);
+	return booking;
+}
+
+/* The write that a question is about: a new booking or, if the view ignores one live booking and no other, its edit. */
+static Rehearsal
+write_in_question(Datum instance, Span span, const BookingSpec *spec, ReadView *view)
+{
+	Rehearsal write = {.booking = {.state = STATE_CONFIRMED, .expiry = INSTANT_MAX, .request.isnull = true},
+					   .counts_quotas = spec->owner != (Datum) 0};
+
+	write.old = booking_edited(view, &write.removes_old);
+	if (write.old != NULL)
+		write.booking = *write.old;
+
+	/* A hold that has lapsed is asked about as if it had not. */
+	if (write.booking.expiry <= view->clock)
+		write.booking.expiry = INSTANT_MAX;
+	write.booking.instance = instance;
+	write.booking.span = span;
+	write.booking.demand = spec->demand;
+	write.booking.has_demand = !spec->whole;
+	write.booking.exclusive |= spec->exclusive;
+	if (spec->models.count > 0)
+		write.booking.models = spec->models;
+	if (write.counts_quotas)
+		write.booking.owner = spec->owner;
+	return write;
+}
 
 /* (instance, during, demand, ignore, models, owner) */
 Datum
@@ -56,8 +107,7 @@ static const Timeline *
 read_for_showing(ReadView *view, const Datum *instance, Span span)
 {
 	view->pins = PINS_OF_GPUS;
-	return &key_timeline_read(&builtin_rules()->instances, view, dimensions_create(&palloc_allocator), instance, span)
-				->timeline;
+	return &key_timeline_read(&builtin_rules()->instances, view, NULL, instance, span)->timeline;
 }
 
 /* (instance, during, ignore) */
@@ -138,7 +188,7 @@ resched_conflicts(PG_FUNCTION_ARGS)
 	if (rehearse(&write, &view))
 		return (Datum) 0;
 	view.pins = pins_total(write.booking.pins, PIN_CPU) > 0 ? PINS_ALL : PINS_OF_GPUS;
-	kt = key_timeline_read(&builtin_rules()->instances, &view, dimensions_create(&palloc_allocator), &instance, span);
+	kt = key_timeline_read(&builtin_rules()->instances, &view, NULL, &instance, span);
 	excesses = conflicts_of(&write.booking, &kt->timeline);
 	for (int i = 0; i < excesses.count; i++)
 		add_conflict(&rows, &kt->timeline, excesses.items[i]);
@@ -159,38 +209,16 @@ typedef struct TimelineRows
 {
 	Rows rows;
 	const bool *listed;
-
-	/* Capacity seldom changes, so its cell is kept, with the room that it was made from. */
-	NullableDatum capacity;
-	Headroom capacity_room;
-	MemoryContext capacity_context;
 } TimelineRows;
-
-static bool
-has_same_capacity(const Headroom *room, const Headroom *other)
-{
-	for (int i = 0; i < other->count; i++)
-		if (room->extremes[i].capacity != other->extremes[i].capacity)
-			return false;
-	return other->count == room->count;
-}
 
 static void
 add_timeline_row(Span span, const Headroom *room, void *state)
 {
 	TimelineRows *output = state;
-	MemoryContext caller = MemoryContextSwitchTo(output->capacity_context);
 
-	if (!has_same_capacity(room, &output->capacity_room))
-	{
-		MemoryContextReset(output->capacity_context);
-		output->capacity = resources_cell(headroom_resources(room, HEADROOM_CAPACITY, output->listed));
-		output->capacity_room = headroom_copy(room);
-	}
-	MemoryContextSwitchTo(caller);
 	ROWS_ADD(&output->rows,
 			 window_cell(span),
-			 output->capacity,
+			 resources_cell(headroom_resources(room, HEADROOM_CAPACITY, output->listed)),
 			 resources_cell(headroom_resources(room, HEADROOM_USED, output->listed)),
 			 resources_cell(headroom_resources(room, HEADROOM_SPARE, output->listed)));
 }
@@ -209,7 +237,6 @@ resched_timeline(PG_FUNCTION_ARGS)
 	ignore_argument(ARG(3), &view);
 	timeline = read_for_showing(&view, &instance, span);
 	output.listed = timeline_named(timeline, ROLE_SUPPLY, span);
-	output.capacity_context = AllocSetContextCreate(CurrentMemoryContext, "resched capacity", ALLOCSET_SMALL_SIZES);
 	if (steps.count == 0)
 		headroom_by_change(timeline, span, NO_DIMENSION, add_timeline_row, &output);
 	else

@@ -1,6 +1,6 @@
 /*
  * oclib.c
- *	  What request() and planner() need from the ledger.  The JSON is handled in SQL.
+ *	  What request() and planner() need from the timelines.  The JSON is handled in SQL.
  */
 #include "postgres.h"
 

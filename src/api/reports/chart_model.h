@@ -4,8 +4,8 @@
  *
  * All text here is UTF-8 without control characters, whatever the database's encoding.
  */
-#ifndef RESCHED_API_REPORTS_CHART_MODEL_H
-#define RESCHED_API_REPORTS_CHART_MODEL_H
+#ifndef RESCHED_CHART_MODEL_H
+#define RESCHED_CHART_MODEL_H
 
 #include "fmgr.h"
 #include "nodes/pg_list.h"

@@ -15,6 +15,7 @@
 #include "utils/builtins.h"
 
 #include "api/reports/chart_model.h"
+#include "util/compat.h"
 #include "util/version_check.h"
 
 VERSIONED_FUNCTION(resched_chart_svg);
@@ -139,11 +140,9 @@ static void
 draw_axis(Canvas *canvas)
 {
 	List *ticks = picture_ticks(canvas->picture, (int) (PLOT_WIDTH / CHARACTER_WIDTH));
-	ListCell *cell;
 
-	foreach (cell, ticks)
+	foreach_ptr (const Tick, tick, ticks)
 	{
-		const Tick *tick = lfirst(cell);
 		int x = canvas->left + (int) lround(tick->position * PLOT_WIDTH);
 
 		appendStringInfo(&canvas->svg,

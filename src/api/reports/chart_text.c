@@ -82,12 +82,10 @@ append_axis(StringInfo chart, const Picture *picture)
 	char *rule = memset(palloc0(picture->column_count + 1), '-', picture->column_count);
 	List *ticks = picture_ticks(picture, picture->column_count);
 	StringInfoData labels;
-	ListCell *cell;
 
 	initStringInfo(&labels);
-	foreach (cell, ticks)
+	foreach_ptr (const Tick, tick, ticks)
 	{
-		const Tick *tick = lfirst(cell);
 		int column = Min((int) (tick->position * picture->column_count + 1e-9), picture->column_count - 1);
 
 		if (labels.len > 0 && column <= labels.len)

@@ -8,8 +8,6 @@
 
 #include "api/common/args.h"
 #include "api/reports/report.h"
-#include "tables/builtin/fleet.h"
-#include "util/palloc_allocator.h"
 
 Span
 report_window(FunctionCallInfo fcinfo, int position)
@@ -31,17 +29,16 @@ report_on_fleet(FunctionCallInfo fcinfo, int cluster, Span span, ReportVisitor v
 	Fleet fleet = fleet_select(&filter);
 	ReadView view = view_of_statement();
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched report", ALLOCSET_DEFAULT_SIZES);
-	ListCell *cell;
 	List *timelines;
 
 	view.pins = PINS_OF_GPUS;
 	view.unlimited_loads = true;
-	timelines = fleet_read(&fleet, &view, dimensions_create(&palloc_allocator), span);
-	foreach (cell, timelines)
+	timelines = fleet_read(&fleet, &view, NULL, span);
+	foreach_ptr (KeyTimeline, member, timelines)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 
-		visit(lfirst(cell), state);
+		visit(member, state);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}

@@ -2,8 +2,8 @@
  * report.h
  *	  What the reports on instances have in common: a window, and a timeline for each.
  */
-#ifndef RESCHED_API_REPORTS_REPORT_H
-#define RESCHED_API_REPORTS_REPORT_H
+#ifndef RESCHED_REPORT_H
+#define RESCHED_REPORT_H
 
 #include "fmgr.h"
 

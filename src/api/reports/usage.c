@@ -9,7 +9,6 @@
 #include "api/common/args.h"
 #include "api/common/srf.h"
 #include "tables/builtin/acl.h"
-#include "tables/builtin/takings.h"
 #include "util/version_check.h"
 
 VERSIONED_FUNCTION(resched_takings);

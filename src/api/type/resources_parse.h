@@ -2,8 +2,8 @@
  * resources_parse.h
  *	  Reading resources from text and JSON, and saying what is wrong with them.
  */
-#ifndef RESCHED_API_TYPE_RESOURCES_PARSE_H
-#define RESCHED_API_TYPE_RESOURCES_PARSE_H
+#ifndef RESCHED_RESOURCES_PARSE_H
+#define RESCHED_RESOURCES_PARSE_H
 
 #include "nodes/nodes.h"
 

@@ -6,7 +6,6 @@
 
 #include "utils/timestamp.h"
 
-#include "algo/timeline/headroom.h"
 #include "api/common/args.h"
 #include "util/palloc_allocator.h"
 #include "util/resources_datum.h"

@@ -62,7 +62,7 @@ make_demand(const Choice *choice)
 	const Booking *booking = choice->booking;
 	int gpus = choice->old != NULL && same_amount(choice, "gpu") ? pins_gpu_count(choice->gpu_pins) : 0;
 
-	/* It lost its pins while it was not live. */
+	/* The booking lost its pins while it was cancelled or lapsed, so its request says how many GPUs it had. */
 	if (choice->old != NULL && same_amount(choice, "gpu") && choice->gpu_pins.size == 0)
 		gpus = choice->request.gpus;
 	return demand_create(choice->kt->timeline.dimensions, booking->demand, booking->exclusive, booking->models, gpus);
@@ -118,8 +118,7 @@ read_and_choose(Choice *choice)
 	Xid xid = NO_XID;
 
 	begin_view(choice);
-	choice->kt =
-		key_timeline_create(choice->rule, &choice->view, dimensions_create(&palloc_allocator), &booking->instance);
+	choice->kt = key_timeline_create(choice->rule, &choice->view, NULL, &booking->instance);
 	key_timeline_read_timeless(choice->kt);
 	if (choice->kt->blocking_xid != NO_XID)
 		xid = choice->kt->blocking_xid;
@@ -239,8 +238,9 @@ refuse_choice(const Choice *choice)
 }
 
 /*
- * Held up in the unique index instead, we would keep the turn while our choice went stale.
- * Twins meet at their first member.
+ * Two inserts with one request key collide in the unique index, on their first member.  If we were held up there,
+ * we would keep the instance's turn while our choice went stale.  So we wait for such a duplicate before we
+ * choose.
  */
 static void
 choose_until_settled(const Builtin *builtin, Choice *choice, bool is_insert)
@@ -274,7 +274,7 @@ complete_booking(const Builtin *builtin, Booking *booking, const Booking *old, c
 	if (has_nothing_to_choose(&choice, now))
 		return false;
 
-	/* It holds nothing, and its devices are chosen if it comes to life. */
+	/* A cancelled or lapsed booking holds nothing.  Its devices are chosen if it becomes live again. */
 	if (booking->has_demand && booking->expiry <= now)
 	{
 		if (choice.old != NULL)
@@ -297,8 +297,7 @@ complete_booking_unwritten(const Builtin *builtin, Booking *booking, const Booki
 		return true;
 	choice.view = *view;
 	choice.view.pins = inherits_cpus(&choice) ? PINS_ALL : PINS_OF_GPUS;
-	choice.kt = key_timeline_read(
-		choice.rule, &choice.view, dimensions_create(&palloc_allocator), &booking->instance, booking->span);
+	choice.kt = key_timeline_read(choice.rule, &choice.view, NULL, &booking->instance, booking->span);
 	if (!booking->has_demand)
 		booking->demand = whole_demand(choice.kt, booking->span, ASSUME_SETTLED);
 	choice.demand = make_demand(&choice);

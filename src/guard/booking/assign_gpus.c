@@ -28,7 +28,7 @@ gpus_with_memory(const Choice *choice)
 							booking->exclusive ? 0 : resources_amount(booking->demand, "gpu_mem"));
 }
 
-/* Of the GPUs that the pins name. */
+/* Counts among the GPUs that the booking is pinned to now. */
 typedef struct Kept
 {
 	int fitting;
@@ -154,7 +154,7 @@ choose_anew(Choice *choice, const Headroom *room, Resources *pins)
 	if (picks != NULL)
 		return choose_among_fitting(choice, &request, picks, pins);
 
-	/* It can always give something back. */
+	/* An unpinned booking may always shrink, even if it then fits on no GPU. */
 	if (was_unpinned(choice) && asks_no_more_of_gpus(choice))
 		return true;
 

@@ -1,15 +1,14 @@
 /*
  * assign_state.h
- *	  The state of choosing one booking's devices, shared by choose.c, choose_cards.c and choose_cores.c.
+ *	  The state of choosing one booking's devices, shared by the files assign_*.c.
  */
-#ifndef RESCHED_GUARD_BOOKING_ASSIGN_STATE_H
-#define RESCHED_GUARD_BOOKING_ASSIGN_STATE_H
+#ifndef RESCHED_ASSIGN_STATE_H
+#define RESCHED_ASSIGN_STATE_H
 
 #include "algo/fleet/demand.h"
 #include "algo/gpu/repin.h"
 #include "tables/builtin/booking_row.h"
 #include "tables/builtin/stored_request.h"
-#include "tables/read/key_timeline.h"
 
 /* Why a booking that the guard might accept must be refused: it would no longer be what was asked for. */
 typedef struct Objection
@@ -81,7 +80,7 @@ inherits_cpus(const Choice *choice)
 			(choice->request.pin_cpus && (!choice->begun || resources_amount(choice->old->demand, "cpu") == 0)));
 }
 
-/* Its own pins of GPUs, with the memory that goes with them. */
+/* Returns the pins of GPUs that the writer gave, with the memory that goes with them. */
 extern Resources accept_brought_gpus(Choice *choice);
 
 /* If either returns false, the pins are those that come nearest. */

@@ -10,7 +10,6 @@
 
 #include "guard/booking/booking.h"
 #include "tables/builtin/acl.h"
-#include "tables/builtin/booking_row.h"
 #include "util/trigger.h"
 #include "util/version_check.h"
 

@@ -10,15 +10,12 @@
 
 #include "access/table.h"
 #include "access/xact.h"
-#include "utils/rel.h"
 
 #include "algo/timeline/excess.h"
 #include "guard/booking/booking.h"
 #include "guard/change/wording.h"
 #include "guard/change/xact_state.h"
-#include "tables/read/key_timeline.h"
 #include "tables/read/renames.h"
-#include "util/palloc_allocator.h"
 
 /* Another window is not enough: a GPU may have failed since, and its maintenance run late. */
 static bool
@@ -59,7 +56,7 @@ read_alone(const Rule *rule, const Booking *booking, const Booking *old)
 	view = view_begin_in_flight();
 	view.as_committed = true;
 	view.pins = PINS_ALL;
-	alone = key_timeline_create(rule, &view, dimensions_create(&palloc_allocator), &booking->instance);
+	alone = key_timeline_create(rule, &view, NULL, &booking->instance);
 	key_timeline_read_timeless(alone);
 	key_timeline_read_bounds(alone, booking->span);
 	timeline_add(&alone->timeline, ROLE_LOAD, ROW_COMMITTED, booking->span);

@@ -2,14 +2,11 @@
  * booking.h
  *	  What happens to a row of resched.bookings, apart from its check.
  */
-#ifndef RESCHED_GUARD_BOOKING_BOOKING_H
-#define RESCHED_GUARD_BOOKING_BOOKING_H
+#ifndef RESCHED_BOOKING_H
+#define RESCHED_BOOKING_H
 
 #include "algo/timeline/verdict.h"
-#include "algo/value/span.h"
 #include "tables/builtin/booking_row.h"
-#include "tables/read/key_timeline.h"
-#include "tables/read/visibility.h"
 
 /* assign_devices.c */
 

@@ -13,10 +13,8 @@
 #include "guard/booking/booking.h"
 #include "guard/change/xact_state.h"
 #include "tables/builtin/acl.h"
-#include "tables/read/key_timeline.h"
 #include "util/palloc_allocator.h"
 #include "util/resources_datum.h"
-#include "util/spi.h"
 
 static Resources
 pins_found(const Timeline *timeline, const Entry *entry)

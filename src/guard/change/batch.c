@@ -83,11 +83,10 @@ static KeyMap *
 keys_of(const Rule *rule)
 {
 	BatchRule *keys;
-	ListCell *cell;
 
-	foreach (cell, batch_rules)
-		if (((BatchRule *) lfirst(cell))->rule == rule)
-			return ((BatchRule *) lfirst(cell))->by_key;
+	foreach_ptr (BatchRule, known, batch_rules)
+		if (known->rule == rule)
+			return known->by_key;
 	keys = palloc(sizeof(BatchRule));
 	*keys = (BatchRule){rule, key_map_create(rule_key(rule), 8)};
 	batch_rules = lappend(batch_rules, keys);
@@ -177,8 +176,6 @@ clears_check(const KeyCheck *check)
 bool
 batch_clears(const Change *change)
 {
-	ListCell *cell;
-
 	/* A command's first row may well be its only one. */
 	if (change->command != batch_command || key_count >= MAX_BATCH_KEYS)
 	{
@@ -188,8 +185,8 @@ batch_clears(const Change *change)
 	}
 	if (batch_context == NULL)
 		batch_context = AllocSetContextCreate(TopMemoryContext, "resched batch", ALLOCSET_DEFAULT_SIZES);
-	foreach (cell, change->checks)
-		if (!clears_check(lfirst(cell)))
+	foreach_ptr (const KeyCheck, check, change->checks)
+		if (!clears_check(check))
 			return false;
 	return true;
 }

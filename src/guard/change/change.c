@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -94,7 +93,7 @@ key_check_create(const Change *change, const Rule *rule, const TableDesc *desc, 
 				 const RowVersion *other)
 {
 	ReadView view = {.clock = GetCurrentTimestamp(), .pins = PINS_ALL};
-	KeyTimeline *kt = key_timeline_create(rule, &view, dimensions_create(&palloc_allocator), version->values);
+	KeyTimeline *kt = key_timeline_create(rule, &view, NULL, version->values);
 	KeyCheck *check = palloc(sizeof(KeyCheck));
 
 	view.strict = version->row_state == ROW_OWN_INSERT && !keeps_limit(change, rule, desc, version);
@@ -175,11 +174,8 @@ change_add_rule(Change *change, const Rule *rule, const TableDesc *desc)
 void
 change_widen(Change *change)
 {
-	ListCell *cell;
-
-	foreach (cell, change->checks)
+	foreach_ptr (KeyCheck, check, change->checks)
 	{
-		KeyCheck *check = lfirst(cell);
 		RowVersion old;
 
 		if (check->desc->supplies && change_version(change, check->desc, ROW_OWN_DELETE, &old))

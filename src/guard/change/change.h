@@ -2,8 +2,8 @@
  * change.h
  *	  The change of one row, as the rules that it falls under see it.
  */
-#ifndef RESCHED_GUARD_CHANGE_CHANGE_H
-#define RESCHED_GUARD_CHANGE_CHANGE_H
+#ifndef RESCHED_CHANGE_H
+#define RESCHED_CHANGE_H
 
 #include "commands/trigger.h"
 
@@ -39,7 +39,7 @@ typedef struct Change
 	List *checks;
 	bool forced;
 
-	/* Of the old key and the new, under every rule. */
+	/* The gates of the old key and the new, under every rule. */
 	Gate *gates;
 	int gate_count;
 	int gates_allocated;

@@ -143,7 +143,6 @@ carries_past_along(const Change *change, const KeyCheck *check, Span past)
 	RowVersion new;
 	Written written = {check, new.values, past, view_of_own_changes(change->command), NIL};
 	bool is_fresh;
-	ListCell *cell;
 
 	written.view.pins = check->pins;
 	if (!change_version(change, check->desc, ROW_OWN_INSERT, &new))
@@ -152,9 +151,8 @@ carries_past_along(const Change *change, const KeyCheck *check, Span past)
 		return true;
 	find_other_keys(change, &written);
 	is_fresh = written.other_keys != NIL && is_fresh_key_of_constant_limit(&written);
-	foreach (cell, written.other_keys)
-		if ((is_fresh || key_was_renamed(check->rule, lfirst(cell), written.key)) &&
-			only_replaces(&written, lfirst(cell)))
+	foreach_ptr (const Datum, other_key, written.other_keys)
+		if ((is_fresh || key_was_renamed(check->rule, other_key, written.key)) && only_replaces(&written, other_key))
 			return true;
 	return false;
 }

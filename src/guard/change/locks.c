@@ -2,8 +2,18 @@
  * locks.c
  *	  The locks that the guard takes.
  *
- * Claims, marks, gates and turns are advisory locks whose last field is one that
- * the SQL functions never use, so they cannot meet an application's own.
+ * Most are advisory locks whose last field is one that the SQL functions never use, so they cannot meet an
+ * application's own.  We use the lock manager because it is shared without preloading, and lets go when a
+ * transaction or subtransaction aborts.
+ *
+ *	lock	on					held									others
+ *	claim	the top-level xid	from the first check to the end			probe it
+ *	mark	a tuple, a command	while its check waits					probe it
+ *	gate	a key				for one look of an undecided check		wait
+ *	turn	an instance			from choosing devices to the check		poll for a second
+ *
+ * To probe is to try for a share lock without waiting.  Gates are taken in one order, and a check waits for
+ * nothing inside one, so only its wait for another xid can be part of a deadlock.
  */
 #include "postgres.h"
 
@@ -104,13 +114,17 @@ claim_drop(void)
 	release(claim_tag(GetTopTransactionId()));
 }
 
-/* In this order, because a transaction that has committed has no claim either. */
+/*
+ * Is the transaction in progress, with no check begun?  The claim is probed first, since one that has committed
+ * has no claim either.
+ */
 static bool
 is_unclaimed(TransactionId xid)
 {
 	return !held_by_another(claim_tag(SubTransGetTopmostTransaction(xid))) && TransactionIdIsInProgress(xid);
 }
 
+/* The space is mixed into the table's OID, since a lock tag has no field to spare. */
 static LOCKTAG
 mark_tag(TransactionId top, uint32 space, Oid relid, const ItemPointerData *tid, bool replaced)
 {
@@ -120,14 +134,20 @@ mark_tag(TransactionId top, uint32 space, Oid relid, const ItemPointerData *tid,
 					(replaced ? TAG_MARK_REPLACED : TAG_MARK_ADDED) + ItemPointerGetOffsetNumberNoCheck(tid));
 }
 
-/* A lowering that splits a row adds capacity too, which nobody should wait for while it waits for them. */
+/*
+ * Marks all that a command inserted.  A lowering that splits a row of capacity inserts capacity too, which nobody
+ * should wait for while the lowering waits for them.
+ */
 static LOCKTAG
 command_tag(TransactionId top, CommandId command)
 {
 	return make_tag(MyDatabaseId, top, command, TAG_MARK_COMMAND);
 }
 
-/* Devices may have been accepted already, and only those of the instance that waits will be looked at again. */
+/*
+ * The same for one key.  A command's devices on other instances may have been accepted, and will not be checked
+ * again.
+ */
 static LOCKTAG
 command_key_tag(TransactionId top, CommandId command, uint32 key_hash)
 {
@@ -272,6 +292,7 @@ turn_end(void)
 	end_turn(&fleet_turn);
 }
 
+/* RowShareLock conflicts with checks_lock_out()'s ExclusiveLock, and with no writer's or reader's. */
 void
 checks_lock(const Rule *rule)
 {

@@ -5,8 +5,8 @@
  * Claims and marks are flags that others probe and never wait for.  Gates and
  * turns are waited for, but held only while their holder is busy.
  */
-#ifndef RESCHED_GUARD_CHANGE_LOCKS_H
-#define RESCHED_GUARD_CHANGE_LOCKS_H
+#ifndef RESCHED_LOCKS_H
+#define RESCHED_LOCKS_H
 
 #include "tables/read/rule.h"
 #include "tables/read/visibility.h"
@@ -35,7 +35,7 @@ extern Probes probes_for(const Marks *marks);
 
 /*
  * A gate lets one undecided check at a time look at a key.  A series takes one
- * on its request key too, for the whole call, which only its twins wait for.
+ * on its request key too, for the whole call, which only calls with that key wait for.
  */
 typedef uint64 Gate;
 

@@ -2,8 +2,8 @@
  * wording.h
  *	  The parts of sentences that the guard's messages share.
  */
-#ifndef RESCHED_GUARD_CHANGE_WORDING_H
-#define RESCHED_GUARD_CHANGE_WORDING_H
+#ifndef RESCHED_WORDING_H
+#define RESCHED_WORDING_H
 
 #include "tables/read/rule.h"
 

@@ -142,8 +142,7 @@ is_altered(const Rule *rule)
 }
 
 static void
-at_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
-						SubTransactionId parent pg_attribute_unused(), void *argument pg_attribute_unused())
+at_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction, SubTransactionId parent, void *argument)
 {
 	if (event != SUBXACT_EVENT_ABORT_SUB)
 		return;
@@ -155,7 +154,7 @@ at_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
 
 /* Each of these events comes after the deferred checks. */
 static void
-at_transaction_event(XactEvent event pg_attribute_unused(), void *argument pg_attribute_unused())
+at_transaction_event(XactEvent event, void *argument)
 {
 	forcings = NIL;
 	pinning_commands = NIL;

@@ -2,8 +2,8 @@
  * xact_state.h
  *	  What the guard remembers of the transaction: forced writes, its own pinning, and altered tables.
  */
-#ifndef RESCHED_GUARD_CHANGE_XACT_STATE_H
-#define RESCHED_GUARD_CHANGE_XACT_STATE_H
+#ifndef RESCHED_XACT_STATE_H
+#define RESCHED_XACT_STATE_H
 
 #include "tables/read/rule.h"
 

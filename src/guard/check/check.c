@@ -19,7 +19,6 @@
 
 #include "utils/memutils.h"
 
-#include "guard/change/change.h"
 #include "guard/check/check.h"
 
 /* The worst finding among all key checks. */
@@ -30,7 +29,10 @@ typedef struct CheckResult
 	const KeyTimeline *kt;
 } CheckResult;
 
-/* All key checks are judged together, since a mark hides the change from all of them. */
+/*
+ * Reads and judges every key of the change, under one new snapshot.  They go together, since a mark hides the
+ * change from the checks of all of them.
+ */
 static CheckResult
 look(const Change *change, Probes *probes)
 {
@@ -82,6 +84,10 @@ look_in_gates(Change *change, bool first_check, bool marked)
 	return result;
 }
 
+/*
+ * The first look was undecided.  Look again inside the gates, and wait for one transaction in the way, until it is
+ * not.
+ */
 static CheckResult
 wait_until_decided(Change *change, bool first_check)
 {
@@ -108,6 +114,7 @@ check_change(Change *change)
 	bool first_check;
 	CheckResult result;
 
+	/* The row is published, so other choosers now see its devices. */
 	turn_end();
 	if (change->checks == NIL && !change->forced)
 		return;

@@ -2,12 +2,11 @@
  * check.h
  *	  Checking changes and whole rules, and saying why one is refused.
  */
-#ifndef RESCHED_GUARD_CHECK_CHECK_H
-#define RESCHED_GUARD_CHECK_CHECK_H
+#ifndef RESCHED_CHECK_H
+#define RESCHED_CHECK_H
 
 #include "guard/change/change.h"
 #include "tables/builtin/builtin_rules.h"
-#include "tables/read/rule.h"
 
 /* Returns once the change is accepted, which may take waiting; otherwise refuses it. */
 extern void check_change(Change *change);

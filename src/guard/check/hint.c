@@ -6,8 +6,6 @@
  */
 #include "postgres.h"
 
-#include "utils/rel.h"
-
 #include "algo/gpu/repin.h"
 #include "guard/booking/booking.h"
 #include "guard/change/wording.h"
@@ -148,14 +146,13 @@ opening_for_row(const Change *change, const Rule *refusing, const ReadView *view
 	List *rules = table_rules(refusing->loads->relid);
 	int64 delay = 0;
 	int64 tried;
-	ListCell *cell;
 
 	do
 	{
 		tried = delay;
-		foreach (cell, rules)
-			if (moves_with(((const Rule *) lfirst(cell))->definition, refusing->definition) &&
-				!delay_under_rule(change, lfirst(cell), view, search, &delay))
+		foreach_ptr (const Rule, member, rules)
+			if (moves_with(member->definition, refusing->definition) &&
+				!delay_under_rule(change, member, view, search, &delay))
 				return false;
 	} while (delay != tried);
 	found->start = search->within.start + delay;

@@ -4,11 +4,8 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
-
 #include "guard/check/check.h"
 #include "tables/builtin/acl.h"
-#include "tables/builtin/builtin_rules.h"
 #include "util/catalog.h"
 #include "util/spi.h"
 

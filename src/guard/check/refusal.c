@@ -9,7 +9,6 @@
 
 #include "lib/stringinfo.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 
 #include "algo/gpu/unpinned.h"
 #include "algo/timeline/budget.h"
@@ -18,7 +17,6 @@
 #include "guard/change/wording.h"
 #include "guard/check/check.h"
 #include "tables/builtin/acl.h"
-#include "tables/builtin/booking_row.h"
 
 #define MAX_BOOKINGS_NAMED 10
 

@@ -8,9 +8,7 @@
 #include "lib/stringinfo.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 
-#include "guard/change/locks.h"
 #include "guard/change/wording.h"
 #include "guard/change/xact_state.h"
 #include "guard/check/check.h"
@@ -103,10 +101,8 @@ report_violation(const KeyTimeline *kt, const Excess *excess, void *state)
 static void
 lock_leaves(const TableDesc *desc)
 {
-	ListCell *cell;
-
-	foreach (cell, desc->leaves)
-		LockRelationOid(((const Leaf *) lfirst(cell))->relid, AccessShareLock);
+	foreach_ptr (const Leaf, leaf, desc->leaves)
+		LockRelationOid(leaf->relid, AccessShareLock);
 }
 
 void

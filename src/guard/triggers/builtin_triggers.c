@@ -13,7 +13,6 @@
 #include "guard/change/xact_state.h"
 #include "guard/check/check.h"
 #include "guard/triggers/triggers.h"
-#include "util/trigger.h"
 #include "util/version_check.h"
 
 VERSIONED_FUNCTION(resched_guard);

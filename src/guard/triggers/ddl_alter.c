@@ -15,7 +15,6 @@
 #include "commands/event_trigger.h"
 #include "optimizer/optimizer.h"
 #include "storage/bufmgr.h"
-#include "storage/lmgr.h"
 #include "tcop/deparse_utility.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -23,7 +22,6 @@
 #include "guard/change/xact_state.h"
 #include "guard/check/check.h"
 #include "guard/triggers/triggers.h"
-#include "tables/builtin/builtin_rules.h"
 #include "tables/constraint/stored_triggers.h"
 #include "tables/constraint/user_rules.h"
 #include "util/catalog.h"
@@ -35,18 +33,17 @@ PG_FUNCTION_INFO_V1(resched_check_alter);
 
 #define REWRITE_HINT "The command would change rows that the constraint counts.  Move or cancel those in the way first."
 
-/* The Definitions, twins too, whose rows include the table's. */
+/* The Definitions, of limit triggers too, whose rows include the table's. */
 static List *
 definitions_over(Oid relid)
 {
 	List *tables = lcons_oid(relid, table_ancestors(relid));
 	List *definitions = NIL;
-	ListCell *cell;
 
-	foreach (cell, tables)
+	foreach_oid (table, tables)
 	{
-		definitions = list_concat(definitions, definitions_on(lfirst_oid(cell), false));
-		definitions = list_concat(definitions, definitions_on(lfirst_oid(cell), true));
+		definitions = list_concat(definitions, definitions_on(table, false));
+		definitions = list_concat(definitions, definitions_on(table, true));
 	}
 	return definitions;
 }
@@ -64,11 +61,10 @@ static bool
 are_all_empty(const List *relids)
 {
 	bool empty = true;
-	ListCell *cell;
 
-	foreach (cell, relids)
+	foreach_oid (member, relids)
 	{
-		Relation table = table_open(lfirst_oid(cell), AccessShareLock);
+		Relation table = table_open(member, AccessShareLock);
 
 		empty &= !RELKIND_HAS_STORAGE(table->rd_rel->relkind) || RelationGetNumberOfBlocks(table) == 0;
 		table_close(table, NoLock);
@@ -86,14 +82,13 @@ attached_tables(Oid parent, const RangeVar *name)
 	List *partitions = find_inheritance_children(parent, NoLock);
 	List *named = NIL;
 	List *all = NIL;
-	ListCell *cell;
 
-	foreach (cell, partitions)
+	foreach_oid (partition, partitions)
 	{
-		List *tables = is_newly_attached(lfirst_oid(cell)) ? find_all_inheritors(lfirst_oid(cell), NoLock, NULL) : NIL;
+		List *tables = is_newly_attached(partition) ? find_all_inheritors(partition, NoLock, NULL) : NIL;
 
 		all = list_concat(all, tables);
-		if (tables != NIL && strcmp(get_rel_name(lfirst_oid(cell)), name->relname) == 0)
+		if (tables != NIL && strcmp(get_rel_name(partition), name->relname) == 0)
 			named = list_concat(named, tables);
 	}
 	return named != NIL ? named : all;
@@ -105,27 +100,24 @@ check_attach(Oid parent, const PartitionCmd *command)
 {
 	List *definitions = definitions_over(parent);
 	List *tables = definitions == NIL ? NIL : attached_tables(parent, command->name);
-	ListCell *cell;
 
 	if (are_all_empty(tables))
 		return;
-	foreach (cell, definitions)
-		validate_constraint(((Definition *) lfirst(cell))->trigger,
-							tables,
-							"Move or cancel the rows in the way, and then attach the partition.");
+	foreach_ptr (Definition, definition, definitions)
+		validate_constraint(
+			definition->trigger, tables, "Move or cancel the rows in the way, and then attach the partition.");
 }
 
 static void
 check_inheritance(Oid child)
 {
 	List *ancestors = get_rel_relispartition(child) ? NIL : table_ancestors(child);
-	ListCell *cell;
 
-	foreach (cell, ancestors)
-		if (table_has_guard(lfirst_oid(cell)))
+	foreach_oid (ancestor, ancestors)
+		if (table_has_guard(ancestor))
 			ereport(ERROR,
 					errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("cannot inherit from table \"%s\", which resched guards", get_rel_name(lfirst_oid(cell))),
+					errmsg("cannot inherit from table \"%s\", which resched guards", get_rel_name(ancestor)),
 					errdetail("The rows of \"%s\" would pass none of its triggers.", get_rel_name(child)),
 					errhint("Use declarative partitioning, or make the table with LIKE."));
 }
@@ -200,10 +192,9 @@ static void
 check_builtin_column(ObjectAddress column)
 {
 	List *tables = column.objectSubId > 0 ? find_all_inheritors(column.objectId, NoLock, NULL) : NIL;
-	ListCell *cell;
 
-	foreach (cell, tables)
-		check_builtin(lfirst_oid(cell), get_attname(column.objectId, (AttrNumber) column.objectSubId, false));
+	foreach_oid (table, tables)
+		check_builtin(table, get_attname(column.objectId, (AttrNumber) column.objectSubId, false));
 }
 
 /* "validated" lists the triggers done so far, since a command on a partitioned table comes once for each partition. */
@@ -212,13 +203,10 @@ check_rewrite(ObjectAddress column, List **validated)
 {
 	List *definitions = definitions_over(column.objectId);
 	const char *name = get_attname(column.objectId, (AttrNumber) column.objectSubId, false);
-	ListCell *cell;
 
 	check_builtin_column(column);
-	foreach (cell, definitions)
+	foreach_ptr (const Definition, definition, definitions)
 	{
-		const Definition *definition = lfirst(cell);
-
 		if (list_member_oid(*validated, definition->trigger) ||
 			!definition_reads(definition, get_attnum(definition->relid, name)))
 			continue;
@@ -264,10 +252,8 @@ check_subcommand(Oid relid, const CollectedATSubcmd *subcommand, List **validate
 void
 validate_predicates(const List *triggers)
 {
-	ListCell *cell;
-
-	foreach (cell, triggers)
-		validate_constraint(lfirst_oid(cell), NIL, REWRITE_HINT);
+	foreach_oid (trigger, triggers)
+		validate_constraint(trigger, NIL, REWRITE_HINT);
 }
 
 /* Other rows may count once a function that a predicate calls has been changed, or has got a namesake. */
@@ -300,16 +286,15 @@ static void
 check_alter_table(Oid relid, const List *subcommands, List **validated)
 {
 	List *tables;
-	ListCell *cell;
 
 	if (get_rel_relkind(relid) == RELKIND_PARTITIONED_INDEX)
 		return;
 	tables =
 		get_rel_relkind(relid) == RELKIND_RELATION ? find_all_inheritors(relid, NoLock, NULL) : list_make1_oid(relid);
-	foreach (cell, tables)
-		note_altered_table(lfirst_oid(cell));
-	foreach (cell, subcommands)
-		check_subcommand(relid, lfirst(cell), validated);
+	foreach_oid (table, tables)
+		note_altered_table(table);
+	foreach_ptr (const CollectedATSubcmd, subcommand, subcommands)
+		check_subcommand(relid, subcommand, validated);
 }
 
 static void

@@ -33,11 +33,9 @@ void
 check_foreign_keys(Oid relid, Oid parent, int level)
 {
 	List *definitions = definitions_on(relid, false);
-	ListCell *cell;
 
-	foreach (cell, definitions)
+	foreach_ptr (const Definition, definition, definitions)
 	{
-		const Definition *definition = lfirst(cell);
 		const Definition *limit_trigger = OidIsValid(definition->other_relid) ? definition_partner(definition) : NULL;
 
 		if (limit_trigger == NULL || (OidIsValid(parent) && parent != limit_trigger->relid) ||

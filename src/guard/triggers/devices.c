@@ -20,7 +20,7 @@ static bool
 had_gpus(const Rule *rule, const Datum *instance)
 {
 	ReadView view = view_begin_in_flight();
-	KeyTimeline *kt = key_timeline_create(rule, &view, dimensions_create(&palloc_allocator), instance);
+	KeyTimeline *kt = key_timeline_create(rule, &view, NULL, instance);
 
 	view.pins = PINS_OF_GPUS;
 	key_timeline_read_timeless(kt);
@@ -85,16 +85,10 @@ add_recovery_check(Change *change, const Rule *rule, const RowVersion *failed, b
 static void
 mark_instances(Change *change)
 {
-	ListCell *cell;
-
-	foreach (cell, change->checks)
-	{
-		const KeyCheck *check = lfirst(cell);
-
+	foreach_ptr (const KeyCheck, check, change->checks)
 		if (check->pins == PINS_OF_GPUS)
 			change->marks.key_hashes =
 				list_append_unique_int(change->marks.key_hashes, (int) key_hash(rule_key(check->rule), check->key));
-	}
 }
 
 void

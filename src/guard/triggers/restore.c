@@ -31,16 +31,15 @@ has_valid_index(Oid relid)
 {
 	Relation table = table_open(relid, AccessShareLock);
 	List *indexes = RelationGetIndexList(table);
-	ListCell *cell;
 
 	table_close(table, NoLock);
-	foreach (cell, indexes)
-		if (get_index_isvalid(lfirst_oid(cell)))
+	foreach_oid (index_oid, indexes)
+		if (get_index_isvalid(index_oid))
 			return true;
 	return false;
 }
 
-/* Only for the owner, who could drop the constraint anyway. */
+/* Only the table's owner is believed, who could drop the constraint anyway. */
 bool
 is_being_restored(Oid relid)
 {

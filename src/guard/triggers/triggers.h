@@ -2,8 +2,8 @@
  * triggers.h
  *	  What the guard's triggers and event triggers share.
  */
-#ifndef RESCHED_GUARD_TRIGGERS_TRIGGERS_H
-#define RESCHED_GUARD_TRIGGERS_TRIGGERS_H
+#ifndef RESCHED_TRIGGERS_H
+#define RESCHED_TRIGGERS_H
 
 #include "guard/change/change.h"
 #include "util/trigger.h"

@@ -12,8 +12,6 @@
 #include "algo/timeline/excess.h"
 #include "guard/change/xact_state.h"
 #include "guard/check/check.h"
-#include "tables/builtin/builtin_rules.h"
-#include "util/palloc_allocator.h"
 #include "util/trigger.h"
 #include "util/version_check.h"
 
@@ -52,7 +50,6 @@ resched_guard_truncate(PG_FUNCTION_ARGS)
 	ReadView view;
 	KeyTimelines timelines;
 	Span future;
-	ListCell *cell;
 
 	if (RelationGetRelid(trigger->tg_relation) != desc->relid || !TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
 		refuse_misplaced_trigger(trigger);
@@ -60,10 +57,10 @@ resched_guard_truncate(PG_FUNCTION_ARGS)
 	view = view_begin_in_flight();
 	view.pins = desc == rule->devices ? PINS_ALL : PINS_NONE;
 	future = (Span){view.clock, INSTANT_MAX};
-	timelines = key_timelines_create(rule, &view, dimensions_create(&palloc_allocator), 0);
+	timelines = key_timelines_create(rule, &view, NULL, 0);
 	key_timelines_read_all(&timelines, future, 0, 1);
 	view_end(&view);
-	foreach (cell, timelines.list)
-		check_timeline(trigger, desc, lfirst(cell), future);
+	foreach_ptr (KeyTimeline, member, timelines.list)
+		check_timeline(trigger, desc, member, future);
 	return PointerGetDatum(NULL);
 }

@@ -18,7 +18,6 @@
 #include "tables/builtin/acl.h"
 #include "tables/constraint/user_rules.h"
 #include "tables/read/renames.h"
-#include "util/trigger.h"
 #include "util/version_check.h"
 
 VERSIONED_FUNCTION(resched_guard_rows);
@@ -47,16 +46,15 @@ rules_to_check(const TriggerData *fired, const Rule *own)
 	const TriggerDesc *triggers = fired->tg_relation->trigdesc;
 	List *siblings = NIL;
 	List *rules = NIL;
-	ListCell *cell;
 
 	/* Copied first, since looking up a rule may rebuild the relcache entry. */
 	for (int i = 0; i < triggers->numtriggers; i++)
 		if (triggers->triggers[i].tgfoid == fired->tg_trigger->tgfoid && is_enabled(&triggers->triggers[i]))
 			siblings = lappend_oid(siblings, triggers->triggers[i].tgoid);
-	foreach (cell, siblings)
+	foreach_oid (sibling, siblings)
 	{
-		bool is_own = lfirst_oid(cell) == fired->tg_trigger->tgoid;
-		const Rule *rule = is_own ? own : rule_of_trigger(lfirst_oid(cell));
+		bool is_own = sibling == fired->tg_trigger->tgoid;
+		const Rule *rule = is_own ? own : rule_of_trigger(sibling);
 
 		if (rule == NULL || mark_space(rule) != mark_space(own))
 			continue;
@@ -135,7 +133,6 @@ guard_table(FunctionCallInfo fcinfo, bool of_limit)
 	Change change = change_begin(trigger);
 	const Rule *own;
 	List *rules;
-	ListCell *cell;
 
 	if (may_be_restoring() && is_being_restored(table_of_trigger(trigger->tg_trigger->tgoid)))
 		return;
@@ -144,16 +141,15 @@ guard_table(FunctionCallInfo fcinfo, bool of_limit)
 		return;
 	change.marks.space = mark_space(own);
 	rules = rules_to_check(trigger, own);
-	foreach (cell, rules)
+	foreach_ptr (const Rule, rule, rules)
 	{
-		const Rule *rule = lfirst(cell);
 		const TableDesc *desc = of_limit ? rule->bounds : rule->loads;
 
 		lock_for_check(rule, desc, RelationGetRelid(change.table));
 		change_add_rule(&change, rule, desc);
 	}
-	foreach (cell, change.checks)
-		require_limit_row(trigger, &change, lfirst(cell));
+	foreach_ptr (const KeyCheck, check, change.checks)
+		require_limit_row(trigger, &change, check);
 	check_change(&change);
 }
 

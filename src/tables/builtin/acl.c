@@ -15,7 +15,6 @@
 
 #include "tables/builtin/acl.h"
 #include "tables/constraint/definition.h"
-#include "tables/read/heap_scan.h"
 #include "util/catalog.h"
 #include "util/spi.h"
 
@@ -105,7 +104,7 @@ passes_row_security(const TableDesc *parent, const Datum *key)
 }
 
 static void
-note_found(const TableDesc *desc pg_attribute_unused(), const RowVersion *version, void *found)
+note_found(const TableDesc *desc, const RowVersion *version, void *found)
 {
 	*(bool *) found |= version->row_state != ROW_OWN_DELETE;
 }

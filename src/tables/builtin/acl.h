@@ -2,11 +2,10 @@
  * acl.h
  *	  What the current user may learn from timelines, which count every row.
  */
-#ifndef RESCHED_TABLES_BUILTIN_ACL_H
-#define RESCHED_TABLES_BUILTIN_ACL_H
+#ifndef RESCHED_ACL_H
+#define RESCHED_ACL_H
 
 #include "tables/builtin/builtin_rules.h"
-#include "tables/read/visibility.h"
 
 /* Refuses a user who lacks SELECT on any of the rule's tables, or from whom the answers could give hidden rows away. */
 extern void require_right_to_ask(const Rule *rule);
@@ -17,7 +16,7 @@ extern bool key_exists(const Rule *rule, const ReadView *view, const Datum *key)
 /* Is the key a row of the rule's parent, if it has one, and does row security let the user see it? */
 extern bool key_is_visible(const Rule *rule, const ReadView *view, const Datum *key);
 
-/* Both, without an error: may a message give the key's figures? */
+/* May a message give the key's figures?  Only if the user could ask about the rule, and can see the key. */
 extern bool may_see_figures(const Rule *rule, const ReadView *view, const Datum *key);
 
 /* The same for a key that the user has not named.  With no parent, they must be able to see a row that has it. */

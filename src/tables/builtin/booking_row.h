@@ -2,8 +2,8 @@
  * booking_row.h
  *	  One row of resched.bookings, as its triggers need it.
  */
-#ifndef RESCHED_TABLES_BUILTIN_BOOKING_ROW_H
-#define RESCHED_TABLES_BUILTIN_BOOKING_ROW_H
+#ifndef RESCHED_BOOKING_ROW_H
+#define RESCHED_BOOKING_ROW_H
 
 #include "executor/tuptable.h"
 

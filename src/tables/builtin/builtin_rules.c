@@ -23,7 +23,7 @@ describe_request_keys(CacheEntry *cache)
 }
 
 static void *
-describe_builtin(CacheEntry *cache, Oid key pg_attribute_unused())
+describe_builtin(CacheEntry *cache, Oid key)
 {
 	Builtin *builtin = palloc0(sizeof(Builtin));
 

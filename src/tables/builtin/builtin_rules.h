@@ -2,8 +2,8 @@
  * builtin_rules.h
  *	  The two rules over the tables that setup() makes.
  */
-#ifndef RESCHED_TABLES_BUILTIN_BUILTIN_RULES_H
-#define RESCHED_TABLES_BUILTIN_BUILTIN_RULES_H
+#ifndef RESCHED_BUILTIN_RULES_H
+#define RESCHED_BUILTIN_RULES_H
 
 #include "tables/builtin/instance_rule.h"
 
@@ -13,7 +13,7 @@ typedef struct Builtin
 	Rule quotas;
 	TableDesc *requests; /* bookings by owner and request key */
 
-	/* Of bookings. */
+	/* Columns of bookings that no rule reads. */
 	AttrNumber models_attnum;
 	AttrNumber request_attnum;
 	AttrNumber member_attnum;

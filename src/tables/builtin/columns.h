@@ -2,20 +2,17 @@
  * columns.h
  *	  The columns of the built-in tables, as their rules read them.
  */
-#ifndef RESCHED_TABLES_BUILTIN_COLUMNS_H
-#define RESCHED_TABLES_BUILTIN_COLUMNS_H
+#ifndef RESCHED_COLUMNS_H
+#define RESCHED_COLUMNS_H
 
 #include "utils/builtins.h"
-#if PG_VERSION_NUM >= 160000
-#include "varatt.h"
-#endif
 
 #include "tables/read/key_timeline.h"
 
 /* The name of the guard's constraint trigger, on every table that has one. */
 #define GUARD_CONSTRAINT "within_capacity"
 
-/* The columns of bookings, as both rules' sources number them. */
+/* The columns of bookings, as both rules number them. */
 enum
 {
 	BOOKING_KEY, /* the instance, or the owner */

@@ -13,7 +13,6 @@
 #include "utils/builtins.h"
 
 #include "algo/timeline/failures.h"
-#include "algo/value/sort.h"
 #include "tables/builtin/devices.h"
 #include "util/catalog.h"
 #include "util/json.h"
@@ -279,15 +278,11 @@ read_devices(KeyTimeline *kt)
 void
 read_devices_of_all(KeyTimelines *timelines)
 {
-	ListCell *cell;
-
 	if (timelines->view->pins != PINS_NONE)
 		key_timelines_scan(timelines, timelines->rule->devices, SPAN_ALWAYS);
 	key_timelines_scan(timelines, timelines->rule->failed_devices, SPAN_ALWAYS);
-	foreach (cell, timelines->list)
+	foreach_ptr (KeyTimeline, kt, timelines->list)
 	{
-		KeyTimeline *kt = lfirst(cell);
-
 		devices_finish(devices_of(kt));
 		kt->needs_own_read = devices_of(kt)->failures != NULL;
 	}

@@ -2,8 +2,8 @@
  * devices.h
  *	  Reading resched.devices: the supply behind pins, and what choosers know of it.
  */
-#ifndef RESCHED_TABLES_BUILTIN_DEVICES_H
-#define RESCHED_TABLES_BUILTIN_DEVICES_H
+#ifndef RESCHED_DEVICES_H
+#define RESCHED_DEVICES_H
 
 #include "algo/cpu/choose.h"
 #include "algo/gpu/gpu.h"

@@ -2,8 +2,8 @@
  * fleet.h
  *	  The instances that a search may use.
  */
-#ifndef RESCHED_TABLES_BUILTIN_FLEET_H
-#define RESCHED_TABLES_BUILTIN_FLEET_H
+#ifndef RESCHED_FLEET_H
+#define RESCHED_FLEET_H
 
 #include "tables/builtin/builtin_rules.h"
 

@@ -23,7 +23,6 @@ add_pins(KeyTimeline *kt, Resources pins)
 	Timeline *timeline = &kt->timeline;
 	ResourcesReader reader = resources_reader(pins);
 	Quantity pin;
-	int dimension = NO_DIMENSION;
 	Amount gpu_memory = 0;
 	bool holds_gpu = false;
 
@@ -33,8 +32,7 @@ add_pins(KeyTimeline *kt, Resources pins)
 
 		if (!of_gpu && pins_to_read(kt) == PINS_OF_GPUS)
 			continue;
-		dimension = dimensions_follow(timeline->dimensions, CLASS_PIN, dimension, &pin);
-		timeline_hold(timeline, dimension, pin.amount);
+		timeline_hold(timeline, dimensions_intern(timeline->dimensions, CLASS_PIN, pin.name, pin.length), pin.amount);
 		holds_gpu |= of_gpu && pin.amount > 0;
 		if (pin_is_gpu_memory(pin.name, pin.length))
 			gpu_memory += pin.amount;

@@ -2,8 +2,8 @@
  * instance_rule.h
  *	  The rule that what is booked on an instance must stay within its capacity and its devices.
  */
-#ifndef RESCHED_TABLES_BUILTIN_INSTANCE_RULE_H
-#define RESCHED_TABLES_BUILTIN_INSTANCE_RULE_H
+#ifndef RESCHED_INSTANCE_RULE_H
+#define RESCHED_INSTANCE_RULE_H
 
 #include "tables/builtin/devices.h"
 

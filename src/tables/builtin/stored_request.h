@@ -2,8 +2,8 @@
  * stored_request.h
  *	  The options of book() and its kin, and the form in which a booking keeps them.
  */
-#ifndef RESCHED_TABLES_BUILTIN_STORED_REQUEST_H
-#define RESCHED_TABLES_BUILTIN_STORED_REQUEST_H
+#ifndef RESCHED_STORED_REQUEST_H
+#define RESCHED_STORED_REQUEST_H
 
 #include "fmgr.h"
 

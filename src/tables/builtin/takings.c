@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include "utils/timestamp.h"
-
 #include "algo/gpu/memory.h"
 #include "algo/timeline/verdict.h"
 #include "tables/builtin/takings.h"
@@ -175,14 +173,10 @@ takings_add(Takings *takings, Meter *meter, const Holder *holder)
 static void
 add_takings_entries(const Takings *takings, Timeline *timeline, Span window)
 {
-	ListCell *cell;
-
 	timeline_add(timeline, ROLE_LOAD, ROW_OWN_INSERT, window);
 	timeline_hold_all(timeline, CLASS_AMOUNT, takings->throughout);
-	foreach (cell, takings->stretches)
+	foreach_ptr (const Stretch, stretch, takings->stretches)
 	{
-		const Stretch *stretch = lfirst(cell);
-
 		timeline_add(timeline, ROLE_LOAD, ROW_OWN_INSERT, stretch->span);
 		timeline_hold_all(timeline, CLASS_AMOUNT, stretch->amount);
 	}

@@ -5,10 +5,9 @@
  * It is what the booking's instance would show as used if the booking were
  * alone on it, so quotas and usage() cannot disagree with the reports.
  */
-#ifndef RESCHED_TABLES_BUILTIN_TAKINGS_H
-#define RESCHED_TABLES_BUILTIN_TAKINGS_H
+#ifndef RESCHED_TAKINGS_H
+#define RESCHED_TAKINGS_H
 
-#include "algo/timeline/sweep.h"
 #include "tables/builtin/instance_rule.h"
 
 /* The state of its instance in which a booking is measured. */
@@ -46,7 +45,7 @@ extern bool takes_beyond_demand(const Holder *holder);
 /* Is another transaction changing its instance, as seen from its vantage? */
 extern bool takings_are_unsettled(Meter *meter, const Holder *holder);
 
-/* Its demand, with the gpu and gpu_mem that it takes on its GPUs. */
+/* The booking's demand, with the gpu and gpu_mem that it takes on its GPUs. */
 extern Resources takings_on_gpus(Meter *meter, const Holder *holder);
 
 /* Visits what an exclusive booking takes beyond that, in each stretch of its instance's capacity. */

@@ -8,7 +8,6 @@
 
 #include "access/htup_details.h"
 #include "access/table.h"
-#include "catalog/pg_class.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
@@ -206,15 +205,10 @@ Definition *
 definition_partner(const Definition *definition)
 {
 	List *others = definitions_on(definition->other_relid, !definition->is_limit_trigger);
-	ListCell *cell;
 
-	foreach (cell, others)
-	{
-		Definition *other = lfirst(cell);
-
+	foreach_ptr (Definition, other, others)
 		if (other->other_relid == definition->relid && strcmp(other->token, definition->token) == 0)
 			return other;
-	}
 	return NULL;
 }
 

@@ -2,21 +2,24 @@
  * definition.h
  *	  A constraint on a user's table, and the form in which it is stored.
  *
- * It is stored as the condition of its own trigger, which the server keeps
- * right through renames, protects from DROP COLUMN, and dumps:
+ * An extension cannot add a catalog, and a table of our own would have to follow every rename, DROP and dump.  So
+ * a constraint is stored as the WHEN condition of its own trigger.  The server keeps that as a parsed expression,
+ * whose columns it tracks through renames, protects from DROP COLUMN, clones to partitions and dumps:
  *
  *	CREATE CONSTRAINT TRIGGER name AFTER INSERT OR UPDATE ON reservations FROM rooms FOR EACH ROW
  *	WHEN (true OR resched_internal.rule('key starts ends amount', NEW.room_id, NEW.check_in, NEW.check_out, NEW.guests))
  *	EXECUTE FUNCTION resched_internal.guard_rows('name');
  *
- * The first argument of rule() labels the others.  The condition is never
- * evaluated beyond "true".  A limit that is a column has a twin trigger,
- * guard_limit(), ON its table and FROM the other, with the labels key and
- * limit.  The two are matched by their argument, which a rename leaves alone.
- * On a partitioned table, a regclass with the label "from" stands for FROM.
+ * The first argument of rule() labels the others.  Because of "true OR", rule() is never called and the trigger
+ * always fires.  Users' databases and dumps hold this form, so labels may be added but not changed.
+ *
+ * If the limit is a column of another table, that table has a limit trigger, which calls guard_limit() and has the
+ * labels key and limit.  Each of the two names the other's table in FROM, and they are matched by their function's
+ * argument, the token, which a rename leaves alone.  On a partitioned table a regclass with the label "from"
+ * stands for FROM.
  */
-#ifndef RESCHED_TABLES_CONSTRAINT_DEFINITION_H
-#define RESCHED_TABLES_CONSTRAINT_DEFINITION_H
+#ifndef RESCHED_DEFINITION_H
+#define RESCHED_DEFINITION_H
 
 #include "access/attnum.h"
 #include "nodes/pg_list.h"

@@ -14,6 +14,7 @@
 
 #include "tables/constraint/stored_triggers.h"
 #include "util/catalog.h"
+#include "util/compat.h"
 
 List *
 triggers_on(Oid relid)
@@ -132,7 +133,6 @@ static List *
 add_idle_triggers(List *idle, Oid relid, Form_pg_trigger trigger)
 {
 	List *children = trigger == NULL ? NIL : find_inheritance_children(relid, NoLock);
-	ListCell *cell;
 
 	if (trigger == NULL || trigger->tgenabled == TRIGGER_DISABLED || trigger->tgenabled == TRIGGER_FIRES_ON_REPLICA)
 	{
@@ -141,8 +141,8 @@ add_idle_triggers(List *idle, Oid relid, Form_pg_trigger trigger)
 		*found = (IdleTrigger){relid, trigger == NULL ? NULL : NameStr(trigger->tgname)};
 		idle = lappend(idle, found);
 	}
-	foreach (cell, children)
-		idle = add_idle_triggers(idle, lfirst_oid(cell), clone_on(lfirst_oid(cell), trigger->oid));
+	foreach_oid (child, children)
+		idle = add_idle_triggers(idle, child, clone_on(child, trigger->oid));
 	return idle;
 }
 

@@ -2,8 +2,8 @@
  * stored_triggers.h
  *	  Finding the guard's triggers in the catalogs.
  */
-#ifndef RESCHED_TABLES_CONSTRAINT_STORED_TRIGGERS_H
-#define RESCHED_TABLES_CONSTRAINT_STORED_TRIGGERS_H
+#ifndef RESCHED_STORED_TRIGGERS_H
+#define RESCHED_STORED_TRIGGERS_H
 
 #include "access/htup_details.h"
 #include "catalog/pg_trigger.h"
@@ -24,7 +24,7 @@ extern HeapTuple trigger_by_oid(Oid trigger);
 /* Is it one of the built-in tables, or a table with a constraint's rows or limits? */
 extern bool table_has_guard(Oid relid);
 
-/* Is it a constraint's trigger, or its twin on the limit's table, and not a partition's clone?  It may be NULL. */
+/* Is it a constraint's trigger, or its partner on the limit's table, and not a partition's clone?  It may be NULL. */
 extern bool is_original_guard(HeapTuple trigger, bool limit_trigger);
 
 /* The OIDs of the constraints' triggers whose predicates may call the function, directly or not. */

@@ -64,7 +64,7 @@ read_leniently(Datum numeric, Amount *amount)
 }
 
 /*
- * Only a strict reading refuses a bad number.  Others may meet one in a row
+ * Only a strict view refuses a bad number.  Others may meet one in a row
  * that is about to be refused, or that was there before the constraint.
  */
 static bool
@@ -158,7 +158,7 @@ add_column(TableDesc *desc, AttrNumber attnum)
 	return attnum == 0 ? NO_COLUMN : desc_add_column(desc, get_attname(desc->relid, attnum, false), InvalidOid);
 }
 
-/* That of timestamp(0) is a second. */
+/* The smallest step of a timestamp column, in microseconds: a second for timestamp(0). */
 static int64
 precision_of(Oid relid, AttrNumber column)
 {
@@ -248,10 +248,9 @@ referenced_tables(Oid relid)
 {
 	List *keys = foreign_keys(relid);
 	List *tables = NIL;
-	ListCell *cell;
 
-	foreach (cell, keys)
-		tables = list_append_unique_oid(tables, ((ForeignKeyCacheInfo *) lfirst(cell))->confrelid);
+	foreach_ptr (ForeignKeyCacheInfo, key, keys)
+		tables = list_append_unique_oid(tables, key->confrelid);
 	return tables;
 }
 
@@ -294,16 +293,11 @@ static bool
 match_foreign_key(const Definition *definition, Oid parent, const AttrNumber *wanted, AttrNumber *referenced)
 {
 	List *keys = foreign_keys(definition->relid);
-	ListCell *cell;
 
-	foreach (cell, keys)
-	{
-		const ForeignKeyCacheInfo *key = lfirst(cell);
-
+	foreach_ptr (const ForeignKeyCacheInfo, key, keys)
 		if (key->confrelid == parent && is_on_key(key, definition, referenced) && is_whole_and_enforced(key) &&
 			(wanted == NULL || memcmp(wanted, referenced, definition->key_count * sizeof(AttrNumber)) == 0))
 			return true;
-	}
 	return false;
 }
 
@@ -367,13 +361,11 @@ describe_rules(CacheEntry *cache, Oid relid)
 {
 	List *definitions;
 	List *rules = NIL;
-	ListCell *cell;
 
 	cache_depend(cache, relid);
 	definitions = definitions_on(relid, false);
-	foreach (cell, definitions)
+	foreach_ptr (const Definition, definition, definitions)
 	{
-		const Definition *definition = lfirst(cell);
 		Rule *rule = palloc(sizeof(Rule));
 
 		*rule = (Rule){.kind = RULE_TABLE,
@@ -433,11 +425,10 @@ rule_of_trigger(Oid trigger)
 {
 	const Definition *definition = cache_fetch(trigger, describe_constraint);
 	List *rules = definition == NULL ? NIL : table_rules(definition->relid);
-	ListCell *cell;
 
-	foreach (cell, rules)
-		if (((const Rule *) lfirst(cell))->id == definition->trigger)
-			return lfirst(cell);
+	foreach_ptr (const Rule, member, rules)
+		if (member->id == definition->trigger)
+			return member;
 	return NULL;
 }
 

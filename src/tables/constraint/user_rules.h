@@ -2,8 +2,8 @@
  * user_rules.h
  *	  The rules on a user's own tables.
  */
-#ifndef RESCHED_TABLES_CONSTRAINT_USER_RULES_H
-#define RESCHED_TABLES_CONSTRAINT_USER_RULES_H
+#ifndef RESCHED_USER_RULES_H
+#define RESCHED_USER_RULES_H
 
 #include "tables/constraint/definition.h"
 #include "tables/read/rule.h"
@@ -11,7 +11,7 @@
 /* The Rules whose loads are the table's rows, in order of name.  Locks their tables. */
 extern List *table_rules(Oid relid);
 
-/* The rule that one of our triggers guards; NULL for a twin whose constraint is gone. */
+/* The rule that one of our triggers guards; NULL for a limit trigger whose constraint is gone. */
 extern const Rule *rule_of_trigger(Oid trigger);
 
 /* The table that one of our triggers, or the one that it was cloned from, was made on. */
@@ -29,7 +29,7 @@ extern bool desc_has_resources(const TableDesc *desc);
 /* Finds the foreign key from the key's columns to the parent, and the columns that it refers to. */
 extern bool find_foreign_key(const Definition *definition, Oid parent, AttrNumber *referenced);
 
-/* Is there one to the very columns that the twin has for its key? */
+/* Is there one to the very columns that the limit trigger has for its key? */
 extern bool has_foreign_key(const Definition *definition, const Definition *limit_trigger);
 
 /* The tables that foreign keys lead to from the table. */

@@ -2,8 +2,17 @@
  * heap_scan.c
  *	  Reading a table's rows straight from its tables, below row security.
  *
- * The index gives positions, and the heap is then read a page at a time.  The
- * index is only a hint: key and window are checked again on each tuple.
+ * We do not use the executor, since it returns one version of each row and applies row security.  The index gives
+ * the positions of tuples, which are sorted so that each heap page is read once.  The index is only a hint: key
+ * and window are checked again on each tuple.
+ *
+ * A page is read in two steps.  Under its content lock we only look at tuple headers.  Values are read afterwards,
+ * with the page pinned so that it cannot be pruned, because detoasting and predicates may read other pages or
+ * raise errors.
+ *
+ * A TOAST value of another transaction's uncommitted tuple is never fetched: if that transaction aborts, VACUUM
+ * can remove the value at any moment.  Such a tuple is reported as "toasted_in_flight", and its reader must wait
+ * for it.
  */
 #include "postgres.h"
 
@@ -24,7 +33,7 @@ typedef struct Scan
 	const TableDesc *desc;
 	const Selection *selection;
 	const ReadView *view;
-	PageVisitor visit;
+	VersionVisitor visit;
 	void *state;
 
 	const Leaf *leaf;
@@ -186,7 +195,10 @@ typedef struct PageVersions
 	int count;
 } PageVersions;
 
-/* Follows the chain of heap-only versions that starts at a position. */
+/*
+ * An index entry points at the root of a HOT chain.  An MVCC snapshot sees at most one member; under SnapshotAny
+ * we follow the chain to its end, since several members may be in flight.  The caller has the buffer locked.
+ */
 static inline void
 classify_chain(const Scan *scan, Buffer buffer, const SortItem *position, PageVersions *page)
 {
@@ -216,8 +228,6 @@ read_page(const Scan *scan, const SortItem *position, const SortItem *end, PageV
 {
 	BlockNumber block = position_block(position);
 	Buffer buffer = ReadBuffer(scan->table, block);
-	const RowVersion *wanted[MaxHeapTuplesPerPage];
-	int count = 0;
 
 	page->count = 0;
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
@@ -227,8 +237,7 @@ read_page(const Scan *scan, const SortItem *position, const SortItem *end, PageV
 
 	for (int i = 0; i < page->count; i++)
 		if (read_tuple(scan, &page->tuples[i], &page->versions[i]))
-			wanted[count++] = &page->versions[i];
-	scan->visit(scan->desc, wanted, count, scan->state);
+			scan->visit(scan->desc, &page->versions[i], scan->state);
 	ReleaseBuffer(buffer);
 	return position;
 }
@@ -247,6 +256,7 @@ read_positions(const Scan *scan, const SortItem *positions, int count)
 	}
 }
 
+/* For when no index serves.  The heap scan keeps the current page pinned, but we must lock it to look at a header. */
 static void
 read_whole_table(const Scan *scan)
 {
@@ -264,12 +274,12 @@ read_whole_table(const Scan *scan)
 		counts = view_classify_tuple(scan->view, tuple, buffer, &version);
 		LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 		if (counts && read_tuple(scan, tuple, &version))
-			scan->visit(scan->desc, (const RowVersion *[]){&version}, 1, scan->state);
+			scan->visit(scan->desc, &version, scan->state);
 	}
 	table_endscan(heap);
 }
 
-/* Once a statement is enough. */
+/* Warns at most once in each statement. */
 static void
 warn_of_missing_index(const Scan *scan)
 {
@@ -309,6 +319,10 @@ scan_open_leaf(Scan *scan)
 	}
 }
 
+/*
+ * A partition is locked only while it is read, so that a transaction's locks do not grow with their number.  It
+ * may have been dropped since it was described, and then has no rows.
+ */
 static void
 scan_leaf(Scan *scan, const Leaf *leaf)
 {
@@ -331,8 +345,7 @@ scan_leaf(Scan *scan, const Leaf *leaf)
 }
 
 void
-scan_table_pages(const TableDesc *desc, const Selection *selection, const ReadView *view, PageVisitor visit,
-				 void *state)
+scan_table(const TableDesc *desc, const Selection *selection, const ReadView *view, VersionVisitor visit, void *state)
 {
 	Scan scan = {.desc = desc,
 				 .selection = selection,
@@ -340,30 +353,7 @@ scan_table_pages(const TableDesc *desc, const Selection *selection, const ReadVi
 				 .visit = visit,
 				 .state = state,
 				 .snapshot = view->in_flight ? SnapshotAny : view->snapshot};
-	ListCell *cell;
 
-	foreach (cell, desc->leaves)
-		scan_leaf(&scan, lfirst(cell));
-}
-
-typedef struct OneByOne
-{
-	VersionVisitor visit;
-	void *state;
-} OneByOne;
-
-static void
-visit_one_by_one(const TableDesc *desc, const RowVersion *const *versions, int count, void *state)
-{
-	const OneByOne *visitor = state;
-
-	for (int i = 0; i < count; i++)
-		visitor->visit(desc, versions[i], visitor->state);
-}
-
-void
-scan_table(const TableDesc *desc, const Selection *selection, const ReadView *view, VersionVisitor visit, void *state)
-{
-	Assert(selection->expect == NULL);
-	scan_table_pages(desc, selection, view, visit_one_by_one, &(OneByOne){visit, state});
+	foreach_ptr (const Leaf, leaf, desc->leaves)
+		scan_leaf(&scan, leaf);
 }

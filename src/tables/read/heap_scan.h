@@ -2,8 +2,8 @@
  * heap_scan.h
  *	  Reading a table's rows straight from its tables, below row security.
  */
-#ifndef RESCHED_TABLES_READ_HEAP_SCAN_H
-#define RESCHED_TABLES_READ_HEAP_SCAN_H
+#ifndef RESCHED_HEAP_SCAN_H
+#define RESCHED_HEAP_SCAN_H
 
 #include "executor/tuptable.h"
 
@@ -11,15 +11,10 @@
 #include "tables/read/visibility.h"
 
 typedef void (*VersionVisitor)(const TableDesc *desc, const RowVersion *version, void *state);
-typedef void (*PageVisitor)(const TableDesc *desc, const RowVersion *const *versions, int count, void *state);
 
 /* Visits each selected version that counts under the view. */
 extern void scan_table(const TableDesc *desc, const Selection *selection, const ReadView *view, VersionVisitor visit,
 					   void *state);
-
-/* The same, with up to MaxHeapTuplesPerPage versions at a time. */
-extern void scan_table_pages(const TableDesc *desc, const Selection *selection, const ReadView *view, PageVisitor visit,
-							 void *state);
 
 /*
  * Reads a row that a trigger on one of the table's tables was given, into a

@@ -232,13 +232,12 @@ choose_indexes(const TableDesc *desc, Leaf *leaf, Relation table)
 {
 	List *indexes = RelationGetIndexList(table);
 	double fewest_descents = INFINITY;
-	ListCell *cell;
 
 	leaf->index = leaf->window_index = (IndexDesc){0};
 	leaf->has_busy_index = false;
-	foreach (cell, indexes)
+	foreach_oid (index_oid, indexes)
 	{
-		Relation index = open_index(desc, leaf, lfirst_oid(cell));
+		Relation index = open_index(desc, leaf, index_oid);
 
 		leaf->has_busy_index |= index == NULL;
 		if (index == NULL)

@@ -6,7 +6,6 @@
 
 #include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/relscan.h"
 #include "access/transam.h"
 #include "miscadmin.h"
 #include "utils/rel.h"

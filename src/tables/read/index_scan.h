@@ -2,8 +2,8 @@
  * index_scan.h
  *	  Searching the index that finds a key's rows.
  */
-#ifndef RESCHED_TABLES_READ_INDEX_SCAN_H
-#define RESCHED_TABLES_READ_INDEX_SCAN_H
+#ifndef RESCHED_INDEX_SCAN_H
+#define RESCHED_INDEX_SCAN_H
 
 #include "utils/relcache.h"
 #include "utils/snapshot.h"
@@ -18,7 +18,7 @@ typedef struct Selection
 	int key_count; /* leading columns of the key that must match; 0 for all rows */
 	Span span;
 
-	/* Optional, for scan_table_pages(): told beforehand how many rows the index has found. */
+	/* Optional: told beforehand how many rows the index has found. */
 	void (*expect)(int rows, void *state);
 } Selection;
 

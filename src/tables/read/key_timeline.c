@@ -4,11 +4,9 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "common/hashfn.h"
 #include "utils/memutils.h"
 
-#include "algo/value/sort.h"
 #include "tables/read/key_timeline.h"
 #include "util/palloc_allocator.h"
 
@@ -38,7 +36,8 @@ key_timeline_create(const Rule *rule, const ReadView *view, Dimensions *dimensio
 	kt->rule = rule;
 	kt->view = view;
 	kt->key = key;
-	kt->timeline = timeline_empty(&palloc_allocator, dimensions, rule->bounding);
+	kt->timeline = timeline_empty(
+		&palloc_allocator, dimensions != NULL ? dimensions : dimensions_create(&palloc_allocator), rule->bounding);
 	kt->rule_state = kt + 1;
 	return kt;
 }
@@ -146,20 +145,13 @@ merge_versions(KeyTimeline *kt)
 	}
 }
 
-static inline void
-add_version(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
+static void
+add_version(const TableDesc *desc, const RowVersion *version, void *kt)
 {
 	if (version->toasted_in_flight)
-		kt->blocking_xid = version->xid;
+		((KeyTimeline *) kt)->blocking_xid = version->xid;
 	else
 		desc->add_row(desc, version, kt);
-}
-
-static void
-add_versions(const TableDesc *desc, const RowVersion *const *versions, int count, void *kt)
-{
-	for (int i = 0; i < count; i++)
-		add_version(desc, versions[i], kt);
 }
 
 static Span
@@ -194,7 +186,7 @@ void
 key_timeline_scan(KeyTimeline *kt, const TableDesc *desc, Selection selection)
 {
 	selection.expect = expect_versions;
-	scan_table_pages(desc, &selection, kt->view, add_versions, kt);
+	scan_table(desc, &selection, kt->view, add_version, kt);
 }
 
 static void
@@ -303,6 +295,8 @@ key_timeline_any_xid(const KeyTimeline *kt)
 KeyTimelines
 key_timelines_create(const Rule *rule, const ReadView *view, Dimensions *dimensions, int expected)
 {
+	if (dimensions == NULL)
+		dimensions = dimensions_create(&palloc_allocator);
 	return (KeyTimelines){rule, view, dimensions, key_map_create(rule_key(rule), expected), NIL, 0, 0};
 }
 
@@ -329,32 +323,17 @@ timeline_of(KeyTimelines *timelines, const TableDesc *desc, const RowVersion *ve
 }
 
 static void
-add_to_all(const KeyTimelines *timelines, const TableDesc *desc, const RowVersion *version)
+add_to_timelines(const TableDesc *desc, const RowVersion *version, void *state)
 {
-	ListCell *cell;
+	KeyTimelines *timelines = state;
+	KeyTimeline *kt;
 
-	foreach (cell, timelines->list)
-		add_version(desc, version, lfirst(cell));
-}
-
-/* A large fleet's timelines are not in the processor's cache.  In three passes, the misses of a page overlap. */
-static void
-add_to_timelines(const TableDesc *desc, const RowVersion *const *versions, int count, void *state)
-{
-	KeyTimeline *targets[MaxHeapTuplesPerPage];
-
-	for (int i = 0; i < count; i++)
-		targets[i] = versions[i]->toasted_in_flight ? NULL : timeline_of(state, desc, versions[i]);
-	for (int i = 0; i < count; i++)
-		if (targets[i] != NULL)
-			timeline_prefetch(&targets[i]->timeline);
-	for (int i = 0; i < count; i++)
-	{
-		if (versions[i]->toasted_in_flight)
-			add_to_all(state, desc, versions[i]);
-		else if (targets[i] != NULL)
-			add_version(desc, versions[i], targets[i]);
-	}
+	/* If its key cannot be read, it may belong to any. */
+	if (version->toasted_in_flight)
+		foreach_ptr (KeyTimeline, member, timelines->list)
+			add_version(desc, version, member);
+	else if ((kt = timeline_of(timelines, desc, version)) != NULL)
+		add_version(desc, version, kt);
 }
 
 /*
@@ -377,10 +356,9 @@ expect_loads(int rows, void *state)
 {
 	const KeyTimelines *timelines = state;
 	MemoryContext caller = MemoryContextSwitchTo(tight_context());
-	ListCell *cell;
 
-	foreach (cell, timelines->list)
-		timeline_expect(&((KeyTimeline *) lfirst(cell))->timeline, rows / list_length(timelines->list) + USUAL_BOUNDS);
+	foreach_ptr (KeyTimeline, member, timelines->list)
+		timeline_expect(&member->timeline, rows / list_length(timelines->list) + USUAL_BOUNDS);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -402,22 +380,21 @@ key_timelines_scan(KeyTimelines *timelines, const TableDesc *desc, Span span)
 
 	if (desc == timelines->rule->loads && timelines->parts == 0)
 		selection.expect = expect_loads;
-	scan_table_pages(desc, &selection, timelines->view, add_to_timelines, timelines);
+	scan_table(desc, &selection, timelines->view, add_to_timelines, timelines);
 }
 
 void
 key_timelines_read(KeyTimelines *timelines, Span span)
 {
 	const Rule *rule = timelines->rule;
-	ListCell *cell;
 
 	key_timelines_scan(timelines, rule->loads, span);
 	if (rule->routine.read_timeless_of_all != NULL)
 		rule->routine.read_timeless_of_all(timelines);
 	if (rule->bounds != NULL)
 		key_timelines_scan(timelines, rule->bounds, span_of_bounds(rule->bounds, timelines->view, span));
-	foreach (cell, timelines->list)
-		finish_timeline(lfirst(cell), span);
+	foreach_ptr (KeyTimeline, member, timelines->list)
+		finish_timeline(member, span);
 }
 
 void

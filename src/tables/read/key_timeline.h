@@ -2,8 +2,8 @@
  * key_timeline.h
  *	  The timeline of one key under one rule, read from the tables.
  */
-#ifndef RESCHED_TABLES_READ_KEY_TIMELINE_H
-#define RESCHED_TABLES_READ_KEY_TIMELINE_H
+#ifndef RESCHED_KEY_TIMELINE_H
+#define RESCHED_KEY_TIMELINE_H
 
 #include "tables/read/heap_scan.h"
 #include "tables/read/rule.h"
@@ -30,7 +30,7 @@ typedef struct KeyTimeline
 	int unsettled_allocated;
 } KeyTimeline;
 
-/* A timeline with nothing read yet.  The key and the view must outlive it. */
+/* Nothing is read yet.  The key and the view must outlive it.  Here and below, NULL gets dimensions of its own. */
 extern KeyTimeline *key_timeline_create(const Rule *rule, const ReadView *view, Dimensions *dimensions,
 										const Datum *key);
 
@@ -43,11 +43,11 @@ extern void key_timeline_read_timeless(KeyTimeline *kt);
 /* Reads the bounds in the span, and the loads that they bear on. */
 extern void key_timeline_read_span(KeyTimeline *kt, Span span);
 
-/* Parts of that, for those who post loads themselves. */
+/* For a caller who adds loads by hand: the steps of key_timeline_read_span() before and after them. */
 extern void key_timeline_read_bounds(KeyTimeline *kt, Span span);
 extern void key_timeline_finish_loads(KeyTimeline *kt);
 
-/* Creates it, and reads the devices and the span. */
+/* Creates the timeline of a key, and reads its devices, bounds and loads in the span. */
 extern KeyTimeline *key_timeline_read(const Rule *rule, const ReadView *view, Dimensions *dimensions, const Datum *key,
 									  Span span);
 
@@ -81,13 +81,13 @@ extern void key_timelines_scan(KeyTimelines *timelines, const TableDesc *desc, S
 /* Adds and reads the timeline of every key that has load in the span, or of one of several parts of them. */
 extern void key_timelines_read_all(KeyTimelines *timelines, Span span, uint32 part, uint32 parts);
 
-/* For a table's post function: starts the version's entry. */
+/* For a TableDesc's add_row: starts the version's entry. */
 extern Entry *key_timeline_add_entry(KeyTimeline *kt, const RowVersion *version, Role role);
 
 /* The same for a load that counts in full even beside another version of its row. */
 extern Entry *key_timeline_add_unmerged(KeyTimeline *kt, const RowVersion *version, Role role, Span span);
 
-/* For the same: whether a column can be read.  If not, the timeline is marked opaque. */
+/* Can the column be read?  If not, the timeline is marked as blocked by the version's transaction. */
 extern bool key_timeline_can_read(KeyTimeline *kt, const TableDesc *desc, const RowVersion *version, int column);
 
 #endif

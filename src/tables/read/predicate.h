@@ -5,8 +5,8 @@
  * As the writer, it would run the owner's code with the writer's rights, and
  * show other people's rows to functions that the writer chose.
  */
-#ifndef RESCHED_TABLES_READ_PREDICATE_H
-#define RESCHED_TABLES_READ_PREDICATE_H
+#ifndef RESCHED_PREDICATE_H
+#define RESCHED_PREDICATE_H
 
 #include "executor/tuptable.h"
 #include "nodes/bitmapset.h"

@@ -87,10 +87,9 @@ bool
 key_was_renamed(const Rule *rule, const Datum *from, const Datum *to)
 {
 	Renames renames = find_renames(rule, from);
-	ListCell *cell;
 
-	foreach (cell, renames.names)
-		if (key_equal(rule_key(rule), lfirst(cell), to))
+	foreach_ptr (const Datum, name, renames.names)
+		if (key_equal(rule_key(rule), name, to))
 			return true;
 	return renames.left_partition;
 }

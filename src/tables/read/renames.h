@@ -6,8 +6,8 @@
  * another key.  That is read from the row's chain of versions, so it does not
  * matter how the update came about, or which triggers have fired so far.
  */
-#ifndef RESCHED_TABLES_READ_RENAMES_H
-#define RESCHED_TABLES_READ_RENAMES_H
+#ifndef RESCHED_RENAMES_H
+#define RESCHED_RENAMES_H
 
 #include "tables/read/rule.h"
 

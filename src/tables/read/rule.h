@@ -2,8 +2,8 @@
  * rule.h
  *	  One capacity rule: for each key, what overlaps must stay within bounds.
  */
-#ifndef RESCHED_TABLES_READ_RULE_H
-#define RESCHED_TABLES_READ_RULE_H
+#ifndef RESCHED_RULE_H
+#define RESCHED_RULE_H
 
 #include "algo/timeline/growth.h"
 #include "tables/read/table_desc.h"

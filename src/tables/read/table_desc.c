@@ -116,17 +116,16 @@ add_leaves(CacheEntry *cache, TableDesc *desc, Oid relid, bool is_new)
 {
 	Relation table = try_table_open(relid, AccessShareLock);
 	List *children;
-	ListCell *cell;
 
 	if (table == NULL)
 		return;
 	if (table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
 		desc->leaves = lappend(desc->leaves, describe_leaf(desc, table, is_new));
 	children = find_inheritance_children(relid, NoLock);
-	foreach (cell, children)
+	foreach_oid (child, children)
 	{
-		cache_watch(cache, lfirst_oid(cell));
-		add_leaves(cache, desc, lfirst_oid(cell), is_new || is_newly_attached(lfirst_oid(cell)));
+		cache_watch(cache, child);
+		add_leaves(cache, desc, child, is_new || is_newly_attached(child));
 	}
 	table_close(table, AccessShareLock);
 }
@@ -140,10 +139,8 @@ desc_finish(CacheEntry *cache, TableDesc *desc)
 const Leaf *
 desc_leaf(const TableDesc *desc, Oid relid)
 {
-	ListCell *cell;
-
-	foreach (cell, desc->leaves)
-		if (((const Leaf *) lfirst(cell))->relid == relid)
-			return lfirst(cell);
+	foreach_ptr (const Leaf, leaf, desc->leaves)
+		if (leaf->relid == relid)
+			return leaf;
 	return NULL;
 }

@@ -2,11 +2,11 @@
  * table_desc.h
  *	  How one table is read into timelines.
  *
- * A table numbers the columns that it reads, key first, so that nothing else
+ * A description numbers the columns that are read, key first, so that nothing else
  * depends on where they are in the table or in its partitions.
  */
-#ifndef RESCHED_TABLES_READ_TABLE_DESC_H
-#define RESCHED_TABLES_READ_TABLE_DESC_H
+#ifndef RESCHED_TABLE_DESC_H
+#define RESCHED_TABLE_DESC_H
 
 #include "access/attnum.h"
 #include "access/stratnum.h"
@@ -29,12 +29,12 @@ typedef struct RowVersion
 	bool nulls[MAX_DESC_COLUMNS];
 	Span span;
 	RowState row_state;
-	Xid xid;
+	Xid xid; /* of the transaction whose end settles a ROW_IN_FLIGHT */
 
-	/* Its inserter may yet abort, which could take its out-of-line values away. */
+	/* Another transaction has inserted it and may yet abort, so its TOAST values must not be fetched. */
 	bool uncommitted;
 
-	/* Its key or window is such a value, so only its writer is known. */
+	/* Its key or window is stored out of line while it is uncommitted, so nothing is known of it but its xid. */
 	bool toasted_in_flight;
 
 	Oid relid;
@@ -117,7 +117,7 @@ typedef struct TableDesc
 	/* A boolean that is false in the few rows that matter, so that an index of just those will do; or NO_COLUMN. */
 	int rarely_false;
 
-	/* Of a user's table. */
+	/* For a constraint on a user's table: two of its columns, or NO_COLUMN, and which rows count. */
 	int amount;
 	int expires;
 	Node *predicate;

@@ -12,7 +12,6 @@
 #include "utils/memutils.h"
 
 #include "tables/read/violations.h"
-#include "util/palloc_allocator.h"
 
 #define BYTES_PER_PASS ((int64) 256 * 1024 * 1024)
 
@@ -20,11 +19,10 @@ static uint32
 count_passes(const TableDesc *desc)
 {
 	int64 bytes = 0;
-	ListCell *cell;
 
-	foreach (cell, desc->leaves)
+	foreach_ptr (const Leaf, leaf, desc->leaves)
 	{
-		Relation table = try_table_open(((const Leaf *) lfirst(cell))->relid, AccessShareLock);
+		Relation table = try_table_open(leaf->relid, AccessShareLock);
 
 		if (table == NULL)
 			continue;
@@ -39,11 +37,9 @@ visit_timelines(List *timelines, Span span, ViolationVisitor visit, void *state)
 {
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched key", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	ListCell *cell;
 
-	foreach (cell, timelines)
+	foreach_ptr (const KeyTimeline, kt, timelines)
 	{
-		const KeyTimeline *kt = lfirst(cell);
 		Excesses excesses = excesses_present(&kt->timeline, span);
 
 		excesses_add_budgets(&excesses, &kt->timeline, kt->view->clock);
@@ -63,7 +59,7 @@ visit_violations(const Rule *rule, const ReadView *view, Span span, ViolationVis
 
 	for (uint32 pass = 0; pass < passes; pass++)
 	{
-		KeyTimelines timelines = key_timelines_create(rule, view, dimensions_create(&palloc_allocator), 0);
+		KeyTimelines timelines = key_timelines_create(rule, view, NULL, 0);
 
 		key_timelines_read_all(&timelines, span, pass, passes);
 		visit_timelines(timelines.list, span, visit, state);

@@ -2,8 +2,8 @@
  * violations.h
  *	  Where a rule is broken, over all its keys.
  */
-#ifndef RESCHED_TABLES_READ_VIOLATIONS_H
-#define RESCHED_TABLES_READ_VIOLATIONS_H
+#ifndef RESCHED_VIOLATIONS_H
+#define RESCHED_VIOLATIONS_H
 
 #include "algo/timeline/excess.h"
 #include "tables/read/key_timeline.h"

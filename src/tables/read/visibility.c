@@ -2,9 +2,12 @@
  * visibility.c
  *	  Choosing snapshots, and classing the versions of rows under them.
  *
- * A dirty snapshot would not do for what is in flight: it can miss both
- * versions of a row that is updated during the scan.  We read every version
- * instead, and hold each against an ordinary snapshot taken just before.
+ * The guard must count rows that no snapshot shows: those of transactions that are still in progress.  A dirty
+ * snapshot would not do, since it can miss both versions of a row that is updated during the scan.  We read every
+ * tuple instead, and compare each with an ordinary MVCC snapshot that was taken just before.
+ *
+ * Whatever that snapshot regards as in progress stays "in flight" for the whole scan, even if it commits
+ * meanwhile.  So both versions of an updated row are classified alike, and a scan never sees half of a commit.
  */
 #include "postgres.h"
 
@@ -28,7 +31,10 @@ view_of_statement(void)
 	return (ReadView){.clock = GetCurrentTimestamp(), .snapshot = GetActiveSnapshot()};
 }
 
-/* The clock comes first: whoever confirmed a hold that it calls lapsed has already published. */
+/*
+ * The clock is read before the snapshot is taken.  If we take a hold as lapsed, whoever confirmed it in time has
+ * by then written the confirmed version, and we will see that.
+ */
 ReadView
 view_begin_in_flight(void)
 {
@@ -74,12 +80,17 @@ view_end(ReadView *view)
 	view->snapshot = InvalidSnapshot;
 }
 
+/*
+ * Ask the proc array first: a transaction is marked in pg_xact before it leaves that array, so in the other order
+ * one that commits between the two calls would look aborted.
+ */
 static bool
 has_not_aborted(TransactionId xid)
 {
 	return TransactionIdIsInProgress(xid) || TransactionIdDidCommit(xid);
 }
 
+/* Returns true, for "the tuple counts". */
 static bool
 set_state(RowVersion *version, RowState row_state, Xid xid)
 {
@@ -124,6 +135,22 @@ classify_own_change(CommandId command, HeapTupleHeader header, RowVersion *versi
 		   set_state(version, ROW_OWN_INSERT, NO_XID);
 }
 
+/*
+ * Decides what a tuple counts as, for a view that includes transactions in progress.  Returns false if it is dead.
+ *
+ *	inserted by			deleted by				counts as
+ *	us					nobody					ROW_OWN_INSERT
+ *	us					us						dead
+ *	another				us						ROW_OWN_DELETE
+ *	a visible xid		nobody, or an abort		ROW_COMMITTED
+ *	a visible xid		an xid in flight		ROW_IN_FLIGHT, until xmax ends
+ *	a visible xid		a visible xid			dead
+ *	an xid in flight	anybody					ROW_IN_FLIGHT, until xmin ends
+ *	an abort			anybody					dead
+ *
+ * "Us" includes our subtransactions that have not aborted, and takes no account of command ids, so a statement
+ * sees all of its own rows.  A row lock is not a deletion.
+ */
 static bool
 classify_in_flight(const ReadView *view, HeapTuple tuple, Buffer buffer, RowVersion *version)
 {
@@ -140,7 +167,10 @@ classify_in_flight(const ReadView *view, HeapTuple tuple, Buffer buffer, RowVers
 		return set_state(version, ROW_COMMITTED, NO_XID);
 	}
 
-	/* Its inserter may have deleted it again, but can still roll back to a savepoint. */
+	/*
+	 * The snapshot does not show it, so it is dead or its inserter is in flight.  In that case it counts even if the
+	 * inserter has deleted it again, since a rollback to a savepoint could bring it back.
+	 */
 	version->uncommitted = true;
 	return !HeapTupleHeaderXminInvalid(header) && !HeapTupleHeaderXminFrozen(header) &&
 		   TransactionIdIsNormal(version->xmin) && XidInMVCCSnapshot(version->xmin, view->snapshot) &&
@@ -168,8 +198,12 @@ view_classify_tuple(const ReadView *view, HeapTuple tuple, Buffer buffer, RowVer
 }
 
 /*
- * Whoever made a change that we take as not made will look again before
- * committing, and will then see ours.
+ * A check that cannot decide may take another transaction's change as not made, if that transaction is certain to
+ * look again before it commits: it will then see our row, and give way.  That is certain if it has marked the
+ * change as waiting, or has begun no check at all.
+ *
+ * An insert that is not made is dropped, and a deletion that is not made leaves the row ROW_COMMITTED.  Having no
+ * claim tells only of the changes that a check will follow, which are new load and removed supply.
  */
 bool
 view_probe(const ReadView *view, const TableDesc *desc, RowVersion *version)

@@ -3,8 +3,8 @@
  *	  One consistent view of the tables: a clock, a snapshot, and which
  *	  versions of rows count under it.
  */
-#ifndef RESCHED_TABLES_READ_VISIBILITY_H
-#define RESCHED_TABLES_READ_VISIBILITY_H
+#ifndef RESCHED_VISIBILITY_H
+#define RESCHED_VISIBILITY_H
 
 #include "access/htup.h"
 #include "storage/buf.h"
@@ -63,7 +63,7 @@ extern ReadView view_of_statement(void);
 /* What is committed now and what is in flight, whatever the isolation level.  It must be ended. */
 extern ReadView view_begin_in_flight(void);
 
-/* The same, with another view's clock and snapshot. */
+/* Sees what is in flight too, but with another view's clock and snapshot.  It must be ended. */
 extern ReadView view_begin_beside(const ReadView *other);
 
 /* What is committed now, and what this transaction has written.  It must be ended too. */
@@ -77,20 +77,20 @@ extern void view_end(ReadView *view);
  */
 extern ReadView view_of_own_changes(CommandId command);
 
-/* Or replaced, as opposed to locked. */
+/* An update counts as a deletion, and a row lock does not. */
 extern bool is_deleted_by_this_transaction(HeapTupleHeader header);
 
 /* The command that inserted a tuple of this transaction's. */
 extern CommandId inserting_command(HeapTupleHeader header);
 
 /*
- * Fills in the version's position, transactions and standing, and returns
- * false if it does not count.  The buffer must be locked.  Of the statement's
- * view, only visible tuples may be passed.
+ * Fills in the version's position, transactions and state, and returns
+ * false if it does not count.  The buffer must be locked.  Unless the view is
+ * in_flight, only visible tuples may be passed.
  */
 extern bool view_classify_tuple(const ReadView *view, HeapTuple tuple, Buffer buffer, RowVersion *version);
 
-/* The same for what needs the probes, after the buffer is unlocked. */
+/* The second step of classifying, which probes locks and so needs the buffer unlocked.  False if it does not count. */
 extern bool view_probe(const ReadView *view, const TableDesc *desc, RowVersion *version);
 
 static inline bool
