@@ -112,7 +112,7 @@ $$;
 COMMENT ON FUNCTION resched_internal.plan_capacity IS 'what becomes of each open period when the standing figures change';
 
 CREATE FUNCTION resched_internal.next_capped(capped jsonb, wanted jsonb, plan jsonb) RETURNS jsonb
-LANGUAGE sql IMMUTABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+LANGUAGE sql IMMUTABLE CALLED ON NULL INPUT PARALLEL SAFE
 RETURN coalesce(jsonb_path_query_array(plan, '$[*] ? (@.capped != null)'), '[]')
     || jsonb_path_query_array(capped, '$[*] ? (!(@.dimension == $wanted.keyvalue().key))', jsonb_build_object('wanted', wanted));
 COMMENT ON FUNCTION resched_internal.next_capped IS 'the plans that are cut short once the wanted dimensions have changed';

@@ -27,12 +27,12 @@ COMMENT ON FUNCTION resched_internal.output_lines IS 'the lines that are neither
 
 -- Spreadsheets save with semicolons or tabs, and quote.
 CREATE FUNCTION resched_internal.cell_separator(header text) RETURNS text
-LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
 RETURN CASE WHEN header ~ ',' THEN ',' WHEN header ~ ';' THEN ';' WHEN header ~ E'\t' THEN E'\\t' ELSE E'\\s+' END;
 COMMENT ON FUNCTION resched_internal.cell_separator IS 'a pattern for what parts the cells of a table';
 
 CREATE FUNCTION resched_internal.split_cells(line text, separator text) RETURNS text[]
-LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
 RETURN ARRAY(SELECT btrim(cell, E' \t"') FROM regexp_split_to_table(line, separator) cell);
 COMMENT ON FUNCTION resched_internal.split_cells IS 'the cells of a line, without spaces or quotes around them';
 
@@ -50,7 +50,7 @@ $$;
 COMMENT ON FUNCTION resched_internal.name_cells IS 'a row as an object; columns past the required ones may be missing';
 
 CREATE FUNCTION resched_internal.known_cell(cell text) RETURNS text
-LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
 RETURN CASE WHEN cell COLLATE "C" !~* '^(-?|N/A|[[].*])$' THEN cell END;
 COMMENT ON FUNCTION resched_internal.known_cell IS 'NULL for the ways in which a tool says that it does not know';
 
@@ -98,6 +98,6 @@ $$;
 COMMENT ON FUNCTION resched_internal.cpu_list_cell IS 'the members of a Linux CPU list';
 
 CREATE FUNCTION resched_internal.skipped_note(place text, content text) RETURNS text
-LANGUAGE sql STABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+LANGUAGE sql STABLE STRICT PARALLEL SAFE
 RETURN format('%s was not understood: %s', place, left(content, 120));
 COMMENT ON FUNCTION resched_internal.skipped_note IS 'the note on a line that an import passes over';

@@ -32,13 +32,13 @@ COMMENT ON FUNCTION resched_internal.listed_devices IS 'a list of devices as row
 
 -- The name is the one that NVIDIA's plugin gives the resource, which writes 1g.10gb+me as 1g.10gb.me.
 CREATE FUNCTION resched_internal.mig_dimension(description text) RETURNS text
-LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
 RETURN (SELECT 'nvidia.com/mig-' || coalesce(part[1] || '.', '') || part[2] || '.' || translate(part[3], '+', '.')
         FROM regexp_match(lower(description COLLATE "C"), '(?:^|[^0-9a-z])(?:([0-9]c)[._]?)?([0-9]g)[-._]?([0-9]+gb(?:[-+.](?:me|all|gfx))*)') part);
 COMMENT ON FUNCTION resched_internal.mig_dimension IS 'the dimension for the MIG profile that a model or type names; null if none';
 
 CREATE FUNCTION resched_internal.is_slice(dimension text) RETURNS boolean
-LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
 RETURN dimension ~ '^(nvidia[.]com/mig-.*|amd[.]com/[a-z]px_nps[0-9]+|shard|mps)$';
 COMMENT ON FUNCTION resched_internal.is_slice IS 'whether a dimension counts parts of cards';
 

@@ -24,7 +24,7 @@ COMMENT ON FUNCTION resched_internal.identify_devices IS 'a tool''s list of devi
 
 -- Each tool has its own name for a model: a100, NVIDIA-A100-SXM4-40GB, NVIDIA A100-SXM4-40GB.
 CREATE FUNCTION resched_internal.is_same_model(one text, other text) RETURNS boolean
-LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
 RETURN (SELECT a @> b OR b @> a FROM regexp_split_to_array(lower(one COLLATE "C"), '[-_ ]+') a, regexp_split_to_array(lower(other COLLATE "C"), '[-_ ]+') b);
 COMMENT ON FUNCTION resched_internal.is_same_model IS 'whether one name of a model has all the words of the other';
 

@@ -22,7 +22,7 @@ COMMENT ON FUNCTION resched_internal.kubernetes_items IS 'the objects in kubectl
 -- Whoever asks for a resource is given a toleration of the taint that has its name.  Others, such as AKS's sku=gpu,
 -- likewise only keep ordinary work off a node with GPUs.
 CREATE FUNCTION resched_internal.is_tolerated(key text, value text, allocatable jsonb, tolerate text[]) RETURNS boolean
-LANGUAGE sql IMMUTABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+LANGUAGE sql IMMUTABLE CALLED ON NULL INPUT PARALLEL SAFE
 RETURN ARRAY[key, key || '=' || value] && coalesce(tolerate, '{}') OR allocatable ?| ARRAY[key, key || '.shared']
     OR allocatable @? '$.keyvalue() ? (@.key like_regex "^(nvidia|amd)[.]com/")'
        AND concat(key, '=', value) COLLATE "C" ~* '(^|/)(gpus?=(true|present|yes|1)?|(sku|dedicated|accelerator|workload|role|[^/]*(type|pool))=gpus?)$';
@@ -42,7 +42,7 @@ $$;
 COMMENT ON FUNCTION resched_internal.kubernetes_closure IS 'why a Kubernetes node takes no work; empty if it does';
 
 CREATE FUNCTION resched_internal.kubernetes_number(label text) RETURNS integer
-LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
 RETURN nullif(substring(label FROM '^[0-9]{1,9}$')::integer, 0);
 COMMENT ON FUNCTION resched_internal.kubernetes_number IS 'a label''s value as a positive whole number; null if it is anything else';
 

@@ -71,7 +71,7 @@ COMMENT ON FUNCTION resched_internal.check_gpu_matrix IS 'refuses a matrix that 
 
 -- An NVLink hides how two cards are joined over PCIe, so then their affinities tell whether they share a socket.
 CREATE FUNCTION resched_internal.cards_are_near(a jsonb, b jsonb, link text, level text) RETURNS boolean
-LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
 RETURN CASE
     WHEN link ~ '^NV' THEN level = 'link' OR a -> 'CPU_AFFINITY' IS NOT DISTINCT FROM b -> 'CPU_AFFINITY'
     WHEN level = 'link' THEN link IN ('PIX', 'PXB') AND NOT jsonb_build_array(a, b) @? '$[*].* ? (@ starts with "NV")'

@@ -484,7 +484,7 @@ $$;
 COMMENT ON FUNCTION resched_internal.plan_capacity IS 'what becomes of each open period when the standing figures change';
 
 CREATE FUNCTION resched_internal.next_capped(capped jsonb, wanted jsonb, plan jsonb) RETURNS jsonb
-LANGUAGE sql IMMUTABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+LANGUAGE sql IMMUTABLE CALLED ON NULL INPUT PARALLEL SAFE
 RETURN coalesce(jsonb_path_query_array(plan, '$[*] ? (@.capped != null)'), '[]')
     || jsonb_path_query_array(capped, '$[*] ? (!(@.dimension == $wanted.keyvalue().key))', jsonb_build_object('wanted', wanted));
 COMMENT ON FUNCTION resched_internal.next_capped IS 'the plans that are cut short once the wanted dimensions have changed';
@@ -946,6 +946,26 @@ SET standard_conforming_strings = on AS $$
 $$;
 COMMENT ON FUNCTION resched_internal.output_lines IS 'the lines that are neither blank nor a code fence, cleaned and trimmed';
 
+CREATE OR REPLACE FUNCTION resched_internal.cell_separator(header text) RETURNS text
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+RETURN CASE WHEN header ~ ',' THEN ',' WHEN header ~ ';' THEN ';' WHEN header ~ E'\t' THEN E'\\t' ELSE E'\\s+' END;
+COMMENT ON FUNCTION resched_internal.cell_separator IS 'a pattern for what parts the cells of a table';
+
+CREATE OR REPLACE FUNCTION resched_internal.split_cells(line text, separator text) RETURNS text[]
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+RETURN ARRAY(SELECT btrim(cell, E' \t"') FROM regexp_split_to_table(line, separator) cell);
+COMMENT ON FUNCTION resched_internal.split_cells IS 'the cells of a line, without spaces or quotes around them';
+
+CREATE OR REPLACE FUNCTION resched_internal.known_cell(cell text) RETURNS text
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+RETURN CASE WHEN cell COLLATE "C" !~* '^(-?|N/A|[[].*])$' THEN cell END;
+COMMENT ON FUNCTION resched_internal.known_cell IS 'NULL for the ways in which a tool says that it does not know';
+
+CREATE OR REPLACE FUNCTION resched_internal.skipped_note(place text, content text) RETURNS text
+LANGUAGE sql STABLE STRICT PARALLEL SAFE
+RETURN format('%s was not understood: %s', place, left(content, 120));
+COMMENT ON FUNCTION resched_internal.skipped_note IS 'the note on a line that an import passes over';
+
 CREATE TYPE resched_internal.listing AS (
     name         text,
     capacity     jsonb,
@@ -975,13 +995,13 @@ AS 'SELECT * FROM jsonb_populate_recordset(NULL::resched_internal.listed_device,
 COMMENT ON FUNCTION resched_internal.listed_devices IS 'a list of devices as rows';
 
 CREATE FUNCTION resched_internal.mig_dimension(description text) RETURNS text
-LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
 RETURN (SELECT 'nvidia.com/mig-' || coalesce(part[1] || '.', '') || part[2] || '.' || translate(part[3], '+', '.')
         FROM regexp_match(lower(description COLLATE "C"), '(?:^|[^0-9a-z])(?:([0-9]c)[._]?)?([0-9]g)[-._]?([0-9]+gb(?:[-+.](?:me|all|gfx))*)') part);
 COMMENT ON FUNCTION resched_internal.mig_dimension IS 'the dimension for the MIG profile that a model or type names; null if none';
 
 CREATE FUNCTION resched_internal.is_slice(dimension text) RETURNS boolean
-LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
 RETURN dimension ~ '^(nvidia[.]com/mig-.*|amd[.]com/[a-z]px_nps[0-9]+|shard|mps)$';
 COMMENT ON FUNCTION resched_internal.is_slice IS 'whether a dimension counts parts of cards';
 
@@ -1053,7 +1073,7 @@ $$;
 COMMENT ON FUNCTION resched_internal.identify_devices IS 'a tool''s list of devices, with the ids of those that the instance has';
 
 CREATE FUNCTION resched_internal.is_same_model(one text, other text) RETURNS boolean
-LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
 RETURN (SELECT a @> b OR b @> a FROM regexp_split_to_array(lower(one COLLATE "C"), '[-_ ]+') a, regexp_split_to_array(lower(other COLLATE "C"), '[-_ ]+') b);
 COMMENT ON FUNCTION resched_internal.is_same_model IS 'whether one name of a model has all the words of the other';
 
@@ -1580,7 +1600,7 @@ $$;
 COMMENT ON FUNCTION resched_internal.kubernetes_items IS 'the objects in kubectl''s output, as an array';
 
 CREATE FUNCTION resched_internal.is_tolerated(key text, value text, allocatable jsonb, tolerate text[]) RETURNS boolean
-LANGUAGE sql IMMUTABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+LANGUAGE sql IMMUTABLE CALLED ON NULL INPUT PARALLEL SAFE
 RETURN ARRAY[key, key || '=' || value] && coalesce(tolerate, '{}') OR allocatable ?| ARRAY[key, key || '.shared']
     OR allocatable @? '$.keyvalue() ? (@.key like_regex "^(nvidia|amd)[.]com/")'
        AND concat(key, '=', value) COLLATE "C" ~* '(^|/)(gpus?=(true|present|yes|1)?|(sku|dedicated|accelerator|workload|role|[^/]*(type|pool))=gpus?)$';
@@ -1600,7 +1620,7 @@ $$;
 COMMENT ON FUNCTION resched_internal.kubernetes_closure IS 'why a Kubernetes node takes no work; empty if it does';
 
 CREATE FUNCTION resched_internal.kubernetes_number(label text) RETURNS integer
-LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
 RETURN nullif(substring(label FROM '^[0-9]{1,9}$')::integer, 0);
 COMMENT ON FUNCTION resched_internal.kubernetes_number IS 'a label''s value as a positive whole number; null if it is anything else';
 
@@ -2280,6 +2300,15 @@ LANGUAGE sql VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE SET search_path = pg_
     SELECT * FROM resched_internal.import_fleet(resched_internal.read_slurm(nodes), cluster, force IS TRUE)
 $$;
 COMMENT ON FUNCTION resched.import_slurm IS 'adds or updates instances from slurm.conf or the output of scontrol show node';
+
+CREATE OR REPLACE FUNCTION resched_internal.cards_are_near(a jsonb, b jsonb, link text, level text) RETURNS boolean
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+RETURN CASE
+    WHEN link ~ '^NV' THEN level = 'link' OR a -> 'CPU_AFFINITY' IS NOT DISTINCT FROM b -> 'CPU_AFFINITY'
+    WHEN level = 'link' THEN link IN ('PIX', 'PXB') AND NOT jsonb_build_array(a, b) @? '$[*].* ? (@ starts with "NV")'
+    ELSE link NOT IN ('SYS', 'SOC')
+END;
+COMMENT ON FUNCTION resched_internal.cards_are_near IS 'whether the cards of two rows may share a label at a level';
 
 CREATE FUNCTION resched_internal.read_gpu_topology(target text, output text) RETURNS resched_internal.listing
 LANGUAGE plpgsql VOLATILE STRICT SET search_path = pg_catalog, pg_temp AS $$

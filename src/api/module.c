@@ -10,8 +10,8 @@
 
 #include "guard/change/change.h"
 #include "guard/change/xact_state.h"
-#include "placement/gpu_guc.h"
-#include "placement/instance_strategy.h"
+#include "placement/gpu_pick.h"
+#include "placement/strategy.h"
 
 PG_MODULE_MAGIC;
 

@@ -12,8 +12,8 @@
 #include "algo/gpu/repin.h"
 #include "placement/assign.h"
 #include "placement/clusters.h"
-#include "placement/instance_strategy.h"
-#include "util/palloc_allocator.h"
+#include "placement/strategy.h"
+#include "util/pg_allocator.h"
 
 /* What one more unit on a candidate would come to. */
 typedef struct Ranked
@@ -26,7 +26,7 @@ typedef struct Ranked
 	bool fits;
 	Assignment *assigned;
 	int model_rank; /* of the least preferred of its GPUs */
-	Scpu score;
+	Score score;
 } Ranked;
 
 typedef struct Ranking
@@ -87,7 +87,7 @@ begin_ranking(const Candidates *candidates, Assumption assume)
 	return ranking;
 }
 
-static Scpu
+static Score
 score_candidate(const Ranking *ranking, const Ranked *ranked)
 {
 	const Candidates *candidates = ranking->candidates;
@@ -185,7 +185,7 @@ assign_to(const Candidates *candidates, Ranked *ranked, Assignments *assignments
 	{
 		check_booking_count(assignments->count + 1);
 		assignments->items = array_reserve(
-			&palloc_allocator, assignments->items, assignments->count, &assignments->allocated, sizeof(Assignment));
+			&pg_allocator, assignments->items, assignments->count, &assignments->allocated, sizeof(Assignment));
 		ranked->assigned[i].candidate = ranked->candidate;
 		assignments->items[assignments->count++] = ranked->assigned[i];
 		fit_take(&candidates->parts[i], &ranked->assigned[i], &ranked->room);

@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "placement/candidates.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 
 static void
 prepare_parts(Candidates *candidates)
@@ -96,7 +96,7 @@ candidates_count(const Candidates *candidates, const Candidate *candidate, const
 Resources
 request_total(const Request *request)
 {
-	ResourcesBuilder total = {.alloc = &palloc_allocator};
+	ResourcesBuilder total = {.alloc = &pg_allocator};
 	ResourcesReader reader = resources_reader(request->spec.demand);
 	Quantity quantity;
 

@@ -5,15 +5,15 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "lib/stringinfo.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/numeric.h"
 
 #include "placement/clusters.h"
+#include "placement/strategy.h"
 #include "util/catalog.h"
 #include "util/json.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 #include "util/resources_datum.h"
 #include "util/spi.h"
 
@@ -147,23 +147,6 @@ read_clusters(const ClusterStrategy *strategy)
 	return (Clusters){clusters, result.count};
 }
 
-const ClusterStrategy *
-cluster_strategy_named(const char *name)
-{
-	const ClusterStrategy *strategy = find_cluster_strategy(name);
-	StringInfoData known;
-
-	if (strategy != NULL)
-		return strategy;
-	initStringInfo(&known);
-	for (strategy = cluster_strategies; strategy->name != NULL; strategy++)
-		appendStringInfo(&known, "%s\"%s\"", known.len > 0 ? ", " : "", strategy->name);
-	ereport(ERROR,
-			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("unknown cluster strategy \"%s\"", name),
-			errhint("Use one of: %s.", known.data));
-}
-
 static int
 compare_to_cluster(const void *name, const void *cluster)
 {
@@ -186,7 +169,7 @@ replica_usage(ClusterResource resource, Resources demand, Span span)
 bool
 share_among_clusters(const char *strategy, int replicas, Resources demand, Span span, ClusterOffer *offers, int count)
 {
-	const ClusterStrategy *chosen = cluster_strategy_named(strategy);
+	const ClusterStrategy *chosen = strategy_named(cluster, strategy);
 	ClusterResource resource = resources_amount(demand, "gpu") > 0 ? CLUSTER_GPU : CLUSTER_CPU;
 	ClusterRequest request = {resource, replicas, replica_usage(resource, demand, span)};
 	Clusters clusters = read_clusters(chosen);
@@ -199,7 +182,7 @@ share_among_clusters(const char *strategy, int replicas, Resources demand, Span 
 		if (of_offer[i] != NULL)
 			of_offer[i]->offered = offers[i].offered;
 	}
-	found = divide_replicas(&palloc_allocator, chosen, clusters.items, clusters.count, &request);
+	found = divide_replicas(&pg_allocator, chosen, clusters.items, clusters.count, &request);
 	for (int i = 0; i < count; i++)
 		offers[i].replicas = found && of_offer[i] != NULL ? of_offer[i]->replicas : 0;
 	return found;

@@ -20,9 +20,6 @@ typedef struct ClusterOffer
 	int replicas; /* out */
 } ClusterOffer;
 
-/* Refuses an unknown name. */
-extern const ClusterStrategy *cluster_strategy_named(const char *name);
-
 /* The clusters that the caller may see, with nothing offered yet. */
 extern Clusters read_clusters(const ClusterStrategy *strategy);
 

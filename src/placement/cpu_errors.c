@@ -67,6 +67,5 @@ report_cpu_status(CpuStatus status, const CpuPinRequest *request)
 					errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 					errmsg("cannot list more than %d plans", MAX_PLANS),
 					errhint("Ask for more than %s cpu, or for memory too, so that fewer copies fit.", cpu));
-			break;
 	}
 }

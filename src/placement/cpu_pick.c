@@ -8,7 +8,7 @@
 #include "utils/varlena.h"
 
 #include "placement/cpu_pick.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 
 static const char *const numa_policy_names[] = {
 	[NUMA_BEST_EFFORT] = "best-effort",
@@ -154,7 +154,7 @@ pick_cpus(const KeyTimeline *kt, const Headroom *room, const CpuSpec *spec, Reso
 	int count;
 
 	prefer_nodes_of_gpus(&request, kt, spec->gpus);
-	report_cpu_status(choose_cpus(&palloc_allocator, &supply, &request, &plans, &count), &request);
+	report_cpu_status(choose_cpus(&pg_allocator, &supply, &request, &plans, &count), &request);
 	if (count > 0)
 		*pins = plans[0].pins;
 	return count > 0;

@@ -8,7 +8,7 @@
 #include "postgres.h"
 
 #include "placement/earliest.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 
 /* A stretch with fewer rows costs little more than starting its scans. */
 #define FEW_ROWS 64
@@ -42,7 +42,7 @@ earliest_in_timeline(KeyTimeline *kt, const Demand *demand, StartSearch *search,
 
 	key_timeline_read_timeless(kt);
 	timeless = *timeline;
-	state = search_begin(&palloc_allocator,
+	state = search_begin(&pg_allocator,
 						 demand,
 						 kt->rule->devices != NULL && needs_gpus(demand, kt) ? &devices_of(kt)->gpus : NULL,
 						 search->duration,

@@ -10,12 +10,12 @@
 #include "placement/cpu_pick.h"
 #include "placement/fit.h"
 #include "placement/gpu_pick.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 
 FitCheck
 fit_begin(ReadView *view, const BookingSpec *spec)
 {
-	FitCheck fit = {builtin_rules(), view, dimensions_create(&palloc_allocator), *spec, {.count = 0}, NULL};
+	FitCheck fit = {builtin_rules(), view, dimensions_create(&pg_allocator), *spec, {.count = 0}, NULL};
 
 	fit.demand = demand_create(fit.dimensions, spec->demand, spec->exclusive, spec->models, spec->gpus);
 	fit.demand.gpus.affinity = spec->affinity;
@@ -106,12 +106,12 @@ place_gpus(const BookingSpec *spec, KeyTimeline *kt, const Headroom *room, const
 
 	gpus_measure(&devices_of(kt)->gpus, room);
 	picks = spec->obeys_gpu_strategy ? choose_gpus_by_strategy(kt, request, spec->gpu_strategy)
-									 : gpus_choose(&palloc_allocator, &devices_of(kt)->gpus, request);
+									 : gpus_choose(&pg_allocator, &devices_of(kt)->gpus, request);
 	if (picks == NULL)
 		return false;
 	assignment->picks = picks;
 	assignment->pick_count = request->count;
-	assignment->pins = gpus_pins(&palloc_allocator, picks, request->count);
+	assignment->pins = gpus_pins(&pg_allocator, picks, request->count);
 	return true;
 }
 
@@ -135,7 +135,7 @@ fit_place_in(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom *ro
 	if (!pick_cpus(
 			kt, room, &(CpuSpec){.demand = demand.amounts, .gpus = assignment->pins, .policy = spec->policy}, &cpus))
 		return false;
-	assignment->pins = resources_sum(&palloc_allocator, assignment->pins, cpus);
+	assignment->pins = resources_sum(&pg_allocator, assignment->pins, cpus);
 	return true;
 }
 
@@ -194,7 +194,7 @@ count_by_placing(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
-	deallocate(&palloc_allocator, left.extremes);
+	deallocate(&pg_allocator, left.extremes);
 	return count;
 }
 

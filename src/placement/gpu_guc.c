@@ -11,7 +11,7 @@
 
 #include "utils/guc.h"
 
-#include "placement/gpu_guc.h"
+#include "placement/gpu_pick.h"
 
 typedef struct Pair
 {

@@ -4,10 +4,8 @@
  */
 #include "postgres.h"
 
-#include "algo/gpu/affinity.h"
-#include "placement/gpu_guc.h"
 #include "placement/gpu_pick.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 
 #define DEFAULT_STRATEGY "default"
 
@@ -96,8 +94,8 @@ find_filters(GpuPipeline *pipeline, const char *names, Datum instance)
 	{
 		size_t length = strcspn(names, "/");
 
-		pipeline->filters = array_reserve(
-			&palloc_allocator, pipeline->filters, pipeline->filter_count, &allocated, sizeof(GpuStrategy *));
+		pipeline->filters =
+			array_reserve(&pg_allocator, pipeline->filters, pipeline->filter_count, &allocated, sizeof(GpuStrategy *));
 		pipeline->filters[pipeline->filter_count++] =
 			find_strategy(STAGE_FILTER, pnstrdup(names, length), "resched.gpu_filters", instance);
 		names += length;
@@ -131,7 +129,7 @@ choose_gpus_with_hints(const KeyTimeline *kt, const GpuRequest *request, const c
 {
 	bool required =
 		request->affinity == AFFINITY_AS_SET ? gpu_affinity_required : request->affinity == AFFINITY_REQUIRED;
-	GpuSearch search = {&palloc_allocator, &devices_of(kt)->gpus, request, hints, required};
+	GpuSearch search = {&pg_allocator, &devices_of(kt)->gpus, request, hints, required};
 	Asked asked = {kt->key[0], gpu_strategy_is_default(strategy) ? NULL : strategy};
 
 	gpu_strategy_check(strategy);
@@ -145,6 +143,6 @@ choose_gpus_by_strategy(const KeyTimeline *kt, const GpuRequest *request, const 
 
 	/* The pipeline would come to the same GPUs, and book() asks this of every instance. */
 	if (request->count == 0 || (gpu_strategy_is_unset(strategy) && (request->count == 1 || !gpus_have_topology(gpus))))
-		return gpus_choose(&palloc_allocator, gpus, request);
+		return gpus_choose(&pg_allocator, gpus, request);
 	return choose_gpus_with_hints(kt, request, strategy, (GpuHints){0});
 }

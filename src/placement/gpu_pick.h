@@ -37,4 +37,24 @@ extern const char *gpu_stage_name(GpuStage stage);
 /* Refuses a function that is missing, has the wrong signature, or may not be run by the current user. */
 extern const GpuStrategy *gpu_user_function(GpuStage stage, const char *name, Datum instance);
 
+/* gpu_guc.c */
+
+/* What the settings say of one model.  A member is NULL where they say nothing. */
+typedef struct GpuSettings
+{
+	const char *filters; /* separated by slashes */
+	const char *sort;
+	const char *bind;
+	const char *allocation;
+} GpuSettings;
+
+extern bool gpu_affinity_required;
+
+extern void gpu_settings_define(void);
+
+extern bool gpu_settings_are_empty(void);
+
+/* In each setting, the model's entry or else that of "gpu".  The model may be NULL. */
+extern GpuSettings gpu_settings_for(const char *model);
+
 #endif

@@ -29,6 +29,7 @@
 #include "utils/syscache.h"
 
 #include "util/catalog.h"
+#include "util/compat.h"
 
 static Oid
 our_schema(void)
@@ -152,16 +153,15 @@ immutable_functions_mentioning(const char *name)
 	ScanKeyData made_by_users;
 	List *functions;
 	List *found = NIL;
-	ListCell *cell;
 
 	ScanKeyInit(
 		&made_by_users, Anum_pg_proc_oid, BTGreaterEqualStrategyNumber, F_OIDGE, ObjectIdGetDatum(FirstNormalObjectId));
 	functions = scan_catalog(ProcedureRelationId, ProcedureOidIndexId, NULL, &made_by_users, 1);
-	foreach (cell, functions)
+	foreach_ptr (HeapTupleData, function, functions)
 	{
-		Form_pg_proc form = (Form_pg_proc) GETSTRUCT((HeapTuple) lfirst(cell));
+		Form_pg_proc form = (Form_pg_proc) GETSTRUCT(function);
 
-		if (form->provolatile == PROVOLATILE_IMMUTABLE && form->prolang != ClanguageId && mentions(lfirst(cell), name))
+		if (form->provolatile == PROVOLATILE_IMMUTABLE && form->prolang != ClanguageId && mentions(function, name))
 			found = lappend_oid(found, form->oid);
 	}
 	list_free_deep(functions);
@@ -177,13 +177,11 @@ inherits_rows(Oid relid)
 List *
 table_ancestors(Oid relid)
 {
-	List *rows = inherits_rows(relid);
 	List *ancestors = NIL;
-	ListCell *cell;
 
-	foreach (cell, rows)
+	foreach_ptr (HeapTupleData, row, inherits_rows(relid))
 	{
-		Oid parent = ((Form_pg_inherits) GETSTRUCT((HeapTuple) lfirst(cell)))->inhparent;
+		Oid parent = ((Form_pg_inherits) GETSTRUCT(row))->inhparent;
 
 		ancestors = list_concat(lappend_oid(ancestors, parent), table_ancestors(parent));
 	}

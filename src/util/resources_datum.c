@@ -10,7 +10,7 @@
 
 #include "algo/value/resources_text.h"
 #include "util/compat.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 #include "util/resources_datum.h"
 
 /* Fewer bytes than this in a demand or a capacity are taken for a forgotten unit. */
@@ -85,7 +85,7 @@ resources_to_datum(Resources resources)
 char *
 resources_to_cstring(Resources resources)
 {
-	return resources_format(&palloc_allocator, resources);
+	return resources_format(&pg_allocator, resources);
 }
 
 const char *

@@ -1,6 +1,6 @@
 /*
  * spi.h
- *	  Running SQL with the caller's rights, for what row security must filter.
+ *	  Running SQL with the caller's rights, and undoing work that fails.
  */
 #ifndef RESCHED_SPI_H
 #define RESCHED_SPI_H
@@ -50,5 +50,13 @@ argument_of(Oid type, NullableDatum cell)
 {
 	return (Argument){type, cell.value, cell.isnull};
 }
+
+/* subxact.c */
+
+/*
+ * Returns NULL, or the error that undid the work.  With "keep" false the work
+ * is undone even if it succeeds.  It allocates in CurrentMemoryContext.
+ */
+extern ErrorData *attempt(void (*work)(void *state), void *state, bool keep);
 
 #endif

@@ -7,7 +7,7 @@
 #include "access/xact.h"
 #include "utils/resowner.h"
 
-#include "util/subxact.h"
+#include "util/spi.h"
 
 ErrorData *
 attempt(void (*work)(void *state), void *state, bool keep)

@@ -1,14 +1,11 @@
 /*
  * time_datum.c
- *	  Ranges, dates and intervals as spans of the algorithms.
+ *	  Ranges, dates and intervals as spans and durations.
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "utils/builtins.h"
-#include "utils/date.h"
 #include "utils/fmgrprotos.h"
-#include "utils/rangetypes.h"
 #include "utils/timestamp.h"
 
 #include "util/range_datum.h"

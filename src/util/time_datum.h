@@ -1,6 +1,6 @@
 /*
  * time_datum.h
- *	  Ranges, dates and intervals as spans of the algorithms.
+ *	  Ranges, dates and intervals as spans and durations.
  */
 #ifndef RESCHED_TIME_DATUM_H
 #define RESCHED_TIME_DATUM_H

@@ -89,7 +89,7 @@ compare_groups(const void *left, const void *right)
 	const Group *b = right;
 
 	if (a->position_sum != b->position_sum)
-		return a->position_sum < b->position_sum ? -1 : 1;
+		return COMPARE(a->position_sum, b->position_sum);
 	return a->formed - b->formed;
 }
 

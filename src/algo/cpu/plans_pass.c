@@ -11,6 +11,7 @@
 
 #include "algo/cpu/plans.h"
 #include "algo/cpu/plans_groups.h"
+#include "algo/value/sort.h"
 
 typedef struct Listed
 {
@@ -43,7 +44,7 @@ compare_listed(const void *left, const void *right)
 	if (a->kept != b->kept)
 		return b->kept - a->kept;
 	if (a->rank != b->rank)
-		return a->rank < b->rank ? -1 : 1;
+		return COMPARE(a->rank, b->rank);
 	return a->cpu - b->cpu;
 }
 

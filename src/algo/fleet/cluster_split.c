@@ -173,15 +173,6 @@ const ClusterStrategy cluster_strategies[] = {
 	{NULL, false, NULL},
 };
 
-const ClusterStrategy *
-find_cluster_strategy(const char *name)
-{
-	for (const ClusterStrategy *strategy = cluster_strategies; strategy->name != NULL; strategy++)
-		if (strcmp(strategy->name, name) == 0)
-			return strategy;
-	return NULL;
-}
-
 /* How many of the replicas the cluster's hours would pay for. */
 static int
 replicas_within_hours(const Cluster *cluster, const ClusterRequest *request)

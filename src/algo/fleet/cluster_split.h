@@ -62,9 +62,6 @@ typedef struct ClusterStrategy
 /* Ends with an entry that has no name. */
 extern const ClusterStrategy cluster_strategies[];
 
-/* NULL if there is none by that name. */
-extern const ClusterStrategy *find_cluster_strategy(const char *name);
-
 /* Lowers each offer to what the hours allow, and fills in the replicas.  Ties go to the first.  False if there is no
  * room. */
 extern bool divide_replicas(const Allocator *alloc, const ClusterStrategy *strategy, Cluster *clusters, int count,

@@ -54,7 +54,7 @@ add_leftover(const ScoreContext *context, const ScoreInput *input, int dimension
 }
 
 /* The least cpu and gpu left over, in whole percent of the largest instance's, or else of whatever is asked. */
-static Scpu
+static Score
 best_fit(const ScoreContext *context, const ScoreInput *input)
 {
 	Mean mean = {0};
@@ -69,7 +69,7 @@ best_fit(const ScoreContext *context, const ScoreInput *input)
 		for (int i = 0; i < context->demand->count; i++)
 			add_leftover(context, input, context->demand->holdings[i].dimension, &mean);
 	}
-	return (Scpu){mean.count == 0 ? 0 : -floor(100 * (1 - mean.sum / mean.count)), 0};
+	return (Score){mean.count == 0 ? 0 : -floor(100 * (1 - mean.sum / mean.count)), 0};
 }
 
 static Amount
@@ -151,17 +151,17 @@ gap_cost(const ScoreContext *context, const ScoreInput *input)
  * would leave GPUs short of cpu or ram.  Among equals the one with least GPU
  * free wins, which keeps large instances whole for large bookings.
  */
-static Scpu
+static Score
 tight_fit(const ScoreContext *context, const ScoreInput *input)
 {
 	if (context->largest[DIMENSION_GPU] == 0)
 		return best_fit(context, input);
-	return (Scpu){gap_cost(context, input) + stranded_gpu(context, input, true) - stranded_gpu(context, input, false),
-				  (double) free_before(input, DIMENSION_GPU)};
+	return (Score){gap_cost(context, input) + stranded_gpu(context, input, true) - stranded_gpu(context, input, false),
+				   (double) free_before(input, DIMENSION_GPU)};
 }
 
 /* The least GPU free, then the least memory free on its GPUs.  Instances without any come last. */
-static Scpu
+static Score
 pack(const ScoreContext *context, const ScoreInput *input)
 {
 	Amount memory = 0;
@@ -170,8 +170,8 @@ pack(const ScoreContext *context, const ScoreInput *input)
 	for (int i = 0; i < input->gpus->count; i++)
 		memory += input->gpus->items[i].free_memory;
 	if (capacity(input, DIMENSION_GPU) == 0)
-		return (Scpu){INFINITY, 0};
-	return (Scpu){(double) free_before(input, DIMENSION_GPU), (double) memory};
+		return (Score){INFINITY, 0};
+	return (Score){(double) free_before(input, DIMENSION_GPU), (double) memory};
 }
 
 /* Of cpu if it is pinned, else of ram if that is asked, else of the fullest dimension asked. */
@@ -193,23 +193,23 @@ usage(const ScoreContext *context, const ScoreInput *input, bool after)
 	return most;
 }
 
-static Scpu
+static Score
 fewest_bookings(const ScoreContext *context, const ScoreInput *input)
 {
 	(void) context;
-	return (Scpu){input->bookings, -input->copies};
+	return (Score){input->bookings, -input->copies};
 }
 
-static Scpu
+static Score
 least_used(const ScoreContext *context, const ScoreInput *input)
 {
-	return (Scpu){usage(context, input, true), 0};
+	return (Score){usage(context, input, true), 0};
 }
 
-static Scpu
+static Score
 nearest_full(const ScoreContext *context, const ScoreInput *input)
 {
-	return (Scpu){input->copies, -usage(context, input, false)};
+	return (Score){input->copies, -usage(context, input, false)};
 }
 
 const InstanceStrategy instance_strategies[] = {

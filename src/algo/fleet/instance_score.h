@@ -36,16 +36,16 @@ typedef struct ScoreContext
 } ScoreContext;
 
 /* The lower wins: by the first figure, and then by the second. */
-typedef struct Scpu
+typedef struct Score
 {
 	double first;
 	double second;
-} Scpu;
+} Score;
 
 typedef struct InstanceStrategy
 {
 	const char *name;
-	Scpu (*score)(const ScoreContext *context, const ScoreInput *input); /* NULL if the first that fits wins */
+	Score (*score)(const ScoreContext *context, const ScoreInput *input); /* NULL if the first that fits wins */
 	bool counts_copies;
 	bool weighs_gpus; /* even for a booking that asks for none */
 } InstanceStrategy;
@@ -54,7 +54,7 @@ typedef struct InstanceStrategy
 extern const InstanceStrategy instance_strategies[];
 
 static inline bool
-score_is_better(Scpu a, Scpu b)
+score_is_better(Score a, Score b)
 {
 	return a.first < b.first || (a.first == b.first && a.second < b.second);
 }

@@ -6,7 +6,7 @@
  * a GPU is known by its place among the instance's GPUs, and a group by the
  * place of its first member.
  */
-#include "algo/gpu/affinity.h"
+#include "algo/gpu/pipeline.h"
 
 #include <stdlib.h>
 

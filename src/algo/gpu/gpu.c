@@ -122,12 +122,12 @@ compare_options(const void *a, const void *b)
 	const Option *other = b;
 
 	if (one->tier != other->tier)
-		return one->tier < other->tier ? -1 : 1;
+		return COMPARE(one->tier, other->tier);
 	if (one->first != other->first)
-		return one->first < other->first ? -1 : 1;
+		return COMPARE(one->first, other->first);
 	if (one->second != other->second)
-		return one->second < other->second ? -1 : 1;
-	return one->gpu->ordinal < other->gpu->ordinal ? -1 : 1;
+		return COMPARE(one->second, other->second);
+	return COMPARE(one->gpu->ordinal, other->gpu->ordinal);
 }
 
 /* Kept GPUs, then those that fit by model and fullest first, then the others emptiest first. */

@@ -123,12 +123,12 @@ compare_sorted(const void *a, const void *b)
 	const Sorted *other = b;
 
 	if (one->rank != other->rank)
-		return one->rank < other->rank ? -1 : 1;
+		return COMPARE(one->rank, other->rank);
 	if (one->key.first != other->key.first)
-		return one->key.first < other->key.first ? -1 : 1;
+		return COMPARE(one->key.first, other->key.first);
 	if (one->key.second != other->key.second)
-		return one->key.second < other->key.second ? -1 : 1;
-	return one->gpu->ordinal < other->gpu->ordinal ? -1 : 1;
+		return COMPARE(one->key.second, other->key.second);
+	return COMPARE(one->gpu->ordinal, other->gpu->ordinal);
 }
 
 static void

@@ -101,4 +101,18 @@ extern const GpuStrategy *gpu_strategies(GpuStage stage);
 /* NULL if there is none. */
 extern const GpuStrategy *gpu_strategy_named(GpuStage stage, const char *name);
 
+/* affinity.c */
+
+/* Ignores the topology, and never fails. */
+extern bool bind_in_order(const GpuSearch *search, GpuList sorted, GpuList kept, GpuList *chosen);
+
+/* Stays in one group if any has enough, and never fails. */
+extern bool bind_in_tightest_group(const GpuSearch *search, GpuList sorted, GpuList kept, GpuList *chosen);
+
+/* Katalyst's deviceAffinity, which ignores the sorted order. */
+extern bool bind_by_affinity(const GpuSearch *search, GpuList sorted, GpuList kept, GpuList *chosen);
+
+/* Does any GPU have a label? */
+extern bool gpus_have_topology(const Gpus *gpus);
+
 #endif

@@ -5,7 +5,7 @@
  * To add one, write its function and give it a row in its stage's table.
  */
 
-#include "algo/gpu/affinity.h"
+#include "algo/gpu/pipeline.h"
 
 static bool
 is_local(const GpuSearch *search, const Gpu *gpu)

@@ -77,7 +77,7 @@ compare_entries(const void *a, const void *b)
 	const Entry *other = *(Entry *const *) b;
 
 	if (one->span.start != other->span.start)
-		return one->span.start < other->span.start ? -1 : 1;
+		return COMPARE(one->span.start, other->span.start);
 	return COMPARE(one->id, other->id);
 }
 

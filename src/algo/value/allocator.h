@@ -1,8 +1,8 @@
 /*
  * allocator.h
- *	  What the algorithms needs from its caller: memory and a way to be cancelled.
+ *	  What the algorithms need from their caller: memory and a way to be cancelled.
  *
- * Either callback may jump out of the algorithms and never return, so the algorithms holds
+ * Either callback may raise an error and never return, so the algorithms hold
  * nothing that needs freeing: the caller releases all blocks together.
  */
 #ifndef RESCHED_ALLOCATOR_H

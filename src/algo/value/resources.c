@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "algo/value/resources.h"
+#include "algo/value/sort.h"
 
 /* The two length bytes and the widest number. */
 #define MAX_ENTRY_OVERHEAD (2 + 13)
@@ -234,7 +235,7 @@ resources_compare(Resources a, Resources b)
 
 	while (pairing_next(&pairing, &left, &right))
 		if (left.amount != right)
-			return left.amount < right ? -1 : 1;
+			return COMPARE(left.amount, right);
 	return 0;
 }
 

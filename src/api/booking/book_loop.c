@@ -14,8 +14,7 @@
 #include "api/booking/book.h"
 #include "guard/change/locks.h"
 #include "placement/gpu_pick.h"
-#include "placement/instance_strategy.h"
-#include "util/subxact.h"
+#include "placement/strategy.h"
 
 /* After this many failed writes, something other than a race is at work. */
 #define MAX_LOST_RACES 100
@@ -55,11 +54,9 @@ search_of(const BookCall *call)
 		search.duration = duration_argument(call->options.duration);
 		if (search.within.start == INSTANT_MIN)
 			search.within.start = GetCurrentTimestamp();
-		if (search_first_window(&search).end > search.within.end)
-			ereport(ERROR,
-					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("the duration is longer than the window"),
-					errhint("With \"duration\", \"during\" is the time in which to look for a start."));
+		require_valid(search_first_window(&search).end <= search.within.end,
+					  "the duration is longer than the window",
+					  "With \"duration\", \"during\" is the time in which to look for a start.");
 	}
 	else if (!span_is_bounded(call->span) ||
 			 __builtin_sub_overflow(call->span.end, call->span.start, &search.duration.microseconds))
@@ -99,7 +96,7 @@ still_fits(BookLoop *state)
 
 	if (request.replicas > 1 || state->assignments.count > Max(request.part_count, 1) || state->fleet.count == 1)
 		return true;
-	request.strategy = strategy_named("first_fit");
+	request.strategy = strategy_named(instance, "first_fit");
 	request.cluster_strategy = NULL;
 	turn_take(gate_for(candidate->kt->rule->loads, one.names));
 	view = view_begin_in_flight();
@@ -246,7 +243,7 @@ QueryResult
 book(const BookCall *call)
 {
 	BookLoop state = {.call = call, .fleet = fleet_select(&call->request.filter), .search = search_of(call)};
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched order", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched book", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 
 	while (!try_once(&state))

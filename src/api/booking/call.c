@@ -14,10 +14,10 @@
 #include "placement/clusters.h"
 #include "placement/cpu_pick.h"
 #include "placement/gpu_pick.h"
-#include "placement/instance_strategy.h"
+#include "placement/strategy.h"
 #include "tables/builtin/acl.h"
 #include "util/catalog.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 #include "util/resources_datum.h"
 
 static void
@@ -37,7 +37,7 @@ read_parts(ArrayType *array, Request *request)
 	{
 		parts[i] = resources_from_datum(elements[i]);
 		resources_check_units(parts[i]);
-		request->spec.demand = resources_sum(&palloc_allocator, request->spec.demand, parts[i]);
+		request->spec.demand = resources_sum(&pg_allocator, request->spec.demand, parts[i]);
 	}
 }
 
@@ -52,7 +52,7 @@ read_request(const BookOptions *options)
 								.obeys_gpu_strategy = true,
 								.gpu_strategy = optional_text_argument(options->gpu_strategy)},
 					   .replicas = Max(count_argument(options->replicas, "replicas"), 1),
-					   .strategy = strategy_named(optional_text_argument(options->strategy)),
+					   .strategy = strategy_named(instance, optional_text_argument(options->strategy)),
 					   .cluster_strategy = optional_text_argument(options->cluster_strategy),
 					   .filter = {options->instance, options->cluster, options->labels, true}};
 
@@ -74,7 +74,7 @@ check_request(const Request *request)
 	(void) cpu_policy_parse(spec->policy);
 	gpu_strategy_check(spec->gpu_strategy);
 	if (request->cluster_strategy != NULL)
-		(void) cluster_strategy_named(request->cluster_strategy);
+		(void) strategy_named(cluster, request->cluster_strategy);
 	require_valid(
 		spec->policy == NULL || spec->pin_cpus, "a policy applies only to pinned cores", "Pass pin_cpus => true too.");
 	require_valid(!spec->pin_cpus || spec->whole || resources_amount(spec->demand, "cpu") > 0,

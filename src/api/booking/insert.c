@@ -13,7 +13,6 @@
 
 #include "api/booking/book.h"
 #include "guard/change/locks.h"
-#include "placement/gpu_guc.h"
 #include "placement/gpu_pick.h"
 #include "util/catalog.h"
 #include "util/json.h"
@@ -46,11 +45,8 @@ insert_with_columns(JsonbValue columns)
 	StringInfoData names;
 	StringInfoData values;
 
-	if (!json_is_object(&columns))
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("columns must be a JSON object"),
-				errhint("Write them as '{\"project\": \"atlas\"}'."));
+	require_valid(
+		json_is_object(&columns), "columns must be a JSON object", "Write them as '{\"project\": \"atlas\"}'.");
 	initStringInfo(&names);
 	initStringInfo(&values);
 	fields = json_fields(&columns);

@@ -15,10 +15,9 @@
 #include "algo/timeline/excess.h"
 #include "api/booking/book.h"
 #include "guard/booking/booking.h"
-#include "placement/instance_strategy.h"
+#include "placement/strategy.h"
 #include "util/catalog.h"
 #include "util/resources_datum.h"
-#include "util/subxact.h"
 #include "util/version_check.h"
 
 typedef struct Move
@@ -90,7 +89,7 @@ read_move(const Relocation *relocation, const QueryResult *bookings, int row)
 									   .gpu_strategy = request.gpu_strategy,
 									   .affinity = request.affinity},
 							  .replicas = 1,
-							  .strategy = strategy_named(request.strategy)};
+							  .strategy = strategy_named(instance, request.strategy)};
 	move->request.filter = allowed_places(relocation, &request);
 	return move;
 }

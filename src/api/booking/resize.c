@@ -42,10 +42,9 @@ index_covers(Relation index, Datum id)
 static bool
 is_key_of_booking(Relation table, AttrNumber column, Datum id)
 {
-	List *indexes = RelationGetIndexList(table);
 	bool found = false;
 
-	foreach_oid (index_oid, indexes)
+	foreach_oid (index_oid, RelationGetIndexList(table))
 	{
 		Relation index = index_open(index_oid, AccessShareLock);
 		Form_pg_index form = index->rd_index;

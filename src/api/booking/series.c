@@ -15,7 +15,6 @@
 
 #include "api/booking/book.h"
 #include "guard/change/locks.h"
-#include "util/subxact.h"
 #include "util/version_check.h"
 
 VERSIONED_FUNCTION(resched_book_series);

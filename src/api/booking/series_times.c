@@ -10,7 +10,7 @@
 
 #include "algo/parse/rrule.h"
 #include "api/booking/book.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 
 #define MAX_SERIES_DAYS ((Day) (MAX_SERIES_YEARS * DAYS_PER_YEAR))
 
@@ -103,11 +103,7 @@ check_first(Span first, Instant last)
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("the first window of a series must have a start and an end"),
 				errhint("Pass the window of one occurrence, and end the series with COUNT or UNTIL."));
-	if (first.start > last)
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("the recurrence rule's UNTIL is before the first window"),
-				errhint("Give a later UNTIL."));
+	require_valid(first.start <= last, "the recurrence rule's UNTIL is before the first window", "Give a later UNTIL.");
 }
 
 static void
@@ -212,7 +208,7 @@ occurrences_of(Span first, const char *rule_text, const char *zone_name)
 		end = end_of(zone, &length, local + days * USECS_PER_DAY);
 		check_instant(end);
 		check_count(found.count + 1);
-		found.spans = array_reserve(&palloc_allocator, found.spans, found.count, &allocated, sizeof(Span));
+		found.spans = array_reserve(&pg_allocator, found.spans, found.count, &allocated, sizeof(Span));
 		found.spans[found.count++] = (Span){start, end};
 	}
 	return found;

@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "api/booking/book.h"
-#include "util/subxact.h"
 
 enum
 {

@@ -8,8 +8,9 @@
 
 #include "miscadmin.h"
 
+#include "api/common/args.h"
 #include "api/common/steps.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 
 double
 steps_estimate(Span span, const Interval *step)
@@ -39,18 +40,16 @@ steps_of(Span span, const Interval *step, TimeType type)
 	Steps steps = {0};
 	int allocated = 0;
 
-	if (!span_is_bounded(span))
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("a window without a start or an end cannot be cut into steps"),
-				errhint("Give the window both, or leave \"step\" out."));
+	require_valid(span_is_bounded(span),
+				  "a window without a start or an end cannot be cut into steps",
+				  "Give the window both, or leave \"step\" out.");
 	if (steps_estimate(span, step) > MAX_STEPS)
 		ereport(ERROR,
 				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("a window cannot be cut into more than %d steps", MAX_STEPS),
 				errhint("Use a longer step or a shorter window."));
 
-	steps.bounds = array_reserve(&palloc_allocator, NULL, 0, &allocated, sizeof(Instant));
+	steps.bounds = array_reserve(&pg_allocator, NULL, 0, &allocated, sizeof(Instant));
 	steps.bounds[0] = span.start;
 	for (int number = 1; steps.bounds[steps.count] < span.end; number++)
 	{
@@ -61,7 +60,7 @@ steps_of(Span span, const Interval *step, TimeType type)
 		/* A zone can skip a whole day. */
 		if (end <= steps.bounds[steps.count])
 			continue;
-		steps.bounds = array_reserve(&palloc_allocator, steps.bounds, steps.count + 1, &allocated, sizeof(Instant));
+		steps.bounds = array_reserve(&pg_allocator, steps.bounds, steps.count + 1, &allocated, sizeof(Instant));
 		steps.bounds[++steps.count] = end;
 	}
 	return steps;

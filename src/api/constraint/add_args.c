@@ -14,7 +14,6 @@
 
 #include "api/common/args.h"
 #include "api/constraint/constraint.h"
-#include "api/constraint/names.h"
 #include "tables/constraint/user_rules.h"
 #include "util/catalog.h"
 #include "util/resources_datum.h"

@@ -19,7 +19,6 @@
 #include "api/common/args.h"
 #include "api/common/srf.h"
 #include "api/constraint/constraint.h"
-#include "api/constraint/names.h"
 #include "guard/change/xact_state.h"
 #include "guard/check/check.h"
 #include "tables/builtin/acl.h"
@@ -114,7 +113,6 @@ find_same(const Definition *wanted, const Definition *limit_trigger, const char 
 {
 	List *definitions = definitions_on(wanted->relid, false);
 	Definition *namesake = name == NULL ? NULL : find_definition(definitions, name);
-	ListCell *cell;
 
 	if (namesake != NULL && !is_same_constraint(namesake, wanted, limit_trigger))
 		ereport(
@@ -122,9 +120,9 @@ find_same(const Definition *wanted, const Definition *limit_trigger, const char 
 			errcode(ERRCODE_DUPLICATE_OBJECT),
 			errmsg("table \"%s\" already has another constraint \"%s\"", get_rel_name(wanted->relid), namesake->name),
 			errhint("To change it, call resched.drop_constraint() first, in the same transaction."));
-	foreach (cell, definitions)
-		if (name == NULL && is_same_constraint(lfirst(cell), wanted, limit_trigger))
-			return lfirst(cell);
+	foreach_ptr (Definition, definition, definitions)
+		if (name == NULL && is_same_constraint(definition, wanted, limit_trigger))
+			return definition;
 	if (name == NULL && definitions != NIL)
 		ereport(NOTICE,
 				errmsg("table \"%s\" keeps its constraint \"%s\" beside the new one",
@@ -158,9 +156,7 @@ name_definition(Definition *definition, const char *name)
 static void
 drop_orphan_limit_triggers(Oid parent, Oid relid)
 {
-	List *limit_triggers = definitions_on(parent, true);
-
-	foreach_ptr (const Definition, limit_trigger, limit_triggers)
+	foreach_ptr (const Definition, limit_trigger, definitions_on(parent, true))
 	{
 		ObjectAddress trigger = {TriggerRelationId, limit_trigger->trigger, 0};
 

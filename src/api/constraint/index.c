@@ -88,12 +88,11 @@ constraint_index_release(Oid relid, Oid index)
 {
 	const char *comment = OidIsValid(index) ? GetComment(index, RelationRelationId, 0) : NULL;
 	List *remaining = definitions_on(relid, false);
-	ListCell *cell;
 
 	if (comment == NULL || strcmp(comment, OUR_COMMENT) != 0)
 		return;
-	foreach (cell, remaining)
-		if (constraint_index(lfirst(cell)) == index)
+	foreach_ptr (const Definition, other, remaining)
+		if (constraint_index(other) == index)
 			return;
 	command_run(psprintf("DROP INDEX %s", qualified_name(index)));
 }

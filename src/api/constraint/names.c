@@ -1,6 +1,9 @@
 /*
  * names.c
  *	  Reading the names of tables and columns that are given as text.
+ *
+ * A name is read as in SQL.  If that finds nothing, it is taken exactly as it
+ * is written, since ORMs make columns such as "roomId".
  */
 #include "postgres.h"
 
@@ -8,8 +11,7 @@
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
-#include "api/constraint/names.h"
-#include "util/compat.h"
+#include "api/constraint/constraint.h"
 
 static char *
 trimmed(const char *start, const char *end)

@@ -26,7 +26,7 @@
 #include "tables/constraint/user_rules.h"
 #include "tables/read/violations.h"
 #include "util/catalog.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 #include "util/resources_datum.h"
 #include "util/version_check.h"
 
@@ -282,7 +282,7 @@ resched_first_opening(PG_FUNCTION_ARGS)
 	TimeType type = rule_time_type(rule);
 	ReadView view = view_of_statement();
 	const Datum *key = key_argument(fcinfo, rule, &view);
-	Dimensions *dimensions = dimensions_create(&palloc_allocator);
+	Dimensions *dimensions = dimensions_create(&pg_allocator);
 	Datum amount = convert_by_text(required_argument(ARG(2), "amount"), argument_type(fcinfo, 2), resources_type());
 	Demand demand = demand_create(dimensions, resources_from_datum(amount), false, (Models){0}, 0);
 	StartSearch search = {

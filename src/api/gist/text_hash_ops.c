@@ -69,7 +69,7 @@ static int
 hashes_order(HashRange a, HashRange b)
 {
 	if (a.low != b.low)
-		return a.low < b.low ? -1 : 1;
+		return COMPARE(a.low, b.low);
 	return COMPARE(a.high, b.high);
 }
 

@@ -14,7 +14,7 @@
 #include "utils/timestamp.h"
 
 #include "algo/value/sort.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 #include "util/range_datum.h"
 
 /* Indexes store this as a uuid, which is just as long but is not aligned. */
@@ -214,7 +214,7 @@ best_split(const GistEntryVector *entries, bool by_last)
 
 		best.order[i] = (SortItem){by_last ? extent.last : extent.first, FirstOffsetNumber + i};
 	}
-	sort_items(&palloc_allocator, best.order, count);
+	sort_items(&pg_allocator, best.order, count);
 	rests[count - 1] = extent_of_item(entries, &best.order[count - 1]);
 	for (int i = count - 2; i >= 0; i--)
 		rests[i] = extents_merge(rests[i + 1], extent_of_item(entries, &best.order[i]));
@@ -281,7 +281,7 @@ compare_keys(Datum a, Datum b, SortSupport support)
 	Extent other = extent_from_key(b);
 
 	if (one.last != other.last)
-		return one.last < other.last ? -1 : 1;
+		return COMPARE(one.last, other.last);
 	return COMPARE(one.first, other.first);
 }
 

@@ -10,7 +10,7 @@
 
 #include "algo/parse/slurm.h"
 #include "api/common/srf.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 #include "util/version_check.h"
 
 VERSIONED_FUNCTION(resched_slurm_hosts);
@@ -47,7 +47,7 @@ resched_slurm_hosts(PG_FUNCTION_ARGS)
 	HostList hosts;
 	Datum *names;
 
-	check_status(slurm_parse_hosts(&palloc_allocator, input, &hosts), "host list", input);
+	check_status(slurm_parse_hosts(&pg_allocator, input, &hosts), "host list", input);
 	names = palloc(hosts.count * sizeof(Datum));
 	for (int i = 0; i < hosts.count; i++)
 		names[i] = CStringGetTextDatum(hosts.names[i]);
@@ -61,7 +61,7 @@ resched_slurm_gres(PG_FUNCTION_ARGS)
 	Rows rows = rows_begin(fcinfo);
 	GresList list;
 
-	check_status(slurm_parse_gres(&palloc_allocator, input, &list), "Gres", input);
+	check_status(slurm_parse_gres(&pg_allocator, input, &list), "Gres", input);
 	for (const Gres *gres = list.items; gres != NULL && gres < list.items + list.count; gres++)
 		ROWS_ADD(&rows,
 				 text_cell(gres->name),

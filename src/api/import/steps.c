@@ -10,7 +10,7 @@
 #include "api/common/args.h"
 #include "guard/change/xact_state.h"
 #include "tables/builtin/acl.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 #include "util/version_check.h"
 
 VERSIONED_FUNCTION(resched_import_step);
@@ -58,7 +58,7 @@ resched_bookings_in_excess(PG_FUNCTION_ARGS)
 		int64 *holders;
 		int found = excess_holders(&kt->timeline, excess->span, excess->dimension, &holders);
 
-		ids = array_reserve_more(&palloc_allocator, ids, count, found, &allocated, sizeof(int64));
+		ids = array_reserve_more(&pg_allocator, ids, count, found, &allocated, sizeof(int64));
 		for (int i = 0; i < found; i++)
 			ids[count++] = holders[i];
 	}

@@ -9,6 +9,7 @@
 #include "lib/qunique.h"
 #include "utils/numeric.h"
 
+#include "api/common/args.h"
 #include "api/pick/cpu_host.h"
 #include "util/json.h"
 
@@ -126,11 +127,7 @@ read_parts(Jsonb *json)
 
 	for (int i = 0; i < host.count; i++)
 		read_part(&host, &host.entries[i], &parts);
-	if (parts.capacity.entries == NULL)
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("\"host\" has no \"capacity\""),
-				errhint(HOST_HINT));
+	require_valid(parts.capacity.entries != NULL, "\"host\" has no \"capacity\"", HOST_HINT);
 	return parts;
 }
 

@@ -7,7 +7,7 @@
 #include "api/common/args.h"
 #include "api/common/srf.h"
 #include "placement/cpu_pick.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 #include "util/resources_datum.h"
 #include "util/version_check.h"
 
@@ -27,7 +27,7 @@ typedef struct CpuHolder
 static Amount
 ram_argument(FunctionCallInfo fcinfo, int position)
 {
-	ResourcesBuilder ram = {.alloc = &palloc_allocator};
+	ResourcesBuilder ram = {.alloc = &pg_allocator};
 	Amount amount = PG_ARGISNULL(position) ? 0 : amount_from_numeric(PG_GETARG_DATUM(position));
 
 	resources_add(&ram, "ram", (int) strlen("ram"), amount);
@@ -102,12 +102,12 @@ resched_cpu_plans(PG_FUNCTION_ARGS)
 	prefer_nodes_of_gpus(&request, kt, request.keep);
 	if (headroom_free(&room, DIMENSION_OCCUPANCY) < OCCUPANCY_PART)
 		supply.cpu = 0;
-	report_cpu_status(choose_cpus(&palloc_allocator, &supply, &request, &plans, &count), &request);
+	report_cpu_status(choose_cpus(&pg_allocator, &supply, &request, &plans, &count), &request);
 	for (int i = 0; i < count; i++)
 		ROWS_ADD(&rows,
 				 CELL(Int32GetDatum(i + 1)),
 				 plans[i].numa < 0 ? NULL_CELL : CELL(Int32GetDatum(plans[i].numa)),
-				 text_cell(pins_cpuset(&palloc_allocator, plans[i].pins)),
+				 text_cell(pins_cpuset(&pg_allocator, plans[i].pins)),
 				 resources_cell(plans[i].pins));
 	return (Datum) 0;
 }
@@ -123,12 +123,12 @@ resched_shared_cpus(PG_FUNCTION_ARGS)
 	KeyTimeline *kt = fit_read(&fit, instance, span);
 	Headroom room = headroom_during(&kt->timeline, span, ASSUME_SETTLED);
 	const CpuDevices *cpus = &devices_of(kt)->cpus;
-	ResourcesBuilder pool = {.alloc = &palloc_allocator};
+	ResourcesBuilder pool = {.alloc = &pg_allocator};
 
 	/* Unpinned work must run somewhere, so with no CPU free it shares them all. */
 	for (int any = 0; any <= 1 && pool.count == 0; any++)
 		for (int i = 0; i < cpus->count; i++)
 			if (any || headroom_free(&room, cpus->items[i].dimension) >= AMOUNT_ONE)
 				pins_add(&pool, (Pin){PIN_CPU, cpus->items[i].ordinal}, AMOUNT_ONE);
-	PG_RETURN_TEXT_P(cstring_to_text(pins_cpuset(&palloc_allocator, resources_finish(&pool))));
+	PG_RETURN_TEXT_P(cstring_to_text(pins_cpuset(&pg_allocator, resources_finish(&pool))));
 }

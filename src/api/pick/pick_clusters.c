@@ -10,7 +10,8 @@
 #include "api/common/args.h"
 #include "api/common/srf.h"
 #include "placement/clusters.h"
-#include "util/palloc_allocator.h"
+#include "placement/strategy.h"
+#include "util/pg_allocator.h"
 #include "util/resources_datum.h"
 #include "util/version_check.h"
 
@@ -144,7 +145,7 @@ divide_by_room(const ClusterStrategy *strategy, Clusters clusters, ClusterReques
 
 	offer_room(&fit, clusters, span, request.replicas);
 	request.usage = replica_usage(request.resource, demand, span);
-	if (!divide_replicas(&palloc_allocator, strategy, clusters.items, clusters.count, &request))
+	if (!divide_replicas(&pg_allocator, strategy, clusters.items, clusters.count, &request))
 		report_no_room(clusters, request.replicas, demand);
 }
 
@@ -153,7 +154,7 @@ divide_by_hours(const ClusterStrategy *strategy, Clusters clusters, ClusterReque
 {
 	for (int i = 0; i < clusters.count; i++)
 		clusters.items[i].offered = request.replicas;
-	if (!divide_replicas(&palloc_allocator, strategy, clusters.items, clusters.count, &request))
+	if (!divide_replicas(&pg_allocator, strategy, clusters.items, clusters.count, &request))
 		report_no_hours(clusters, request.resource, strategy);
 }
 
@@ -164,15 +165,13 @@ resched_pick_clusters(PG_FUNCTION_ARGS)
 	int replicas = replicas_argument(fcinfo, 1);
 	ClusterRequest request = {parse_resource_type(required_argument(ARG(0), "resource_type")), replicas, 0};
 	const ClusterStrategy *strategy =
-		cluster_strategy_named(TextDatumGetCString(required_argument(ARG(2), "strategy")));
+		strategy_named(cluster, TextDatumGetCString(required_argument(ARG(2), "strategy")));
 	Clusters clusters = read_clusters(strategy);
 	Rows rows = rows_begin(fcinfo);
 
-	if (PG_ARGISNULL(3) != PG_ARGISNULL(4))
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("\"during\" and \"demand\" must be given together"),
-				errhint("Pass both to count the room on instances, or neither to go by hours and weights alone."));
+	require_valid(PG_ARGISNULL(3) == PG_ARGISNULL(4),
+				  "\"during\" and \"demand\" must be given together",
+				  "Pass both to count the room on instances, or neither to go by hours and weights alone.");
 	if (PG_ARGISNULL(3))
 		divide_by_hours(strategy, clusters, request);
 	else

@@ -67,11 +67,8 @@ resched_pick_gpus(PG_FUNCTION_ARGS)
 
 	gpu_strategy_check(strategy);
 	report_gpu_status(&fit.demand);
-	if (fit.demand.gpus.count == 0)
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("the demand asks for no GPU"),
-				errhint("Give it gpu, such as 'gpu=0.5', or gpu_mem."));
+	require_valid(
+		fit.demand.gpus.count != 0, "the demand asks for no GPU", "Give it gpu, such as 'gpu=0.5', or gpu_mem.");
 	kt = fit_read(&fit, instance, span);
 	if (!fit_place(&fit, kt, span, ASSUME_SETTLED, &assignment))
 		return (Datum) 0;

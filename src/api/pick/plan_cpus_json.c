@@ -12,7 +12,7 @@
 #include "api/pick/cpu_host.h"
 #include "placement/cpu_pick.h"
 #include "util/json.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 #include "util/resources_datum.h"
 #include "util/version_check.h"
 
@@ -82,7 +82,7 @@ resched_plan_cpus(PG_FUNCTION_ARGS)
 	};
 	CpuPlans plans;
 
-	report_cpu_status(plan_cpus(&palloc_allocator, &named.host, &request, &plans), &asked);
+	report_cpu_status(plan_cpus(&pg_allocator, &named.host, &request, &plans), &asked);
 	return_plans(fcinfo, &named, &plans, request.share_base);
 	return (Datum) 0;
 }

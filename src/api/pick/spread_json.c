@@ -6,15 +6,15 @@
 
 #include <math.h>
 
-#include "lib/stringinfo.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
 #include "algo/fleet/spread.h"
 #include "api/common/args.h"
 #include "api/common/srf.h"
+#include "placement/strategy.h"
 #include "util/json.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 #include "util/version_check.h"
 
 VERSIONED_FUNCTION(resched_spread);
@@ -180,31 +180,8 @@ limit_argument(FunctionCallInfo fcinfo, int position)
 {
 	int limit = DatumGetInt32(required_argument(ARG(position), "node_limit"));
 
-	if (limit < 0)
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("node_limit must not be negative"),
-				errhint("Pass 0 for no limit."));
+	require_valid(limit >= 0, "node_limit must not be negative", "Pass 0 for no limit.");
 	return limit;
-}
-
-static const SpreadStrategy *
-strategy_argument(FunctionCallInfo fcinfo, int position)
-{
-	char *name = TextDatumGetCString(required_argument(ARG(position), "strategy"));
-	StringInfoData known;
-
-	initStringInfo(&known);
-	for (const SpreadStrategy *strategy = spread_strategies; strategy->name != NULL; strategy++)
-	{
-		if (strcmp(strategy->name, name) == 0)
-			return strategy;
-		appendStringInfo(&known, "%s\"%s\"", known.len > 0 ? ", " : "", strategy->name);
-	}
-	ereport(ERROR,
-			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("unknown spread strategy \"%s\"", name),
-			errhint("Use one of: %s.", known.data));
 }
 
 /* There is no table for the error to name. */
@@ -262,8 +239,8 @@ report_spread_status(SpreadStatus status, const Spread *spread)
 Datum
 resched_spread(PG_FUNCTION_ARGS)
 {
-	Spread spread = {.alloc = &palloc_allocator, .need = need_argument(fcinfo, 1), .limit = limit_argument(fcinfo, 3)};
-	const SpreadStrategy *strategy = strategy_argument(fcinfo, 2);
+	Spread spread = {.alloc = &pg_allocator, .need = need_argument(fcinfo, 1), .limit = limit_argument(fcinfo, 3)};
+	const SpreadStrategy *strategy = strategy_named(spread, TextDatumGetCString(required_argument(ARG(2), "strategy")));
 	Rows rows = rows_begin(fcinfo);
 
 	spread.nodes = nodes_from_json(DatumGetJsonbP(required_argument(ARG(0), "nodes")), &spread.count);

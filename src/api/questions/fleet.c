@@ -10,7 +10,7 @@
 #include "api/common/args.h"
 #include "api/common/srf.h"
 #include "placement/earliest.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 #include "util/version_check.h"
 
 VERSIONED_FUNCTION(resched_candidates);
@@ -55,7 +55,7 @@ quotas_allow(const FitCheck *fit, const KeyTimeline *kt, Span span, const Assign
 		return last->allowed;
 	last->allowed = fit_within_quotas(fit, &takings, span, ASSUME_SETTLED);
 	caller = MemoryContextSwitchTo(last->context);
-	last->takings = resources_sum(&palloc_allocator, takings.throughout, NO_RESOURCES);
+	last->takings = resources_sum(&pg_allocator, takings.throughout, NO_RESOURCES);
 	MemoryContextSwitchTo(caller);
 	return last->allowed;
 }
@@ -120,7 +120,7 @@ resched_openings(PG_FUNCTION_ARGS)
 	}
 	MemoryContextSwitchTo(caller);
 
-	sort_items(&palloc_allocator, starts, count);
+	sort_items(&pg_allocator, starts, count);
 	for (const SortItem *start = starts; start < starts + count; start++)
 		ROWS_ADD(&rows,
 				 CELL(fleet.names[start->value]),

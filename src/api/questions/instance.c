@@ -15,7 +15,7 @@
 #include "guard/booking/booking.h"
 #include "placement/earliest.h"
 #include "tables/builtin/acl.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 #include "util/resources_datum.h"
 #include "util/version_check.h"
 
@@ -132,7 +132,7 @@ static Excesses
 conflicts_of(const Booking *booking, const Timeline *timeline)
 {
 	Demand demand = demand_create(timeline->dimensions, booking->demand, booking->exclusive, (Models){0}, 0);
-	Timeline pinned = timeline_empty(&palloc_allocator, timeline->dimensions, BOUNDED_BY_SUPPLY);
+	Timeline pinned = timeline_empty(&pg_allocator, timeline->dimensions, BOUNDED_BY_SUPPLY);
 	Excesses excesses;
 	Headroom room;
 

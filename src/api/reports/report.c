@@ -14,11 +14,9 @@ report_window(FunctionCallInfo fcinfo, int position)
 {
 	Span span = window_argument(ARG(position));
 
-	if (!span_is_bounded(span))
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("window of a report must have a start and an end"),
-				errhint("Give both, as in tstzrange(now() - interval '7 days', now())."));
+	require_valid(span_is_bounded(span),
+				  "window of a report must have a start and an end",
+				  "Give both, as in tstzrange(now() - interval '7 days', now()).");
 	return span;
 }
 

@@ -14,7 +14,7 @@
 
 #include "algo/value/resources_text.h"
 #include "api/type/resources_parse.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 #include "util/resources_datum.h"
 
 #define WIRE_VERSION 1
@@ -108,7 +108,7 @@ Datum
 resched_resources_recv(PG_FUNCTION_ARGS)
 {
 	StringInfo message = (StringInfo) PG_GETARG_POINTER(0);
-	ResourcesBuilder builder = {.alloc = &palloc_allocator};
+	ResourcesBuilder builder = {.alloc = &pg_allocator};
 	uint32 version = receive_integer(message, 1);
 	uint32 count;
 
@@ -175,7 +175,7 @@ resched_resources_from_jsonb(PG_FUNCTION_ARGS)
 static Datum
 from_numeric(Datum numeric)
 {
-	ResourcesBuilder builder = {.alloc = &palloc_allocator};
+	ResourcesBuilder builder = {.alloc = &pg_allocator};
 
 	resources_add(&builder, DEFAULT_DIMENSION, strlen(DEFAULT_DIMENSION), amount_from_numeric(numeric));
 	return resources_to_datum(resources_finish(&builder));

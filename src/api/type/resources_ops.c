@@ -9,7 +9,7 @@
 #include "utils/builtins.h"
 
 #include "api/common/srf.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 #include "util/resources_datum.h"
 
 #define PG_GETARG_RESOURCES(position) resources_from_datum(PG_GETARG_DATUM(position))
@@ -132,7 +132,7 @@ resched_covers(PG_FUNCTION_ARGS)
 Datum
 resched_resources_add(PG_FUNCTION_ARGS)
 {
-	return resources_to_datum(resources_sum(&palloc_allocator, PG_GETARG_RESOURCES(0), PG_GETARG_RESOURCES(1)));
+	return resources_to_datum(resources_sum(&pg_allocator, PG_GETARG_RESOURCES(0), PG_GETARG_RESOURCES(1)));
 }
 
 static void
@@ -160,13 +160,13 @@ resched_resources_subtract(PG_FUNCTION_ARGS)
 
 	if (resources_find_excess(taken, from, &culprit))
 		refuse_negative_difference(from, &culprit);
-	return resources_to_datum(resources_excess(&palloc_allocator, from, taken));
+	return resources_to_datum(resources_excess(&pg_allocator, from, taken));
 }
 
 Datum
 resched_excess(PG_FUNCTION_ARGS)
 {
-	return resources_to_datum(resources_excess(&palloc_allocator, PG_GETARG_RESOURCES(0), PG_GETARG_RESOURCES(1)));
+	return resources_to_datum(resources_excess(&pg_allocator, PG_GETARG_RESOURCES(0), PG_GETARG_RESOURCES(1)));
 }
 
 Datum

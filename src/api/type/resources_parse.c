@@ -9,7 +9,7 @@
 
 #include "algo/value/resources_text.h"
 #include "api/type/resources_parse.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 #include "util/resources_datum.h"
 
 /* Messages show this many bytes of a piece of the input. */
@@ -262,11 +262,11 @@ static Complaint
 read_any_form(const char *input, int depth, Resources *resources)
 {
 	Slice text = slice_trim(slice_of(input));
-	JsonReading reading = {.input = input, .builder = {.alloc = &palloc_allocator}};
+	JsonReading reading = {.input = input, .builder = {.alloc = &pg_allocator}};
 	TextError error;
 
 	if (!is_json(text))
-		return resources_parse(&palloc_allocator, text, resources, &error) ? (Complaint){0} : explain(&error);
+		return resources_parse(&pg_allocator, text, resources, &error) ? (Complaint){0} : explain(&error);
 
 	parse_json(text, &reading);
 	if (reading.complaint.sqlstate != 0)

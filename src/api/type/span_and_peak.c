@@ -7,7 +7,7 @@
 #include "utils/timestamp.h"
 
 #include "api/common/args.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 #include "util/resources_datum.h"
 #include "util/version_check.h"
 
@@ -22,11 +22,7 @@ resched_span(PG_FUNCTION_ARGS)
 	Instant starts = DatumGetTimestampTz(required_argument(ARG(0), "starts"));
 	Span span = {starts, PG_ARGISNULL(1) ? instant_shift(starts, USECS_PER_HOUR) : PG_GETARG_TIMESTAMPTZ(1)};
 
-	if (span_is_empty(span))
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("window is empty"),
-				errhint("Give a window that ends after it starts."));
+	require_valid(!span_is_empty(span), "window is empty", "Give a window that ends after it starts.");
 	PG_RETURN_DATUM(span_to_range(span, TIME_TIMESTAMPTZ));
 }
 
@@ -54,7 +50,7 @@ resched_peak_add(PG_FUNCTION_ARGS)
 	if (timeline == NULL)
 	{
 		timeline = palloc(sizeof(Timeline));
-		*timeline = timeline_empty(&palloc_allocator, dimensions_create(&palloc_allocator), BOUNDED_BY_SUPPLY);
+		*timeline = timeline_empty(&pg_allocator, dimensions_create(&pg_allocator), BOUNDED_BY_SUPPLY);
 	}
 	timeline_add(timeline, ROLE_LOAD, ROW_COMMITTED, span);
 	timeline_hold_all(timeline, CLASS_AMOUNT, resources);

@@ -6,7 +6,7 @@
 
 #include "guard/booking/assign_state.h"
 #include "placement/cpu_pick.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 
 /* Will its present CPUs do, cut down to the demand? */
 static bool
@@ -42,7 +42,7 @@ with_present_memory(const Choice *choice, Resources chosen)
 
 	if (pins_total(chosen, PIN_NUMA_MEMORY) > 0)
 		return chosen;
-	return resources_sum(&palloc_allocator, chosen, pins_resize_cpus(&palloc_allocator, choice->cpu_pins, 0, ram));
+	return resources_sum(&pg_allocator, chosen, pins_resize_cpus(&pg_allocator, choice->cpu_pins, 0, ram));
 }
 
 static Objection
@@ -58,7 +58,7 @@ objection_to_cpus(const char *policy)
 static bool
 pick_among_its_own(const Choice *choice, const CpuSpec *spec, Resources *chosen)
 {
-	Timeline own = timeline_empty(&palloc_allocator, choice->kt->timeline.dimensions, BOUNDED_BY_SUPPLY);
+	Timeline own = timeline_empty(&pg_allocator, choice->kt->timeline.dimensions, BOUNDED_BY_SUPPLY);
 	Headroom room;
 
 	timeline_add(&own, ROLE_SUPPLY, ROW_COMMITTED, SPAN_ALWAYS);
@@ -79,7 +79,7 @@ assign_cpus(Choice *choice, const Headroom *room, Resources gpus, Resources *pin
 	if (!inherits_cpus(choice))
 		return true;
 	*pins = pins_resize_cpus(
-		&palloc_allocator, choice->cpu_pins, resources_amount(demand, "cpu"), resources_amount(demand, "ram"));
+		&pg_allocator, choice->cpu_pins, resources_amount(demand, "cpu"), resources_amount(demand, "ram"));
 	if (needs_no_other_cpus(choice, room, *pins))
 		return true;
 	if (pick_cpus(choice->kt, room, &spec, &chosen) && !(choice->begun && would_move(choice, chosen)))

@@ -16,8 +16,7 @@
 #include "placement/fit.h"
 #include "tables/builtin/acl.h"
 #include "tables/builtin/fleet.h"
-#include "tables/read/renames.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 
 static int64 last_id;
 static Completion last_completion;
@@ -42,7 +41,7 @@ choose_devices(Choice *choice, const Headroom *room)
 										"Choose another instance, or change \"models\"."};
 	found = assign_gpus(choice, room, &gpus);
 	found &= assign_cpus(choice, room, gpus, &cpus);
-	choice->booking->pins = resources_sum(&palloc_allocator, gpus, cpus);
+	choice->booking->pins = resources_sum(&pg_allocator, gpus, cpus);
 	return found;
 }
 
@@ -124,7 +123,7 @@ read_and_choose(Choice *choice)
 		xid = choice->kt->blocking_xid;
 	else if (booking->has_demand && brings_gpus(choice))
 	{
-		booking->pins = resources_sum(&palloc_allocator, accept_brought_gpus(choice), choice->cpu_pins);
+		booking->pins = resources_sum(&pg_allocator, accept_brought_gpus(choice), choice->cpu_pins);
 
 		/* A chooser may have picked these GPUs, and not yet published. */
 		turn_take(gate_for(choice->rule->loads, &booking->instance));
@@ -200,8 +199,8 @@ begin_choice(const Builtin *builtin, Booking *booking, const Booking *old, Insta
 	}
 	if (booking->pins.size > 0)
 	{
-		choice.gpu_pins = pins_select(&palloc_allocator, booking->pins, true);
-		choice.cpu_pins = pins_select(&palloc_allocator, booking->pins, false);
+		choice.gpu_pins = pins_select(&pg_allocator, booking->pins, true);
+		choice.cpu_pins = pins_select(&pg_allocator, booking->pins, false);
 	}
 	return choice;
 }

@@ -4,12 +4,11 @@
  */
 #include "postgres.h"
 
-#include "algo/gpu/affinity.h"
 #include "guard/booking/assign_state.h"
 #include "guard/booking/booking.h"
 #include "placement/fit.h"
 #include "placement/gpu_pick.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 
 static bool
 asks_the_same_of_gpus(const Choice *choice)
@@ -22,7 +21,7 @@ gpus_with_memory(const Choice *choice)
 {
 	const Booking *booking = choice->booking;
 
-	return pins_with_memory(&palloc_allocator,
+	return pins_with_memory(&pg_allocator,
 							choice->gpu_pins,
 							&devices_of(choice->kt)->gpus,
 							booking->exclusive ? 0 : resources_amount(booking->demand, "gpu_mem"));
@@ -128,7 +127,7 @@ choose_among_fitting(Choice *choice, const GpuRequest *request, const GpuPick *a
 {
 	const GpuPick *picks = pick_by_strategy(choice, *request);
 
-	*pins = gpus_pins(&palloc_allocator, picks != NULL ? picks : any, request->count);
+	*pins = gpus_pins(&pg_allocator, picks != NULL ? picks : any, request->count);
 	if (picks != NULL || gpu_strategy_is_default(choice->request.gpu_strategy))
 		return true;
 	choice->objection = (Objection){
@@ -150,7 +149,7 @@ choose_anew(Choice *choice, const Headroom *room, Resources *pins)
 	gpus_measure(gpus, room);
 	if (choice->begun && count_kept(choice, request).of_other_models > 0)
 		choice->objection = (Objection){"It has begun on a card of another model.", "Release it, and book anew."};
-	picks = gpus_choose(&palloc_allocator, gpus, &request);
+	picks = gpus_choose(&pg_allocator, gpus, &request);
 	if (picks != NULL)
 		return choose_among_fitting(choice, &request, picks, pins);
 
@@ -160,7 +159,7 @@ choose_anew(Choice *choice, const Headroom *room, Resources *pins)
 
 	/* The same GPUs add least where capacity is already exceeded, and are what a swap frees. */
 	request.must_keep = true;
-	*pins = gpus_pins(&palloc_allocator, gpus_nearest(&palloc_allocator, gpus, &request), request.count);
+	*pins = gpus_pins(&pg_allocator, gpus_nearest(&pg_allocator, gpus, &request), request.count);
 	return false;
 }
 

@@ -15,7 +15,6 @@
 #include "guard/booking/booking.h"
 #include "guard/change/wording.h"
 #include "guard/change/xact_state.h"
-#include "tables/read/renames.h"
 
 /* Another window is not enough: a GPU may have failed since, and its maintenance run late. */
 static bool

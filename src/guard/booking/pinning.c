@@ -13,14 +13,14 @@
 #include "guard/booking/booking.h"
 #include "guard/change/xact_state.h"
 #include "tables/builtin/acl.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 #include "util/resources_datum.h"
 
 static Resources
 pins_found(const Timeline *timeline, const Entry *entry)
 {
 	const Holding *holdings = entry_holdings(timeline, entry);
-	ResourcesBuilder pins = {.alloc = &palloc_allocator};
+	ResourcesBuilder pins = {.alloc = &pg_allocator};
 
 	for (int i = 0; i < entry->count; i++)
 	{
@@ -64,8 +64,7 @@ pin_upcoming_bookings(Datum instance)
 	const KeyTimeline *kt;
 
 	view.pins = PINS_OF_GPUS;
-	kt = key_timeline_read(
-		rule, &view, dimensions_create(&palloc_allocator), &instance, (Span){view.clock, INSTANT_MAX});
+	kt = key_timeline_read(rule, &view, dimensions_create(&pg_allocator), &instance, (Span){view.clock, INSTANT_MAX});
 	view_end(&view);
 	for (int i = 0; !devices_of(kt)->lacks_gpus && kt->blocking_xid == NO_XID && i < kt->timeline.entry_count; i++)
 	{

@@ -16,7 +16,7 @@
 #include "utils/memutils.h"
 
 #include "guard/change/change.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 
 /* Costs are counted in rows read.  Starting a look costs about this many. */
 #define LOOK_OVERHEAD 32
@@ -146,7 +146,7 @@ look_widely(const KeyCheck *check, BatchKey *known)
 
 	caller = MemoryContextSwitchTo(batch_context);
 	for (int i = 0; i < clear.count; i++)
-		span_set_add(&palloc_allocator, &known->clear, clear.items[i]);
+		span_set_add(&pg_allocator, &known->clear, clear.items[i]);
 	MemoryContextSwitchTo(caller);
 }
 

@@ -15,8 +15,7 @@
 #include "guard/change/change.h"
 #include "guard/change/xact_state.h"
 #include "tables/constraint/user_rules.h"
-#include "tables/read/renames.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 
 Change
 change_begin(const TriggerData *trigger)
@@ -56,7 +55,7 @@ static void
 add_gate(Change *change, const Rule *rule, const RowVersion *version)
 {
 	change->gates =
-		array_reserve(&palloc_allocator, change->gates, change->gate_count, &change->gates_allocated, sizeof(Gate));
+		array_reserve(&pg_allocator, change->gates, change->gate_count, &change->gates_allocated, sizeof(Gate));
 	change->gates[change->gate_count++] = gate_for(rule->loads, version->values);
 }
 
@@ -180,7 +179,7 @@ change_widen(Change *change)
 
 		if (check->desc->supplies && change_version(change, check->desc, ROW_OWN_DELETE, &old))
 			check->growth =
-				growth_everywhere(&palloc_allocator, span_intersect(old.span, (Span){check->from, INSTANT_MAX}));
+				growth_everywhere(&pg_allocator, span_intersect(old.span, (Span){check->from, INSTANT_MAX}));
 	}
 }
 

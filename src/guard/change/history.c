@@ -16,7 +16,6 @@
 #include "utils/timestamp.h"
 
 #include "guard/change/change.h"
-#include "tables/read/renames.h"
 
 /* The rows that one command wrote under a key, over the past of one of them. */
 typedef struct Written

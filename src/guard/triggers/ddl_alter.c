@@ -26,7 +26,6 @@
 #include "tables/constraint/user_rules.h"
 #include "util/catalog.h"
 #include "util/spi.h"
-#include "util/subxact.h"
 
 /* Not versioned, since a refusal would stop every schema change in the database. */
 PG_FUNCTION_INFO_V1(resched_check_alter);
@@ -37,10 +36,9 @@ PG_FUNCTION_INFO_V1(resched_check_alter);
 static List *
 definitions_over(Oid relid)
 {
-	List *tables = lcons_oid(relid, table_ancestors(relid));
 	List *definitions = NIL;
 
-	foreach_oid (table, tables)
+	foreach_oid (table, lcons_oid(relid, table_ancestors(relid)))
 	{
 		definitions = list_concat(definitions, definitions_on(table, false));
 		definitions = list_concat(definitions, definitions_on(table, true));
@@ -79,11 +77,10 @@ are_all_empty(const List *relids)
 static List *
 attached_tables(Oid parent, const RangeVar *name)
 {
-	List *partitions = find_inheritance_children(parent, NoLock);
 	List *named = NIL;
 	List *all = NIL;
 
-	foreach_oid (partition, partitions)
+	foreach_oid (partition, find_inheritance_children(parent, NoLock))
 	{
 		List *tables = is_newly_attached(partition) ? find_all_inheritors(partition, NoLock, NULL) : NIL;
 

@@ -32,9 +32,7 @@ table_exists(Oid relid)
 void
 check_foreign_keys(Oid relid, Oid parent, int level)
 {
-	List *definitions = definitions_on(relid, false);
-
-	foreach_ptr (const Definition, definition, definitions)
+	foreach_ptr (const Definition, definition, definitions_on(relid, false))
 	{
 		const Definition *limit_trigger = OidIsValid(definition->other_relid) ? definition_partner(definition) : NULL;
 

@@ -13,7 +13,7 @@
 #include "guard/change/xact_state.h"
 #include "guard/check/check.h"
 #include "guard/triggers/triggers.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 
 /* Did the instance have a GPU before this transaction, which no other is removing? */
 static bool
@@ -76,7 +76,7 @@ add_recovery_check(Change *change, const Rule *rule, const RowVersion *failed, b
 
 	check->pins = PINS_ALL;
 	check->find_growth = is_mended ? growth_of_mending : growth_of_removal;
-	check->growth = growth_everywhere(&palloc_allocator, (Span){check->from, INSTANT_MAX});
+	check->growth = growth_everywhere(&pg_allocator, (Span){check->from, INSTANT_MAX});
 	if (check->versions.entry_count > 0)
 		change_add_check(change, check);
 }

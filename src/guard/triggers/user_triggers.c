@@ -17,7 +17,6 @@
 #include "guard/triggers/triggers.h"
 #include "tables/builtin/acl.h"
 #include "tables/constraint/user_rules.h"
-#include "tables/read/renames.h"
 #include "util/version_check.h"
 
 VERSIONED_FUNCTION(resched_guard_rows);

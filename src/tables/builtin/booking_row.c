@@ -13,13 +13,13 @@
 #include "utils/timestamp.h"
 
 #include "tables/builtin/booking_row.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 #include "util/resources_datum.h"
 
 Models
 models_from_cell(NullableDatum array)
 {
-	Models models = {.alloc = &palloc_allocator};
+	Models models = {.alloc = &pg_allocator};
 	Datum *elements;
 	bool *nulls;
 

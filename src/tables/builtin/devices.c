@@ -16,7 +16,7 @@
 #include "tables/builtin/devices.h"
 #include "util/catalog.h"
 #include "util/json.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 #include "util/resources_datum.h"
 
 enum
@@ -120,7 +120,7 @@ add_cpu_device(CpuDevices *devices, const RowVersion *version, int dimension)
 	if (version->row_state == ROW_OWN_DELETE)
 		return;
 	devices->items =
-		array_reserve(&palloc_allocator, devices->items, devices->count, &devices->allocated, sizeof(CpuDevice));
+		array_reserve(&pg_allocator, devices->items, devices->count, &devices->allocated, sizeof(CpuDevice));
 	devices->items[devices->count++] =
 		(CpuDevice){DatumGetInt32(version->values[DEVICE_ORDINAL]),
 					version->nulls[DEVICE_NUMA] ? -1 : DatumGetInt32(version->values[DEVICE_NUMA]),
@@ -149,7 +149,7 @@ add_gpu(KeyTimeline *kt, const RowVersion *version)
 		gpu.memory_dimension = supply_pin(kt, version, PIN_GPU_MEMORY, gpu.memory);
 	if (version->row_state == ROW_OWN_DELETE)
 		return;
-	gpus->items = array_reserve(&palloc_allocator, gpus->items, gpus->count, &gpus->allocated, sizeof(Gpu));
+	gpus->items = array_reserve(&pg_allocator, gpus->items, gpus->count, &gpus->allocated, sizeof(Gpu));
 	gpus->items[gpus->count++] = gpu;
 }
 

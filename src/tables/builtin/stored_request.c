@@ -15,7 +15,7 @@
 
 #include "tables/builtin/stored_request.h"
 #include "util/json.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 #include "util/resources_datum.h"
 
 #define OPTION_ROW(name, kind) {#name, kind, offsetof(BookOptions, name)},
@@ -56,7 +56,7 @@ static JsonbValue *
 string_of(Datum value, bool is_demand)
 {
 	ResourcesReader reader;
-	ResourcesBuilder positive = {.alloc = &palloc_allocator};
+	ResourcesBuilder positive = {.alloc = &pg_allocator};
 	Quantity quantity;
 
 	if (!is_demand)

@@ -7,7 +7,7 @@
 #include "algo/gpu/memory.h"
 #include "algo/timeline/verdict.h"
 #include "tables/builtin/takings.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 
 struct Meter
 {
@@ -35,7 +35,7 @@ meter_create(const Rule *rule, const ReadView *of_bookings)
 	meter->rule = rule;
 	meter->of_bookings = of_bookings;
 	meter->context = CurrentMemoryContext;
-	meter->dimensions = dimensions_create(&palloc_allocator);
+	meter->dimensions = dimensions_create(&pg_allocator);
 	meter->instances = key_map_create(rule_key(meter->rule), 8);
 	return meter;
 }
@@ -105,7 +105,7 @@ takings_on_gpus(Meter *meter, const Holder *holder)
 {
 	KeyTimeline alone = key_timeline_copy(timeline_of(meter, holder, false));
 	int place = alone.timeline.entry_count;
-	ResourcesBuilder more = {.alloc = &palloc_allocator};
+	ResourcesBuilder more = {.alloc = &pg_allocator};
 	const Entry *entry;
 
 	timeline_add(&alone.timeline, ROLE_LOAD, ROW_COMMITTED, holder->span);
@@ -116,7 +116,7 @@ takings_on_gpus(Meter *meter, const Holder *holder)
 		return holder->demand;
 	add_positive(&more, "gpu", entry_gpu_beyond_share(&alone.timeline, entry));
 	add_positive(&more, "gpu_mem", entry_amount(&alone.timeline, entry, DIMENSION_UNASKED_GPU_MEM, 0));
-	return more.count == 0 ? holder->demand : resources_sum(&palloc_allocator, holder->demand, resources_finish(&more));
+	return more.count == 0 ? holder->demand : resources_sum(&pg_allocator, holder->demand, resources_finish(&more));
 }
 
 typedef struct Exclusion
@@ -133,7 +133,7 @@ visit_stretch(Span span, const Headroom *room, void *state)
 	const Exclusion *exclusion = state;
 	Resources capacity = headroom_resources(room, HEADROOM_CAPACITY, exclusion->listed);
 
-	exclusion->visit(span, resources_excess(&palloc_allocator, capacity, exclusion->on_gpus), exclusion->state);
+	exclusion->visit(span, resources_excess(&pg_allocator, capacity, exclusion->on_gpus), exclusion->state);
 }
 
 void
@@ -166,7 +166,7 @@ takings_add(Takings *takings, Meter *meter, const Holder *holder)
 {
 	Resources on_gpus = takes_beyond_demand(holder) ? takings_on_gpus(meter, holder) : holder->demand;
 
-	takings->throughout = resources_sum(&palloc_allocator, takings->throughout, on_gpus);
+	takings->throughout = resources_sum(&pg_allocator, takings->throughout, on_gpus);
 	takings_by_exclusion(meter, holder, on_gpus, add_stretch, takings);
 }
 
@@ -185,7 +185,7 @@ add_takings_entries(const Takings *takings, Timeline *timeline, Span window)
 Resources
 takings_at_peak(const Takings *takings)
 {
-	Timeline alone = timeline_empty(&palloc_allocator, dimensions_create(&palloc_allocator), BOUNDED_BY_LIMITS);
+	Timeline alone = timeline_empty(&pg_allocator, dimensions_create(&pg_allocator), BOUNDED_BY_LIMITS);
 	Headroom room;
 
 	add_takings_entries(takings, &alone, SPAN_ALWAYS);
@@ -196,7 +196,7 @@ takings_at_peak(const Takings *takings)
 bool
 takings_fit(const Takings *takings, KeyTimeline *owner, Span window, Assumption assume)
 {
-	Timeline alone = timeline_empty(&palloc_allocator, owner->timeline.dimensions, BOUNDED_BY_LIMITS);
+	Timeline alone = timeline_empty(&pg_allocator, owner->timeline.dimensions, BOUNDED_BY_LIMITS);
 	Growth growth;
 
 	add_takings_entries(takings, &alone, window);

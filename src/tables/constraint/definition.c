@@ -6,9 +6,7 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/table.h"
-#include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "nodes/parsenodes.h"
@@ -22,7 +20,7 @@
 #include "tables/constraint/stored_triggers.h"
 #include "util/catalog.h"
 #include "util/resources_datum.h"
-#include "util/subxact.h"
+#include "util/spi.h"
 
 static void
 require_form(const Definition *definition, bool holds)
@@ -152,13 +150,11 @@ read_trigger(HeapTuple tuple)
 List *
 definitions_on(Oid relid, bool limit_triggers)
 {
-	List *triggers = triggers_on(relid);
 	List *definitions = NIL;
-	ListCell *cell;
 
-	foreach (cell, triggers)
-		if (is_original_guard(lfirst(cell), limit_triggers))
-			definitions = lappend(definitions, read_trigger(lfirst(cell)));
+	foreach_ptr (HeapTupleData, tuple, triggers_on(relid))
+		if (is_original_guard(tuple, limit_triggers))
+			definitions = lappend(definitions, read_trigger(tuple));
 	return definitions;
 }
 

@@ -33,12 +33,9 @@ trigger_by_oid(Oid trigger)
 bool
 table_has_guard(Oid relid)
 {
-	List *triggers = triggers_on(relid);
-	ListCell *cell;
-
-	foreach (cell, triggers)
+	foreach_ptr (HeapTupleData, tuple, triggers_on(relid))
 	{
-		Oid function = trigger_form(lfirst(cell))->tgfoid;
+		Oid function = trigger_form(tuple)->tgfoid;
 
 		if (function == internal_function("guard") || function == internal_function("guard_rows") ||
 			function == internal_function("guard_limit"))
@@ -66,25 +63,21 @@ static void find_users(Oid catalog, Oid object, Users *users);
 static void
 find_users_by_name(const char *name, Users *users)
 {
-	List *mentioning = immutable_functions_mentioning(name);
-	ListCell *cell;
-
-	foreach (cell, mentioning)
-		if (!list_member_oid(users->callers, lfirst_oid(cell)))
-			find_users(ProcedureRelationId, lfirst_oid(cell), users);
+	foreach_oid (function, immutable_functions_mentioning(name))
+		if (!list_member_oid(users->callers, function))
+			find_users(ProcedureRelationId, function, users);
 }
 
 static void
 find_users(Oid catalog, Oid object, Users *users)
 {
 	List *dependents = object_dependents(catalog, object);
-	ListCell *cell;
 
 	check_stack_depth();
 	users->callers = lappend_oid(users->callers, object);
-	foreach (cell, dependents)
+	foreach_ptr (HeapTupleData, tuple, dependents)
 	{
-		Form_pg_depend dependent = (Form_pg_depend) GETSTRUCT((HeapTuple) lfirst(cell));
+		Form_pg_depend dependent = (Form_pg_depend) GETSTRUCT(tuple);
 
 		if (dependent->classid == TriggerRelationId && is_original_guard(trigger_by_oid(dependent->objid), false))
 			users->triggers = list_append_unique_oid(users->triggers, dependent->objid);
@@ -120,12 +113,9 @@ guard_triggers_using_name(const char *name)
 static Form_pg_trigger
 clone_on(Oid relid, Oid parent_trigger)
 {
-	List *triggers = triggers_on(relid);
-	ListCell *cell;
-
-	foreach (cell, triggers)
-		if (trigger_form(lfirst(cell))->tgparentid == parent_trigger)
-			return trigger_form(lfirst(cell));
+	foreach_ptr (HeapTupleData, tuple, triggers_on(relid))
+		if (trigger_form(tuple)->tgparentid == parent_trigger)
+			return trigger_form(tuple);
 	return NULL;
 }
 

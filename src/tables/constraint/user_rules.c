@@ -246,10 +246,9 @@ foreign_keys(Oid relid)
 List *
 referenced_tables(Oid relid)
 {
-	List *keys = foreign_keys(relid);
 	List *tables = NIL;
 
-	foreach_ptr (ForeignKeyCacheInfo, key, keys)
+	foreach_ptr (ForeignKeyCacheInfo, key, foreign_keys(relid))
 		tables = list_append_unique_oid(tables, key->confrelid);
 	return tables;
 }
@@ -292,9 +291,7 @@ is_whole_and_enforced(const ForeignKeyCacheInfo *key)
 static bool
 match_foreign_key(const Definition *definition, Oid parent, const AttrNumber *wanted, AttrNumber *referenced)
 {
-	List *keys = foreign_keys(definition->relid);
-
-	foreach_ptr (const ForeignKeyCacheInfo, key, keys)
+	foreach_ptr (const ForeignKeyCacheInfo, key, foreign_keys(definition->relid))
 		if (key->confrelid == parent && is_on_key(key, definition, referenced) && is_whole_and_enforced(key) &&
 			(wanted == NULL || memcmp(wanted, referenced, definition->key_count * sizeof(AttrNumber)) == 0))
 			return true;

@@ -12,7 +12,7 @@
 #include "utils/snapmgr.h"
 
 #include "tables/read/index_scan.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 #include "util/text_hash.h"
 
 /* Keeps the keys in order of position, as a btree needs them. */
@@ -56,7 +56,7 @@ sort_unique(SortItem *positions, int count)
 {
 	int kept = 0;
 
-	sort_items(&palloc_allocator, positions, count);
+	sort_items(&pg_allocator, positions, count);
 	for (int i = 0; i < count; i++)
 		if (kept == 0 || positions[i].key != positions[kept - 1].key)
 			positions[kept++] = positions[i];
@@ -80,7 +80,7 @@ search_index(Relation table, Relation index, ScanKey keys, int key_count, Snapsh
 	while ((tid = index_getnext_tid(scan, ForwardScanDirection)) != NULL)
 	{
 		CHECK_FOR_INTERRUPTS();
-		*found = array_reserve(&palloc_allocator, *found, count, &allocated, sizeof(SortItem));
+		*found = array_reserve(&pg_allocator, *found, count, &allocated, sizeof(SortItem));
 		(*found)[count++] = (SortItem){position_of(tid), 0};
 	}
 	index_endscan(scan);

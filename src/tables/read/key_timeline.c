@@ -8,7 +8,7 @@
 #include "utils/memutils.h"
 
 #include "tables/read/key_timeline.h"
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 
 /* The constant one, and a row of capacity. */
 #define USUAL_BOUNDS 2
@@ -37,7 +37,7 @@ key_timeline_create(const Rule *rule, const ReadView *view, Dimensions *dimensio
 	kt->view = view;
 	kt->key = key;
 	kt->timeline = timeline_empty(
-		&palloc_allocator, dimensions != NULL ? dimensions : dimensions_create(&palloc_allocator), rule->bounding);
+		&pg_allocator, dimensions != NULL ? dimensions : dimensions_create(&pg_allocator), rule->bounding);
 	kt->rule_state = kt + 1;
 	return kt;
 }
@@ -55,8 +55,8 @@ key_timeline_copy(const KeyTimeline *kt)
 static void
 note_unsettled(KeyTimeline *kt, const RowVersion *version)
 {
-	kt->unsettled = array_reserve(
-		&palloc_allocator, kt->unsettled, kt->unsettled_count, &kt->unsettled_allocated, sizeof(Unsettled));
+	kt->unsettled =
+		array_reserve(&pg_allocator, kt->unsettled, kt->unsettled_count, &kt->unsettled_allocated, sizeof(Unsettled));
 	kt->unsettled[kt->unsettled_count++] = (Unsettled){version->relid,
 													   position_of(&version->tid),
 													   position_of(&version->successor),
@@ -100,7 +100,7 @@ compare_unsettled(const void *a, const void *b)
 	const Unsettled *other = b;
 
 	if (one->relid != other->relid)
-		return one->relid < other->relid ? -1 : 1;
+		return COMPARE(one->relid, other->relid);
 	return COMPARE(one->position, other->position);
 }
 
@@ -296,7 +296,7 @@ KeyTimelines
 key_timelines_create(const Rule *rule, const ReadView *view, Dimensions *dimensions, int expected)
 {
 	if (dimensions == NULL)
-		dimensions = dimensions_create(&palloc_allocator);
+		dimensions = dimensions_create(&pg_allocator);
 	return (KeyTimelines){rule, view, dimensions, key_map_create(rule_key(rule), expected), NIL, 0, 0};
 }
 

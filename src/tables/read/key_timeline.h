@@ -90,4 +90,11 @@ extern Entry *key_timeline_add_unmerged(KeyTimeline *kt, const RowVersion *versi
 /* Can the column be read?  If not, the timeline is marked as blocked by the version's transaction. */
 extern bool key_timeline_can_read(KeyTimeline *kt, const TableDesc *desc, const RowVersion *version, int column);
 
+/* renames.c */
+
+/* A list of keys. */
+extern List *key_later_names(const Rule *rule, const Datum *key);
+
+extern bool key_was_renamed(const Rule *rule, const Datum *from, const Datum *to);
+
 #endif

@@ -1,6 +1,10 @@
 /*
  * renames.c
  *	  The other names that this transaction has given to a key.
+ *
+ * A key is renamed when its row in the rule's parent table is updated to
+ * another key.  That is read from the row's chain of versions, so it does not
+ * matter how the update came about, or which triggers have fired so far.
  */
 #include "postgres.h"
 
@@ -9,8 +13,7 @@
 #include "storage/bufmgr.h"
 #include "utils/snapmgr.h"
 
-#include "tables/read/heap_scan.h"
-#include "tables/read/renames.h"
+#include "tables/read/key_timeline.h"
 
 typedef struct Renames
 {

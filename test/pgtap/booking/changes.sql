@@ -1,6 +1,6 @@
 -- Confirming and rescheduling, by a role that is held to its own bookings.
 \ir ../bookings.psql
-\ir fails.psql
+\ir ../outcomes.psql
 SELECT no_plan();
 
 SELECT add_instance('kestrel', 'cpu=8, gpu=4', numa_nodes => 1);
@@ -42,7 +42,7 @@ SELECT id AS last FROM book(hours(1, 2), 'gpu=1') \gset
 SELECT throws_ok(format('SELECT confirm(%s)', :lapsed), '23P01', NULL, 'a lapsed hold needs its room again');
 SELECT cancel(:last);
 SELECT is((SELECT gpus FROM confirm(:lapsed)), '2,3', 'and gets the cards that are free by then');
-SELECT fails(format('SELECT confirm(%s)', :last), '22023', 'cancelled', 'a cancelled booking cannot be confirmed');
+SELECT throws_saying(format('SELECT confirm(%s)', :last), '22023', 'cancelled', 'a cancelled booking cannot be confirmed');
 
 CALL start_over_as_booker();
 SELECT min(id) AS first FROM book(hours(1, 2), 'gpu=1', replicas => 2) \gset

@@ -1,7 +1,7 @@
 -- book()'s other options: what reaches the row, what is refused, and retries.
 \ir ../bookings.psql
 \ir fleet.psql
-\ir fails.psql
+\ir ../outcomes.psql
 SELECT no_plan();
 
 SELECT add_instance('a', 'cpu=4');
@@ -27,7 +27,7 @@ CREATE TABLE first_answer AS SELECT * FROM book(hours(1, 2), 'cpu=1', :keyed);
 SET LOCAL timezone = 'Asia/Tokyo';
 SELECT results_eq(format($$SELECT * FROM book(hours(1, 2), 'CPU: 1000m, gpu=0', %s)$$, :'keyed'), 'SELECT * FROM first_answer ORDER BY id',
                   'a retry returns the same bookings, in any time zone and spelling');
-SELECT fails(format($$SELECT book(hours(1, 2), 'cpu=0.5', %s)$$, :'keyed'), '22023', 'another request', 'its key serves no other request');
+SELECT throws_saying(format($$SELECT book(hours(1, 2), 'cpu=0.5', %s)$$, :'keyed'), '22023', 'another request', 'its key serves no other request');
 SELECT throws_ok(format($$SELECT book(hours(1, 2), 'cpu=1', %s, owner => 'quill')$$, :'keyed'), '23P01', NULL,
                  'the same key of another owner is a new request');
 SET LOCAL timezone = 'UTC';

@@ -1,7 +1,7 @@
 -- Moving bookings off a blocked instance or a failed card.
 \ir ../bookings.psql
 \ir fleet.psql
-\ir fails.psql
+\ir ../outcomes.psql
 SELECT no_plan();
 
 SELECT add_instance('a', 'gpu=8', 'east'), add_instance('b', 'gpu=1', 'east'), add_instance('c', 'gpu=8', 'west');
@@ -11,7 +11,7 @@ SELECT take('a', hours(1, 2), 'gpu=2');
 SELECT book(hours(1, 2), 'gpu=1', instance => 'a');
 SELECT take('a', '[2020-01-01,)', 'gpu=1');
 SELECT take('a', hours(7, 8), 'gpu=1');
-SELECT fails($$SELECT block('a', hours(0, 3))$$, '23P01', 'In the way are bookings 1, 2, 3, 4, 5.', 'a block names the bookings in its way');
+SELECT throws_saying($$SELECT block('a', hours(0, 3))$$, '23P01', 'In the way are bookings 1, 2, 3, 4, 5.', 'a block names the bookings in its way');
 SELECT block('a', hours(0, 3), force => true);
 
 CREATE FUNCTION places() RETURNS text[] RETURN ARRAY(SELECT instance FROM bookings WHERE state <> 'blocked' ORDER BY id);

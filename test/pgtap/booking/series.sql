@@ -1,7 +1,7 @@
 -- book_series(): bad input, clashes, retries and changes to a whole series.
 \ir ../bookings.psql
 \ir fleet.psql
-\ir fails.psql
+\ir ../outcomes.psql
 SELECT no_plan();
 
 \set thrice FREQ=DAILY;COUNT=3
@@ -10,7 +10,7 @@ SELECT add_instance('room', 'seats=2');
 CREATE FUNCTION series_call(first tstzrange, rule text, zone text) RETURNS text
 RETURN format($$SELECT book_series(%L, %L, %L, 'seats=2')$$, first, rule, zone);
 
-SELECT fails(series_call(hours(1, 2), rule, 'UTC'), sqlstate, saying, format('the rule %L is refused', rule))
+SELECT throws_saying(series_call(hours(1, 2), rule, 'UTC'), sqlstate, saying, format('the rule %L is refused', rule))
 FROM (VALUES
     ('FREQ=HOURLY;COUNT=2', '22023', '"FREQ=HOURLY" is not supported'),
     ('FREQ=DAILY;COUNT=3;BYHOUR=9', '22023', '"BYHOUR=9" is not supported'),
@@ -21,9 +21,9 @@ FROM (VALUES
     ('FREQ=DAILY;UNTIL=99991231', '54000', '10000 occurrences'),
     ('FREQ=MONTHLY;BYDAY=1MO;BYMONTHDAY=20;COUNT=2', '54000', '100 years'),
     ('FREQ=DAILY;COUNT=3;INTERVAL=99999999999', '54000', '100 years')) bad (rule, sqlstate, saying);
-SELECT fails(series_call(hours(1, 2), :'thrice', zone), '22023', 'IANA', format('the zone %L is refused', zone))
+SELECT throws_saying(series_call(hours(1, 2), :'thrice', zone), '22023', 'IANA', format('the zone %L is refused', zone))
 FROM unnest(ARRAY['CEST', 'EST', 'CET', 'UTC+2', '+02:00', 'Europe/Berlin+1', 'Etc/GMT+20', 'Europe', 'localtime', '']) zone;
-SELECT fails(series_call(hours(1, 2), :'thrice', NULL), '22004', '"time_zone"', 'a zone is needed');
+SELECT throws_saying(series_call(hours(1, 2), :'thrice', NULL), '22004', '"time_zone"', 'a zone is needed');
 SELECT throws_ok(series_call(first, :'thrice', 'UTC'), sqlstate, NULL, format('the first window %L is refused', first))
 FROM (VALUES
     (NULL, '22004'),
@@ -34,7 +34,7 @@ SELECT is_empty('TABLE bookings', 'bad input books nothing');
 
 -- Clashes
 SELECT take('room', hours(25, 26), 'seats=1');
-SELECT fails(series_call(hours(1, 2), :'thrice', 'UTC'), '23P01', 'occurrence 2 of 3 cannot be booked', 'a clash refuses the series');
+SELECT throws_saying(series_call(hours(1, 2), :'thrice', 'UTC'), '23P01', 'occurrence 2 of 3 cannot be booked', 'a clash refuses the series');
 SELECT is((error_of(series_call(hours(1, 2), :'thrice', 'UTC'))).constraint_name, 'within_capacity', 'in the name of the constraint');
 SELECT is((SELECT count(*) FROM bookings), 1::bigint, 'and no occurrence is kept');
 SELECT results_eq($$SELECT during, booked, reason ~ 'no instance has room'
@@ -64,7 +64,7 @@ SELECT reschedule(:third, hours(25, 26));
 SELECT results_eq(format('EXECUTE keyed(%L)', :'thrice'),
                   format('SELECT id, booked, group_id, CASE id WHEN %s THEN hours(25, 26) ELSE during END FROM answer ORDER BY answer.during', :third),
                   'it shows one that was moved where it is now');
-SELECT fails($$EXECUTE keyed('FREQ=DAILY;COUNT=4')$$, '22023', 'another request', 'its key serves no other rule');
+SELECT throws_saying($$EXECUTE keyed('FREQ=DAILY;COUNT=4')$$, '22023', 'another request', 'its key serves no other rule');
 
 -- Changes
 TRUNCATE bookings;

@@ -1,6 +1,6 @@
 -- How pick_clusters() divides replicas among clusters.
 \ir ../setup.psql
-\ir ../booking/fails.psql
+\ir ../outcomes.psql
 SELECT no_plan();
 
 SELECT matches((error_of($$SELECT * FROM resched.pick_clusters('cpu')$$)).hint, 'resched\.setup\(\)',
@@ -10,12 +10,12 @@ DO $$BEGIN PERFORM resched.setup(); END$$;
 SELECT throws_ok($$SELECT * FROM resched.pick_clusters('cpu')$$, '23P01', NULL, 'no clusters');
 
 INSERT INTO resched.clusters (name) VALUES ('east');
-SELECT fails(format('SELECT resched.pick_clusters(%L)', resource), '23P01', format('passes over a cluster whose %s is NULL', hours),
-             resource || ' hours that are NULL are not said to be spent')
+SELECT throws_saying(format('SELECT resched.pick_clusters(%L)', resource), '23P01', format('passes over a cluster whose %s is NULL', hours),
+                     resource || ' hours that are NULL are not said to be spent')
 FROM (VALUES ('cpu', 'cpu_core_hours'), ('gpu', 'card_hours')) cases (resource, hours);
 UPDATE resched.clusters SET cpu_core_hours = 0, card_hours = '{}';
-SELECT fails(format('SELECT resched.pick_clusters(%L)', resource), '23P01', format('no cluster has %s hours left', resource),
-             resource || ' hours that are spent are')
+SELECT throws_saying(format('SELECT resched.pick_clusters(%L)', resource), '23P01', format('no cluster has %s hours left', resource),
+                     resource || ' hours that are spent are')
 FROM unnest('{cpu, gpu}'::text[]) resource;
 DELETE FROM resched.clusters;
 

@@ -27,14 +27,14 @@ SELECT throws_ok(format($$SELECT resized(%s, 'cpu=3')$$, :id), '23P01', NULL, 'a
 CALL only_host_with_threads();
 CALL take_cores(0);
 SELECT id FROM book(hours(1, 2), 'cpu=4', pin_cpus => true, policy => 'full-pcpus-only') \gset
-SELECT fails(format($$SELECT resized(%s, 'cpu=3')$$, :id), '23P01', 'full-pcpus-only', 'half a physical core cannot be given back');
+SELECT throws_saying(format($$SELECT resized(%s, 'cpu=3')$$, :id), '23P01', 'full-pcpus-only', 'half a physical core cannot be given back');
 SELECT is(resized(:id, 'cpu=2'), 'cpu/2=1, cpu/6=1', 'shrinking keeps physical cores whole');
 
 CALL only_host(2);
 CALL oversell(3, 3);
 SELECT take('wren', hours(1, 2), 'cpu=1', 'cpu/1=1') AS id \gset
 SELECT is(resized(:id, 'cpu=2'), 'cpu/0=1, cpu/1=1', 'an oversold core gives a booking one cpu at most');
-SELECT fails(format($$SELECT resized(%s, 'cpu=3')$$, :id), '23P01', 'No cores', 'so two of them cannot give three');
+SELECT throws_saying(format($$SELECT resized(%s, 'cpu=3')$$, :id), '23P01', 'No cores', 'so two of them cannot give three');
 
 CALL only_host(4, 2);
 SELECT take('wren', hours(1, 2), 'cpu=1, ram=1Gi', 'cpu/3=1, numa/1/ram=1Gi') AS id \gset

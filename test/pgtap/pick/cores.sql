@@ -39,11 +39,11 @@ FROM (VALUES
     (2.5, 'full-pcpus-only', '{}', 'nor is a fragment')) cases (cpu, policy, expected, description);
 
 CALL only_host(2);
-SELECT fails(format('SELECT cpusets(1, policy => %L)', policy), '22023', 'single-numa-node', format('the policy %L is refused', policy))
+SELECT throws_saying(format('SELECT cpusets(1, policy => %L)', policy), '22023', 'single-numa-node', format('the policy %L is refused', policy))
 FROM unnest(ARRAY['', 'tight', 'restricted,best-effort', 'restricted,']) policy;
 
 CALL only_host(17, 17);
-SELECT fails($$SELECT cpusets(1, policy => 'restricted')$$, '54000', '16 NUMA nodes', 'restricted has a limit of nodes');
+SELECT throws_saying($$SELECT cpusets(1, policy => 'restricted')$$, '54000', '16 NUMA nodes', 'restricted has a limit of nodes');
 SELECT is(cardinality(cpusets(1, policy => 'single-numa-node')), 17, 'single-numa-node has none');
 
 CALL only_host(8, 2, gpus => 2);
@@ -87,7 +87,7 @@ SELECT take('wren', hours(1, 2), 'cpu=1', 'cpu/0=0.5, cpu/1=0.5');
 SELECT is(ARRAY(SELECT cpuset FROM cpu_plans('wren', hours(1, 2), 0.5, max_fragment_cores => 1)), '{0,1}', 'fragments beyond the limit stay usable');
 
 CALL only_host(1);
-SELECT fails(format('SELECT cpusets(0.005, keep => %L)', keep), '22023', 'less than one piece', format('less than a piece is an error, keeping %L', keep))
+SELECT throws_saying(format('SELECT cpusets(0.005, keep => %L)', keep), '22023', 'less than one piece', format('less than a piece is an error, keeping %L', keep))
 FROM unnest(ARRAY[NULL, 'cpu/0=1']) keep;
 SELECT take('wren', hours(1, 2), 'ram=4Gi');
 SELECT is(cpusets(1, gi(ram), policy => policy), expected::text[], format('%s, under the policy %L', description, policy))

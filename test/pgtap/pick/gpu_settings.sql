@@ -12,21 +12,21 @@ SELECT is(picked_with(replace(stage, 'filter', 'filters'), 'gpu=' || name, 'gpu=
 FROM gpu_strategies;
 
 CREATE VIEW settings (setting) AS VALUES ('filters'), ('sort'), ('bind'), ('allocation');
-SELECT fails(format('SELECT set_config(%L, %L, true)', 'resched.gpu_' || setting, value), '22023', 'resource=value',
-             format('gpu_%s cannot be set to %L', setting, value))
+SELECT throws_saying(format('SELECT set_config(%L, %L, true)', 'resched.gpu_' || setting, value), '22023', 'resource=value',
+                     format('gpu_%s cannot be set to %L', setting, value))
 FROM settings, unnest(ARRAY['gpu:f1/f2', 'a=b,c=d,', 'a=b,c,d=e']) value;
 
 CREATE FUNCTION test_unknown_name(setting text, name text) RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM set_config('resched.gpu_' || setting, 'gpu=' || name, true);
-    RETURN NEXT fails('SELECT picked(''gpu=1'')', '22023', 'unknown GPU', format('%L in gpu_%s fails only when it is used', name, setting));
-    RETURN NEXT fails('SELECT picked(''gpu=1'')', '22023', format('"%s"', name), 'and the error quotes it');
+    RETURN NEXT throws_saying('SELECT picked(''gpu=1'')', '22023', 'unknown GPU', format('%L in gpu_%s fails only when it is used', name, setting));
+    RETURN NEXT throws_saying('SELECT picked(''gpu=1'')', '22023', format('"%s"', name), 'and the error quotes it');
     PERFORM set_config('resched.gpu_' || setting, '', true);
 END
 $$;
 SELECT test_unknown_name(setting, name) FROM settings, unnest(ARRAY['x', 'x,y', '']) name;
-SELECT fails($$SELECT picked('gpu=99', strategy => 'deviceaffinity')$$, '22023', 'deviceAffinity',
-             'a misspelt strategy is pointed out even if nothing fits');
+SELECT throws_saying($$SELECT picked('gpu=99', strategy => 'deviceaffinity')$$, '22023', 'deviceAffinity',
+                     'a misspelt strategy is pointed out even if nothing fits');
 
 CALL only_gpu_node();
 CALL take_cards(0);
@@ -61,7 +61,7 @@ CALL only_gpu_node();
 CREATE FUNCTION number(:card) RETURNS integer STABLE RETURN 1;
 CREATE FUNCTION many(:card) RETURNS SETOF boolean STABLE RETURN true;
 CREATE FUNCTION restless(:card) RETURNS boolean VOLATILE RETURN true;
-SELECT fails(format($$SELECT picked_with('filters', %L, 'gpu=1')$$, 'gpu=' || name), '22023', saying, format('%L is refused as a filter', name))
+SELECT throws_saying(format($$SELECT picked_with('filters', %L, 'gpu=1')$$, 'gpu=' || name), '22023', saying, format('%L is refused as a filter', name))
 FROM (VALUES
     ('public.missing', format('public.missing(%s) RETURNS boolean', :'card')),
     ('nowhere.missing', 'does not exist'),
@@ -81,10 +81,10 @@ CREATE FUNCTION wrapper() RETURNS integer SECURITY DEFINER RETURN (pick_gpus('n'
 SET ROLE settings_picker;
 SET LOCAL resched.gpu_filters = 'gpu=public.mine';
 SELECT is(picked('gpu=1'), '{0}', 'a user''s function runs as the caller');
-SELECT fails('SELECT wrapper()', '42501', 'borrowed rights', 'but not with rights that its owner lacks');
+SELECT throws_saying('SELECT wrapper()', '42501', 'borrowed rights', 'but not with rights that its owner lacks');
 SET LOCAL resched.gpu_filters = 'gpu=public.closed';
 SELECT is(wrapper(), 0, 'a definer can run its own function');
-SELECT fails($$SELECT picked('gpu=1')$$, '42501', 'permission denied for function', 'for which the caller needs EXECUTE');
+SELECT throws_saying($$SELECT picked('gpu=1')$$, '42501', 'permission denied for function', 'for which the caller needs EXECUTE');
 RESET ROLE;
 
 SELECT * FROM finish();

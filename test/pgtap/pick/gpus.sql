@@ -18,7 +18,7 @@ SELECT is((SELECT gpus FROM book(hours(1, 2), 'gpu=4')), '4,5,6,7', 'and so does
 SELECT is((SELECT gpus FROM book(hours(1, 2), 'gpu=2', gpu_strategy => 'canonical')), '1,2', 'unless it is given a strategy');
 
 CALL only_gpu_node();
-SELECT fails($$SELECT picked('gpu=1.5')$$, '22023', 'neither a share of one card nor a number of whole cards', 'a remainder of a card is not dropped');
+SELECT throws_saying($$SELECT picked('gpu=1.5')$$, '22023', 'neither a share of one card nor a number of whole cards', 'a remainder of a card is not dropped');
 
 -- Hints
 SELECT is(picked('gpu=2', numa => '{1}'), '{4,5}', 'numa names the nodes to pick from');
@@ -30,8 +30,8 @@ SELECT is(picked('gpu=2', keep => '{0}', numa => '{1}', strategy => 'canonical')
 SELECT is(picked('gpu=2', keep => '{0}', numa => '{1}', strategy => 'deviceAffinity'), '{4,5}', 'deviceAffinity does not');
 UPDATE devices SET numa = NULL WHERE ordinal = 3;
 SELECT is(picked('gpu=1', numa => '{1}'), '{3}', 'a card of no node suits any');
-SELECT fails($$SELECT picked('gpu=1', keep => '{NULL}')$$, '22004', '"keep" must not be null', 'a NULL card is refused');
-SELECT fails($$SELECT picked('gpu=1', numa => '{-1}')$$, '22023', '"numa" must not be negative', 'so is a negative node');
+SELECT throws_saying($$SELECT picked('gpu=1', keep => '{NULL}')$$, '22004', '"keep" must not be null', 'a NULL card is refused');
+SELECT throws_saying($$SELECT picked('gpu=1', numa => '{-1}')$$, '22023', '"numa" must not be negative', 'so is a negative node');
 
 -- Memory
 CALL only_gpu_node();

@@ -1,6 +1,6 @@
 -- spread(): the strategies each, fill and drained, the largest numbers, and bad input.
 \ir ../setup.psql
-\ir ../booking/fails.psql
+\ir ../outcomes.psql
 SELECT no_plan();
 
 CREATE FUNCTION node(name text, capacity numeric, count integer DEFAULT 0, usage numeric DEFAULT 0) RETURNS jsonb
@@ -22,7 +22,7 @@ FROM (VALUES
     (3, 'fill', 0, 'a=2 b=3 c=2 d=0'),
     (3, 'fill', 2, 'c=2 d=0'),
     (5, 'fill', 3, 'b=5 c=4 d=1')) cases (need, strategy, node_limit, expected);
-SELECT alike(code || ': ' || message, format('%s: %s%%', sqlstate, saying),
+SELECT alike(state || ': ' || said, format('%s: %s%%', sqlstate, saying),
              format('%s %s on %s nodes with a node_limit of %s is refused', strategy, need, jsonb_array_length(nodes::jsonb), node_limit))
 FROM (VALUES
     (:'four', 3, 'each', 0, '23P01', 'too few nodes have room'),
@@ -57,7 +57,7 @@ SELECT throws_ok(spread_call(:'vast', 10000001, 'global'), '54000', NULL, 'globa
 -- Bad input
 \set good '[{"name": "a", "capacity": 1, "count": null}]'
 SELECT results_eq(format('SELECT * FROM resched.spread(%L, 1)', :'good'), $$VALUES ('a', 1)$$, 'a null count is none');
-SELECT fails(spread_call(nodes, 1), '22023', saying, format('the nodes %s are refused', left(nodes::text, 40)))
+SELECT throws_saying(spread_call(nodes, 1), '22023', saying, format('the nodes %s are refused', left(nodes::text, 40)))
 FROM (VALUES
     ('{}', 'must be a JSON array'),
     ('7', 'must be a JSON array'),
@@ -77,7 +77,7 @@ FROM (VALUES
     ('[{"rate": -0.5}]', 'invalid "rate"'),
     ('[{"rate": 1e400}]', 'invalid "rate"'),
     ('[{"rate": []}]', 'invalid "rate"')) bad (nodes, saying);
-SELECT fails(command, sqlstate, saying, description || ' is refused')
+SELECT throws_saying(command, sqlstate, saying, description || ' is refused')
 FROM (VALUES
     (spread_call(:'good', 1, 'even'), '22023', 'unknown spread strategy', 'an unknown strategy'),
     (spread_call(:'good', 1, 'auto', -1), '22023', 'node_limit', 'a negative node_limit'),

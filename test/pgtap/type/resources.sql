@@ -93,6 +93,18 @@ SELECT results_eq(
     $$VALUES ('jsonb'::regtype, 'resources'::regtype)$$,
     'only jsonb is cast implicitly');
 
+-- The operators' functions are public, for drivers that cannot write an operator.
+SELECT is(ARRAY[resources_lt(a, b), resources_le(a, b), resources_eq(a, b), resources_ne(a, b), resources_ge(a, b), resources_gt(a, b)],
+          expected, format('%s against %s', a, b))
+FROM (VALUES ('cpu=1'::resources, 'cpu=2'::resources, '{t, t, f, t, f, f}'::boolean[]),
+             ('cpu=1', 'cpu=1000m', '{f, t, t, f, t, f}'),
+             ('cpu=2', 'cpu=1', '{f, f, f, t, t, t}')) cases (a, b, expected);
+SELECT is(resources_subtract('cpu=3, gpu=1', 'cpu=1'), 'cpu=2, gpu=1', 'a difference');
+SELECT is(excess('cpu=3, gpu=1', 'cpu=1, gpu=2'), 'cpu=2', 'and one that stops at 0');
+SELECT is(ARRAY[covers('cpu=3, gpu=1', 'cpu=3'), covers('cpu=3', 'cpu=1, gpu=1')], '{t, f}', 'to cover is to have no less of anything');
+SELECT is(cpuset('cpu/0=1, cpu/1=1, cpu/2=1, cpu/8=0.5, gpu/3=1'), '0-2,8', 'pinned cores as a Linux CPU list');
+SELECT is(library_version(), extversion, 'the library is of the extension''s version') FROM pg_extension WHERE extname = 'resched';
+
 RESET search_path;
 SELECT ok(resched.fits_within(resched.resources_add('cpu=1', '{"cpu": 1}'::jsonb), 'cpu=2'), 'functions need no path');
 

@@ -1,13 +1,13 @@
 /*
- * instance_strategy.c
- *	  The strategies for choosing an instance, by name, and their settings.
+ * strategy.c
+ *	  Finding a strategy by name, and the settings of tight_fit.
  */
 #include "postgres.h"
 
 #include "lib/stringinfo.h"
 #include "utils/guc.h"
 
-#include "placement/instance_strategy.h"
+#include "placement/strategy.h"
 
 #define MAX_SETTING 1e6
 
@@ -58,20 +58,20 @@ tight_fit_settings(void)
 	return settings;
 }
 
-const InstanceStrategy *
-strategy_named(const char *name)
+const void *
+strategy_in(const void *table, Size row_size, const char *name, const char *kind)
 {
-	StringInfoData names;
+	StringInfoData known;
 
-	for (const InstanceStrategy *strategy = instance_strategies; strategy->name != NULL; strategy++)
-		if (name == NULL || strcmp(strategy->name, name) == 0)
-			return strategy;
-
-	initStringInfo(&names);
-	for (const InstanceStrategy *strategy = instance_strategies; strategy->name != NULL; strategy++)
-		appendStringInfo(&names, "%s%s", names.len > 0 ? ", " : "", strategy->name);
+	initStringInfo(&known);
+	for (const char *const *row = table; *row != NULL; row += row_size / sizeof(*row))
+	{
+		if (name == NULL || strcmp(*row, name) == 0)
+			return row;
+		appendStringInfo(&known, "%s\"%s\"", known.len > 0 ? ", " : "", *row);
+	}
 	ereport(ERROR,
 			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("there is no strategy \"%s\"", name),
-			errhint("The strategies are: %s.", names.data));
+			errmsg("unknown %s strategy \"%s\"", kind, name),
+			errhint("Use one of: %s.", known.data));
 }

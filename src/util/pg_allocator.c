@@ -1,12 +1,12 @@
 /*
- * palloc_allocator.c
- *	  The algorithms's environment inside the server.
+ * pg_allocator.c
+ *	  The algorithms' allocator inside the server.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
 
-#include "util/palloc_allocator.h"
+#include "util/pg_allocator.h"
 
 static void *
 server_resize(void *block, size_t size)
@@ -22,4 +22,4 @@ server_check_cancel(void)
 	CHECK_FOR_INTERRUPTS();
 }
 
-const Allocator palloc_allocator = {server_resize, server_check_cancel, pfree};
+const Allocator pg_allocator = {server_resize, server_check_cancel, pfree};
