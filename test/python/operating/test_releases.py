@@ -279,8 +279,8 @@ def test_an_update_completes_tables_and_an_incomplete_one_is_noticed(connect, fr
         r"CREATE FUNCTION resched\.library_version.*?\nCOMMENT .*?\n",
         r"\('devices', 'uuid',.*?\),\n",
         r"\('clusters', 'finite',.*?\$d\$\),\n",
-        r"\('bookings_group_id_idx',.*?\n.*?\),\n",
-        r"\('bookings', 'resched_authorize'.*?\n",
+        r"\('CREATE INDEX bookings_group_id_idx .*?\),\n",
+        r"\('CREATE TRIGGER resched_authorize .*?\n",
         r"\('upcoming',.*?\(\)'\),\n",
     )
     parts = [f"resched_internal.create_{part}" for part in ("columns", "checks", "indexes", "views")]
