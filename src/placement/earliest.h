@@ -27,8 +27,7 @@ extern bool earliest_in_timeline(KeyTimeline *kt, const Demand *demand, StartSea
 extern bool earliest_under_constraint(const Rule *rule, const ReadView *view, const Datum *key, const Demand *demand,
 									  Dimensions *dimensions, StartSearch *search, Span *found);
 
-/* The earliest start, from this one on, that the owner's quotas might allow what is taken from it; INSTANT_MAX if none.
- */
+/* The earliest start, from this one on, at which the owner's quotas might allow it; INSTANT_MAX if none. */
 extern Instant start_within_quotas(const FitCheck *fit, Takings takings, StartSearch *search, Instant start);
 
 /* The first window on an instance that the owner's quotas allow too. */

@@ -70,7 +70,7 @@ extern void fit_take(const FitCheck *fit, const Assignment *assignment, Headroom
 /* How many copies fit in the headroom at once, up to "most". */
 extern int fit_count(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom *room, int most);
 
-/* Adds what a booking would take, placed like this.  The owner's quotas must count. */
+/* Adds what quotas would charge for a booking placed like this.  "fit" must have an owner. */
 extern void fit_add_takings(const FitCheck *fit, Datum instance, Span span, Resources demand, Resources pins,
 							Takings *takings);
 

@@ -21,8 +21,7 @@ extern void *cache_fetch(Oid key, CacheBuilder build);
 /* With no entry, it only locks the table. */
 extern void cache_depend(CacheEntry *entry, Oid relid);
 
-/* For a partition, which is locked only while it is read, so that a transaction's locks do not grow with their number.
- */
+/* For a partition, which is locked only while it is read, so that a transaction's locks stay few. */
 extern void cache_watch(CacheEntry *entry, Oid relid);
 
 #endif

@@ -126,7 +126,7 @@ describe_host(Chooser *chooser)
 		chooser->node_memory[i] = nodes.items[i].memory < 0 ? supply->ram : nodes.items[i].memory;
 }
 
-/* Unpinned bookings take from the instance's cpu and from no CPU, so the total can run out first. */
+/* Unpinned bookings count against the total but hold no particular CPU, so the total can run out first. */
 static int
 plans_wanted(const CpuSupply *supply, const CpuPinRequest *request)
 {

@@ -8,7 +8,7 @@
 #include "algo/fleet/cluster_split.h"
 #include "algo/value/sort.h"
 
-/* Card hours count to the nearest thousandth. */
+/* GPU hours count to the nearest thousandth. */
 #define GPU_HOURS_STEP (AMOUNT_ONE / 1000)
 
 /* Greater is better, and 0 is not eligible. */

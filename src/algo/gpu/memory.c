@@ -282,8 +282,7 @@ has_other_gpu_pin(const Timeline *versions, const Entry *one, const Entry *other
 	return false;
 }
 
-/* Less of either can cost a GPU more: the same gpu_mem on fewer GPUs, or a share's part in place of a small gpu_mem.
- */
+/* Asking for less can take more of one GPU's memory, as when the same gpu_mem lies on fewer GPUs. */
 void
 growth_add_changed_memory(const Timeline *versions, Growth *growth)
 {

@@ -20,7 +20,7 @@ extern int pins_common_cpus(Resources one, Resources other);
 extern Resources pins_with_memory(const Allocator *alloc, Resources pins, const Gpus *gpus, Amount gpu_mem);
 
 /*
- * The same CPUs and node for another cpu and ram: the smallest shares are
+ * The same CPUs and node for other amounts: the smallest shares are
  * given up first, and anything more is piled on the largest.
  */
 extern Resources pins_resize_cpus(const Allocator *alloc, Resources pins, Amount cpu, Amount ram);

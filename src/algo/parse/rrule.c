@@ -17,8 +17,7 @@
 /* Since January 2000. */
 typedef int64_t Month;
 
-/* Counts in years that begin in March, so that leap days come last, from the year -4800, so that nothing is negative.
- */
+/* Years begin in March, so that leap days come last, and count from -4800, so that none is negative. */
 static Day
 month_start(Month month)
 {

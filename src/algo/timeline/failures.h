@@ -13,7 +13,7 @@
 /* Adds a device's part of one of the totals.  "pin" is the dimension by which it is held. */
 extern void failures_add_device(const Dimensions *dimensions, Failures *failures, int pin, Amount amount, bool failed);
 
-/* Has the timeline's capacity leave the failed devices out. */
+/* From then on the timeline's capacity is less the failed devices. */
 extern void timeline_subtract_failures(Timeline *timeline, const Failures *failures);
 
 /* Takes what is pinned to failed devices off the loads' totals. */

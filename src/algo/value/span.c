@@ -19,7 +19,7 @@ duration_end(const Duration *duration, Instant start)
 	return instant_shift(start, duration->microseconds);
 }
 
-/* A day at the end of a month, and two hours with the clocks. */
+/* A later start can end sooner: by a day at a month's end, and by two hours when the clocks change. */
 int64_t
 duration_shortcut_reach(const Duration *duration)
 {

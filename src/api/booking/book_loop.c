@@ -190,8 +190,7 @@ has_rows_in_flight(const Candidates *candidates)
 	return false;
 }
 
-/* Waits if room hangs on a transaction in flight, and otherwise refuses.  Returns true if a duplicate call booked it.
- */
+/* Waits if room hangs on a transaction in flight, and otherwise refuses.  Returns true if there are rows. */
 static bool
 wait_or_refuse(BookLoop *state, Candidates *candidates, ReadView *view)
 {

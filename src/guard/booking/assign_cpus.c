@@ -88,7 +88,7 @@ assign_cpus(Choice *choice, const Headroom *room, Resources gpus, Resources *pin
 		return true;
 	}
 
-	/* The guard knows no policy, and would let two cpu pile up on one oversold CPU. */
+	/* The guard knows no policy, and would let two shares pile up on one oversold CPU. */
 	if ((pins_fit(choice, *pins, room) ||
 		 (spec.policy != NULL && pins_total(*pins, PIN_CPU) > pins_total(choice->cpu_pins, PIN_CPU))) &&
 		demand_shortfall(&choice->demand, room) == NO_DIMENSION)

@@ -48,7 +48,7 @@ would_fit(const Edit *edit, const KeyCheck *check, ReadView view, bool lacks_bas
 	return key_check_judge(check, kt).verdict != VERDICT_FULL;
 }
 
-/* Where capacity is exceeded, the guard asks what the whole transaction has done there, which no snapshot tells. */
+/* The guard allows an excess that this transaction has not made worse, which a snapshot alone cannot show. */
 static bool
 would_pass(const Edit *edit, const KeyCheck *check, ReadView view)
 {

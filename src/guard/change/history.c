@@ -84,7 +84,7 @@ read_effect(const Written *written, const Datum *other_key)
 	return &kt->timeline;
 }
 
-/* A limit that replaces another adds no load, and is a lowering at worst. */
+/* Did the command remove rows here, and add no load to the past?  A replaced limit adds none. */
 static bool
 only_replaces(const Written *written, const Datum *other_key)
 {

@@ -10,7 +10,7 @@
  *	claim	the top-level xid	from the first check to the end			probe it
  *	mark	a tuple, a command	while its check waits					probe it
  *	gate	a key				for one look of an undecided check		wait
- *	turn	an instance			from choosing devices to the check		poll for a second
+ *	turn	an instance, a fleet	from choosing devices to the check		poll for a second
  *
  * To probe is to try for a share lock without waiting.  Gates are taken in one order, and a check waits for
  * nothing inside one, so only its wait for another xid can be part of a deadlock.

@@ -25,10 +25,6 @@ static List *forcings;
 static List *pinning_commands;
 static List *altered_tables;
 
-/* The command and the instance of the last new GPU that was checked. */
-static CommandId gpu_command = InvalidCommandId;
-static const Datum *gpu_instance;
-
 /* The last command that has written anything. */
 static CommandId
 close_command(void)
@@ -103,23 +99,6 @@ is_pinning_command(CommandId command)
 	return list_member_int(pinning_commands, (int) command);
 }
 
-void
-note_new_gpu(CommandId command, const Datum *instance)
-{
-	const KeyShape *shape = rule_key(&builtin_rules()->instances);
-	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-
-	gpu_command = command;
-	gpu_instance = key_copy(shape, instance);
-	MemoryContextSwitchTo(caller);
-}
-
-bool
-follows_new_gpu(CommandId command, const Datum *instance)
-{
-	return command == gpu_command && key_equal(rule_key(&builtin_rules()->instances), gpu_instance, instance);
-}
-
 /* A rollback to a savepoint does not undo this, which can only make checks stricter. */
 void
 note_altered_table(Oid relid)
@@ -148,7 +127,6 @@ at_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction, Sub
 		return;
 	while (forcings != NIL && ((const Forcing *) llast(forcings))->subtransaction >= subtransaction)
 		forcings = list_delete_last(forcings);
-	gpu_command = InvalidCommandId;
 	turn_end();
 }
 
@@ -159,7 +137,6 @@ at_transaction_event(XactEvent event, void *argument)
 	forcings = NIL;
 	pinning_commands = NIL;
 	altered_tables = NIL;
-	gpu_command = InvalidCommandId;
 	turn_end();
 }
 

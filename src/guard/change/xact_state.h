@@ -23,11 +23,6 @@ extern bool is_forced(const Rule *rule, const Datum *key, CommandId command);
 extern void note_pinning_command(void);
 extern bool is_pinning_command(CommandId command);
 
-/* All of a command's rows are published before its first check, so one check serves the GPUs that it gives an
- * instance. */
-extern void note_new_gpu(CommandId command, const Datum *instance);
-extern bool follows_new_gpu(CommandId command, const Datum *instance);
-
 /*
  * An excess is let be where the transaction has removed as much as it added.
  * After a schema change that proves nothing: what it removed may never have

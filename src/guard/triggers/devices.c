@@ -7,10 +7,12 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "utils/memutils.h"
+
 #include "algo/gpu/unpinned.h"
 #include "algo/timeline/failures.h"
 #include "guard/booking/booking.h"
-#include "guard/change/xact_state.h"
 #include "guard/check/check.h"
 #include "guard/triggers/triggers.h"
 #include "util/pg_allocator.h"
@@ -91,6 +93,32 @@ mark_instances(Change *change)
 				list_append_unique_int(change->marks.key_hashes, (int) key_hash(rule_key(check->rule), check->key));
 }
 
+/* A command's rows are all published before any check, so only its first new GPU on an instance needs one. */
+static struct
+{
+	TransactionId xid; /* the rest is void unless this is still ours */
+	CommandId command;
+	const Datum *instance;
+} last_gpu;
+
+static bool
+follows_new_gpu(const Rule *rule, CommandId command, const Datum *instance)
+{
+	return TransactionIdIsCurrentTransactionId(last_gpu.xid) && command == last_gpu.command &&
+		   key_equal(rule_key(rule), last_gpu.instance, instance);
+}
+
+static void
+note_new_gpu(const Rule *rule, CommandId command, const Datum *instance)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	last_gpu.instance = key_copy(rule_key(rule), instance);
+	last_gpu.command = command;
+	last_gpu.xid = GetCurrentTransactionId();
+	MemoryContextSwitchTo(caller);
+}
+
 void
 guard_device(Change *change, const Rule *rule)
 {
@@ -101,7 +129,7 @@ guard_device(Change *change, const Rule *rule)
 	bool stays = has_old && has_new && key_equal(&rule->devices->key, old.values, new.values);
 	bool is_gpu = has_new && device_is_gpu(&new);
 
-	if (is_gpu && !has_old && follows_new_gpu(change->command, new.values))
+	if (is_gpu && !has_old && follows_new_gpu(rule, change->command, new.values))
 		return;
 	if (has_old && has_new && is_failure(&old, &new))
 		change->forced = true;
@@ -118,5 +146,5 @@ guard_device(Change *change, const Rule *rule)
 	if (is_gpu && (!stays || (device_has_known_memory(&new) && !device_has_known_memory(&old))))
 		pin_upcoming_bookings(new.values[0]);
 	if (is_gpu && !has_old)
-		note_new_gpu(change->command, new.values);
+		note_new_gpu(rule, change->command, new.values);
 }

@@ -122,7 +122,7 @@ typedef struct TableDesc
 	int expires;
 	Node *predicate;
 
-	/* Adds a version to a timeline's timeline, if it counts for anything. */
+	/* Adds a version to the key's timeline, if it counts for anything. */
 	void (*add_row)(const struct TableDesc *desc, const RowVersion *version, struct KeyTimeline *kt);
 
 	bool is_partitioned;
