@@ -204,13 +204,13 @@ MUTANTS = {
     ),
     "turn-outlives-error": Mutant(
         "src/guard/change/xact_state.c",
-        "altered_tables = NIL;\n\tgpu_command = InvalidCommandId;\n\tturn_end();",
+        "altered_tables = NIL;\n\tturn_end();",
         "altered_tables = NIL; gpu_command = InvalidCommandId;",
         locks("nothing_outlives_a_transaction[error before the check]"),
     ),
     "turn-outlives-savepoint": Mutant(
         "src/guard/change/xact_state.c",
-        "(forcings);\n\tgpu_command = InvalidCommandId;\n\tturn_end();",
+        "(forcings);\n\tturn_end();",
         "(forcings); gpu_command = InvalidCommandId;",
         locks("nothing_outlives_a_transaction[error in a savepoint]"),
     ),
