@@ -205,13 +205,13 @@ MUTANTS = {
     "turn-outlives-error": Mutant(
         "src/guard/change/xact_state.c",
         "altered_tables = NIL;\n\tturn_end();",
-        "altered_tables = NIL; gpu_command = InvalidCommandId;",
+        "altered_tables = NIL;",
         locks("nothing_outlives_a_transaction[error before the check]"),
     ),
     "turn-outlives-savepoint": Mutant(
         "src/guard/change/xact_state.c",
         "(forcings);\n\tturn_end();",
-        "(forcings); gpu_command = InvalidCommandId;",
+        "(forcings);",
         locks("nothing_outlives_a_transaction[error in a savepoint]"),
     ),
     "partitions-stay-as-fetched": Mutant(

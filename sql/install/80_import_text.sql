@@ -4,6 +4,7 @@
 -- A quoted body is parsed under the caller's settings, so an import's function whose patterns have backslashes sets
 -- standard_conforming_strings.  Case is folded under COLLATE "C", because in Turkish I is not the capital of i.
 -- JIT is off, because the planner takes every list for a long one, and would compile a query for each node.
+-- Plans of SQL functions are generic, because a custom one would hold several copies of the text.
 
 CREATE FUNCTION resched_internal.refuse_output(place text, cause text, hint text) RETURNS void
 LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$

@@ -132,6 +132,6 @@ COMMENT ON FUNCTION resched_internal.read_lscpu IS 'the listing in lscpu''s outp
 
 CREATE FUNCTION resched.import_lscpu(instance text, output text, force boolean DEFAULT false)
 RETURNS TABLE (instance text, action text, note text)
-LANGUAGE sql VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE ROWS 1 SET jit = off
+LANGUAGE sql VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE ROWS 1 SET jit = off SET plan_cache_mode = force_generic_plan
 AS 'SELECT * FROM resched_internal.import_machine(resched_internal.read_lscpu(resched_internal.begin_machine_import($1, $2), $2), $3)';
 COMMENT ON FUNCTION resched.import_lscpu IS 'sets an instance''s logical CPUs from lscpu -p, -e or -J -e';

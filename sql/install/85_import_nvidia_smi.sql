@@ -138,6 +138,6 @@ COMMENT ON FUNCTION resched_internal.read_nvidia_smi IS 'the listing in nvidia-s
 
 CREATE FUNCTION resched.import_nvidia_smi(instance text, output text, columns text DEFAULT NULL, force boolean DEFAULT false)
 RETURNS TABLE (instance text, action text, note text)
-LANGUAGE sql VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE ROWS 1 SET jit = off
+LANGUAGE sql VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE ROWS 1 SET jit = off SET plan_cache_mode = force_generic_plan
 AS 'SELECT * FROM resched_internal.import_machine(resched_internal.read_nvidia_smi(resched_internal.begin_machine_import($1, $2), $2, $3), $4)';
 COMMENT ON FUNCTION resched.import_nvidia_smi IS 'sets an instance''s cards from the CSV of nvidia-smi --query-gpu';

@@ -155,6 +155,6 @@ COMMENT ON FUNCTION resched_internal.read_gpu_topology IS 'the listing that nvid
 
 CREATE FUNCTION resched.import_gpu_topology(instance text, output text)
 RETURNS TABLE (instance text, action text, note text)
-LANGUAGE sql VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE ROWS 1 SET jit = off
+LANGUAGE sql VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE ROWS 1 SET jit = off SET plan_cache_mode = force_generic_plan
 AS 'SELECT * FROM resched_internal.import_machine(resched_internal.read_gpu_topology(resched_internal.begin_machine_import($1, $2), $2), false)';
 COMMENT ON FUNCTION resched.import_gpu_topology IS 'sets the links, sockets and NUMA nodes of an instance''s cards from nvidia-smi topo -m';

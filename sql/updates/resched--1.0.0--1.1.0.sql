@@ -1852,7 +1852,7 @@ COMMENT ON FUNCTION resched_internal.read_lscpu IS 'the listing in lscpu''s outp
 
 CREATE OR REPLACE FUNCTION resched.import_lscpu(instance text, output text, force boolean DEFAULT false)
 RETURNS TABLE (instance text, action text, note text)
-LANGUAGE sql VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE ROWS 1 SET jit = off
+LANGUAGE sql VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE ROWS 1 SET jit = off SET plan_cache_mode = force_generic_plan
 AS 'SELECT * FROM resched_internal.import_machine(resched_internal.read_lscpu(resched_internal.begin_machine_import($1, $2), $2), $3)';
 COMMENT ON FUNCTION resched.import_lscpu IS 'sets an instance''s logical CPUs from lscpu -p, -e or -J -e';
 
@@ -1983,7 +1983,7 @@ COMMENT ON FUNCTION resched_internal.read_nvidia_smi IS 'the listing in nvidia-s
 
 CREATE OR REPLACE FUNCTION resched.import_nvidia_smi(instance text, output text, columns text DEFAULT NULL, force boolean DEFAULT false)
 RETURNS TABLE (instance text, action text, note text)
-LANGUAGE sql VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE ROWS 1 SET jit = off
+LANGUAGE sql VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE ROWS 1 SET jit = off SET plan_cache_mode = force_generic_plan
 AS 'SELECT * FROM resched_internal.import_machine(resched_internal.read_nvidia_smi(resched_internal.begin_machine_import($1, $2), $2, $3), $4)';
 COMMENT ON FUNCTION resched.import_nvidia_smi IS 'sets an instance''s cards from the CSV of nvidia-smi --query-gpu';
 
@@ -2348,7 +2348,7 @@ COMMENT ON FUNCTION resched_internal.read_gpu_topology IS 'the listing that nvid
 
 CREATE OR REPLACE FUNCTION resched.import_gpu_topology(instance text, output text)
 RETURNS TABLE (instance text, action text, note text)
-LANGUAGE sql VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE ROWS 1 SET jit = off
+LANGUAGE sql VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE ROWS 1 SET jit = off SET plan_cache_mode = force_generic_plan
 AS 'SELECT * FROM resched_internal.import_machine(resched_internal.read_gpu_topology(resched_internal.begin_machine_import($1, $2), $2), false)';
 COMMENT ON FUNCTION resched.import_gpu_topology IS 'sets the links, sockets and NUMA nodes of an instance''s cards from nvidia-smi topo -m';
 

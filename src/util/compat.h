@@ -12,11 +12,13 @@
 
 /* PostgreSQL 17 has these.  The outer loop runs once, and only declares the position. */
 #if PG_VERSION_NUM < 170000
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define foreach_as(type, var, list, nth) \
 	for (ForEachState var##_at = {(list), 0}; var##_at.i >= 0; var##_at.i = -1) \
 		for (type var; var##_at.i < list_length(var##_at.l) && (var = nth(var##_at.l, var##_at.i), true); var##_at.i++)
 #define foreach_ptr(type, var, list) foreach_as(type *, var, list, list_nth)
 #define foreach_oid(var, list) foreach_as(Oid, var, list, list_nth_oid)
+/* NOLINTEND(bugprone-macro-parentheses) */
 #endif
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "access/xact.h"
 #include "catalog/pg_type.h"
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "algo/timeline/excess.h"
@@ -209,16 +210,38 @@ typedef struct TimelineRows
 {
 	Rows rows;
 	const bool *listed;
+
+	/* Capacity seldom changes, so its cell is kept, with the room that it was made from. */
+	NullableDatum capacity;
+	Headroom capacity_room;
+	MemoryContext capacity_context;
 } TimelineRows;
+
+static bool
+has_same_capacity(const Headroom *room, const Headroom *other)
+{
+	for (int i = 0; i < other->count; i++)
+		if (room->extremes[i].capacity != other->extremes[i].capacity)
+			return false;
+	return other->count == room->count;
+}
 
 static void
 add_timeline_row(Span span, const Headroom *room, void *state)
 {
 	TimelineRows *output = state;
+	MemoryContext caller = MemoryContextSwitchTo(output->capacity_context);
 
+	if (!has_same_capacity(room, &output->capacity_room))
+	{
+		MemoryContextReset(output->capacity_context);
+		output->capacity = resources_cell(headroom_resources(room, HEADROOM_CAPACITY, output->listed));
+		output->capacity_room = headroom_copy(room);
+	}
+	MemoryContextSwitchTo(caller);
 	ROWS_ADD(&output->rows,
 			 window_cell(span),
-			 resources_cell(headroom_resources(room, HEADROOM_CAPACITY, output->listed)),
+			 output->capacity,
 			 resources_cell(headroom_resources(room, HEADROOM_USED, output->listed)),
 			 resources_cell(headroom_resources(room, HEADROOM_SPARE, output->listed)));
 }
@@ -237,6 +260,7 @@ resched_timeline(PG_FUNCTION_ARGS)
 	ignore_argument(ARG(3), &view);
 	timeline = read_for_showing(&view, &instance, span);
 	output.listed = timeline_named(timeline, ROLE_SUPPLY, span);
+	output.capacity_context = AllocSetContextCreate(CurrentMemoryContext, "resched capacity", ALLOCSET_SMALL_SIZES);
 	if (steps.count == 0)
 		headroom_by_change(timeline, span, NO_DIMENSION, add_timeline_row, &output);
 	else
