@@ -43,6 +43,10 @@ def own_races(*names: str) -> list[str]:
     return [f"constraint/test_own_races.py::test_{name}" for name in names]
 
 
+def view_races(*names: str) -> list[str]:
+    return [f"constraint/test_view_races.py::test_{name}" for name in names]
+
+
 def schema_races(*names: str) -> list[str]:
     return [f"guard/test_schema_races.py::test_{name}" for name in names]
 
@@ -222,8 +226,8 @@ MUTANTS = {
     ),
     "new-partition-filled-unseen": Mutant(
         "src/guard/triggers/user_triggers.c",
-        "checks_lock_out(rule);",
-        "checks_lock(rule);",
+        "checks_lock_out(duty->rule);",
+        "checks_lock(duty->rule);",
         schema_races("a_writer_waits_for_a_transaction_that_attaches_a_partition_and_fills_it"),
     ),
     "attach-waits-for-nobody": Mutant(
@@ -292,10 +296,28 @@ MUTANTS = {
         "return false && key_was_renamed(",
         ways_in("a_chain_of_renames_moves_no_booking_to_another_card"),
     ),
+    "views-miss-rows-in-flight": Mutant(
+        "src/tables/derived/derived_scan.c",
+        "query->estate->es_snapshot = SnapshotAny;",
+        "query->estate->es_snapshot = registered;",
+        view_races("the_second_waits_and_takes_what_the_first_leaves"),
+    ),
+    "joined-change-is-not-ours": Mutant(
+        "src/tables/read/key_timeline.c",
+        "kt->hangs_on = version->hangs_on;",
+        "kt->hangs_on = NO_XID;",
+        view_races("the_second_waits_and_takes_what_the_first_leaves"),
+    ),
+    "lost-supply-is-not-checked": Mutant(
+        "src/guard/change/derivation.c",
+        "if (change->old_row != NULL && desc->supplies)",
+        "if (false)",
+        view_races("the_second_waits_and_takes_what_the_first_leaves"),
+    ),
     "constraints-checked-apart": Mutant(
         "src/guard/triggers/user_triggers.c",
-        "rule->definition->deferrable ? rule->id : rule->loads->relid",
-        "rule->id",
+        "if (fired->tg_trigger->tgdeferrable)",
+        "if (true)",
         own_races("after_a_wait_under_one_constraint_the_other_is_looked_at_again[plain]"),
     ),
 }

@@ -13,11 +13,19 @@ CREATE FUNCTION resched_internal.guard_limit() RETURNS trigger
 AS 'MODULE_PATHNAME', 'resched_guard_limit' LANGUAGE C VOLATILE;
 COMMENT ON FUNCTION resched_internal.guard_limit IS 'refuses a limit that falls below what is booked';
 
+CREATE FUNCTION resched_internal.guard_base() RETURNS trigger
+AS 'MODULE_PATHNAME', 'resched_guard_base' LANGUAGE C VOLATILE;
+COMMENT ON FUNCTION resched_internal.guard_base IS 'refuses a write to a table that takes a view over it beyond its limit';
+
+CREATE FUNCTION resched_internal.admits(scan internal, member integer, relation oid, tuple tid) RETURNS boolean
+AS 'MODULE_PATHNAME', 'resched_admits' LANGUAGE C STABLE STRICT COST 0.001;
+COMMENT ON FUNCTION resched_internal.admits IS 'keeps dead tuples out of the guard''s own reading of a view';
+
 -- capacity is polymorphic so that it can be a number or resources.
 CREATE FUNCTION resched.add_constraint(
     relation regclass,
-    key text,
-    during text,
+    key text DEFAULT NULL,
+    during text DEFAULT NULL,
     amount text DEFAULT NULL,
     capacity anycompatible DEFAULT NULL::numeric,
     capacity_column text DEFAULT NULL,
@@ -27,7 +35,11 @@ CREATE FUNCTION resched.add_constraint(
     name text DEFAULT NULL,
     timing text DEFAULT 'immediate',
     validate boolean DEFAULT true,
-    public_load boolean DEFAULT NULL
+    public_load boolean DEFAULT NULL,
+    supply regclass DEFAULT NULL,
+    supply_key text DEFAULT NULL,
+    supply_amount text DEFAULT NULL,
+    supply_during text DEFAULT NULL
 ) RETURNS text
 AS 'MODULE_PATHNAME', 'resched_add_constraint' LANGUAGE C VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
 COMMENT ON FUNCTION resched.add_constraint IS 'keeps the overlapping rows of each key within a limit, and returns the constraint''s name';
@@ -39,7 +51,8 @@ COMMENT ON FUNCTION resched.drop_constraint IS 'undoes add_constraint()';
 CREATE FUNCTION resched_internal.constraints_on(relation regclass)
 RETURNS TABLE (name text, key text, during text, bounds text, amount text, capacity resched.resources,
                capacity_column text, predicate text, expires text, timing text, index regclass,
-               public_load boolean, enabled boolean)
+               public_load boolean, enabled boolean,
+               supply regclass, supply_key text, supply_amount text, supply_during text)
 AS 'MODULE_PATHNAME', 'resched_constraints_on' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED ROWS 1;
 COMMENT ON FUNCTION resched_internal.constraints_on IS 'the rows of the view constraints for one table';
 
@@ -49,14 +62,14 @@ FROM (SELECT DISTINCT tgrelid::regclass AS relation FROM pg_trigger
       WHERE tgfoid = 'resched_internal.guard_rows'::regproc AND tgparentid = 0) t,
      resched_internal.constraints_on(t.relation) c
 UNION ALL
-SELECT c.oid, 'within_capacity', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'deferrable', NULL, NULL, false
+SELECT c.oid, 'within_capacity', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'deferrable', NULL, NULL, false, NULL, NULL, NULL, NULL
 FROM pg_class c
 WHERE c.relnamespace = 'resched'::regnamespace AND c.relname IN ('bookings', 'capacities', 'devices', 'quotas')
   AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgfoid = 'resched_internal.guard'::regproc
                                            AND tgenabled IN ('O', 'A'));
 GRANT SELECT ON resched.constraints TO PUBLIC;
 COMMENT ON VIEW resched.constraints IS 'the capacity constraints on users'' own tables, and each built-in table whose guard is off';
-COMMENT ON COLUMN resched.constraints.relation IS 'the table whose rows are the load';
+COMMENT ON COLUMN resched.constraints.relation IS 'the table or view whose rows are the load';
 COMMENT ON COLUMN resched.constraints.name IS 'the name of the constraint and of its triggers';
 COMMENT ON COLUMN resched.constraints.key IS 'the columns that say what a row is booked on';
 COMMENT ON COLUMN resched.constraints.during IS 'the range, or the start and end';
@@ -67,9 +80,13 @@ COMMENT ON COLUMN resched.constraints.capacity_column IS 'the limit, if it is a 
 COMMENT ON COLUMN resched.constraints.predicate IS 'which rows count';
 COMMENT ON COLUMN resched.constraints.expires IS 'the column that says when a row stops counting';
 COMMENT ON COLUMN resched.constraints.timing IS 'immediate, deferrable or deferred';
-COMMENT ON COLUMN resched.constraints.index IS 'the index that serves it; null if that was dropped';
+COMMENT ON COLUMN resched.constraints.index IS 'the index that serves it; null if that was dropped, or if it needs none of its own';
 COMMENT ON COLUMN resched.constraints.public_load IS 'whether roles that row security filters may ask what is free';
 COMMENT ON COLUMN resched.constraints.enabled IS 'false if some writes pass no check, as when a trigger is disabled';
+COMMENT ON COLUMN resched.constraints.supply IS 'the limit, if it is the sum of a table''s or a view''s rows';
+COMMENT ON COLUMN resched.constraints.supply_key IS 'its columns for the first of the key''s';
+COMMENT ON COLUMN resched.constraints.supply_amount IS 'its column that says how much; null if each row counts 1';
+COMMENT ON COLUMN resched.constraints.supply_during IS 'its window; null if each row applies always';
 
 -- The questions.  Where there are several forms, the one with text takes literals and drivers' untyped parameters.
 
@@ -82,7 +99,7 @@ COMMENT ON FUNCTION resched.remaining(regclass, anycompatible, anyrange, "any", 
 IS 'how much of a key''s limit is free throughout a window; null if it has no limit';
 
 CREATE FUNCTION resched.remaining(
-    relation regclass, key anycompatible, during text,
+    relation regclass, key anycompatible DEFAULT NULL::text, during text DEFAULT NULL,
     ignore "any" DEFAULT NULL::text, name text DEFAULT NULL, dimension text DEFAULT NULL
 ) RETURNS numeric
 AS 'MODULE_PATHNAME', 'resched_remaining' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000;

@@ -719,10 +719,18 @@ COMMENT ON FUNCTION resched_internal.reschedule IS 'the writes of reschedule()';
 
 COMMENT ON FUNCTION resched.relocate IS 'proposes, or makes, moves for the bookings on a blocked or closed instance or an unhealthy device';
 
+CREATE FUNCTION resched_internal.guard_base() RETURNS trigger
+AS 'MODULE_PATHNAME', 'resched_guard_base' LANGUAGE C VOLATILE;
+COMMENT ON FUNCTION resched_internal.guard_base IS 'refuses a write to a table that takes a view over it beyond its limit';
+
+CREATE FUNCTION resched_internal.admits(scan internal, member integer, relation oid, tuple tid) RETURNS boolean
+AS 'MODULE_PATHNAME', 'resched_admits' LANGUAGE C STABLE STRICT COST 0.001;
+COMMENT ON FUNCTION resched_internal.admits IS 'keeps dead tuples out of the guard''s own reading of a view';
+
 CREATE FUNCTION resched.add_constraint(
     relation regclass,
-    key text,
-    during text,
+    key text DEFAULT NULL,
+    during text DEFAULT NULL,
     amount text DEFAULT NULL,
     capacity anycompatible DEFAULT NULL::numeric,
     capacity_column text DEFAULT NULL,
@@ -732,7 +740,11 @@ CREATE FUNCTION resched.add_constraint(
     name text DEFAULT NULL,
     timing text DEFAULT 'immediate',
     validate boolean DEFAULT true,
-    public_load boolean DEFAULT NULL
+    public_load boolean DEFAULT NULL,
+    supply regclass DEFAULT NULL,
+    supply_key text DEFAULT NULL,
+    supply_amount text DEFAULT NULL,
+    supply_during text DEFAULT NULL
 ) RETURNS text
 AS 'MODULE_PATHNAME', 'resched_add_constraint' LANGUAGE C VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
 COMMENT ON FUNCTION resched.add_constraint IS 'keeps the overlapping rows of each key within a limit, and returns the constraint''s name';
@@ -740,9 +752,17 @@ COMMENT ON FUNCTION resched.add_constraint IS 'keeps the overlapping rows of eac
 CREATE FUNCTION resched_internal.constraints_on(relation regclass)
 RETURNS TABLE (name text, key text, during text, bounds text, amount text, capacity resched.resources,
                capacity_column text, predicate text, expires text, timing text, index regclass,
-               public_load boolean, enabled boolean)
+               public_load boolean, enabled boolean,
+               supply regclass, supply_key text, supply_amount text, supply_during text)
 AS 'MODULE_PATHNAME', 'resched_constraints_on' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED ROWS 1;
 COMMENT ON FUNCTION resched_internal.constraints_on IS 'the rows of the view constraints for one table';
+
+CREATE OR REPLACE FUNCTION resched.remaining(
+    relation regclass, key anycompatible DEFAULT NULL::text, during text DEFAULT NULL,
+    ignore "any" DEFAULT NULL::text, name text DEFAULT NULL, dimension text DEFAULT NULL
+) RETURNS numeric
+AS 'MODULE_PATHNAME', 'resched_remaining' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000;
+COMMENT ON FUNCTION resched.remaining(regclass, anycompatible, text, "any", text, text) IS 'the same, with the window as text';
 
 COMMENT ON FUNCTION resched.violations(regclass, text, text) IS 'the same, with windows as text; by default all, but for those in the past of a limit that is a column';
 
@@ -2548,14 +2568,20 @@ FROM (SELECT DISTINCT tgrelid::regclass AS relation FROM pg_trigger
       WHERE tgfoid = 'resched_internal.guard_rows'::regproc AND tgparentid = 0) t,
      resched_internal.constraints_on(t.relation) c
 UNION ALL
-SELECT c.oid, 'within_capacity', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'deferrable', NULL, NULL, false
+SELECT c.oid, 'within_capacity', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'deferrable', NULL, NULL, false, NULL, NULL, NULL, NULL
 FROM pg_class c
 WHERE c.relnamespace = 'resched'::regnamespace AND c.relname IN ('bookings', 'capacities', 'devices', 'quotas')
   AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgfoid = 'resched_internal.guard'::regproc
                                            AND tgenabled IN ('O', 'A'));
 COMMENT ON VIEW resched.constraints IS 'the capacity constraints on users'' own tables, and each built-in table whose guard is off';
+COMMENT ON COLUMN resched.constraints.relation IS 'the table or view whose rows are the load';
+COMMENT ON COLUMN resched.constraints.index IS 'the index that serves it; null if that was dropped, or if it needs none of its own';
 COMMENT ON COLUMN resched.constraints.public_load IS 'whether roles that row security filters may ask what is free';
 COMMENT ON COLUMN resched.constraints.enabled IS 'false if some writes pass no check, as when a trigger is disabled';
+COMMENT ON COLUMN resched.constraints.supply IS 'the limit, if it is the sum of a table''s or a view''s rows';
+COMMENT ON COLUMN resched.constraints.supply_key IS 'its columns for the first of the key''s';
+COMMENT ON COLUMN resched.constraints.supply_amount IS 'its column that says how much; null if each row counts 1';
+COMMENT ON COLUMN resched.constraints.supply_during IS 'its window; null if each row applies always';
 
 DO $$
 DECLARE

@@ -10,6 +10,7 @@
 #include "access/transam.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "catalog/objectaddress.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
@@ -18,7 +19,9 @@
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/catcache.h"
 #include "utils/fmgroids.h"
@@ -267,4 +270,30 @@ convert_by_text(Datum value, Oid given, Oid wanted)
 	getTypeInputInfo(wanted, &input, &parameter);
 	return OidInputFunctionCall(
 		input, wanted == TEXTOID ? OidOutputFunctionCall(output, value) : exact_text(output, value), parameter, -1);
+}
+
+bool
+owns_table(Oid relid)
+{
+#if PG_VERSION_NUM >= 160000
+	return object_ownercheck(RelationRelationId, relid, GetUserId());
+#else
+	return pg_class_ownercheck(relid, GetUserId());
+#endif
+}
+
+void
+lock_own_table(Oid relid, LOCKMODE mode)
+{
+	lock_existing_table(relid, AccessShareLock);
+	UnlockRelationOid(relid, AccessShareLock);
+	if (!owns_table(relid))
+		aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(get_rel_relkind(relid)), get_rel_name(relid));
+	lock_existing_table(relid, mode);
+}
+
+char *
+regclass_literal(Oid relid)
+{
+	return psprintf("%s::pg_catalog.regclass", quote_literal_cstr(qualified_name(relid)));
 }

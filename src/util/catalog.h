@@ -41,7 +41,13 @@ extern bool is_newly_attached(Oid relid);
 /* Locks the table until the transaction ends.  It is an error if it was dropped while we waited. */
 extern void lock_existing_table(Oid relid, LOCKMODE mode);
 
+extern bool owns_table(Oid relid);
+
+/* Refuses anyone else before waiting for the lock. */
+extern void lock_own_table(Oid relid, LOCKMODE mode);
+
 /* For use in SQL. */
+extern char *regclass_literal(Oid relid);
 extern char *qualified_name(Oid relid);
 extern char *qualified_operator(Oid operator_oid);
 

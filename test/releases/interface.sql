@@ -8,11 +8,13 @@ WITH arguments AS (
                     WITH ORDINALITY AS a (type, mode, name, n)
     WHERE p.pronamespace IN ('resched'::regnamespace, 'resched_internal'::regnamespace)
 ),
--- A function is known by its required arguments, so that optional ones can be added.
+-- A function is known by each list of arguments that it can be given, so that optional ones can be added, and required
+-- ones made optional.
 functions AS (
-    SELECT p.*, format('function %s(%s)', proname, (SELECT string_agg(type, ', ' ORDER BY n) FROM arguments a
-                                                    WHERE a.oid = p.oid AND is_input AND by_default IS NULL)) AS label
-    FROM pg_proc p WHERE pronamespace = 'resched'::regnamespace
+    SELECT p.*, given,
+           format('function %s(%s)', proname, (SELECT string_agg(type, ', ' ORDER BY n) FROM arguments a
+                                               WHERE a.oid = p.oid AND is_input AND position <= given)) AS label
+    FROM pg_proc p, generate_series(pronargs - pronargdefaults, pronargs::integer) given WHERE pronamespace = 'resched'::regnamespace
 ),
 relations AS (SELECT * FROM pg_class WHERE relnamespace = 'resched'::regnamespace AND relkind IN ('r', 'v', 'c'))
 
@@ -21,7 +23,7 @@ UNION
 SELECT format('%s is immutable', label) FROM functions WHERE provolatile = 'i'
 UNION
 SELECT concat_ws(' ', label, CASE WHEN is_input THEN 'argument' ELSE 'column' END, to_char(position, 'FM00'),
-                 nullif(name, ''), type, '= ' || by_default)
+                 nullif(name, ''), type, CASE WHEN position > given THEN '= ' || by_default END)
 FROM functions JOIN arguments USING (oid)
 UNION
 SELECT format('relation %s column %s %s', relname, attname, format_type(atttypid, atttypmod))

@@ -14,7 +14,7 @@
 #include "util/resources_datum.h"
 #include "util/time_datum.h"
 
-#define MAX_CELLS 16
+#define MAX_CELLS 24
 
 Rows
 rows_begin(FunctionCallInfo fcinfo)

@@ -5,6 +5,8 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_clause.h"
 #include "parser/parse_collate.h"
@@ -19,10 +21,9 @@
 #include "util/resources_datum.h"
 
 static List *
-columns_argument(FunctionCallInfo fcinfo, int position, const char *name, Oid relid)
+columns_argument(FunctionCallInfo fcinfo, int position, Oid relid)
 {
-	required_argument(ARG(position), name);
-	return columns_named(relid, optional_text_argument(ARG(position)));
+	return PG_ARGISNULL(position) ? NIL : columns_named(relid, optional_text_argument(ARG(position)));
 }
 
 static AttrNumber
@@ -32,10 +33,8 @@ column_argument(FunctionCallInfo fcinfo, int position, Oid relid)
 }
 
 static void
-read_key(FunctionCallInfo fcinfo, Definition *definition)
+read_key(const List *columns, Definition *definition)
 {
-	List *columns = columns_argument(fcinfo, ADD_KEY, "key", definition->relid);
-
 	if (list_length(columns) > MAX_KEY_COLUMNS)
 		ereport(ERROR,
 				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
@@ -47,15 +46,12 @@ read_key(FunctionCallInfo fcinfo, Definition *definition)
 }
 
 static void
-read_window(FunctionCallInfo fcinfo, Definition *definition)
+read_window(const List *columns, char *bounds, Definition *definition)
 {
-	List *columns = columns_argument(fcinfo, ADD_DURING, "during", definition->relid);
-	char *bounds = optional_text_argument(ARG(ADD_BOUNDS));
-
 	require_valid(
 		list_length(columns) <= 2, "\"during\" names too many columns", "Name one range, or a start and an end.");
-	definition->starts = linitial_int(columns);
-	if (list_length(columns) == 1)
+	definition->starts = columns == NIL ? 0 : linitial_int(columns);
+	if (list_length(columns) < 2)
 	{
 		require_valid(bounds == NULL || strcmp(bounds, "[)") == 0,
 					  "\"bounds\" applies only to a window of two columns",
@@ -214,14 +210,88 @@ read_capacity_column(const char *written, Definition *definition)
 	return limit_trigger;
 }
 
+static Definition *
+supply_begin(Definition *definition, Oid relid)
+{
+	lock_own_table(relid, AccessShareLock);
+	definition->supply = palloc(sizeof(Definition));
+	*definition->supply = (Definition){.relid = relid, .is_derived = true};
+	return definition->supply;
+}
+
+static void
+read_supply(FunctionCallInfo fcinfo, Definition *definition)
+{
+	Definition *supply = supply_begin(definition, PG_GETARG_OID(ADD_SUPPLY));
+	List *key = columns_argument(fcinfo, ADD_SUPPLY_KEY, supply->relid);
+
+	for (int i = 0; PG_ARGISNULL(ADD_SUPPLY_KEY) && i < definition->key_count; i++)
+	{
+		char *name = get_attname(definition->relid, definition->keys[i], false);
+
+		require_valid(get_attnum(supply->relid, name) > 0,
+					  psprintf("the supply has no column \"%s\"", name),
+					  "Name its columns for the key in \"supply_key\".");
+		key = lappend_int(key, get_attnum(supply->relid, name));
+	}
+	require_valid(list_length(key) <= definition->key_count,
+				  "\"supply_key\" has more columns than the key",
+				  "Name the supply's columns for the first of the key's.");
+	read_key(key, supply);
+	read_window(columns_argument(fcinfo, ADD_SUPPLY_DURING, supply->relid), NULL, supply);
+	supply->amount = column_argument(fcinfo, ADD_SUPPLY_AMOUNT, supply->relid);
+}
+
+/* A derived constraint has no limit trigger, but the parent's column says the same as a supply. */
+static void
+limit_to_supply(const Definition *limit_trigger, Definition *definition)
+{
+	Definition *supply = supply_begin(definition, limit_trigger->relid);
+
+	supply->key_count = limit_trigger->key_count;
+	memcpy(supply->keys, limit_trigger->keys, sizeof(supply->keys));
+	supply->amount = limit_trigger->limit;
+	definition->other_relid = InvalidOid;
+}
+
+static bool
+needs_deriving(const Definition *definition)
+{
+	return get_rel_relkind(definition->relid) == RELKIND_VIEW || definition->supply != NULL ||
+		   definition->key_count == 0 || definition->starts == 0 ||
+		   (definition->ends == 0 && getBaseType(get_atttype(definition->relid, definition->starts)) == DATEOID);
+}
+
+static Definition *
+read_limit(FunctionCallInfo fcinfo, Definition *definition)
+{
+	require_valid(!PG_ARGISNULL(ADD_CAPACITY) + !PG_ARGISNULL(ADD_CAPACITY_COLUMN) + !PG_ARGISNULL(ADD_SUPPLY) == 1,
+				  "exactly one of \"capacity\", \"capacity_column\" and \"supply\" is needed",
+				  "Give capacity => 10 for a constant limit, capacity_column => 'rooms.beds', or supply => 'stock'.");
+	require_valid(!PG_ARGISNULL(ADD_SUPPLY) || (PG_ARGISNULL(ADD_SUPPLY_KEY) && PG_ARGISNULL(ADD_SUPPLY_AMOUNT) &&
+												PG_ARGISNULL(ADD_SUPPLY_DURING)),
+				  "there is no \"supply\" for its other arguments to describe",
+				  "Give \"supply\", or leave them out.");
+	require_valid(PG_ARGISNULL(ADD_CAPACITY_COLUMN) || get_rel_relkind(definition->relid) != RELKIND_VIEW,
+				  "a view has no foreign key for \"capacity_column\" to follow",
+				  "Give the table as \"supply\", and the column as \"supply_amount\".");
+	if (!PG_ARGISNULL(ADD_CAPACITY_COLUMN))
+		return read_capacity_column(optional_text_argument(ARG(ADD_CAPACITY_COLUMN)), definition);
+	if (PG_ARGISNULL(ADD_SUPPLY))
+		read_capacity(fcinfo, definition);
+	else
+		read_supply(fcinfo, definition);
+	return NULL;
+}
+
 Definition *
 definition_from_arguments(FunctionCallInfo fcinfo, Oid relid, Definition **limit_trigger)
 {
 	Definition *definition = palloc0(sizeof(Definition));
 
 	definition->relid = relid;
-	read_key(fcinfo, definition);
-	read_window(fcinfo, definition);
+	read_key(columns_argument(fcinfo, ADD_KEY, relid), definition);
+	read_window(columns_argument(fcinfo, ADD_DURING, relid), optional_text_argument(ARG(ADD_BOUNDS)), definition);
 	read_timing(fcinfo, definition);
 	definition->amount = column_argument(fcinfo, ADD_AMOUNT, relid);
 	definition->expires = column_argument(fcinfo, ADD_EXPIRES, relid);
@@ -229,13 +299,12 @@ definition_from_arguments(FunctionCallInfo fcinfo, Oid relid, Definition **limit
 	if (!PG_ARGISNULL(ADD_PREDICATE))
 		definition->predicate = read_predicate(optional_text_argument(ARG(ADD_PREDICATE)), relid);
 
-	require_valid(PG_ARGISNULL(ADD_CAPACITY) != PG_ARGISNULL(ADD_CAPACITY_COLUMN),
-				  "exactly one of \"capacity\" and \"capacity_column\" is needed",
-				  "Give capacity => 10 for a constant limit, or capacity_column => 'rooms.beds'.");
-	*limit_trigger = NULL;
-	if (PG_ARGISNULL(ADD_CAPACITY))
-		*limit_trigger = read_capacity_column(optional_text_argument(ARG(ADD_CAPACITY_COLUMN)), definition);
-	else
-		read_capacity(fcinfo, definition);
+	*limit_trigger = read_limit(fcinfo, definition);
+	definition->is_derived = needs_deriving(definition);
+	if (definition->is_derived && *limit_trigger != NULL)
+	{
+		limit_to_supply(*limit_trigger, definition);
+		*limit_trigger = NULL;
+	}
 	return definition;
 }

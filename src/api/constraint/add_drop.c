@@ -31,33 +31,17 @@ VERSIONED_FUNCTION(resched_add_constraint);
 VERSIONED_FUNCTION(resched_drop_constraint);
 VERSIONED_FUNCTION(resched_constraints_on);
 
-/* The lock keeps writers out, so that no row slips in between the checks and the triggers. */
-static void
-lock_own_table(Oid relid, LOCKMODE mode)
-{
-	lock_existing_table(relid, AccessShareLock);
-	UnlockRelationOid(relid, AccessShareLock);
-	if (!owns_table(relid))
-		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(relid));
-	lock_existing_table(relid, mode);
-}
-
 static void
 check_guardable(Oid relid)
 {
 	char kind = get_rel_relkind(relid);
 
-	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
+	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE && kind != RELKIND_VIEW)
 		ereport(ERROR,
 				errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("\"%s\" is not an ordinary or a partitioned table", get_rel_name(relid)),
+				errmsg("\"%s\" is not a table or a view", get_rel_name(relid)),
 				errhint("Add the constraint to the table that holds the rows."));
-	if (kind == RELKIND_RELATION && find_inheritance_children(relid, NoLock) != NIL)
-		ereport(ERROR,
-				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("table \"%s\" has inheritance children", get_rel_name(relid)),
-				errdetail("Their rows would pass no trigger of this table."),
-				errhint("Use declarative partitioning."));
+	require_no_children(relid);
 }
 
 static Definition *
@@ -137,11 +121,12 @@ name_definition(Definition *definition, const char *name)
 	if (name != NULL)
 		definition->name = name_as_written(name);
 	else
-		definition->name = ChooseConstraintName(get_rel_name(definition->relid),
-												get_attname(definition->relid, definition->keys[0], false),
-												"capacity",
-												get_rel_namespace(definition->relid),
-												NIL);
+		definition->name = ChooseConstraintName(
+			get_rel_name(definition->relid),
+			definition->key_count == 0 ? NULL : get_attname(definition->relid, definition->keys[0], false),
+			"capacity",
+			get_rel_namespace(definition->relid),
+			NIL);
 
 	/* A constraint that was renamed, or a limit trigger that was left behind, may still have the name as its token. */
 	definition->token = definition->name;
@@ -168,25 +153,12 @@ drop_orphan_limit_triggers(Oid parent, Oid relid)
 	}
 }
 
-/* The constraint's own name if that is free, so that SET CONSTRAINTS finds both by it. */
-static char *
-limit_trigger_name(const Definition *definition)
-{
-	char *name = definition->name;
-
-	for (int i = 1; OidIsValid(get_trigger_oid(definition->other_relid, name, true)) ||
-					ConstraintNameIsUsed(CONSTRAINT_RELATION, definition->other_relid, name);
-		 i++)
-		name = makeObjectName(definition->name, NULL, psprintf("%d", i));
-	return name;
-}
-
 static void
 create_limit_trigger(Definition *limit_trigger, const Definition *definition)
 {
 	if (definition_partner(definition) != NULL)
 		return;
-	limit_trigger->name = limit_trigger_name(definition);
+	limit_trigger->name = free_trigger_name(definition->other_relid, definition->name);
 	limit_trigger->token = definition->token;
 	command_run(definition_command(limit_trigger));
 }
@@ -201,8 +173,9 @@ create_constraint(const Definition *definition)
 static void
 drop_trigger(const Definition *definition)
 {
-	command_run(
-		psprintf("DROP TRIGGER %s ON %s", quote_identifier(definition->name), qualified_name(definition->relid)));
+	command_run(psprintf("DROP TRIGGER %s ON %s",
+						 quote_identifier(NameStr(trigger_form(trigger_by_oid(definition->trigger))->tgname)),
+						 qualified_name(definition->relid)));
 }
 
 /* They would be lost with the trigger. */
@@ -238,6 +211,8 @@ idle_triggers_of(const Definition *definition)
 {
 	const Definition *limit_trigger = OidIsValid(definition->other_relid) ? definition_partner(definition) : NULL;
 
+	if (definition->is_derived)
+		return idle_base_triggers(definition);
 	return list_concat(idle_triggers(definition->trigger),
 					   limit_trigger == NULL ? NIL : idle_triggers(limit_trigger->trigger));
 }
@@ -265,12 +240,18 @@ resched_add_constraint(PG_FUNCTION_ARGS)
 	Definition *limit_trigger;
 	Definition *stored;
 
-	/* Validation needs this lock, and taking a weaker one first would invite deadlocks. */
-	lock_own_table(relid, ExclusiveLock);
+	/* Validation needs this lock, and taking a weaker one first would invite deadlocks.  A view's comes after its
+	 * tables'. */
+	lock_own_table(relid, get_rel_relkind(relid) == RELKIND_VIEW ? AccessShareLock : ExclusiveLock);
 	check_guardable(relid);
 	wanted = definition_from_arguments(fcinfo, relid, &limit_trigger);
 	describe_definition(NULL, wanted);
-	if (predicate_calls_user_code(wanted->predicate))
+	if (wanted->is_derived)
+	{
+		derived_lock_tables(wanted, ShareRowExclusiveLock);
+		drop_orphan_base_triggers(relid);
+	}
+	if (wanted->is_derived || predicate_calls_user_code(wanted->predicate))
 		functions_lock_against_change();
 	if (limit_trigger != NULL)
 	{
@@ -283,12 +264,15 @@ resched_add_constraint(PG_FUNCTION_ARGS)
 	{
 		name_definition(wanted, name);
 		stored = create_constraint(wanted);
-		notice_uncounted_rows(stored);
+		if (get_rel_relkind(relid) != RELKIND_VIEW)
+			notice_uncounted_rows(stored);
 	}
 	else if (!PG_ARGISNULL(ADD_PUBLIC_LOAD))
 		stored = set_public_load(stored, wanted->public_load);
 	if (limit_trigger != NULL)
 		create_limit_trigger(limit_trigger, stored);
+	if (stored->is_derived)
+		rule_complete_triggers(rule_of_trigger(stored->trigger));
 	enable_triggers(stored);
 	note_altered_table(relid);
 
@@ -315,6 +299,7 @@ resched_drop_constraint(PG_FUNCTION_ARGS)
 	definition = constraint_named(relid, optional_text_argument(ARG(1)));
 	index = constraint_index(definition);
 	drop_trigger(definition);
+	drop_orphan_base_triggers(relid);
 	if (OidIsValid(definition->other_relid))
 		drop_orphan_limit_triggers(definition->other_relid, relid);
 	constraint_index_release(relid, index);
@@ -362,6 +347,7 @@ resched_constraints_on(PG_FUNCTION_ARGS)
 	foreach_ptr (const Definition, definition, definitions)
 	{
 		Oid index = constraint_index(definition);
+		const Definition *supply = definition->supply != NULL ? definition->supply : &(Definition){0};
 
 		ROWS_ADD(
 			&rows,
@@ -379,7 +365,11 @@ resched_constraints_on(PG_FUNCTION_ARGS)
 											   : "immediate"),
 			OidIsValid(index) ? CELL(ObjectIdGetDatum(index)) : NULL_CELL,
 			CELL(BoolGetDatum(definition->public_load)),
-			CELL(BoolGetDatum(idle_triggers_of(definition) == NIL)));
+			CELL(BoolGetDatum(idle_triggers_of(definition) == NIL)),
+			OidIsValid(supply->relid) ? CELL(ObjectIdGetDatum(supply->relid)) : NULL_CELL,
+			columns_cell(supply->relid, supply->keys, supply->key_count),
+			columns_cell(supply->relid, &supply->amount, 1),
+			columns_cell(supply->relid, (AttrNumber[]){supply->starts, supply->ends}, 2));
 	}
 	return (Datum) 0;
 }

@@ -7,6 +7,7 @@
 
 #include "access/attnum.h"
 #include "nodes/pg_list.h"
+#include "storage/lockdefs.h"
 
 #include "tables/constraint/definition.h"
 
@@ -26,7 +27,11 @@ enum
 	ADD_NAME,
 	ADD_TIMING,
 	ADD_VALIDATE,
-	ADD_PUBLIC_LOAD
+	ADD_PUBLIC_LOAD,
+	ADD_SUPPLY,
+	ADD_SUPPLY_KEY,
+	ADD_SUPPLY_AMOUNT,
+	ADD_SUPPLY_DURING
 };
 
 /* Neither is named yet.  *limit_trigger is NULL if the capacity is a constant. */
@@ -36,6 +41,16 @@ extern Definition *definition_from_arguments(FunctionCallInfo fcinfo, Oid relid,
 
 /* The table's constraint of that name, or its only one if the name is NULL; otherwise an error. */
 extern Definition *constraint_named(Oid relid, const char *name);
+
+/* add_derived.c */
+
+/* Refuses a caller who does not own all the tables beneath it. */
+extern void derived_lock_tables(const Definition *definition, LOCKMODE mode);
+
+extern void drop_orphan_base_triggers(Oid relation);
+
+/* The IdleTriggers of a derived constraint.  One that is missing has no name. */
+extern List *idle_base_triggers(const Definition *definition);
 
 /* index.c */
 

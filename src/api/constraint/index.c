@@ -23,7 +23,7 @@
 Oid
 constraint_index(const Definition *definition)
 {
-	return desc_own_index(describe_definition(NULL, definition));
+	return definition->is_derived ? InvalidOid : desc_own_index(describe_definition(NULL, definition));
 }
 
 /* Such as: room_id, pg_catalog.daterange(check_in, check_out, '[)') resched.window_ops */
@@ -72,7 +72,7 @@ constraint_index_create(const Definition *definition)
 	Oid schema = get_rel_namespace(definition->relid);
 	char *name;
 
-	if (OidIsValid(desc_own_index(desc)))
+	if (definition->is_derived || OidIsValid(desc_own_index(desc)))
 		return;
 	name = ChooseRelationName(definition->name, NULL, "idx", schema, false);
 	command_run(psprintf("CREATE INDEX %s ON %s USING gist (%s)%s",

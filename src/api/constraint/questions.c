@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "catalog/pg_class.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
@@ -87,9 +88,14 @@ static const Datum *
 key_argument(FunctionCallInfo fcinfo, const Rule *rule, const ReadView *view)
 {
 	const KeyShape *shape = rule_key(rule);
-	Datum value = required_argument(ARG(1), "key");
+	Datum value = shape->count == 0 ? (Datum) 0 : required_argument(ARG(1), "key");
 	Datum *key = palloc(shape->count * sizeof(Datum));
 
+	if (shape->count == 0)
+	{
+		require_valid(PG_ARGISNULL(1), psprintf("constraint \"%s\" has no key", rule->name), "Pass NULL for the key.");
+		return key;
+	}
 	if (type_is_rowtype(argument_type(fcinfo, 1)) && !type_is_rowtype(shape->columns[0].type))
 		read_key_fields(shape, value, key);
 	else if (shape->count == 1)
@@ -115,8 +121,11 @@ range_argument(FunctionCallInfo fcinfo, int position, const char *name, const Ru
 {
 	Oid needed = time_range_type(rule_time_type(rule));
 	Oid given = argument_type(fcinfo, position);
-	Datum range = required_argument(ARG(position), name);
+	Datum range;
 
+	if (PG_ARGISNULL(position) && rule->loads->window.start == NO_COLUMN)
+		return SPAN_ALWAYS;
+	range = required_argument(ARG(position), name);
 	if (given != needed && given != TEXTOID)
 		ereport(ERROR,
 				errcode(ERRCODE_DATATYPE_MISMATCH),
@@ -173,30 +182,45 @@ ignore_rows_argument(FunctionCallInfo fcinfo, int position, const Rule *rule, Re
 	view_ignore_ids(view, ids, rows.count);
 }
 
-/* With no name, the only dimension that the timeline has. */
 static int
-dimension_argument(FunctionCallInfo fcinfo, int position, const KeyTimeline *kt)
+only_dimension(const KeyTimeline *kt)
 {
-	const Timeline *timeline = &kt->timeline;
-	char *name = optional_text_argument(ARG(position));
-	int only = timeline->holding_count == 0 ? DIMENSION_UNITS : timeline->holdings[0].dimension;
+	int only = NO_DIMENSION;
 
-	if (name != NULL && desc_has_resources(kt->rule->loads))
-		return dimensions_intern(
-			timeline->dimensions, CLASS_AMOUNT, asc_tolower(name, strlen(name)), (int) strlen(name));
-	for (int i = 0; i < timeline->holding_count; i++)
-		if (timeline->holdings[i].dimension != only)
+	for (int i = 0; i < kt->timeline.holding_count; i++)
+	{
+		int dimension = kt->timeline.holdings[i].dimension;
+
+		if (dimension == DIMENSION_OCCUPANCY)
+			continue;
+		if (only != NO_DIMENSION && dimension != only)
 			ereport(ERROR,
 					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("constraint \"%s\" has several dimensions", kt->rule->name),
 					errhint("Say which with \"dimension\"."));
-	return only;
+		only = dimension;
+	}
+	return only == NO_DIMENSION ? DIMENSION_UNITS : only;
+}
+
+/* Returns the dimension that is named, or else the only one.  It is known first, for a supply with no limit to cover
+ * it. */
+static int
+read_in_dimension(KeyTimeline *kt, Span span, const char *name)
+{
+	int named = NO_DIMENSION;
+
+	if (name != NULL && desc_has_resources(kt->rule->loads))
+		named = dimensions_intern(
+			kt->timeline.dimensions, CLASS_AMOUNT, asc_tolower(name, strlen(name)), (int) strlen(name));
+	key_timeline_read_span(kt, span);
+	return named != NO_DIMENSION ? named : only_dimension(kt);
 }
 
 static NullableDatum
 limited_cell(const Extremes *extremes, Amount amount)
 {
-	return extremes->capacity == AMOUNT_UNLIMITED ? NULL_CELL : amount_cell(amount);
+	return extremes->capacity >= AMOUNT_UNLIMITED ? NULL_CELL : amount_cell(amount);
 }
 
 /* (relation, key, during, ignore, name, dimension) */
@@ -207,15 +231,18 @@ resched_remaining(PG_FUNCTION_ARGS)
 	ReadView view = view_of_statement();
 	const Datum *key = key_argument(fcinfo, rule, &view);
 	Span span = range_argument(fcinfo, 2, "during", rule);
-	const KeyTimeline *kt;
+	KeyTimeline *kt = key_timeline_create(rule, &view, NULL, key);
 	int dimension;
 	Headroom room;
 	NullableDatum remaining;
 
+	require_valid(PG_ARGISNULL(3) || rule->loads->derived == NULL ||
+					  (get_rel_relkind(rule->loads->relid) == RELKIND_RELATION),
+				  psprintf("constraint \"%s\" cannot ignore rows", rule->name),
+				  "Make the change in a transaction, ask, and roll it back.");
 	if (!PG_ARGISNULL(3))
 		ignore_rows_argument(fcinfo, 3, rule, &view);
-	kt = key_timeline_read(rule, &view, NULL, key, span);
-	dimension = dimension_argument(fcinfo, 5, kt);
+	dimension = read_in_dimension(kt, span, optional_text_argument(ARG(5)));
 	room = headroom_during(&kt->timeline, span, ASSUME_SETTLED);
 	remaining = limited_cell(&room.extremes[dimension], room.extremes[dimension].spare);
 	fcinfo->isnull = remaining.isnull;
@@ -252,11 +279,10 @@ resched_remaining_timeline(PG_FUNCTION_ARGS)
 	const Datum *key = key_argument(fcinfo, rule, &view);
 	Span span = range_argument(fcinfo, 2, "during", rule);
 	Steps steps = PG_ARGISNULL(3) ? (Steps){0} : steps_of(span, PG_GETARG_INTERVAL_P(3), output.type);
-	const KeyTimeline *kt;
+	KeyTimeline *kt = key_timeline_create(rule, &view, NULL, key);
 
 	view.unlimited_loads = true;
-	kt = key_timeline_read(rule, &view, NULL, key, span);
-	output.dimension = dimension_argument(fcinfo, 5, kt);
+	output.dimension = read_in_dimension(kt, span, optional_text_argument(ARG(5)));
 	if (steps.count == 0)
 		headroom_by_change(&kt->timeline, span, output.dimension, add_remaining_row, &output);
 	else

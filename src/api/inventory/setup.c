@@ -8,6 +8,7 @@
 
 #include "guard/check/check.h"
 #include "tables/builtin/acl.h"
+#include "util/catalog.h"
 #include "util/version_check.h"
 
 #define HINT "Mend the rows that resched.audit() shows.  To keep them, enable the guard with ALTER TABLE."

@@ -63,13 +63,14 @@ static void
 at_transaction_event(XactEvent event, void *argument)
 {
 	batch_forget();
+	derivation_forget_batches();
 }
 
 static void
 at_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction, SubTransactionId parent, void *argument)
 {
 	if (event == SUBXACT_EVENT_ABORT_SUB)
-		batch_forget();
+		at_transaction_event(XACT_EVENT_ABORT, NULL);
 }
 
 void

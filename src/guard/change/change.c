@@ -51,12 +51,12 @@ change_version(const Change *change, const TableDesc *desc, RowState row_state, 
 	return row != NULL && version_of_row(desc, RelationGetRelid(change->table), row, version);
 }
 
-static void
-add_gate(Change *change, const Rule *rule, const RowVersion *version)
+void
+change_add_gate(Change *change, Gate gate)
 {
 	change->gates =
 		array_reserve(&pg_allocator, change->gates, change->gate_count, &change->gates_allocated, sizeof(Gate));
-	change->gates[change->gate_count++] = gate_for(rule->loads, version->values);
+	change->gates[change->gate_count++] = gate;
 }
 
 /*
@@ -160,9 +160,9 @@ change_add_rule(Change *change, const Rule *rule, const TableDesc *desc)
 	bool has_new = change_version(change, desc, ROW_OWN_INSERT, &new);
 
 	if (has_old)
-		add_gate(change, rule, &old);
+		change_add_gate(change, gate_for(rule->loads, old.values));
 	if (has_new)
-		add_gate(change, rule, &new);
+		change_add_gate(change, gate_for(rule->loads, new.values));
 
 	if (has_old && has_new && key_equal(rule_key(rule), old.values, new.values))
 		change_add_check(change, key_check_create(change, rule, desc, &new, &old));
@@ -197,8 +197,39 @@ key_check_read(const KeyCheck *check, ReadView *view, PinScope pins, Span span)
 
 	view->pins = pins;
 	kt = key_timeline_read(rule_current(check->rule), view, check->versions.dimensions, check->key, span);
-	kt->timeline.lacks_baseline = is_altered(check->rule);
+	kt->timeline.lacks_baseline |= is_altered(check->rule);
 	return kt;
+}
+
+List *
+key_checks_read(const List *checks, ReadView *view)
+{
+	const KeyCheck *first = linitial(checks);
+	KeyTimelines timelines;
+	Span hull = SPAN_NEVER;
+
+	if (list_length(checks) == 1)
+		return list_make1(key_check_read(first, view, first->pins, first->growth.hull));
+	timelines = key_timelines_create(first->rule, view, first->versions.dimensions, list_length(checks));
+	foreach_ptr (const KeyCheck, check, checks)
+	{
+		key_timelines_add(&timelines, check->key)->timeline.lacks_baseline = is_altered(check->rule);
+		hull = span_hull(hull, check->growth.hull);
+	}
+	key_timelines_read(&timelines, hull);
+	return timelines.list;
+}
+
+/* What we have changed is not known until that transaction ends, so all that we can tell is whether everything fits. */
+static Finding
+judge_hanging(const KeyTimeline *kt, const Growth *growth)
+{
+	Timeline strict = kt->timeline;
+
+	strict.lacks_baseline = true;
+	if (judge(&strict, growth).verdict == VERDICT_FITS)
+		return (Finding){.verdict = VERDICT_FITS};
+	return (Finding){.verdict = VERDICT_UNDECIDED, .xid = kt->hangs_on};
 }
 
 Finding
@@ -213,5 +244,5 @@ key_check_judge(const KeyCheck *check, const KeyTimeline *kt)
 		growth = check->find_growth(check, &kt->timeline);
 	if (check->rule->routine.widen_growth != NULL)
 		growth = check->rule->routine.widen_growth(kt, check->desc, &check->versions, growth);
-	return judge(&kt->timeline, &growth);
+	return kt->hangs_on != NO_XID ? judge_hanging(kt, &growth) : judge(&kt->timeline, &growth);
 }

@@ -37,6 +37,7 @@ typedef struct Change
 	Marks marks;
 
 	List *checks;
+	List *derivations; /* each gives more checks at every look */
 	bool forced;
 
 	/* The gates of the old key and the new, under every rule. */
@@ -51,7 +52,9 @@ extern Change change_begin(const TriggerData *trigger);
 /* Adds a rule of which the row's table is the given table. */
 extern void change_add_rule(Change *change, const Rule *rule, const TableDesc *desc);
 
-/* The two steps of that.  The versions are on one key; "other" may be NULL. */
+extern void change_add_gate(Change *change, Gate gate);
+
+/* The two steps of change_add_rule().  The versions are on one key; "other" may be NULL. */
 extern KeyCheck *key_check_create(const Change *change, const Rule *rule, const TableDesc *desc,
 								  const RowVersion *version, const RowVersion *other);
 extern void change_add_check(Change *change, KeyCheck *check);
@@ -73,7 +76,26 @@ extern const Entry *key_check_new_entry(const KeyCheck *check);
 
 extern KeyTimeline *key_check_read(const KeyCheck *check, ReadView *view, PinScope pins, Span span);
 
+/* The same for several checks of one rule, with one scan of each table.  Returns their KeyTimelines, in order. */
+extern List *key_checks_read(const List *checks, ReadView *view);
+
 extern Finding key_check_judge(const KeyCheck *check, const KeyTimeline *kt);
+
+/* derivation.c */
+
+struct Derivation;
+
+/* Adds a derived rule.  "table" is the one beneath it that the row's table is, or is a partition of. */
+extern void change_add_derived(Change *change, const Rule *rule, Oid table);
+
+/* The KeyChecks under this view.  Sets *blocking_xid to a transaction that kept them from being found, or NO_XID. */
+extern List *derivation_checks(const struct Derivation *derivation, const ReadView *view, Xid *blocking_xid);
+
+/* Has it been checked along with an earlier row of its command? */
+extern bool derivation_is_cleared(const struct Derivation *derivation);
+
+/* For the end of a transaction, and the abort of a subtransaction. */
+extern void derivation_forget_batches(void);
 
 /* batch.c */
 

@@ -22,7 +22,7 @@ span_as_written(const Rule *rule, Span span)
 char *
 word_place(const Rule *rule, const Datum *key, Span span)
 {
-	bool opens = rule->kind != RULE_TABLE;
+	bool opens = rule->kind != RULE_TABLE || rule_key(rule)->count == 0;
 	StringInfoData place;
 
 	initStringInfo(&place);
@@ -32,6 +32,8 @@ word_place(const Rule *rule, const Datum *key, Span span)
 			appendStringInfo(&place, "%s%s", i == 0 ? "For (" : ", ", quote_identifier(rule->loads->names[i]));
 		appendStringInfo(&place, ")=(%s), ", key_to_cstring(rule_key(rule), key));
 	}
+	if (rule->loads->window.start == NO_COLUMN)
+		return opens ? "In all, " : place.data;
 	span = span_as_written(rule, span);
 	if (span_contains(span, SPAN_ALWAYS))
 		appendStringInfo(&place, "%s all time, ", opens ? "Over" : "over");
@@ -50,8 +52,9 @@ word_dimension(const Rule *rule, const Dimensions *dimensions, int dimension)
 	if (rule->kind != RULE_TABLE || desc_has_resources(rule->loads))
 		return dimension_name(dimensions, dimension);
 	if (rule->bounds != NULL)
-		return rule->bounds->names[rule->bounds->amount];
-	return rule->loads->amount == NO_COLUMN ? "the limit" : rule->loads->names[rule->loads->amount];
+		return rule->bounds->supplies ? "the supply" : rule->bounds->names[rule->bounds->amount];
+	return rule->loads->amount == NO_COLUMN || rule->loads->derived != NULL ? "the limit"
+																			: rule->loads->names[rule->loads->amount];
 }
 
 const char *

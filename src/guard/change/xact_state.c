@@ -115,8 +115,12 @@ is_altered(const Rule *rule)
 	const TableDesc *descs[] = {rule->loads, rule->bounds, rule->devices};
 
 	for (size_t i = 0; i < lengthof(descs); i++)
-		if (descs[i] != NULL && list_member_oid(altered_tables, descs[i]->relid))
-			return true;
+		foreach_oid (table,
+					 descs[i] == NULL || altered_tables == NIL
+						 ? NIL
+						 : lcons_oid(descs[i]->relid, list_copy(descs[i]->base_tables)))
+			if (list_member_oid(altered_tables, table))
+				return true;
 	return false;
 }
 

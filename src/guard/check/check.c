@@ -29,6 +29,28 @@ typedef struct CheckResult
 	const KeyTimeline *kt;
 } CheckResult;
 
+/* A row that is marked is hidden from the checks of all its rules, so in the gates none is taken as cleared. */
+static CheckResult
+look_at_derivation(const struct Derivation *derivation, ReadView *view, CheckResult worst)
+{
+	Xid blocking_xid = NO_XID;
+	List *checks = view->probes == NULL && derivation_is_cleared(derivation)
+					   ? NIL
+					   : derivation_checks(derivation, view, &blocking_xid);
+	List *timelines = checks == NIL ? NIL : key_checks_read(checks, view);
+
+	if (blocking_xid != NO_XID && worst.finding.verdict == VERDICT_FITS)
+		worst.finding = (Finding){.verdict = VERDICT_UNDECIDED, .xid = blocking_xid};
+	for (int i = 0; i < list_length(checks); i++)
+	{
+		Finding finding = key_check_judge(list_nth(checks, i), list_nth(timelines, i));
+
+		if (finding.verdict > worst.finding.verdict)
+			worst = (CheckResult){finding, list_nth(checks, i), list_nth(timelines, i)};
+	}
+	return worst;
+}
+
 /*
  * Reads and judges every key of the change, under one new snapshot.  They go together, since a mark hides the
  * change from the checks of all of them.
@@ -53,6 +75,9 @@ look(const Change *change, Probes *probes)
 		if (finding.verdict > worst.finding.verdict)
 			worst = (CheckResult){finding, check, kt};
 	}
+	foreach_ptr (const struct Derivation, derivation, change->derivations)
+		if (worst.finding.verdict != VERDICT_FULL)
+			worst = look_at_derivation(derivation, &view, worst);
 	view_end(&view);
 	return worst;
 }
@@ -116,10 +141,10 @@ check_change(Change *change)
 
 	/* The row is published, so other choosers now see its devices. */
 	turn_end();
-	if (change->checks == NIL && !change->forced)
+	if (change->checks == NIL && change->derivations == NIL && !change->forced)
 		return;
 	first_check = claim_take() && !change->forced;
-	if (change->checks == NIL || batch_clears(change))
+	if (change->derivations == NIL && (change->checks == NIL || batch_clears(change)))
 		return;
 
 	result = look(change, NULL);

@@ -9,6 +9,7 @@
 
 #include "lib/stringinfo.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
 #include "algo/gpu/unpinned.h"
 #include "algo/timeline/budget.h"
@@ -298,7 +299,7 @@ explain(Refusal *refusal)
 		describe_unpinned(refusal);
 		return;
 	}
-	if (check->desc != check->rule->loads)
+	if (check->desc != check->rule->loads || check->desc->derived != NULL)
 	{
 		describe_lowering(refusal);
 		return;
@@ -314,19 +315,18 @@ explain(Refusal *refusal)
 }
 
 static char *
-message_of(const KeyCheck *check)
+message_of(const Change *change, const KeyCheck *check)
 {
+	const char *table =
+		get_rel_name(check->desc->derived != NULL ? RelationGetRelid(change->table) : check->desc->relid);
 	char *key = key_to_cstring(rule_key(check->rule), check->key);
 	const char *bound = check->rule->kind == RULE_INSTANCE ? "capacity of instance" : "quota of owner";
 
 	if (check->rule->kind == RULE_TABLE && check->desc == check->rule->loads)
-		return psprintf("row of table \"%s\" exceeds capacity constraint \"%s\"",
-						get_rel_name(check->desc->relid),
-						check->rule->name);
+		return psprintf("row of table \"%s\" exceeds capacity constraint \"%s\"", table, check->rule->name);
 	if (check->rule->kind == RULE_TABLE)
-		return psprintf("limit in table \"%s\" would fall below what is booked under constraint \"%s\"",
-						get_rel_name(check->desc->relid),
-						check->rule->name);
+		return psprintf(
+			"limit in table \"%s\" would fall below what is booked under constraint \"%s\"", table, check->rule->name);
 	if (check->desc == check->rule->loads)
 		return psprintf("booking exceeds the %s \"%s\"", bound, key);
 	return psprintf("%s \"%s\" would fall below what is booked", bound, key);
@@ -359,7 +359,7 @@ refuse_change(const Change *change, const KeyCheck *check, const Timeline *timel
 	view_end(&refusal.view);
 	ereport(ERROR,
 			errcode(ERRCODE_EXCLUSION_VIOLATION),
-			errmsg("%s", message_of(check)),
+			errmsg("%s", message_of(change, check)),
 			refusal.detail.len > 0 ? errdetail("%s", refusal.detail.data) : 0,
 			errhint("%s", refusal.hint),
 			errtableconstraint(change->table, check->rule->name));

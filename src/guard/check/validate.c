@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "catalog/pg_inherits.h"
 #include "lib/stringinfo.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
@@ -103,6 +104,8 @@ lock_leaves(const TableDesc *desc)
 {
 	foreach_ptr (const Leaf, leaf, desc->leaves)
 		LockRelationOid(leaf->relid, AccessShareLock);
+	foreach_oid (table, desc->derived == NULL ? NIL : desc->base_tables)
+		(void) find_all_inheritors(table, AccessShareLock, NULL);
 }
 
 void

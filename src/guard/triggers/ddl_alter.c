@@ -12,6 +12,7 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_rewrite.h"
 #include "commands/event_trigger.h"
 #include "optimizer/optimizer.h"
 #include "storage/bufmgr.h"
@@ -24,6 +25,7 @@
 #include "guard/triggers/triggers.h"
 #include "tables/constraint/stored_triggers.h"
 #include "tables/constraint/user_rules.h"
+#include "tables/derived/derived.h"
 #include "util/catalog.h"
 #include "util/spi.h"
 
@@ -46,11 +48,27 @@ definitions_over(Oid relid)
 	return definitions;
 }
 
+/* The triggers of the derived constraints whose rows come from the table, in part. */
+static List *
+derived_over(Oid relid)
+{
+	List *triggers = NIL;
+
+	foreach_oid (table, lcons_oid(relid, table_ancestors(relid)))
+		triggers = list_concat_unique_oid(triggers, derived_triggers_over(table));
+	return triggers;
+}
+
 static void
 validate_constraint(Oid trigger, List *new_tables, const char *hint)
 {
 	const Rule *rule = rule_of_trigger(trigger);
 
+	if (rule != NULL && rule->loads->derived != NULL)
+	{
+		functions_lock_against_change();
+		rule_complete_triggers(rule);
+	}
 	if (rule != NULL)
 		validate_rule(rule, new_tables, hint);
 }
@@ -95,14 +113,14 @@ attached_tables(Oid parent, const RangeVar *name)
 static void
 check_attach(Oid parent, const PartitionCmd *command)
 {
-	List *definitions = definitions_over(parent);
-	List *tables = definitions == NIL ? NIL : attached_tables(parent, command->name);
+	List *triggers = derived_over(parent);
+	List *tables;
 
-	if (are_all_empty(tables))
-		return;
-	foreach_ptr (Definition, definition, definitions)
-		validate_constraint(
-			definition->trigger, tables, "Move or cancel the rows in the way, and then attach the partition.");
+	foreach_ptr (Definition, definition, definitions_over(parent))
+		triggers = list_append_unique_oid(triggers, definition->trigger);
+	tables = triggers == NIL ? NIL : attached_tables(parent, command->name);
+	foreach_oid (trigger, are_all_empty(tables) ? NIL : triggers)
+		validate_constraint(trigger, tables, "Move or cancel the rows in the way, and then attach the partition.");
 }
 
 static void
@@ -131,6 +149,15 @@ definition_reads(const Definition *definition, AttrNumber column)
 	return column == definition->starts || column == definition->ends || column == definition->amount ||
 		   column == definition->expires || column == definition->limit ||
 		   bms_is_member(column - FirstLowInvalidHeapAttributeNumber, in_predicate);
+}
+
+static bool
+derived_reads(const TableDesc *desc, Oid relid, char *column)
+{
+	foreach_oid (table, desc == NULL ? NIL : lcons_oid(relid, table_ancestors(relid)))
+		if (derived_table(desc, table) != NULL && list_member(derived_table(desc, table)->columns, makeString(column)))
+			return true;
+	return false;
 }
 
 static void
@@ -199,9 +226,18 @@ static void
 check_rewrite(ObjectAddress column, List **validated)
 {
 	List *definitions = definitions_over(column.objectId);
-	const char *name = get_attname(column.objectId, (AttrNumber) column.objectSubId, false);
+	char *name = get_attname(column.objectId, (AttrNumber) column.objectSubId, false);
 
 	check_builtin_column(column);
+	foreach_oid (trigger, list_difference_oid(derived_over(column.objectId), *validated))
+	{
+		const Rule *rule = rule_of_trigger(trigger);
+
+		if (!derived_reads(rule->loads, column.objectId, name) && !derived_reads(rule->bounds, column.objectId, name))
+			continue;
+		*validated = lappend_oid(*validated, trigger);
+		validate_constraint(trigger, NIL, REWRITE_HINT);
+	}
 	foreach_ptr (const Definition, definition, definitions)
 	{
 		if (list_member_oid(*validated, definition->trigger) ||
@@ -266,8 +302,13 @@ check_simple_command(const Node *statement, ObjectAddress object)
 {
 	if (object.classId == ProcedureRelationId)
 		check_function(object.objectId);
+	else if (object.classId == RewriteRelationId && IsA(statement, RuleStmt) &&
+			 ((const RuleStmt *) statement)->event == CMD_SELECT)
+		validate_predicates(derived_triggers_over(view_of_rewrite_rule(object.objectId)));
 	else if (object.classId != RelationRelationId)
 		return;
+	else if (IsA(statement, ViewStmt))
+		validate_predicates(derived_triggers_over(object.objectId));
 	else if (IsA(statement, CreateStmt) || IsA(statement, CreateForeignTableStmt))
 	{
 		check_inheritance(object.objectId);
@@ -319,7 +360,8 @@ may_concern_a_rule(const Node *statement)
 	return IsA(statement, AlterTableStmt) || IsA(statement, CreateStmt) || IsA(statement, CreateForeignTableStmt) ||
 		   IsA(statement, CreateTableAsStmt) || IsA(statement, CreateSchemaStmt) ||
 		   IsA(statement, CreateFunctionStmt) || IsA(statement, AlterFunctionStmt) || IsA(statement, DefineStmt) ||
-		   IsA(statement, RenameStmt) || IsA(statement, AlterObjectSchemaStmt);
+		   IsA(statement, RenameStmt) || IsA(statement, AlterObjectSchemaStmt) || IsA(statement, ViewStmt) ||
+		   IsA(statement, RuleStmt);
 }
 
 /* ON ddl_command_end */

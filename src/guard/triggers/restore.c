@@ -17,7 +17,7 @@
 #include "utils/rel.h"
 
 #include "guard/triggers/triggers.h"
-#include "tables/builtin/acl.h"
+#include "util/catalog.h"
 
 /* Every dump begins by setting these. */
 bool

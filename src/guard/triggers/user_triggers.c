@@ -10,6 +10,7 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
+#include "catalog/pg_trigger.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
@@ -17,10 +18,12 @@
 #include "guard/triggers/triggers.h"
 #include "tables/builtin/acl.h"
 #include "tables/constraint/user_rules.h"
+#include "util/catalog.h"
 #include "util/version_check.h"
 
 VERSIONED_FUNCTION(resched_guard_rows);
 VERSIONED_FUNCTION(resched_guard_limit);
+VERSIONED_FUNCTION(resched_guard_base);
 VERSIONED_FUNCTION(resched_rule);
 
 static bool
@@ -31,49 +34,91 @@ is_enabled(const Trigger *trigger)
 	return trigger->tgenabled == TRIGGER_FIRES_ON_ORIGIN || trigger->tgenabled == TRIGGER_FIRES_ALWAYS;
 }
 
-/* Checks that heed each other's marks are in one space. */
-static Oid
-mark_space(const Rule *rule)
+/* Checks that heed each other's marks are in one space.  No OID is this low, and the built-in tables have 0. */
+#define IMMEDIATE_SPACE 1
+
+/* What one of our triggers on a table stands for. */
+typedef struct Duty
 {
-	return rule->definition->deferrable ? rule->id : rule->loads->relid;
+	const Rule *rule;	   /* NULL if its constraint is gone, or is being restored */
+	const TableDesc *desc; /* NULL if the rule is derived */
+	Oid table;			   /* that the trigger was made on */
+} Duty;
+
+static bool
+is_guard(const Trigger *trigger)
+{
+	return TRIGGER_FOR_ROW(trigger->tgtype) && OidIsValid(trigger->tgconstraint) && trigger->tgnargs == 1 &&
+		   (trigger->tgfoid == internal_function("guard_rows") || trigger->tgfoid == internal_function("guard_limit") ||
+			trigger->tgfoid == internal_function("guard_base"));
 }
 
-/* The rules to check together; none if an earlier trigger has done so. */
+static Duty
+duty_of(const Trigger *trigger)
+{
+	Duty duty = {0};
+
+	if (trigger->tgfoid == internal_function("guard_base"))
+		duty.rule = rule_of_base_trigger(trigger->tgoid, &duty.table);
+	else if (!(may_be_restoring() && is_being_restored(table_of_trigger(trigger->tgoid))))
+		duty.rule = rule_of_trigger(trigger->tgoid);
+	if (duty.rule != NULL && duty.rule->loads->derived == NULL)
+		duty.desc = trigger->tgfoid == internal_function("guard_limit") ? duty.rule->bounds : duty.rule->loads;
+	else if (duty.rule != NULL && is_being_restored(duty.table))
+		duty.rule = NULL;
+	return duty;
+}
+
+static bool
+fires_too(const Trigger *trigger, const TriggerData *fired)
+{
+	return !trigger->tgdeferrable && !trigger->tgisinternal && is_enabled(trigger) &&
+		   (TRIGGER_FIRED_BY_DELETE(fired->tg_event) ? TRIGGER_FOR_DELETE(trigger->tgtype) : true) &&
+		   (trigger->tgfoid == fired->tg_trigger->tgfoid ? TRIGGER_FOR_ROW(trigger->tgtype) : is_guard(trigger));
+}
+
+/* The Triggers to check together; none if an earlier one has done so. */
 static List *
-rules_to_check(const TriggerData *fired, const Rule *own)
+triggers_to_check(const TriggerData *fired)
 {
 	const TriggerDesc *triggers = fired->tg_relation->trigdesc;
-	List *siblings = NIL;
-	List *rules = NIL;
+	List *together = NIL;
 
-	/* Copied first, since looking up a rule may rebuild the relcache entry. */
-	for (int i = 0; i < triggers->numtriggers; i++)
-		if (triggers->triggers[i].tgfoid == fired->tg_trigger->tgfoid && is_enabled(&triggers->triggers[i]))
-			siblings = lappend_oid(siblings, triggers->triggers[i].tgoid);
-	foreach_oid (sibling, siblings)
+	if (fired->tg_trigger->tgdeferrable)
+		return list_make1(fired->tg_trigger);
+
+	/* Copied, since looking up a rule may rebuild the relcache entry. */
+	triggers = CopyTriggerDesc(unconstify(TriggerDesc *, triggers));
+	for (Trigger *trigger = triggers->triggers; trigger < triggers->triggers + triggers->numtriggers; trigger++)
 	{
-		bool is_own = sibling == fired->tg_trigger->tgoid;
-		const Rule *rule = is_own ? own : rule_of_trigger(sibling);
-
-		if (rule == NULL || mark_space(rule) != mark_space(own))
+		if (!fires_too(trigger, fired))
 			continue;
-		if (rules == NIL && !is_own)
+		if (together == NIL && trigger->tgoid != fired->tg_trigger->tgoid)
 			return NIL;
-		rules = lappend(rules, unconstify(Rule *, rule));
+		together = lappend(together, trigger);
 	}
-	return rules;
+	return together;
+}
+
+static bool
+is_in_new_partition(const Duty *duty, Oid relid)
+{
+	const Leaf *leaf = duty->desc != NULL && duty->desc->is_partitioned ? desc_leaf(duty->desc, relid) : NULL;
+
+	foreach_oid (table, duty->desc != NULL || relid == duty->table ? NIL : lcons_oid(relid, table_ancestors(relid)))
+		if (is_newly_attached(table))
+			return true;
+	return leaf != NULL && leaf->attached_by == GetTopTransactionId();
 }
 
 /* Others do not search a partition that this transaction has attached, so they would miss its rows. */
 static void
-lock_for_check(const Rule *rule, const TableDesc *desc, Oid relid)
+lock_for_check(const Duty *duty, Oid relid)
 {
-	const Leaf *leaf = desc->is_partitioned ? desc_leaf(desc, relid) : NULL;
-
-	if (leaf != NULL && leaf->attached_by == GetTopTransactionId())
-		checks_lock_out(rule);
+	if (is_in_new_partition(duty, relid))
+		checks_lock_out(duty->rule);
 	else
-		checks_lock(rule);
+		checks_lock(duty->rule);
 }
 
 /* The foreign key checks every other write, if only at commit. */
@@ -126,26 +171,23 @@ require_limit_row(const TriggerData *trigger, const Change *change, const KeyChe
 }
 
 static void
-guard_table(FunctionCallInfo fcinfo, bool of_limit)
+guard_table(FunctionCallInfo fcinfo)
 {
 	TriggerData *trigger = trigger_fired(fcinfo, TRIGGER_EVENT_AFTER | TRIGGER_EVENT_ROW);
 	Change change = change_begin(trigger);
-	const Rule *own;
-	List *rules;
 
-	if (may_be_restoring() && is_being_restored(table_of_trigger(trigger->tg_trigger->tgoid)))
-		return;
-	own = rule_of_trigger(trigger->tg_trigger->tgoid);
-	if (own == NULL)
-		return;
-	change.marks.space = mark_space(own);
-	rules = rules_to_check(trigger, own);
-	foreach_ptr (const Rule, rule, rules)
+	foreach_ptr (const Trigger, sibling, triggers_to_check(trigger))
 	{
-		const TableDesc *desc = of_limit ? rule->bounds : rule->loads;
+		Duty duty = duty_of(sibling);
 
-		lock_for_check(rule, desc, RelationGetRelid(change.table));
-		change_add_rule(&change, rule, desc);
+		if (duty.rule == NULL)
+			continue;
+		change.marks.space = sibling->tgdeferrable ? duty.rule->id : IMMEDIATE_SPACE;
+		lock_for_check(&duty, RelationGetRelid(change.table));
+		if (duty.desc != NULL)
+			change_add_rule(&change, duty.rule, duty.desc);
+		else
+			change_add_derived(&change, duty.rule, duty.table);
 	}
 	foreach_ptr (const KeyCheck, check, change.checks)
 		require_limit_row(trigger, &change, check);
@@ -156,7 +198,7 @@ guard_table(FunctionCallInfo fcinfo, bool of_limit)
 Datum
 resched_guard_rows(PG_FUNCTION_ARGS)
 {
-	guard_table(fcinfo, false);
+	guard_table(fcinfo);
 	return PointerGetDatum(NULL);
 }
 
@@ -164,7 +206,23 @@ resched_guard_rows(PG_FUNCTION_ARGS)
 Datum
 resched_guard_limit(PG_FUNCTION_ARGS)
 {
-	guard_table(fcinfo, true);
+	guard_table(fcinfo);
+	return PointerGetDatum(NULL);
+}
+
+/* AFTER each row of a table beneath a derived constraint, and AFTER TRUNCATE of one beneath its supply. */
+Datum
+resched_guard_base(PG_FUNCTION_ARGS)
+{
+	const TriggerData *trigger = (const TriggerData *) fcinfo->context;
+	const Rule *rule;
+	Oid table;
+
+	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
+		guard_table(fcinfo);
+	else if ((rule = rule_of_base_trigger(trigger->tg_trigger->tgoid, &table)) != NULL && rule->bounds != NULL &&
+			 list_member_oid(rule->bounds->base_tables, table))
+		validate_rule(rule, NIL, "Move or cancel the bookings first, or truncate their table in the same statement.");
 	return PointerGetDatum(NULL);
 }
 

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
@@ -44,7 +45,10 @@ unreadable_table(const Rule *rule)
 static bool
 is_filtered(const TableDesc *desc)
 {
-	return check_enable_rls(desc->relid, InvalidOid, true) == RLS_ENABLED;
+	foreach_oid (table, desc->base_tables)
+		if (check_enable_rls(table, InvalidOid, true) == RLS_ENABLED)
+			return true;
+	return false;
 }
 
 bool
@@ -53,11 +57,17 @@ sees_all_rows(const TableDesc *desc)
 	return may_select(desc) && !is_filtered(desc);
 }
 
+static bool
+hides_rows(const Rule *rule)
+{
+	return is_filtered(rule->loads) || (rule->bounds != NULL && is_filtered(rule->bounds));
+}
+
 /* With no parent, no row says whether the user may know of a key. */
 static bool
 is_load_hidden(const Rule *rule)
 {
-	return rule->parent == NULL && !rule->definition->public_load && is_filtered(rule->loads);
+	return rule->parent == NULL && !rule->definition->public_load && hides_rows(rule);
 }
 
 void
@@ -131,7 +141,8 @@ bool
 may_list_key(const Rule *rule, const ReadView *view, const Datum *key)
 {
 	return may_see_figures(rule, view, key) &&
-		   (rule->parent != NULL || !is_filtered(rule->loads) || passes_row_security(rule->loads, key));
+		   (rule->parent != NULL || !hides_rows(rule) ||
+			(get_rel_relkind(rule->loads->relid) != RELKIND_VIEW && passes_row_security(rule->loads, key)));
 }
 
 bool
@@ -193,14 +204,4 @@ require_admin(const char *action)
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("only an admin can %s", action),
 				errhint("An admin is a role with UPDATE on resched.capacities, as resched.grant_access() gives."));
-}
-
-bool
-owns_table(Oid relid)
-{
-#if PG_VERSION_NUM >= 160000
-	return object_ownercheck(RelationRelationId, relid, GetUserId());
-#else
-	return pg_class_ownercheck(relid, GetUserId());
-#endif
 }

@@ -39,6 +39,4 @@ extern bool sees_all_rows(const TableDesc *desc);
 /* Could the user run an UPDATE with a WHERE clause on its table? */
 extern bool may_update(const TableDesc *desc);
 
-extern bool owns_table(Oid relid);
-
 #endif

@@ -6,8 +6,9 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "catalog/pg_type.h"
+#include "commands/defrem.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "nodes/parsenodes.h"
 #include "rewrite/rewriteManip.h"
@@ -32,6 +33,35 @@ require_form(const Definition *definition, bool holds)
 					   definition->name,
 					   get_rel_name(definition->relid)),
 				errhint("Drop the trigger, and call resched.add_constraint()."));
+}
+
+/* From (NULL::relation).name to the column itself. */
+static Node *
+fields_to_columns(Node *node, void *definition)
+{
+	const FieldSelect *field = (const FieldSelect *) node;
+
+	if (node == NULL || !IsA(node, FieldSelect) || !IsA(field->arg, Const) ||
+		exprType((Node *) field->arg) != get_rel_type_id(((const Definition *) definition)->relid))
+		return expression_tree_mutator(node, fields_to_columns, definition);
+	return (Node *) makeVar(1, field->fieldnum, field->resulttype, field->resulttypmod, field->resultcollid, 0);
+}
+
+static Node *
+columns_to_fields(Node *node, void *definition)
+{
+	const Var *var = (const Var *) node;
+	FieldSelect *field;
+
+	if (node == NULL || !IsA(node, Var))
+		return expression_tree_mutator(node, columns_to_fields, definition);
+	field = makeNode(FieldSelect);
+	field->arg = (Expr *) makeNullConst(get_rel_type_id(((const Definition *) definition)->relid), -1, InvalidOid);
+	field->fieldnum = var->varattno;
+	field->resulttype = var->vartype;
+	field->resulttypmod = var->vartypmod;
+	field->resultcollid = var->varcollid;
+	return (Node *) field;
 }
 
 static AttrNumber
@@ -69,6 +99,18 @@ read_part(Definition *definition, const char *label, Node *value)
 		definition->limit = read_column(definition, value);
 	else if (strcmp(label, "public") == 0)
 		definition->public_load = DatumGetBool(read_constant(definition, value, BOOLOID));
+	else if (strcmp(label, "deferrable") == 0)
+	{
+		definition->deferrable = true;
+		definition->deferred = DatumGetBool(read_constant(definition, value, BOOLOID));
+	}
+	else if (strcmp(label, "supply") == 0)
+	{
+		definition->supply = palloc(sizeof(Definition));
+		*definition->supply = (Definition){.name = definition->name,
+										   .relid = DatumGetObjectId(read_constant(definition, value, REGCLASSOID)),
+										   .is_derived = true};
+	}
 	else if (strcmp(label, "from") == 0)
 		definition->other_relid = DatumGetObjectId(read_constant(definition, value, REGCLASSOID));
 	else
@@ -80,15 +122,28 @@ read_part(Definition *definition, const char *label, Node *value)
 }
 
 static bool
+has_whole_window(const Definition *definition)
+{
+	return (definition->ends != 0) == (definition->bounds != NULL) &&
+		   (definition->starts != 0 || definition->ends == 0) &&
+		   (definition->bounds == NULL || strlen(definition->bounds) == 2);
+}
+
+static bool
 is_complete(const Definition *definition)
 {
-	if (definition->key_count == 0 || definition->other_relid == definition->relid)
+	const Definition *supply = definition->supply;
+
+	if (definition->is_derived)
+		return has_whole_window(definition) && !definition->is_limit_trigger && !OidIsValid(definition->other_relid) &&
+			   (supply == NULL ? definition->capacity != 0
+							   : definition->capacity == 0 && has_whole_window(supply) && supply->supply == NULL);
+	if (supply != NULL || definition->key_count == 0 || definition->other_relid == definition->relid)
 		return false;
 	if (definition->is_limit_trigger)
 		return definition->limit != 0 && OidIsValid(definition->other_relid);
 	return definition->starts != 0 && (definition->capacity != 0) != OidIsValid(definition->other_relid) &&
-		   (definition->ends != 0) == (definition->bounds != NULL) &&
-		   (definition->bounds == NULL || strlen(definition->bounds) == 2);
+		   has_whole_window(definition);
 }
 
 static void
@@ -97,28 +152,19 @@ read_condition(Definition *definition, Node *condition)
 	List *arguments;
 	char *labels;
 
-	require_form(definition, is_orclause(condition) && IsA(llast(((BoolExpr *) condition)->args), FuncExpr));
+	require_form(definition, IsA(condition, BoolExpr) && IsA(llast(((BoolExpr *) condition)->args), FuncExpr));
 	arguments = ((FuncExpr *) llast(((BoolExpr *) condition)->args))->args;
-	require_form(definition, arguments != NIL);
-	labels = TextDatumGetCString(read_constant(definition, linitial(arguments), TEXTOID));
+	labels =
+		TextDatumGetCString(read_constant(definition, arguments == NIL ? condition : linitial(arguments), TEXTOID));
 	for (int i = 1; i < list_length(arguments); i++)
 	{
 		size_t length = strcspn(labels, " ");
+		Definition *part = definition->supply != NULL ? definition->supply : definition;
 
-		read_part(definition, pnstrdup(labels, length), list_nth(arguments, i));
+		read_part(part, pnstrdup(labels, length), fields_to_columns(list_nth(arguments, i), part));
 		labels += length + (labels[length] == ' ');
 	}
 	require_form(definition, is_complete(definition));
-}
-
-static Datum
-trigger_column(HeapTuple tuple, AttrNumber column, bool *isnull)
-{
-	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
-	Datum value = heap_getattr(tuple, column, RelationGetDescr(catalog), isnull);
-
-	table_close(catalog, AccessShareLock);
-	return value;
 }
 
 static Definition *
@@ -126,10 +172,7 @@ read_trigger(HeapTuple tuple)
 {
 	Form_pg_trigger trigger = trigger_form(tuple);
 	Definition *definition = palloc(sizeof(Definition));
-	bool no_arguments;
-	bool no_condition;
-	Datum arguments = trigger_column(tuple, Anum_pg_trigger_tgargs, &no_arguments);
-	Datum condition = trigger_column(tuple, Anum_pg_trigger_tgqual, &no_condition);
+	char *condition = trigger_text(tuple, Anum_pg_trigger_tgqual);
 
 	*definition = (Definition){.trigger = trigger->oid,
 							   .name = pstrdup(NameStr(trigger->tgname)),
@@ -138,12 +181,16 @@ read_trigger(HeapTuple tuple)
 							   .relid = trigger->tgrelid,
 							   .other_relid = trigger->tgconstrrelid,
 							   .deferrable = trigger->tgdeferrable,
-							   .deferred = trigger->tginitdeferred};
+							   .deferred = trigger->tginitdeferred,
+							   .is_derived = trigger->tgtype == TRIGGER_TYPE_DELETE};
 	require_form(definition,
-				 !no_arguments && !no_condition && trigger->tgnargs == 1 &&
-					 trigger->tgtype == (TRIGGER_TYPE_ROW | TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE));
-	definition->token = TextDatumGetCString(arguments);
-	read_condition(definition, stringToNode(TextDatumGetCString(condition)));
+				 condition != NULL && trigger->tgnargs == 1 &&
+					 (definition->is_derived ||
+					  trigger->tgtype == (TRIGGER_TYPE_ROW | TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE)));
+	definition->token = trigger_text(tuple, Anum_pg_trigger_tgargs);
+	if (definition->is_derived)
+		definition->name = definition->token;
+	read_condition(definition, stringToNode(condition));
 	return definition;
 }
 
@@ -222,10 +269,14 @@ write_part(Parts *parts, const char *label, const char *value)
 }
 
 static void
-write_column(Parts *parts, const char *label, Oid relid, AttrNumber column)
+write_column(Parts *parts, const char *label, const Definition *definition, AttrNumber column)
 {
 	if (column != 0)
-		write_part(parts, label, psprintf("NEW.%s", quote_identifier(get_attname(relid, column, false))));
+		write_part(parts,
+				   label,
+				   psprintf("%s.%s",
+							definition->is_derived ? psprintf("(NULL::%s)", qualified_name(definition->relid)) : "NEW",
+							quote_identifier(get_attname(definition->relid, column, false))));
 }
 
 char *
@@ -246,6 +297,30 @@ has_from_clause(const Definition *definition)
 	return OidIsValid(definition->other_relid) && get_rel_relkind(definition->relid) != RELKIND_PARTITIONED_TABLE;
 }
 
+static void
+write_columns(Parts *parts, const Definition *definition)
+{
+	for (int i = 0; i < definition->key_count; i++)
+		write_column(parts, "key", definition, definition->keys[i]);
+	write_column(parts, "starts", definition, definition->starts);
+	write_column(parts, "ends", definition, definition->ends);
+	if (definition->bounds != NULL)
+		write_part(parts, "bounds", psprintf("%s::pg_catalog.text", quote_literal_cstr(definition->bounds)));
+	write_column(parts, "amount", definition, definition->amount);
+	write_column(parts, "expires", definition, definition->expires);
+	write_column(parts, "limit", definition, definition->limit);
+}
+
+static char *
+write_predicate(const Definition *definition)
+{
+	Node *predicate = definition->predicate;
+
+	if (definition->is_derived)
+		predicate = columns_to_fields(predicate, unconstify(Definition *, definition));
+	return predicate_to_cstring(predicate, definition->relid, "new");
+}
+
 static char *
 write_condition(const Definition *definition)
 {
@@ -253,41 +328,55 @@ write_condition(const Definition *definition)
 
 	initStringInfo(&parts.labels);
 	initStringInfo(&parts.values);
-	for (int i = 0; i < definition->key_count; i++)
-		write_column(&parts, "key", definition->relid, definition->keys[i]);
-	write_column(&parts, "starts", definition->relid, definition->starts);
-	write_column(&parts, "ends", definition->relid, definition->ends);
-	if (definition->bounds != NULL)
-		write_part(&parts, "bounds", psprintf("%s::pg_catalog.text", quote_literal_cstr(definition->bounds)));
-	write_column(&parts, "amount", definition->relid, definition->amount);
-	write_column(&parts, "expires", definition->relid, definition->expires);
-	write_column(&parts, "limit", definition->relid, definition->limit);
+	write_columns(&parts, definition);
 	if (definition->capacity != 0)
 		write_part(&parts,
 				   "capacity",
 				   psprintf("%s::resched.resources",
 							quote_literal_cstr(resources_to_cstring(resources_from_datum(definition->capacity)))));
 	if (OidIsValid(definition->other_relid) && !has_from_clause(definition))
-		write_part(&parts,
-				   "from",
-				   psprintf("%s::pg_catalog.regclass", quote_literal_cstr(qualified_name(definition->other_relid))));
+		write_part(&parts, "from", regclass_literal(definition->other_relid));
 	if (definition->public_load)
 		write_part(&parts, "public", "true");
 	if (definition->predicate != NULL)
-		write_part(&parts, "predicate", predicate_to_cstring(definition->predicate, definition->relid, "new"));
-	return psprintf("true OR resched_internal.rule('%s'%s)", parts.labels.data, parts.values.data);
+		write_part(&parts, "predicate", write_predicate(definition));
+	if (definition->is_derived && definition->deferrable)
+		write_part(&parts, "deferrable", definition->deferred ? "true" : "false");
+	if (definition->supply != NULL)
+	{
+		write_part(&parts, "supply", regclass_literal(definition->supply->relid));
+		write_columns(&parts, definition->supply);
+	}
+	return psprintf("%s resched_internal.rule('%s'%s)",
+					definition->is_derived ? "false AND" : "true OR",
+					parts.labels.data,
+					parts.values.data);
+}
+
+const char *
+definition_timing(const Definition *definition)
+{
+	return definition->deferred ? " DEFERRABLE INITIALLY DEFERRED" : definition->deferrable ? " DEFERRABLE" : "";
 }
 
 char *
 definition_command(const Definition *definition)
 {
-	return psprintf("CREATE CONSTRAINT TRIGGER %s AFTER INSERT OR UPDATE ON %s%s%s%s FOR EACH ROW"
+	Oid relid = definition->relid;
+
+	if (definition->is_derived)
+		return psprintf("CREATE TRIGGER %s AFTER DELETE ON %s FOR EACH STATEMENT WHEN (%s)"
+						" EXECUTE FUNCTION resched_internal.guard_rows(%s)",
+						quote_identifier(free_trigger_name(relid, makeObjectName(definition->name, NULL, "rule"))),
+						qualified_name(relid),
+						write_condition(definition),
+						quote_literal_cstr(definition->token));
+	return psprintf("CREATE CONSTRAINT TRIGGER %s AFTER INSERT OR UPDATE ON %s%s%s FOR EACH ROW"
 					" WHEN (%s) EXECUTE FUNCTION resched_internal.%s(%s)",
 					quote_identifier(definition->name),
-					qualified_name(definition->relid),
+					qualified_name(relid),
 					has_from_clause(definition) ? psprintf(" FROM %s", qualified_name(definition->other_relid)) : "",
-					definition->deferrable ? " DEFERRABLE" : "",
-					definition->deferred ? " INITIALLY DEFERRED" : "",
+					definition_timing(definition),
 					write_condition(definition),
 					definition->is_limit_trigger ? "guard_limit" : "guard_rows",
 					quote_literal_cstr(definition->token));

@@ -17,6 +17,11 @@
  * labels key and limit.  Each of the two names the other's table in FROM, and they are matched by their function's
  * argument, the token, which a rename leaves alone.  On a partitioned table a regclass with the label "from"
  * stands for FROM.
+ *
+ * Any other constraint is "derived": one on a view, with a supply, or with no key, no window or a window of one date.
+ * It is stored in a statement trigger on its relation that never fires, where a column is written
+ *(NULL::relation).name. The labels after "supply", a regclass, are about that relation.  The checks are fired by
+ *base_triggers.h.
  */
 #ifndef RESCHED_DEFINITION_H
 #define RESCHED_DEFINITION_H
@@ -38,6 +43,8 @@ typedef struct Definition
 	Oid other_relid;
 	bool deferrable;
 	bool deferred;
+	bool is_derived;
+	struct Definition *supply; /* only its relid, key, window and amount are set */
 
 	int key_count;
 	AttrNumber keys[MAX_KEY_COLUMNS];
@@ -66,6 +73,9 @@ extern Definition *definition_partner(const Definition *definition);
 
 /* The command that stores it. */
 extern char *definition_command(const Definition *definition);
+
+/* As it is written in CREATE CONSTRAINT TRIGGER, after a space. */
+extern const char *definition_timing(const Definition *definition);
 
 /* Apart from their names, and from whether their load is public. */
 extern bool definitions_agree(const Definition *a, const Definition *b);

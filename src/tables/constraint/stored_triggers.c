@@ -4,13 +4,19 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_rewrite.h"
+#include "commands/defrem.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
 #include "tables/constraint/stored_triggers.h"
 #include "util/catalog.h"
@@ -30,6 +36,40 @@ trigger_by_oid(Oid trigger)
 	return tuples == NIL ? NULL : linitial(tuples);
 }
 
+char *
+trigger_text(HeapTuple trigger, AttrNumber column)
+{
+	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
+	bool isnull;
+	Datum value = heap_getattr(trigger, column, RelationGetDescr(catalog), &isnull);
+
+	table_close(catalog, AccessShareLock);
+	return isnull ? NULL : TextDatumGetCString(value);
+}
+
+char *
+free_trigger_name(Oid relid, char *wanted)
+{
+	char *name = wanted;
+
+	for (int i = 1;
+		 OidIsValid(get_trigger_oid(relid, name, true)) || ConstraintNameIsUsed(CONSTRAINT_RELATION, relid, name);
+		 i++)
+		name = makeObjectName(wanted, NULL, psprintf("%d", i));
+	return name;
+}
+
+void
+require_no_children(Oid relid)
+{
+	if (get_rel_relkind(relid) == RELKIND_RELATION && find_inheritance_children(relid, NoLock) != NIL)
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("table \"%s\" has inheritance children", get_rel_name(relid)),
+				errdetail("Their rows would pass no trigger of this table."),
+				errhint("Use declarative partitioning."));
+}
+
 bool
 table_has_guard(Oid relid)
 {
@@ -38,7 +78,7 @@ table_has_guard(Oid relid)
 		Oid function = trigger_form(tuple)->tgfoid;
 
 		if (function == internal_function("guard") || function == internal_function("guard_rows") ||
-			function == internal_function("guard_limit"))
+			function == internal_function("guard_limit") || function == internal_function("guard_base"))
 			return true;
 	}
 	return false;
@@ -49,6 +89,43 @@ is_original_guard(HeapTuple trigger, bool limit_trigger)
 {
 	return trigger != NULL && !OidIsValid(trigger_form(trigger)->tgparentid) &&
 		   trigger_form(trigger)->tgfoid == internal_function(limit_trigger ? "guard_limit" : "guard_rows");
+}
+
+List *
+dependents_in(Oid catalog, Oid relid)
+{
+	List *objects = NIL;
+
+	foreach_ptr (HeapTupleData, tuple, object_dependents(RelationRelationId, relid))
+		if (((Form_pg_depend) GETSTRUCT(tuple))->classid == catalog)
+			objects = list_append_unique_oid(objects, ((Form_pg_depend) GETSTRUCT(tuple))->objid);
+	return objects;
+}
+
+Oid
+view_of_rewrite_rule(Oid rule)
+{
+	return ((Form_pg_rewrite) GETSTRUCT(catalog_row_even_if_deleted(RewriteRelationId, RewriteOidIndexId, rule)))
+		->ev_class;
+}
+
+List *
+derived_triggers_over(Oid relid)
+{
+	List *relations = list_make1_oid(relid);
+	List *triggers = NIL;
+
+	for (int i = 0; i < list_length(relations); i++)
+	{
+		foreach_oid (rule, dependents_in(RewriteRelationId, list_nth_oid(relations, i)))
+			if (get_rel_relkind(view_of_rewrite_rule(rule)) == RELKIND_VIEW)
+				relations = list_append_unique_oid(relations, view_of_rewrite_rule(rule));
+		foreach_oid (trigger, dependents_in(TriggerRelationId, list_nth_oid(relations, i)))
+			if (is_original_guard(trigger_by_oid(trigger), false) &&
+				!TRIGGER_FOR_ROW(trigger_form(trigger_by_oid(trigger))->tgtype))
+				triggers = list_append_unique_oid(triggers, trigger);
+	}
+	return triggers;
 }
 
 typedef struct Users
@@ -81,6 +158,9 @@ find_users(Oid catalog, Oid object, Users *users)
 
 		if (dependent->classid == TriggerRelationId && is_original_guard(trigger_by_oid(dependent->objid), false))
 			users->triggers = list_append_unique_oid(users->triggers, dependent->objid);
+		else if (dependent->classid == RewriteRelationId)
+			users->triggers =
+				list_concat_unique_oid(users->triggers, derived_triggers_over(view_of_rewrite_rule(dependent->objid)));
 		else if ((dependent->classid == ProcedureRelationId || dependent->classid == OperatorRelationId) &&
 				 !list_member_oid(users->callers, dependent->objid))
 			find_users(dependent->classid, dependent->objid, users);

@@ -21,17 +21,34 @@ extern List *triggers_on(Oid relid);
 /* NULL if it has been dropped. */
 extern HeapTuple trigger_by_oid(Oid trigger);
 
+/* Its condition, or its first argument.  NULL if it has none. */
+extern char *trigger_text(HeapTuple trigger, AttrNumber column);
+
+/* The name itself if no trigger or constraint of the table has it, so that SET CONSTRAINTS finds all by one name. */
+extern char *free_trigger_name(Oid relid, char *wanted);
+
+/* Refuses a table with inheritance children. */
+extern void require_no_children(Oid relid);
+
 /* Is it one of the built-in tables, or a table with a constraint's rows or limits? */
 extern bool table_has_guard(Oid relid);
 
 /* Is it a constraint's trigger, or its partner on the limit's table, and not a partition's clone?  It may be NULL. */
 extern bool is_original_guard(HeapTuple trigger, bool limit_trigger);
 
-/* The OIDs of the constraints' triggers whose predicates may call the function, directly or not. */
+/* The OIDs of the constraints' triggers whose predicates or views may call the function, directly or not. */
 extern List *guard_triggers_using(Oid function);
 
 /* The same for whatever function or operator a body in quotes may mean by the name. */
 extern List *guard_triggers_using_name(const char *name);
+
+/* The OIDs of the triggers of the derived constraints that rest on a table or view, directly or through views. */
+extern List *derived_triggers_over(Oid relid);
+
+extern Oid view_of_rewrite_rule(Oid rule);
+
+/* The objects of one catalog that depend on the relation. */
+extern List *dependents_in(Oid catalog, Oid relid);
 
 /* A table whose writes pass no check.  The name is NULL for an inheritance child, which has no trigger. */
 typedef struct IdleTrigger

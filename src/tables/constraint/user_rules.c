@@ -15,9 +15,13 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "algo/value/span_set.h"
+#include "tables/constraint/base_triggers.h"
 #include "tables/constraint/user_rules.h"
+#include "tables/derived/derived.h"
 #include "tables/read/key_timeline.h"
 #include "util/catalog.h"
+#include "util/pg_allocator.h"
 #include "util/resources_datum.h"
 
 static bool
@@ -77,6 +81,19 @@ read_number(bool strict, Datum value, Oid type, Amount *amount)
 	else
 		return read_leniently(number_to_numeric(value, type), amount);
 	return true;
+}
+
+void
+require_readable_amount(const TableDesc *desc, const RowVersion *version)
+{
+	Amount amount;
+
+	if (desc->amount == NO_COLUMN || version->nulls[desc->amount])
+		return;
+	if (desc_has_resources(desc))
+		resources_check_units(resources_from_datum(version->values[desc->amount]));
+	else
+		(void) read_number(true, version->values[desc->amount], desc->types[desc->amount], &amount);
 }
 
 /* Returns the entry, or NULL if the amount is null or unreadable. */
@@ -139,6 +156,49 @@ add_limit_row(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
 	add_amount_row(desc, version, kt, ROLE_CLOSED_LIMIT);
 }
 
+/* The rule_state of a timeline with a supply.  Rows without a limit are merged, since their sum would overflow. */
+typedef struct Unlimited
+{
+	SpanSet spans[ROW_STATES];
+	Xid xid;
+} Unlimited;
+
+static void
+add_supply_row(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
+{
+	Unlimited *unlimited = kt->rule_state;
+
+	if (desc->amount == NO_COLUMN || !version->nulls[desc->amount])
+	{
+		add_amount_row(desc, version, kt, ROLE_SUPPLY);
+		return;
+	}
+	span_set_add(&pg_allocator, &unlimited->spans[version->row_state], version->span);
+	if (version->row_state == ROW_IN_FLIGHT)
+		unlimited->xid = version->xid;
+}
+
+static void
+add_unlimited_supply(KeyTimeline *kt)
+{
+	Unlimited *unlimited = kt->rule_state;
+	const Dimensions *dimensions = kt->timeline.dimensions;
+
+	for (RowState state = 0; state < ROW_STATES; state++)
+	{
+		for (int i = 0; i < unlimited->spans[state].count; i++)
+		{
+			timeline_add(&kt->timeline, ROLE_SUPPLY, state, unlimited->spans[state].items[i])->xid =
+				state == ROW_IN_FLIGHT ? unlimited->xid : NO_XID;
+			for (int dimension = 0; dimension < dimensions->count; dimension++)
+				if (desc_has_resources(kt->rule->loads) ? dimension_class(dimensions, dimension) == CLASS_AMOUNT
+														: dimension == DIMENSION_UNITS)
+					timeline_hold(&kt->timeline, dimension, AMOUNT_UNLIMITED);
+		}
+	}
+	*unlimited = (Unlimited){0};
+}
+
 static void
 require_type(const TableDesc *desc, int column, bool suits, const char *needed)
 {
@@ -184,6 +244,11 @@ add_window(TableDesc *desc, const Definition *definition)
 
 	window->start = add_column(desc, definition->starts);
 	window->end = add_column(desc, definition->ends);
+	if (window->end == NO_COLUMN && desc->types[window->start] == DATEOID && definition->is_derived)
+	{
+		*window = (WindowColumns){TIME_DATE, window->start, window->start, .closed_end = true, .precision = 1};
+		return;
+	}
 	for (TimeType type = TIME_TIMESTAMPTZ; type <= TIME_DATE && !known; type++)
 	{
 		window->type = type;
@@ -193,7 +258,7 @@ add_window(TableDesc *desc, const Definition *definition)
 		desc,
 		window->start,
 		known,
-		"A window is one column of type tstzrange, tsrange or daterange, or two of type timestamptz, timestamp or date.");
+		"A window is one column of type tstzrange, tsrange, daterange or date, or two of type timestamptz, timestamp or date.");
 	if (window->end == NO_COLUMN)
 		return;
 	require_type(desc,
@@ -212,7 +277,7 @@ describe_definition(CacheEntry *cache, const Definition *definition)
 
 	for (int i = 0; i < definition->key_count; i++)
 		desc_add_key(desc, get_attname(desc->relid, definition->keys[i], false), InvalidOid);
-	if (!definition->is_limit_trigger)
+	if (definition->starts != 0)
 		add_window(desc, definition);
 	desc->amount = add_column(desc, definition->is_limit_trigger ? definition->limit : definition->amount);
 	if (desc_has_resources(desc))
@@ -228,7 +293,10 @@ describe_definition(CacheEntry *cache, const Definition *definition)
 					 "The time at which a row lapses must be of type timestamptz.");
 	desc->predicate = definition->predicate;
 	desc->add_row = definition->is_limit_trigger ? add_limit_row : add_user_row;
-	desc_finish(cache, desc);
+	if (definition->is_derived)
+		desc_derive(cache, desc, definition->predicate);
+	else
+		desc_finish(cache, desc);
 	return desc;
 }
 
@@ -322,7 +390,8 @@ check_keys_agree(const TableDesc *loads, const TableDesc *limits)
 
 		require_type(limits,
 					 i,
-					 limits->key.count == loads->key.count && ours->equality == theirs->equality &&
+					 i < loads->key.count && (limits->supplies || limits->key.count == loads->key.count) &&
+						 ours->equality == theirs->equality &&
 						 (ours->equality != EQUAL_BY_FUNCTION ||
 						  (ours->type == theirs->type && ours->collation == theirs->collation)),
 					 "The key must be of the same type and collation in both tables.");
@@ -353,6 +422,35 @@ add_limit_column(CacheEntry *cache, Rule *rule)
 	rule->lacks_foreign_key = !has_foreign_key(definition, limit_trigger);
 }
 
+/* A partition can be truncated, detached or dropped with no trigger of its parent's firing. */
+static void
+add_supply(CacheEntry *cache, Rule *rule)
+{
+	TableDesc *supply = describe_definition(cache, rule->definition->supply);
+	const TableDesc *numbered = supply->amount != NO_COLUMN ? supply : rule->loads;
+
+	supply->supplies = true;
+	supply->add_row = add_supply_row;
+	if (supply->is_partitioned)
+		ereport(
+			ERROR,
+			errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("cannot guard the supply \"%s\", since it uses a partitioned table", get_rel_name(supply->relid)));
+	check_keys_agree(rule->loads, supply);
+	require_type(numbered,
+				 numbered->amount,
+				 desc_has_resources(supply) == desc_has_resources(rule->loads),
+				 "The amount and the supply must both be numbers, or both be of type resched.resources.");
+	if (supply->window.start != NO_COLUMN)
+		require_type(supply,
+					 supply->window.start,
+					 rule->loads->window.start != NO_COLUMN && supply->window.type == rule_time_type(rule),
+					 "The supply's window must be in the same type of time as that of the rows.");
+	rule->bounds = supply;
+	rule->bounding = BOUNDED_BY_SUPPLY;
+	rule->routine = (RuleRoutine){.state_size = sizeof(Unlimited), .finish_loads = add_unlimited_supply};
+}
+
 static void *
 describe_rules(CacheEntry *cache, Oid relid)
 {
@@ -373,6 +471,8 @@ describe_rules(CacheEntry *cache, Oid relid)
 					   .definition = definition};
 		if (definition->capacity != 0)
 			rule->constant = resources_from_datum(definition->capacity);
+		else if (definition->supply != NULL)
+			add_supply(cache, rule);
 		else
 			add_limit_column(cache, rule);
 		rules = lappend(rules, rule);
@@ -427,6 +527,39 @@ rule_of_trigger(Oid trigger)
 		if (member->id == definition->trigger)
 			return member;
 	return NULL;
+}
+
+static void *
+describe_base_trigger(CacheEntry *cache, Oid trigger)
+{
+	BaseTrigger *base = base_trigger_by_oid(trigger);
+
+	if (base != NULL)
+		cache_depend(cache, base->relid);
+	return base;
+}
+
+const Rule *
+rule_of_base_trigger(Oid trigger, Oid *table)
+{
+	const BaseTrigger *base = cache_fetch(trigger, describe_base_trigger);
+
+	foreach_ptr (const Rule, rule, base == NULL ? NIL : table_rules(base->relation))
+	{
+		*table = base->relid;
+		if (rule->definition->is_derived && strcmp(rule->definition->token, base->token) == 0)
+			return rule;
+	}
+	return NULL;
+}
+
+void
+rule_complete_triggers(const Rule *rule)
+{
+	const List *supply = rule->bounds == NULL ? NIL : rule->bounds->base_tables;
+
+	base_triggers_create(rule->definition, list_union_oid(rule->loads->base_tables, supply), false);
+	base_triggers_create(rule->definition, supply, true);
 }
 
 /* ATTACH PARTITION takes no lock that conflicts with ours, so taking a lock would bring no news of it. */

@@ -14,6 +14,15 @@ extern List *table_rules(Oid relid);
 /* The rule that one of our triggers guards; NULL for a limit trigger whose constraint is gone. */
 extern const Rule *rule_of_trigger(Oid trigger);
 
+/* The same for a trigger on a table beneath a derived constraint, and that table. */
+extern const Rule *rule_of_base_trigger(Oid trigger, Oid *table);
+
+/* Gives each table beneath a derived rule the triggers that it lacks. */
+extern void rule_complete_triggers(const Rule *rule);
+
+/* Refuses one that is negative or too large. */
+extern void require_readable_amount(const TableDesc *desc, const RowVersion *version);
+
 /* The table that one of our triggers, or the one that it was cloned from, was made on. */
 extern Oid table_of_trigger(Oid trigger);
 

@@ -163,14 +163,24 @@ passes_predicate(const Scan *scan, RowVersion *version)
 }
 
 static inline bool
-is_selected(const Scan *scan, const RowVersion *version)
+is_selected(const TableDesc *desc, const Selection *selection, const RowVersion *version)
 {
 	if (version->toasted_in_flight)
 		return true;
-	for (int i = 0; i < scan->selection->key_count; i++)
-		if (!key_column_equal(&scan->desc->key.columns[i], version->values[i], scan->selection->key[i]))
+	for (int i = 0; i < selection->key_count; i++)
+		if (!key_column_equal(&desc->key.columns[i], version->values[i], selection->key[i]))
 			return false;
-	return span_overlaps(version->span, scan->selection->span);
+	return span_overlaps(version->span, selection->span);
+}
+
+bool
+version_is_selected(const TableDesc *desc, const Selection *selection, const ReadView *view, RowVersion *version)
+{
+	if (view_is_strict(view, version) && is_reversed(&desc->window, version))
+		refuse_reversed(desc, desc->relid);
+	version->span = read_window(&desc->window, version);
+	return memchr(version->nulls, true, desc->key.count) == NULL && !span_is_empty(version->span) &&
+		   is_selected(desc, selection, version);
 }
 
 /* Completes the version, and returns whether it is to be visited.  The tuple's page is pinned, but not locked. */
@@ -179,7 +189,7 @@ read_tuple(const Scan *scan, HeapTuple tuple, RowVersion *version)
 {
 	ExecStoreHeapTuple(tuple, scan->slot, false);
 	if (version_from_slot(scan->desc, scan->leaf, scan->slot, version))
-		return is_selected(scan, version) && view_probe(scan->view, scan->desc, version) &&
+		return is_selected(scan->desc, scan->selection, version) && view_probe(scan->view, scan->desc, version) &&
 			   passes_predicate(scan, version);
 	if (view_is_strict(scan->view, version) && is_reversed(&scan->desc->window, version) &&
 		passes_predicate(scan, version))
@@ -354,6 +364,8 @@ scan_table(const TableDesc *desc, const Selection *selection, const ReadView *vi
 				 .state = state,
 				 .snapshot = view->in_flight ? SnapshotAny : view->snapshot};
 
+	if (desc->scan != NULL)
+		desc->scan(desc, selection, view, visit, state);
 	foreach_ptr (const Leaf, leaf, desc->leaves)
 		scan_leaf(&scan, leaf);
 }

@@ -18,6 +18,9 @@ typedef struct Selection
 	int key_count; /* leading columns of the key that must match; 0 for all rows */
 	Span span;
 
+	/* Optional: the only keys that are wanted.  Rows of others may be visited all the same. */
+	const List *among;
+
 	/* Optional: told beforehand how many rows the index has found. */
 	void (*expect)(int rows, void *state);
 } Selection;

@@ -79,7 +79,7 @@ key_timeline_add_unmerged(KeyTimeline *kt, const RowVersion *version, Role role,
 Entry *
 key_timeline_add_entry(KeyTimeline *kt, const RowVersion *version, Role role)
 {
-	if (role == ROLE_LOAD && version->row_state == ROW_IN_FLIGHT)
+	if (role == ROLE_LOAD && version->row_state == ROW_IN_FLIGHT && ItemPointerIsValid(&version->successor))
 		note_unsettled(kt, version);
 	return key_timeline_add_unmerged(kt, version, role, version->span);
 }
@@ -146,12 +146,18 @@ merge_versions(KeyTimeline *kt)
 }
 
 static void
-add_version(const TableDesc *desc, const RowVersion *version, void *kt)
+add_version(const TableDesc *desc, const RowVersion *version, void *state)
 {
-	if (version->toasted_in_flight)
-		((KeyTimeline *) kt)->blocking_xid = version->xid;
-	else
+	KeyTimeline *kt = state;
+
+	if (version->hangs_on != NO_XID)
+		kt->hangs_on = version->hangs_on;
+	if (!version->toasted_in_flight)
 		desc->add_row(desc, version, kt);
+	else if (version->xid != NO_XID)
+		kt->blocking_xid = version->xid;
+	else
+		kt->timeline.lacks_baseline = true;
 }
 
 static Span
@@ -164,7 +170,7 @@ span_of_bounds(const TableDesc *bounds, const ReadView *view, Span span)
 static void
 add_constant_bounds(KeyTimeline *kt)
 {
-	if (kt->rule->kind == RULE_INSTANCE)
+	if (kt->rule->bounding == BOUNDED_BY_SUPPLY)
 	{
 		timeline_add(&kt->timeline, ROLE_SUPPLY, ROW_COMMITTED, SPAN_ALWAYS);
 		timeline_hold(&kt->timeline, DIMENSION_OCCUPANCY, OCCUPANCY_WHOLE);
@@ -192,7 +198,10 @@ key_timeline_scan(KeyTimeline *kt, const TableDesc *desc, Selection selection)
 static void
 read_table(KeyTimeline *kt, const TableDesc *desc, Span span)
 {
-	key_timeline_scan(kt, desc, (Selection){.key = kt->key, .key_count = rule_key(kt->rule)->count, .span = span});
+	key_timeline_scan(
+		kt,
+		desc,
+		(Selection){.key = kt->key, .key_count = Min(desc->key.count, rule_key(kt->rule)->count), .span = span});
 }
 
 void
@@ -380,7 +389,15 @@ key_timelines_scan(KeyTimelines *timelines, const TableDesc *desc, Span span)
 
 	if (desc == timelines->rule->loads && timelines->parts == 0)
 		selection.expect = expect_loads;
-	scan_table(desc, &selection, timelines->view, add_to_timelines, timelines);
+	foreach_ptr (const KeyTimeline, member, desc->derived != NULL && timelines->parts == 0 ? timelines->list : NIL)
+		selection.among = lappend(unconstify(List *, selection.among), unconstify(Datum *, member->key));
+
+	/* A row of a supply with a shorter key belongs to several timelines. */
+	if (desc->key.count < rule_key(timelines->rule)->count)
+		foreach_ptr (KeyTimeline, member, timelines->list)
+			read_table(member, desc, span);
+	else
+		scan_table(desc, &selection, timelines->view, add_to_timelines, timelines);
 }
 
 void

@@ -20,6 +20,9 @@ typedef struct KeyTimeline
 	/* A transaction in flight that must end before anything can be judged, as when its row could not be read. */
 	Xid blocking_xid;
 
+	/* One on which it depends what this transaction has changed here; see RowVersion. */
+	Xid hangs_on;
+
 	/* Versions of loads that are added as if they had been read. */
 	const RowVersion *unwritten;
 	int unwritten_count;

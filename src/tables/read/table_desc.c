@@ -43,6 +43,7 @@ desc_begin(CacheEntry *cache, Oid relid)
 
 	cache_depend(cache, relid);
 	desc->relid = relid;
+	desc->base_tables = list_make1_oid(relid);
 	desc->is_partitioned = get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE;
 	desc->amount = desc->expires = desc->rarely_false = NO_COLUMN;
 	desc->window = (WindowColumns){.start = NO_COLUMN, .end = NO_COLUMN, .precision = 1};

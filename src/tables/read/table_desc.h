@@ -31,10 +31,14 @@ typedef struct RowVersion
 	RowState row_state;
 	Xid xid; /* of the transaction whose end settles a ROW_IN_FLIGHT */
 
+	/* Of a view's row that joins a change of ours to another transaction's: that transaction. */
+	Xid hangs_on;
+
 	/* Another transaction has inserted it and may yet abort, so its TOAST values must not be fetched. */
 	bool uncommitted;
 
-	/* Its key or window is stored out of line while it is uncommitted, so nothing is known of it but its xid. */
+	/* Its key or window is stored out of line while it is uncommitted, so nothing is known of it but its xid.
+	 * With no xid it stands for rows that this transaction removed, and that could not be read. */
 	bool toasted_in_flight;
 
 	Oid relid;
@@ -95,6 +99,11 @@ typedef int PinScope;
 #define PINS_ALL 2
 
 struct KeyTimeline;
+struct ReadView;
+struct Selection;
+struct TableDesc;
+
+typedef void (*VersionVisitor)(const struct TableDesc *desc, const RowVersion *version, void *state);
 
 typedef struct TableDesc
 {
@@ -127,6 +136,12 @@ typedef struct TableDesc
 
 	bool is_partitioned;
 	List *leaves;
+	List *base_tables; /* the OIDs of the tables that its rows come from: itself, unless it is derived */
+
+	/* Of one that is read through tables/derived, and so has no leaves. */
+	struct Derived *derived;
+	void (*scan)(const struct TableDesc *desc, const struct Selection *selection, const struct ReadView *view,
+				 VersionVisitor visit, void *state);
 } TableDesc;
 
 /* "cache" may be NULL.  Then add the key's columns, then the others, and finish. */

@@ -183,6 +183,7 @@ view_classify_tuple(const ReadView *view, HeapTuple tuple, Buffer buffer, RowVer
 	version->relid = tuple->t_tableOid;
 	version->tid = tuple->t_self;
 	version->uncommitted = false;
+	version->hangs_on = NO_XID;
 	if (version->relid == view->ignored_relid &&
 		ItemPointerEquals(&version->tid, unconstify(ItemPointerData *, &view->ignored_tid)))
 		return false;

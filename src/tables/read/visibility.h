@@ -46,6 +46,7 @@ typedef struct ReadView
 	bool unlimited_loads; /* read loads even where nothing limits them? */
 	bool shows_unpinned;  /* as an excess, rather than find devices for them? */
 	bool strict;		  /* refuse a bad amount, rather than pass over it? */
+	bool strict_on_own;	  /* but only in rows that this transaction has added? */
 
 	/* Partitions whose rows are ROW_OWN_INSERT, and the only ones that "strict" is about. */
 	List *new_tables;
@@ -96,7 +97,7 @@ extern bool view_probe(const ReadView *view, const TableDesc *desc, RowVersion *
 static inline bool
 view_is_strict(const ReadView *view, const RowVersion *version)
 {
-	return view->strict && (view->new_tables == NIL || version->row_state == ROW_OWN_INSERT);
+	return view->strict && ((view->new_tables == NIL && !view->strict_on_own) || version->row_state == ROW_OWN_INSERT);
 }
 
 /* Sorts the array and keeps it. */

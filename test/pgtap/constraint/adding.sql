@@ -7,7 +7,7 @@ CALL fresh_hotel();
 -- Mistakes
 SELECT throws_ok(format($$SELECT resched.add_constraint('stays', %s)$$, arguments), state, NULL, arguments || ' is refused') FROM (VALUES
     ($$'room', 'check_in, check_out', capacity => 1$$, '42703'),
-    ($$'room_id', 'check_in', capacity => 1$$, '42804'),
+    ($$'room_id', 'room_id', capacity => 1$$, '42804'),
     ($$'room_id', 'check_in, lapses', capacity => 1$$, '42804'),
     ($$'room_id', 'check_in, check_out', 'status', capacity => 1$$, '42804'),
     ($$'room_id', 'check_in, check_out', capacity => 1, expires => 'check_in'$$, '42804'),
@@ -26,13 +26,13 @@ SELECT throws_ok(format($$SELECT resched.add_constraint('stays', %s)$$, argument
     ($$'room_id', 'check_in, check_out', capacity => 1, predicate => '*'$$, '22023'),
     ($$'room_id', 'check_in, check_out', capacity => 1, predicate => 'EXISTS (SELECT)'$$, '0A000'),
     ($$'room_id', 'check_in, check_out', capacity => 1, predicate => 'true)); DROP TABLE rooms; --'$$, '42601'),
-    ($$NULL, 'check_in, check_out', capacity => 1$$, '22004')
+    ($$'room_id', capacity => 1, supply => 'stays'$$, '22023')
 ) AS cases (arguments, state);
 SELECT is_empty('SELECT * FROM resched.constraints', 'none of them leaves a constraint');
 
 SELECT throws_saying($$SELECT resched.add_constraint('t', 'room_id', 'check_in, check_out', capacity => 1)$$, state, '',
                      description || ' cannot be guarded', given => shape)
-FROM (VALUES ('a view', 'CREATE VIEW t AS SELECT * FROM stays', '42809'),
+FROM (VALUES ('a materialized view', 'CREATE MATERIALIZED VIEW t AS SELECT * FROM stays', '42809'),
              ('a table with children', 'CREATE TABLE t (LIKE stays); CREATE TABLE child () INHERITS (t)', '0A000'),
              ('a key without equality', 'CREATE TABLE t (room_id json, check_in date, check_out date)', '42804')) AS cases (description, shape, state);
 

@@ -1,0 +1,126 @@
+\ir ../setup.psql
+\ir ../outcomes.psql
+SELECT no_plan();
+
+CREATE TABLE gear (id text PRIMARY KEY, stock int);
+CREATE TABLE loan (id int PRIMARY KEY, starts date NOT NULL, ends date, stage text DEFAULT 'firm');
+CREATE TABLE line (loan int REFERENCES loan ON DELETE CASCADE, gear text REFERENCES gear ON UPDATE CASCADE ON DELETE CASCADE, n int);
+CREATE VIEW gear_out AS SELECT gear, starts, ends, n FROM line JOIN loan ON id = loan WHERE stage <> 'draft';
+CREATE VIEW gear_stock AS SELECT id AS gear, stock FROM gear;
+PREPARE guard AS
+SELECT resched.add_constraint('gear_out', 'gear', 'starts, ends', 'n', supply => 'gear_stock', supply_amount => 'stock');
+INSERT INTO gear VALUES ('camera', 3), ('leaflet', NULL);
+INSERT INTO loan VALUES (1, '2130-01-01', '2130-01-05'), (2, '2130-01-05', '2130-01-09');
+INSERT INTO loan VALUES (3, '2130-01-01', NULL, 'draft');
+INSERT INTO line VALUES (1, 'camera', 2), (2, 'camera', 2), (3, 'camera', 2), (1, 'leaflet', 1000);
+
+SELECT results_eq('EXECUTE guard', $$VALUES ('gear_out_gear_capacity')$$, 'a view takes a constraint');
+SELECT results_eq('EXECUTE guard', $$VALUES ('gear_out_gear_capacity')$$, 'and repeating the call adds none');
+SELECT results_eq('SELECT relation::text, key, supply::text, supply_key, supply_amount, enabled FROM resched.constraints',
+                  $$VALUES ('gear_out', 'gear', 'gear_stock', 'gear', 'stock', true)$$, 'it is listed');
+
+SELECT is((e.state, e.table_name, e.constraint_name)::text, format('(23P01,%s,gear_out_gear_capacity)', written), description)
+FROM (VALUES
+    ('a line that does not fit', 'line', $$INSERT INTO line VALUES (1, 'camera', 2)$$),
+    ('the last of many', 'line', $$INSERT INTO line SELECT 1, CASE i WHEN 900 THEN 'camera' ELSE 'leaflet' END, 2 FROM generate_series(1, 900) i$$),
+    ('longer dates on the order', 'loan', $$UPDATE loan SET ends = '2130-01-06' WHERE id = 1$$),
+    ('no end', 'loan', 'UPDATE loan SET ends = NULL WHERE id = 1'),
+    ('a draft that becomes firm', 'loan', $$UPDATE loan SET stage = 'firm'$$),
+    ('less stock', 'gear', 'UPDATE gear SET stock = 1 WHERE stock = 3'),
+    ('a first limit', 'gear', 'UPDATE gear SET stock = 999 WHERE stock IS NULL')) cases (description, written, command),
+    error_of(command) e;
+SELECT is((error_of($$INSERT INTO line VALUES (1, 'camera', 2)$$)).detail,
+          'For (gear)=(camera), from 2130-01-01 to 2130-01-05, the supply would have 3, with 4 booked.', 'a refusal gives the figures');
+SELECT is((error_of(command)).said, NULL, description)
+FROM (VALUES ('two orders swap in one statement', $$UPDATE loan SET starts = starts + 12 - 8 * id, ends = ends + 12 - 8 * id WHERE id < 3$$),
+             ('a key is renamed by a cascade', $$UPDATE gear SET id = upper(id)$$),
+             ('stock goes with its lines', 'DELETE FROM gear'),
+             ('and is truncated with them', 'TRUNCATE gear CASCADE')) cases (description, command);
+SELECT throws_ok($$INSERT INTO line VALUES (1, 'camera', -1)$$, '22003', NULL, 'a negative amount');
+SELECT throws_ok($$INSERT INTO gear VALUES ('tripod', -1)$$, '22003', NULL, 'a negative supply');
+SELECT throws_ok($$UPDATE loan SET ends = '2120-01-01' WHERE id = 1$$, '22000', NULL, 'an end before the start');
+
+SELECT is(resched.remaining('gear_out', 'camera', daterange('2130-01-01', '2130-01-09')), 1.0, 'what remains');
+SELECT is(resched.remaining('gear_out', 'leaflet', daterange('2130-01-01', '2130-01-09')), NULL, 'a null supply is no limit');
+SELECT is(resched.remaining('gear_out', 'tripod', daterange('2130-01-01', '2130-01-09')), 0.0, 'a key with no supply has 0');
+SELECT is(resched.first_opening('gear_out', 'camera', 2, '1 day', daterange('2130-01-01', NULL)), '[2130-01-09,2130-01-10)', 'an opening');
+
+-- Schema changes.
+SELECT throws_saying(command, state, saying, description, given)
+FROM (VALUES
+    ('a new definition is checked', '', 'CREATE OR REPLACE VIEW gear_out AS SELECT gear, starts, ends, n FROM line JOIN loan ON id = loan',
+     '23P01', 'already exceed'),
+    ('by a rule too', '', 'CREATE OR REPLACE RULE "_RETURN" AS ON SELECT TO gear_stock DO INSTEAD SELECT id AS gear, 1 AS stock FROM gear',
+     '23P01', 'already exceed'),
+    ('one that cannot be guarded is refused', '', 'CREATE OR REPLACE VIEW gear_stock AS SELECT DISTINCT id AS gear, stock FROM gear',
+     '0A000', 'DISTINCT'),
+    ('a table that it brings in is guarded',
+     $$CREATE TABLE spare (LIKE gear); INSERT INTO spare TABLE gear; CREATE OR REPLACE VIEW gear_stock AS SELECT id AS gear, stock FROM spare$$,
+     'TRUNCATE spare', '23P01', 'already exceed'),
+    ('a function that it calls is checked',
+     $$CREATE FUNCTION usable(int) RETURNS int IMMUTABLE RETURN $1; CREATE OR REPLACE VIEW gear_stock AS SELECT id AS gear, usable(stock) AS stock FROM gear$$,
+     'CREATE OR REPLACE FUNCTION usable(int) RETURNS int IMMUTABLE RETURN 1', '23P01', 'already exceed'),
+    ('renames change nothing', 'ALTER VIEW gear_out RENAME n TO many; ALTER VIEW gear_out RENAME TO lent; ALTER TABLE line RENAME n TO count',
+     $$INSERT INTO line VALUES (1, 'camera', 2)$$, '23P01', 'exceeds'),
+    ('inheritance is refused', '', 'CREATE TABLE child () INHERITS (line)', '0A000', 'cannot inherit'),
+    ('dropping the supply takes CASCADE', '', 'DROP VIEW gear_stock', '2BP01', 'depend')) cases (description, given, command, state, saying);
+
+SELECT throws_saying($$SELECT resched.add_constraint('bad', 'gear', capacity => 1)$$, '0A000', construct, construct || ' is refused by name',
+                     'CREATE VIEW bad AS ' || query)
+FROM (VALUES ('an aggregate', 'SELECT gear, sum(n) FROM line GROUP BY 1'),
+             ('an outer join', 'SELECT gear FROM line LEFT JOIN loan ON id = loan'),
+             ('a subquery in an expression', 'SELECT gear FROM line WHERE loan IN (SELECT id FROM loan)'),
+             ('recursion', 'WITH RECURSIVE r AS (SELECT gear FROM line UNION TABLE r) TABLE r'),
+             ('UNION without ALL', 'SELECT gear FROM line UNION SELECT id FROM gear'),
+             ('LIMIT', 'SELECT gear FROM line LIMIT 1'),
+             ('now()', $$SELECT gear FROM line WHERE now() IS NOT NULL$$),
+             ('CURRENT_DATE', 'SELECT gear FROM line, loan WHERE starts > current_date')) cases (construct, query);
+
+-- An excess that was there already.
+SET CONSTRAINTS ALL IMMEDIATE;
+ALTER TABLE line DISABLE TRIGGER gear_out_gear_capacity;
+SELECT is(enabled, false, 'a disabled trigger on any table shows') FROM resched.constraints;
+INSERT INTO line VALUES (1, 'camera', 5);
+SELECT results_eq($$SELECT key, during, capacity, used FROM resched.violations('gear_out')$$,
+                  $$VALUES ('camera', '[2130-01-01,2130-01-05)', 3.0, 7.0)$$, 'violations lists what got in');
+SELECT throws_saying('EXECUTE guard', '23P01', 'already exceed', 'and the repeated call validates');
+SELECT resched.drop_constraint('gear_out');
+SELECT is_empty($$SELECT FROM pg_trigger WHERE tgname LIKE 'gear\_out%'$$, 'dropping it leaves no trigger');
+
+-- No key, no window, and a window of one day.
+CREATE TABLE ticket (id int, day date DEFAULT '2130-01-01');
+SELECT resched.add_constraint('ticket', capacity => 3, name => 'in_all'), resched.add_constraint('ticket', during => 'day', capacity => 2, name => 'daily');
+INSERT INTO ticket VALUES (1), (2);
+SELECT is(resched.remaining('ticket', name => 'in_all'), 1.0, 'a question needs no key or window either');
+SELECT is((error_of('INSERT INTO ticket VALUES (3)')).constraint_name, 'daily', 'one date is that day');
+SELECT is((error_of($$INSERT INTO ticket VALUES (3, '2130-01-02'), (4, '2130-01-03')$$)).detail,
+          'In all, the limit would have 3, with 4 booked.', 'all rows share one limit for all time');
+
+-- Partitions.
+CREATE TABLE sale (ware int, made int) PARTITION BY RANGE (made);
+CREATE TABLE sale_1 PARTITION OF sale FOR VALUES FROM (1) TO (2);
+CREATE TABLE sale_2 (made int, ware int);
+CREATE VIEW sold AS SELECT ware FROM sale;
+SELECT resched.add_constraint('sold', 'ware', capacity => 1);
+INSERT INTO sale VALUES (7, 1);
+SELECT throws_saying('ALTER TABLE sale ATTACH PARTITION sale_2 FOR VALUES FROM (2) TO (3)', '23P01', 'already exceed',
+                     'a partition''s rows are checked', 'INSERT INTO sale_2 VALUES (2, 7)');
+ALTER TABLE sale ATTACH PARTITION sale_2 FOR VALUES FROM (2) TO (3);
+SELECT throws_ok('INSERT INTO sale_2 VALUES (2, 7)', '23P01', NULL, 'and so is a write straight to it');
+SELECT throws_saying($$SELECT resched.add_constraint('ticket', supply => 'sold')$$, '0A000', 'partitioned', 'a supply cannot be partitioned');
+
+-- Rights.
+CREATE ROLE resched_view_tenant;
+GRANT ALL ON sale, sold TO resched_view_tenant;
+GRANT CREATE ON SCHEMA public TO resched_view_tenant;
+ALTER TABLE sale ENABLE ROW LEVEL SECURITY;
+CREATE POLICY blind ON sale USING (false) WITH CHECK (true);
+SET LOCAL ROLE resched_view_tenant;
+SELECT is((e.state, e.detail)::text, '(23P01,"")', 'hidden rows count, and are not told of') FROM error_of('INSERT INTO sale VALUES (7, 1)') e;
+SELECT throws_ok($$SELECT resched.remaining('sold', 7)$$, '42501', NULL, 'nor can they be asked about');
+SELECT throws_saying($$SELECT resched.add_constraint('peek', 'ware', capacity => 1)$$, '42501', 'must own table "sale"',
+                     'a view of another''s table cannot be guarded', 'CREATE VIEW peek AS TABLE sale');
+RESET ROLE;
+
+SELECT * FROM finish();
+ROLLBACK;
