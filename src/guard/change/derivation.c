@@ -20,6 +20,7 @@
 #include "tables/constraint/user_rules.h"
 #include "tables/derived/derived.h"
 #include "util/pg_allocator.h"
+#include "util/spi.h"
 
 /* After so many rows of one command, those that follow them in the table are checked together. */
 #define ROWS_BEFORE_BATCH 4
@@ -33,10 +34,12 @@ typedef struct Derivation
 	bool is_cleared; /* by the check of an earlier row of its command */
 } Derivation;
 
-/* What is known of the latest command to have written a table under a rule. */
+/* What is known of the latest command to have written a table under one side of a rule. */
 typedef struct Batch
 {
 	Oid rule;
+	bool supplies;
+	Oid table;
 	Oid relid;
 	CommandId command;
 	int rows;
@@ -54,14 +57,19 @@ derivation_forget_batches(void)
 }
 
 static Batch *
-batch_of(const Change *change, const Rule *rule)
+batch_of(const Change *change, const Derivation *derivation)
 {
-	Oid relid = RelationGetRelid(change->table);
+	Batch wanted = {.rule = derivation->rule->id,
+					.supplies = derivation->desc->supplies,
+					.table = derivation->anchors.table,
+					.relid = derivation->anchors.relid,
+					.command = change->command};
 	MemoryContext caller;
 
 	foreach_ptr (Batch, batch, batches)
 	{
-		if (batch->rule != rule->id || batch->relid != relid)
+		if (batch->rule != wanted.rule || batch->supplies != wanted.supplies || batch->table != wanted.table ||
+			batch->relid != wanted.relid)
 			continue;
 		if (batch->command != change->command)
 			batch->rows = batch->count = 0;
@@ -69,8 +77,8 @@ batch_of(const Change *change, const Rule *rule)
 		return batch;
 	}
 	caller = MemoryContextSwitchTo(TopTransactionContext);
-	batches = lappend(batches, palloc(sizeof(Batch)));
-	*(Batch *) llast(batches) = (Batch){rule->id, relid, change->command, .tids = palloc(sizeof(ItemPointerData))};
+	wanted.tids = palloc(sizeof(ItemPointerData));
+	batches = lappend(batches, memcpy(palloc(sizeof(Batch)), &wanted, sizeof(Batch)));
 	MemoryContextSwitchTo(caller);
 	return llast(batches);
 }
@@ -127,7 +135,7 @@ compare_tids(const void *a, const void *b)
 static void
 use_batch(const Change *change, Derivation *derivation)
 {
-	Batch *batch = batch_of(change, derivation->rule);
+	Batch *batch = batch_of(change, derivation);
 	Size size;
 
 	derivation->is_cleared =
@@ -210,13 +218,38 @@ typedef struct FoundKey
 	Span hull;
 } FoundKey;
 
+typedef struct Reading
+{
+	const TableDesc *desc;
+	const RowVersion *version;
+} Reading;
+
+static void
+read_amount(void *reading)
+{
+	require_readable_amount(((Reading *) reading)->desc, ((Reading *) reading)->version);
+}
+
+/* To refuse it now could quote the other transaction's value, and that transaction may have no check to come. */
+static bool
+hangs_with_bad_amount(const Found *found, const TableDesc *desc, const RowVersion *version)
+{
+	ErrorData *error = NULL;
+
+	if (found->view->strict && version->hangs_on != NO_XID)
+		error = attempt(read_amount, &(Reading){desc, version}, true);
+	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_DATA_EXCEPTION)
+		ReThrowError(error);
+	return error != NULL;
+}
+
 static void
 note_key(const TableDesc *desc, const RowVersion *version, void *state)
 {
 	Found *found = state;
 	FoundKey *known;
 
-	if (version->toasted_in_flight)
+	if (version->toasted_in_flight || hangs_with_bad_amount(found, desc, version))
 	{
 		found->blocking_xid = version->xid != NO_XID ? version->xid : found->blocking_xid;
 		found->is_incomplete = true;
@@ -286,7 +319,7 @@ find_added_keys(const Derivation *derivation, const ReadView *view)
 	found.view = NULL;
 
 	/* New supply is read only to refuse what could not be read later. */
-	return derivation->desc->supplies ? (Found){0} : found;
+	return derivation->desc->supplies ? (Found){.blocking_xid = found.blocking_xid} : found;
 }
 
 List *

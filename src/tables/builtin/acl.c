@@ -22,6 +22,9 @@
 static bool
 may_select(const TableDesc *desc)
 {
+	foreach_oid (table, desc != NULL && desc->needs_base_rights ? desc->base_tables : NIL)
+		if (pg_class_aclcheck(table, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+			return false;
 	return desc == NULL || pg_class_aclcheck(desc->relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
 }
 

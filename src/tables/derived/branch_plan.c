@@ -353,7 +353,7 @@ build_query(const BranchQuery *query, ParamListInfo parameters)
 
 /*
  * Among all versions of rows nothing is unique, so a join must not stop at its first match: a deferrable index
- * promises the planner nothing.  A bitmap scan reads only one version of each row.
+ * promises the planner nothing.  A bitmap scan, or one that a merge join rewinds, reads only one version of a row.
  */
 static void
 weaken_indexes(PlannerInfo *root, Oid relid, bool inhparent, RelOptInfo *rel)
@@ -361,7 +361,7 @@ weaken_indexes(PlannerInfo *root, Oid relid, bool inhparent, RelOptInfo *rel)
 	if (other_hook != NULL)
 		other_hook(root, relid, inhparent, rel);
 	foreach_ptr (IndexOptInfo, index, rel->indexlist)
-		index->immediate = index->amhasgetbitmap = false;
+		index->immediate = index->amhasgetbitmap = index->amcanmarkpos = false;
 }
 
 static PlannedStmt *

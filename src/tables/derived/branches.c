@@ -109,6 +109,10 @@ relation_branches(const Source *source, bool inherits)
 		branches = query_branches(source, copyObject(get_view_query(relation)));
 	else
 		branches = list_make1(table_branch(relation, inherits));
+#if PG_VERSION_NUM >= 150000
+	foreach_ptr (Branch, branch, branches)
+		branch->is_invokers |= kind == RELKIND_VIEW && RelationHasSecurityInvoker(relation);
+#endif
 	relation_close(relation, NoLock);
 	return branches;
 }
@@ -180,7 +184,8 @@ join_item(const Joined *so_far, int index, const Branch *item)
 	*joined = (Joined){so_far->query,
 					   {list_concat_copy(so_far->branch.members, item->members),
 						list_concat_copy(so_far->branch.quals, linitial(shifted)),
-						NIL},
+						NIL,
+						so_far->branch.is_invokers || item->is_invokers},
 					   memcpy(palloc(size), so_far->outputs, size)};
 	joined->outputs[index] = lsecond(shifted);
 	return joined;

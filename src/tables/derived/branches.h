@@ -14,7 +14,8 @@ typedef struct Branch
 {
 	List *members; /* RangeTblEntries, of which only relid and inh matter */
 	List *quals;
-	List *outputs; /* an expression for each column of the relation */
+	List *outputs;	  /* an expression for each column of the relation */
+	bool is_invokers; /* does it pass through a view with security_invoker? */
 } Branch;
 
 /*

@@ -82,6 +82,7 @@ narrow_branch(TableDesc *desc, Branch *branch, Node *predicate)
 		outputs = lappend(outputs, output);
 	}
 	branch->outputs = outputs;
+	desc->needs_base_rights |= branch->is_invokers;
 
 	used = (Node *) list_concat_copy(branch->quals, outputs);
 	require_immutable(desc->relid, used);

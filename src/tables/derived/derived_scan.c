@@ -16,9 +16,11 @@
 #include "executor/tstoreReceiver.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "utils/acl.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/rls.h"
 #include "utils/snapmgr.h"
 
 #include "tables/derived/derived.h"
@@ -215,6 +217,20 @@ may_be_over_a_value(const ErrorData *error)
 		   category != ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
 }
 
+/* The error may quote a row of any of the tables. */
+static void
+rethrow_discreetly(const TableDesc *desc, ErrorData *error)
+{
+	foreach_oid (table, may_be_over_a_value(error) ? desc->base_tables : NIL)
+		if (pg_class_aclcheck(table, GetUserId(), ACL_SELECT) != ACLCHECK_OK ||
+			check_enable_rls(table, InvalidOid, true) == RLS_ENABLED)
+			ereport(ERROR,
+					errcode(error->sqlerrcode),
+					errmsg("could not compute a row of \"%s\"", get_rel_name(desc->relid)),
+					errhint("A role that can read all of its tables is told why."));
+	ReThrowError(error);
+}
+
 static void
 fill_rows(BranchScan *scan)
 {
@@ -222,13 +238,16 @@ fill_rows(BranchScan *scan)
 
 	if (scan->view->in_flight)
 		error = attempt(execute_as_owner, scan, true);
-	if (error != NULL && !may_be_over_a_value(error))
-		ReThrowError(error);
-	if (error == NULL && scan->view->in_flight)
-		return;
-	tuplestore_clear(scan->rows);
-	scan->is_cautious = true;
-	execute_as_owner(scan);
+	else
+		execute_as_owner(scan);
+	if (error != NULL && may_be_over_a_value(error))
+	{
+		tuplestore_clear(scan->rows);
+		scan->is_cautious = true;
+		error = attempt(execute_as_owner, scan, true);
+	}
+	if (error != NULL)
+		rethrow_discreetly(scan->query.desc, error);
 }
 
 static bool

@@ -178,6 +178,11 @@ version_is_selected(const TableDesc *desc, const Selection *selection, const Rea
 {
 	if (view_is_strict(view, version) && is_reversed(&desc->window, version))
 		refuse_reversed(desc, desc->relid);
+
+	/* It is refused once the transaction that it hangs on has ended, so it is reported as one to wait for. */
+	version->toasted_in_flight = view->strict && version->hangs_on != NO_XID && is_reversed(&desc->window, version);
+	if (version->toasted_in_flight)
+		return true;
 	version->span = read_window(&desc->window, version);
 	return memchr(version->nulls, true, desc->key.count) == NULL && !span_is_empty(version->span) &&
 		   is_selected(desc, selection, version);

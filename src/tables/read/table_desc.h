@@ -140,6 +140,7 @@ typedef struct TableDesc
 
 	/* Of one that is read through tables/derived, and so has no leaves. */
 	struct Derived *derived;
+	bool needs_base_rights; /* does reading it take SELECT on its base tables too? */
 	void (*scan)(const struct TableDesc *desc, const struct Selection *selection, const struct ReadView *view,
 				 VersionVisitor visit, void *state);
 } TableDesc;

@@ -96,6 +96,12 @@ SELECT is((error_of('INSERT INTO ticket VALUES (3)')).constraint_name, 'daily', 
 SELECT is((error_of($$INSERT INTO ticket VALUES (3, '2130-01-02'), (4, '2130-01-03')$$)).detail,
           'In all, the limit would have 3, with 4 booked.', 'all rows share one limit for all time');
 
+-- One table on both sides.
+CREATE TABLE bin AS SELECT id, 10 AS stock, 0 AS used FROM generate_series(1, 6) id;
+SELECT resched.add_constraint('bin', 'id', amount => 'used', supply => 'bin', supply_amount => 'stock');
+SELECT throws_ok('UPDATE bin SET stock = stock + (id < 6)::int, used = 1000 * (id = 6)::int', '23P01', NULL,
+                 'reading many rows as supply does not clear them as load');
+
 -- Partitions.
 CREATE TABLE sale (ware int, made int) PARTITION BY RANGE (made);
 CREATE TABLE sale_1 PARTITION OF sale FOR VALUES FROM (1) TO (2);
@@ -121,6 +127,17 @@ SELECT throws_ok($$SELECT resched.remaining('sold', 7)$$, '42501', NULL, 'nor ca
 SELECT throws_saying($$SELECT resched.add_constraint('peek', 'ware', capacity => 1)$$, '42501', 'must own table "sale"',
                      'a view of another''s table cannot be guarded', 'CREATE VIEW peek AS TABLE sale');
 RESET ROLE;
+CREATE TABLE code (ware int, secret text);
+INSERT INTO code VALUES (8, 'hush');
+CREATE VIEW coded AS SELECT ware, secret::int AS n FROM sale JOIN code USING (ware);
+SELECT resched.add_constraint('coded', 'ware', amount => 'n', capacity => 1);
+SELECT throws_saying('INSERT INTO sale VALUES (8, 1)', '22P02', 'could not compute a row of "coded"', 'an error quotes no hidden row',
+                     'SET LOCAL ROLE resched_view_tenant');
+SELECT throws_saying('INSERT INTO sale VALUES (8, 1)', '22P02', 'hush', 'but the owner is told');
+SELECT CASE WHEN current_setting('server_version_num')::int < 150000 THEN skip('there is no security_invoker', 1) ELSE
+       throws_saying($$SELECT resched.remaining('codes', 8)$$, '42501', 'permission denied', 'a view with its invoker''s rights keeps them',
+                     $$CREATE VIEW codes WITH (security_invoker) AS TABLE code; GRANT SELECT ON codes TO PUBLIC;
+                       SELECT resched.add_constraint('codes', 'ware', capacity => 1); SET LOCAL ROLE resched_view_tenant$$) END;
 
 SELECT * FROM finish();
 ROLLBACK;

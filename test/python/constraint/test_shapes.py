@@ -12,6 +12,7 @@ from support.shapes import SHAPES, create_tables, draw_write, excess_query, guar
 
 SEED = int(os.environ.get("SEED") or 1)
 WRITES = int(os.environ.get("SHAPE_WRITES") or 400)
+PLAN_KINDS = ("seqscan", "indexscan", "hashjoin", "mergejoin", "nestloop")
 
 
 def outcome(conn, *statements, then=None):
@@ -37,8 +38,10 @@ def test_each_write_is_judged_as_plain_sql_does(db, connect, name, timing):
         create_tables(conn, shape)
     plain.execute(shape.views)
     guard(db, shape, f", timing => '{timing}'")
-    seen = Counter()
+    seen, plans = Counter(), random.Random(SEED)
     for _ in range(WRITES):
+        # Every kind of plan must see every version of a row.
+        db.execute(";".join(f"SET enable_{kind} = {plans.random() < 0.7}" for kind in PLAN_KINDS))
         writes = [draw_write(draw, shape) for _ in range(1 if timing == "immediate" else draw.randint(1, 3))]
         expected, got = outcome(plain, *writes, then=excess_query(shape)), outcome(db, *writes)
         # A statement with a bad row and an excess may meet either first.

@@ -61,3 +61,19 @@ def test_those_who_fit_neither_wait_nor_fail_to_serialize(lending, connect):
     for buyer in buyers:
         buyer.execute("COMMIT")
     assert not is_accepted(lending, FIRST_LOAN)
+
+
+def test_a_bad_amount_does_not_get_in_beside_an_update_that_has_no_check(db, connect):
+    db.execute("""
+        CREATE TABLE loan (id int, note text); CREATE TABLE line (loan int, n numeric); INSERT INTO loan VALUES (1);
+        CREATE VIEW lent AS SELECT n FROM line JOIN loan ON id = loan;
+        SELECT resched.add_constraint('lent', amount => 'n', capacity => 1)""")
+    noter, other = connect(), connect()
+    noter.execute("BEGIN; UPDATE loan SET note = 'late'")
+    pid = other.info.backend_pid
+    with ThreadPoolExecutor() as pool:
+        inserted = pool.submit(other.execute, "INSERT INTO line VALUES (1, 1e40)")
+        while not db.execute("SELECT pg_blocking_pids(%s)", [pid]).fetchone()[0]:
+            assert not inserted.done()
+        noter.execute("COMMIT")
+        assert isinstance(inserted.exception(), psycopg.errors.NumericValueOutOfRange)
