@@ -77,9 +77,6 @@ extern char *name_as_written(const char *written);
 
 extern bool name_matches(const char *written, const char *name);
 
-/* The guard reads tuples, in which a virtual generated column has no value. */
-extern void require_stored_column(Oid relid, AttrNumber column);
-
 /* Refuses a column that does not exist, or is not stored. */
 extern AttrNumber column_named(Oid relid, const char *written);
 

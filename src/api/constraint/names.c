@@ -12,6 +12,7 @@
 #include "utils/varlena.h"
 
 #include "api/constraint/constraint.h"
+#include "tables/read/table_desc.h"
 
 static char *
 trimmed(const char *start, const char *end)
@@ -79,16 +80,6 @@ find_column(Oid relid, const char *written)
 	if (column <= 0 && strlen(written) < NAMEDATALEN)
 		column = get_attnum(relid, written);
 	return Max(column, 0);
-}
-
-void
-require_stored_column(Oid relid, AttrNumber column)
-{
-	if (get_attgenerated(relid, column) == 'v')
-		ereport(ERROR,
-				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("column \"%s\" is a virtual generated column", get_attname(relid, column, false)),
-				errhint("Make it a stored one."));
 }
 
 AttrNumber

@@ -115,12 +115,13 @@ is_altered(const Rule *rule)
 	const TableDesc *descs[] = {rule->loads, rule->bounds, rule->devices};
 
 	for (size_t i = 0; i < lengthof(descs); i++)
-		foreach_oid (table,
-					 descs[i] == NULL || altered_tables == NIL
-						 ? NIL
-						 : lcons_oid(descs[i]->relid, list_copy(descs[i]->base_tables)))
-			if (list_member_oid(altered_tables, table))
+	{
+		if (descs[i] == NULL)
+			continue;
+		foreach_oid (table, altered_tables)
+			if (table == descs[i]->relid || list_member_oid(descs[i]->base_tables, table))
 				return true;
+	}
 	return false;
 }
 

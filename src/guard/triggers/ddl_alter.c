@@ -64,11 +64,6 @@ validate_constraint(Oid trigger, List *new_tables, const char *hint)
 {
 	const Rule *rule = rule_of_trigger(trigger);
 
-	if (rule != NULL && rule->loads->derived != NULL)
-	{
-		functions_lock_against_change();
-		rule_complete_triggers(rule);
-	}
 	if (rule != NULL)
 		validate_rule(rule, new_tables, hint);
 }
@@ -297,6 +292,20 @@ check_function(Oid function)
 	validate_predicates(guard_triggers_using(function));
 }
 
+/* A view that is replaced may rest on other tables and functions than before. */
+static void
+check_view(Oid view)
+{
+	List *triggers = derived_triggers_over(view);
+
+	foreach_oid (trigger, triggers)
+	{
+		functions_lock_against_change();
+		rule_complete_triggers(rule_of_trigger(trigger));
+	}
+	validate_predicates(triggers);
+}
+
 static void
 check_simple_command(const Node *statement, ObjectAddress object)
 {
@@ -304,11 +313,11 @@ check_simple_command(const Node *statement, ObjectAddress object)
 		check_function(object.objectId);
 	else if (object.classId == RewriteRelationId && IsA(statement, RuleStmt) &&
 			 ((const RuleStmt *) statement)->event == CMD_SELECT)
-		validate_predicates(derived_triggers_over(view_of_rewrite_rule(object.objectId)));
+		check_view(view_of_rewrite_rule(object.objectId));
 	else if (object.classId != RelationRelationId)
 		return;
 	else if (IsA(statement, ViewStmt))
-		validate_predicates(derived_triggers_over(object.objectId));
+		check_view(object.objectId);
 	else if (IsA(statement, CreateStmt) || IsA(statement, CreateForeignTableStmt))
 	{
 		check_inheritance(object.objectId);

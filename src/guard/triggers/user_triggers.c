@@ -81,15 +81,16 @@ fires_too(const Trigger *trigger, const TriggerData *fired)
 static List *
 triggers_to_check(const TriggerData *fired)
 {
-	const TriggerDesc *triggers = fired->tg_relation->trigdesc;
+	int count = fired->tg_relation->trigdesc->numtriggers;
+	Trigger *triggers;
 	List *together = NIL;
 
 	if (fired->tg_trigger->tgdeferrable)
 		return list_make1(fired->tg_trigger);
 
-	/* Copied, since looking up a rule may rebuild the relcache entry. */
-	triggers = CopyTriggerDesc(unconstify(TriggerDesc *, triggers));
-	for (Trigger *trigger = triggers->triggers; trigger < triggers->triggers + triggers->numtriggers; trigger++)
+	/* Copied, since looking up a rule may rebuild the relcache entry.  Nothing that they point to may be used. */
+	triggers = memcpy(palloc(count * sizeof(Trigger)), fired->tg_relation->trigdesc->triggers, count * sizeof(Trigger));
+	for (Trigger *trigger = triggers; trigger < triggers + count; trigger++)
 	{
 		if (!fires_too(trigger, fired))
 			continue;

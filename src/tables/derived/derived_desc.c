@@ -54,12 +54,7 @@ add_used_column(TableDesc *desc, Oid relid, AttrNumber column)
 	BaseTable *table = unconstify(BaseTable *, derived_table(desc, relid));
 	char *name = get_attname(relid, column, false);
 
-	/* A tuple has no value for one, so a change to it would go unseen. */
-	if (get_attgenerated(relid, column) == 'v')
-		ereport(ERROR,
-				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("column \"%s\" is a virtual generated column", name),
-				errhint("Make it a stored one, or write its expression in the view."));
+	require_stored_column(relid, column);
 	table->columns = list_append_unique(table->columns, makeString(name));
 }
 

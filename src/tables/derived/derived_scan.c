@@ -10,14 +10,12 @@
 #include "postgres.h"
 
 #include "access/table.h"
-#include "access/tableam.h"
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "executor/tstoreReceiver.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "utils/acl.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/rls.h"
@@ -87,30 +85,20 @@ classify_tuple(const BranchScan *scan, int member, HeapTuple tuple, Buffer buffe
 	return is_removal && HeapTupleHeaderGetCmax(tuple->t_data) <= anchors->removed_by;
 }
 
-static Relation
-open_heap(Oid relid)
-{
-	Relation table = table_open(relid, NoLock);
-
-	if (table->rd_rel->relkind != RELKIND_RELATION || table->rd_tableam != GetHeapamTableAmRoutine())
-		ereport(ERROR,
-				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("\"%s\" is not an ordinary table", RelationGetRelationName(table)),
-				errhint("resched can guard only tables and partitions that use the heap access method."));
-	return table;
-}
-
 /* False if it does not count.  The tuple of a transaction that has aborted may be gone since the executor read it. */
 static bool
 read_member(const BranchScan *scan, int member, Oid relid, const ItemPointerData *tid, RowVersion *version)
 {
 	HeapTupleData tuple = {.t_self = *tid, .t_tableOid = relid};
-	Relation table = open_heap(relid);
-	Buffer buffer = ReadBuffer(table, ItemPointerGetBlockNumber(tid));
-	Page page = BufferGetPage(buffer);
+	Relation table = table_open(relid, NoLock);
+	Buffer buffer;
+	Page page;
 	OffsetNumber offset = ItemPointerGetOffsetNumber(tid);
 	bool counts;
 
+	require_heap(table);
+	buffer = ReadBuffer(table, ItemPointerGetBlockNumber(tid));
+	page = BufferGetPage(buffer);
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	counts = offset <= PageGetMaxOffsetNumber(page) && ItemIdIsNormal(PageGetItemId(page, offset));
 	if (counts)
@@ -187,25 +175,19 @@ execute(BranchScan *scan)
 	FreeQueryDesc(query);
 }
 
-/* As the writer, it would run the owner's code with the writer's rights.  An error undoes all of this by itself. */
+/* As the writer, it would run the owner's code with the writer's rights. */
 static void
 execute_as_owner(void *argument)
 {
 	BranchScan *scan = argument;
-	int settings = NewGUCNestLevel();
-	Oid user;
-	int security;
+	const Branch *branch = scan->query.branch;
+	Caller caller = become_owner(scan->query.desc->derived->owner,
+								 predicate_calls_user_code((Node *) list_make2(branch->quals, branch->outputs)));
 
-	GetUserIdAndSecContext(&user, &security);
-	SetUserIdAndSecContext(scan->query.desc->derived->owner, security | SECURITY_RESTRICTED_OPERATION);
-	if (predicate_calls_user_code((Node *) list_make2(scan->query.branch->quals, scan->query.branch->outputs)))
-		set_config_option(
-			"search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 	PushActiveSnapshot(scan->view->snapshot);
 	execute(scan);
 	PopActiveSnapshot();
-	AtEOXact_GUC(false, settings);
-	SetUserIdAndSecContext(user, security);
+	become_caller(&caller);
 }
 
 static bool

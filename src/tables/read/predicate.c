@@ -22,9 +22,7 @@ struct PredicateRun
 {
 	ExprState *state;
 	ExprContext *context;
-	Oid user;
-	int security;
-	int settings;
+	Caller caller;
 };
 
 static bool
@@ -72,23 +70,25 @@ predicate_calls_user_code(Node *expression)
 	return calls_user_code(expression, NULL);
 }
 
-/* An error undoes all of this by itself. */
-static void
-become_owner(const Predicate *predicate, PredicateRun *run)
+Caller
+become_owner(Oid owner, bool has_user_code)
 {
-	GetUserIdAndSecContext(&run->user, &run->security);
-	SetUserIdAndSecContext(predicate->owner, run->security | SECURITY_RESTRICTED_OPERATION);
-	run->settings = NewGUCNestLevel();
-	if (predicate->calls_user_code)
+	Caller caller;
+
+	GetUserIdAndSecContext(&caller.user, &caller.security);
+	SetUserIdAndSecContext(owner, caller.security | SECURITY_RESTRICTED_OPERATION);
+	caller.settings = NewGUCNestLevel();
+	if (has_user_code)
 		set_config_option(
 			"search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	return caller;
 }
 
-static void
-become_caller(const PredicateRun *run)
+void
+become_caller(const Caller *caller)
 {
-	AtEOXact_GUC(false, run->settings);
-	SetUserIdAndSecContext(run->user, run->security);
+	AtEOXact_GUC(false, caller->settings);
+	SetUserIdAndSecContext(caller->user, caller->security);
 }
 
 Predicate *
@@ -96,7 +96,7 @@ predicate_prepare(Node *expression, Oid relid, Relation table)
 {
 	Relation top = table_open(relid, NoLock);
 	Predicate *predicate = palloc0(sizeof(Predicate));
-	PredicateRun run;
+	Caller caller;
 
 	predicate_check(expression);
 	predicate->qual = map_partition_varattnos(list_make1(expression), 1, table, top);
@@ -109,12 +109,12 @@ predicate_prepare(Node *expression, Oid relid, Relation table)
 	 * Planning runs functions too.  A user's own are neither folded nor inlined,
 	 * since we would not hear of their being replaced.
 	 */
-	become_owner(predicate, &run);
+	caller = become_owner(predicate->owner, predicate->calls_user_code);
 	if (predicate->calls_user_code)
 		predicate->qual = copyObject(predicate->qual);
 	else
 		predicate->qual = (List *) expression_planner((Expr *) predicate->qual);
-	become_caller(&run);
+	become_caller(&caller);
 	predicate->is_leakproof = !contain_leaked_vars((Node *) predicate->qual);
 	return predicate;
 }
@@ -125,7 +125,7 @@ predicate_begin(const Predicate *predicate)
 	PredicateRun *run = palloc(sizeof(PredicateRun));
 	List *qual = predicate->qual;
 
-	become_owner(predicate, run);
+	run->caller = become_owner(predicate->owner, predicate->calls_user_code);
 	if (predicate->calls_user_code)
 		qual = (List *) expression_planner((Expr *) qual);
 	run->state = ExecInitQual(qual, NULL);
@@ -144,7 +144,7 @@ void
 predicate_end(PredicateRun *run)
 {
 	FreeExprContext(run->context, true);
-	become_caller(run);
+	become_caller(&run->caller);
 }
 
 bool

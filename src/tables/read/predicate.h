@@ -22,6 +22,17 @@ typedef struct Predicate
 	bool is_leakproof; /* can it neither fail on a row nor show its values? */
 } Predicate;
 
+typedef struct Caller
+{
+	Oid user;
+	int security;
+	int settings;
+} Caller;
+
+/* Between these the owner's expressions can be run.  An error undoes the first by itself. */
+extern Caller become_owner(Oid owner, bool has_user_code);
+extern void become_caller(const Caller *caller);
+
 /* The current user is the owner from the beginning of a run to its end. */
 typedef struct PredicateRun PredicateRun;
 

@@ -36,6 +36,16 @@ required_column(Oid relid, const char *name, Oid type)
 	return attnum;
 }
 
+void
+require_stored_column(Oid relid, AttrNumber column)
+{
+	if (get_attgenerated(relid, column) == 'v')
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("column \"%s\" is a virtual generated column", get_attname(relid, column, false)),
+				errhint("Make it a stored one."));
+}
+
 TableDesc *
 desc_begin(CacheEntry *cache, Oid relid)
 {
@@ -94,17 +104,23 @@ desc_own_index(const TableDesc *desc)
 	return own->is_indexed ? own->index.oid : InvalidOid;
 }
 
-static Leaf *
-describe_leaf(const TableDesc *desc, Relation table, bool is_new)
+void
+require_heap(Relation table)
 {
-	Leaf *leaf;
-
 	/* Telling versions apart takes the heap's own tuple headers. */
 	if (table->rd_rel->relkind != RELKIND_RELATION || table->rd_tableam != GetHeapamTableAmRoutine())
 		ereport(ERROR,
 				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("\"%s\" is not an ordinary table", RelationGetRelationName(table)),
 				errhint("resched can guard only tables and partitions that use the heap access method."));
+}
+
+static Leaf *
+describe_leaf(const TableDesc *desc, Relation table, bool is_new)
+{
+	Leaf *leaf;
+
+	require_heap(table);
 	leaf = locate_columns(desc, table);
 	leaf->attached_by = is_new ? GetTopTransactionId() : InvalidTransactionId;
 	if (desc->predicate != NULL)

@@ -169,6 +169,12 @@ extern const Leaf *desc_leaf(const TableDesc *desc, Oid relid);
 /* The same check of a column, for those who write a table rather than read it. */
 extern AttrNumber required_column(Oid relid, const char *name, Oid type);
 
+/* The guard reads tuples, in which a virtual generated column has no value. */
+extern void require_stored_column(Oid relid, AttrNumber column);
+
+/* Refuses a table or partition of any other access method. */
+extern void require_heap(Relation table);
+
 /* index_choice.c */
 
 /* Does the type's default GiST operator class have its equality? */
