@@ -102,11 +102,15 @@ static bool
 place_gpus(const BookingSpec *spec, KeyTimeline *kt, const Headroom *room, const GpuRequest *request,
 		   Assignment *assignment)
 {
-	GpuPick *picks;
+	GpuPick *picks = NULL;
 
 	gpus_measure(&devices_of(kt)->gpus, room);
-	picks = spec->obeys_gpu_strategy ? choose_gpus_by_strategy(kt, request, spec->gpu_strategy)
-									 : gpus_choose(&pg_allocator, &devices_of(kt)->gpus, request);
+
+	/* An INSERT prefers the strategy's GPUs too, and what an owner is charged depends on which they are. */
+	if (spec->obeys_gpu_strategy || spec->owner != (Datum) 0)
+		picks = choose_gpus_by_strategy(kt, request, spec->gpu_strategy);
+	if (picks == NULL && !spec->obeys_gpu_strategy)
+		picks = gpus_choose(&pg_allocator, &devices_of(kt)->gpus, request);
 	if (picks == NULL)
 		return false;
 	assignment->picks = picks;

@@ -61,7 +61,7 @@ def claim(instance, booking):
     demand = amounts(booking.demand)
     totals, pins = Counter(demand), dict(amounts(booking.pins))
     taken, asked = dict(pins), dict(pins)
-    ordinals, cards = booking.pinned("gpu"), instance.of_kind("gpu")
+    ordinals, cards, held = booking.pinned("gpu"), instance.of_kind("gpu"), 0
     for ordinal in ordinals:
         name, size = f"gpu/{ordinal}", ordinal in cards and cards[ordinal].memory
         if not size:
@@ -73,7 +73,8 @@ def claim(instance, booking):
         asked[f"{name}/mem"] = min(wanted, memory)
         taken[name] = max(share, min(ONE, -(-memory * ONE // size)))
         totals["gpu"] += taken[name] - share
-        totals["gpu_mem"] += max(0, memory - wanted)
+        held += memory
+    totals["gpu_mem"] = max(totals["gpu_mem"], held)
     return Claim(+totals, pins, taken, asked)
 
 

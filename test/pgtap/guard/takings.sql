@@ -75,5 +75,15 @@ SELECT id FROM book(from_now(-3, 3), 'gpu=1', instance => 'learning', owner => '
 UPDATE devices SET memory = 2^34 WHERE instance = 'learning';
 SELECT lives_ok(format($$SELECT reschedule(%s, demand => 'cpu=1')$$, :id), 'a running booking can give up a card that has come to cost more');
 
+-- Two linked cards of 20Gi, and one of no known size that is the fullest
+SELECT add_instance('mixed', 'gpu=3');
+UPDATE devices SET memory = 20 * 2^30, topology = '{"link": 0}' WHERE instance = 'mixed' AND ordinal > 0;
+SELECT set_capacity('mixed', 'gpu_mem=40Gi');
+INSERT INTO quotas (owner, during, amount) VALUES ('frugal', hours(200, 204), 'gpu_mem=20Gi');
+SELECT is(lower(earliest('mixed', 'gpu=2', '1h', hours(200, 210), owner => 'frugal')), lower(hours(204, 205)),
+          'earliest charges for the cards that an INSERT would get');
+SELECT id FROM book(hours(220, 221), instance => 'mixed', exclusive => true, owner => 'sole') \gset
+SELECT is(used('sole', hours(220, 221)), 'gpu=3, gpu_mem=40Gi', 'memory on cards of unequal size is counted once');
+
 SELECT * FROM finish();
 ROLLBACK;
