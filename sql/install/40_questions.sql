@@ -17,21 +17,21 @@ CREATE FUNCTION resched.fits(
     models text[] DEFAULT NULL,
     owner text DEFAULT NULL
 ) RETURNS boolean
-AS 'MODULE_PATHNAME', 'resched_fits' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000;
+AS 'MODULE_PATHNAME', 'resched_fits' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10;
 COMMENT ON FUNCTION resched.fits IS 'would this booking be accepted?  No demand asks for the whole instance';
 
 CREATE FUNCTION resched.available(instance text, during tstzrange, ignore bigint[] DEFAULT NULL) RETURNS resched.resources
-AS 'MODULE_PATHNAME', 'resched_available' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000;
+AS 'MODULE_PATHNAME', 'resched_available' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10;
 COMMENT ON FUNCTION resched.available IS 'what is free throughout a window';
 
 CREATE FUNCTION resched.conflicts(instance text, during tstzrange, demand resched.resources, ignore bigint[] DEFAULT NULL)
 RETURNS TABLE (dimension text, during tstzrange, capacity numeric, used numeric, asked numeric, bookings bigint[])
-AS 'MODULE_PATHNAME', 'resched_conflicts' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000 ROWS 3;
+AS 'MODULE_PATHNAME', 'resched_conflicts' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10 ROWS 3;
 COMMENT ON FUNCTION resched.conflicts IS 'where and why a booking would not fit';
 
 CREATE FUNCTION resched.timeline(instance text, during tstzrange, step interval DEFAULT NULL, ignore bigint[] DEFAULT NULL)
 RETURNS TABLE (during tstzrange, capacity resched.resources, used resched.resources, free resched.resources)
-AS 'MODULE_PATHNAME', 'resched_timeline' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000 ROWS 30
+AS 'MODULE_PATHNAME', 'resched_timeline' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10 ROWS 30
 SUPPORT resched_internal.timeline_support;
 COMMENT ON FUNCTION resched.timeline IS 'capacity and use over a window: a row for each change, or the worst of each step';
 
@@ -44,7 +44,7 @@ CREATE FUNCTION resched.earliest(
     models text[] DEFAULT NULL,
     owner text DEFAULT NULL
 ) RETURNS tstzrange
-AS 'MODULE_PATHNAME', 'resched_earliest' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000;
+AS 'MODULE_PATHNAME', 'resched_earliest' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10;
 COMMENT ON FUNCTION resched.earliest IS 'the first window that fits, from now on by default; null if there is none';
 
 CREATE FUNCTION resched.candidates(

@@ -39,7 +39,8 @@ CREATE FUNCTION resched.add_constraint(
     supply regclass DEFAULT NULL,
     supply_key text DEFAULT NULL,
     supply_amount text DEFAULT NULL,
-    supply_during text DEFAULT NULL
+    supply_during text DEFAULT NULL,
+    replace boolean DEFAULT false
 ) RETURNS text
 AS 'MODULE_PATHNAME', 'resched_add_constraint' LANGUAGE C VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
 COMMENT ON FUNCTION resched.add_constraint IS 'keeps the overlapping rows of each key within a limit, and returns the constraint''s name';
@@ -48,11 +49,19 @@ CREATE FUNCTION resched.drop_constraint(relation regclass, name text DEFAULT NUL
 AS 'MODULE_PATHNAME', 'resched_drop_constraint' LANGUAGE C VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
 COMMENT ON FUNCTION resched.drop_constraint IS 'undoes add_constraint()';
 
+CREATE FUNCTION resched.force(statement text) RETURNS bigint
+AS 'MODULE_PATHNAME', 'resched_force' LANGUAGE C VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
+COMMENT ON FUNCTION resched.force IS 'runs a write that may exceed the constraints of the caller''s own tables, and returns its row count';
+
+CREATE FUNCTION resched_internal.refresh_call(relation regclass) RETURNS void
+AS 'MODULE_PATHNAME', 'resched_refresh_call' LANGUAGE C VOLATILE STRICT PARALLEL UNSAFE;
+COMMENT ON FUNCTION resched_internal.refresh_call IS 'writes into each constraint''s trigger the call that would make it';
+
 CREATE FUNCTION resched_internal.constraints_on(relation regclass)
 RETURNS TABLE (name text, key text, during text, bounds text, amount text, capacity resched.resources,
                capacity_column text, predicate text, expires text, timing text, index regclass,
                public_load boolean, enabled boolean,
-               supply regclass, supply_key text, supply_amount text, supply_during text)
+               supply regclass, supply_key text, supply_amount text, supply_during text, definition text)
 AS 'MODULE_PATHNAME', 'resched_constraints_on' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED ROWS 1;
 COMMENT ON FUNCTION resched_internal.constraints_on IS 'the rows of the view constraints for one table';
 
@@ -62,7 +71,8 @@ FROM (SELECT DISTINCT tgrelid::regclass AS relation FROM pg_trigger
       WHERE tgfoid = 'resched_internal.guard_rows'::regproc AND tgparentid = 0) t,
      resched_internal.constraints_on(t.relation) c
 UNION ALL
-SELECT c.oid, 'within_capacity', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'deferrable', NULL, NULL, false, NULL, NULL, NULL, NULL
+SELECT c.oid, 'within_capacity', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'deferrable', NULL, NULL, false,
+       NULL, NULL, NULL, NULL, NULL
 FROM pg_class c
 WHERE c.relnamespace = 'resched'::regnamespace AND c.relname IN ('bookings', 'capacities', 'devices', 'quotas')
   AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgfoid = 'resched_internal.guard'::regproc
@@ -87,88 +97,4 @@ COMMENT ON COLUMN resched.constraints.supply IS 'the limit, if it is the sum of 
 COMMENT ON COLUMN resched.constraints.supply_key IS 'its columns for the first of the key''s';
 COMMENT ON COLUMN resched.constraints.supply_amount IS 'its column that says how much; null if each row counts 1';
 COMMENT ON COLUMN resched.constraints.supply_during IS 'its window; null if each row applies always';
-
--- The questions.  Where there are several forms, the one with text takes literals and drivers' untyped parameters.
-
-CREATE FUNCTION resched.remaining(
-    relation regclass, key anycompatible, during anyrange,
-    ignore "any" DEFAULT NULL::text, name text DEFAULT NULL, dimension text DEFAULT NULL
-) RETURNS numeric
-AS 'MODULE_PATHNAME', 'resched_remaining' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000;
-COMMENT ON FUNCTION resched.remaining(regclass, anycompatible, anyrange, "any", text, text)
-IS 'how much of a key''s limit is free throughout a window; null if it has no limit';
-
-CREATE FUNCTION resched.remaining(
-    relation regclass, key anycompatible DEFAULT NULL::text, during text DEFAULT NULL,
-    ignore "any" DEFAULT NULL::text, name text DEFAULT NULL, dimension text DEFAULT NULL
-) RETURNS numeric
-AS 'MODULE_PATHNAME', 'resched_remaining' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000;
-COMMENT ON FUNCTION resched.remaining(regclass, anycompatible, text, "any", text, text) IS 'the same, with the window as text';
-
-CREATE FUNCTION resched.remaining_timeline(
-    relation regclass, key anycompatible, during anyrange,
-    step interval DEFAULT NULL, name text DEFAULT NULL, dimension text DEFAULT NULL
-) RETURNS TABLE (during anyrange, capacity numeric, used numeric, free numeric)
-AS 'MODULE_PATHNAME', 'resched_remaining_timeline' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000 ROWS 30;
-COMMENT ON FUNCTION resched.remaining_timeline(regclass, anycompatible, anyrange, interval, text, text)
-IS 'a key''s limit and use over a window: a row for each change, or the worst of each step';
-
-CREATE FUNCTION resched.remaining_timeline(
-    relation regclass, key anycompatible, during text,
-    step interval DEFAULT NULL, name text DEFAULT NULL, dimension text DEFAULT NULL
-) RETURNS TABLE (during text, capacity numeric, used numeric, free numeric)
-AS 'MODULE_PATHNAME', 'resched_remaining_timeline' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000 ROWS 30;
-COMMENT ON FUNCTION resched.remaining_timeline(regclass, anycompatible, text, interval, text, text)
-IS 'the same, with windows as text';
-
-CREATE FUNCTION resched.first_opening(
-    relation regclass, key anycompatible, amount numeric, duration interval, within anyrange, name text DEFAULT NULL
-) RETURNS anyrange
-AS 'MODULE_PATHNAME', 'resched_first_opening' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000;
-COMMENT ON FUNCTION resched.first_opening(regclass, anycompatible, numeric, interval, anyrange, text)
-IS 'the first window in which a key has room for an amount; null if there is none';
-
-CREATE FUNCTION resched.first_opening(
-    relation regclass, key anycompatible, amount text, duration interval, within anyrange, name text DEFAULT NULL
-) RETURNS anyrange
-AS 'MODULE_PATHNAME', 'resched_first_opening' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000;
-COMMENT ON FUNCTION resched.first_opening(regclass, anycompatible, text, interval, anyrange, text)
-IS 'the same, with the amount as text';
-
-CREATE FUNCTION resched.first_opening(
-    relation regclass, key anycompatible, amount resched.resources, duration interval, within anyrange, name text DEFAULT NULL
-) RETURNS anyrange
-AS 'MODULE_PATHNAME', 'resched_first_opening' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000;
-COMMENT ON FUNCTION resched.first_opening(regclass, anycompatible, resched.resources, interval, anyrange, text)
-IS 'the same, with the amount as resources';
-
-CREATE FUNCTION resched.first_opening(
-    relation regclass, key anycompatible, amount numeric, duration interval, within text, name text DEFAULT NULL
-) RETURNS text
-AS 'MODULE_PATHNAME', 'resched_first_opening' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000;
-COMMENT ON FUNCTION resched.first_opening(regclass, anycompatible, numeric, interval, text, text)
-IS 'the same, with windows as text and the amount as a number';
-
-CREATE FUNCTION resched.first_opening(
-    relation regclass, key anycompatible, amount text, duration interval, within text, name text DEFAULT NULL
-) RETURNS text
-AS 'MODULE_PATHNAME', 'resched_first_opening' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000;
-COMMENT ON FUNCTION resched.first_opening(regclass, anycompatible, text, interval, text, text)
-IS 'the same, with windows as text and the amount as text';
-
-CREATE FUNCTION resched.first_opening(
-    relation regclass, key anycompatible, amount resched.resources, duration interval, within text, name text DEFAULT NULL
-) RETURNS text
-AS 'MODULE_PATHNAME', 'resched_first_opening' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000;
-COMMENT ON FUNCTION resched.first_opening(regclass, anycompatible, resched.resources, interval, text, text)
-IS 'the same, with windows as text and the amount as resources';
-
-CREATE FUNCTION resched.violations(relation regclass, within anyrange, name text DEFAULT NULL)
-RETURNS TABLE (name text, key text, dimension text, during anyrange, capacity numeric, used numeric)
-AS 'MODULE_PATHNAME', 'resched_violations' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10000 ROWS 10;
-COMMENT ON FUNCTION resched.violations(regclass, anyrange, text) IS 'wherever a table exceeds its constraints inside a window';
-
-CREATE FUNCTION resched.violations(relation regclass, within text DEFAULT NULL, name text DEFAULT NULL)
-RETURNS TABLE (name text, key text, dimension text, during text, capacity numeric, used numeric)
-AS 'MODULE_PATHNAME', 'resched_violations' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10000 ROWS 10;
-COMMENT ON FUNCTION resched.violations(regclass, text, text) IS 'the same, with windows as text; by default all, but for those in the past of a limit that is a column';
+COMMENT ON COLUMN resched.constraints.definition IS 'the statement that would make it';

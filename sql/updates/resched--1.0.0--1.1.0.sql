@@ -21,9 +21,26 @@ DROP FUNCTION resched_internal.table_has, resched_internal.moved_bound, resched_
     resched_internal.import_nvidia_smi, resched_internal.import_gpu_topology;
 DROP TYPE resched_internal.imported_node, resched_internal.listed_device;
 
--- These gain arguments or columns.  The old ones go once their rights and the view have passed to the new.
-ALTER FUNCTION resched.add_constraint RENAME TO old_add_constraint;
-ALTER FUNCTION resched.import_kubernetes RENAME TO old_import_kubernetes;
+-- These gain arguments that have defaults.  Users' views and grants name them, so they cannot be dropped, and no command adds
+-- an argument.  A stored call stays good, since defaults are filled in as it is planned.  Each is then replaced below.
+UPDATE pg_proc p
+SET pronargs = pronargs + cardinality(more.types),
+    proargtypes = array_to_string(proargtypes::oid[] || more.types::oid[], ' ')::oidvector,
+    proallargtypes = CASE WHEN proargmodes IS NOT NULL
+                          THEN proallargtypes[:pronargs] || more.types::oid[] || proallargtypes[pronargs + 1:] END,
+    proargmodes = CASE WHEN proargmodes IS NOT NULL
+                       THEN array_fill('i'::"char", ARRAY[cardinality(more.types)]) || proargmodes END,
+    proargnames = proargnames[:pronargs] || array_fill(''::text, ARRAY[cardinality(more.types)]) || proargnames[pronargs + 1:],
+    pronargdefaults = 0,
+    proargdefaults = NULL
+FROM (VALUES ('add_constraint', ARRAY['boolean', 'regclass', 'text', 'text', 'text', 'boolean']::regtype[]),
+             ('remaining', ARRAY['regclass', 'text']::regtype[]),
+             ('remaining_timeline', ARRAY['"any"', 'regclass', 'text']::regtype[]),
+             ('first_opening', ARRAY['"any"', 'regclass', 'text']::regtype[]),
+             ('import_kubernetes', ARRAY['text[]']::regtype[])) more (name, types)
+WHERE p.pronamespace = 'resched'::regnamespace AND p.proname = more.name;
+
+-- This gains columns.  The old one goes once the view has passed to the new.
 ALTER FUNCTION resched_internal.constraints_on RENAME TO old_constraints_on;
 
 CREATE FUNCTION resched_internal.pin_parts(pins resched.resources) RETURNS TABLE (kind text, ordinal integer, suffix text, amount numeric)
@@ -585,6 +602,44 @@ COMMENT ON FUNCTION resched_internal.set_capacity IS 'the writes of set_capacity
 
 COMMENT ON FUNCTION resched.set_capacity IS 'sets the named dimensions over a window or, by default, from now on except where something else is planned';
 
+CREATE OR REPLACE FUNCTION resched.fits(
+    instance text,
+    during tstzrange,
+    demand resched.resources DEFAULT NULL,
+    ignore bigint[] DEFAULT NULL,
+    models text[] DEFAULT NULL,
+    owner text DEFAULT NULL
+) RETURNS boolean
+AS 'MODULE_PATHNAME', 'resched_fits' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10;
+COMMENT ON FUNCTION resched.fits IS 'would this booking be accepted?  No demand asks for the whole instance';
+
+CREATE OR REPLACE FUNCTION resched.available(instance text, during tstzrange, ignore bigint[] DEFAULT NULL) RETURNS resched.resources
+AS 'MODULE_PATHNAME', 'resched_available' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10;
+COMMENT ON FUNCTION resched.available IS 'what is free throughout a window';
+
+CREATE OR REPLACE FUNCTION resched.conflicts(instance text, during tstzrange, demand resched.resources, ignore bigint[] DEFAULT NULL)
+RETURNS TABLE (dimension text, during tstzrange, capacity numeric, used numeric, asked numeric, bookings bigint[])
+AS 'MODULE_PATHNAME', 'resched_conflicts' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10 ROWS 3;
+COMMENT ON FUNCTION resched.conflicts IS 'where and why a booking would not fit';
+
+CREATE OR REPLACE FUNCTION resched.timeline(instance text, during tstzrange, step interval DEFAULT NULL, ignore bigint[] DEFAULT NULL)
+RETURNS TABLE (during tstzrange, capacity resched.resources, used resched.resources, free resched.resources)
+AS 'MODULE_PATHNAME', 'resched_timeline' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10 ROWS 30
+SUPPORT resched_internal.timeline_support;
+COMMENT ON FUNCTION resched.timeline IS 'capacity and use over a window: a row for each change, or the worst of each step';
+
+CREATE OR REPLACE FUNCTION resched.earliest(
+    instance text,
+    demand resched.resources,
+    duration interval,
+    within tstzrange DEFAULT NULL,
+    ignore bigint[] DEFAULT NULL,
+    models text[] DEFAULT NULL,
+    owner text DEFAULT NULL
+) RETURNS tstzrange
+AS 'MODULE_PATHNAME', 'resched_earliest' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10;
+COMMENT ON FUNCTION resched.earliest IS 'the first window that fits, from now on by default; null if there is none';
+
 CREATE OR REPLACE FUNCTION resched_internal.with_pinned_memory(demand resched.resources, pins resched.resources) RETURNS resched.resources
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
     SELECT CASE WHEN sum(amount) > resched.amount(demand, 'gpu_mem')
@@ -727,7 +782,7 @@ CREATE FUNCTION resched_internal.admits(scan internal, member integer, relation 
 AS 'MODULE_PATHNAME', 'resched_admits' LANGUAGE C STABLE STRICT COST 0.001;
 COMMENT ON FUNCTION resched_internal.admits IS 'keeps dead tuples out of the guard''s own reading of a view';
 
-CREATE FUNCTION resched.add_constraint(
+CREATE OR REPLACE FUNCTION resched.add_constraint(
     relation regclass,
     key text DEFAULT NULL,
     during text DEFAULT NULL,
@@ -744,25 +799,207 @@ CREATE FUNCTION resched.add_constraint(
     supply regclass DEFAULT NULL,
     supply_key text DEFAULT NULL,
     supply_amount text DEFAULT NULL,
-    supply_during text DEFAULT NULL
+    supply_during text DEFAULT NULL,
+    replace boolean DEFAULT false
 ) RETURNS text
 AS 'MODULE_PATHNAME', 'resched_add_constraint' LANGUAGE C VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
 COMMENT ON FUNCTION resched.add_constraint IS 'keeps the overlapping rows of each key within a limit, and returns the constraint''s name';
+
+CREATE FUNCTION resched.force(statement text) RETURNS bigint
+AS 'MODULE_PATHNAME', 'resched_force' LANGUAGE C VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
+COMMENT ON FUNCTION resched.force IS 'runs a write that may exceed the constraints of the caller''s own tables, and returns its row count';
+
+CREATE FUNCTION resched_internal.refresh_call(relation regclass) RETURNS void
+AS 'MODULE_PATHNAME', 'resched_refresh_call' LANGUAGE C VOLATILE STRICT PARALLEL UNSAFE;
+COMMENT ON FUNCTION resched_internal.refresh_call IS 'writes into each constraint''s trigger the call that would make it';
 
 CREATE FUNCTION resched_internal.constraints_on(relation regclass)
 RETURNS TABLE (name text, key text, during text, bounds text, amount text, capacity resched.resources,
                capacity_column text, predicate text, expires text, timing text, index regclass,
                public_load boolean, enabled boolean,
-               supply regclass, supply_key text, supply_amount text, supply_during text)
+               supply regclass, supply_key text, supply_amount text, supply_during text, definition text)
 AS 'MODULE_PATHNAME', 'resched_constraints_on' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED ROWS 1;
 COMMENT ON FUNCTION resched_internal.constraints_on IS 'the rows of the view constraints for one table';
 
 CREATE OR REPLACE FUNCTION resched.remaining(
-    relation regclass, key anycompatible DEFAULT NULL::text, during text DEFAULT NULL,
-    ignore "any" DEFAULT NULL::text, name text DEFAULT NULL, dimension text DEFAULT NULL
+    relation regclass, key anycompatible, during anyrange,
+    ignore "any" DEFAULT NULL::text, name text DEFAULT NULL, dimension text DEFAULT NULL,
+    ignore_in regclass DEFAULT NULL, time_zone text DEFAULT NULL
 ) RETURNS numeric
-AS 'MODULE_PATHNAME', 'resched_remaining' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 1000;
-COMMENT ON FUNCTION resched.remaining(regclass, anycompatible, text, "any", text, text) IS 'the same, with the window as text';
+AS 'MODULE_PATHNAME', 'resched_remaining' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10;
+COMMENT ON FUNCTION resched.remaining(regclass, anycompatible, anyrange, "any", text, text, regclass, text)
+IS 'how much of a key''s limit is free throughout a window; null if it has no limit';
+
+CREATE OR REPLACE FUNCTION resched.remaining(
+    relation regclass, key anycompatible DEFAULT NULL::text, during text DEFAULT NULL,
+    ignore "any" DEFAULT NULL::text, name text DEFAULT NULL, dimension text DEFAULT NULL,
+    ignore_in regclass DEFAULT NULL, time_zone text DEFAULT NULL
+) RETURNS numeric
+AS 'MODULE_PATHNAME', 'resched_remaining' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10;
+COMMENT ON FUNCTION resched.remaining(regclass, anycompatible, text, "any", text, text, regclass, text)
+IS 'the same, with the window as text';
+
+CREATE OR REPLACE FUNCTION resched.remaining_timeline(
+    relation regclass, key anycompatible, during anyrange,
+    step interval DEFAULT NULL, name text DEFAULT NULL, dimension text DEFAULT NULL,
+    ignore "any" DEFAULT NULL::text, ignore_in regclass DEFAULT NULL, time_zone text DEFAULT NULL
+) RETURNS TABLE (during anyrange, capacity numeric, used numeric, free numeric)
+AS 'MODULE_PATHNAME', 'resched_remaining_timeline' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10 ROWS 30;
+COMMENT ON FUNCTION resched.remaining_timeline(regclass, anycompatible, anyrange, interval, text, text, "any", regclass, text)
+IS 'a key''s limit and use over a window: a row for each change, or the worst of each step';
+
+CREATE OR REPLACE FUNCTION resched.remaining_timeline(
+    relation regclass, key anycompatible, during text,
+    step interval DEFAULT NULL, name text DEFAULT NULL, dimension text DEFAULT NULL,
+    ignore "any" DEFAULT NULL::text, ignore_in regclass DEFAULT NULL, time_zone text DEFAULT NULL
+) RETURNS TABLE (during text, capacity numeric, used numeric, free numeric)
+AS 'MODULE_PATHNAME', 'resched_remaining_timeline' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10 ROWS 30;
+COMMENT ON FUNCTION resched.remaining_timeline(regclass, anycompatible, text, interval, text, text, "any", regclass, text)
+IS 'the same, with windows as text';
+
+CREATE OR REPLACE FUNCTION resched.first_opening(
+    relation regclass, key anycompatible, amount numeric, duration interval, within anyrange, name text DEFAULT NULL,
+    ignore "any" DEFAULT NULL::text, ignore_in regclass DEFAULT NULL, time_zone text DEFAULT NULL
+) RETURNS anyrange
+AS 'MODULE_PATHNAME', 'resched_first_opening' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10;
+COMMENT ON FUNCTION resched.first_opening(regclass, anycompatible, numeric, interval, anyrange, text, "any", regclass, text)
+IS 'the first window in which a key has room for an amount; null if there is none';
+
+CREATE OR REPLACE FUNCTION resched.first_opening(
+    relation regclass, key anycompatible, amount text, duration interval, within anyrange, name text DEFAULT NULL,
+    ignore "any" DEFAULT NULL::text, ignore_in regclass DEFAULT NULL, time_zone text DEFAULT NULL
+) RETURNS anyrange
+AS 'MODULE_PATHNAME', 'resched_first_opening' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10;
+COMMENT ON FUNCTION resched.first_opening(regclass, anycompatible, text, interval, anyrange, text, "any", regclass, text)
+IS 'the same, with the amount as text';
+
+CREATE OR REPLACE FUNCTION resched.first_opening(
+    relation regclass, key anycompatible, amount resched.resources, duration interval, within anyrange, name text DEFAULT NULL,
+    ignore "any" DEFAULT NULL::text, ignore_in regclass DEFAULT NULL, time_zone text DEFAULT NULL
+) RETURNS anyrange
+AS 'MODULE_PATHNAME', 'resched_first_opening' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10;
+COMMENT ON FUNCTION resched.first_opening(regclass, anycompatible, resched.resources, interval, anyrange, text, "any", regclass, text)
+IS 'the same, with the amount as resources';
+
+CREATE OR REPLACE FUNCTION resched.first_opening(
+    relation regclass, key anycompatible, amount numeric, duration interval, within text, name text DEFAULT NULL,
+    ignore "any" DEFAULT NULL::text, ignore_in regclass DEFAULT NULL, time_zone text DEFAULT NULL
+) RETURNS text
+AS 'MODULE_PATHNAME', 'resched_first_opening' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10;
+COMMENT ON FUNCTION resched.first_opening(regclass, anycompatible, numeric, interval, text, text, "any", regclass, text)
+IS 'the same, with windows as text and the amount as a number';
+
+CREATE OR REPLACE FUNCTION resched.first_opening(
+    relation regclass, key anycompatible, amount text, duration interval, within text, name text DEFAULT NULL,
+    ignore "any" DEFAULT NULL::text, ignore_in regclass DEFAULT NULL, time_zone text DEFAULT NULL
+) RETURNS text
+AS 'MODULE_PATHNAME', 'resched_first_opening' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10;
+COMMENT ON FUNCTION resched.first_opening(regclass, anycompatible, text, interval, text, text, "any", regclass, text)
+IS 'the same, with windows as text and the amount as text';
+
+CREATE OR REPLACE FUNCTION resched.first_opening(
+    relation regclass, key anycompatible, amount resched.resources, duration interval, within text, name text DEFAULT NULL,
+    ignore "any" DEFAULT NULL::text, ignore_in regclass DEFAULT NULL, time_zone text DEFAULT NULL
+) RETURNS text
+AS 'MODULE_PATHNAME', 'resched_first_opening' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10;
+COMMENT ON FUNCTION resched.first_opening(regclass, anycompatible, resched.resources, interval, text, text, "any", regclass, text)
+IS 'the same, with windows as text and the amount as resources';
+
+CREATE FUNCTION resched.has_room(
+    relation regclass, key anycompatible, during anyrange, amount numeric DEFAULT 1,
+    name text DEFAULT NULL, ignore "any" DEFAULT NULL::text, ignore_in regclass DEFAULT NULL, time_zone text DEFAULT NULL
+) RETURNS boolean
+AS 'MODULE_PATHNAME', 'resched_has_room' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10;
+COMMENT ON FUNCTION resched.has_room(regclass, anycompatible, anyrange, numeric, text, "any", regclass, text)
+IS 'whether a key has room for an amount throughout a window; true if it has no limit';
+
+CREATE FUNCTION resched.has_room(
+    relation regclass, key anycompatible, during anyrange, amount text,
+    name text DEFAULT NULL, ignore "any" DEFAULT NULL::text, ignore_in regclass DEFAULT NULL, time_zone text DEFAULT NULL
+) RETURNS boolean
+AS 'MODULE_PATHNAME', 'resched_has_room' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10;
+COMMENT ON FUNCTION resched.has_room(regclass, anycompatible, anyrange, text, text, "any", regclass, text)
+IS 'the same, with the amount as text';
+
+CREATE FUNCTION resched.has_room(
+    relation regclass, key anycompatible, during anyrange, amount resched.resources,
+    name text DEFAULT NULL, ignore "any" DEFAULT NULL::text, ignore_in regclass DEFAULT NULL, time_zone text DEFAULT NULL
+) RETURNS boolean
+AS 'MODULE_PATHNAME', 'resched_has_room' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10;
+COMMENT ON FUNCTION resched.has_room(regclass, anycompatible, anyrange, resched.resources, text, "any", regclass, text)
+IS 'the same, with the amount as resources';
+
+CREATE FUNCTION resched.has_room(
+    relation regclass, key anycompatible DEFAULT NULL::text, during text DEFAULT NULL, amount numeric DEFAULT 1,
+    name text DEFAULT NULL, ignore "any" DEFAULT NULL::text, ignore_in regclass DEFAULT NULL, time_zone text DEFAULT NULL
+) RETURNS boolean
+AS 'MODULE_PATHNAME', 'resched_has_room' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10;
+COMMENT ON FUNCTION resched.has_room(regclass, anycompatible, text, numeric, text, "any", regclass, text)
+IS 'the same, with windows as text and the amount as a number';
+
+CREATE FUNCTION resched.has_room(
+    relation regclass, key anycompatible, during text, amount text,
+    name text DEFAULT NULL, ignore "any" DEFAULT NULL::text, ignore_in regclass DEFAULT NULL, time_zone text DEFAULT NULL
+) RETURNS boolean
+AS 'MODULE_PATHNAME', 'resched_has_room' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10;
+COMMENT ON FUNCTION resched.has_room(regclass, anycompatible, text, text, text, "any", regclass, text)
+IS 'the same, with windows as text and the amount as text';
+
+CREATE FUNCTION resched.has_room(
+    relation regclass, key anycompatible, during text, amount resched.resources,
+    name text DEFAULT NULL, ignore "any" DEFAULT NULL::text, ignore_in regclass DEFAULT NULL, time_zone text DEFAULT NULL
+) RETURNS boolean
+AS 'MODULE_PATHNAME', 'resched_has_room' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10;
+COMMENT ON FUNCTION resched.has_room(regclass, anycompatible, text, resched.resources, text, "any", regclass, text)
+IS 'the same, with windows as text and the amount as resources';
+
+CREATE FUNCTION resched.free_slots(
+    relation regclass, key anycompatible, hours anymultirange, duration interval, amount numeric DEFAULT 1, step interval DEFAULT NULL,
+    name text DEFAULT NULL, ignore "any" DEFAULT NULL::text, ignore_in regclass DEFAULT NULL, time_zone text DEFAULT NULL
+) RETURNS TABLE (during anyrange, places bigint)
+AS 'MODULE_PATHNAME', 'resched_free_slots' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10 ROWS 100;
+COMMENT ON FUNCTION resched.free_slots(regclass, anycompatible, anymultirange, interval, numeric, interval, text, "any", regclass, text)
+IS 'the slots within opening hours that have room for an amount, and for how many of it';
+
+CREATE FUNCTION resched.free_slots(
+    relation regclass, key anycompatible, hours anymultirange, duration interval, amount text, step interval DEFAULT NULL,
+    name text DEFAULT NULL, ignore "any" DEFAULT NULL::text, ignore_in regclass DEFAULT NULL, time_zone text DEFAULT NULL
+) RETURNS TABLE (during anyrange, places bigint)
+AS 'MODULE_PATHNAME', 'resched_free_slots' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10 ROWS 100;
+COMMENT ON FUNCTION resched.free_slots(regclass, anycompatible, anymultirange, interval, text, interval, text, "any", regclass, text)
+IS 'the same, with the amount as text';
+
+CREATE FUNCTION resched.free_slots(
+    relation regclass, key anycompatible, hours anymultirange, duration interval, amount resched.resources, step interval DEFAULT NULL,
+    name text DEFAULT NULL, ignore "any" DEFAULT NULL::text, ignore_in regclass DEFAULT NULL, time_zone text DEFAULT NULL
+) RETURNS TABLE (during anyrange, places bigint)
+AS 'MODULE_PATHNAME', 'resched_free_slots' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10 ROWS 100;
+COMMENT ON FUNCTION resched.free_slots(regclass, anycompatible, anymultirange, interval, resched.resources, interval, text, "any", regclass, text)
+IS 'the same, with the amount as resources';
+
+CREATE FUNCTION resched.free_slots(
+    relation regclass, key anycompatible, hours text, duration interval, amount numeric DEFAULT 1, step interval DEFAULT NULL,
+    name text DEFAULT NULL, ignore "any" DEFAULT NULL::text, ignore_in regclass DEFAULT NULL, time_zone text DEFAULT NULL
+) RETURNS TABLE (during text, places bigint)
+AS 'MODULE_PATHNAME', 'resched_free_slots' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10 ROWS 100;
+COMMENT ON FUNCTION resched.free_slots(regclass, anycompatible, text, interval, numeric, interval, text, "any", regclass, text)
+IS 'the same, with windows as text and the amount as a number';
+
+CREATE FUNCTION resched.free_slots(
+    relation regclass, key anycompatible, hours text, duration interval, amount text, step interval DEFAULT NULL,
+    name text DEFAULT NULL, ignore "any" DEFAULT NULL::text, ignore_in regclass DEFAULT NULL, time_zone text DEFAULT NULL
+) RETURNS TABLE (during text, places bigint)
+AS 'MODULE_PATHNAME', 'resched_free_slots' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10 ROWS 100;
+COMMENT ON FUNCTION resched.free_slots(regclass, anycompatible, text, interval, text, interval, text, "any", regclass, text)
+IS 'the same, with windows as text and the amount as text';
+
+CREATE FUNCTION resched.free_slots(
+    relation regclass, key anycompatible, hours text, duration interval, amount resched.resources, step interval DEFAULT NULL,
+    name text DEFAULT NULL, ignore "any" DEFAULT NULL::text, ignore_in regclass DEFAULT NULL, time_zone text DEFAULT NULL
+) RETURNS TABLE (during text, places bigint)
+AS 'MODULE_PATHNAME', 'resched_free_slots' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10 ROWS 100;
+COMMENT ON FUNCTION resched.free_slots(regclass, anycompatible, text, interval, resched.resources, interval, text, "any", regclass, text)
+IS 'the same, with windows as text and the amount as resources';
 
 COMMENT ON FUNCTION resched.violations(regclass, text, text) IS 'the same, with windows as text; by default all, but for those in the past of a limit that is a column';
 
@@ -1793,7 +2030,7 @@ END
 $$;
 COMMENT ON FUNCTION resched_internal.read_kubernetes IS 'the nodes in kubectl''s output';
 
-CREATE FUNCTION resched.import_kubernetes(nodes text, cluster text DEFAULT NULL, force boolean DEFAULT false, tolerate text[] DEFAULT NULL)
+CREATE OR REPLACE FUNCTION resched.import_kubernetes(nodes text, cluster text DEFAULT NULL, force boolean DEFAULT false, tolerate text[] DEFAULT NULL)
 RETURNS TABLE (instance text, action text, note text)
 LANGUAGE sql VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     SELECT * FROM resched_internal.import_fleet(resched_internal.read_kubernetes(nodes, tolerate), cluster, force IS TRUE)
@@ -2562,13 +2799,18 @@ CREATE FUNCTION resched_internal.check_drop() RETURNS event_trigger
 AS 'MODULE_PATHNAME', 'resched_check_drop' LANGUAGE C VOLATILE;
 COMMENT ON FUNCTION resched_internal.check_drop IS 'refuses, or warns of, a DROP that takes part of a constraint with it';
 
+CREATE FUNCTION resched_internal.retype() RETURNS event_trigger
+AS 'MODULE_PATHNAME', 'resched_retype' LANGUAGE C VOLATILE;
+COMMENT ON FUNCTION resched_internal.retype IS 'carries a constraint across a change to the type of a column that it uses';
+
 CREATE OR REPLACE VIEW resched.constraints AS
 SELECT t.relation, c.*
 FROM (SELECT DISTINCT tgrelid::regclass AS relation FROM pg_trigger
       WHERE tgfoid = 'resched_internal.guard_rows'::regproc AND tgparentid = 0) t,
      resched_internal.constraints_on(t.relation) c
 UNION ALL
-SELECT c.oid, 'within_capacity', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'deferrable', NULL, NULL, false, NULL, NULL, NULL, NULL
+SELECT c.oid, 'within_capacity', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'deferrable', NULL, NULL, false,
+       NULL, NULL, NULL, NULL, NULL
 FROM pg_class c
 WHERE c.relnamespace = 'resched'::regnamespace AND c.relname IN ('bookings', 'capacities', 'devices', 'quotas')
   AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgfoid = 'resched_internal.guard'::regproc
@@ -2582,28 +2824,10 @@ COMMENT ON COLUMN resched.constraints.supply IS 'the limit, if it is the sum of 
 COMMENT ON COLUMN resched.constraints.supply_key IS 'its columns for the first of the key''s';
 COMMENT ON COLUMN resched.constraints.supply_amount IS 'its column that says how much; null if each row counts 1';
 COMMENT ON COLUMN resched.constraints.supply_during IS 'its window; null if each row applies always';
+COMMENT ON COLUMN resched.constraints.definition IS 'the statement that would make it';
 
-DO $$
-DECLARE
-    name text;
-    old_rights aclitem[];
-    given record;
-BEGIN
-    FOREACH name IN ARRAY '{add_constraint, import_kubernetes}'::text[] LOOP
-        old_rights := (SELECT proacl FROM pg_proc WHERE oid = ('resched.old_' || name)::regproc);
-        IF old_rights IS NOT NULL THEN
-            EXECUTE format('REVOKE ALL ON FUNCTION resched.%I FROM PUBLIC', name);
-        END IF;
-        FOR given IN SELECT * FROM aclexplode(old_rights) LOOP
-            EXECUTE format('GRANT EXECUTE ON FUNCTION resched.%I TO %s%s', name,
-                           CASE WHEN given.grantee = 0 THEN 'PUBLIC' ELSE given.grantee::regrole::text END,
-                           CASE WHEN given.is_grantable THEN ' WITH GRANT OPTION' END);
-        END LOOP;
-        EXECUTE format('DROP FUNCTION resched.%I', 'old_' || name);
-    END LOOP;
-END
-$$;
 DROP FUNCTION resched_internal.old_constraints_on;
+SELECT resched_internal.refresh_call(relation) FROM resched.constraints;
 
 -- The built-in tables get their new triggers at once, if they have their guard.  1.0.0 let a constraint be left without
 -- its foreign key or with an inheritance child, which its owner must mend.
@@ -2637,3 +2861,9 @@ COMMENT ON EVENT TRIGGER resched_check_alter IS 'checks the rows that a schema c
 
 CREATE EVENT TRIGGER resched_check_drop ON sql_drop EXECUTE FUNCTION resched_internal.check_drop();
 COMMENT ON EVENT TRIGGER resched_check_drop IS 'refuses, or warns of, a DROP that takes part of a constraint with it';
+
+CREATE EVENT TRIGGER resched_retype_end ON ddl_command_end WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION resched_internal.retype();
+COMMENT ON EVENT TRIGGER resched_retype_end IS 'adds again the constraints that resched_retype_start removed';
+
+CREATE EVENT TRIGGER resched_retype_start ON ddl_command_start WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION resched_internal.retype();
+COMMENT ON EVENT TRIGGER resched_retype_start IS 'removes the constraints that use a column whose type is being changed';

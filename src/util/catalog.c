@@ -273,13 +273,19 @@ convert_by_text(Datum value, Oid given, Oid wanted)
 }
 
 bool
-owns_table(Oid relid)
+role_owns_table(Oid role, Oid relid)
 {
 #if PG_VERSION_NUM >= 160000
-	return object_ownercheck(RelationRelationId, relid, GetUserId());
+	return object_ownercheck(RelationRelationId, relid, role);
 #else
-	return pg_class_ownercheck(relid, GetUserId());
+	return pg_class_ownercheck(relid, role);
 #endif
+}
+
+bool
+owns_table(Oid relid)
+{
+	return role_owns_table(GetUserId(), relid);
 }
 
 void

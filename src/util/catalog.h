@@ -41,6 +41,7 @@ extern bool is_newly_attached(Oid relid);
 /* Locks the table until the transaction ends.  It is an error if it was dropped while we waited. */
 extern void lock_existing_table(Oid relid, LOCKMODE mode);
 
+extern bool role_owns_table(Oid role, Oid relid);
 extern bool owns_table(Oid relid);
 
 /* Refuses anyone else before waiting for the lock. */

@@ -120,3 +120,9 @@ cache_watch(CacheEntry *entry, Oid relid)
 		entry->watched = lappend_oid(entry->watched, relid);
 	MemoryContextSwitchTo(caller);
 }
+
+void
+cache_start_again(CacheEntry *entry)
+{
+	entry->stale = true;
+}

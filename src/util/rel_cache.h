@@ -24,4 +24,7 @@ extern void cache_depend(CacheEntry *entry, Oid relid);
 /* For a partition, which is locked only while it is read, so that a transaction's locks stay few. */
 extern void cache_watch(CacheEntry *entry, Oid relid);
 
+/* For a builder: what it returns is to be thrown away. */
+extern void cache_start_again(CacheEntry *entry);
+
 #endif

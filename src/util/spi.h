@@ -7,7 +7,7 @@
 
 #include "executor/spi.h"
 
-#define MAX_QUERY_ARGUMENTS 20
+#define MAX_QUERY_ARGUMENTS INDEX_MAX_KEYS
 
 /* The text must name the schema of every object and operator. */
 typedef struct Statement

@@ -151,12 +151,22 @@ read_predicate(char *text, Oid relid)
 }
 
 static void
+explain_capacity(void *unused)
+{
+	if (geterrcode() == ERRCODE_INVALID_TEXT_REPRESENTATION)
+		errhint("\"capacity\" is a constant, such as 10 or 'cpu=4, ram=8Gi'.  For a column, give \"capacity_column\".");
+}
+
+static void
 read_capacity(FunctionCallInfo fcinfo, Definition *definition)
 {
+	ErrorContextCallback context = {error_context_stack, explain_capacity, NULL};
 	Resources capacity;
 
+	error_context_stack = &context;
 	definition->capacity = convert_by_text(
 		PG_GETARG_DATUM(ADD_CAPACITY), get_fn_expr_argtype(fcinfo->flinfo, ADD_CAPACITY), resources_type());
+	error_context_stack = context.previous;
 	capacity = resources_from_datum(definition->capacity);
 	resources_check_units(capacity);
 	if (definition->amount == 0 || getBaseType(get_atttype(definition->relid, definition->amount)) != resources_type())
@@ -202,7 +212,8 @@ read_capacity_column(const char *written, Definition *definition)
 	}
 	require_valid(OidIsValid(limit_trigger->relid),
 				  psprintf("no foreign key leads from the key to \"%s\"", written),
-				  "Add a foreign key from exactly the key's columns, and write capacity_column as table.column.");
+				  "Write capacity_column as table.column.  For an expression, or with no foreign key from exactly the "
+				  "key's columns, give a table or view as \"supply\".");
 	require_valid(limit_trigger->relid != definition->relid,
 				  "the limit cannot be in the table that it limits",
 				  "Keep the limits in a table of their own.");

@@ -31,26 +31,47 @@ enum
 	ADD_SUPPLY,
 	ADD_SUPPLY_KEY,
 	ADD_SUPPLY_AMOUNT,
-	ADD_SUPPLY_DURING
+	ADD_SUPPLY_DURING,
+	ADD_REPLACE
 };
 
 /* Neither is named yet.  *limit_trigger is NULL if the capacity is a constant. */
 extern Definition *definition_from_arguments(FunctionCallInfo fcinfo, Oid relid, Definition **limit_trigger);
 
-/* add_drop.c */
+/* listing.c */
+
+/* NULL if there is none. */
+extern Definition *find_definition(List *definitions, const char *name);
 
 /* The table's constraint of that name, or its only one if the name is NULL; otherwise an error. */
 extern Definition *constraint_named(Oid relid, const char *name);
 
-/* add_derived.c */
+/* triggers.c */
 
 /* Refuses a caller who does not own all the tables beneath it. */
 extern void derived_lock_tables(const Definition *definition, LOCKMODE mode);
 
-extern void drop_orphan_base_triggers(Oid relation);
+/* Their OIDs, that which stores it first, without the clones on partitions. */
+extern List *constraint_triggers(const Definition *definition);
 
-/* The IdleTriggers of a derived constraint.  One that is missing has no name. */
-extern List *idle_base_triggers(const Definition *definition);
+/* IdleTriggers.  One that is missing has no name. */
+extern List *constraint_idle_triggers(const Definition *definition);
+
+extern void constraint_enable(const Definition *definition);
+
+/* Has them fire in replica mode too. */
+extern void constraint_enable_always(const Definition *definition);
+
+/* remove.c */
+
+/* Holds back the writers of the tables, other than its relation, that have its triggers. */
+extern void constraint_lock_other_tables(const Definition *definition);
+
+/* Leaves its index.  Returns whether any of its triggers fired in replica mode too. */
+extern bool constraint_remove(const Definition *definition);
+
+/* Those on other tables outlive the relation's constraint if a column is dropped with CASCADE. */
+extern void remove_orphan_triggers(Oid relid);
 
 /* index.c */
 
@@ -62,6 +83,9 @@ extern void constraint_index_create(const Definition *definition);
 
 /* Drops the index if we made it and no constraint on the table still uses it. */
 extern void constraint_index_release(Oid relid, Oid index);
+
+/* In place of that, where readers must not be locked out. */
+extern void constraint_index_notice_if_idle(Oid relid, Oid index);
 
 /* notices.c */
 

@@ -83,16 +83,31 @@ constraint_index_create(const Definition *definition)
 	CreateComments(get_relname_relid(name, schema), RelationRelationId, 0, OUR_COMMENT);
 }
 
+static bool
+is_ours_and_idle(Oid relid, Oid index)
+{
+	const char *comment = OidIsValid(index) ? GetComment(index, RelationRelationId, 0) : NULL;
+
+	if (comment == NULL || strcmp(comment, OUR_COMMENT) != 0)
+		return false;
+	foreach_ptr (const Definition, other, definitions_on(relid, false))
+		if (constraint_index(other) == index)
+			return false;
+	return true;
+}
+
 void
 constraint_index_release(Oid relid, Oid index)
 {
-	const char *comment = OidIsValid(index) ? GetComment(index, RelationRelationId, 0) : NULL;
-	List *remaining = definitions_on(relid, false);
+	if (is_ours_and_idle(relid, index))
+		command_run(psprintf("DROP INDEX %s", qualified_name(index)));
+}
 
-	if (comment == NULL || strcmp(comment, OUR_COMMENT) != 0)
-		return;
-	foreach_ptr (const Definition, other, remaining)
-		if (constraint_index(other) == index)
-			return;
-	command_run(psprintf("DROP INDEX %s", qualified_name(index)));
+void
+constraint_index_notice_if_idle(Oid relid, Oid index)
+{
+	if (is_ours_and_idle(relid, index))
+		ereport(NOTICE,
+				errmsg("index \"%s\" no longer serves a constraint", get_rel_name(index)),
+				errhint("Drop it with DROP INDEX%s.", get_rel_relkind(index) == RELKIND_INDEX ? " CONCURRENTLY" : ""));
 }

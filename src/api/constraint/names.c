@@ -91,7 +91,7 @@ column_named(Oid relid, const char *written)
 		ereport(ERROR,
 				errcode(ERRCODE_UNDEFINED_COLUMN),
 				errmsg("column \"%s\" of table \"%s\" does not exist", written, get_rel_name(relid)),
-				errhint("Name a column; for an expression, add a stored generated column."));
+				errhint("Name a column.  For an expression, or a column of another table, guard a view that has it."));
 	require_stored_column(relid, column);
 	return column;
 }
@@ -110,7 +110,7 @@ columns_named(Oid relid, const char *written)
 			ereport(ERROR,
 					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("column \"%s\" is named twice", (char *) name),
-					errhint("Name each column once."));
+					errhint("Name each column once.  One date by itself is a window of that day."));
 		columns = lappend_int(columns, column);
 	}
 	return columns;

@@ -17,6 +17,7 @@
 #include "utils/rel.h"
 
 #include "guard/change/change.h"
+#include "guard/change/xact_state.h"
 #include "tables/constraint/user_rules.h"
 #include "tables/derived/derived.h"
 #include "util/pg_allocator.h"
@@ -32,6 +33,7 @@ typedef struct Derivation
 	const TableDesc *desc;
 	Anchors anchors;
 	bool is_cleared; /* by the check of an earlier row of its command */
+	bool is_forced;
 } Derivation;
 
 /* What is known of the latest command to have written a table under one side of a rule. */
@@ -173,7 +175,8 @@ add_derivation(Change *change, const Rule *rule, const TableDesc *desc, Anchors 
 {
 	Derivation *derivation = palloc(sizeof(Derivation));
 
-	*derivation = (Derivation){rule, desc, anchors, false};
+	*derivation = (Derivation){rule, desc, anchors, false, is_forced(rule, NULL, change->command)};
+	change->forced |= derivation->is_forced;
 	change->derivations = lappend(change->derivations, derivation);
 	return derivation;
 }
@@ -332,7 +335,9 @@ derivation_checks(const struct Derivation *derivation, const ReadView *view, Xid
 	found = derivation->anchors.removed_by == InvalidCommandId ? find_added_keys(derivation, view)
 															   : find_lowered_keys(derivation, view);
 	*blocking_xid = found.blocking_xid;
-	foreach_ptr (const FoundKey, key, found.keys)
+
+	/* The rows of a forced change are read only to refuse what could not be read later. */
+	foreach_ptr (const FoundKey, key, derivation->is_forced ? NIL : found.keys)
 	{
 		checks = lappend(checks, palloc(sizeof(KeyCheck)));
 		*(KeyCheck *) llast(checks) =

@@ -5,17 +5,20 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "guard/change/locks.h"
 #include "guard/change/xact_state.h"
 #include "tables/builtin/acl.h"
+#include "util/catalog.h"
 
-/* A run of commands whose writes may exceed the capacity of one instance. */
+/* A run of commands whose writes may exceed the capacity of one instance, or the constraints of one owner. */
 typedef struct Forcing
 {
 	SubTransactionId subtransaction;
-	const Datum *instance;
+	const Datum *instance; /* or NULL */
+	Oid user;
 	CommandId first;
 	CommandId last; /* InvalidCommandId, which is the greatest, while it goes on */
 } Forcing;
@@ -33,15 +36,12 @@ close_command(void)
 	return GetCurrentCommandId(false) - 1;
 }
 
-void
-force_begin(Datum instance)
+static void
+begin_forcing(const Datum *instance)
 {
-	const KeyShape *shape = rule_key(&builtin_rules()->instances);
 	MemoryContext caller;
 	Forcing *forcing;
 	CommandId first;
-
-	require_admin("force a change");
 
 	/* Using the command id up keeps the caller's own writes out of the run. */
 	(void) GetCurrentCommandId(true);
@@ -49,9 +49,27 @@ force_begin(Datum instance)
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
 	forcing = palloc(sizeof(Forcing));
-	*forcing = (Forcing){GetCurrentSubTransactionId(), key_copy(shape, &instance), first, InvalidCommandId};
+	*forcing = (Forcing){GetCurrentSubTransactionId(), instance, GetUserId(), first, InvalidCommandId};
 	forcings = lappend(forcings, forcing);
 	MemoryContextSwitchTo(caller);
+}
+
+void
+force_begin(Datum instance)
+{
+	const KeyShape *shape = rule_key(&builtin_rules()->instances);
+	MemoryContext caller;
+
+	require_admin("force a change");
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	begin_forcing(key_copy(shape, &instance));
+	MemoryContextSwitchTo(caller);
+}
+
+void
+force_begin_as_owner(void)
+{
+	begin_forcing(NULL);
 }
 
 void
@@ -69,14 +87,22 @@ force_end(void)
 	}
 }
 
+static bool
+covers(const Forcing *forcing, const Rule *rule, const Datum *key)
+{
+	if (forcing->instance == NULL)
+		return rule->kind == RULE_TABLE && role_owns_table(forcing->user, rule->loads->relid);
+	return rule->kind == RULE_INSTANCE && key_equal(rule_key(rule), forcing->instance, key);
+}
+
 bool
 is_forced(const Rule *rule, const Datum *key, CommandId command)
 {
-	for (int i = list_length(forcings) - 1; rule->kind == RULE_INSTANCE && i >= 0; i--)
+	for (int i = list_length(forcings) - 1; i >= 0; i--)
 	{
 		const Forcing *forcing = list_nth(forcings, i);
 
-		if (forcing->first <= command && command <= forcing->last && key_equal(rule_key(rule), forcing->instance, key))
+		if (forcing->first <= command && command <= forcing->last && covers(forcing, rule, key))
 			return true;
 	}
 	return false;

@@ -17,6 +17,10 @@ extern void transaction_watch(void);
  */
 extern void force_begin(Datum instance);
 extern void force_end(void);
+
+/* In place of force_begin(): the writes may exceed any constraint whose relation the current user owns. */
+extern void force_begin_as_owner(void);
+
 extern bool is_forced(const Rule *rule, const Datum *key, CommandId command);
 
 /* The next command gives bookings the pins of GPUs that they are counted on already. */

@@ -23,6 +23,7 @@
 #include "guard/change/xact_state.h"
 #include "guard/check/check.h"
 #include "guard/triggers/triggers.h"
+#include "tables/constraint/call_text.h"
 #include "tables/constraint/stored_triggers.h"
 #include "tables/constraint/user_rules.h"
 #include "tables/derived/derived.h"
@@ -344,9 +345,18 @@ check_alter_table(Oid relid, const List *subcommands, List **validated)
 		check_subcommand(relid, subcommand, validated);
 }
 
+static bool
+may_change_a_call(const Node *statement)
+{
+	return IsA(statement, CreateTrigStmt) || IsA(statement, RenameStmt) || IsA(statement, AlterObjectSchemaStmt) ||
+		   IsA(statement, AlterEnumStmt);
+}
+
 static void
 check_command(const CollectedCommand *command, List **validated)
 {
+	if (command->type == SCT_Simple && may_change_a_call(command->parsetree))
+		call_texts_refresh(command->d.simple.address);
 	if (command->type == SCT_Simple)
 		check_simple_command(command->parsetree, command->d.simple.address);
 	else if (command->type == SCT_AlterTable)
@@ -369,8 +379,7 @@ may_concern_a_rule(const Node *statement)
 	return IsA(statement, AlterTableStmt) || IsA(statement, CreateStmt) || IsA(statement, CreateForeignTableStmt) ||
 		   IsA(statement, CreateTableAsStmt) || IsA(statement, CreateSchemaStmt) ||
 		   IsA(statement, CreateFunctionStmt) || IsA(statement, AlterFunctionStmt) || IsA(statement, DefineStmt) ||
-		   IsA(statement, RenameStmt) || IsA(statement, AlterObjectSchemaStmt) || IsA(statement, ViewStmt) ||
-		   IsA(statement, RuleStmt);
+		   IsA(statement, ViewStmt) || IsA(statement, RuleStmt) || may_change_a_call(statement);
 }
 
 /* ON ddl_command_end */

@@ -96,7 +96,8 @@ report_lost_limit(const Definition *limit_trigger)
 static void
 check_cascaded_trigger(Oid trigger, const Node *statement)
 {
-	const Definition *definition = definition_of_dropped_trigger(trigger);
+	const Definition *definition =
+		definition_if_ours(catalog_row_even_if_deleted(TriggerRelationId, TriggerOidIndexId, trigger));
 
 	if (definition == NULL || !table_exists(definition->relid))
 		return;

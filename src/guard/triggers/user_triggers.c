@@ -48,7 +48,7 @@ typedef struct Duty
 static bool
 is_guard(const Trigger *trigger)
 {
-	return TRIGGER_FOR_ROW(trigger->tgtype) && OidIsValid(trigger->tgconstraint) && trigger->tgnargs == 1 &&
+	return TRIGGER_FOR_ROW(trigger->tgtype) && OidIsValid(trigger->tgconstraint) && trigger->tgnargs > 0 &&
 		   (trigger->tgfoid == internal_function("guard_rows") || trigger->tgfoid == internal_function("guard_limit") ||
 			trigger->tgfoid == internal_function("guard_base"));
 }

@@ -184,7 +184,7 @@ read_trigger(HeapTuple tuple)
 							   .deferred = trigger->tginitdeferred,
 							   .is_derived = trigger->tgtype == TRIGGER_TYPE_DELETE};
 	require_form(definition,
-				 condition != NULL && trigger->tgnargs == 1 &&
+				 condition != NULL && trigger->tgnargs > 0 &&
 					 (definition->is_derived ||
 					  trigger->tgtype == (TRIGGER_TYPE_ROW | TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE)));
 	definition->token = trigger_text(tuple, Anum_pg_trigger_tgargs);
@@ -216,32 +216,32 @@ definition_of_trigger(Oid trigger)
 													   : read_trigger(tuple);
 }
 
-typedef struct DroppedTrigger
+typedef struct Reading
 {
 	HeapTuple tuple;
 	Definition *definition;
-} DroppedTrigger;
+} Reading;
 
 static void
-read_dropped_trigger(void *state)
+try_reading(void *state)
 {
-	DroppedTrigger *dropped = state;
+	Reading *reading = state;
 
-	dropped->definition = read_trigger(dropped->tuple);
+	reading->definition = read_trigger(reading->tuple);
 }
 
 Definition *
-definition_of_dropped_trigger(Oid trigger)
+definition_if_ours(HeapTuple trigger)
 {
-	DroppedTrigger dropped = {catalog_row_even_if_deleted(TriggerRelationId, TriggerOidIndexId, trigger), NULL};
+	Reading reading = {trigger, NULL};
 	ErrorData *error;
 
-	if (!(is_original_guard(dropped.tuple, false) || is_original_guard(dropped.tuple, true)))
+	if (!(is_original_guard(trigger, false) || is_original_guard(trigger, true)))
 		return NULL;
-	error = attempt(read_dropped_trigger, &dropped, true);
+	error = attempt(try_reading, &reading, true);
 	if (error != NULL && error->sqlerrcode != ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED)
 		ReThrowError(error);
-	return dropped.definition;
+	return reading.definition;
 }
 
 Definition *

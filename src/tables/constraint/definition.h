@@ -19,14 +19,15 @@
  * stands for FROM.
  *
  * Any other constraint is "derived": one on a view, with a supply, or with no key, no window or a window of one date.
- * It is stored in a statement trigger on its relation that never fires, where a column is written
- *(NULL::relation).name. The labels after "supply", a regclass, are about that relation.  The checks are fired by
- *base_triggers.h.
+ * It is stored in a statement trigger on its relation that never fires, where a column is written as a field of a
+ * null row.  The labels after "supply", a regclass, are about that relation.  The checks are fired by the triggers of
+ * base_triggers.h.
  */
 #ifndef RESCHED_DEFINITION_H
 #define RESCHED_DEFINITION_H
 
 #include "access/attnum.h"
+#include "access/htup.h"
 #include "nodes/pg_list.h"
 
 #include "util/key.h"
@@ -65,8 +66,8 @@ extern List *definitions_on(Oid relid, bool limit_triggers);
 /* For a trigger on a partition, that from which it was cloned.  NULL if it has been dropped. */
 extern Definition *definition_of_trigger(Oid trigger);
 
-/* Of one that this transaction has just dropped.  NULL for a clone, and for any that add_constraint() did not make. */
-extern Definition *definition_of_dropped_trigger(Oid trigger);
+/* Of a row of pg_trigger, which may be NULL.  NULL for a clone, and for any that add_constraint() did not make. */
+extern Definition *definition_if_ours(HeapTuple trigger);
 
 /* The other of a pair; NULL if it has been dropped. */
 extern Definition *definition_partner(const Definition *definition);

@@ -14,6 +14,7 @@
 #include "commands/defrem.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -34,6 +35,28 @@ trigger_by_oid(Oid trigger)
 	List *tuples = catalog_rows(TriggerRelationId, TriggerOidIndexId, Anum_pg_trigger_oid, trigger);
 
 	return tuples == NIL ? NULL : linitial(tuples);
+}
+
+HeapTuple
+trigger_locked(Oid trigger, LOCKMODE mode)
+{
+	HeapTuple tuple = trigger_by_oid(trigger);
+
+	if (tuple == NULL)
+		return NULL;
+	LockRelationOid(trigger_form(tuple)->tgrelid, mode);
+	return trigger_by_oid(trigger);
+}
+
+List *
+trigger_clones(Oid trigger)
+{
+	List *clones = NIL;
+
+	foreach_ptr (HeapTupleData, tuple, object_dependents(TriggerRelationId, trigger))
+		if (((Form_pg_depend) GETSTRUCT(tuple))->classid == TriggerRelationId)
+			clones = lappend_oid(clones, ((Form_pg_depend) GETSTRUCT(tuple))->objid);
+	return clones;
 }
 
 char *

@@ -8,6 +8,7 @@
 #include "access/htup_details.h"
 #include "catalog/pg_trigger.h"
 #include "nodes/pg_list.h"
+#include "storage/lockdefs.h"
 
 static inline Form_pg_trigger
 trigger_form(HeapTuple tuple)
@@ -20,6 +21,12 @@ extern List *triggers_on(Oid relid);
 
 /* NULL if it has been dropped. */
 extern HeapTuple trigger_by_oid(Oid trigger);
+
+/* The same, as it is once its table has been locked. */
+extern HeapTuple trigger_locked(Oid trigger, LOCKMODE mode);
+
+/* The OIDs of its clones on the table's own partitions. */
+extern List *trigger_clones(Oid trigger);
 
 /* Its condition, or its first argument.  NULL if it has none. */
 extern char *trigger_text(HeapTuple trigger, AttrNumber column);

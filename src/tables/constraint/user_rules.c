@@ -17,6 +17,7 @@
 
 #include "algo/value/span_set.h"
 #include "tables/constraint/base_triggers.h"
+#include "tables/constraint/stored_triggers.h"
 #include "tables/constraint/user_rules.h"
 #include "tables/derived/derived.h"
 #include "tables/read/key_timeline.h"
@@ -124,16 +125,6 @@ add_amount_row(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt
 	return entry;
 }
 
-int64
-row_id(const TableDesc *desc, Oid relid, const ItemPointerData *tid)
-{
-	int64 leaf = 0;
-
-	while (leaf < list_length(desc->leaves) && ((const Leaf *) list_nth(desc->leaves, leaf))->relid != relid)
-		leaf++;
-	return leaf << 48 | position_of(tid);
-}
-
 static void
 add_user_row(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
 {
@@ -142,8 +133,7 @@ add_user_row(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
 	Instant expires = lapses ? DatumGetInt64(version->values[desc->expires]) : INSTANT_MAX;
 	Entry *entry;
 
-	if (expires <= view->clock ||
-		(view->ignored_count > 0 && view_ignores_id(view, row_id(desc, version->relid, &version->tid))))
+	if (expires <= view->clock || view_ignores_tuple(view, version))
 		return;
 	entry = add_amount_row(desc, version, kt, ROLE_LOAD);
 	if (entry != NULL)
@@ -406,6 +396,12 @@ add_limit_column(CacheEntry *cache, Rule *rule)
 
 	cache_depend(cache, definition->other_relid);
 	limit_trigger = definition_partner(definition);
+	if (trigger_by_oid(definition->trigger) == NULL)
+	{
+		/* It has been replaced since we read it, which takes no lock that we would have waited for. */
+		cache_start_again(cache);
+		return;
+	}
 	if (limit_trigger == NULL)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

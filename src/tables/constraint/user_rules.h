@@ -44,7 +44,4 @@ extern bool has_foreign_key(const Definition *definition, const Definition *limi
 /* The tables that foreign keys lead to from the table. */
 extern List *referenced_tables(Oid relid);
 
-/* What stands for a row in a view's ignored ids. */
-extern int64 row_id(const TableDesc *desc, Oid relid, const ItemPointerData *tid);
-
 #endif

@@ -265,7 +265,8 @@ classify_row(const BranchScan *scan, TupleTableSlot *row, RowVersion *version)
 
 	for (int i = 0; i < count; i++)
 	{
-		if (!classify_member(scan, row, i + 1, &members[i]))
+		if (!classify_member(scan, row, i + 1, &members[i]) ||
+			(!scan->query.desc->supplies && view_ignores_tuple(scan->view, &members[i])))
 			return false;
 		has[members[i].row_state] = true;
 	}

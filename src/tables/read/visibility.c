@@ -17,6 +17,7 @@
 #include "access/xact.h"
 #include "lib/qunique.h"
 #include "storage/procarray.h"
+#include "utils/hsearch.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
@@ -245,4 +246,34 @@ view_ignores_id(const ReadView *view, int64 id)
 {
 	return view->ignored_count > 0 &&
 		   bsearch(&id, view->ignored_ids, view->ignored_count, sizeof(int64), compare_ids) != NULL;
+}
+
+typedef struct TupleId
+{
+	Oid relid;
+	BlockNumber block;
+	uint32 offset; /* wide, so that there is no padding to hash */
+} TupleId;
+
+static TupleId
+tuple_id(Oid relid, const ItemPointerData *tid)
+{
+	return (TupleId){relid, ItemPointerGetBlockNumberNoCheck(tid), ItemPointerGetOffsetNumberNoCheck(tid)};
+}
+
+void
+view_ignore_tuple(ReadView *view, Oid relid, const ItemPointerData *tid)
+{
+	HASHCTL control = {.keysize = sizeof(TupleId), .entrysize = sizeof(TupleId), .hcxt = CurrentMemoryContext};
+
+	if (view->ignored_tuples == NULL)
+		view->ignored_tuples = hash_create("resched ignored", 8, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	(void) hash_search(view->ignored_tuples, (TupleId[]){tuple_id(relid, tid)}, HASH_ENTER, NULL);
+}
+
+bool
+view_ignores_tuple(const ReadView *view, const RowVersion *version)
+{
+	return view->ignored_tuples != NULL &&
+		   hash_search(view->ignored_tuples, (TupleId[]){tuple_id(version->relid, &version->tid)}, HASH_FIND, NULL);
 }

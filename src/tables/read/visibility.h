@@ -51,9 +51,10 @@ typedef struct ReadView
 	/* Partitions whose rows are ROW_OWN_INSERT, and the only ones that "strict" is about. */
 	List *new_tables;
 
-	/* Loads to leave out: by id, and by position. */
+	/* Loads to leave out: by id, by any tuple that they are made of, and by their own position. */
 	const int64 *ignored_ids; /* ascending */
 	int ignored_count;
+	struct HTAB *ignored_tuples; /* NULL if there are none */
 	Oid ignored_relid;
 	ItemPointerData ignored_tid;
 } ReadView;
@@ -103,5 +104,8 @@ view_is_strict(const ReadView *view, const RowVersion *version)
 /* Sorts the array and keeps it. */
 extern void view_ignore_ids(ReadView *view, int64 *ids, int count);
 extern bool view_ignores_id(const ReadView *view, int64 id);
+
+extern void view_ignore_tuple(ReadView *view, Oid relid, const ItemPointerData *tid);
+extern bool view_ignores_tuple(const ReadView *view, const RowVersion *version);
 
 #endif

@@ -1,4 +1,4 @@
--- Renaming, retyping and dropping what a constraint uses.
+-- Renaming and dropping what a constraint uses.
 \ir ../setup.psql
 \ir hotel.psql
 SELECT no_plan();
@@ -6,8 +6,7 @@ SET LOCAL client_min_messages = error;
 CALL fresh_hotel();
 SELECT guard_stays();
 
-SELECT unnest(ARRAY[throws_ok(format('ALTER TABLE %I DROP %I', relation, name), '2BP01', NULL, name || ' cannot be dropped'),
-                    throws_ok(format('ALTER TABLE %I ALTER %I TYPE text', relation, name), '0A000', NULL, name || ' cannot be retyped')])
+SELECT throws_ok(format('ALTER TABLE %I DROP %I', relation, name), '2BP01', NULL, name || ' cannot be dropped')
 FROM (VALUES ('stays', 'room_id'), ('stays', 'check_out'), ('stays', 'guests'), ('stays', 'status'), ('stays', 'lapses'), ('rooms', 'beds')
      ) AS cases (relation, name);
 

@@ -218,6 +218,26 @@ def test_slices_that_were_imported_as_cards_keep_their_bookings(connect):
     assert one(conn, "SELECT action FROM resched.import_slurm(%s)", fleet) == "unchanged"
 
 
+def test_views_that_call_the_questions_outlive_their_gaining_arguments(connect):
+    conn = connect()
+    with offering({"1.0.0": install_script("1.0.0")}):
+        conn.execute("CREATE EXTENSION resched VERSION '1.0.0' CASCADE")
+    set_version(conn, VERSION)
+    conn.execute("""
+        CREATE TABLE stays (room int, days daterange);
+        INSERT INTO stays VALUES (1, '[2130-01-01,2130-01-03)');
+        CREATE MATERIALIZED VIEW asked AS
+        SELECT resched.remaining('stays', room, days, dimension => NULL), t.used,
+               resched.first_opening('stays', room, 3, '1 day', '[2130-01-01,)')
+        FROM stays, resched.remaining_timeline('stays', room, days) t WITH NO DATA
+    """)
+    set_version(conn, "1.0.0")
+    conn.execute("ALTER EXTENSION resched UPDATE")
+    conn.execute("SELECT resched.add_constraint('stays', 'room', 'days', capacity => 3)")
+    conn.execute("REFRESH MATERIALIZED VIEW asked")
+    assert conn.execute("TABLE asked").fetchall() == [(2, 1, "[2130-01-03,2130-01-04)")]
+
+
 def test_an_update_keeps_rights_and_views_and_names_weak_constraints(connect):
     conn = connect()
     with offering({"1.0.0": install_script("1.0.0")}):

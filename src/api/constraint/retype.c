@@ -1,0 +1,158 @@
+/*
+ * retype.c
+ *	  Letting ALTER TABLE change the type of a column that a constraint uses.
+ *
+ * The server refuses that for a column that a trigger names.  So the constraint is removed as the command starts,
+ * and is added again by its own call, which checks all rows, as the command ends.  Its tables are locked in
+ * between.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_depend.h"
+#include "catalog/pg_inherits.h"
+#include "commands/event_trigger.h"
+#include "commands/tablecmds.h"
+#include "lib/ilist.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "api/constraint/constraint.h"
+#include "tables/constraint/call_text.h"
+#include "tables/constraint/stored_triggers.h"
+#include "util/catalog.h"
+#include "util/spi.h"
+#include "util/trigger.h"
+
+/* Not versioned, since a refusal would stop every ALTER TABLE in the database. */
+PG_FUNCTION_INFO_V1(resched_retype);
+
+/* It is unlinked with the memory of its subtransaction, so an error forgets it. */
+typedef struct Lifted
+{
+	const Node *statement; /* NULL once the constraint is back */
+	Oid relid;
+	char *name;
+	char *call;
+	bool fires_always;
+	dlist_node link;
+	MemoryContextCallback on_free;
+} Lifted;
+
+static dlist_head all_lifted = DLIST_STATIC_INIT(all_lifted);
+
+static void
+forget_lifted(void *lifted)
+{
+	dlist_delete(&((Lifted *) lifted)->link);
+}
+
+static Lifted *
+remember(const Node *statement, const Definition *definition, const char *call)
+{
+	MemoryContext caller = MemoryContextSwitchTo(CurTransactionContext);
+	Lifted *lifted = palloc(sizeof(Lifted));
+
+	*lifted = (Lifted){.statement = statement,
+					   .relid = definition->relid,
+					   .name = pstrdup(definition->name),
+					   .call = pstrdup(call),
+					   .on_free = {.func = forget_lifted, .arg = lifted}};
+	dlist_push_tail(&all_lifted, &lifted->link);
+	MemoryContextRegisterResetCallback(CurTransactionContext, &lifted->on_free);
+	MemoryContextSwitchTo(caller);
+	return lifted;
+}
+
+/* The constraint that the trigger is part of, with its relation locked; NULL if there is none. */
+static const Definition *
+lock_constraint(Oid trigger)
+{
+	const Definition *definition = definition_if_ours(trigger_by_oid(trigger));
+
+	if (definition == NULL)
+		return NULL;
+	lock_own_table(definition->is_limit_trigger ? definition->other_relid : definition->relid, ExclusiveLock);
+	definition = definition_if_ours(trigger_by_oid(trigger));
+	return definition != NULL && definition->is_limit_trigger ? definition_partner(definition) : definition;
+}
+
+/* The index goes too, since its expression or operator class may not suit the new type. */
+static void
+lift(const Node *statement, const Definition *definition, Oid altered)
+{
+	const char *call = definition == NULL ? NULL : call_text(definition);
+	Oid index;
+
+	if (call == NULL)
+		return;
+	index = constraint_index(definition);
+	remember(statement, definition, call)->fires_always = constraint_remove(definition);
+	if (definition->relid == altered)
+		constraint_index_release(definition->relid, index);
+}
+
+static void
+lift_users(const Node *statement, Oid relid, const char *name)
+{
+	AttrNumber column = get_attnum(relid, name);
+
+	foreach_ptr (HeapTupleData, tuple, column > 0 ? object_dependents(RelationRelationId, relid) : NIL)
+	{
+		Form_pg_depend dependent = (Form_pg_depend) GETSTRUCT(tuple);
+
+		if (dependent->classid == TriggerRelationId && dependent->refobjsubid == column)
+			lift(statement, lock_constraint(dependent->objid), relid);
+	}
+}
+
+static void
+lift_constraints(AlterTableStmt *statement)
+{
+	foreach_ptr (const AlterTableCmd, command, statement->cmds)
+	{
+		Oid relid = command->subtype == AT_AlterColumnType ? AlterTableLookupRelation(statement, AccessExclusiveLock)
+														   : InvalidOid;
+
+		foreach_oid (table, OidIsValid(relid) ? find_all_inheritors(relid, AccessExclusiveLock, NULL) : NIL)
+			lift_users((const Node *) statement, table, command->name);
+	}
+}
+
+static void
+describe_restoring(void *name)
+{
+	errcontext("while adding constraint \"%s\" to the altered table", (const char *) name);
+}
+
+static void
+restore(Lifted *lifted)
+{
+	ErrorContextCallback context = {error_context_stack, describe_restoring, lifted->name};
+
+	lifted->statement = NULL;
+	error_context_stack = &context;
+	command_run(lifted->call);
+	if (lifted->fires_always)
+		constraint_enable_always(constraint_named(lifted->relid, lifted->name));
+	error_context_stack = context.previous;
+}
+
+/* ON ddl_command_start and ON ddl_command_end */
+Datum
+resched_retype(PG_FUNCTION_ARGS)
+{
+	const EventTriggerData *event = event_fired(fcinfo);
+	dlist_iter at;
+
+	if (!IsA(event->parsetree, AlterTableStmt))
+		PG_RETURN_VOID();
+	if (strcmp(event->event, "ddl_command_start") == 0)
+	{
+		lift_constraints((AlterTableStmt *) event->parsetree);
+		PG_RETURN_VOID();
+	}
+	dlist_foreach(at, &all_lifted) if (dlist_container(Lifted, link, at.cur)->statement == event->parsetree)
+		restore(dlist_container(Lifted, link, at.cur));
+	PG_RETURN_VOID();
+}
