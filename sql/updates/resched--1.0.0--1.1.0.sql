@@ -724,7 +724,7 @@ LANGUAGE sql STABLE CALLED ON NULL INPUT SET search_path = pg_catalog, pg_temp A
 $$;
 COMMENT ON FUNCTION resched_internal.planned_moves IS 'the window that reschedule() would give each member of a group';
 
-CREATE FUNCTION resched_internal.move_bookings(ids bigint[], windows tstzrange[], size resched.resources) RETURNS void
+CREATE FUNCTION resched_internal.move_bookings(ids bigint[], windows tstzrange[], size resched.resources, members integer) RETURNS void
 LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     detail text;
@@ -733,7 +733,7 @@ BEGIN
     UPDATE resched.bookings b SET during = m.during, demand = coalesce(size, demand)
     FROM unnest(ids, windows) m (id, during) WHERE b.id = m.id;
 EXCEPTION WHEN exclusion_violation THEN
-    IF cardinality(ids) = 1 THEN
+    IF members = 1 THEN
         RAISE;
     END IF;
     GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, broken = CONSTRAINT_NAME;
@@ -763,7 +763,7 @@ BEGIN
         PERFORM resched_internal.refuse_elapsed_change(plan.resizes);
     END IF;
 
-    PERFORM resched_internal.move_bookings(array_agg(m.id), array_agg(m.during), size)
+    PERFORM resched_internal.move_bookings(array_agg(m.id), array_agg(m.during), size, cardinality(plan.ids))
     FROM unnest(plan.ids, plan.windows, plan.splits) m (id, during, splits) WHERE NOT m.splits;
     PERFORM resched_internal.split_booking(m.id, size, upper(m.during))
     FROM unnest(plan.ids, plan.windows, plan.splits) m (id, during, splits) WHERE m.splits;

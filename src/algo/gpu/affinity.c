@@ -278,6 +278,9 @@ is_compact(const GpuSelection *selection, GpuList chosen)
 	const GroupCount *counts = count_groups(selection, loosest, (GpuList){0}, chosen);
 	int touched = 0;
 
+	for (int i = 0; i < chosen.count; i++)
+		if (group_of(selection, loosest, chosen.items[i]) == NO_GROUP)
+			return false;
 	for (int group = 0; group < selection->search->gpus->count; group++)
 		touched += counts[group].chosen > 0;
 	return touched == (chosen.count + loosest->largest - 1) / loosest->largest;

@@ -188,11 +188,11 @@ gpu_beyond_shares(const Sweep *sweep, Assumption assume)
 	for (int i = 0; i < shown->count; i++)
 	{
 		const ShownGpu *gpu = &shown->items[i];
-		Amount free = amount_max(gpu->whole_share - sweep_used(sweep, gpu->share, assume), 0);
+		Amount free = amount_max(gpu->whole_share - sum_of_loads(sweep->levels[gpu->share].load, assume), 0);
 
 		if (!gpu->healthy && (timeline->failures == NULL || sweep->span.start >= timeline->failures->since))
 			continue;
-		if (sweep_used(sweep, gpu->memory, assume) >= gpu->whole_memory)
+		if (sum_of_loads(sweep->levels[gpu->memory].load, assume) >= gpu->whole_memory)
 			beyond += free;
 		else if (gpu->beyond_share != NO_DIMENSION)
 			beyond += amount_min(free, sum_of_loads(sweep->levels[gpu->beyond_share].load, assume));

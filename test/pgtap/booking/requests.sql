@@ -71,5 +71,12 @@ SELECT is((SELECT lower(during) FROM book('(,)', 'ram=1Gi', instance => 'bare'))
 SELECT alike((SELECT reason FROM try_book(hours(7, 8), 'seats=1', cluster_strategy => 'dynamic')), '%has the room and the hours%',
              'a refusal by clusters says so');
 
+SELECT add_instance('half_linked', 'gpu=3');
+UPDATE devices SET topology = '{"link": 0}' WHERE instance = 'half_linked' AND ordinal < 2;
+INSERT INTO bookings (instance, during, demand, pins) VALUES ('half_linked', hours(300, 301), 'gpu=1', 'gpu/0=1');
+SET LOCAL resched.gpu_affinity_required = on;
+SELECT throws_ok($$SELECT book(hours(300, 301), 'gpu=2', instance => 'half_linked', gpu_strategy => 'deviceAffinity')$$, '23P01', NULL,
+                 'a card with no label is linked to no other');
+
 SELECT * FROM finish();
 ROLLBACK;

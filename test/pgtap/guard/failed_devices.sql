@@ -80,5 +80,13 @@ SELECT is_empty($$SELECT FROM relocate('down')$$, 'nothing needs to leave an ope
 SELECT import_slurm('NodeName=down CPUTot=7 State=DOWN');
 SELECT results_eq($$SELECT id, instance FROM relocate('down')$$, format($$VALUES (%s::bigint, 'up')$$, :id), 'but must leave one that an import closed');
 
+SELECT add_instance('serviced', 'gpu=2', gpu_memory => '30Gi');
+INSERT INTO bookings (instance, during, demand, pins) VALUES ('serviced', from_now(-2, -1), 'gpu_mem=20Gi', 'gpu/0/mem=10Gi, gpu/1/mem=10Gi');
+SELECT block('serviced', from_now(-3, 3), 'gpu=1', force => true);
+SELECT available('serviced', from_now(-2, -1)) AS before \gset
+UPDATE devices SET healthy = false WHERE instance = 'serviced' AND 'gpu/' || ordinal || '=1' = (
+    SELECT split_part(pins::text, ',', 1) FROM bookings WHERE instance = 'serviced' AND state = 'blocked');
+SELECT is(available('serviced', from_now(-2, -1)), :'before', 'a failure does not change what maintenance left free in the past');
+
 SELECT * FROM finish();
 ROLLBACK;

@@ -61,5 +61,11 @@ SELECT doesnt_match((refusal($$INSERT INTO bookings (instance, during, demand, p
                                VALUES ('twin', hours(0, 1), 'gpu=1', 'gpu/0=1'), ('twin', hours(0, 1), 'cpu=1', NULL)$$)).hint,
                     '01:00:00', 'a hint is true for a row that is not the statement''s last');
 
+SELECT add_instance('daily', 'cpu=2');
+SELECT max(id) AS id FROM book_series(from_now(-1, 1), 'FREQ=DAILY;COUNT=2', 'UTC', 'cpu=1', instance => 'daily') \gset
+SELECT book(from_now(-1, 25), 'cpu=1', instance => 'daily');
+SELECT alike((refusal(format($$SELECT reschedule(%s, from_now(24, 26), 'cpu=2', whole_group => true)$$, :id))).hint, '%one by one%',
+             'no window is named for a member whose running sibling is to be resized too');
+
 SELECT * FROM finish();
 ROLLBACK;
