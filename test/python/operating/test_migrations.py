@@ -182,13 +182,30 @@ def test_rails_loads_a_whole_dump_only_as_a_superuser(project, rake):
         assert {name for (name,) in connection.execute("SELECT name FROM resched.constraints WHERE enabled")} == GUARDS
 
 
-def test_rails(rake):
+LATER_MIGRATION = """
+class ChangeGuard < ActiveRecord::Migration[6.1]
+  def up
+    change_column :room_types, :rooms, :bigint
+    execute "SELECT resched.add_constraint('reservations', 'room_type_id', 'check_in, check_out', replace => true,
+                                           capacity_column => 'room_types.rooms', timing => 'deferrable')"
+  end
+
+  def down
+  end
+end
+"""
+
+
+def test_rails(project, rake):
+    (project / "db/migrate/3_change_guard.rb").write_text(LATER_MIGRATION)
     rake("db:create", "db:migrate", "db:test:prepare")
     for database in ("hotel_development", DATABASE):
         assert index_oid(database) and refusers(database) == GUARDS
+    calls = "SELECT string_agg(definition, '; ' ORDER BY name) FROM resched.constraints"
+    assert "deferrable" in ask(calls) and ask(calls) == ask(calls, "hotel_development")
 
     # In the database that was loaded from the dump, where the index must still be known as resched's.
-    rake("db:rollback", "RAILS_ENV=test")
+    rake("db:rollback", "STEP=2", "RAILS_ENV=test")
     assert not index_oid() and refusers() == set()
 
 
@@ -260,6 +277,11 @@ def test_drizzle_push(project, drizzle):
     served = "SELECT array_agg(index::text ORDER BY index::text) FROM resched.constraints WHERE index IS NOT NULL"
     assert ask(served) == ["pitches_idx", INDEX]
     assert ask("SELECT count(*) FROM resched.bookings") == 0
+
+    edit(schema, r'integer\("room_type_id"\)', 'bigint("room_type_id", { mode: "number" })')
+    edit(schema, "import { date,", "import { bigint, date,")
+    assert "Changes applied" in drizzle("push")
+    assert ask(served) == ["pitches_idx", INDEX] and refusers() == GUARDS
 
     edit(schema, r'index\("rooms_suffice_idx"\).*?\n    \),')
     drizzle("push")
