@@ -7,12 +7,12 @@ from collections.abc import Iterable
 
 from workloads.files import InputError
 
-from . import history, own_tables, questions, writes
+from . import history, own_tables, questions, views, writes
 from .case import Case, WrongAnswer
 from .figures import FIGURES
 from .measure import Databases, report
 
-CASES = {case.name: case for case in [*writes.CASES, *questions.CASES, *own_tables.CASES, *history.CASES]}
+CASES = {case.name: case for module in (writes, questions, own_tables, views, history) for case in module.CASES}
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -211,6 +211,17 @@ describe_lowering(Refusal *refusal)
 		name_holders(refusal, refusal->finding->span, NULL);
 }
 
+/* What one row of a table asks is spread over any number of the view's rows. */
+static void
+describe_derived(Refusal *refusal)
+{
+	appendStringInfo(&refusal->detail,
+					 "%s has %s, and %s would be booked.",
+					 name_of(refusal),
+					 figure(refusal, refusal->finding->capacity),
+					 figure(refusal, refusal->finding->used));
+}
+
 static void
 describe_unpinned(Refusal *refusal)
 {
@@ -301,7 +312,7 @@ explain(Refusal *refusal)
 	}
 	if (check->desc != check->rule->loads || check->desc->derived != NULL)
 	{
-		describe_lowering(refusal);
+		(check->desc != check->rule->loads ? describe_lowering : describe_derived)(refusal);
 		return;
 	}
 	describe_shortage(refusal);

@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "access/visibilitymap.h"
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "executor/tstoreReceiver.h"
@@ -26,6 +27,13 @@
 
 PG_FUNCTION_INFO_V1(resched_admits);
 
+/* Kept from one tuple of a member to the next, while the executor runs. */
+typedef struct MemberMap
+{
+	Relation table;
+	Buffer page; /* of its visibility map */
+} MemberMap;
+
 typedef struct BranchScan
 {
 	BranchQuery query;
@@ -36,6 +44,7 @@ typedef struct BranchScan
 	bool is_cautious;	/* is it the run over committed and own rows alone? */
 	bool lacks_removed; /* has that left out a tuple that this transaction removed? */
 	Xid unread_xid;		/* of a tuple that had to be left out */
+	MemberMap *maps;
 	Tuplestorestate *rows;
 	TupleDesc descriptor;
 } BranchScan;
@@ -115,11 +124,36 @@ read_member(const BranchScan *scan, int member, Oid relid, const ItemPointerData
 	return counts;
 }
 
+static void
+close_map(MemberMap *map)
+{
+	if (BufferIsValid(map->page))
+		ReleaseBuffer(map->page);
+	if (map->table != NULL)
+		table_close(map->table, NoLock);
+	*map = (MemberMap){NULL, InvalidBuffer};
+}
+
+/* The executor has the tuple's page pinned, so a dead tuple cannot have been pruned from it since it was read. */
+static bool
+is_visible_to_all(MemberMap *map, Oid relid, const ItemPointerData *tid)
+{
+	if (map->table == NULL || RelationGetRelid(map->table) != relid)
+	{
+		close_map(map);
+		map->table = table_open(relid, NoLock);
+		require_heap(map->table);
+	}
+	return VM_ALL_VISIBLE(map->table, ItemPointerGetBlockNumber(tid), &map->page);
+}
+
 static bool
 admits(BranchScan *scan, int member, Oid relid, const ItemPointerData *tid)
 {
 	RowVersion version;
 
+	if (member != scan->query.anchor_member && is_visible_to_all(&scan->maps[member - 1], relid, tid))
+		return true;
 	if (!read_member(scan, member, relid, tid, &version))
 		return false;
 	if (version.uncommitted && (scan->is_cautious || version.toasted_in_flight))
@@ -156,8 +190,10 @@ execute(BranchScan *scan)
 	PlannedStmt *plan = branch_plan(&scan->query, scan, &parameters);
 	DestReceiver *receiver = CreateTuplestoreDestReceiver();
 	QueryDesc *query = CreateQueryDesc(plan, "", GetActiveSnapshot(), InvalidSnapshot, receiver, parameters, NULL, 0);
+	int members = list_length(scan->query.branch->members);
 	Snapshot registered;
 
+	scan->maps = palloc0(members * sizeof(MemberMap));
 	SetTuplestoreDestReceiverParams(receiver, scan->rows, CurrentMemoryContext, false, NULL, NULL);
 	standard_ExecutorStart(query, EXEC_FLAG_SKIP_TRIGGERS);
 	scan->descriptor = CreateTupleDescCopy(query->tupDesc);
@@ -170,6 +206,8 @@ execute(BranchScan *scan)
 	standard_ExecutorRun(query, ForwardScanDirection, 0, true);
 #endif
 	query->estate->es_snapshot = registered;
+	for (int i = 0; i < members; i++)
+		close_map(&scan->maps[i]);
 	standard_ExecutorFinish(query);
 	standard_ExecutorEnd(query);
 	FreeQueryDesc(query);

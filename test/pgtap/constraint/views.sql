@@ -30,7 +30,7 @@ FROM (VALUES
     ('a first limit', 'gear', 'UPDATE gear SET stock = 999 WHERE stock IS NULL')) cases (description, written, command),
     error_of(command) e;
 SELECT is((error_of($$INSERT INTO line VALUES (1, 'camera', 2)$$)).detail,
-          'For (gear)=(camera), from 2130-01-01 to 2130-01-05, the supply would have 3, with 4 booked.', 'a refusal gives the figures');
+          'For (gear)=(camera), from 2130-01-01 to 2130-01-05, the supply has 3, and 4 would be booked.', 'a refusal gives the figures');
 SELECT is((error_of(command)).said, NULL, description)
 FROM (VALUES ('two orders swap in one statement', $$UPDATE loan SET starts = starts + 12 - 8 * id, ends = ends + 12 - 8 * id WHERE id < 3$$),
              ('a key is renamed by a cascade', $$UPDATE gear SET id = upper(id)$$),
@@ -94,7 +94,7 @@ INSERT INTO ticket VALUES (1), (2);
 SELECT is(resched.remaining('ticket', name => 'in_all'), 1.0, 'a question needs no key or window either');
 SELECT is((error_of('INSERT INTO ticket VALUES (3)')).constraint_name, 'daily', 'one date is that day');
 SELECT is((error_of($$INSERT INTO ticket VALUES (3, '2130-01-02'), (4, '2130-01-03')$$)).detail,
-          'In all, the limit would have 3, with 4 booked.', 'all rows share one limit for all time');
+          'In all, the limit has 3, and 4 would be booked.', 'all rows share one limit for all time');
 
 -- One table on both sides.
 CREATE TABLE bin AS SELECT id, 10 AS stock, 0 AS used FROM generate_series(1, 6) id;
