@@ -6,12 +6,12 @@ import sys
 
 import psycopg
 
-from . import builtin, own
+from . import builtin, own, views
 from .client import OUTCOMES, Fault
 from .crashes import crashing_storm, issue_receipts
 from .storm import Report, storm
 
-WORKLOADS = {"builtin": builtin.WORKLOAD, **own.WORKLOADS}
+WORKLOADS = {"builtin": builtin.WORKLOAD, **own.WORKLOADS, **views.WORKLOADS}
 
 
 def positive(text):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from stress import own
+from stress import own, views
 from stress.builtin import GIB, POOL, WORKLOAD
 from stress.client import Attempt, Client, Fault, Rejected, Tally, encode
 from stress.storm import Report, storm
@@ -60,7 +60,7 @@ def test_storm_fails_if_a_write_that_must_fail_succeeds(fleet):
         run(fleet, CLIENTS, replace(WORKLOAD, phases=[Phase("failing", 1, [harmless])]))
 
 
-WORKLOADS = {"builtin": WORKLOAD, **own.WORKLOADS}
+WORKLOADS = {"builtin": WORKLOAD, **own.WORKLOADS, **views.WORKLOADS}
 
 
 def last_phase_with(workload, writes):
@@ -248,3 +248,35 @@ def test_storm_of_own_tables_fails_without_any_one_trigger(conn, table, trigger,
     conn.execute(f"{own.PLAIN.setup}; ALTER TABLE {table} DISABLE TRIGGER {trigger}")
     with pytest.raises(Fault, match=f"overbooked:\n{excess}"):
         run(conn, 20000, replace(own.PLAIN, phases=own.PLAIN.phases[1:]))
+
+
+@pytest.mark.parametrize("name", views.WORKLOADS)
+def test_short_storm_of_views(conn, name):
+    conn.execute(views.WORKLOADS[name].setup)
+    total = run(conn, 1500, views.WORKLOADS[name])
+    assert total.tally.total("accepted") > 150
+    assert total.tally.total("refused") > 100
+    for write in ("insert line", "move loan", "set units"):
+        assert total.tally.writes[write, "accepted"] > 0
+        assert total.tally.writes[write, "refused"] > 0
+
+
+@pytest.mark.parametrize(
+    ("table", "trigger", "excess"),
+    [
+        *((table, "enough_gear", "gear") for table in views.PLAIN.tables),
+        ("loans", "enough_vans", "van"),
+        ("holds", "few_holds", "holds"),
+    ],
+)
+def test_storm_of_views_fails_without_any_one_trigger(conn, table, trigger, excess):
+    conn.execute(f"{views.PLAIN.setup}; ALTER TABLE {table} DISABLE TRIGGER {trigger}")
+    with pytest.raises(Fault, match=f"overbooked:\n{excess}"):
+        run(conn, 20000, replace(views.PLAIN, phases=views.PLAIN.phases[1:2]))
+
+
+def test_storm_of_views_fails_if_a_replaced_view_is_not_checked(conn):
+    conn.execute(f"{views.PLAIN.setup}; ALTER EVENT TRIGGER resched_check_alter DISABLE")
+    writes = [*views.SINGLE_WRITES, *(w for w in views.PLAIN.phases[-1].writes if w.name == "replace supply")]
+    with pytest.raises(Fault, match="overbooked"):
+        run(conn, 20000, last_phase_with(views.PLAIN, writes))
