@@ -33,6 +33,7 @@ def test_pg_upgrade_keeps_everything():
     with old.connect() as connection:
         old_version = connection.info.server_version
         estate.build(connection)
+        estate.build_views(connection)
         before = estate.contents(connection), estate.next_ids(connection)
     run(*pg_ctl, "stop")
 
@@ -45,5 +46,7 @@ def test_pg_upgrade_keeps_everything():
         upgraded.execute("ALTER EXTENSION btree_gist UPDATE; ALTER EXTENSION resched UPDATE; SELECT resched.setup()")
         assert (estate.contents(upgraded), estate.next_ids(upgraded)) == before
         estate.build(fresh)
+        estate.build_views(fresh)
         assert our_definitions(upgraded) == our_definitions(fresh)
         estate.check_works(upgraded)
+        estate.check_views(upgraded)

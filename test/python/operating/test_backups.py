@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from contextlib import nullcontext
 
 import pytest
 
@@ -24,6 +25,7 @@ WAYS = {
 @pytest.fixture(scope="module")
 def original(module_db):
     estate.build(module_db)
+    estate.build_views(module_db)
     return module_db
 
 
@@ -31,6 +33,7 @@ def check_same(copy, original):
     for facts in (estate.contents, estate.next_ids, estate.definitions):
         assert facts(copy) == facts(original)
     estate.check_works(copy)
+    estate.check_views(copy)
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -45,10 +48,82 @@ def test_a_dump_keeps_everything(original, database, connect, tmp_path, way):
 
 def test_rows_alone_are_restored_with_triggers_disabled(original, conn, tmp_path):
     estate.build(conn)
+    estate.build_views(conn)
+    conn.execute('TRUNCATE "Hire Shop"."Loans", "Hire Shop"."Items", carts, members, lockers, passes CASCADE')
     conn.execute('TRUNCATE resched.clusters, resched.quotas, projects, jobs, "Front Desk"."Rooms" CASCADE')
     run("pg_dump", "--format=custom", "--file", tmp_path / "dump", original.info.dbname)
     run(*RESTORE, "--data-only", "--disable-triggers", tmp_path / "dump", f"--dbname={conn.info.dbname}")
     check_same(conn, original)
+
+
+# A command, with the old name and the new.  They are undone in the opposite order.
+RENAMES = [
+    ('ALTER TABLE "Hire Shop"."Lines" RENAME {} TO {}', '"Count"', "pieces"),
+    ('ALTER TABLE "Hire Shop"."Loans" RENAME {} TO {}', "stage", "state"),
+    ('ALTER TABLE "Hire Shop"."Items" RENAME {} TO {}', "owned", "kept"),
+    ('ALTER VIEW "Hire Shop"."Lent" RENAME {} TO {}', '"Gear"', "thing"),
+    ('ALTER VIEW "Hire Shop"."Lent" RENAME {} TO {}', '"Count"', '"Gear"'),
+    ('ALTER VIEW "Hire Shop"."Stock" RENAME {} TO {}', '"Units"', "total"),
+    ("ALTER TABLE members RENAME {} TO {}", "active", "paid"),
+    ("ALTER TABLE lockers RENAME {} TO {}", "hall", "wing"),
+    ("ALTER TABLE passes RENAME {} TO {}", "day", "valid"),
+    ('ALTER TABLE "Hire Shop".{} RENAME TO {}', '"Lines"', "rows"),
+    ('ALTER TABLE "Hire Shop".{} RENAME TO {}', '"Loans"', "orders"),
+    ('ALTER TABLE "Hire Shop".{} RENAME TO {}', '"Items"', "things"),
+    ('ALTER VIEW "Hire Shop".{} RENAME TO {}', '"Firm"', "sure"),
+    ('ALTER VIEW "Hire Shop".{} RENAME TO {}', '"Lent"', "taken"),
+    ('ALTER VIEW "Hire Shop".{} RENAME TO {}', '"Stock"', '"Lent"'),
+    ("ALTER TABLE {} RENAME TO {}", "lockers", "boxes"),
+    ("ALTER TABLE {}.boxes SET SCHEMA {}", "public", '"Hire Shop"'),
+    ("ALTER VIEW {}.taken SET SCHEMA {}", '"Hire Shop"', "public"),
+    ("ALTER SCHEMA {} RENAME TO {}", '"Hire Shop"', "shop"),
+]
+
+
+def check_renamed(conn):
+    assert one(conn, "SELECT resched.remaining('taken', 'kayak', daterange('2130-03-01', '2130-03-02'))") == 1
+    for statement in [
+        "UPDATE shop.rows SET pieces = 5 WHERE id = 1",
+        "UPDATE shop.orders SET state = 'firm'",
+        "UPDATE shop.things SET kept = '[2130-03-02,)' WHERE id = 2",
+        "UPDATE members SET paid = true",
+        "INSERT INTO passes (id, hall, valid) VALUES (9, 'north', '2130-03-01')",
+        "UPDATE shop.boxes SET wing = 'south' WHERE id = 1",
+    ]:
+        with refused():
+            conn.execute(statement)
+
+
+def test_views_and_what_is_beneath_them_can_be_renamed_and_then_dumped(conn, connect):
+    estate.build_views(conn)
+    earlier = connect()
+    estate.check_views(earlier)
+    for command, old, new in RENAMES:
+        conn.execute(command.format(old, new))
+    check_renamed(earlier)
+
+    dump = run("pg_dump", estate.address(conn))
+    conn.execute("DROP SCHEMA shop, resched, resched_internal CASCADE; DROP TABLE carts, members, passes")
+    run(*PSQL, estate.address(conn), input=dump)
+    copy = connect()
+    check_renamed(copy)
+    for command, old, new in reversed(RENAMES):
+        copy.execute(command.format(new, old))
+    estate.check_views(copy)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_dump_can_replace_the_views_that_it_was_made_from(conn, tmp_path, way):
+    """PostgreSQL cannot drop the primary key of a partition, as its own --clean would."""
+    estate.build_views(conn)
+    conn.execute('ALTER TABLE "Hire Shop"."Lines" DROP CONSTRAINT "Lines_pkey"')
+    before = estate.contents(conn), estate.definitions(conn)
+    form, restore = WAYS[way]
+    run("pg_dump", "--clean", f"--format={form}", "--file", tmp_path / "dump", estate.address(conn))
+    conn.execute("DELETE FROM carts")
+    run(*restore, tmp_path / "dump", *["--clean"] * (form != "plain"), f"--dbname={conn.info.dbname}")
+    assert (estate.contents(conn), estate.definitions(conn)) == before
+    estate.check_views(conn)
 
 
 def load_partition(conn):
@@ -84,6 +159,22 @@ def test_a_parallel_restore_may_fill_a_partition_after_creating_the_trigger(half
     assert one(half_restored, "SELECT count(*) FROM public.stays") == 2
 
 
+@pytest.mark.parametrize("restoring", [True, False])
+def test_so_it_may_beneath_a_view(conn, restoring):
+    conn.execute("""
+        CREATE TABLE stays (room integer, during daterange) PARTITION BY LIST (room);
+        CREATE TABLE early PARTITION OF stays DEFAULT;
+        CREATE TABLE beds AS SELECT 1 AS room;
+        CREATE VIEW taken AS TABLE stays;
+        SELECT resched.add_constraint('taken', 'room', 'during', supply => 'beds');
+        SELECT set_config('search_path', '', false)
+    """)
+    conn.execute(f"SET check_function_bodies = {not restoring}")
+    with nullcontext() if restoring else refused():
+        load_partition(conn)
+    assert one(conn, "SELECT count(*) FROM public.stays") == 2 * restoring
+
+
 @pytest.mark.parametrize(
     "difference",
     [
@@ -100,6 +191,7 @@ def test_nothing_else_passes_for_a_restore(half_restored, difference):
 
 
 # Room 1 was lawfully left with an excess in the past, and the second constraint has one in the future.
+# So it is with the view, and with the table that has no key.
 YEARS = """
     CREATE EXTENSION resched CASCADE;
     CREATE TABLE rooms (id integer PRIMARY KEY, beds integer) PARTITION BY HASH (id);
@@ -119,7 +211,23 @@ YEARS = """
     INSERT INTO visits SELECT room, starts + interval '112 years', ends + interval '112 years' FROM stays;
     SELECT resched.add_constraint('stays', 'room', 'starts, ends', capacity_column => 'rooms.beds'),
            resched.add_constraint('visits', 'room', 'starts, ends', capacity => 1, validate => false);
-    UPDATE rooms SET beds = 1 WHERE id = 1
+    UPDATE rooms SET beds = 1 WHERE id = 1;
+
+    CREATE TABLE cots AS SELECT id AS room FROM rooms, generate_series(1, 2);
+    CREATE TABLE loans (id integer PRIMARY KEY, during daterange);
+    CREATE TABLE lines (id serial PRIMARY KEY, loan integer REFERENCES loans, room integer) PARTITION BY HASH (id);
+    CREATE TABLE guests (id integer) PARTITION BY HASH (id);
+    DO $$ BEGIN FOR n IN 0..5 LOOP
+        EXECUTE format('CREATE TABLE lines_%s PARTITION OF lines FOR VALUES WITH (MODULUS 6, REMAINDER %1$s)', n);
+        EXECUTE format('CREATE TABLE guests_%s PARTITION OF guests FOR VALUES WITH (MODULUS 6, REMAINDER %1$s)', n);
+    END LOOP; END $$;
+    INSERT INTO loans SELECT y, daterange(make_date(y, 3, 1), make_date(y, 3, 5)) FROM generate_series(2018, 2023) y;
+    INSERT INTO lines (loan, room) SELECT id, room FROM loans, cots;
+    INSERT INTO guests SELECT id FROM lines;
+    CREATE VIEW lent AS SELECT room, during FROM lines JOIN loans ON loans.id = loan;
+    SELECT resched.add_constraint('lent', 'room', 'during', supply => 'cots'),
+           resched.add_constraint('guests', capacity => 1, validate => false);
+    DELETE FROM cots WHERE room = 1
 """
 
 
@@ -133,8 +241,15 @@ def years(admin):
 
 def check_years(conn):
     assert rows(conn, "SELECT (SELECT count(*) FROM stays), (SELECT count(*) FROM visits)") == [(6000, 6000)]
-    with refused():
-        conn.execute("INSERT INTO stays VALUES (2, '2018-03-01', '2018-03-02')")
+    assert rows(conn, "SELECT (SELECT count(*) FROM lines), (SELECT count(*) FROM guests)") == [(6000, 6000)]
+    for statement in [
+        "INSERT INTO stays VALUES (2, '2018-03-01', '2018-03-02')",
+        "INSERT INTO lines (loan, room) VALUES (2018, 2)",
+        "UPDATE loans SET during = '[2018-03-01,2019-03-05)' WHERE id = 2018",
+        "INSERT INTO guests VALUES (0)",
+    ]:
+        with refused():
+            conn.execute(statement)
 
 
 @pytest.mark.parametrize("options", [[], ["--load-via-partition-root"], ["--rows-per-insert=100"]], ids=str)
@@ -182,6 +297,7 @@ def test_the_extension_cannot_be_dropped_from_under_data(conn, use):
 
 def test_the_manuals_way_of_leaving_keeps_every_row(conn):
     estate.build(conn)
+    estate.build_views(conn)
     conn.execute("DROP VIEW my_load")
     amounts = "SELECT id, demand::jsonb, pins::jsonb FROM resched.bookings ORDER BY id"
     counts = {name: len(kept) for name, kept in estate.contents(conn).items()}

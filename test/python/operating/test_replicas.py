@@ -40,6 +40,16 @@ QUESTIONS = {
     "violations": STAYS,
     "why_not": f"{DAY}, 'cpu=16', owner => 'estate_team'",
 }
+MARCH = "daterange('2130-02-27', '2130-03-12')"
+# The same questions, of a view with a supply and of tables that are guarded as one.
+DERIVED = [
+    f"first_opening({estate.LENT}, 'kayak', 3, '2 days', daterange('2130-03-01', NULL))",
+    f"remaining({estate.LENT}, 'kayak', {MARCH})",
+    f"remaining_timeline({estate.LENT}, 'kayak', {MARCH})",
+    f"remaining_timeline('passes', 'north', {MARCH})",
+    "remaining('members')",
+    f"violations({estate.LENT})",
+]
 VIEWS = {"constraints": "c::text", "gpu_strategies": "c::text", "lapsing": "id", "running": "id", "upcoming": "id"}
 
 
@@ -47,7 +57,7 @@ def answers(conn):
     calls = {name: f"SELECT a::text FROM resched.{name}({given}) a" for name, given in QUESTIONS.items()}
     calls["planner"] = calls["planner"].replace("a::text", "(a - 'generated_at')::text")
     views = {name: f"SELECT {column} FROM resched.{name} c" for name, column in VIEWS.items()}
-    found = {}
+    found = {("NONE", call): sorted(rows(conn, f"SELECT a::text FROM resched.{call} a")) for call in DERIVED}
     for role in ("NONE", "estate_team"):
         for name, query in (calls | views).items():
             if role == "NONE" or "Stays" not in query:
@@ -70,6 +80,7 @@ def primary(server):
         admin.execute("CREATE DATABASE estate")
     with server.connect("estate") as connection:
         estate.build(connection)
+        estate.build_views(connection)
         yield connection
 
 
@@ -94,13 +105,16 @@ def test_a_standby_answers_as_its_primary_and_guards_once_promoted(server, prima
         insert(primary, "kestrel", hours(2, 3), "cpu=1, gpu=1")
         booker.execute("BEGIN")
         insert(booker, "kestrel", hours(0, 24), "cpu=5")
+        booker.execute("INSERT INTO carts VALUES (3, 'kayak', '2130-03-01')")
         catch_up(primary)
         before = answers(primary)
         assert answers(standby) == before
+        estate.check_view_answers(standby)
 
         booker.execute("COMMIT")
         catch_up(primary)
         assert answers(standby) == answers(primary) != before
+        assert one(standby, f"SELECT resched.remaining({estate.LENT}, 'kayak', {MARCH})") == 0
 
         for write in [
             f"book({DAY}, 'cpu=1')",
@@ -115,6 +129,8 @@ def test_a_standby_answers_as_its_primary_and_guards_once_promoted(server, prima
 
         standby.execute("SELECT pg_promote()")
         estate.check_guards(standby)
+        standby.execute("DELETE FROM carts WHERE id = 3")
+        estate.check_views(standby)
 
 
 @pytest.fixture(params=["false", "true"], ids=["text", "binary"])
@@ -150,6 +166,7 @@ def test_a_subscriber_answers_as_its_publisher_and_can_take_over(primary, subscr
     assert one(subscriber, f"SELECT resched.available('hall', {DAY})::text") == "seats=0"
     assert not accepts(subscriber, "hall", hours(1, 2), "seats=1", id=-1)
     estate.check_guards(subscriber)
+    estate.check_views(subscriber)
 
     recipe = read_statements(section(ROOT / "docs/operating.md", "Replicas"))
     assert check_page(recipe, estate.address(subscriber)) == []

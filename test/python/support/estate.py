@@ -15,7 +15,7 @@ ROLES = """
 """
 TABLES = """
     SELECT nspname, relname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
-    WHERE relkind = %s AND nspname IN ('resched', 'public', 'Front Desk')
+    WHERE relkind = %s AND nspname IN ('resched', 'public', 'Front Desk', 'Hire Shop')
 """
 DAY = hours(0, 24)
 HALL = 'Saal "Süd"'
@@ -23,11 +23,32 @@ STAY = """
     INSERT INTO "Front Desk"."Stays" (id, "roomId", "checkIn", "checkOut", "Guests", "Status")
     VALUES (-%(guests)s, 1, '2130-03-09', '2130-03-09', %(guests)s, %(status)s)
 """
+LENT = """'"Hire Shop"."Lent"'"""
+# One for each table beneath a constraint of estate_views.sql, and each kind of trigger.
+EXCESSES = [
+    """INSERT INTO "Hire Shop"."Lines" VALUES (9, 1, 'kayak', 2)""",
+    'UPDATE "Hire Shop"."First" SET "Count" = "Count" + 2',
+    'UPDATE "Hire Shop"."Other" SET "Count" = "Count" + 2',
+    """UPDATE "Hire Shop"."Loans" SET stage = 'firm'""",
+    "INSERT INTO carts VALUES (8, 'kayak', '2130-03-01'), (9, 'kayak', '2130-03-01')",
+    """UPDATE "Hire Shop"."Items" SET owned = '[2130-03-02,)' WHERE id = 2""",
+    'DELETE FROM "Hire Shop"."Items" WHERE id = 4',
+    'TRUNCATE "Hire Shop"."Items"',
+    'CREATE OR REPLACE VIEW "Hire Shop"."Firm" AS SELECT id, "From", "To" FROM "Hire Shop"."Loans"',
+    "UPDATE members SET active = true",
+    "INSERT INTO passes VALUES (9, 'north', '2130-03-01')",
+    "DELETE FROM lockers WHERE id = 1",
+    "TRUNCATE lockers",
+]
 
 
 def build(conn):
     conn.execute(ROLES)
     conn.execute(Path(__file__).with_suffix(".sql").read_text(encoding="utf-8"))
+
+
+def build_views(conn):
+    conn.execute(Path(__file__).with_name("estate_views.sql").read_text(encoding="utf-8"))
 
 
 def address(conn):
@@ -116,3 +137,36 @@ def check_works(conn):
     assert rows(conn, retry, DAY) == rows(
         conn, "SELECT id FROM resched.bookings WHERE request_key = 'first' ORDER BY 1"
     )
+
+
+def check_view_answers(conn):
+    day = "daterange('2130-03-01', '2130-03-02')"
+    free = [f"{LENT}, 'kayak', {day}", f"{LENT}, 'map', {day}", "'members'", f"'passes', 'north', {day}"]
+    assert [one(conn, f"SELECT resched.remaining({arguments})") for arguments in free] == [1, None, 0, 0]
+    assert one(conn, f"SELECT count(*) FROM resched.violations({LENT}, '(,)'::daterange)") == 2
+    enabled = {name for (name,) in rows(conn, "SELECT name FROM resched.constraints WHERE enabled")}
+    assert enabled >= {"Enough gear", "few_members", "enough_lockers"}
+
+
+def is_refused(conn, statement):
+    try:
+        with conn.transaction(force_rollback=True):
+            conn.execute(statement)
+    except psycopg.errors.ExclusionViolation:
+        return True
+    return False
+
+
+def check_views(conn):
+    """Changes no row."""
+    check_view_answers(conn)
+    with conn.transaction(force_rollback=True):
+        conn.execute("""INSERT INTO "Hire Shop"."Lines" VALUES (9, 1, 'kayak', 1)""")
+        conn.execute("INSERT INTO passes VALUES (9, 'north', '2130-03-02')")
+        conn.execute('SET CONSTRAINTS "Hire Shop"."Enough gear" DEFERRED')
+        conn.execute('UPDATE "Hire Shop"."Items" SET units = 1 WHERE id = 1')
+    with conn.transaction(force_rollback=True):
+        # Or else whatever checks all rows would fail because of the tents.
+        conn.execute('UPDATE "Hire Shop"."Lines" SET "Count" = 1 WHERE id = 4')
+        for statement in EXCESSES:
+            assert is_refused(conn, statement), statement
