@@ -16,6 +16,7 @@ from .statements import (
     lifetime,
     name_swaps,
     rename_to_free_name,
+    retypings,
     schema_change,
     script,
     with_schema_changes,
@@ -41,14 +42,15 @@ def constraint(timing, arguments):
                    predicate => $$status <> 'cancelled'$$, expires => 'lapses', timing => '{timing}')"""
 
 
-def enough_beds(timing):
-    return constraint(
-        timing, "name => 'enough_beds', key => 'room', amount => 'heads', capacity_column => 'rooms.beds'"
-    )
+BEDS = "capacity_column => 'rooms.beds'"
 
 
-def enough_guides(timing):
-    return constraint(timing, "name => 'enough_guides', key => 'guide', capacity => '2'")
+def enough_beds(timing, limit=BEDS):
+    return constraint(timing, f"name => 'enough_beds', key => 'room', amount => 'heads', {limit}")
+
+
+def enough_guides(timing, limit="capacity => '2'"):
+    return constraint(timing, f"name => 'enough_guides', key => 'guide', {limit}")
 
 
 def setup(timing, partitioning=""):
@@ -223,6 +225,25 @@ def schema_changes(timing):
             ["ALTER TABLE rooms DISABLE TRIGGER USER", SET_LIMIT, enough_beds(timing)],
             each(room, beds),
         ),
+        # Never above what the audit allows.
+        schema_change(
+            "replace constraint",
+            0.2,
+            [enough_guides(timing, "capacity => $1, replace => true")],
+            lambda random: [random.choice((1, 2, 2))],
+        ),
+        schema_change(
+            "loosen, insert, tighten",
+            0.2,
+            [
+                enough_beds(timing, "capacity => 99, replace => true"),
+                insert(),
+                enough_beds(timing, f"{BEDS}, replace => true"),
+            ],
+            stay,
+        ),
+        *retypings("key", "stays", "guide", "CASE tag WHEN $1 THEN 0 ELSE guide END", tag),
+        *retypings("limit", "rooms", "beds", "CASE number WHEN 0 THEN $1 ELSE beds END", beds),
         schema_change(
             "set expression",
             0.2,

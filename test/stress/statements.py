@@ -38,6 +38,15 @@ def with_schema_changes(phase, changes):
     return replace(phase, name="schema changes", share=1, writes=[*phase.writes, *changes])
 
 
+def retypings(name, table, column, using, draw):
+    """An integer column is widened and narrowed again, and some of its values change on the way."""
+    alter = f"ALTER TABLE {table} ALTER {column} TYPE"
+    return [
+        schema_change(f"retype {name} to {type_name}", 0.1, [f"{alter} {type_name} USING {using}"], each(draw))
+        for type_name in ("bigint", "integer")
+    ]
+
+
 def rename_to_free_name(table, names):
     free = f"SELECT unnest(ARRAY{names}) EXCEPT SELECT name FROM {table} LIMIT 1"
     return f"UPDATE {table} SET name = ({free}) WHERE number = $1"

@@ -17,6 +17,7 @@ from .statements import (
     lifetime,
     name_swaps,
     rename_to_free_name,
+    retypings,
     schema_change,
     script,
     with_schema_changes,
@@ -65,10 +66,17 @@ def firm_loans(source="loans"):
     return f"CREATE OR REPLACE VIEW firm_loans AS SELECT id, starts, ends FROM {source} WHERE stage <> 'draft'"
 
 
-def enough_gear(timing):
-    return f"""SELECT resched.add_constraint('lent', 'gear', 'starts, ends', 'quantity', expires => 'lapses',
-                   supply => 'stock', supply_amount => 'units', supply_during => 'arrives, leaves',
+SUPPLY = "supply => 'stock', supply_amount => 'units', supply_during => 'arrives, leaves'"
+
+
+def enough_gear(timing, limit=SUPPLY):
+    return f"""SELECT resched.add_constraint('lent', 'gear', 'starts, ends', 'quantity', expires => 'lapses', {limit},
                    name => 'enough_gear', timing => '{timing}')"""
+
+
+def few_holds(timing, limit="capacity => 4"):
+    return f"""SELECT resched.add_constraint('holds', {limit}, expires => 'lapses',
+                   name => 'few_holds', timing => '{timing}')"""
 
 
 def setup(timing):
@@ -76,8 +84,7 @@ def setup(timing):
         {firm_loans()}; {lent()}; {stock()}; {enough_gear(timing)};
         SELECT resched.add_constraint('loans', 'van', 'starts, ends', capacity => 1, predicate => $$stage <> 'draft'$$,
                                       name => 'enough_vans', timing => '{timing}');
-        SELECT resched.add_constraint('holds', capacity => 4, expires => 'lapses',
-                                      name => 'few_holds', timing => '{timing}')"""
+        {few_holds(timing)}"""
 
 
 def days(random):
@@ -214,11 +221,17 @@ SINGLE_WRITES = [
         item,
     ),
     Write("set units", 6, SET_UNITS, each(item_tag, units)),
-    Write("lift limit", 0.1, update("items", "units = NULL"), each(item_tag)),
+    # Only ever for a few days, or lines would pile up until no limit could be set again.
+    Write(
+        "lift limit",
+        0.5,
+        update("items", "units = NULL, arrives = $2, leaves = $3"),
+        lambda random: (item_tag(random), *days(random)),
+    ),
     Write(
         "date item",
         3,
-        update("items", "arrives = $2, leaves = $3"),
+        update("items", "arrives = $2, leaves = $3") + " AND units IS NOT NULL",
         lambda random: (item_tag(random), *presence(random)),
     ),
     Write("relabel item", 2, update("items", f"gear = {named(2)}"), each(item_tag, gear)),
@@ -309,6 +322,34 @@ def schema_changes(timing):
         schema_change("rewrite", 0.1, ["CLUSTER lines USING lines_pkey"]),
         unguarded("insert", "lines", INSERT_LINE, line),
         unguarded("lower", "items", SET_UNITS, each(item_tag, units)),
+        # Never above what the audit allows.
+        schema_change(
+            "replace constraint", 0.2, [few_holds(timing, "capacity => $1, replace => true")], each(between(3, 4))
+        ),
+        schema_change(
+            "loosen, insert, tighten",
+            0.2,
+            [
+                enough_gear(timing, "capacity => 99, replace => true"),
+                INSERT_LINE,
+                enough_gear(timing, f"{SUPPLY}, replace => true"),
+            ],
+            line,
+        ),
+        *retypings("van", "loans", "van", "CASE id WHEN $1 THEN 0 ELSE van END", loan),
+        # PostgreSQL retypes no column that a view uses.
+        schema_change(
+            "retype beneath the view",
+            0.1,
+            [
+                "SELECT resched.drop_constraint('lent')",
+                "DROP VIEW lent",
+                "ALTER TABLE lines ALTER quantity TYPE integer USING quantity + (tag = $1)::integer",
+                lent(),
+                enough_gear(timing),
+            ],
+            each(tag),
+        ),
         *inheritance_attempts("lines"),
     ]
 
