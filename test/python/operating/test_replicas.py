@@ -23,6 +23,8 @@ QUESTIONS = {
     "earliest": "'kestrel', 'cpu=16', '1 hour', '[2130-03-01Z,)'",
     "first_opening": f"{STAYS}, 1, 2, '2 days', daterange('2130-03-01', NULL)",
     "fits": f"'kestrel', {DAY}, 'gpu=1', owner => 'estate_team'",
+    "free_slots": f"{STAYS}, 1, datemultirange(daterange('2130-03-01', '2130-03-20')), '2 days'",
+    "has_room": f"{STAYS}, 1, daterange('2130-03-01', '2130-03-04')",
     "library_version": "",
     "openings": "'cpu=8', '1 hour', '[2130-03-01Z,)'",
     "overlapping": DAY,
@@ -44,6 +46,8 @@ MARCH = "daterange('2130-02-27', '2130-03-12')"
 # The same questions, of a view with a supply and of tables that are guarded as one.
 DERIVED = [
     f"first_opening({estate.LENT}, 'kayak', 3, '2 days', daterange('2130-03-01', NULL))",
+    f"free_slots({estate.LENT}, 'kayak', datemultirange({MARCH}), '1 day')",
+    f"has_room({estate.LENT}, 'kayak', {MARCH})",
     f"remaining({estate.LENT}, 'kayak', {MARCH})",
     f"remaining_timeline({estate.LENT}, 'kayak', {MARCH})",
     f"remaining_timeline('passes', 'north', {MARCH})",
