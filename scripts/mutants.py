@@ -413,15 +413,21 @@ MUTANTS = {
     ),
     "members-are-not-probed": Mutant(
         "src/tables/derived/derived_scan.c",
-        "!view_probe(scan->view, scan->query.desc, member)",
+        "!probe_member(scan, member, has[ROW_OWN_DELETE])",
         "false",
         view_races("a_line_and_its_loans_move_that_are_published_together_do_not_deadlock"),
     ),
     "removed-supply-is-probed-away": Mutant(
         "src/tables/derived/derived_scan.c",
-        "has[ROW_OWN_DELETE] && scan->query.desc->supplies",
+        "is_removed && scan->query.desc->supplies",
         "false",
         view_races("supply_that_a_waiting_command_has_counted_on_is_not_taken_away"),
+    ),
+    "removed-supply-waits-for-the-unclaimed": Mutant(
+        "src/tables/derived/derived_scan.c",
+        "probes == NULL || !probes->is_unclaimed(member->xid)",
+        "true",
+        view_races("lowerings_on_both_sides_of_a_supplys_join_do_not_deadlock"),
     ),
     "no-cautious-run": Mutant(
         "src/tables/derived/derived_scan.c",

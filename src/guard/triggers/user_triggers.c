@@ -69,10 +69,11 @@ duty_of(const Trigger *trigger)
 	return duty;
 }
 
+/* Those of foreign keys are passed over first.  Before PostgreSQL 15, a partition's clone is internal too. */
 static bool
 fires_too(const Trigger *trigger, const TriggerData *fired)
 {
-	return !trigger->tgdeferrable && !trigger->tgisinternal && is_enabled(trigger) &&
+	return !trigger->tgdeferrable && (!trigger->tgisinternal || trigger->tgisclone) && is_enabled(trigger) &&
 		   (TRIGGER_FIRED_BY_DELETE(fired->tg_event) ? TRIGGER_FOR_DELETE(trigger->tgtype) : true) &&
 		   (trigger->tgfoid == fired->tg_trigger->tgfoid ? TRIGGER_FOR_ROW(trigger->tgtype) : is_guard(trigger));
 }

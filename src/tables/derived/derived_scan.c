@@ -282,6 +282,20 @@ classify_member(const BranchScan *scan, TupleTableSlot *row, int member, RowVers
 }
 
 /*
+ * Supply that we remove is not probed away by a mark, since its other writer may have counted on it in an earlier
+ * check.  One that has no claim has counted on nothing, and may be waiting for us.
+ */
+static bool
+probe_member(const BranchScan *scan, RowVersion *member, bool is_removed)
+{
+	const Probes *probes = scan->view->probes;
+
+	if (is_removed && scan->query.desc->supplies && member->uncommitted)
+		return probes == NULL || !probes->is_unclaimed(member->xid);
+	return view_probe(scan->view, scan->query.desc, member);
+}
+
+/*
  * Decides what a combination of tuples counts as.  Returns false if it does not count.
  *
  *	some are ours		some are in flight		counts as
@@ -290,8 +304,6 @@ classify_member(const BranchScan *scan, TupleTableSlot *row, int member, RowVers
  *	added or removed	no						ROW_OWN_INSERT or ROW_OWN_DELETE
  *	added or removed	yes						ROW_IN_FLIGHT or ROW_OWN_DELETE, and it hangs on the other transaction
  *	added and removed	either					nothing, since it never was
- *
- * Supply that we remove is not probed away, since its other writer may have counted on it in an earlier check.
  */
 static bool
 classify_row(const BranchScan *scan, TupleTableSlot *row, RowVersion *version)
@@ -310,8 +322,7 @@ classify_row(const BranchScan *scan, TupleTableSlot *row, RowVersion *version)
 	}
 	for (RowVersion *member = members; member < members + count; member++)
 	{
-		if (!(has[ROW_OWN_DELETE] && scan->query.desc->supplies && member->uncommitted) &&
-			!view_probe(scan->view, scan->query.desc, member))
+		if (!probe_member(scan, member, has[ROW_OWN_DELETE]))
 			return false;
 		if (member->row_state == ROW_IN_FLIGHT)
 			xid = member->xid;
