@@ -28,6 +28,7 @@
 #include "utils/formatting.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
@@ -230,13 +231,20 @@ qualified_operator(Oid operator_oid)
 	return name;
 }
 
+void
+set_for_now(const char *setting, const char *value)
+{
+	set_config_option(setting, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+}
+
 int
 exact_output_begin(void)
 {
 	int level = NewGUCNestLevel();
 
-	set_config_option("datestyle", "ISO", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-	set_config_option("extra_float_digits", "3", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	set_for_now("datestyle", "ISO");
+	set_for_now("intervalstyle", "postgres");
+	set_for_now("extra_float_digits", "3");
 	return level;
 }
 
@@ -302,4 +310,17 @@ char *
 regclass_literal(Oid relid)
 {
 	return psprintf("%s::pg_catalog.regclass", quote_literal_cstr(qualified_name(relid)));
+}
+
+bool
+has_valid_index(Oid relid)
+{
+	Relation table = table_open(relid, AccessShareLock);
+	List *indexes = RelationGetIndexList(table);
+
+	table_close(table, NoLock);
+	foreach_oid (index_oid, indexes)
+		if (get_index_isvalid(index_oid))
+			return true;
+	return false;
 }

@@ -38,6 +38,8 @@ extern List *table_ancestors(Oid relid);
 /* Has this transaction made the table a partition, so that others do not see it as one yet? */
 extern bool is_newly_attached(Oid relid);
 
+extern bool has_valid_index(Oid relid);
+
 /* Locks the table until the transaction ends.  It is an error if it was dropped while we waited. */
 extern void lock_existing_table(Oid relid, LOCKMODE mode);
 
@@ -51,6 +53,9 @@ extern void lock_own_table(Oid relid, LOCKMODE mode);
 extern char *regclass_literal(Oid relid);
 extern char *qualified_name(Oid relid);
 extern char *qualified_operator(Oid operator_oid);
+
+/* Until the present level of settings, from NewGUCNestLevel(), ends. */
+extern void set_for_now(const char *setting, const char *value);
 
 /* Between these, values print so that they read back the same.  Other date styles write ambiguous zones such as CST. */
 extern int exact_output_begin(void);

@@ -74,6 +74,13 @@ instant_shift(Instant instant, int64_t by)
 	return shifted;
 }
 
+/* Each end by its own amount. */
+static inline Span
+span_shift(Span span, Span by)
+{
+	return (Span){instant_shift(span.start, by.start), instant_shift(span.end, by.end)};
+}
+
 typedef struct Duration
 {
 	int64_t microseconds; /* INT64_MAX for ever */

@@ -85,6 +85,11 @@ find_replaced(Oid relid, const char *name)
 static void
 name_definition(Definition *definition, const char *name)
 {
+	List *taken = NIL;
+
+	/* A derived constraint has its rows of pg_constraint in the schemas of its tables, which may not be its own. */
+	foreach_ptr (Definition, other, definitions_on(definition->relid, false))
+		taken = lappend(lappend(taken, other->name), other->token);
 	if (name != NULL)
 		definition->name = name_as_written(name);
 	else
@@ -93,7 +98,7 @@ name_definition(Definition *definition, const char *name)
 			definition->key_count == 0 ? NULL : get_attname(definition->relid, definition->keys[0], false),
 			"capacity",
 			get_rel_namespace(definition->relid),
-			NIL);
+			taken);
 
 	/* A constraint that was renamed, or a limit trigger that was left behind, may still have the name as its token. */
 	definition->token = definition->name;

@@ -147,22 +147,31 @@ amount_argument(FunctionCallInfo fcinfo, int position, Dimensions *dimensions)
 	return demand_create(dimensions, resources_from_datum(amount), false, (Models){0}, 0);
 }
 
+Span
+skew_of_bounds(const Rule *rule)
+{
+	const WindowColumns *window = &rule->loads->window;
+
+	return window->type == TIME_DATE ? (Span){0, 0} : (Span){window->open_start, window->closed_end};
+}
+
 Question *
 question_begin(FunctionCallInfo fcinfo, Positions positions)
 {
 	const char *zone = optional_text_argument(ARG(PG_NARGS() - 1));
 	Question *question = palloc0(sizeof(Question));
 
+	if (zone != NULL)
+	{
+		question->settings = NewGUCNestLevel();
+		set_for_now("timezone", zone);
+	}
 	question->rule = rule_argument(fcinfo, positions.name);
 	question->type = rule_time_type(question->rule);
 	question->view = view_of_statement();
 	question->key = key_argument(fcinfo, question->rule, &question->view);
 	if (!PG_ARGISNULL(positions.ignore))
 		ignore_rows_argument(fcinfo, positions, question->rule, &question->view);
-	if (zone == NULL)
-		return question;
-	question->settings = NewGUCNestLevel();
-	set_config_option("timezone", zone, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 	return question;
 }
 

@@ -43,6 +43,10 @@ extern Span range_argument(FunctionCallInfo fcinfo, int position, const char *na
 /* A number, resources, or the text of either. */
 extern Demand amount_argument(FunctionCallInfo fcinfo, int position, Dimensions *dimensions);
 
+/* The microsecond by which a row with an open start or a closed end holds later than the times that it is written with.
+ */
+extern Span skew_of_bounds(const Rule *rule);
+
 /* A window for a result, which is of the table's type of range or else text. */
 extern Datum window_result(Span span, TimeType type, Oid result_type);
 

@@ -143,13 +143,17 @@ resched_first_opening(PG_FUNCTION_ARGS)
 		range_argument(fcinfo, 4, "within", question->rule),
 		ASSUME_SETTLED,
 		NO_ROW_LIMIT};
+	Span skew = skew_of_bounds(question->rule);
 	Span found;
 	Datum window = (Datum) 0;
 
 	if (search.within.start == INSTANT_MIN)
 		search.within.start = local_present(question->view.clock, type);
+	search.within = span_shift(search.within, skew);
+	search.duration.microseconds = instant_shift(search.duration.microseconds, skew.end - skew.start);
 	if (earliest_under_constraint(question->rule, &question->view, question->key, &demand, dimensions, &search, &found))
-		window = window_result(found, type, get_fn_expr_rettype(fcinfo->flinfo));
+		window =
+			window_result(span_shift(found, (Span){-skew.start, -skew.end}), type, get_fn_expr_rettype(fcinfo->flinfo));
 	question_end(question);
 	fcinfo->isnull = window == (Datum) 0;
 	return window;

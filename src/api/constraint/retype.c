@@ -80,7 +80,7 @@ lock_constraint(Oid trigger)
 
 /* The index goes too, since its expression or operator class may not suit the new type. */
 static void
-lift(const Node *statement, const Definition *definition, Oid altered)
+lift(const Node *statement, const Definition *definition, const List *altered)
 {
 	const char *call = definition == NULL ? NULL : call_text(definition);
 	Oid index;
@@ -89,35 +89,57 @@ lift(const Node *statement, const Definition *definition, Oid altered)
 		return;
 	index = constraint_index(definition);
 	remember(statement, definition, call)->fires_always = constraint_remove(definition);
-	if (definition->relid == altered)
+	if (list_member_oid(altered, definition->relid))
 		constraint_index_release(definition->relid, index);
 }
 
-static void
-lift_users(const Node *statement, Oid relid, const char *name)
+static List *
+add_users(List *triggers, Oid relid, AttrNumber column)
 {
-	AttrNumber column = get_attnum(relid, name);
-
 	foreach_ptr (HeapTupleData, tuple, column > 0 ? object_dependents(RelationRelationId, relid) : NIL)
 	{
 		Form_pg_depend dependent = (Form_pg_depend) GETSTRUCT(tuple);
+		const Definition *user = dependent->classid == TriggerRelationId && dependent->refobjsubid == column
+									 ? lock_constraint(dependent->objid)
+									 : NULL;
 
-		if (dependent->classid == TriggerRelationId && dependent->refobjsubid == column)
-			lift(statement, lock_constraint(dependent->objid), relid);
+		if (user != NULL)
+			triggers = list_append_unique_oid(triggers, user->trigger);
 	}
+	return triggers;
 }
 
+/* The triggers that store the constraints which use a column that the statement treats in this way. */
+static List *
+users_of_columns(const AlterTableStmt *statement, const List *tables, AlterTableType treatment)
+{
+	List *triggers = NIL;
+
+	foreach_ptr (const AlterTableCmd, command, statement->cmds)
+		foreach_oid (table, command->subtype == treatment ? tables : NIL)
+			triggers = add_users(triggers, table, get_attnum(table, command->name));
+	return triggers;
+}
+
+static bool
+retypes(const AlterTableStmt *statement)
+{
+	foreach_ptr (const AlterTableCmd, command, statement->cmds)
+		if (command->subtype == AT_AlterColumnType)
+			return true;
+	return false;
+}
+
+/* One that would lose a column is left for the server to protect, since its call could find another of that name. */
 static void
 lift_constraints(AlterTableStmt *statement)
 {
-	foreach_ptr (const AlterTableCmd, command, statement->cmds)
-	{
-		Oid relid = command->subtype == AT_AlterColumnType ? AlterTableLookupRelation(statement, AccessExclusiveLock)
-														   : InvalidOid;
+	Oid relid = retypes(statement) ? AlterTableLookupRelation(statement, AccessExclusiveLock) : InvalidOid;
+	List *tables = OidIsValid(relid) ? find_all_inheritors(relid, AccessExclusiveLock, NULL) : NIL;
+	List *retyped = users_of_columns(statement, tables, AT_AlterColumnType);
 
-		foreach_oid (table, OidIsValid(relid) ? find_all_inheritors(relid, AccessExclusiveLock, NULL) : NIL)
-			lift_users((const Node *) statement, table, command->name);
-	}
+	foreach_oid (trigger, list_difference_oid(retyped, users_of_columns(statement, tables, AT_DropColumn)))
+		lift((const Node *) statement, definition_of_trigger(trigger), tables);
 }
 
 static void

@@ -109,18 +109,10 @@ hours_argument(FunctionCallInfo fcinfo, int position, TimeType type)
 	return spans;
 }
 
-/* A row whose times are written with a closed end holds that instant too. */
-static Span
-span_of_row(const Rule *rule, Span slot)
-{
-	if (rule->loads->window.closed_end && rule_time_type(rule) != TIME_DATE)
-		slot.end = instant_after(slot.end, rule_time_type(rule));
-	return slot;
-}
-
 typedef struct Slots
 {
 	const Rule *rule;
+	Span skew;
 	Duration duration;
 	const Interval *step;
 	Profile profile;
@@ -136,7 +128,7 @@ add_slots(Slots *slots, Span opening)
 	for (int i = 0; i < starts.count; i++)
 	{
 		Span slot = {starts.bounds[i], duration_end(&slots->duration, starts.bounds[i])};
-		Amount places = slot.end > opening.end ? 0 : places_during(&slots->profile, span_of_row(slots->rule, slot));
+		Amount places = slot.end > opening.end ? 0 : places_during(&slots->profile, span_shift(slot, slots->skew));
 
 		CHECK_FOR_INTERRUPTS();
 		if (places > 0)
@@ -158,6 +150,7 @@ resched_free_slots(PG_FUNCTION_ARGS)
 	Dimensions *dimensions = dimensions_create(&pg_allocator);
 	Demand demand = amount_argument(fcinfo, 4, dimensions);
 	Slots slots = {question->rule,
+				   skew_of_bounds(question->rule),
 				   duration_from_interval(duration, question->type, "duration"),
 				   PG_ARGISNULL(5) ? duration : PG_GETARG_INTERVAL_P(5),
 				   {.demand = &demand},
@@ -165,7 +158,7 @@ resched_free_slots(PG_FUNCTION_ARGS)
 
 	if (hours.count > 0)
 	{
-		Span hull = span_of_row(slots.rule, span_hull(hours.items[0], hours.items[hours.count - 1]));
+		Span hull = span_shift(span_hull(hours.items[0], hours.items[hours.count - 1]), slots.skew);
 		const KeyTimeline *kt = key_timeline_read(slots.rule, &question->view, dimensions, question->key, hull);
 
 		headroom_by_change(&kt->timeline, hull, NO_DIMENSION, add_plateau, &slots.profile);

@@ -270,6 +270,12 @@ check_subcommand(Oid relid, const CollectedATSubcmd *subcommand, List **validate
 #endif
 			check_builtin_column(subcommand->address);
 			break;
+		case AT_SetLogged:
+		case AT_SetUnLogged:
+			/* Describing a rule refuses a supply that a crash would empty. */
+			foreach_oid (trigger, derived_over(relid))
+				(void) rule_of_trigger(trigger);
+			break;
 		case AT_AlterConstraint:
 			check_foreign_keys(relid, InvalidOid, ERROR);
 			break;

@@ -10,11 +10,9 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "catalog/namespace.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 
 #include "guard/triggers/triggers.h"
 #include "util/catalog.h"
@@ -24,19 +22,6 @@ bool
 may_be_restoring(void)
 {
 	return !check_function_bodies && namespace_search_path[0] == '\0';
-}
-
-static bool
-has_valid_index(Oid relid)
-{
-	Relation table = table_open(relid, AccessShareLock);
-	List *indexes = RelationGetIndexList(table);
-
-	table_close(table, NoLock);
-	foreach_oid (index_oid, indexes)
-		if (get_index_isvalid(index_oid))
-			return true;
-	return false;
 }
 
 /* Only the table's owner is believed, who could drop the constraint anyway. */

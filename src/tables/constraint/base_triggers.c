@@ -103,11 +103,22 @@ base_trigger_command(const Definition *definition, Oid relid, bool on_truncate)
 		quote_literal_cstr(definition->token));
 }
 
+/* A partitioned table with no valid index is taken for one that a restore is still loading.  This one is empty. */
+static void
+ensure_index(Oid relid)
+{
+	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE || has_valid_index(relid))
+		return;
+	lock_own_table(relid, ShareRowExclusiveLock);
+	command_run(psprintf("CREATE INDEX ON %s ((true)) WHERE false", qualified_name(relid)));
+}
+
 void
 base_triggers_create(const Definition *definition, const List *tables, bool on_truncate)
 {
 	foreach_oid (relid, tables)
 	{
+		ensure_index(relid);
 		if (base_trigger_on(definition, relid, on_truncate) != NULL)
 			continue;
 		lock_own_table(relid, ShareRowExclusiveLock);

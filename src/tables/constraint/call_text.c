@@ -83,8 +83,7 @@ qualified_predicate(const Definition *definition)
 	int level = NewGUCNestLevel();
 	char *text;
 
-	set_config_option(
-		"search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	set_for_now("search_path", "pg_catalog, pg_temp");
 	text = predicate_to_cstring(definition->predicate, definition->relid, NULL);
 	AtEOXact_GUC(true, level);
 	return text;

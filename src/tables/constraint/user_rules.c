@@ -418,6 +418,15 @@ add_limit_column(CacheEntry *cache, Rule *rule)
 	rule->lacks_foreign_key = !has_foreign_key(definition, limit_trigger);
 }
 
+static bool
+has_table_that_is(const TableDesc *desc, char persistence)
+{
+	foreach_oid (table, desc->base_tables)
+		if (get_rel_persistence(table) == persistence)
+			return true;
+	return false;
+}
+
 /* A partition can be truncated, detached or dropped with no trigger of its parent's firing. */
 static void
 add_supply(CacheEntry *cache, Rule *rule)
@@ -432,6 +441,11 @@ add_supply(CacheEntry *cache, Rule *rule)
 			ERROR,
 			errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("cannot guard the supply \"%s\", since it uses a partitioned table", get_rel_name(supply->relid)));
+	if (has_table_that_is(supply, RELPERSISTENCE_UNLOGGED) && has_table_that_is(rule->loads, RELPERSISTENCE_PERMANENT))
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot guard the supply \"%s\", since it uses an unlogged table", get_rel_name(supply->relid)),
+				errdetail("A crash would empty it, and leave what is booked."));
 	check_keys_agree(rule->loads, supply);
 	require_type(numbered,
 				 numbered->amount,

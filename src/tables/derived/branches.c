@@ -22,6 +22,7 @@
 #include "utils/rel.h"
 
 #include "tables/derived/branches.h"
+#include "tables/read/predicate.h"
 #include "util/compat.h"
 
 /* A join of unions multiplies them, and each is a query at every check. */
@@ -286,5 +287,5 @@ void
 require_immutable(Oid relid, Node *expression)
 {
 	(void) name_mutable_function(expression, &relid);
-	refuse_if(contain_mutable_functions(expression), relid, "a value that is not immutable, such as CURRENT_DATE");
+	refuse_if(expression_is_mutable(expression), relid, "a value that is not immutable, such as CURRENT_DATE");
 }

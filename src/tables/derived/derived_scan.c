@@ -229,26 +229,12 @@ execute_as_owner(void *argument)
 }
 
 static bool
-may_be_over_a_value(const ErrorData *error)
+may_be_over_a_value(int sqlstate)
 {
-	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+	int category = ERRCODE_TO_CATEGORY(sqlstate);
 
 	return category != ERRCODE_OPERATOR_INTERVENTION && category != ERRCODE_TRANSACTION_ROLLBACK &&
 		   category != ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
-}
-
-/* The error may quote a row of any of the tables. */
-static void
-rethrow_discreetly(const TableDesc *desc, ErrorData *error)
-{
-	foreach_oid (table, may_be_over_a_value(error) ? desc->base_tables : NIL)
-		if (pg_class_aclcheck(table, GetUserId(), ACL_SELECT) != ACLCHECK_OK ||
-			check_enable_rls(table, InvalidOid, true) == RLS_ENABLED)
-			ereport(ERROR,
-					errcode(error->sqlerrcode),
-					errmsg("could not compute a row of \"%s\"", get_rel_name(desc->relid)),
-					errhint("A role that can read all of its tables is told why."));
-	ReThrowError(error);
 }
 
 static void
@@ -260,14 +246,14 @@ fill_rows(BranchScan *scan)
 		error = attempt(execute_as_owner, scan, true);
 	else
 		execute_as_owner(scan);
-	if (error != NULL && may_be_over_a_value(error))
+	if (error != NULL && may_be_over_a_value(error->sqlerrcode))
 	{
 		tuplestore_clear(scan->rows);
 		scan->is_cautious = true;
 		error = attempt(execute_as_owner, scan, true);
 	}
 	if (error != NULL)
-		rethrow_discreetly(scan->query.desc, error);
+		ReThrowError(error);
 }
 
 static bool
@@ -356,7 +342,7 @@ visit_row(const BranchScan *scan, TupleTableSlot *row)
 }
 
 static void
-run(BranchScan scan)
+visit_rows(BranchScan scan)
 {
 	TupleTableSlot *row;
 
@@ -372,6 +358,41 @@ run(BranchScan scan)
 	tuplestore_end(scan.rows);
 	if (scan.unread_xid != NO_XID || scan.lacks_removed)
 		scan.visit(scan.query.desc, &(RowVersion){.toasted_in_flight = true, .xid = scan.unread_xid}, scan.state);
+}
+
+static bool
+may_read_all(const TableDesc *desc)
+{
+	foreach_oid (table, desc->base_tables)
+		if (pg_class_aclcheck(table, GetUserId(), ACL_SELECT) != ACLCHECK_OK ||
+			check_enable_rls(table, InvalidOid, true) == RLS_ENABLED)
+			return false;
+	return true;
+}
+
+/* An error may quote a row of any of the tables. */
+static void
+run(BranchScan scan)
+{
+	const char *hidden = may_read_all(scan.query.desc) ? NULL : get_rel_name(scan.query.desc->relid);
+
+	PG_TRY();
+	{
+		visit_rows(scan);
+	}
+	PG_CATCH();
+	{
+		int sqlstate = geterrcode();
+
+		if (hidden == NULL || !may_be_over_a_value(sqlstate))
+			PG_RE_THROW();
+		FlushErrorState();
+		ereport(ERROR,
+				errcode(sqlstate),
+				errmsg("could not compute a row of \"%s\"", hidden),
+				errhint("A role that can read all of its tables is told why."));
+	}
+	PG_END_TRY();
 }
 
 void

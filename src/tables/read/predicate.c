@@ -4,10 +4,12 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/sysattr.h"
 #include "access/table.h"
 #include "access/transam.h"
 #include "catalog/partition.h"
+#include "catalog/pg_proc.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
@@ -15,8 +17,10 @@
 #include "optimizer/optimizer.h"
 #include "utils/guc.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "tables/read/predicate.h"
+#include "util/catalog.h"
 
 struct PredicateRun
 {
@@ -35,6 +39,28 @@ is_beyond_the_row(Node *node, void *unused)
 	return IsA(node, SubLink) || IsA(node, Param) || expression_tree_walker(node, is_beyond_the_row, unused);
 }
 
+/* Only planning fills in a function's defaults, and it would run the function too. */
+static bool
+has_mutable_default(Node *node, void *unused)
+{
+	if (node != NULL && IsA(node, FuncExpr))
+	{
+		const FuncExpr *call = (const FuncExpr *) node;
+		HeapTuple function = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(call->funcid));
+
+		if (HeapTupleIsValid(function) && ((Form_pg_proc) GETSTRUCT(function))->pronargs > list_length(call->args))
+			return expression_is_mutable(
+				(Node *) expand_function_arguments(copyObject(call->args), false, call->funcresulttype, function));
+	}
+	return node != NULL && expression_tree_walker(node, has_mutable_default, unused);
+}
+
+bool
+expression_is_mutable(Node *expression)
+{
+	return contain_mutable_functions(expression) || has_mutable_default(expression, NULL);
+}
+
 void
 predicate_check(Node *expression)
 {
@@ -43,7 +69,7 @@ predicate_check(Node *expression)
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("the predicate must use only ordinary columns of the row"),
 				errhint("Name the columns that it needs, rather than the whole row or a system column."));
-	if (contain_mutable_functions(expression))
+	if (expression_is_mutable(expression))
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("the predicate must be immutable"),
@@ -60,7 +86,8 @@ is_user_function(Oid function, void *unused)
 static bool
 calls_user_code(Node *node, void *unused)
 {
-	return node != NULL && (IsA(node, CoerceToDomain) || check_functions_in_node(node, is_user_function, unused) ||
+	return node != NULL && (IsA(node, CoerceToDomain) || IsA(node, CoerceViaIO) ||
+							check_functions_in_node(node, is_user_function, unused) ||
 							expression_tree_walker(node, calls_user_code, unused));
 }
 
@@ -70,6 +97,7 @@ predicate_calls_user_code(Node *expression)
 	return calls_user_code(expression, NULL);
 }
 
+/* The text of a bytea or a float counts as immutable, but follows the settings of whoever writes. */
 Caller
 become_owner(Oid owner, bool has_user_code)
 {
@@ -78,9 +106,11 @@ become_owner(Oid owner, bool has_user_code)
 	GetUserIdAndSecContext(&caller.user, &caller.security);
 	SetUserIdAndSecContext(owner, caller.security | SECURITY_RESTRICTED_OPERATION);
 	caller.settings = NewGUCNestLevel();
-	if (has_user_code)
-		set_config_option(
-			"search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	if (!has_user_code)
+		return caller;
+	set_for_now("search_path", "pg_catalog, pg_temp");
+	set_for_now("bytea_output", "hex");
+	set_for_now("extra_float_digits", "1");
 	return caller;
 }
 

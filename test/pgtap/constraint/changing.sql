@@ -47,6 +47,11 @@ SELECT is(answer_after('ALTER TABLE shelves ALTER size TYPE bigint', $$SELECT ca
 SELECT drop_constraint('"Out"');
 DROP VIEW "Out";
 
+CREATE TABLE lags (lag interval);
+SELECT is(answer_after($$SELECT add_constraint('lags', capacity => 1, name => 'late', predicate => 'lag > ''-1 day -2 hours''');
+                         SET LOCAL intervalstyle = sql_standard$$, $$SELECT call_of('late') LIKE '%-1 days -02:00:00%'$$), 'true',
+          'it reads the same in any style of interval');
+
 -- Replacing
 SELECT index::oid AS index FROM constraints \gset
 SELECT throws_saying($$SELECT add_constraint('loans', 'kind', 'starts, ends', 'n', capacity => 3, name => 'lent')$$, '42710', 'replace => true',
@@ -94,6 +99,7 @@ SELECT is((SELECT string_agg(tgenabled::text, '') FROM pg_trigger WHERE tgname =
 SELECT throws_ok('ALTER TABLE loans ALTER n TYPE int USING n * 2', '23P01', NULL, 'new amounts are checked');
 SELECT throws_ok('ALTER TABLE kinds ALTER stock TYPE int USING 1', '23P01', NULL, 'and new limits');
 SELECT throws_ok('ALTER TABLE loans ALTER starts TYPE date', '42804', NULL, 'a type that will not do is refused');
+SELECT throws_ok('ALTER TABLE loans ALTER kind TYPE int, DROP n, ADD n int', '2BP01', NULL, 'a column in use is not dropped meanwhile');
 SELECT is(lend(1), '23P01', 'a refusal leaves the guard');
 CREATE TABLE words (k int, w daterange) PARTITION BY RANGE (w);
 CREATE TABLE words_all PARTITION OF words DEFAULT;

@@ -64,6 +64,19 @@ SELECT ok((SELECT count(*) FROM accepted) BETWEEN 10 AND 85, 'some slots are tak
 SELECT set_eq($$SELECT during FROM free_slots('desks', 1, '{[2130-03-01,2130-03-03)}'::tsmultirange, '1h', 'cpu=2, seats=1', '30min')$$,
               'TABLE accepted', 'the free slots are those that an INSERT gets, with closed ends and several dimensions');
 
+CREATE TABLE shifts (k int, starts timestamp, ends timestamp);
+INSERT INTO shifts VALUES (1, '2130-03-01 09:00', '2130-03-01 10:00');
+SELECT is(answer_after(format($$SELECT add_constraint('shifts', 'k', 'starts, ends', bounds => %L, capacity => 1)$$, bounds), $$
+              SELECT string_agg(lower(during)::time::text, ' ') || ', ' || lower(first_opening('shifts', 1, 1, '1h', '[2130-03-01 08:00,)'::tsrange))::time
+              FROM free_slots('shifts', 1, '{[2130-03-01 08:00,2130-03-01 12:00)}'::tsmultirange, '1h')$$), starts, 'slots and openings under ' || bounds)
+FROM (VALUES ('[]', '11:00:00, 10:00:00.000001'), ('(]', '08:00:00 10:00:00 11:00:00, 08:00:00'),
+             ('()', '08:00:00 10:00:00 11:00:00, 08:00:00')) cases (bounds, starts);
+
+CREATE TABLE seats (departs timestamptz);
+SELECT add_constraint('seats', 'departs', capacity => 1);
+INSERT INTO seats VALUES ('2130-03-01 08:00');
+SELECT ok(NOT has_room('seats', '2130-03-01 09:00', time_zone => 'Europe/Paris'), 'a key is read in the time zone');
+
 -- The clocks go forward in Paris on 26 March 2130.
 SELECT is((SELECT array_agg(upper(during) - lower(during))
            FROM remaining_timeline('visits', 1, tstzrange('2130-03-24 23:00', '2130-03-26 22:00'), '1 day', time_zone => 'Europe/Paris')),

@@ -139,5 +139,42 @@ SELECT CASE WHEN current_setting('server_version_num')::int < 150000 THEN skip('
                      $$CREATE VIEW codes WITH (security_invoker) AS TABLE code; GRANT SELECT ON codes TO PUBLIC;
                        SELECT resched.add_constraint('codes', 'ware', capacity => 1); SET LOCAL ROLE resched_view_tenant$$) END;
 
+RESET ROLE;
+CREATE SCHEMA api;
+CREATE TABLE marks (k int, tag bytea, at timestamptz);
+CREATE VIEW api.marked AS SELECT k FROM marks WHERE tag::text = '\x41';
+SELECT isnt(resched.add_constraint('api.marked', 'k', capacity => 9), resched.add_constraint('api.marked', 'k', capacity => 1),
+            'two constraints on a view in a schema of its own have two names');
+SELECT is((error_of($$INSERT INTO marks VALUES (1, 'A'), (1, 'A')$$, 'SET LOCAL bytea_output = escape')).state, '23P01',
+          'the second holds, whatever the writer''s settings');
+
+CREATE FUNCTION has_begun(at timestamptz, present timestamptz DEFAULT now()) RETURNS boolean IMMUTABLE RETURN at <= present;
+CREATE VIEW begun AS SELECT k FROM marks WHERE has_begun(at);
+SELECT throws_saying($$SELECT resched.add_constraint('begun', 'k', capacity => 1)$$, '0A000', 'not immutable', 'a default that changes');
+SELECT throws_saying($$SELECT resched.add_constraint('marks', 'k', capacity => 1, predicate => 'has_begun(at)')$$, '22023', 'immutable', 'in a predicate');
+
+CREATE UNLOGGED TABLE fleeting (k int);
+SELECT throws_saying($$SELECT resched.add_constraint('marks', 'k', supply => 'fleeting')$$, '0A000', 'unlogged', 'a supply that a crash would empty');
+SELECT throws_saying('ALTER TABLE fleeting SET UNLOGGED', '0A000', 'unlogged', 'or would come to',
+                     $$ALTER TABLE fleeting SET LOGGED; SELECT resched.add_constraint('marks', 'k', supply => 'fleeting')$$);
+
+CREATE TABLE bare (k int) PARTITION BY LIST (k);
+CREATE TABLE bare_all PARTITION OF bare DEFAULT;
+SELECT resched.add_constraint('bare', 'k', capacity => 1);
+SELECT is((error_of('INSERT INTO public.bare_all VALUES (1), (1)', $$SET LOCAL search_path = ''; SET LOCAL check_function_bodies = off$$)).state,
+          '23P01', 'a load of data alone into a partitioned table that had no index is checked');
+
+CREATE TABLE secrets (id int, word text, n int);
+CREATE TABLE uses (id int);
+CREATE VIEW used AS SELECT word::int AS k, n FROM uses JOIN secrets USING (id);
+SELECT resched.add_constraint('used', 'k', amount => 'n', capacity => 5, public_load => true);
+CREATE ROLE outsider;
+GRANT SELECT, INSERT ON used, uses TO outsider;
+SELECT is((error_of(command, given || '; SET LOCAL ROLE outsider')).said,
+          E'could not compute a row of "used"\n\nA role that can read all of its tables is told why.', 'nothing hidden is quoted by ' || command)
+FROM (VALUES ($$SELECT resched.remaining('used', 7)$$, $$INSERT INTO uses VALUES (1); ALTER TABLE secrets DISABLE TRIGGER USER;
+                                                       INSERT INTO secrets VALUES (1, 'hush', 1)$$),
+             ('INSERT INTO uses VALUES (1)', $$INSERT INTO secrets VALUES (1, '7', -4242)$$)) cases (command, given);
+
 SELECT * FROM finish();
 ROLLBACK;

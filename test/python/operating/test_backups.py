@@ -167,6 +167,8 @@ def test_so_it_may_beneath_a_view(conn, restoring):
         CREATE TABLE beds AS SELECT 1 AS room;
         CREATE VIEW taken AS TABLE stays;
         SELECT resched.add_constraint('taken', 'room', 'during', supply => 'beds');
+        DROP INDEX stays_expr_idx;
+        CREATE INDEX ON ONLY stays ((true)) WHERE false;
         SELECT set_config('search_path', '', false)
     """)
     conn.execute(f"SET check_function_bodies = {not restoring}")
