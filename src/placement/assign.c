@@ -77,7 +77,7 @@ begin_ranking(const Candidates *candidates, Assumption assume)
 		.candidates = candidates,
 		.assume = assume,
 		.items = palloc(candidates->count * sizeof(Ranked)),
-		.context = {&candidates->fit.demand, candidates->request->spec.pin_cpus, NULL, tight_fit_settings()}};
+		.context = {&candidates->fit.demand, candidates->request->spec.pin_cpus, NULL, tight_fit_for(candidates)}};
 
 	for (int i = 0; i < candidates->count; i++)
 		if (candidate_is_current(candidates, &candidates->items[i]))

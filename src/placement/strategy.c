@@ -50,7 +50,7 @@ strategies_define_settings(void)
 }
 
 TightFit
-tight_fit_settings(void)
+tight_fit_for(const Candidates *candidates)
 {
 	TightFit settings = tight_fit;
 

@@ -5,7 +5,7 @@
 #ifndef RESCHED_STRATEGY_H
 #define RESCHED_STRATEGY_H
 
-#include "algo/fleet/instance_score.h"
+#include "placement/candidates.h"
 
 /* Of "instance", "cluster" or "spread".  NULL is the default, and an unknown name is refused. */
 #define strategy_named(kind, name) strategy_in(kind##_strategies, sizeof(kind##_strategies[0]), name, #kind)
@@ -14,6 +14,6 @@
 extern const void *strategy_in(const void *table, Size row_size, const char *name, const char *kind);
 
 extern void strategies_define_settings(void);
-extern TightFit tight_fit_settings(void);
+extern TightFit tight_fit_for(const Candidates *candidates);
 
 #endif
