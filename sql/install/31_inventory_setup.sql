@@ -34,6 +34,8 @@ BEGIN
              'lets a request be booked only once'),
             ('CREATE INDEX bookings_group_id_idx ON resched.bookings USING btree (group_id) WHERE (group_id IS NOT NULL)',
              'finds the members of a group'),
+            ('CREATE INDEX bookings_displaceable_idx ON resched.bookings USING gist (during resched.window_ops) WHERE (flexible OR preemptible)',
+             'finds the bookings that may be moved or cut'),
             ('CREATE INDEX capacities_instance_during_idx ON resched.capacities USING gist (instance resched.text_hash_ops, during resched.window_ops)',
              'finds the capacity of an instance in a window'),
             ('CREATE UNIQUE INDEX devices_ordinal_key ON resched.devices USING btree (instance, kind, ordinal)',

@@ -21,7 +21,11 @@ CREATE FUNCTION resched.book(
     columns jsonb DEFAULT NULL,
     strategy text DEFAULT NULL,
     cluster_strategy text DEFAULT NULL,
-    gpu_strategy text DEFAULT NULL
+    gpu_strategy text DEFAULT NULL,
+    same text[] DEFAULT NULL,
+    apart boolean DEFAULT false,
+    flexible boolean DEFAULT NULL,
+    preemptible boolean DEFAULT NULL
 ) RETURNS TABLE (id bigint, instance text, during tstzrange, demand resched.resources, pins resched.resources,
                  cpuset text, gpus text, state text, expires_at timestamptz, group_id uuid)
 AS 'MODULE_PATHNAME', 'resched_book' LANGUAGE C VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE COST 10000 ROWS 1;
@@ -47,7 +51,11 @@ CREATE FUNCTION resched.try_book(
     columns jsonb DEFAULT NULL,
     strategy text DEFAULT NULL,
     cluster_strategy text DEFAULT NULL,
-    gpu_strategy text DEFAULT NULL
+    gpu_strategy text DEFAULT NULL,
+    same text[] DEFAULT NULL,
+    apart boolean DEFAULT false,
+    flexible boolean DEFAULT NULL,
+    preemptible boolean DEFAULT NULL
 ) RETURNS TABLE (id bigint, instance text, during tstzrange, demand resched.resources, pins resched.resources,
                  cpuset text, gpus text, state text, expires_at timestamptz, group_id uuid, booked boolean, reason text)
 AS 'MODULE_PATHNAME', 'resched_try_book' LANGUAGE C VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE COST 10000 ROWS 1;
@@ -71,11 +79,15 @@ CREATE FUNCTION resched.book_together(
     columns jsonb DEFAULT NULL,
     strategy text DEFAULT NULL,
     cluster_strategy text DEFAULT NULL,
-    gpu_strategy text DEFAULT NULL
+    gpu_strategy text DEFAULT NULL,
+    same text[] DEFAULT NULL,
+    apart boolean DEFAULT false,
+    flexible boolean DEFAULT NULL,
+    preemptible boolean DEFAULT NULL
 ) RETURNS TABLE (id bigint, instance text, during tstzrange, demand resched.resources, pins resched.resources,
                  cpuset text, gpus text, state text, expires_at timestamptz, group_id uuid)
 AS 'MODULE_PATHNAME', 'resched_book' LANGUAGE C VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE COST 10000 ROWS 3;
-COMMENT ON FUNCTION resched.book_together IS 'books several parts on one instance, placing them in order';
+COMMENT ON FUNCTION resched.book_together IS 'books several parts, all or nothing: on one instance, or on those that same and apart allow';
 
 CREATE FUNCTION resched.why_not(
     during tstzrange,
@@ -89,7 +101,11 @@ CREATE FUNCTION resched.why_not(
     pin_cpus boolean DEFAULT false,
     policy text DEFAULT NULL,
     owner text DEFAULT NULL,
-    gpu_strategy text DEFAULT NULL
+    gpu_strategy text DEFAULT NULL,
+    replicas integer DEFAULT 1,
+    demands resched.resources[] DEFAULT NULL,
+    same text[] DEFAULT NULL,
+    apart boolean DEFAULT false
 ) RETURNS TABLE (instance text, ever boolean, reason text)
 AS 'MODULE_PATHNAME', 'resched_why_not' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10000 ROWS 20
 SUPPORT resched_internal.fleet_support;

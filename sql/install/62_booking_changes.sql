@@ -165,14 +165,20 @@ $$;
 COMMENT ON FUNCTION resched_internal.planned_moves IS 'the window that reschedule() would give each member of a group';
 
 -- The guard's hint would name a window for one of them, with the others staying where they are.
-CREATE FUNCTION resched_internal.move_bookings(ids bigint[], windows tstzrange[], size resched.resources, members integer) RETURNS void
-LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT SET search_path = pg_catalog, pg_temp AS $$
+CREATE FUNCTION resched_internal.move_bookings(ids bigint[], windows tstzrange[], instances text[], size resched.resources, members integer)
+RETURNS void LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     detail text;
     broken text;
 BEGIN
-    UPDATE resched.bookings b SET during = m.during, demand = coalesce(size, demand)
-    FROM unnest(ids, windows) m (id, during) WHERE b.id = m.id;
+    -- Naming a column needs the right to update it, and fires the triggers that are for it.
+    IF array_remove(instances, NULL) <> '{}' THEN
+        UPDATE resched.bookings b SET during = m.during, demand = coalesce(size, demand), instance = coalesce(m.instance, b.instance)
+        FROM unnest(ids, windows, instances) m (id, during, instance) WHERE b.id = m.id;
+    ELSE
+        UPDATE resched.bookings b SET during = m.during, demand = coalesce(size, demand)
+        FROM unnest(ids, windows) m (id, during) WHERE b.id = m.id;
+    END IF;
 EXCEPTION WHEN exclusion_violation THEN
     IF members = 1 THEN
         RAISE;
@@ -183,9 +189,36 @@ EXCEPTION WHEN exclusion_violation THEN
         HINT = 'Ask for less, or reschedule the members one by one.';
 END
 $$;
-COMMENT ON FUNCTION resched_internal.move_bookings IS 'gives bookings new windows, and a new demand if there is one';
+COMMENT ON FUNCTION resched_internal.move_bookings IS 'gives bookings new windows, and new instances and a new demand if there are any';
 
-CREATE FUNCTION resched_internal.reschedule(booking bigint, wanted tstzrange, size resched.resources, whole_group boolean)
+-- A running booking stays on its instance.
+CREATE FUNCTION resched_internal.write_edits(ids bigint[], windows tstzrange[], splits boolean[], size resched.resources, place text,
+                                             placed bigint[], places text[]) RETURNS void
+LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    elapsed CONSTANT tstzrange := tstzrange(NULL, resched_internal.present());
+BEGIN
+    PERFORM resched_internal.move_bookings(
+        array_agg(m.id), array_agg(m.during),
+        array_agg(CASE WHEN NOT (b.state = 'confirmed' AND resched_internal.meets(b.during, elapsed))
+                       THEN nullif(coalesce(p.place, write_edits.place), b.instance) END),
+        size, cardinality(ids))
+    FROM unnest(ids, windows, splits) m (id, during, is_split) JOIN resched.bookings b USING (id)
+         LEFT JOIN unnest(placed, places) p (id, place) USING (id)
+    WHERE NOT m.is_split;
+    PERFORM resched_internal.split_booking(m.id, size, upper(m.during))
+    FROM unnest(ids, windows, splits) m (id, during, is_split) WHERE m.is_split;
+END
+$$;
+COMMENT ON FUNCTION resched_internal.write_edits IS 'changes bookings, giving those that are placed their own instances and the others one';
+
+CREATE FUNCTION resched_internal.write_with_room(ids bigint[], windows tstzrange[], splits boolean[], size resched.resources, place text,
+                                                 anywhere boolean) RETURNS void
+AS 'MODULE_PATHNAME', 'resched_write_with_room' LANGUAGE C VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
+COMMENT ON FUNCTION resched_internal.write_with_room IS 'calls write_edits(), moving flexible bookings if it is refused';
+
+CREATE FUNCTION resched_internal.reschedule(booking bigint, wanted tstzrange, size resched.resources, whole_group boolean,
+                                            place text, anywhere boolean)
 RETURNS bigint[] LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     members CONSTANT bigint[] := resched_internal.lock_bookings(booking, whole_group);
@@ -196,18 +229,19 @@ BEGIN
             resched_internal.check_bound(coalesce(wanted, (SELECT during FROM resched.bookings WHERE id = booking)), size);
     SELECT array_agg(m.id) AS ids, array_agg(m.during) AS windows, array_agg(is_resize) AS splits,
            bool_and(m.stays) OR bool_or(is_resize AND (m.during <@ elapsed OR b.during <@ elapsed)) AS changes_past,
-           bool_or(is_resize AND NOT m.during <@ elapsed AND NOT b.during <@ elapsed) AS resizes
+           bool_or(is_resize AND NOT m.during <@ elapsed AND NOT b.during <@ elapsed) AS resizes,
+           bool_or(m.has_begun AND b.id = booking AND b.instance <> place) AS leaves
     INTO plan
     FROM resched_internal.planned_moves(booking, members, wanted, elapsed) m JOIN resched.bookings b USING (id),
          LATERAL (SELECT m.has_begun AND resched.resources_ne(b.demand, size) IS TRUE) r (is_resize);
     IF plan.changes_past THEN
         PERFORM resched_internal.refuse_elapsed_change(plan.resizes);
     END IF;
-
-    PERFORM resched_internal.move_bookings(array_agg(m.id), array_agg(m.during), size, cardinality(plan.ids))
-    FROM unnest(plan.ids, plan.windows, plan.splits) m (id, during, splits) WHERE NOT m.splits;
-    PERFORM resched_internal.split_booking(m.id, size, upper(m.during))
-    FROM unnest(plan.ids, plan.windows, plan.splits) m (id, during, splits) WHERE m.splits;
+    IF plan.leaves THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'a booking that has begun cannot change its instance', HINT = 'Release it, and book anew.';
+    END IF;
+    PERFORM resched_internal.write_with_room(plan.ids, plan.windows, plan.splits, size, place, anywhere);
     RETURN plan.ids;
 END
 $$;
@@ -238,10 +272,10 @@ $$;
 COMMENT ON FUNCTION resched.release IS 'ends a booking now, or cancels it if it has not begun';
 
 CREATE FUNCTION resched.reschedule(id bigint, during tstzrange DEFAULT NULL, demand resched.resources DEFAULT NULL,
-                                   whole_group boolean DEFAULT false)
+                                   whole_group boolean DEFAULT false, instance text DEFAULT NULL, anywhere boolean DEFAULT false)
 RETURNS TABLE (id bigint, instance text, during tstzrange, demand resched.resources, pins resched.resources,
                cpuset text, gpus text, state text, expires_at timestamptz, group_id uuid)
 LANGUAGE sql VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE ROWS 1 AS $$
-    SELECT * FROM resched_internal.booking_rows(resched_internal.reschedule($1, $2, $3, $4))
+    SELECT * FROM resched_internal.booking_rows(resched_internal.reschedule($1, $2, $3, $4, $5, $6))
 $$;
-COMMENT ON FUNCTION resched.reschedule IS 'moves or resizes a booking; a running one is split at now';
+COMMENT ON FUNCTION resched.reschedule IS 'moves or resizes a booking, moving flexible ones if need be; a running one is split at now';

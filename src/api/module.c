@@ -12,6 +12,7 @@
 #include "guard/change/xact_state.h"
 #include "placement/gpu_pick.h"
 #include "placement/strategy.h"
+#include "tables/builtin/tenants.h"
 
 PG_MODULE_MAGIC;
 
@@ -26,6 +27,7 @@ _PG_init(void)
 	batch_watch();
 	gpu_settings_define();
 	strategies_define_settings();
+	tenants_define_settings();
 #if PG_VERSION_NUM >= 150000
 	MarkGUCPrefixReserved("resched");
 #else

@@ -2,8 +2,8 @@
  * assign.c
  *	  Deciding where each of a request's bookings goes.
  *
- * Replicas are placed one at a time, each on the best candidate as the earlier ones
- * have left it.
+ * The fleet is narrowed to one set, if the request has "same", and then shared out among clusters, if it has a strategy
+ * for that.  In what is left, the ranking chooses.
  */
 #include "postgres.h"
 
@@ -12,160 +12,16 @@
 #include "algo/gpu/repin.h"
 #include "placement/assign.h"
 #include "placement/clusters.h"
-#include "placement/strategy.h"
 #include "util/pg_allocator.h"
 
-/* What one more unit on a candidate would come to. */
-typedef struct Ranked
-{
-	const Candidate *candidate;
-	Headroom room;
-	int bookings;
-	int cluster; /* among the offers, or -1 */
-	bool known;	 /* are the rest worked out? */
-	bool fits;
-	Assignment *assigned;
-	int model_rank; /* of the least preferred of its GPUs */
-	Score score;
-} Ranked;
-
-typedef struct Ranking
+/* Instances that agree in the labels of "same", and how much they have free. */
+typedef struct Set
 {
 	const Candidates *candidates;
-	Assumption assume;
-	Ranked *items;
-	int count;
-	ScoreContext context;
-} Ranking;
-
-#define ANY_CLUSTER (-1)
-
-static Headroom *
-headroom_of(const Ranking *ranking, Ranked *ranked)
-{
-	const Timeline *timeline = &ranked->candidate->kt->timeline;
-
-	if (ranked->room.extremes != NULL)
-		return &ranked->room;
-	ranked->room = *candidate_headroom(ranked->candidate, ranking->assume);
-	for (int i = 0; i < timeline->entry_count; i++)
-		ranked->bookings += timeline->entries[i].role == ROLE_LOAD && timeline->entries[i].id != 0 &&
-							timeline->entries[i].row_state != ROW_OWN_DELETE;
-	return &ranked->room;
-}
-
-static const Amount *
-largest_capacities(const Ranking *ranking)
-{
-	int count = ranking->candidates->fit.dimensions->count;
-	Amount *largest = palloc0(count * sizeof(Amount));
-
-	for (int i = 0; i < ranking->count; i++)
-	{
-		const Headroom *room = headroom_of(ranking, &ranking->items[i]);
-
-		for (int dimension = 0; dimension < room->count; dimension++)
-			largest[dimension] = amount_max(largest[dimension], room->extremes[dimension].capacity);
-	}
-	return largest;
-}
-
-static Ranking
-begin_ranking(const Candidates *candidates, Assumption assume)
-{
-	Ranking ranking = {
-		.candidates = candidates,
-		.assume = assume,
-		.items = palloc(candidates->count * sizeof(Ranked)),
-		.context = {&candidates->fit.demand, candidates->request->spec.pin_cpus, NULL, tight_fit_for(candidates)}};
-
-	for (int i = 0; i < candidates->count; i++)
-		if (candidate_is_current(candidates, &candidates->items[i]))
-			ranking.items[ranking.count++] = (Ranked){.candidate = &candidates->items[i], .cluster = ANY_CLUSTER};
-	if (candidates->request->strategy->score != NULL)
-		ranking.context.largest = largest_capacities(&ranking);
-	return ranking;
-}
-
-static Score
-score_candidate(const Ranking *ranking, const Ranked *ranked)
-{
-	const Candidates *candidates = ranking->candidates;
-	Gpus *gpus = &devices_of(ranked->candidate->kt)->gpus;
-	ScoreInput input = {.room = &ranked->room, .gpus = gpus, .bookings = ranked->bookings};
-	GpuPick *picks;
-
-	for (int i = 0; i < candidates->part_count; i++)
-		input.pick_count += ranked->assigned[i].pick_count;
-	input.picks = picks = palloc(input.pick_count * sizeof(GpuPick));
-	for (const Assignment *part = ranked->assigned; part < ranked->assigned + candidates->part_count; part++)
-		for (int i = 0; i < part->pick_count; i++)
-			*picks++ = part->picks[i];
-	if (candidates->request->strategy->counts_copies)
-		input.copies = candidates_count(candidates, ranked->candidate, &ranked->room, MAX_REPLICAS);
-	gpus_measure(gpus, &ranked->room);
-	return candidates->request->strategy->score(&ranking->context, &input);
-}
-
-static int
-model_rank_of(const Candidates *candidates, const Ranked *ranked)
-{
-	const Models *models = &candidates->request->spec.models;
-	const Gpus *gpus = &devices_of(ranked->candidate->kt)->gpus;
-	int rank = 0;
-
-	for (int part = 0; models->count > 1 && part < candidates->part_count; part++)
-		for (int pick = 0; pick < ranked->assigned[part].pick_count; pick++)
-			for (int i = 0; i < gpus->count; i++)
-				if (gpus->items[i].ordinal == ranked->assigned[part].picks[pick].ordinal)
-					rank = Max(rank, gpu_model_rank(&gpus->items[i], models));
-	return rank;
-}
-
-static void
-filter_and_score(const Ranking *ranking, Ranked *ranked)
-{
-	const Candidates *candidates = ranking->candidates;
-
-	CHECK_FOR_INTERRUPTS();
-	ranked->known = true;
-	ranked->assigned = palloc(candidates->part_count * sizeof(Assignment));
-	ranked->fits = candidates_place(
-		candidates, ranked->candidate->kt, candidates->span, headroom_of(ranking, ranked), ranked->assigned);
-	if (!ranked->fits)
-		return;
-	ranked->model_rank = model_rank_of(candidates, ranked);
-	if (candidates->request->strategy->score != NULL)
-		ranked->score = score_candidate(ranking, ranked);
-}
-
-static bool
-ranks_above(const Ranked *ranked, const Ranked *best)
-{
-	if (best == NULL || ranked->model_rank != best->model_rank)
-		return best == NULL || ranked->model_rank < best->model_rank;
-	return score_is_better(ranked->score, best->score);
-}
-
-/* A better model beats a better score.  Ties go to the first, and so by name. */
-static Ranked *
-best_candidate(const Ranking *ranking, int cluster)
-{
-	Ranked *best = NULL;
-
-	for (Ranked *ranked = ranking->items; ranked < ranking->items + ranking->count; ranked++)
-	{
-		if (cluster != ANY_CLUSTER && ranked->cluster != cluster)
-			continue;
-		if (!ranked->known)
-			filter_and_score(ranking, ranked);
-		if (ranked->fits && ranks_above(ranked, best))
-			best = ranked;
-		if (best != NULL && best->model_rank == 0 && ranking->candidates->request->strategy->score == NULL)
-			break;
-	}
-	return best;
-}
+	int position;
+	int64 units;
+	double amounts; /* as a multiple of the demand */
+} Set;
 
 void
 check_booking_count(int count)
@@ -177,92 +33,197 @@ check_booking_count(int count)
 				errhint("Book them in several calls, in one transaction."));
 }
 
-static void
-assign_to(const Candidates *candidates, Ranked *ranked, Assignments *assignments)
+/* Room at the end for so many more, which are not yet counted. */
+static Assignment *
+assignments_reserve(Assignments *assignments, int more)
 {
-	ranked->room = headroom_copy(&ranked->room);
-	for (int i = 0; i < candidates->part_count; i++)
+	assignments->items = array_reserve_more(
+		&pg_allocator, assignments->items, assignments->count, more, &assignments->allocated, sizeof(Assignment));
+	return assignments->items + assignments->count;
+}
+
+static int
+count_on(const Assignments *assignments, const Candidate *candidate)
+{
+	int count = 0;
+
+	for (int i = 0; i < assignments->count; i++)
+		count += assignments->items[i].candidate == candidate;
+	return count;
+}
+
+/* Replaces the candidate's replicas by so many. */
+static bool
+repack(const Candidates *candidates, const Candidate *candidate, Assumption assume, int count, Assignments *assignments)
+{
+	Assignment *added;
+	int kept = 0;
+
+	for (int i = 0; i < assignments->count; i++)
+		if (assignments->items[i].candidate != candidate)
+			assignments->items[kept++] = assignments->items[i];
+	assignments->count = kept;
+	added = assignments_reserve(assignments, count);
+	if (!pack_copies(
+			candidates->parts, count, candidate->kt, candidate->span, candidate_headroom(candidate, assume), added))
+		return false;
+	for (int i = 0; i < count; i++)
+		added[i].candidate = candidate;
+	assignments->count += count;
+	return true;
+}
+
+/* Every candidate is full, but with other devices some may take more. */
+static bool
+squeeze_in(const Candidates *candidates, Assumption assume, int missing, Assignments *assignments)
+{
+	for (const Candidate *candidate = candidates->items;
+		 missing > 0 && candidate < candidates->items + candidates->count;
+		 candidate++)
 	{
-		check_booking_count(assignments->count + 1);
-		assignments->items = array_reserve(
-			&pg_allocator, assignments->items, assignments->count, &assignments->allocated, sizeof(Assignment));
-		ranked->assigned[i].candidate = ranked->candidate;
-		assignments->items[assignments->count++] = ranked->assigned[i];
-		fit_take(&candidates->parts[i], &ranked->assigned[i], &ranked->room);
+		int held = count_on(assignments, candidate);
+		int fitting =
+			held == 0 ? 0
+					  : candidates_count(candidates, candidate, candidate_headroom(candidate, assume), held + missing);
+
+		if (fitting <= held)
+			continue;
+		if (!repack(candidates, candidate, assume, fitting, assignments))
+			return false;
+		missing -= fitting - held;
 	}
-	ranked->bookings++;
-	ranked->known = false;
+	return missing == 0;
 }
 
 static bool
-place_replicas(const Ranking *ranking, int cluster, int replicas, Assignments *assignments)
+place_units(const Candidates *candidates, Assumption assume, int units, Assignments *assignments)
 {
-	for (int i = 0; i < replicas; i++)
-	{
-		Ranked *ranked = best_candidate(ranking, cluster);
+	Ranking *ranking = units == 0 || request_scatters(candidates->request) ? NULL : ranking_begin(candidates, assume);
 
-		if (ranked == NULL)
-			return false;
-		assign_to(ranking->candidates, ranked, assignments);
+	for (int i = 0; i < units; i++)
+	{
+		Assignment *unit = assignments_reserve(assignments, candidates->part_count);
+
+		if (ranking == NULL ? !scatter(candidates, assume, unit) : !ranking_place(ranking, unit))
+			return i > 0 && squeeze_in(candidates, assume, units - i, assignments);
+		assignments->count += candidates->part_count;
+		check_booking_count(assignments->count);
 	}
 	return true;
 }
 
-/* Returns the number of offers.  An instance in no cluster is in none. */
-static int
-gather_offers(const Ranking *ranking, ClusterOffer *offers)
+int
+count_units(const Candidates *candidates, Assumption assume)
 {
-	const Candidates *candidates = ranking->candidates;
-	KeyMap *by_name = key_map_create(rule_key(&candidates->fit.builtin->instances), 8);
-	int count = 0;
+	int wanted = candidates->request->replicas;
+	int units = 0;
 
-	for (Ranked *ranked = ranking->items; ranked < ranking->items + ranking->count; ranked++)
-	{
-		ClusterOffer *offer;
-
-		if (ranked->candidate->cluster.isnull)
-			continue;
-		if ((offer = key_map_find(by_name, &ranked->candidate->cluster.value)) == NULL)
-		{
-			offer = &offers[count++];
-			*offer = (ClusterOffer){.name = ranked->candidate->cluster.value};
-			key_map_put(by_name, &offer->name, offer);
-		}
-		ranked->cluster = (int) (offer - offers);
-		if (offer->offered < candidates->request->replicas)
-			offer->offered += candidates_count(candidates,
-											   ranked->candidate,
-											   headroom_of(ranking, ranked),
-											   candidates->request->replicas - offer->offered);
-	}
-	return count;
+	if (request_scatters(candidates->request))
+		return scatter(candidates, assume, palloc(candidates->part_count * sizeof(Assignment)));
+	for (const Candidate *candidate = candidates->items;
+		 units < wanted && candidate < candidates->items + candidates->count;
+		 candidate++)
+		if (candidate_is_current(candidates, candidate))
+			units += candidates_count(candidates, candidate, candidate_headroom(candidate, assume), wanted - units);
+	return units;
 }
 
 static bool
-place_by_cluster(const Ranking *ranking, Assignments *assignments)
+place_by_cluster(const Candidates *candidates, Assumption assume, Assignments *assignments)
 {
-	const Request *request = ranking->candidates->request;
-	ClusterOffer *offers = palloc(ranking->count * sizeof(ClusterOffer));
-	int count = gather_offers(ranking, offers);
+	const Request *request = candidates->request;
+	List *clusters = candidates_by_cluster(candidates);
+	int count = list_length(clusters);
+	ClusterOffer *offers = palloc(count * sizeof(ClusterOffer));
 
+	for (int i = 0; i < count; i++)
+	{
+		const Candidates *cluster = list_nth(clusters, i);
+
+		offers[i] = (ClusterOffer){.name = cluster->items->cluster.value, .offered = count_units(cluster, assume)};
+	}
 	if (!share_among_clusters(
 			request->cluster_strategy, request->replicas, request->spec.demand, assignments->span, offers, count))
 		return false;
 	for (int i = 0; i < count; i++)
-		if (!place_replicas(ranking, i, offers[i].replicas, assignments))
+		if (!place_units(list_nth(clusters, i), assume, offers[i].replicas, assignments))
 			return false;
 	return true;
+}
+
+static bool
+assign_among(const Candidates *candidates, Assumption assume, Assignments *assignments)
+{
+	*assignments = (Assignments){.span = candidates->span};
+	if (candidates->request->cluster_strategy != NULL)
+		return place_by_cluster(candidates, assume, assignments);
+	return place_units(candidates, assume, candidates->request->replicas, assignments);
+}
+
+/* By the request's largest part. */
+static Set
+measure_set(const Candidates *candidates, int position, Assumption assume)
+{
+	const FitCheck *part = &candidates->parts[*parts_by_size(candidates_parts(candidates))];
+	Set set = {.candidates = candidates, .position = position};
+
+	for (const Candidate *candidate = candidates->items; candidate < candidates->items + candidates->count; candidate++)
+	{
+		const Headroom *room = candidate_headroom(candidate, assume);
+
+		set.units +=
+			estimate_copies(part, candidate->kt, candidate->span, room, candidates->request->apart ? 1 : MAX_REPLICAS);
+		for (const Holding *asked = part->demand.holdings; asked < part->demand.holdings + part->demand.count; asked++)
+			if (asked->dimension != DIMENSION_OCCUPANCY)
+				set.amounts += (double) amount_max(headroom_free(room, asked->dimension), 0) / (double) asked->amount;
+	}
+	return set;
+}
+
+static int
+compare_sets(const void *a, const void *b)
+{
+	const Set *one = a;
+	const Set *other = b;
+
+	if (one->units != other->units)
+		return COMPARE(one->units, other->units);
+	return one->amounts != other->amounts ? COMPARE(one->amounts, other->amounts)
+										  : COMPARE(one->position, other->position);
+}
+
+/* The tightest leaves the roomy sets for larger groups.  As among instances, better devices come first. */
+static bool
+assign_in_one_set(const Candidates *candidates, Assumption assume, Assignments *best)
+{
+	List *subsets = candidates_by_set(candidates);
+	Set *sets = palloc(list_length(subsets) * sizeof(Set));
+	DeviceRank best_rank = {0};
+	bool found = false;
+
+	for (int i = 0; i < list_length(subsets); i++)
+		sets[i] = measure_set(list_nth(subsets, i), i, assume);
+	qsort(sets, list_length(subsets), sizeof(Set), compare_sets);
+	for (int i = 0; i < list_length(subsets) && !(found && rank_is_best(best_rank)); i++)
+	{
+		Assignments tried;
+
+		if (!assign_among(sets[i].candidates, assume, &tried) ||
+			(found && compare_device_ranks(worst_rank(tried.items, tried.count), best_rank) >= 0))
+			continue;
+		found = true;
+		*best = tried;
+		best_rank = worst_rank(tried.items, tried.count);
+	}
+	return found;
 }
 
 bool
 assign(const Candidates *candidates, Assumption assume, Assignments *assignments)
 {
-	Ranking ranking = begin_ranking(candidates, assume);
-
-	*assignments = (Assignments){.span = candidates->span};
-	if (candidates->request->cluster_strategy != NULL)
-		return place_by_cluster(&ranking, assignments);
-	return place_replicas(&ranking, ANY_CLUSTER, candidates->request->replicas, assignments);
+	if (candidates->request->filter.same != (Datum) 0)
+		return assign_in_one_set(candidates, assume, assignments);
+	return assign_among(candidates, assume, assignments);
 }
 
 Takings

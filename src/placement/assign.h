@@ -5,9 +5,7 @@
 #ifndef RESCHED_ASSIGN_H
 #define RESCHED_ASSIGN_H
 
-#include "placement/candidates.h"
-
-#define MAX_REPLICAS 10000
+#include "placement/ranking.h"
 
 typedef struct Assignments
 {
@@ -19,6 +17,9 @@ typedef struct Assignments
 
 /* All of the request or nothing, on the candidates that are current.  Quotas play no part here. */
 extern bool assign(const Candidates *candidates, Assumption assume, Assignments *assignments);
+
+/* How many of the request's replicas the current candidates take between them, whatever their sets and clusters. */
+extern int count_units(const Candidates *candidates, Assumption assume);
 
 /* What all its bookings would take.  The owner's quotas must count. */
 extern Takings assignments_takings(const Candidates *candidates, const Assignments *assignments);

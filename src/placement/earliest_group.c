@@ -29,33 +29,18 @@ search_first_window(const StartSearch *search)
 	return (Span){search->within.start, duration_end(&search->duration, search->within.start)};
 }
 
-static Instant
-next_change(const Timeline *timeline, Instant after)
-{
-	Instant next = INSTANT_MAX;
-
-	for (int i = 0; i < timeline->entry_count; i++)
-	{
-		const Entry *entry = &timeline->entries[i];
-		Instant change = entry->role == ROLE_LOAD ? entry->span.end : entry->span.start;
-
-		if (change > after)
-			next = Min(next, change);
-	}
-	return next;
-}
-
+/* Any candidate may have a part to play in a request that scatters. */
 static Chance
 chance_of(const Candidates *candidates, const Candidate *candidate, Assumption assume)
 {
-	const Timeline *timeline = &candidate->kt->timeline;
-	Chance chance = {
-		candidates_count(candidates, candidate, candidate_headroom(candidate, assume), candidates->request->replicas),
-		INSTANT_MAX};
+	const Request *request = candidates->request;
+	int most = request->apart ? 1 : request->replicas;
+	int units;
 
-	if (chance.units < candidates->request->replicas)
-		chance.next = next_change(timeline, candidate->span.start);
-	return chance;
+	if (request_scatters(request))
+		return (Chance){1, candidate_next_change(candidate)};
+	units = candidates_count(candidates, candidate, candidate_headroom(candidate, assume), most);
+	return (Chance){units, units < most ? candidate_next_change(candidate) : INSTANT_MAX};
 }
 
 /* Passes over the changes before which not even the unit's first part would fit. */

@@ -4,9 +4,7 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-#include "utils/memutils.h"
-
+#include "algo/gpu/repin.h"
 #include "placement/cpu_pick.h"
 #include "placement/fit.h"
 #include "placement/gpu_pick.h"
@@ -15,8 +13,13 @@
 FitCheck
 fit_begin(ReadView *view, const BookingSpec *spec)
 {
-	FitCheck fit = {builtin_rules(), view, dimensions_create(&pg_allocator), *spec, {.count = 0}, NULL};
+	FitCheck fit = {.builtin = builtin_rules(),
+					.view = view,
+					.dimensions = dimensions_create(&pg_allocator),
+					.spec = *spec,
+					.effort = palloc(sizeof(Effort))};
 
+	*fit.effort = (Effort){MAX_SEARCH_STEPS, false};
 	fit.demand = demand_create(fit.dimensions, spec->demand, spec->exclusive, spec->models, spec->gpus);
 	fit.demand.gpus.affinity = spec->affinity;
 	if (spec->owner != (Datum) 0)
@@ -119,6 +122,37 @@ place_gpus(const BookingSpec *spec, KeyTimeline *kt, const Headroom *room, const
 	return true;
 }
 
+/* What place_devices() is asked. */
+typedef struct Placing
+{
+	const BookingSpec *spec;
+	KeyTimeline *kt;
+	const GpuRequest *gpus; /* or NULL */
+	Assignment *assignment;
+} Placing;
+
+static bool
+place_devices(const Headroom *room, DeviceRank *rank, void *state)
+{
+	const Placing *placing = state;
+	const BookingSpec *spec = placing->spec;
+	Assignment *assignment = placing->assignment;
+	Resources cpus = NO_RESOURCES;
+
+	if (placing->gpus != NULL && !place_gpus(spec, placing->kt, room, placing->gpus, assignment))
+		return false;
+	if (spec->pin_cpus)
+	{
+		if (!pick_cpus(
+				placing->kt, room, &(CpuSpec){assignment->demand, spec->keep, assignment->pins, spec->policy}, &cpus))
+			return false;
+		assignment->pins = resources_sum(&pg_allocator, assignment->pins, cpus);
+	}
+	*rank = assignment->rank =
+		rank_devices(placing->kt, assignment->picks, assignment->pick_count, &spec->models, assignment->demand, cpus);
+	return true;
+}
+
 bool
 fit_place_in(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom *room, Assignment *assignment)
 {
@@ -126,21 +160,19 @@ fit_place_in(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom *ro
 	Demand demand = spec->whole
 						? demand_create(fit->dimensions, whole_demand(kt, span, room->assume), true, spec->models, 0)
 						: fit->demand;
-	bool with_gpus = needs_gpus(&demand, kt);
-	Resources cpus;
+	Placing placing = {spec, kt, needs_gpus(&demand, kt) ? &demand.gpus : NULL, assignment};
 
 	*assignment = (Assignment){.demand = demand.amounts, .room = *room};
 	demand.gpus.affinity = spec->affinity;
-	if (demand_shortfall(&demand, room) != NO_DIMENSION || lacks_model(spec->exclusive, &spec->models, kt) ||
-		(with_gpus && !place_gpus(spec, kt, room, &demand.gpus, assignment)))
+	demand.gpus.keep = spec->keep;
+	demand.gpus.must_keep = spec->keep.size > 0;
+	if (demand_shortfall(&demand, room) != NO_DIMENSION || lacks_model(spec->exclusive, &spec->models, kt))
 		return false;
-	if (!spec->pin_cpus)
-		return true;
-	if (!pick_cpus(
-			kt, room, &(CpuSpec){.demand = demand.amounts, .gpus = assignment->pins, .policy = spec->policy}, &cpus))
-		return false;
-	assignment->pins = resources_sum(&pg_allocator, assignment->pins, cpus);
-	return true;
+	if (spec->keep.size > 0)
+		return place_devices(room, &assignment->rank, &placing) && pins_stay(spec->keep, assignment->pins);
+	if (!spec->pin_cpus || placing.gpus == NULL)
+		return place_devices(room, &assignment->rank, &placing);
+	return choose_aligned(kt, room, cpu_policy_parse(spec->policy).numa == NUMA_SINGLE_NODE, place_devices, &placing);
 }
 
 bool
@@ -151,68 +183,55 @@ fit_place(const FitCheck *fit, KeyTimeline *kt, Span span, Assumption assume, As
 	return fit_place_in(fit, kt, span, &room, assignment);
 }
 
-static void
-take_copies(const FitCheck *fit, const Assignment *assignment, Headroom *room, int copies)
+DeviceRank
+worst_rank(const Assignment *assigned, int count)
 {
-	if (fit->spec.exclusive || !resources_is_zero(assignment->demand))
-		room->extremes[DIMENSION_OCCUPANCY].free -= copies * (fit->spec.exclusive ? OCCUPANCY_WHOLE : OCCUPANCY_PART);
-	headroom_take(room, fit->dimensions, CLASS_AMOUNT, assignment->demand, copies);
-	headroom_take(room, fit->dimensions, CLASS_PIN, assignment->pins, copies);
+	DeviceRank worst = {0};
+
+	for (int i = 0; i < count; i++)
+		if (compare_device_ranks(assigned[i].rank, worst) > 0)
+			worst = assigned[i].rank;
+	return worst;
 }
 
 void
 fit_take(const FitCheck *fit, const Assignment *assignment, Headroom *room)
 {
-	take_copies(fit, assignment, room, 1);
+	if (fit->spec.exclusive || !resources_is_zero(assignment->demand))
+		room->extremes[DIMENSION_OCCUPANCY].free -= fit->spec.exclusive ? OCCUPANCY_WHOLE : OCCUPANCY_PART;
+	headroom_take(room, fit->dimensions, CLASS_AMOUNT, assignment->demand);
+	headroom_take(room, fit->dimensions, CLASS_PIN, assignment->pins);
 }
 
-/* The fullest GPUs are only fuller for a copy, so the default choice stays with them while they have room. */
+/* How many copies could each have so many pieces of this size. */
 static int
-copies_placed_alike(const FitCheck *fit, const Assignment *assignment, const Headroom *room, int most)
+bound_by_cpus(const CpuDevices *cpus, const Headroom *room, Amount size, Amount each, int most)
 {
-	const BookingSpec *spec = &fit->spec;
+	Amount pieces = 0;
 
-	if (spec->whole || spec->pin_cpus || (spec->obeys_gpu_strategy && !gpu_strategy_is_unset(spec->gpu_strategy)))
-		return 1;
-	return headroom_times(room, fit->dimensions, CLASS_PIN, assignment->pins, most);
-}
-
-/* Places copies one after another, just as book() would. */
-static int
-count_by_placing(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom *room, int most)
-{
-	Headroom left = headroom_copy(room);
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched copy", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	Assignment assignment;
-	int count = 0;
-
-	while (count < most && fit_place_in(fit, kt, span, &left, &assignment))
-	{
-		int copies = copies_placed_alike(fit, &assignment, &left, most - count);
-
-		CHECK_FOR_INTERRUPTS();
-		take_copies(fit, &assignment, &left, copies);
-		count += copies;
-		MemoryContextReset(scratch);
-	}
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(scratch);
-	deallocate(&pg_allocator, left.extremes);
-	return count;
+	if (size == 0 || each == 0)
+		return most;
+	for (int i = 0; i < cpus->count; i++)
+		pieces += amount_max(headroom_free(room, cpus->items[i].dimension), 0) / size;
+	return (int) amount_min(most, pieces / each);
 }
 
 int
-fit_count(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom *room, int most)
+fit_bound(const FitCheck *fit, KeyTimeline *kt, const Headroom *room, int most)
 {
 	const Demand *demand = &fit->demand;
+	Devices *devices = devices_of(kt);
+	Amount cpu = fit->spec.pin_cpus ? resources_amount(demand->amounts, "cpu") : 0;
 
 	for (int i = 0; i < demand->count; i++)
 		most = (int) amount_min(
 			most, amount_max(headroom_free(room, demand->holdings[i].dimension), 0) / demand->holdings[i].amount);
-	if (!fit->spec.whole && !fit->spec.pin_cpus && !needs_gpus(demand, kt))
+	most = bound_by_cpus(&devices->cpus, room, AMOUNT_ONE, cpu / AMOUNT_ONE, most);
+	most = bound_by_cpus(&devices->cpus, room, cpu % AMOUNT_ONE, 1, most);
+	if (!needs_gpus(demand, kt))
 		return most;
-	return count_by_placing(fit, kt, span, room, most);
+	gpus_measure(&devices->gpus, room);
+	return gpus_count_copies(&devices->gpus, &demand->gpus, most);
 }
 
 void

@@ -9,6 +9,7 @@
 #define RESCHED_FIT_H
 
 #include "algo/fleet/demand.h"
+#include "placement/align.h"
 #include "tables/builtin/booking_row.h"
 #include "tables/builtin/takings.h"
 
@@ -28,8 +29,18 @@ typedef struct BookingSpec
 	const char *gpu_strategy;
 	Affinity affinity;
 
-	Datum owner; /* whose quotas count, or 0 */
+	Resources keep; /* the pins of a running booking, which may gain or lose devices but not change them */
+	Datum owner;	/* whose quotas count, or 0 */
 } BookingSpec;
+
+/* Packing is a hard problem, so all the searches of one request share so many steps. */
+#define MAX_SEARCH_STEPS 100000
+
+typedef struct Effort
+{
+	int steps_left;
+	bool gave_up; /* has some search ended without an answer? */
+} Effort;
 
 typedef struct FitCheck
 {
@@ -39,6 +50,7 @@ typedef struct FitCheck
 	BookingSpec spec;
 	Demand demand;
 	Meter *meter; /* if the owner's quotas count */
+	Effort *effort;
 } FitCheck;
 
 /* What one booking would get on one instance. */
@@ -49,6 +61,7 @@ typedef struct Assignment
 	Headroom room;
 	const GpuPick *picks;
 	int pick_count;
+	DeviceRank rank;
 	const struct Candidate *candidate; /* the instance, once it has been chosen among others */
 } Assignment;
 
@@ -64,11 +77,13 @@ extern bool fit_place(const FitCheck *fit, KeyTimeline *kt, Span span, Assumptio
 /* As fit_place(), in a headroom from which other assignments may have been taken. */
 extern bool fit_place_in(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom *room, Assignment *assignment);
 
+extern DeviceRank worst_rank(const Assignment *assigned, int count);
+
 /* Takes an assignment out of a headroom. */
 extern void fit_take(const FitCheck *fit, const Assignment *assignment, Headroom *room);
 
-/* How many copies fit in the headroom at once, up to "most". */
-extern int fit_count(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom *room, int most);
+/* No more copies than this fit in the headroom at once, and it is at most "most". */
+extern int fit_bound(const FitCheck *fit, KeyTimeline *kt, const Headroom *room, int most);
 
 /* Adds what quotas would charge for a booking placed like this.  "fit" must have an owner. */
 extern void fit_add_takings(const FitCheck *fit, Datum instance, Span span, Resources demand, Resources pins,

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "algo/gpu/one_model.h"
 #include "placement/gpu_pick.h"
 #include "util/pg_allocator.h"
 
@@ -124,6 +125,25 @@ pipeline_for(const char *model, const void *context)
 	return pipeline;
 }
 
+static GpuPick *
+run_pipeline(const GpuSearch *search, const void *asked)
+{
+	return gpu_pipeline_run(search, pipeline_for, asked);
+}
+
+static GpuPick *
+take_fullest(const GpuSearch *search, const void *context)
+{
+	return gpus_choose(search->alloc, search->gpus, search->request);
+}
+
+/* One who asks for so much memory is served by the smallest GPU that has it. */
+static bool
+prefers_plenty(const GpuRequest *request, const char *strategy)
+{
+	return request->memory == 0 && gpu_strategy_is_unset(strategy);
+}
+
 GpuPick *
 choose_gpus_with_hints(const KeyTimeline *kt, const GpuRequest *request, const char *strategy, GpuHints hints)
 {
@@ -133,16 +153,17 @@ choose_gpus_with_hints(const KeyTimeline *kt, const GpuRequest *request, const c
 	Asked asked = {kt->key[0], gpu_strategy_is_default(strategy) ? NULL : strategy};
 
 	gpu_strategy_check(strategy);
-	return gpu_pipeline_run(&search, pipeline_for, &asked);
+	return gpus_choose_one_model(&search, prefers_plenty(request, strategy), run_pipeline, &asked);
 }
 
 GpuPick *
 choose_gpus_by_strategy(const KeyTimeline *kt, const GpuRequest *request, const char *strategy)
 {
-	const Gpus *gpus = &devices_of(kt)->gpus;
+	GpuSearch search = {.alloc = &pg_allocator, .gpus = &devices_of(kt)->gpus, .request = request};
 
 	/* The pipeline would come to the same GPUs, and book() asks this of every instance. */
-	if (request->count == 0 || (gpu_strategy_is_unset(strategy) && (request->count == 1 || !gpus_have_topology(gpus))))
-		return gpus_choose(&pg_allocator, gpus, request);
+	if (request->count == 0 ||
+		(gpu_strategy_is_unset(strategy) && (request->count == 1 || !gpus_have_topology(search.gpus))))
+		return gpus_choose_one_model(&search, prefers_plenty(request, strategy), take_fullest, NULL);
 	return choose_gpus_with_hints(kt, request, strategy, (GpuHints){0});
 }

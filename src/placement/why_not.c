@@ -44,6 +44,41 @@ can_ever_fit(const Candidates *candidates, const Candidate *candidate)
 	return false;
 }
 
+/* The candidates with nothing booked, for one instant. */
+static Candidates *
+idle_at(const Candidates *candidates, Instant instant)
+{
+	Candidates *idle = candidates_empty(candidates, candidates->count);
+
+	idle->span = (Span){instant, instant_shift(instant, 1)};
+	if (instant == INSTANT_MIN)
+		idle->span.end = candidates->span.end;
+	for (; idle->count < candidates->count; idle->count++)
+	{
+		Candidate *candidate = &idle->items[idle->count];
+		KeyTimeline *kt = palloc(sizeof(KeyTimeline));
+
+		*candidate = candidates->items[idle->count];
+		*kt = without_loads(candidate->kt, false);
+		*candidate = (Candidate){kt, candidate->cluster, candidate->set, idle->span, palloc0(sizeof(Headroom))};
+	}
+	return idle;
+}
+
+bool
+group_can_ever_fit(const Candidates *candidates)
+{
+	for (Instant instant = candidates->span.start; instant != INSTANT_MAX;)
+	{
+		const Candidates *idle = idle_at(candidates, instant);
+
+		if (count_units(idle, ASSUME_BEST) == candidates->request->replicas)
+			return true;
+		instant = candidates_next_change(idle);
+	}
+	return false;
+}
+
 /* Are too few of its GPUs healthy, of an acceptable model, and large enough? */
 static bool
 lacks_suitable_gpus(const FitCheck *part, const KeyTimeline *kt)
@@ -155,6 +190,21 @@ find_obstacle(const Candidates *candidates, KeyTimeline *kt, Span span, Assumpti
 	if (candidates->request->spec.pin_cpus && fits_unpinned(candidates, kt, span, assume))
 		return (Obstacle){.kind = OBSTACLE_CPUS, .capacity = devices_of(kt)->cpus.count * AMOUNT_ONE};
 	return obstacle_on_gpus(demand, room);
+}
+
+const Candidates *
+least_asked_of(const Candidates *candidates, const Candidate *candidate)
+{
+	const Candidates *part = candidates;
+	const int *order = request_scatters(candidates->request) ? parts_by_size(candidates_parts(candidates)) : NULL;
+
+	for (int i = 0; order != NULL && i < candidates->part_count; i++)
+	{
+		part = candidates_for_part(candidates, order[i]);
+		if (fits(part, candidate->kt, candidate->span, ASSUME_SETTLED))
+			break;
+	}
+	return part;
 }
 
 Obstacle

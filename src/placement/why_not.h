@@ -5,7 +5,7 @@
 #ifndef RESCHED_WHY_NOT_H
 #define RESCHED_WHY_NOT_H
 
-#include "placement/candidates.h"
+#include "placement/assign.h"
 
 typedef enum ObstacleKind
 {
@@ -30,11 +30,17 @@ typedef struct Obstacle
 	Amount asked;
 } Obstacle;
 
+/* What to ask about the candidate: the unit or, if it scatters, a part that fits there, or else the smallest. */
+extern const Candidates *least_asked_of(const Candidates *candidates, const Candidate *candidate);
+
 /* In the candidate's own window.  Quotas play no part here. */
 extern Obstacle candidate_obstacle(const Candidates *candidates, const Candidate *candidate, Assumption assume);
 
 /* Would it fit at some time from then on, if nothing else were booked? */
 extern bool can_ever_fit(const Candidates *candidates, const Candidate *candidate);
+
+/* The same for the whole request, on all the candidates together. */
+extern bool group_can_ever_fit(const Candidates *candidates);
 
 /* What would be in the way in the candidate's window even then. */
 extern Obstacle lasting_obstacle(const Candidates *candidates, const Candidate *candidate);

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "executor/executor.h"
+#include "rewrite/rewriteHandler.h"
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
@@ -310,6 +312,21 @@ char *
 regclass_literal(Oid relid)
 {
 	return psprintf("%s::pg_catalog.regclass", quote_literal_cstr(qualified_name(relid)));
+}
+
+NullableDatum
+column_default(Oid relid, const char *column)
+{
+	Relation table = table_open(relid, AccessShareLock);
+	Expr *expression = (Expr *) build_column_default(table, get_attnum(relid, column));
+	EState *estate = CreateExecutorState();
+	NullableDatum cell = {.isnull = true};
+
+	if (expression != NULL)
+		cell.value = ExecEvalExpr(ExecPrepareExpr(expression, estate), GetPerTupleExprContext(estate), &cell.isnull);
+	FreeExecutorState(estate);
+	table_close(table, NoLock);
+	return cell;
 }
 
 bool

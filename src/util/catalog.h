@@ -38,6 +38,9 @@ extern List *table_ancestors(Oid relid);
 /* Has this transaction made the table a partition, so that others do not see it as one yet? */
 extern bool is_newly_attached(Oid relid);
 
+/* What an INSERT that left the column out would put there.  Its type must be passed by value. */
+extern NullableDatum column_default(Oid relid, const char *column);
+
 extern bool has_valid_index(Oid relid);
 
 /* Locks the table until the transaction ends.  It is an error if it was dropped while we waited. */

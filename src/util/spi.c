@@ -6,6 +6,10 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
+#include "commands/trigger.h"
+#include "executor/executor.h"
+#include "utils/array.h"
+#include "utils/lsyscache.h"
 
 #include "util/spi.h"
 
@@ -49,14 +53,14 @@ copy_result(MemoryContext context)
 
 /* A refusal reads better without our statements as its context. */
 static int
-execute_plainly(SPIPlanPtr plan, Datum *values, const char *nulls)
+execute_plainly(SPIPlanPtr plan, Datum *values, const char *nulls, bool fires_triggers)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	int status;
 
 	PG_TRY();
 	{
-		status = SPI_execute_plan(plan, values, nulls, false, 0);
+		status = SPI_execute_snapshot(plan, values, nulls, InvalidSnapshot, InvalidSnapshot, false, fires_triggers, 0);
 	}
 	PG_CATCH();
 	{
@@ -93,12 +97,31 @@ query_run(Statement *query, const Argument *arguments, int count)
 	}
 	SPI_connect();
 	plan = plan_for(query, types, count);
-	status = query->writes ? execute_plainly(plan, values, nulls) : SPI_execute_plan(plan, values, nulls, true, 0);
+	status = query->writes ? execute_plainly(plan, values, nulls, !query->postpones_triggers)
+						   : SPI_execute_plan(plan, values, nulls, true, 0);
 	if (status < 0)
 		elog(ERROR, "could not run \"%s\": %s", query->sql, SPI_result_code_string(status));
 	result = copy_result(caller);
 	SPI_finish();
 	return result;
+}
+
+void
+postponed_triggers_begin(void)
+{
+	AfterTriggerBeginQuery();
+}
+
+void
+postponed_triggers_fire(void)
+{
+	EState *estate = CreateExecutorState();
+
+	CommandCounterIncrement();
+	AfterTriggerEndQuery(estate);
+	ExecResetTupleTable(estate->es_tupleTable, false);
+	ExecCloseResultRelations(estate);
+	FreeExecutorState(estate);
 }
 
 void
@@ -115,4 +138,11 @@ result_cell(const QueryResult *result, int row, int column)
 
 	cell.value = heap_getattr(result->rows[row], column + 1, result->descriptor, &cell.isnull);
 	return cell;
+}
+
+Argument
+array_argument(Datum *elements, int count, Oid type)
+{
+	return (Argument){
+		get_array_type(type), PointerGetDatum(construct_array(elements, count, type, -1, false, TYPALIGN_INT)), false};
 }

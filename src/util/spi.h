@@ -13,8 +13,9 @@
 typedef struct Statement
 {
 	const char *sql;
-	bool writes; /* or must see what was committed or written since the statement began */
-	bool keep;	 /* the plan, for a Statement that is static */
+	bool writes;			 /* or must see what was committed or written since the statement began */
+	bool keep;				 /* the plan, for a Statement that is static */
+	bool postpones_triggers; /* until postponed_triggers_fire() */
 
 	SPIPlanPtr plan;
 	Oid types[MAX_QUERY_ARGUMENTS];
@@ -39,6 +40,13 @@ typedef struct QueryResult
 
 extern QueryResult query_run(Statement *query, const Argument *arguments, int count);
 
+/*
+ * Between these, several statements are as one to the AFTER triggers of those that postpone them.  That is how a
+ * foreign key's cascades run.  An error must abort the subtransaction.
+ */
+extern void postponed_triggers_begin(void);
+extern void postponed_triggers_fire(void);
+
 /* A utility command, whose effects the caller then sees. */
 extern void command_run(const char *sql);
 
@@ -50,6 +58,9 @@ argument_of(Oid type, NullableDatum cell)
 {
 	return (Argument){type, cell.value, cell.isnull};
 }
+
+/* Of text, or of a type that is laid out like it. */
+extern Argument array_argument(Datum *elements, int count, Oid type);
 
 /* subxact.c */
 

@@ -70,9 +70,9 @@ gpu_model_rank(const Gpu *gpu, const Models *models)
 {
 	if (models->count == 0)
 		return 0;
-	for (int i = 0; gpu->model != NULL && i < models->count; i++)
+	for (int i = 0; i < models->count; i++)
 	{
-		if (strcmp(gpu->model, models->names[i]) == 0)
+		if (gpus_are_alike(gpu, &(Gpu){.model = models->names[i]}))
 			return i;
 		if ((i + 1) % MODELS_PER_CANCEL_CHECK == 0)
 			models->alloc->check_cancel();
@@ -106,6 +106,46 @@ gpu_fits(const Gpu *gpu, const GpuRequest *request)
 	return gpu->healthy && (charge.share == 0 || charge.share <= gpu->free_share) &&
 		   (charge.memory <= 0 || charge.memory <= gpu->free_memory) &&
 		   gpu_model_rank(gpu, &request->models) != UNSUITABLE;
+}
+
+int
+gpu_count_copies(const Gpu *gpu, const GpuRequest *request, int most)
+{
+	GpuPick charge = gpu_charge(gpu, request);
+
+	if (!gpu_fits(gpu, request))
+		return 0;
+	if (charge.share > 0)
+		most = (int) amount_min(most, gpu->free_share / charge.share);
+	return charge.memory > 0 ? (int) amount_min(most, gpu->free_memory / charge.memory) : most;
+}
+
+/* No GPU can serve a copy twice.  That is all: giving each copy the GPUs with most room then places them. */
+static bool
+copies_fit(const Gpus *gpus, const GpuRequest *request, int copies)
+{
+	int64_t places = 0;
+
+	for (int i = 0; i < gpus->count; i++)
+		places += gpu_count_copies(&gpus->items[i], request, copies);
+	return places >= (int64_t) copies * request->count;
+}
+
+int
+gpus_count_copies(const Gpus *gpus, const GpuRequest *request, int most)
+{
+	int least = 0;
+
+	while (least < most)
+	{
+		int middle = most - (most - least) / 2;
+
+		if (copies_fit(gpus, request, middle))
+			least = middle;
+		else
+			most = middle - 1;
+	}
+	return least;
 }
 
 bool
@@ -175,13 +215,13 @@ gpus_choose(const Allocator *alloc, const Gpus *gpus, const GpuRequest *request)
 	return picks;
 }
 
-static bool
-has_ordinal(const Gpus *gpus, int ordinal)
+const Gpu *
+gpus_find(const Gpus *gpus, int ordinal)
 {
 	for (int i = 0; i < gpus->count; i++)
 		if (gpus->items[i].ordinal == ordinal)
-			return true;
-	return false;
+			return &gpus->items[i];
+	return NULL;
 }
 
 /* The guard can refuse only what is pinned. */
@@ -210,7 +250,7 @@ gpus_nearest(const Allocator *alloc, const Gpus *gpus, const GpuRequest *request
 			picks[i] = nearest_charge(options[i].gpu, request);
 			continue;
 		}
-		while (has_ordinal(gpus, missing))
+		while (gpus_find(gpus, missing) != NULL)
 			missing++;
 		picks[i] = (GpuPick){missing++, request->share, request->memory};
 	}

@@ -41,7 +41,7 @@ typedef struct Gpus
 
 typedef struct Models
 {
-	const char **names; /* best first; none means any */
+	const char **names; /* best first; none means any, and NULL a GPU that has no model */
 	int count;
 	const Allocator *alloc; /* to be cancelled by, since the list may be of any length */
 } Models;
@@ -86,6 +86,17 @@ dimension_is_of_gpu(const Dimensions *dimensions, int dimension)
 	return dimension_class(dimensions, dimension) == CLASS_PIN && pin_is_of_gpu(dimension_name(dimensions, dimension));
 }
 
+/* Are they of one model, or both of none? */
+static inline bool
+gpus_are_alike(const Gpu *one, const Gpu *other)
+{
+	return one->model == NULL || other->model == NULL ? one->model == other->model
+													  : strcmp(one->model, other->model) == 0;
+}
+
+/* NULL if there is none. */
+extern const Gpu *gpus_find(const Gpus *gpus, int ordinal);
+
 /* Spreads a demand's gpu and gpu_mem over "gpus" GPUs, or as few as possible if that is 0. */
 extern GpuStatus gpu_request_split(GpuRequest *request, Amount gpu, Amount gpu_mem, int gpus);
 
@@ -104,6 +115,12 @@ extern bool gpu_is_kept(const Gpu *gpu, const GpuRequest *request);
 /* What the request would take of the GPU. */
 extern GpuPick gpu_charge(const Gpu *gpu, const GpuRequest *request);
 extern bool gpu_fits(const Gpu *gpu, const GpuRequest *request);
+
+/* How many times the request fits on the GPUs at once, up to "most". */
+extern int gpus_count_copies(const Gpus *gpus, const GpuRequest *request, int most);
+
+/* And on one of them, counting only what it would take of that one. */
+extern int gpu_count_copies(const Gpu *gpu, const GpuRequest *request, int most);
 
 /* The request's GPUs in the order picked, or NULL if too few fit. */
 extern GpuPick *gpus_choose(const Allocator *alloc, const Gpus *gpus, const GpuRequest *request);

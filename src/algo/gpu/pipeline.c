@@ -49,12 +49,6 @@ gpu_list_fill(GpuList *list, GpuList from, int most)
 			list->items[list->count++] = from.items[i];
 }
 
-static bool
-same_model(const char *a, const char *b)
-{
-	return a == NULL || b == NULL ? a == b : strcmp(a, b) == 0;
-}
-
 /* Those that the hints name, in their order, and then those that the request's pins do. */
 static GpuList
 kept_gpus(const GpuSearch *search)
@@ -107,7 +101,7 @@ filter_gpus(const GpuSearch *search, GpuList kept, GpuPipelineFor pipeline_for, 
 		search->alloc->check_cancel();
 		if (!is_offered(search, kept, gpu))
 			continue;
-		if (previous == NULL || !same_model(previous->model, gpu->model))
+		if (previous == NULL || !gpus_are_alike(previous, gpu))
 			pipeline = pipeline_for(gpu->model, context);
 		previous = gpu;
 		if (passes_filters(search, &pipeline, gpu))
@@ -155,7 +149,7 @@ leading_model(const Models *models, GpuList pool)
 
 	for (int i = 1; i < pool.count; i++)
 	{
-		if (models->count == 0 && !same_model(pool.items[i]->model, leader->model))
+		if (models->count == 0 && !gpus_are_alike(pool.items[i], leader))
 			return NULL;
 		if (gpu_model_rank(pool.items[i], models) < gpu_model_rank(leader, models))
 			leader = pool.items[i];

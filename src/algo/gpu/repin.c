@@ -157,3 +157,37 @@ pins_shortfall(Resources pins, Dimensions *dimensions, const Headroom *room)
 	}
 	return NO_DIMENSION;
 }
+
+static int
+count_common_gpus(Resources one, Resources other)
+{
+	ResourcesReader reader = resources_reader(one);
+	Quantity quantity;
+	Pin pin;
+	int last = -1;
+	int count = 0;
+
+	while (resources_next(&reader, &quantity))
+	{
+		if (quantity.amount > 0 && is_of_gpu(&quantity, &pin) && pin.ordinal != last)
+		{
+			last = pin.ordinal;
+			count += gpu_is_kept(&(Gpu){.ordinal = last}, &(GpuRequest){.keep = other});
+		}
+	}
+	return count;
+}
+
+static bool
+one_has_all(int (*count_common)(Resources, Resources), Resources one, Resources other)
+{
+	int common = count_common(one, other);
+
+	return common == count_common(one, one) || common == count_common(other, other);
+}
+
+bool
+pins_stay(Resources before, Resources after)
+{
+	return one_has_all(count_common_gpus, before, after) && one_has_all(pins_common_cpus, before, after);
+}

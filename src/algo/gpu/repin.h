@@ -16,6 +16,9 @@ extern int pins_gpu_count(Resources pins);
 /* The number of CPUs of which both hold a share. */
 extern int pins_common_cpus(Resources one, Resources other);
 
+/* Of GPUs and of CPUs, does one of the two have all those of the other? */
+extern bool pins_stay(Resources before, Resources after);
+
 /* The GPU pins, with the memory that goes with each share where it is not pinned already. */
 extern Resources pins_with_memory(const Allocator *alloc, Resources pins, const Gpus *gpus, Amount gpu_mem);
 

@@ -61,7 +61,7 @@ headroom_copy(const Headroom *room)
 }
 
 void
-headroom_take(Headroom *room, Dimensions *dimensions, DimensionClass class, Resources resources, int times)
+headroom_take(Headroom *room, Dimensions *dimensions, DimensionClass class, Resources resources)
 {
 	ResourcesReader reader = resources_reader(resources);
 	Quantity quantity;
@@ -69,23 +69,7 @@ headroom_take(Headroom *room, Dimensions *dimensions, DimensionClass class, Reso
 	while (resources_next(&reader, &quantity))
 		if (quantity.amount > 0)
 			room->extremes[dimensions_intern(dimensions, class, quantity.name, quantity.length)].free -=
-				quantity.amount * times;
-}
-
-int
-headroom_times(const Headroom *room, Dimensions *dimensions, DimensionClass class, Resources resources, int most)
-{
-	ResourcesReader reader = resources_reader(resources);
-	Quantity quantity;
-
-	while (resources_next(&reader, &quantity))
-	{
-		Amount free = headroom_free(room, dimensions_intern(dimensions, class, quantity.name, quantity.length));
-
-		if (quantity.amount > 0)
-			most = (int) amount_min(most, amount_max(free, 0) / quantity.amount);
-	}
-	return most;
+				quantity.amount;
 }
 
 static bool

@@ -29,11 +29,7 @@ extern Headroom headroom_during(const Timeline *timeline, Span span, Assumption 
 extern Headroom headroom_copy(const Headroom *room);
 
 /* Lowers what is free, and nothing that is shown.  The headroom must have had that much. */
-extern void headroom_take(Headroom *room, Dimensions *dimensions, DimensionClass class, Resources resources, int times);
-
-/* How many times it could be taken, up to "most". */
-extern int headroom_times(const Headroom *room, Dimensions *dimensions, DimensionClass class, Resources resources,
-						  int most);
+extern void headroom_take(Headroom *room, Dimensions *dimensions, DimensionClass class, Resources resources);
 
 /* 0 for a dimension that the headroom does not know. */
 static inline Amount

@@ -5,6 +5,7 @@
 #ifndef RESCHED_BOOK_H
 #define RESCHED_BOOK_H
 
+#include "api/booking/displace.h"
 #include "api/common/args.h"
 #include "api/common/srf.h"
 #include "placement/earliest.h"
@@ -24,7 +25,7 @@ typedef struct BookCall
 	NullableDatum group_id;
 	NullableDatum expires_at;
 	int first_member;
-	char *insert;		/* the statement, if it has to name columns of the user's */
+	List *user_columns; /* the names in "columns" */
 	bool finds_earlier; /* does it return the rows of an earlier call with its request key, rather than book? */
 } BookCall;
 
@@ -38,8 +39,8 @@ extern BookCall book_call_read(FunctionCallInfo fcinfo);
 /* Refuses "columns" that are not the user's own. */
 extern void book_call_prepare(BookCall *call, bool as_group);
 
-/* Returns the new rows, as BOOKING_RESULT. */
-extern QueryResult insert_bookings(const BookCall *call, const Assignments *assignments);
+/* Returns the new rows, as BOOKING_RESULT.  "ids" is NULL for the column's default. */
+extern QueryResult insert_bookings(const BookCall *call, const Assignments *assignments, const int64 *ids);
 
 /*
  * Finds the rows of an earlier call with the same owner and request key, waiting for one that is in flight.  Refuses a
@@ -55,10 +56,22 @@ extern QueryResult book(const BookCall *call);
 /* Is this the error by which we, or the guard, say that there is no room? */
 extern bool is_lack_of_room(const ErrorData *error);
 
+/* book_room.c */
+
+/* Makes room for the call, in its window or at one of the first starts of a search.  The displacement has its write. */
+extern RoomOutcome make_room_for_call(const BookCall *call, const StartSearch *search, Displacement *displacement);
+
 /* book_error.c: the candidates must have been read for the search's first window. */
 
+/* What else the tries have shown. */
+typedef struct Remarks
+{
+	bool gave_up;
+	const char *veto; /* the message that stopped a move or a cut, or NULL */
+} Remarks;
+
 /* Does not return. */
-extern void refuse_request(Candidates *candidates, const StartSearch *search);
+extern void refuse_request(Candidates *candidates, const StartSearch *search, Remarks remarks);
 extern const char *hint_for_request(Candidates *candidates, StartSearch search);
 
 /* tried_rows.c: the rows of try_book(), which are those of book() with whether and why not. */

@@ -5,6 +5,8 @@
 #include "postgres.h"
 
 #include "lib/stringinfo.h"
+#include "utils/array.h"
+#include "utils/fmgroids.h"
 
 #include "api/booking/book.h"
 #include "placement/why_not.h"
@@ -26,9 +28,10 @@ count_excluded(StringInfo counts, FleetFilter filter, int considered)
 {
 	int schedulable;
 
-	if (filter.labels.isnull && considered > 0)
+	if (filter.labels.isnull && filter.same == (Datum) 0 && considered > 0)
 		return;
 	filter.labels.isnull = true;
+	filter.same = (Datum) 0;
 	schedulable = fleet_select(&filter).count;
 	filter.schedulable_only = false;
 	add_count(counts, "label", schedulable - considered);
@@ -45,7 +48,8 @@ count_obstacles(StringInfo counts, const Candidates *candidates)
 
 	for (int i = 0; i < candidates->count; i++)
 	{
-		Obstacle obstacle = candidate_obstacle(candidates, &candidates->items[i], ASSUME_SETTLED);
+		const Candidate *candidate = &candidates->items[i];
+		Obstacle obstacle = candidate_obstacle(least_asked_of(candidates, candidate), candidate, ASSUME_SETTLED);
 
 		if (obstacle.kind == OBSTACLE_DIMENSION)
 			by_dimension[obstacle.dimension]++;
@@ -58,21 +62,35 @@ count_obstacles(StringInfo counts, const Candidates *candidates)
 		add_count(counts, obstacle_name(kind), by_kind[kind]);
 }
 
+/* In the set that takes most, if it has to keep to one. */
 static int
-count_units(const Candidates *candidates)
+most_units(const Candidates *candidates)
 {
-	int units = 0;
+	int most = 0;
 
-	for (const Candidate *candidate = candidates->items; candidate < candidates->items + candidates->count; candidate++)
+	if (candidates->request->filter.same == (Datum) 0)
+		return count_units(candidates, ASSUME_SETTLED);
+	foreach_ptr (const Candidates, set, candidates_by_set(candidates))
 	{
-		units += candidates_count(candidates,
-								  candidate,
-								  candidate_headroom(candidate, ASSUME_SETTLED),
-								  candidates->request->replicas - units);
-		if (units == candidates->request->replicas)
-			break;
+		int units = count_units(set, ASSUME_SETTLED);
+
+		most = Max(most, units);
 	}
-	return units;
+	return most;
+}
+
+static const char *
+ties_in_words(const Request *request)
+{
+	bool has_sets = request->filter.same != (Datum) 0 && ARR_NDIM(DatumGetArrayTypeP(request->filter.same)) > 0;
+
+	if (!has_sets)
+		return request->apart ? " on separate instances" : "";
+	return psprintf(
+		" on %sinstances with the same %s",
+		request->apart ? "separate " : "",
+		TextDatumGetCString(OidFunctionCall2Coll(
+			F_ARRAY_TO_STRING_ANYARRAY_TEXT, InvalidOid, request->filter.same, CStringGetTextDatum(" and "))));
 }
 
 /* Models are matched exactly, and a mistyped one would otherwise look like a lack of room. */
@@ -121,10 +139,10 @@ describe_instances(StringInfo detail, const Candidates *candidates)
 }
 
 static char *
-describe(const Candidates *candidates)
+describe(const Candidates *candidates, Remarks remarks)
 {
 	const Request *request = candidates->request;
-	int units = count_units(candidates);
+	int units = most_units(candidates);
 	StringInfoData detail;
 
 	initStringInfo(&detail);
@@ -134,10 +152,13 @@ describe(const Candidates *candidates)
 					 instant_to_cstring(candidates->span.end, TIME_TIMESTAMPTZ));
 	if (request->replicas > 1)
 		appendStringInfo(&detail,
-						 ", %d of %d replicas would fit%s.",
+						 ", %d of %d replicas would fit%s%s.",
 						 units,
 						 request->replicas,
+						 ties_in_words(request),
 						 request->cluster_strategy == NULL ? "" : " if clusters did not matter");
+	else if (units == 0 && request_scatters(request))
+		appendStringInfo(&detail, ", its %d parts do not all fit%s.", request->part_count, ties_in_words(request));
 	else
 		appendStringInfoString(&detail,
 							   units == 0						   ? ", it fits nowhere."
@@ -151,6 +172,10 @@ describe(const Candidates *candidates)
 		appendStringInfo(&detail,
 						 " No choice of clusters by strategy \"%s\" has the room and the hours.",
 						 request->cluster_strategy);
+	if (remarks.gave_up || candidates->fit.effort->gave_up)
+		appendStringInfoString(&detail, " The search for a packing reached its limit, so one may exist.");
+	if (remarks.veto != NULL)
+		appendStringInfo(&detail, " Room could not be made: %s.", remarks.veto);
 	return detail.data;
 }
 
@@ -163,17 +188,17 @@ hint_for_request(Candidates *candidates, StartSearch search)
 	if (search.within.start != INSTANT_MIN && earliest_assignments(candidates, &search, &assignments))
 		return psprintf("The earliest window that fits starts at %s.",
 						instant_to_cstring(assignments.span.start, TIME_TIMESTAMPTZ));
-	if (search.within.start == INSTANT_MIN || search.rows_left < 0)
+	if (search.within.start == INSTANT_MIN || search.rows_left < 0 || candidates->fit.effort->gave_up)
 		return "Ask for less, or find another window with resched.openings().";
 	return "No later window fits either. resched.why_not() gives the reason for each instance.";
 }
 
 void
-refuse_request(Candidates *candidates, const StartSearch *search)
+refuse_request(Candidates *candidates, const StartSearch *search, Remarks remarks)
 {
 	const Request *request = candidates->request;
 	char *what = request->spec.whole ? "a whole instance" : resources_to_cstring(request->spec.demand);
-	char *detail = describe(candidates);
+	char *detail = describe(candidates, remarks);
 	const char *hint = hint_for_request(candidates, *search);
 
 	ereport(ERROR,

@@ -89,15 +89,17 @@ static bool
 still_fits(BookLoop *state)
 {
 	const Candidate *candidate = state->assignments.items[0].candidate;
-	Fleet one = {unconstify(Datum *, candidate->kt->key), unconstify(NullableDatum *, &candidate->cluster), 1};
+	Fleet one = {unconstify(Datum *, candidate->kt->key), unconstify(NullableDatum *, &candidate->cluster), 1, NULL};
 	Request request = state->call->request;
 	ReadView view;
 	bool fits;
 
-	if (request.replicas > 1 || state->assignments.count > Max(request.part_count, 1) || state->fleet.count == 1)
+	if (request.replicas > 1 || request_scatters(&request) || state->assignments.count > Max(request.part_count, 1) ||
+		state->fleet.count == 1)
 		return true;
 	request.strategy = strategy_named(instance, "first_fit");
 	request.cluster_strategy = NULL;
+	request.filter.same = (Datum) 0;
 	turn_take(gate_for(candidate->kt->rule->loads, one.names));
 	view = view_begin_in_flight();
 	fits = assign(candidates_read(&request, &one, &view, state->assignments.span), ASSUME_WORST, &state->assignments);
@@ -128,7 +130,7 @@ insert_assignments(void *argument)
 
 	if (state->lost_races == MAX_LOST_RACES)
 		leave_gpus_to_chooser(state);
-	state->rows = insert_bookings(state->call, &state->assignments);
+	state->rows = insert_bookings(state->call, &state->assignments, NULL);
 	require_rows_written(state->rows.count, state->assignments.count);
 }
 
@@ -166,11 +168,10 @@ give_up_if_hopeless(BookLoop *state, ErrorData *error)
 	ReThrowError(error);
 }
 
+/* Returns true if there are rows, after a write that has raised this error or none. */
 static bool
-write_assignments(BookLoop *state)
+has_rows_after(BookLoop *state, ErrorData *error)
 {
-	ErrorData *error = attempt(insert_assignments, state, true);
-
 	if (error == NULL)
 		return true;
 	if (state->call->finds_earlier && find_earlier_rows(state->call, &state->rows))
@@ -182,26 +183,54 @@ write_assignments(BookLoop *state)
 }
 
 static bool
-has_rows_in_flight(const Candidates *candidates)
+write_assignments(BookLoop *state)
 {
-	for (int i = 0; i < candidates->count; i++)
-		if (key_timeline_any_xid(candidates->items[i].kt) != NO_XID)
-			return true;
-	return false;
+	return has_rows_after(state, attempt(insert_assignments, state, true));
 }
 
-/* Waits if room hangs on a transaction in flight, and otherwise refuses.  Returns true if there are rows. */
+static void
+insert_as_planned(const RoomPlan *plan, const int64 *ids, void *argument)
+{
+	BookLoop *state = argument;
+
+	state->assignments = plan->assignments;
+	state->rows = insert_bookings(state->call, &state->assignments, ids);
+	require_rows_written(state->rows.count, state->assignments.count);
+}
+
+/* Returns true if there are rows. */
+static bool
+make_room_or_refuse(BookLoop *state, Candidates *candidates, ReadView *view, bool gave_up)
+{
+	Displacement displacement = {.write = insert_as_planned, .state = state};
+	RoomOutcome outcome;
+
+	if (state->call->finds_earlier && find_earlier_rows(state->call, &state->rows))
+		return true;
+	outcome = make_room_for_call(state->call, &state->search, &displacement);
+	turn_end();
+	if (outcome == ROOM_NONE)
+		refuse_request(searches(state->call) ? read_candidates(state, view) : candidates,
+					   &state->search,
+					   (Remarks){gave_up, displacement.veto});
+	return outcome == ROOM_TRIED && has_rows_after(state, displacement.error);
+}
+
+/* Waits if room hangs on a transaction in flight, and otherwise makes room or refuses.  Returns true if there are rows.
+ */
 static bool
 wait_or_refuse(BookLoop *state, Candidates *candidates, ReadView *view)
 {
-	Xid xid = NO_XID;
+	bool gave_up = candidates->fit.effort->gave_up;
+	bool has_rows;
 
-	turn_end();
 	if (searches(state->call))
 		candidates = read_candidates(state, view);
-	if ((searches(state->call) || has_rows_in_flight(candidates)) && find_assignments(state, candidates, ASSUME_BEST))
+	if ((searches(state->call) || candidates_in_flight(candidates)) && find_assignments(state, candidates, ASSUME_BEST))
 	{
-		xid = assignments_blocking_xid(candidates, &state->assignments);
+		Xid xid = assignments_blocking_xid(candidates, &state->assignments);
+
+		turn_end();
 		view_end(view);
 
 		/* If none is in the way on the instances, one is in a quota, and the guard will wait for it. */
@@ -210,10 +239,9 @@ wait_or_refuse(BookLoop *state, Candidates *candidates, ReadView *view)
 		wait_for_xid(xid);
 		return false;
 	}
-	if (!state->call->finds_earlier || !find_earlier_rows(state->call, &state->rows))
-		refuse_request(searches(state->call) ? read_candidates(state, view) : candidates, &state->search);
+	has_rows = make_room_or_refuse(state, candidates, view, gave_up);
 	view_end(view);
-	return true;
+	return has_rows;
 }
 
 /* Returns true once there are rows. */

@@ -41,20 +41,33 @@ read_parts(ArrayType *array, Request *request)
 	}
 }
 
+static Datum
+same_argument(NullableDatum arg)
+{
+	if (arg.isnull)
+		return (Datum) 0;
+	require_valid(!array_contains_nulls(DatumGetArrayTypeP(arg.value)),
+				  "\"same\" must not have a null",
+				  "Name labels of the instances, as in '{rack}', or \"cluster\".");
+	return arg.value;
+}
+
 static Request
 read_request(const BookOptions *options)
 {
-	Request request = {.spec = {.exclusive = flag_argument(options->exclusive),
-								.models = models_from_cell(options->models),
-								.gpus = count_argument(options->cards, "cards"),
-								.pin_cpus = flag_argument(options->pin_cpus),
-								.policy = optional_text_argument(options->policy),
-								.obeys_gpu_strategy = true,
-								.gpu_strategy = optional_text_argument(options->gpu_strategy)},
-					   .replicas = Max(count_argument(options->replicas, "replicas"), 1),
-					   .strategy = strategy_named(instance, optional_text_argument(options->strategy)),
-					   .cluster_strategy = optional_text_argument(options->cluster_strategy),
-					   .filter = {options->instance, options->cluster, options->labels, true}};
+	Request request = {
+		.spec = {.exclusive = flag_argument(options->exclusive),
+				 .models = models_from_cell(options->models),
+				 .gpus = count_argument(options->cards, "cards"),
+				 .pin_cpus = flag_argument(options->pin_cpus),
+				 .policy = optional_text_argument(options->policy),
+				 .obeys_gpu_strategy = true,
+				 .gpu_strategy = optional_text_argument(options->gpu_strategy)},
+		.replicas = Max(count_argument(options->replicas, "replicas"), 1),
+		.apart = flag_argument(options->apart),
+		.strategy = strategy_named(instance, optional_text_argument(options->strategy)),
+		.cluster_strategy = optional_text_argument(options->cluster_strategy),
+		.filter = {options->instance, options->cluster, options->labels, true, same_argument(options->same)}};
 
 	if (!options->demands.isnull)
 		read_parts(DatumGetArrayTypeP(options->demands.value), &request);
@@ -71,6 +84,9 @@ check_request(const Request *request)
 	const BookingSpec *spec = &request->spec;
 
 	check_booking_count(request->replicas);
+	require_valid(request->part_count == 0 || (request->replicas == 1 && !spec->exclusive),
+				  "\"demands\" goes with neither \"replicas\" nor \"exclusive\"",
+				  "List each part in \"demands\", as for resched.book_together().");
 	(void) cpu_policy_parse(spec->policy);
 	gpu_strategy_check(spec->gpu_strategy);
 	if (request->cluster_strategy != NULL)
@@ -103,6 +119,9 @@ book_call_read(FunctionCallInfo fcinfo)
 
 	if (get_fn_expr_argtype(fcinfo->flinfo, 1) == get_array_type(resources_type()))
 		required_argument(options->demands, "demands");
+	require_valid(options->demand.isnull || options->demands.isnull,
+				  "\"demand\" and \"demands\" cannot both be given",
+				  "Give \"demands\" only for parts, as for resched.book_together().");
 	call.given = call.span = window_argument(ARG(0));
 
 	/* A form that was left empty should not book all of the past.  A search for a start reads the clock itself. */

@@ -6,27 +6,35 @@
 
 #include "access/xact.h"
 #include "catalog/pg_type.h"
-#include "utils/array.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "api/booking/book.h"
 #include "guard/change/locks.h"
 #include "placement/gpu_pick.h"
+#include "tables/builtin/acl.h"
 #include "util/catalog.h"
 #include "util/json.h"
 #include "util/resources_datum.h"
 
-/* The two gaps are for the user's columns, and for their values from the record "c". */
-#define INSERT_ROWS(columns, values, source) \
+/* The gaps are for further columns, their values, and where those come from. */
+#define INSERT_ROWS \
 	"INSERT INTO resched.bookings (instance, demand, pins, member, during, exclusive, models, owner, state," \
-	" expires_at, request_key, request, group_id, meta" columns ")" \
+	" expires_at, request_key, request, group_id, meta%s)" \
 	" SELECT p.instance, p.demand, CASE WHEN resched.resources_ne(p.pins, '') THEN p.pins END," \
 	"        p.number OPERATOR(pg_catalog.+) $4, $5, $6, $7, $8, CASE WHEN $9 IS NULL THEN 'confirmed' ELSE 'held' END," \
-	"        $9, $10, $11, $12, $13" values \
+	"        $9, $10, $11, $12, $13%s" \
 	" FROM ROWS FROM (pg_catalog.unnest($1), pg_catalog.unnest($2), pg_catalog.unnest($3))" \
-	"      WITH ORDINALITY p (instance, demand, pins, number)" source " RETURNING " BOOKING_RESULT
+	"      WITH ORDINALITY p (instance, demand, pins, number)%s RETURNING " BOOKING_RESULT
+
+/* These are left to their defaults unless the call has a value, which is the last of the statement's arguments. */
+static const struct
+{
+	const char *name;
+	const char *value;
+} optional_columns[] = {{"flexible", "$15"}, {"preemptible", "$16"}, {"id", "$17[p.number]"}};
 
 static void
 check_user_column(const char *name)
@@ -38,29 +46,68 @@ check_user_column(const char *name)
 				errhint("\"columns\" fills only columns of your own, by their exact names."));
 }
 
-static char *
-insert_with_columns(JsonbValue columns)
+static List *
+user_columns(JsonbValue columns)
 {
 	const JsonField *fields;
-	StringInfoData names;
-	StringInfoData values;
+	List *names = NIL;
 
 	require_valid(
 		json_is_object(&columns), "columns must be a JSON object", "Write them as '{\"project\": \"atlas\"}'.");
-	initStringInfo(&names);
-	initStringInfo(&values);
 	fields = json_fields(&columns);
 	for (int i = 0; i < json_size(&columns); i++)
 	{
-		const char *name = fields[i].key;
+		check_user_column(fields[i].key);
+		names = lappend(names, fields[i].key);
+	}
+	return names;
+}
 
-		check_user_column(name);
+/* "given" has a bit for each of the optional columns. */
+static char *
+insert_text(const List *user_columns, uint32 given)
+{
+	StringInfoData names;
+	StringInfoData values;
+
+	initStringInfo(&names);
+	initStringInfo(&values);
+	for (size_t i = 0; i < lengthof(optional_columns); i++)
+	{
+		if ((given & 1U << i) == 0)
+			continue;
+		appendStringInfo(&names, ", %s", optional_columns[i].name);
+		appendStringInfo(&values, ", %s", optional_columns[i].value);
+	}
+	foreach_ptr (const char, name, user_columns)
+	{
 		appendStringInfo(&names, ", %s", quote_identifier(name));
 		appendStringInfo(&values, ", c.%s", quote_identifier(name));
 	}
-	return psprintf(INSERT_ROWS("%s", "%s", ", pg_catalog.jsonb_populate_record(NULL::resched.bookings, $14) c"),
+	return psprintf(INSERT_ROWS,
 					names.data,
-					values.data);
+					values.data,
+					user_columns == NIL ? "" : ", pg_catalog.jsonb_populate_record(NULL::resched.bookings, $14) c");
+}
+
+/* Its plan is kept, unless it names columns of the user's. */
+static Statement *
+insert_statement(const BookCall *call, bool has_ids)
+{
+	static Statement kept[1 << lengthof(optional_columns)];
+	uint32 given =
+		(call->options.flexible.isnull ? 0 : 1) | (call->options.preemptible.isnull ? 0 : 2) | (has_ids ? 4 : 0);
+	Statement *statement = call->user_columns == NIL ? &kept[given] : palloc0(sizeof(Statement));
+
+	if (statement->sql == NULL)
+	{
+		const char *sql = insert_text(call->user_columns, given);
+		bool keep = call->user_columns == NIL;
+
+		*statement =
+			(Statement){.sql = keep ? MemoryContextStrdup(TopMemoryContext, sql) : sql, .writes = true, .keep = keep};
+	}
+	return statement;
 }
 
 /* An affinity that the settings call for must still hold when the booking is changed under other settings. */
@@ -85,21 +132,12 @@ book_call_prepare(BookCall *call, bool as_group)
 		options->hold.isnull ? NULL_CELL : CELL(DirectFunctionCall2(timestamptz_pl_interval, now, options->hold.value));
 	call->first_member = 1;
 	if (!options->columns.isnull)
-		call->insert = insert_with_columns(json_root(DatumGetJsonbP(options->columns.value)));
-}
-
-/* Text and resources are laid out alike. */
-static Argument
-array_argument(Datum *elements, int count, Oid type)
-{
-	return (Argument){
-		get_array_type(type), PointerGetDatum(construct_array(elements, count, type, -1, false, TYPALIGN_INT)), false};
+		call->user_columns = user_columns(json_root(DatumGetJsonbP(options->columns.value)));
 }
 
 QueryResult
-insert_bookings(const BookCall *call, const Assignments *assignments)
+insert_bookings(const BookCall *call, const Assignments *assignments, const int64 *ids)
 {
-	static Statement plain = {.sql = INSERT_ROWS("", "", ""), .writes = true, .keep = true};
 	Datum *instances = palloc(assignments->count * sizeof(Datum));
 	Datum *demands = palloc(assignments->count * sizeof(Datum));
 	Datum *pins = palloc(assignments->count * sizeof(Datum));
@@ -110,7 +148,7 @@ insert_bookings(const BookCall *call, const Assignments *assignments)
 		demands[i] = resources_to_datum(assignments->items[i].demand);
 		pins[i] = resources_to_datum(assignments->items[i].pins);
 	}
-	return QUERY_RUN(call->insert == NULL ? &plain : &((Statement){.sql = call->insert, .writes = true}),
+	return QUERY_RUN(insert_statement(call, ids != NULL),
 					 array_argument(instances, assignments->count, TEXTOID),
 					 array_argument(demands, assignments->count, resources_type()),
 					 array_argument(pins, assignments->count, resources_type()),
@@ -124,7 +162,10 @@ insert_bookings(const BookCall *call, const Assignments *assignments)
 					 {JSONBOID, call->stored_request, false},
 					 argument_of(UUIDOID, call->group_id),
 					 argument_of(JSONBOID, call->options.meta),
-					 argument_of(JSONBOID, call->options.columns));
+					 argument_of(JSONBOID, call->options.columns),
+					 argument_of(BOOLOID, call->options.flexible),
+					 argument_of(BOOLOID, call->options.preemptible),
+					 {INT8ARRAYOID, ids == NULL ? (Datum) 0 : ids_to_array(ids, assignments->count), ids == NULL});
 }
 
 #define SAME_KEY \

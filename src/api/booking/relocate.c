@@ -11,22 +11,12 @@
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
-#include "algo/gpu/repin.h"
 #include "algo/timeline/excess.h"
 #include "api/booking/book.h"
 #include "guard/booking/booking.h"
-#include "placement/strategy.h"
 #include "util/catalog.h"
 #include "util/resources_datum.h"
 #include "util/version_check.h"
-
-typedef struct Move
-{
-	int64 id;
-	Span span;
-	Request request;
-	Assignment place;
-} Move;
 
 /* What is kept of a move.  The rest holds a view of the whole fleet. */
 typedef struct Outcome
@@ -47,58 +37,11 @@ typedef struct Relocation
 
 VERSIONED_FUNCTION(resched_relocate);
 
-/*
- * Where the request lets a booking go.  Parts that were booked together stay
- * on their instance, and a cluster's share of replicas in that cluster.  The
- * names are those of the present place, since a request's may be out of date.
- */
-static FleetFilter
-allowed_places(const Relocation *relocation, const StoredRequest *request)
-{
-	FleetFilter here = {CELL(relocation->instance), NULL_CELL, NULL_CELL, false};
-	FleetFilter filter = {NULL_CELL, NULL_CELL, request->labels, true};
-
-	if (request->keeps_instance)
-		filter.instance = here.instance;
-	else if (request->keeps_cluster)
-	{
-		Fleet fleet = fleet_select(&here);
-
-		filter.cluster = fleet.count > 0 ? fleet.clusters[0] : NULL_CELL;
-	}
-	return filter;
-}
-
-/* The booking as book() was asked for it. */
-static Move *
-read_move(const Relocation *relocation, const QueryResult *bookings, int row)
-{
-	Booking booking = booking_from_result(builtin_rules(), bookings, row);
-	StoredRequest request = stored_request_read(booking.request);
-	Move *move = palloc0(sizeof(Move));
-
-	move->id = booking.id;
-	move->span = booking.span;
-	move->request = (Request){.spec = {.demand = booking.demand,
-									   .exclusive = booking.exclusive,
-									   .models = booking.models,
-									   .gpus = pins_gpu_count(booking.pins),
-									   .pin_cpus = pins_total(booking.pins, PIN_CPU) > 0,
-									   .policy = request.policy,
-									   .obeys_gpu_strategy = true,
-									   .gpu_strategy = request.gpu_strategy,
-									   .affinity = request.affinity},
-							  .replicas = 1,
-							  .strategy = strategy_named(instance, request.strategy)};
-	move->request.filter = allowed_places(relocation, &request);
-	return move;
-}
-
 /* Does the booking still take part in an excess? */
 static bool
-is_in_the_way(const Relocation *relocation, const Move *move)
+is_in_the_way(const Relocation *relocation, const Booking *booking)
 {
-	Span span = span_intersect(move->span, relocation->span);
+	Span span = span_intersect(booking->span, relocation->span);
 	ReadView view = view_begin_in_flight();
 	const KeyTimeline *kt;
 	Excesses excesses;
@@ -108,25 +51,43 @@ is_in_the_way(const Relocation *relocation, const Move *move)
 	view_end(&view);
 	excesses = excesses_present(&kt->timeline, span);
 	for (int i = 0; i < excesses.count; i++)
-		if (excess_involves(&kt->timeline, &excesses.items[i], move->id))
+		if (excess_involves(&kt->timeline, &excesses.items[i], booking->id))
 			return true;
 	return false;
 }
 
-static bool
-find_place(Move *move, const FleetFilter *filter)
+/* No other call moves a member meanwhile, since one that may move any locks them all. */
+static void
+lock_group(const Booking *booking)
 {
-	Fleet fleet = fleet_select(filter);
-	ReadView view = view_begin_in_flight();
-	Assignments assignments;
-	bool found;
+	static Statement lock = {.sql = "SELECT resched_internal.lock_bookings($1, true)", .writes = true, .keep = true};
+	StoredRequest request = stored_request_read(booking->request);
 
-	view_ignore_ids(&view, &move->id, 1);
-	found = assign(candidates_read(&move->request, &fleet, &view, move->span), ASSUME_WORST, &assignments);
+	if (ties_bind(&request.ties))
+		QUERY_RUN(&lock, {INT8OID, Int64GetDatum(booking->id), false});
+}
+
+/* The move is homeless if there is none. */
+static Move *
+find_place(const Booking *booking, Leeway leeway)
+{
+	List *groups = NIL;
+	Move *move = move_of_booking(booking, leeway, &groups);
+	List *moves = list_make1(move);
+	Fleet fleet;
+	ReadView view;
+	Assignments assignments;
+
+	move->request->filter.schedulable_only = true;
+	fleet = move_fleet(move, moves, (Datum) 0);
+	view = view_begin_in_flight();
+	if (assign(
+			move_candidates(move, moves, survey_read(move->request, &fleet, &view, booking->span, moves)->candidates),
+			ASSUME_WORST,
+			&assignments))
+		move_settle(move, &assignments);
 	view_end(&view);
-	if (found)
-		move->place = assignments.items[0];
-	return found;
+	return move;
 }
 
 static void
@@ -140,40 +101,51 @@ write_move(void *argument)
 	const Move *move = argument;
 
 	QUERY_RUN(&update,
-			  {INT8OID, Int64GetDatum(move->id), false},
-			  {TEXTOID, move->place.candidate->kt->key[0], false},
-			  {resources_type(), resources_to_datum(move->place.pins), resources_count(move->place.pins) == 0});
+			  {INT8OID, Int64GetDatum(move->booking.id), false},
+			  {TEXTOID, move->instance, false},
+			  {resources_type(), resources_to_datum(move->pins), resources_count(move->pins) == 0});
 }
 
-/* Other devices of the same instance are the least upheaval. */
 static const char *
-make_move(const Relocation *relocation, Move *move)
+reason_to_stay(const Move *move)
 {
-	FleetFilter here = {CELL(relocation->instance), NULL_CELL, NULL_CELL, true};
+	if (!move->request->filter.instance.isnull ||
+		(move->group != NULL && move->group->ties.together && list_length(move->group->members) > 1))
+		return "its request ties it to this instance";
+	return "no instance that its request allows has room";
+}
+
+/* Other devices of the same instance are the least upheaval.  Returns why it stays, or NULL. */
+static const char *
+make_move(const Booking *booking, Move **move)
+{
 	ErrorData *error;
 
-	if (move->span.start < history_end())
+	if (booking->span.start < history_end())
 		return "it has begun";
-	if (!find_place(move, &here) && !find_place(move, &move->request.filter))
-		return move->request.filter.instance.isnull ? "no instance that its request allows has room"
-													: "its request ties it to this instance";
-	error = attempt(write_move, move, true);
+	lock_group(booking);
+	*move = find_place(booking, LEEWAY_DEVICES);
+	if ((*move)->fate == FATE_HOMELESS)
+		*move = find_place(booking, LEEWAY_REQUEST);
+	if ((*move)->fate == FATE_HOMELESS)
+		return reason_to_stay(*move);
+	error = attempt(write_move, *move, true);
 	if (error != NULL && !is_lack_of_room(error))
 		ReThrowError(error);
 	return error == NULL ? NULL : error->message;
 }
 
 static Outcome *
-outcome_of(const Move *move, const char *reason)
+outcome_of(int64 id, const Move *move, const char *reason)
 {
 	Outcome *outcome = palloc(sizeof(Outcome));
 
-	*outcome = (Outcome){move->id, NULL_CELL, NULL_CELL, reason};
+	*outcome = (Outcome){id, NULL_CELL, NULL_CELL, reason == NULL ? NULL : pstrdup(reason)};
 	if (reason != NULL)
 		return outcome;
-	outcome->instance = CELL(datumCopy(move->place.candidate->kt->key[0], false, -1));
-	if (resources_count(move->place.pins) > 0)
-		outcome->pins = resources_cell(move->place.pins);
+	outcome->instance = CELL(datumCopy(move->instance, false, -1));
+	if (resources_count(move->pins) > 0)
+		outcome->pins = resources_cell(move->pins);
 	return outcome;
 }
 
@@ -182,13 +154,14 @@ relocate_booking(Relocation *relocation, const QueryResult *bookings, int row)
 {
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched move", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	Move *move = read_move(relocation, bookings, row);
-	bool must_move = relocation->is_closed || is_in_the_way(relocation, move);
-	const char *reason = must_move ? make_move(relocation, move) : NULL;
+	Booking booking = booking_from_result(builtin_rules(), bookings, row);
+	Move *move = NULL;
+	bool must_move = relocation->is_closed || is_in_the_way(relocation, &booking);
+	const char *reason = must_move ? make_move(&booking, &move) : NULL;
 
 	MemoryContextSwitchTo(caller);
 	if (must_move)
-		relocation->outcomes = lappend(relocation->outcomes, outcome_of(move, reason));
+		relocation->outcomes = lappend(relocation->outcomes, outcome_of(booking.id, move, reason));
 	MemoryContextDelete(scratch);
 }
 

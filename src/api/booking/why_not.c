@@ -22,11 +22,11 @@ names_selected(const FleetFilter *filter)
 	return names;
 }
 
-static void
-add_reason(const Rows *rows, const Candidate *candidate, bool ever, const char *reason)
+typedef struct Reason
 {
-	ROWS_ADD(rows, CELL(candidate->kt->key[0]), CELL(BoolGetDatum(ever)), text_cell(reason));
-}
+	bool ever;
+	const char *text; /* NULL if nothing is in the way */
+} Reason;
 
 /* With every replica taking what one would take here. */
 static bool
@@ -35,10 +35,12 @@ quotas_allow(const Candidates *candidates, const Candidate *candidate)
 	Assignment *assigned = palloc(candidates->part_count * sizeof(Assignment));
 	Takings takings = {0};
 
-	if (candidates->fit.spec.owner == (Datum) 0 ||
-		!candidates_place(
-			candidates, candidate->kt, candidate->span, candidate_headroom(candidate, ASSUME_SETTLED), assigned))
+	if (candidates->fit.spec.owner == (Datum) 0)
 		return true;
+	if (!candidates_place(
+			candidates, candidate->kt, candidate->span, candidate_headroom(candidate, ASSUME_SETTLED), assigned))
+		return fit_within_quotas(
+			&candidates->fit, &(Takings){request_total(candidates->request), NIL}, candidate->span, ASSUME_SETTLED);
 	for (int i = 0; i < candidates->request->replicas; i++)
 		for (const Assignment *part = assigned; part < assigned + candidates->part_count; part++)
 			fit_add_takings(
@@ -46,46 +48,86 @@ quotas_allow(const Candidates *candidates, const Candidate *candidate)
 	return fit_within_quotas(&candidates->fit, &takings, candidate->span, ASSUME_SETTLED);
 }
 
-static void
-explain_candidate(const Rows *rows, const Candidates *candidates, const Candidate *candidate)
+/* What keeps the request off instances that have room for some of it. */
+static Reason
+reason_of_group(const Candidates *set)
 {
-	Obstacle obstacle = candidate_obstacle(candidates, candidate, ASSUME_SETTLED);
-	bool ever = obstacle.kind == OBSTACLE_NONE || can_ever_fit(candidates, candidate);
+	const Request *request = set->request;
+	bool is_group = request->replicas > 1 || request_scatters(request);
+	int units = is_group ? count_units(set, ASSUME_SETTLED) : 1;
+	const char *where;
+
+	if (units == request->replicas)
+		return (Reason){true, NULL};
+	where = set->count == 0 || set->items->set.isnull
+				? ""
+				: psprintf(" with %s", TextDatumGetCString(set->items->set.value));
+	return (Reason){
+		group_can_ever_fit(set),
+		request->replicas > 1
+			? psprintf("group: the instances%s have room for %d of %d replicas", where, units, request->replicas)
+			: psprintf("group: the instances%s have no room for all of the parts", where)};
+}
+
+static Reason
+reason_of_candidate(const Candidates *candidates, const Candidate *candidate, Reason of_group)
+{
+	const Candidates *asked = least_asked_of(candidates, candidate);
+	Obstacle obstacle = candidate_obstacle(asked, candidate, ASSUME_SETTLED);
+	bool ever = obstacle.kind == OBSTACLE_NONE || can_ever_fit(asked, candidate);
 
 	if (!ever)
-		obstacle = lasting_obstacle(candidates, candidate);
+		obstacle = lasting_obstacle(asked, candidate);
 	if (obstacle.kind != OBSTACLE_NONE)
-		add_reason(rows, candidate, ever, obstacle_text(candidates, &obstacle));
-	else
-		add_reason(rows,
-				   candidate,
-				   true,
-				   quotas_allow(candidates, candidate)
-					   ? NULL
-					   : "quota: the owner's quota does not allow it during the window");
+		return (Reason){ever && of_group.ever, obstacle_text(asked, &obstacle)};
+	if (of_group.text != NULL || quotas_allow(candidates, candidate))
+		return of_group;
+	return (Reason){true, "quota: the owner's quota does not allow it during the window"};
+}
+
+/* By name, for the instances that the request may go on. */
+static KeyMap *
+reasons_of_candidates(const BookCall *call)
+{
+	ReadView view = view_of_statement();
+	Fleet fleet = fleet_select(&call->request.filter);
+	Candidates *candidates = candidates_read(&call->request, &fleet, &view, call->span);
+	KeyMap *reasons = key_map_create(rule_key(&builtin_rules()->instances), fleet.count);
+
+	foreach_ptr (const Candidates, set, fleet.sets == NULL ? list_make1(candidates) : candidates_by_set(candidates))
+	{
+		Reason of_group = reason_of_group(set);
+		Reason *own = palloc(set->count * sizeof(Reason));
+
+		for (int i = 0; i < set->count; i++)
+		{
+			own[i] = reason_of_candidate(set, &set->items[i], of_group);
+			key_map_put(reasons, set->items[i].kt->key, &own[i]);
+		}
+	}
+	return reasons;
 }
 
 Datum
 resched_why_not(PG_FUNCTION_ARGS)
 {
+	static const Reason unlabelled = {false, "label: it lacks a label that was asked for"};
+	static const Reason unschedulable = {false, "unschedulable: placement passes it over"};
 	Rows rows = rows_begin(fcinfo);
 	BookCall call = book_call_read(fcinfo);
-	ReadView view = view_of_statement();
-	FleetFilter all = {call.request.filter.instance, call.request.filter.cluster, NULL_CELL, false};
-	FleetFilter labelled = {all.instance, all.cluster, call.request.filter.labels, false};
-	Fleet fleet = fleet_select(&all);
-	KeyMap *have_labels = names_selected(&labelled);
-	KeyMap *eligible = names_selected(&call.request.filter);
-	const Candidates *candidates = candidates_read(&call.request, &fleet, &view, call.span);
+	const FleetFilter *filter = &call.request.filter;
+	Fleet fleet = fleet_select(&(FleetFilter){filter->instance, filter->cluster, NULL_CELL, false, 0});
+	KeyMap *have_labels =
+		names_selected(&(FleetFilter){filter->instance, filter->cluster, filter->labels, false, filter->same});
+	KeyMap *reasons = reasons_of_candidates(&call);
 
-	for (const Candidate *candidate = candidates->items; candidate < candidates->items + candidates->count; candidate++)
+	for (const Datum *name = fleet.names; name < fleet.names + fleet.count; name++)
 	{
-		if (key_map_find(have_labels, candidate->kt->key) == NULL)
-			add_reason(&rows, candidate, false, "label: it lacks a label that was asked for");
-		else if (key_map_find(eligible, candidate->kt->key) == NULL)
-			add_reason(&rows, candidate, false, "unschedulable: placement passes it over");
-		else
-			explain_candidate(&rows, candidates, candidate);
+		const Reason *reason = key_map_find(reasons, name);
+
+		if (reason == NULL)
+			reason = key_map_find(have_labels, name) == NULL ? &unlabelled : &unschedulable;
+		ROWS_ADD(&rows, CELL(*name), CELL(BoolGetDatum(reason->ever)), text_cell(reason->text));
 	}
 	return (Datum) 0;
 }
@@ -105,5 +147,5 @@ resched_replica_capacity(PG_FUNCTION_ARGS)
 	KeyTimeline *kt = fit_read(&fit, instance, span);
 	Headroom room = headroom_during(&kt->timeline, span, ASSUME_SETTLED);
 
-	PG_RETURN_INT32(fit_count(&fit, kt, span, &room, PG_INT32_MAX));
+	PG_RETURN_INT32(count_copies(&fit, kt, span, &room, PG_INT32_MAX));
 }

@@ -10,6 +10,7 @@
 #include "api/common/args.h"
 #include "api/common/srf.h"
 #include "placement/clusters.h"
+#include "placement/pack.h"
 #include "placement/strategy.h"
 #include "util/pg_allocator.h"
 #include "util/resources_datum.h"
@@ -119,7 +120,7 @@ clusters_by_name(const FitCheck *fit, Clusters clusters)
 static void
 offer_room(const FitCheck *fit, Clusters clusters, Span span, int most)
 {
-	Fleet fleet = fleet_select(&(FleetFilter){NULL_CELL, NULL_CELL, NULL_CELL, true});
+	Fleet fleet = fleet_select(&(FleetFilter){NULL_CELL, NULL_CELL, NULL_CELL, true, 0});
 	List *timelines = fleet_read(&fleet, fit->view, fit->dimensions, span);
 	KeyMap *by_name = clusters_by_name(fit, clusters);
 
@@ -133,7 +134,7 @@ offer_room(const FitCheck *fit, Clusters clusters, Span span, int most)
 		if (cluster == NULL || cluster->offered == most)
 			continue;
 		room = headroom_during(&kt->timeline, span, ASSUME_SETTLED);
-		cluster->offered += fit_count(fit, kt, span, &room, most - cluster->offered);
+		cluster->offered += count_copies(fit, kt, span, &room, most - cluster->offered);
 	}
 }
 

@@ -13,6 +13,7 @@
 #include "guard/booking/assign_state.h"
 #include "guard/booking/booking.h"
 #include "guard/change/locks.h"
+#include "placement/cpu_pick.h"
 #include "placement/fit.h"
 #include "tables/builtin/acl.h"
 #include "tables/builtin/fleet.h"
@@ -20,6 +21,7 @@
 
 static int64 last_id;
 static Completion last_completion;
+static const List *planned_ids;
 
 bool
 recall_completion(int64 id, Completion *completion)
@@ -28,9 +30,44 @@ recall_completion(int64 id, Completion *completion)
 	return id == last_id;
 }
 
-static bool
-choose_devices(Choice *choice, const Headroom *room)
+void
+trust_planned_pins(const List *ids)
 {
+	planned_ids = ids;
+}
+
+static bool
+has_planned_pins(const Booking *booking)
+{
+	for (int i = 0; i < list_length(planned_ids); i++)
+		if (*(const int64 *) list_nth(planned_ids, i) == booking->id)
+			return true;
+	return false;
+}
+
+static DeviceRank
+rank_pins(const Choice *choice, Resources pins)
+{
+	const Gpus *gpus = &devices_of(choice->kt)->gpus;
+	GpuPick *picks = palloc(gpus->count * sizeof(GpuPick));
+	int count = 0;
+
+	for (int i = 0; i < gpus->count; i++)
+		if (gpu_is_kept(&gpus->items[i], &(GpuRequest){.keep = pins}))
+			picks[count++].ordinal = gpus->items[i].ordinal;
+	return rank_devices(choice->kt,
+						picks,
+						count,
+						&choice->booking->models,
+						choice->booking->demand,
+						pins_select(&pg_allocator, pins, false));
+}
+
+/* The rank may be NULL. */
+static bool
+choose_in(const Headroom *room, DeviceRank *rank, void *state)
+{
+	Choice *choice = state;
 	Resources gpus;
 	Resources cpus;
 	bool found;
@@ -42,7 +79,35 @@ choose_devices(Choice *choice, const Headroom *room)
 	found = assign_gpus(choice, room, &gpus);
 	found &= assign_cpus(choice, room, gpus, &cpus);
 	choice->booking->pins = resources_sum(&pg_allocator, gpus, cpus);
+	if (rank != NULL)
+		*rank = rank_pins(choice, choice->booking->pins);
 	return found;
+}
+
+/* Does it take no device that it did not have?  Then it is as aligned as it was, and is left alone. */
+static bool
+has_only_its_own(const Choice *choice)
+{
+	Resources pins = choice->booking->pins;
+
+	return choice->stays && pins_stay(choice->old->pins, pins) &&
+		   pins_gpu_count(pins) <= pins_gpu_count(choice->gpu_pins) &&
+		   pins_common_cpus(pins, pins) <= pins_common_cpus(choice->cpu_pins, choice->cpu_pins);
+}
+
+static bool
+choose_devices(Choice *choice, const Headroom *room)
+{
+	bool found = choose_in(room, NULL, choice);
+
+	if (!found || !inherits_cpus(choice) || has_only_its_own(choice) ||
+		choose_aligned(
+			choice->kt, room, cpu_policy_parse(choice->request.policy).numa == NUMA_SINGLE_NODE, choose_in, choice))
+		return found;
+	choice->objection = (Objection){
+		"It was booked with the CPU policy \"single-numa-node\", and no node has both its cards and its cores free.",
+		"Choose another window or instance, or set \"pins\" as well."};
+	return false;
 }
 
 static Xid
@@ -191,7 +256,8 @@ begin_choice(const Builtin *builtin, Booking *booking, const Booking *old, Insta
 
 	if (old != NULL)
 		choice.request = stored_request_read(booking->request);
-	if (old != NULL && resources_equal(booking->pins, old->pins))
+	if (old != NULL && resources_equal(booking->pins, old->pins) &&
+		!(has_planned_pins(booking) && !key_equal(rule_key(choice.rule), &booking->instance, &old->instance)))
 	{
 		choice.old = old;
 		choice.stays = key_equal(rule_key(choice.rule), &booking->instance, &old->instance);

@@ -22,6 +22,12 @@ extern bool complete_booking(const Builtin *builtin, Booking *booking, const Boo
 extern bool complete_booking_unwritten(const Builtin *builtin, Booking *booking, const Booking *old,
 									   const ReadView *view);
 
+/*
+ * Pins that an update leaves as they were are chosen anew on another instance.  Those of these bookings are not, until
+ * this is called with NIL.  The list is of pointers to ids.
+ */
+extern void trust_planned_pins(const List *ids);
+
 /* What the writer of a booking left to the chooser, which would give it something else in another window. */
 typedef struct Completion
 {

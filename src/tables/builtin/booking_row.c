@@ -200,7 +200,10 @@ is_booking_column(const char *name)
 									   "request",
 									   "group_id",
 									   "member",
-									   "meta"};
+									   "meta",
+									   "flexible",
+									   "preemptible",
+									   "preempted_by"};
 
 	for (size_t i = 0; i < lengthof(ours); i++)
 		if (strcmp(name, ours[i]) == 0)

@@ -57,19 +57,33 @@ check_filter(const FleetFilter *filter)
 				errhint("Write them as '{\"zone\": \"east\"}'."));
 }
 
-#define SELECT_INSTANCES \
-	"SELECT i.name, i.cluster FROM resched.instances i" \
+#define ALL_LABELS \
+	"pg_catalog.jsonb_concat(" \
+	"    coalesce((SELECT c.labels FROM resched.clusters c WHERE c.name OPERATOR(pg_catalog.=) i.cluster), '{}')," \
+	"    coalesce(i.labels, '{}'))"
+
+#define FROM_INSTANCES \
+	" FROM resched.instances i" \
 	" WHERE (i.schedulable OR NOT $4)" \
 	"   AND ($2 IS NULL OR i.cluster OPERATOR(pg_catalog.=) $2)" \
-	"   AND ($3 IS NULL OR" \
-	"        pg_catalog.jsonb_concat(" \
-	"            coalesce((SELECT c.labels FROM resched.clusters c WHERE c.name OPERATOR(pg_catalog.=) i.cluster), '{}')," \
-	"            coalesce(i.labels, '{}')) OPERATOR(pg_catalog.@>) $3)"
+	"   AND ($3 IS NULL OR " ALL_LABELS " OPERATOR(pg_catalog.@>) $3)"
+
+#define SELECT_INSTANCES "SELECT i.name, i.cluster" FROM_INSTANCES
+
+/* A label that is null is lacking, and the instance is then in no set. */
+#define SELECT_SETS \
+	"SELECT * FROM (SELECT i.name, i.cluster, (" \
+	"  SELECT coalesce(pg_catalog.jsonb_object_agg(label, value), '{}')::pg_catalog.text" \
+	"  FROM pg_catalog.unnest($5) label, coalesce(" \
+	"      CASE WHEN label OPERATOR(pg_catalog.=) 'cluster' THEN pg_catalog.to_jsonb(i.cluster) END," \
+	"      pg_catalog.jsonb_strip_nulls(" ALL_LABELS ") OPERATOR(pg_catalog.->) label) value" \
+	"  HAVING pg_catalog.count(value) OPERATOR(pg_catalog.=) pg_catalog.count(*)) AS set" FROM_INSTANCES \
+	"  AND ($1 IS NULL OR i.name OPERATOR(pg_catalog.=) $1) OFFSET 0) s WHERE set IS NOT NULL"
 
 typedef struct Member
 {
 	const text *name;
-	NullableDatum cluster;
+	int row;
 } Member;
 
 static int
@@ -83,18 +97,23 @@ compare_names(const void *a, const void *b)
 }
 
 static Fleet
-fleet_from_rows(const QueryResult *rows)
+fleet_from_rows(const QueryResult *rows, bool has_sets)
 {
 	Member *members = palloc(rows->count * sizeof(Member));
-	Fleet fleet = {palloc(rows->count * sizeof(Datum)), palloc(rows->count * sizeof(NullableDatum)), rows->count};
+	Fleet fleet = {.names = palloc(rows->count * sizeof(Datum)),
+				   .clusters = palloc(rows->count * sizeof(NullableDatum)),
+				   .count = rows->count,
+				   .sets = has_sets ? palloc(rows->count * sizeof(Datum)) : NULL};
 
 	for (int i = 0; i < fleet.count; i++)
-		members[i] = (Member){DatumGetTextPP(result_cell(rows, i, 0).value), result_cell(rows, i, 1)};
+		members[i] = (Member){DatumGetTextPP(result_cell(rows, i, 0).value), i};
 	qsort(members, fleet.count, sizeof(Member), compare_names);
 	for (int i = 0; i < fleet.count; i++)
 	{
 		fleet.names[i] = PointerGetDatum(members[i].name);
-		fleet.clusters[i] = members[i].cluster;
+		fleet.clusters[i] = result_cell(rows, members[i].row, 1);
+		if (has_sets)
+			fleet.sets[i] = result_cell(rows, members[i].row, 2).value;
 	}
 	return fleet;
 }
@@ -104,15 +123,20 @@ fleet_select(const FleetFilter *filter)
 {
 	static Statement all = {.sql = SELECT_INSTANCES, .keep = true};
 	static Statement named = {.sql = SELECT_INSTANCES " AND i.name OPERATOR(pg_catalog.=) $1", .keep = true};
+	static Statement in_sets = {.sql = SELECT_SETS, .keep = true};
+	bool has_sets = filter->same != (Datum) 0;
 	QueryResult result;
 
 	check_filter(filter);
-	result = QUERY_RUN(filter->instance.isnull ? &all : &named,
+	result = QUERY_RUN(has_sets					 ? &in_sets
+					   : filter->instance.isnull ? &all
+												 : &named,
 					   argument_of(TEXTOID, filter->instance),
 					   argument_of(TEXTOID, filter->cluster),
 					   argument_of(JSONBOID, filter->labels),
-					   {BOOLOID, BoolGetDatum(filter->schedulable_only), false});
-	return fleet_from_rows(&result);
+					   {BOOLOID, BoolGetDatum(filter->schedulable_only), false},
+					   {TEXTARRAYOID, filter->same, !has_sets});
+	return fleet_from_rows(&result, has_sets);
 }
 
 bool

@@ -14,15 +14,17 @@ typedef struct FleetFilter
 	NullableDatum cluster;
 	NullableDatum labels; /* which the instance's own, over its cluster's, must contain */
 	bool schedulable_only;
+	Datum same; /* the names of labels that it must have, as text[], or 0 */
 } FleetFilter;
 
-#define WHOLE_FLEET ((FleetFilter){{.isnull = true}, {.isnull = true}, {.isnull = true}, false})
+#define WHOLE_FLEET ((FleetFilter){{.isnull = true}, {.isnull = true}, {.isnull = true}, false, 0})
 
 typedef struct Fleet
 {
 	Datum *names; /* that the user can see, in byte order */
 	NullableDatum *clusters;
 	int count;
+	Datum *sets; /* the values of the labels in "same", as text; NULL if there is none */
 } Fleet;
 
 /* Refuses an unknown instance or cluster. */

@@ -69,18 +69,18 @@ string_of(Datum value, bool is_demand)
 }
 
 static void
-put_array(JsonbParseState **json, const char *name, ArrayType *array, bool of_demands)
+put_array(JsonbParseState **json, const char *name, ArrayType *array, OptionKind kind)
 {
 	Datum *elements;
 	int count;
 
 	deconstruct_array(array, ARR_ELEMTYPE(array), -1, false, TYPALIGN_INT, &elements, NULL, &count);
-	if (count == 0)
+	if (count == 0 && kind != OPTION_NAMES)
 		return;
 	pushJsonbValue(json, WJB_KEY, json_string(name));
 	pushJsonbValue(json, WJB_BEGIN_ARRAY, NULL);
 	for (int i = 0; i < count; i++)
-		pushJsonbValue(json, WJB_ELEM, string_of(elements[i], of_demands));
+		pushJsonbValue(json, WJB_ELEM, string_of(elements[i], kind == OPTION_DEMANDS));
 	pushJsonbValue(json, WJB_END_ARRAY, NULL);
 }
 
@@ -92,8 +92,8 @@ put_option(JsonbParseState **json, const char *name, OptionKind kind, Datum valu
 
 	if (kind == OPTION_TEXT || kind == OPTION_DEMAND)
 		json_put(json, name, string_of(value, kind == OPTION_DEMAND));
-	else if (kind == OPTION_TEXTS || kind == OPTION_DEMANDS)
-		put_array(json, name, DatumGetArrayTypeP(value), kind == OPTION_DEMANDS);
+	else if (kind == OPTION_TEXTS || kind == OPTION_NAMES || kind == OPTION_DEMANDS)
+		put_array(json, name, DatumGetArrayTypeP(value), kind);
 	else if (kind == OPTION_FLAG && DatumGetBool(value))
 		json_put(json, name, &(JsonbValue){.type = jbvBool, .val.boolean = true});
 	else if (kind == OPTION_INTEGER)
@@ -161,25 +161,56 @@ typed_member(const JsonbValue *stored, const char *key, enum jbvType type)
 	return value != NULL && value->type == type ? value : NULL;
 }
 
+static bool
+flag_member(const JsonbValue *stored, const char *key)
+{
+	const JsonbValue *flag = typed_member(stored, key, jbvBool);
+
+	return flag != NULL && flag->val.boolean;
+}
+
+/* As text[], or 0. */
+static Datum
+names_member(const JsonbValue *stored, const char *key)
+{
+	const JsonbValue *list = typed_member(stored, key, jbvBinary);
+	ArrayBuildState *names;
+
+	if (list == NULL || json_is_object(list))
+		return (Datum) 0;
+	names = initArrayResult(TEXTOID, CurrentMemoryContext, true);
+	for (int i = 0; i < json_size(list); i++)
+	{
+		const char *name = json_text(getIthJsonbValueFromContainer(list->val.binary.data, i));
+
+		if (name != NULL)
+			accumArrayResult(names, CStringGetTextDatum(name), false, TEXTOID, CurrentMemoryContext);
+	}
+	return makeArrayResult(names, CurrentMemoryContext);
+}
+
 StoredRequest
 stored_request_read(NullableDatum cell)
 {
 	JsonbValue root = cell.isnull ? (JsonbValue){.type = jbvNull} : json_root(DatumGetJsonbP(cell.value));
 	JsonbValue *labels = json_member(&root, "labels");
-	const JsonbValue *pin_cpus = typed_member(&root, "pin_cpus", jbvBool);
+	bool is_part = typed_member(&root, "demands", jbvBinary) != NULL;
 	const JsonbValue *required = typed_member(&root, REQUEST_AFFINITY_REQUIRED, jbvBool);
 	const char *bind = text_member(&root, REQUEST_GPU_BIND);
 	Amount gpus;
 	StoredRequest request = {
 		.labels.isnull = !json_is_object(labels),
-		.keeps_instance = typed_member(&root, "demands", jbvBinary) != NULL || text_member(&root, "instance") != NULL,
+		.keeps_instance = text_member(&root, "instance") != NULL,
 		.keeps_cluster = text_member(&root, "cluster") != NULL || text_member(&root, "cluster_strategy") != NULL,
-		.pin_cpus = pin_cpus != NULL && pin_cpus->val.boolean,
+		.keeps_model = is_part || json_member(&root, "replicas") != NULL,
+		.ties = {.same = names_member(&root, "same"), .apart = flag_member(&root, "apart")},
+		.pin_cpus = flag_member(&root, "pin_cpus"),
 		.policy = text_member(&root, "policy"),
 		.strategy = text_member(&root, "strategy"),
 		.gpu_strategy = bind != NULL ? bind : text_member(&root, "gpu_strategy"),
 	};
 
+	request.ties.together = is_part && !ties_bind(&request.ties);
 	if (!request.labels.isnull)
 		request.labels.value = JsonbPGetDatum(JsonbValueToJsonb(labels));
 	if (json_amount(json_member(&root, "cards"), &gpus))

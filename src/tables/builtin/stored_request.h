@@ -14,6 +14,7 @@ typedef enum OptionKind
 {
 	OPTION_TEXT,
 	OPTION_TEXTS,
+	OPTION_NAMES, /* even if empty */
 	OPTION_FLAG,
 	OPTION_INTEGER,
 	OPTION_INTERVAL,
@@ -48,6 +49,10 @@ typedef enum OptionKind
 	OPTION(strategy, OPTION_TEXT) \
 	OPTION(cluster_strategy, OPTION_TEXT) \
 	OPTION(gpu_strategy, OPTION_TEXT) \
+	OPTION(same, OPTION_NAMES) \
+	OPTION(apart, OPTION_FLAG) \
+	OPTION(flexible, OPTION_FLAG) \
+	OPTION(preemptible, OPTION_FLAG) \
 	OPTION(rule, OPTION_TEXT) \
 	OPTION(time_zone, OPTION_TEXT) \
 	OPTION(skip_clashes, OPTION_FLAG)
@@ -67,12 +72,28 @@ extern BookOptions book_options_of(FunctionCallInfo fcinfo);
 #define REQUEST_GPU_BIND "gpu_bind"
 #define REQUEST_AFFINITY_REQUIRED "gpu_affinity_required"
 
+/* How the place of a group's member depends on those of the others. */
+typedef struct Ties
+{
+	Datum same; /* text[], or 0 */
+	bool apart;
+	bool together; /* on one instance */
+} Ties;
+
+static inline bool
+ties_bind(const Ties *ties)
+{
+	return ties->same != (Datum) 0 || ties->apart || ties->together;
+}
+
 /* What must hold wherever the booking goes later.  All zeros, with null labels, if book() did not make it. */
 typedef struct StoredRequest
 {
 	NullableDatum labels;
-	bool keeps_instance; /* it was named, or the booking is one of several parts */
+	bool keeps_instance; /* it was named */
 	bool keeps_cluster;
+	bool keeps_model; /* it works in step with other members */
+	Ties ties;
 	int gpus;
 	bool pin_cpus;
 	const char *policy;

@@ -199,7 +199,7 @@ SELECT resched.setup();
 SELECT set_eq('SELECT definition FROM objects', 'SELECT definition FROM as_made', 'and restores a trigger, a check, indexes and a view');
 ALTER TABLE resched.bookings RENAME TO old_bookings;
 SELECT resched.setup();
-SELECT is((SELECT count(*) FROM pg_index WHERE indrelid = 'resched.bookings'::regclass), 5::bigint,
+SELECT is((SELECT count(*) FROM pg_index WHERE indrelid = 'resched.bookings'::regclass), 6::bigint,
           'a new table gets its indexes, though the old one had their names');
 
 SELECT * FROM finish();

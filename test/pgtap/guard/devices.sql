@@ -59,7 +59,7 @@ FROM (VALUES ('gpu=2, gpu_mem=100Gi', 'gpu/0=1, gpu/0/mem=80Gi, gpu/1=1'),
 -- Models and health
 CALL four_cards();
 UPDATE devices SET model = 'A100' WHERE ordinal = 2;
-SELECT results_eq($$SELECT gpu FROM pick_gpus('kestrel', hours(1, 2), 'gpu=2', '{A100, L40}')$$, ARRAY[2, 0],
+SELECT results_eq($$SELECT gpu FROM pick_gpus('kestrel', hours(1, 2), 'gpu=4', '{A100, L40}')$$, ARRAY[2, 0, 1, 3],
                   'models are taken in order of preference');
 SELECT is_empty($$SELECT gpu FROM pick_gpus('kestrel', hours(1, 2), 'gpu=2', '{A100}')$$, 'and no others are');
 SELECT throws_saying($$INSERT INTO bookings (instance, during, demand, models) VALUES ('kestrel', hours(1, 2), 'gpu=2', '{A100}')$$,
@@ -116,8 +116,9 @@ PREPARE book_east AS
 SELECT instance, pins::text, cpuset, gpus
 FROM book(hours(1, 2), 'cpu=1.5, ram=1Gi, gpu=0.5', cluster => 'east', pin_cpus => true, strategy => 'first_fit');
 SELECT results_eq('book_east', $$VALUES ('b', 'cpu/0=0.5, cpu/1=1, gpu/0=0.5, numa/0/ram=1Gi', '0-1', '0')$$, 'book() puts the choosers together');
-SELECT results_eq('book_east', $$VALUES ('b', 'cpu/2=0.5, cpu/3=1, gpu/0=0.5, numa/1/ram=1Gi', '2-3', '0')$$, 'goes on to the next NUMA node');
-SELECT results_eq('book_east', $$VALUES ('c', 'cpu/0=0.5, cpu/1=1, gpu/0=0.5, numa/0/ram=1Gi', '0-1', '0')$$, 'and to the next instance');
+SELECT results_eq('book_east', $$VALUES ('c', 'cpu/0=0.5, cpu/1=1, gpu/0=0.5, numa/0/ram=1Gi', '0-1', '0')$$,
+                  'goes on to an instance with cores beside its card');
+SELECT results_eq('book_east', $$VALUES ('b', 'cpu/2=0.5, cpu/3=1, gpu/0=0.5, numa/1/ram=1Gi', '2-3', '0')$$, 'and then to another NUMA node');
 UPDATE instances SET schedulable = false WHERE name = 'c';
 SELECT throws_saying('EXECUTE book_east', '23P01', 'no instance has room', 'but not to one that is unschedulable');
 

@@ -56,7 +56,7 @@ FROM unnest('{NULL, canonical, deviceAffinity}'::text[]) strategy;
 SELECT is(picked('gpu=3', '{B}', keep => '{5,0}', strategy => strategy), '{}',
           'a failed card or another model is not kept, by ' || coalesce(strategy, 'default'))
 FROM unnest('{NULL, canonical, deviceAffinity}'::text[]) strategy;
-SELECT is(picked('gpu=3', '{B,A}', strategy => 'canonical'), '{6,7,0}', 'the next model makes up the number');
+SELECT is(picked('gpu=6', '{B,A}', strategy => 'canonical'), '{6,7,0,1,2,3}', 'the next model makes up the number if none has enough');
 
 -- Affinity
 CALL only_gpu_node();

@@ -1,0 +1,182 @@
+/*
+ * reschedule.c
+ *	  Writing the changes of reschedule(), and making room for them if they do not fit.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/timestamp.h"
+
+#include "api/booking/book.h"
+#include "guard/booking/booking.h"
+#include "tables/builtin/acl.h"
+#include "util/catalog.h"
+#include "util/resources_datum.h"
+#include "util/version_check.h"
+
+VERSIONED_FUNCTION(resched_write_with_room);
+
+/* The arrays have an element for each booking. */
+typedef struct Edits
+{
+	Datum ids;
+	Datum windows;
+	Datum splits;
+	NullableDatum demand;
+	NullableDatum instance;
+	bool anywhere;
+
+	/* The instances to write, for some of the ids. */
+	int64 *moved_ids;
+	Datum *instances;
+	int moved_count;
+} Edits;
+
+static void
+write_edits(void *argument)
+{
+	static Statement write = {
+		.sql = "SELECT resched_internal.write_edits($1, $2, $3, $4, $5, $6, $7)", .writes = true, .keep = true};
+	const Edits *edits = argument;
+
+	QUERY_RUN(&write,
+			  {INT8ARRAYOID, edits->ids, false},
+			  {TSTZRANGEARRAYOID, edits->windows, false},
+			  {BOOLARRAYOID, edits->splits, false},
+			  argument_of(resources_type(), edits->demand),
+			  argument_of(TEXTOID, edits->instance),
+			  {INT8ARRAYOID, ids_to_array(edits->moved_ids, edits->moved_count), false},
+			  array_argument(edits->instances, edits->moved_count, TEXTOID));
+}
+
+static void
+write_as_planned(const RoomPlan *plan, const int64 *ids, void *argument)
+{
+	Edits edits = *(const Edits *) argument;
+
+	edits.moved_ids = palloc(list_length(plan->wanted) * sizeof(int64));
+	edits.instances = palloc(list_length(plan->wanted) * sizeof(Datum));
+	foreach_ptr (const Move, move, plan->wanted)
+	{
+		edits.moved_ids[edits.moved_count] = move->booking.id;
+		edits.instances[edits.moved_count++] = move->instance;
+	}
+	write_edits(&edits);
+}
+
+static Leeway
+leeway_of(const Edits *edits, const Booking *booking)
+{
+	const Tenant *consent;
+
+	if (!edits->instance.isnull)
+		return LEEWAY_DEVICES;
+	if (edits->anywhere)
+		return LEEWAY_INSTANCES;
+	consent = tenants_find(tenants_during(booking->span, INSTANT_MAX), booking->id);
+	return consent != NULL && consent->may_move ? LEEWAY_REQUEST : LEEWAY_DEVICES;
+}
+
+/* The number of GPUs that it was spread over holds only for that much gpu. */
+static void
+resize(BookingSpec *spec, Resources demand, const StoredRequest *request)
+{
+	if (resources_amount(demand, "gpu") != resources_amount(spec->demand, "gpu"))
+		spec->gpus = 0;
+	spec->pin_cpus = (spec->pin_cpus || request->pin_cpus) && resources_amount(demand, "cpu") > 0;
+	spec->demand = demand;
+}
+
+/* NULL if it will hold nothing from now on. */
+static Move *
+move_of_edit(const Edits *edits, const Booking *booking, Span window, List **groups)
+{
+	Instant now = GetCurrentTimestamp();
+	bool has_begun = booking->span.start <= now && window.start <= now;
+	StoredRequest stored = stored_request_read(booking->request);
+	Move *move;
+
+	if (has_begun)
+		window.start = Max(window.start, history_end());
+	if (span_is_empty(window) || booking->expiry <= now || booking->state == STATE_BLOCKED)
+		return NULL;
+	move = move_of_booking(booking, has_begun ? LEEWAY_DEVICES : leeway_of(edits, booking), groups);
+	move->booking.span = window;
+	if (!edits->demand.isnull)
+		resize(&move->request->spec, resources_from_datum(edits->demand.value), &stored);
+	if (has_begun)
+		move->request->spec.keep = booking->pins;
+	else if (!edits->instance.isnull)
+		move->request->filter.instance = edits->instance;
+	return move;
+}
+
+static Wish
+wish_of(const Edits *edits)
+{
+	/* The window comes after the booking's columns, where booking_from_result() does not look. */
+	static Statement rows = {.sql = "SELECT b.*, e.during FROM resched.bookings b,"
+									" ROWS FROM (pg_catalog.unnest($1), pg_catalog.unnest($2)) e (id, during)"
+									" WHERE b.id OPERATOR(pg_catalog.=) e.id AND b.id OPERATOR(pg_catalog.=) ANY ($1)"
+									" ORDER BY b.demand DESC, b.id",
+							 .writes = true};
+	QueryResult found = QUERY_RUN(&rows, {INT8ARRAYOID, edits->ids, false}, {TSTZRANGEARRAYOID, edits->windows, false});
+	Wish wish = {0};
+
+	for (int i = 0; i < found.count; i++)
+	{
+		Booking booking = booking_from_result(builtin_rules(), &found, i);
+		Span window = span_from_range(result_cell(&found, i, found.descriptor->natts - 1).value, TIME_TIMESTAMPTZ);
+		Move *move = move_of_edit(edits, &booking, window, &wish.groups);
+
+		if (move != NULL)
+			wish.moves = lappend(wish.moves, move);
+	}
+	return wish;
+}
+
+/* Returns false if it is worth trying again from the start. */
+static bool
+write_or_refuse(Edits *edits)
+{
+	ErrorData *refusal = attempt(write_edits, edits, true);
+	Displacement displacement = {.write = write_as_planned, .state = edits};
+	RoomOutcome outcome;
+
+	if (refusal == NULL)
+		return true;
+	if (refusal->sqlerrcode != ERRCODE_EXCLUSION_VIOLATION)
+		ReThrowError(refusal);
+	displacement.wish = wish_of(edits);
+	outcome = displacement.wish.moves == NIL ? ROOM_NONE : make_room(&displacement);
+
+	/* A second refusal would describe bookings where they no longer are. */
+	if (outcome == ROOM_TRIED && displacement.error != NULL &&
+		displacement.error->sqlerrcode != ERRCODE_EXCLUSION_VIOLATION)
+		ReThrowError(displacement.error);
+	if (outcome == ROOM_NONE || (outcome == ROOM_TRIED && displacement.error != NULL))
+		ReThrowError(refusal);
+	return outcome == ROOM_TRIED;
+}
+
+/* (ids, windows, splits, demand, instance, anywhere) */
+Datum
+resched_write_with_room(PG_FUNCTION_ARGS)
+{
+	Edits edits = {.ids = required_argument(ARG(0), "ids"),
+				   .windows = required_argument(ARG(1), "windows"),
+				   .splits = required_argument(ARG(2), "splits"),
+				   .demand = ARG(3),
+				   .instance = ARG(4),
+				   .anywhere = flag_argument(ARG(5))};
+
+	require_valid(edits.instance.isnull || !edits.anywhere,
+				  "\"instance\" and \"anywhere\" cannot both be given",
+				  "Name the instance, or have one chosen.");
+	if (!edits.instance.isnull)
+		(void) fleet_select(&(FleetFilter){edits.instance, NULL_CELL, NULL_CELL, false, 0});
+	while (!write_or_refuse(&edits))
+		CHECK_FOR_INTERRUPTS();
+	PG_RETURN_VOID();
+}
