@@ -6,14 +6,16 @@ The exit status is 0 if all is well, 1 if the result is not the expected one, an
 import argparse
 import csv
 import os
+import re
 import sys
 import time
+from decimal import Decimal
 from itertools import zip_longest
 from pathlib import Path
 
 import psycopg
 
-from . import alibaba, arrivals, hotel, lifetimes, swf
+from . import ahead, alibaba, arrivals, hotel, lifetimes, rooms, swf, timed
 from .files import InputError, Record, read_table
 from .session import Connection, Outcome, count_overbooked, scratch_database
 
@@ -22,6 +24,20 @@ def positive(text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError(f'"{text}" is not a whole number above 0')
     return int(text)
+
+
+def decimal(text: str) -> Decimal:
+    if not re.fullmatch(r"[0-9]+(\.[0-9]+)?", text):
+        raise argparse.ArgumentTypeError(f'"{text}" is not a number such as 3 or 14.5')
+    return Decimal(text)
+
+
+def add_ahead_options(kind: argparse.ArgumentParser, refused: str) -> None:
+    kind.add_argument("--flexible", action="store_true", help="replay flexible bookings too, and judge those")
+    kind.add_argument("--max-refused", type=decimal, metavar="N", help=f"fail if more than {refused} are refused")
+    kind.add_argument(
+        "--max-cost", type=decimal, metavar="N", help="fail if a flexible request takes over N times a plain one"
+    )
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -62,11 +78,25 @@ def parse_arguments() -> argparse.Namespace:
         "--every", type=positive, nargs="+", default=[1], metavar="N", help="for each N, a fleet of every Nth node"
     )
 
-    for kind in (jobs, stays, pods, lives):
+    slots = kinds.add_parser("timed", help="GPU reservations made ahead", description=timed.__doc__)
+    slots.add_argument("file", type=Path, help=f"CSV with {', '.join(timed.COLUMNS)}; times are in minutes")
+    slots.add_argument("--machines", type=positive, required=True, metavar="N", help="how many there are")
+    slots.add_argument("--capacity", default="gpu=8", metavar="RESOURCES", help="of each; default: %(default)s")
+    add_ahead_options(slots, "N%% of the GPU-hours")
+
+    guests = kinds.add_parser("rooms", help="a hotel's stays, each in one room", description=rooms.__doc__)
+    guests.add_argument("file", type=Path, help="CSV with id, booked, arrival, nights and status")
+    guests.add_argument("--rooms", type=positive, metavar="N", help="default: the most held by status S on any night")
+    add_ahead_options(guests, "N stays")
+
+    for kind in (jobs, stays, pods, lives, slots, guests):
         kind.add_argument("--time-zone", default="UTC", metavar="ZONE", help="of the session; default: %(default)s")
         kind.add_argument("--output", type=Path, metavar="FILE", help="write the decisions as CSV")
         kind.add_argument("--oracle", type=Path, metavar="FILE", help="compare them, row for row, with such a file")
-    return parser.parse_args()
+    arguments = parser.parse_args()
+    if getattr(arguments, "max_cost", None) is not None and not arguments.flexible:
+        parser.error("--max-cost needs --flexible")
+    return arguments
 
 
 def decision_columns(arguments: argparse.Namespace) -> tuple[str, ...]:
@@ -74,10 +104,21 @@ def decision_columns(arguments: argparse.Namespace) -> tuple[str, ...]:
         return ("job_id", "submit", "run", "procs", "start") if arguments.earliest else ("job_id",)
     if arguments.kind == "lifetimes":
         return lifetimes.COLUMNS
+    if arguments.kind in ("timed", "rooms"):
+        return ahead.COLUMNS
     return ("id",) if arguments.kind == "hotel" else ("seq", "pod", "node", "gpus")
 
 
+def read_ahead(arguments: argparse.Namespace) -> ahead.Workload:
+    if arguments.kind == "rooms":
+        return rooms.read(arguments.file, arguments.rooms)
+    return timed.read(arguments.file, ahead.Fleet(arguments.machines, arguments.capacity))
+
+
 def run_workload(connection: Connection, arguments: argparse.Namespace) -> Outcome:
+    if arguments.kind in ("timed", "rooms"):
+        workload = read_ahead(arguments)
+        return ahead.replay(connection, workload, arguments.flexible, arguments.max_refused, arguments.max_cost)
     if arguments.kind == "swf":
         return swf.replay(connection, arguments.file, arguments.processors, arguments.earliest)
     if arguments.kind == "hotel":

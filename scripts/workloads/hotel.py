@@ -29,13 +29,17 @@ def read_stay(record: Record) -> Stay:
         raise record.error("the stay ends after the year 9999; check arrival and nights") from None
 
 
+def read_status(record: Record, way_out: str = "") -> str:
+    status = record.text("status").upper()
+    if status not in STATUSES:
+        raise record.error(f'status is "{record.text("status")}"; write S, C or N{way_out}')
+    return status
+
+
 def most_rooms_occupied(records: list[Record]) -> int:
     changes: Counter[datetime] = Counter()
     for record in records:
-        status = record.text("status").upper()
-        if status not in STATUSES:
-            raise record.error(f'status is "{record.text("status")}"; write S, C or N, or give --rooms')
-        if status == STAYED:
+        if read_status(record, ", or give --rooms") == STAYED:
             stay = read_stay(record)
             changes[stay.arrival] += 1
             changes[stay.departure] -= 1

@@ -30,12 +30,23 @@ FILES = {
     "lives.csv": "name,cpu_milli,memory_mib,num_gpu,gpu_milli,creation_time,deletion_time\n"
     "next,1000,0,2,1000,7200,10800\nhalf,1000,0,1,500,0,36000\npair,1000,0,2,1000,3600,7200\n"
     "late,1000,0,1,1000,9000,12600\ninstant,1000,0,1,1000,5,5\n",
+    # On two machines.  The first two requests go on one and the third on the other, which leaves the fourth a machine
+    # free at every instant, but not the same one.  The last has begun when it is made, and nothing has room for it.
+    "timed.csv": "booked,starts,ends,cpu_milli,memory_mib,num_gpu,gpu_milli,replicas\n"
+    "-9,0,60,0,0,2,1000,1\n-8,180,240,0,0,2,1000,1\n-7,120,240,0,0,2,1000,1\n-6,0,180,0,0,2,1000,1\n"
+    "200,200,260,0,0,1,500,2\n",
+    # The same in a hotel, out of order.  A cancelled stay and one of no nights are left out.
+    "stays.csv": "id,booked,arrival,nights,status\n"
+    "d,2024-04-04,2024-05-01,3,S\na,2024-04-01,2024-05-01,1,S\nb,2024-04-02,2024-05-04,1,S\n"
+    "c,2024-04-03,2024-05-03,2,S\ne,2024-03-01,2024-05-01,9,C\nf,2024-03-01,2024-05-01,0,S\n",
 }
 SWF = ("swf", "log.swf")
 HOTEL = ("hotel", "hotel.csv")
 ALIBABA = ("alibaba", "nodes.csv", "pods.csv", "arrivals.txt")
 FIRST_FIT = ("--strategy", "first_fit")
 LIFETIMES = ("lifetimes", "nodes.csv", "lives.csv")
+TIMED = ("timed", "timed.csv", "--machines", "2", "--capacity", "gpu=2")
+ROOMS = ("rooms", "stays.csv")
 
 
 @pytest.fixture
@@ -78,6 +89,9 @@ def read_csv(path):
             "seq,pod,node,gpus 1,share,a,0 2,share,b,0 3,picky,b,0 4,pair,, 5,plain,c, 6,share,b,1 7,share,,",
         ),
         ((*ALIBABA[:3], *FIRST_FIT, "--limit", "2"), "seq,pod,node,gpus 1,share,a,0 2,pair,b,0|1"),
+        (TIMED, "request 4 5"),
+        (ROOMS, "request d"),
+        ((*ROOMS, "--rooms", "3"), "request"),
     ],
 )
 def test_decisions(replay, tmp_path, arguments, decisions, saved):
@@ -133,6 +147,19 @@ def test_a_default_that_accepts_less_fails(replay, tmp_path):
     assert replay(*LIFETIMES, status=1).endswith("first_fit accepted more GPU-hours than the default strategy\n")
 
 
+def test_refused_hours_are_held_to_a_target(replay):
+    summary = replay(*TIMED, "--max-refused", "46.7")
+    assert summary["asked"] == "15.0 GPU-hours"
+    assert summary["plain"].startswith("2 refused (46.67% of the GPU-hours), ")
+    assert "46.67% of the GPU-hours refused, but" in replay(*TIMED, "--max-refused", "46.6", status=1)
+
+
+def test_refused_stays_are_held_to_a_target(replay):
+    summary = replay(*ROOMS, "--max-refused", "1")
+    assert (summary["instances"], summary["requests"]) == ("2 of rooms=1", "4")
+    assert "1 refused, but --max-refused is 0" in replay(*ROOMS, "--max-refused", "0", status=1)
+
+
 def test_an_unexpected_total_fails(replay):
     assert replay(*ALIBABA, "--expect-allocated", "2100")["allocated"] == "2,100 GPU thousandths (70.00%)"
     assert "not the expected 2,101" in replay(*ALIBABA, "--expect-allocated", "2101", status=1)
@@ -157,6 +184,11 @@ def test_an_unexpected_total_fails(replay):
         (ALIBABA, "pods.csv", "2,1000", "2,2000", "line 3: gpu_milli is 2000"),
         (LIFETIMES, "lives.csv", "9000,12600", "9000,8999", 'line 5: deletion_time is "8999"'),
         (ALIBABA, "nodes.csv", "8000", "8.000", 'line 2: cpu_milli is "8.000"'),
+        (TIMED, "timed.csv", "180,240", "180,180", 'line 3: ends is "180"'),
+        (TIMED, "timed.csv", "-9,", "-9999999999,", "line 2: booked is thousands of years from 0"),
+        (TIMED, "timed.csv", "500,2", "500,0", 'line 6: replicas is "0"'),
+        (ROOMS, "stays.csv", "9,C", "9,X", 'line 6: status is "X"'),
+        (ROOMS, "stays.csv", ",S", ",N", "nobody stayed a night"),
     ],
 )
 def test_a_malformed_file_is_named_with_its_line(replay, tmp_path, arguments, name, old, new, complaint):
@@ -172,6 +204,9 @@ def test_a_malformed_file_is_named_with_its_line(replay, tmp_path, arguments, na
         ((*HOTEL, "--output", "absent/out.csv"), "cannot write absent/out.csv"),
         ((*HOTEL, "--time-zone", "Atlantis"), "Atlantis"),
         ((*ALIBABA, "--strategy", "wishful"), "wishful"),
+        ((*ROOMS, "--max-cost", "3"), "--max-cost needs --flexible"),
+        ((*TIMED, "--max-refused", "8%"), '"8%" is not a number'),
+        ((*TIMED, "--capacity", "gpu=many"), "many"),
     ],
 )
 def test_bad_arguments(replay, arguments, complaint):
