@@ -806,6 +806,37 @@ CREATE OR REPLACE FUNCTION resched.book_series(
 AS 'MODULE_PATHNAME', 'resched_book_series' LANGUAGE C VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE COST 10000 ROWS 10;
 COMMENT ON FUNCTION resched.book_series IS 'books each occurrence of a recurrence rule in local time: all of them, or those that fit';
 
+CREATE OR REPLACE FUNCTION resched_internal.confirm(booking bigint, whole_group boolean) RETURNS bigint[]
+LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT AS $$
+DECLARE
+    ids CONSTANT bigint[] := resched_internal.lock_bookings(booking, whole_group);
+BEGIN
+    PERFORM resched_internal.require_not_cancelled(booking);
+    UPDATE resched.bookings SET state = 'confirmed', expires_at = NULL
+    WHERE id OPERATOR(pg_catalog.=) ANY (ids) AND state OPERATOR(pg_catalog.=) 'held';
+    RETURN ids;
+END
+$$;
+COMMENT ON FUNCTION resched_internal.confirm IS 'the writes of confirm()';
+
+CREATE OR REPLACE FUNCTION resched_internal.end_bookings(booking bigint, whole_group boolean) RETURNS bigint[]
+LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT AS $$
+DECLARE
+    ids CONSTANT bigint[] := resched_internal.lock_bookings(booking, whole_group);
+    -- The end of history moves on in a long transaction, and must not overtake the end that we write.
+    elapsed CONSTANT pg_catalog.tstzrange := pg_catalog.tstzrange(NULL, CASE
+        WHEN resched_internal.present() OPERATOR(pg_catalog.=) pg_catalog.now() THEN pg_catalog.now() ELSE pg_catalog.clock_timestamp() END);
+BEGIN
+    UPDATE resched.bookings SET state = 'cancelled'
+    WHERE id OPERATOR(pg_catalog.=) ANY (ids) AND state OPERATOR(pg_catalog.<>) 'cancelled'
+      AND (state OPERATOR(pg_catalog.=) 'held' OR NOT resched_internal.meets(during, elapsed));
+    UPDATE resched.bookings SET during = during OPERATOR(pg_catalog.*) elapsed
+    WHERE id OPERATOR(pg_catalog.=) ANY (ids) AND state OPERATOR(pg_catalog.<>) 'cancelled' AND NOT during OPERATOR(pg_catalog.<@) elapsed;
+    RETURN ids;
+END
+$$;
+COMMENT ON FUNCTION resched_internal.end_bookings IS 'the writes of cancel() and release()';
+
 CREATE FUNCTION resched_internal.meant_local(bound timestamptz, zone text, series_times time[]) RETURNS timestamp
 LANGUAGE sql STABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
     SELECT coalesce(min(meant), timezone(zone, bound))
@@ -882,93 +913,64 @@ LANGUAGE sql STABLE CALLED ON NULL INPUT SET search_path = pg_catalog, pg_temp A
 $$;
 COMMENT ON FUNCTION resched_internal.planned_moves IS 'the window that reschedule() would give each member of a group';
 
-CREATE FUNCTION resched_internal.move_bookings(ids bigint[], windows tstzrange[], instances text[], size resched.resources, members integer)
-RETURNS void LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    detail text;
-    broken text;
-BEGIN
-    -- Naming a column needs the right to update it, and fires the triggers that are for it.
-    IF array_remove(instances, NULL) <> '{}' THEN
-        UPDATE resched.bookings b SET during = m.during, demand = coalesce(size, demand), instance = coalesce(m.instance, b.instance)
-        FROM unnest(ids, windows, instances) m (id, during, instance) WHERE b.id = m.id;
-    ELSE
-        UPDATE resched.bookings b SET during = m.during, demand = coalesce(size, demand)
-        FROM unnest(ids, windows) m (id, during) WHERE b.id = m.id;
-    END IF;
-EXCEPTION WHEN exclusion_violation THEN
-    IF members = 1 THEN
-        RAISE;
-    END IF;
-    GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, broken = CONSTRAINT_NAME;
-    RAISE exclusion_violation USING
-        MESSAGE = SQLERRM, DETAIL = detail, SCHEMA = 'resched', TABLE = 'bookings', CONSTRAINT = broken,
-        HINT = 'Ask for less, or reschedule the members one by one.';
-END
-$$;
-COMMENT ON FUNCTION resched_internal.move_bookings IS 'gives bookings new windows, and new instances and a new demand if there are any';
-
-CREATE FUNCTION resched_internal.write_edits(ids bigint[], windows tstzrange[], splits boolean[], size resched.resources, place text,
-                                             placed bigint[], places text[]) RETURNS void
+CREATE FUNCTION resched_internal.planned_edits(booking bigint, wanted tstzrange, size resched.resources, whole_group boolean, place text,
+                                               OUT ids bigint[], OUT windows tstzrange[], OUT splits boolean[], OUT places text[])
 LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    elapsed CONSTANT tstzrange := tstzrange(NULL, resched_internal.present());
-BEGIN
-    PERFORM resched_internal.move_bookings(
-        array_agg(m.id), array_agg(m.during),
-        array_agg(CASE WHEN NOT (b.state = 'confirmed' AND resched_internal.meets(b.during, elapsed))
-                       THEN nullif(coalesce(p.place, write_edits.place), b.instance) END),
-        size, cardinality(ids))
-    FROM unnest(ids, windows, splits) m (id, during, is_split) JOIN resched.bookings b USING (id)
-         LEFT JOIN unnest(placed, places) p (id, place) USING (id)
-    WHERE NOT m.is_split;
-    PERFORM resched_internal.split_booking(m.id, size, upper(m.during))
-    FROM unnest(ids, windows, splits) m (id, during, is_split) WHERE m.is_split;
-END
-$$;
-COMMENT ON FUNCTION resched_internal.write_edits IS 'changes bookings, giving those that are placed their own instances and the others one';
-
-CREATE FUNCTION resched_internal.write_with_room(ids bigint[], windows tstzrange[], splits boolean[], size resched.resources, place text,
-                                                 anywhere boolean) RETURNS void
-AS 'MODULE_PATHNAME', 'resched_write_with_room' LANGUAGE C VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
-COMMENT ON FUNCTION resched_internal.write_with_room IS 'calls write_edits(), moving flexible bookings if it is refused';
-
-CREATE FUNCTION resched_internal.reschedule(booking bigint, wanted tstzrange, size resched.resources, whole_group boolean,
-                                            place text, anywhere boolean)
-RETURNS bigint[] LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     members CONSTANT bigint[] := resched_internal.lock_bookings(booking, whole_group);
     elapsed CONSTANT tstzrange := tstzrange(NULL, resched_internal.present());
-    plan record;
+    changes_past boolean;
+    resizes boolean;
+    leaves boolean;
 BEGIN
     PERFORM resched_internal.require_not_cancelled(booking),
             resched_internal.check_bound(coalesce(wanted, (SELECT during FROM resched.bookings WHERE id = booking)), size);
-    SELECT array_agg(m.id) AS ids, array_agg(m.during) AS windows, array_agg(is_resize) AS splits,
-           bool_and(m.stays) OR bool_or(is_resize AND (m.during <@ elapsed OR b.during <@ elapsed)) AS changes_past,
-           bool_or(is_resize AND NOT m.during <@ elapsed AND NOT b.during <@ elapsed) AS resizes,
-           bool_or(m.has_begun AND b.id = booking AND b.instance <> place) AS leaves
-    INTO plan
+    SELECT array_agg(m.id), array_agg(m.during), array_agg(is_resize),
+           array_agg(CASE WHEN NOT m.has_begun THEN nullif(planned_edits.place, b.instance) END),
+           bool_and(m.stays) OR bool_or(is_resize AND (m.during <@ elapsed OR b.during <@ elapsed)),
+           bool_or(is_resize AND NOT m.during <@ elapsed AND NOT b.during <@ elapsed),
+           bool_or(m.has_begun AND b.id = booking AND b.instance <> planned_edits.place)
+    INTO ids, windows, splits, places, changes_past, resizes, leaves
     FROM resched_internal.planned_moves(booking, members, wanted, elapsed) m JOIN resched.bookings b USING (id),
          LATERAL (SELECT m.has_begun AND resched.resources_ne(b.demand, size) IS TRUE) r (is_resize);
-    IF plan.changes_past THEN
-        PERFORM resched_internal.refuse_elapsed_change(plan.resizes);
-    END IF;
-    IF plan.leaves THEN
+    IF changes_past THEN
+        PERFORM resched_internal.refuse_elapsed_change(resizes);
+    ELSIF leaves THEN
         RAISE invalid_parameter_value USING
             MESSAGE = 'a booking that has begun cannot change its instance', HINT = 'Release it, and book anew.';
     END IF;
-    PERFORM resched_internal.write_with_room(plan.ids, plan.windows, plan.splits, size, place, anywhere);
-    RETURN plan.ids;
 END
 $$;
-COMMENT ON FUNCTION resched_internal.reschedule IS 'the writes of reschedule()';
+COMMENT ON FUNCTION resched_internal.planned_edits IS 'locks the bookings that reschedule() is to change, and says how';
+
+CREATE FUNCTION resched_internal.write_edits(ids bigint[], windows tstzrange[], splits boolean[], places text[], size resched.resources)
+RETURNS void LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT AS $$
+BEGIN
+    -- Naming a column needs the right to update it, and fires the triggers that are for it.
+    IF EXISTS (SELECT FROM pg_catalog.unnest(places) p WHERE p IS NOT NULL) THEN
+        UPDATE resched.bookings b SET during = e.during, demand = coalesce(size, demand), instance = coalesce(e.place, instance)
+        FROM unnest(ids, windows, splits, places) e (id, during, is_split, place) WHERE b.id OPERATOR(pg_catalog.=) e.id AND NOT e.is_split;
+    ELSE
+        UPDATE resched.bookings b SET during = e.during, demand = coalesce(size, demand)
+        FROM unnest(ids, windows, splits, places) e (id, during, is_split, place) WHERE b.id OPERATOR(pg_catalog.=) e.id AND NOT e.is_split;
+    END IF;
+    PERFORM resched_internal.split_booking(e.id, size, pg_catalog.upper(e.during)) FROM unnest(ids, windows, splits) e (id, during, is_split) WHERE e.is_split;
+END
+$$;
+COMMENT ON FUNCTION resched_internal.write_edits IS 'the writes of reschedule()';
+
+CREATE FUNCTION resched_internal.write_with_room(ids bigint[], windows tstzrange[], splits boolean[], places text[], size resched.resources,
+                                                 place text, anywhere boolean) RETURNS bigint[]
+AS 'MODULE_PATHNAME', 'resched_write_with_room' LANGUAGE C VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
+COMMENT ON FUNCTION resched_internal.write_with_room IS 'calls write_edits(), moving flexible bookings if it is refused, and returns the ids';
 
 CREATE OR REPLACE FUNCTION resched.reschedule(id bigint, during tstzrange DEFAULT NULL, demand resched.resources DEFAULT NULL,
                                    whole_group boolean DEFAULT false, instance text DEFAULT NULL, anywhere boolean DEFAULT false)
 RETURNS TABLE (id bigint, instance text, during tstzrange, demand resched.resources, pins resched.resources,
                cpuset text, gpus text, state text, expires_at timestamptz, group_id uuid)
 LANGUAGE sql VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE ROWS 1 AS $$
-    SELECT * FROM resched_internal.booking_rows(resched_internal.reschedule($1, $2, $3, $4, $5, $6))
+    SELECT b.* FROM resched_internal.planned_edits($1, $2, $3, $4, $5) e,
+                    resched_internal.booking_rows(resched_internal.write_with_room(e.ids, e.windows, e.splits, e.places, $3, $5, $6)) b
 $$;
 COMMENT ON FUNCTION resched.reschedule IS 'moves or resizes a booking, moving flexible ones if need be; a running one is split at now';
 

@@ -81,7 +81,7 @@ group_of(int64 id, Ties ties, List **groups)
 	return group;
 }
 
-/* Anyone who may write the row can write its request, and a name that means nothing must not fail others' calls. */
+/* This is read while another booking is being placed, which a name that means nothing must not fail. */
 static const InstanceStrategy *
 strategy_or_default(const char *name)
 {

@@ -17,9 +17,14 @@ typedef struct Parts
 /* Gives an assignment for each, in their order.  The headroom stays as it is. */
 extern bool pack(Parts parts, KeyTimeline *kt, Span span, const Headroom *room, Assignment *assigned);
 
-/* Their positions, largest first and with equal ones together. */
-extern int *demands_by_size(const Resources *demands, int count);
-extern int *parts_by_size(Parts parts);
+/* Charges a search's steps.  False if there are too few left. */
+extern bool effort_spend(Effort *effort, int steps);
+
+/* kinds.c */
+
+extern uint64 gpu_kind(const FitCheck *fit, CpuPolicy policy, const Gpu *gpu, const Headroom *room);
+extern uint64 cpu_kind(CpuPolicy policy, const CpuDevice *cpu, const Headroom *room);
+extern uint64 instance_kind(const FitCheck *fit, const KeyTimeline *kt, const Headroom *room);
 
 static inline bool
 parts_are_equal(const FitCheck *one, const FitCheck *other)
@@ -27,11 +32,9 @@ parts_are_equal(const FitCheck *one, const FitCheck *other)
 	return one == other || resources_equal(one->spec.demand, other->spec.demand);
 }
 
-/* Two instances with the same one can take the same bookings like this one. */
-extern uint64 pack_fingerprint(const FitCheck *fit, const KeyTimeline *kt, const Headroom *room);
-
-/* Charges a search's steps.  False if there are too few left. */
-extern bool effort_spend(Effort *effort, int steps);
+/* Their positions, largest first and with equal ones together. */
+extern int *demands_by_size(const Resources *demands, int count);
+extern int *parts_by_size(Parts parts);
 
 /* copies.c */
 

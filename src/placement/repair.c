@@ -39,6 +39,7 @@ typedef struct Repair
 	/* Units of one request share a survey, which is kept in the scratch context. */
 	MemoryContext scratch;
 	Survey *survey;
+	Move *homeless; /* that is being placed */
 } Repair;
 
 static double
@@ -186,9 +187,12 @@ find_place(Repair *repair, const Move *move, MemoryContext lasting, Assignments 
 		   assign_on(repair, survey_refresh(repair->survey, victims.candidate->kt->key[0], repair->moves), assignments);
 }
 
-static bool
-house(Repair *repair, Move *move)
+/* It stays homeless if it finds no place. */
+static void
+house(void *state)
 {
+	Repair *repair = state;
+	Move *move = repair->homeless;
 	MemoryContext lasting = MemoryContextSwitchTo(repair->scratch);
 	Assignments assignments;
 	bool found = find_place(repair, move, lasting, &assignments) &&
@@ -197,7 +201,7 @@ house(Repair *repair, Move *move)
 
 	MemoryContextSwitchTo(lasting);
 	if (!found)
-		return false;
+		return;
 	move_settle(move, &assignments);
 	if (repair->assume == ASSUME_BEST && repair->plan->hangs_on == NO_XID)
 		repair->plan->hangs_on = key_timeline_any_xid(assignments.items->candidate->kt);
@@ -207,7 +211,22 @@ house(Repair *repair, Move *move)
 		survey_refresh(repair->survey, move->instance, repair->moves);
 		MemoryContextSwitchTo(lasting);
 	}
-	return true;
+}
+
+/* A stored request may make no sense here, as when it names an unknown policy.  That is no fault of the caller's. */
+static bool
+try_to_house(Repair *repair, Move *move)
+{
+	ErrorData *error = NULL;
+
+	repair->homeless = move;
+	if (move->is_new)
+		house(repair);
+	else
+		error = attempt(house, repair, true);
+	if (error != NULL && !error_is_about_data(error))
+		ReThrowError(error);
+	return error == NULL && move->fate == FATE_PLACED;
 }
 
 static void
@@ -230,7 +249,7 @@ house_all(Repair *repair)
 	while ((move = next_homeless(repair->plan)) != NULL)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if ((!is_wanted(repair, move) && repair->passes_left-- <= 0) || !house(repair, move))
+		if ((!is_wanted(repair, move) && repair->passes_left-- <= 0) || !try_to_house(repair, move))
 			break;
 	}
 	return move;

@@ -27,7 +27,7 @@ typedef struct Host
 	const Candidate *candidate;
 	const Headroom *room;
 	Headroom left; /* less the amounts of its parts, but not their devices */
-	uint64 fingerprint;
+	uint64 kind;
 	int *copies; /* by run: how many more it could take if there were no other runs */
 	List *parts; /* their positions */
 } Host;
@@ -89,12 +89,8 @@ add_host(Scattering *search, const Candidate *candidate, Assumption assume)
 		takes_any |= copies[run - search->runs] > 0;
 	}
 	if (takes_any)
-		search->hosts[search->host_count++] = (Host){candidate,
-													 room,
-													 headroom_copy(room),
-													 pack_fingerprint(search->runs->part, candidate->kt, room),
-													 copies,
-													 NIL};
+		search->hosts[search->host_count++] = (Host){
+			candidate, room, headroom_copy(room), instance_kind(search->runs->part, candidate->kt, room), copies, NIL};
 }
 
 /* No more of the run than this can be added. */
@@ -154,7 +150,7 @@ shift_part(Scattering *search, Host *host, int depth, int sign)
 	const Demand *demand = &search->runs[run].part->demand;
 
 	host->parts = sign > 0 ? lappend_int(host->parts, search->order[depth]) : list_delete_last(host->parts);
-	host->fingerprint += sign * hash_bytes_uint32_extended(run, 0);
+	host->kind += sign * hash_bytes_uint32_extended(run, 0);
 	host->copies[run] -= sign;
 	search->runs[run].left -= sign;
 	for (int i = 0; i < demand->count; i++)
@@ -165,7 +161,7 @@ static bool
 has_earlier_twin(const Host *first, const Host *host)
 {
 	for (const Host *earlier = host; earlier > first; earlier--)
-		if (earlier[-1].fingerprint == host->fingerprint)
+		if (earlier[-1].kind == host->kind)
 			return true;
 	return false;
 }

@@ -70,4 +70,7 @@ extern Argument array_argument(Datum *elements, int count, Oid type);
  */
 extern ErrorData *attempt(void (*work)(void *state), void *state, bool keep);
 
+/* Rather than about the transaction or the server?  Only such an error may be passed over. */
+extern bool error_is_about_data(const ErrorData *error);
+
 #endif

@@ -19,7 +19,11 @@ SECONDS_BETWEEN_CHORES = 0.2
 WAITING_CLIENTS = """
     SELECT count(*) FROM pg_stat_activity
     WHERE datname = current_database() AND wait_event = 'transactionid'"""
-INVALID_INDEXES = "SELECT indexrelid::regclass::text FROM pg_index WHERE NOT indisvalid"
+# A new index of a partitioned table can adopt a partition's leftover, which then cannot be dropped.
+INVALID_INDEXES = """
+    SELECT oid::regclass::text FROM pg_index JOIN pg_class ON oid = indexrelid
+    WHERE NOT indisvalid AND NOT relispartition
+"""
 
 # Workloads hold lambdas, which cannot be sent to a process, so the processes inherit this by fork.
 current = None

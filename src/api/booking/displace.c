@@ -230,24 +230,6 @@ write_plan(void *argument)
 	end_displacing(writing, caller);
 }
 
-/* Is it about the rows, rather than the transaction or the server? */
-static bool
-is_veto(const ErrorData *error)
-{
-	switch (ERRCODE_TO_CATEGORY(error->sqlerrcode))
-	{
-		case ERRCODE_TRANSACTION_ROLLBACK:
-		case ERRCODE_INVALID_TRANSACTION_STATE:
-		case ERRCODE_INSUFFICIENT_RESOURCES:
-		case ERRCODE_OPERATOR_INTERVENTION:
-		case ERRCODE_SYSTEM_ERROR:
-		case ERRCODE_INTERNAL_ERROR:
-			return false;
-		default:
-			return error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE;
-	}
-}
-
 /* The error may quote rows that the caller cannot see. */
 static void
 note_veto(const Writing *writing, const ErrorData *error)
@@ -290,7 +272,7 @@ make_room(Displacement *displacement)
 		displacement->error = attempt(write_plan, &writing, true);
 		if (displacement->error == NULL || writing.is_callers_turn)
 			return ROOM_TRIED;
-		if (!is_veto(displacement->error))
+		if (!error_is_about_data(displacement->error))
 			ReThrowError(displacement->error);
 		if (tries >= MAX_RACES || !is_lack_of_room(displacement->error))
 			note_veto(&writing, displacement->error);

@@ -6,11 +6,11 @@
 
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "utils/array.h"
 #include "utils/timestamp.h"
 
 #include "api/booking/book.h"
 #include "guard/booking/booking.h"
-#include "tables/builtin/acl.h"
 #include "util/catalog.h"
 #include "util/resources_datum.h"
 #include "util/version_check.h"
@@ -23,45 +23,43 @@ typedef struct Edits
 	Datum ids;
 	Datum windows;
 	Datum splits;
+	Datum places;
 	NullableDatum demand;
 	NullableDatum instance;
 	bool anywhere;
-
-	/* The instances to write, for some of the ids. */
-	int64 *moved_ids;
-	Datum *instances;
-	int moved_count;
 } Edits;
 
 static void
 write_edits(void *argument)
 {
 	static Statement write = {
-		.sql = "SELECT resched_internal.write_edits($1, $2, $3, $4, $5, $6, $7)", .writes = true, .keep = true};
+		.sql = "SELECT resched_internal.write_edits($1, $2, $3, $4, $5)", .writes = true, .keep = true};
 	const Edits *edits = argument;
 
 	QUERY_RUN(&write,
 			  {INT8ARRAYOID, edits->ids, false},
 			  {TSTZRANGEARRAYOID, edits->windows, false},
 			  {BOOLARRAYOID, edits->splits, false},
-			  argument_of(resources_type(), edits->demand),
-			  argument_of(TEXTOID, edits->instance),
-			  {INT8ARRAYOID, ids_to_array(edits->moved_ids, edits->moved_count), false},
-			  array_argument(edits->instances, edits->moved_count, TEXTOID));
+			  {TEXTARRAYOID, edits->places, false},
+			  argument_of(resources_type(), edits->demand));
 }
 
 static void
-write_as_planned(const RoomPlan *plan, const int64 *ids, void *argument)
+write_as_planned(const RoomPlan *plan, const int64 *new_ids, void *argument)
 {
 	Edits edits = *(const Edits *) argument;
+	ArrayIterator ids = array_create_iterator(DatumGetArrayTypeP(edits.ids), 0, NULL);
+	ArrayBuildState *places = initArrayResult(TEXTOID, CurrentMemoryContext, true);
+	NullableDatum id;
 
-	edits.moved_ids = palloc(list_length(plan->wanted) * sizeof(int64));
-	edits.instances = palloc(list_length(plan->wanted) * sizeof(Datum));
-	foreach_ptr (const Move, move, plan->wanted)
+	while (array_iterate(ids, &id.value, &id.isnull))
 	{
-		edits.moved_ids[edits.moved_count] = move->booking.id;
-		edits.instances[edits.moved_count++] = move->instance;
+		const Move *move = id.isnull ? NULL : moves_find(plan->wanted, DatumGetInt64(id.value));
+		bool stays = move == NULL || is_same_instance(move->instance, move->booking.instance);
+
+		accumArrayResult(places, stays ? (Datum) 0 : move->instance, stays, TEXTOID, CurrentMemoryContext);
 	}
+	edits.places = makeArrayResult(places, CurrentMemoryContext);
 	write_edits(&edits);
 }
 
@@ -136,6 +134,19 @@ wish_of(const Edits *edits)
 	return wish;
 }
 
+static void
+refuse(const Edits *edits, ErrorData *refusal, const char *veto)
+{
+	ArrayType *ids = DatumGetArrayTypeP(edits->ids);
+
+	/* The guard's hint would name a window for one of them, with the others staying where they are. */
+	if (ArrayGetNItems(ARR_NDIM(ids), ARR_DIMS(ids)) > 1)
+		refusal->hint = pstrdup("Ask for less, or reschedule the members one by one.");
+	if (veto != NULL && refusal->detail != NULL)
+		refusal->detail = psprintf("%s Room could not be made: %s.", refusal->detail, veto);
+	ReThrowError(refusal);
+}
+
 /* Returns false if it is worth trying again from the start. */
 static bool
 write_or_refuse(Edits *edits)
@@ -156,20 +167,21 @@ write_or_refuse(Edits *edits)
 		displacement.error->sqlerrcode != ERRCODE_EXCLUSION_VIOLATION)
 		ReThrowError(displacement.error);
 	if (outcome == ROOM_NONE || (outcome == ROOM_TRIED && displacement.error != NULL))
-		ReThrowError(refusal);
+		refuse(edits, refusal, displacement.veto);
 	return outcome == ROOM_TRIED;
 }
 
-/* (ids, windows, splits, demand, instance, anywhere) */
+/* (ids, windows, splits, places, demand, instance, anywhere) */
 Datum
 resched_write_with_room(PG_FUNCTION_ARGS)
 {
 	Edits edits = {.ids = required_argument(ARG(0), "ids"),
 				   .windows = required_argument(ARG(1), "windows"),
 				   .splits = required_argument(ARG(2), "splits"),
-				   .demand = ARG(3),
-				   .instance = ARG(4),
-				   .anywhere = flag_argument(ARG(5))};
+				   .places = required_argument(ARG(3), "places"),
+				   .demand = ARG(4),
+				   .instance = ARG(5),
+				   .anywhere = flag_argument(ARG(6))};
 
 	require_valid(edits.instance.isnull || !edits.anywhere,
 				  "\"instance\" and \"anywhere\" cannot both be given",
@@ -178,5 +190,5 @@ resched_write_with_room(PG_FUNCTION_ARGS)
 		(void) fleet_select(&(FleetFilter){edits.instance, NULL_CELL, NULL_CELL, false, 0});
 	while (!write_or_refuse(&edits))
 		CHECK_FOR_INTERRUPTS();
-	PG_RETURN_VOID();
+	PG_RETURN_DATUM(edits.ids);
 }

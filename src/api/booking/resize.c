@@ -62,7 +62,8 @@ is_copied(Relation table, Form_pg_attribute column, Datum id)
 	const char *name = NameStr(column->attname);
 
 	if (is_booking_column(name))
-		return strcmp(name, "id") != 0 && strcmp(name, "during") != 0 && strcmp(name, "request_key") != 0;
+		return strcmp(name, "id") != 0 && strcmp(name, "during") != 0 && strcmp(name, "request_key") != 0 &&
+			   strcmp(name, "preempted_by") != 0;
 	return !column->attisdropped && !column->attgenerated && !column->attidentity &&
 		   !is_key_of_booking(table, column->attnum, id);
 }

@@ -199,7 +199,7 @@ def test_slices_that_were_imported_as_cards_keep_their_bookings(connect):
     restore_dump(conn, "1.0.0")
     conn.execute("TRUNCATE resched.instances CASCADE")
     conn.execute("SELECT resched.import_slurm(%s)", [fleet])
-    insert(conn, "mig", hours(0, 1), "cpu=1, gpu=2")
+    insert(conn, "mig", hours(0, 1), "cpu=1, gpu=2", pins="gpu/0=1, gpu/1=1")
     insert(conn, "mig", "[2020-01-01, 2130-01-01)", "gpu=0.5", models=["1g.10gb"])
     set_version(conn, "1.0.0")
     conn.execute(UPDATE)
