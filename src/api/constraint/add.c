@@ -111,6 +111,7 @@ create_limit_trigger(Definition *limit_trigger, const Definition *definition)
 {
 	if (definition_partner(definition) != NULL)
 		return;
+	require_no_running_write(definition->other_relid);
 	limit_trigger->name = free_trigger_name(definition->other_relid, definition->name);
 	limit_trigger->token = definition->token;
 	command_run(definition_command(limit_trigger));
@@ -172,6 +173,8 @@ add_new(Definition *wanted, Definition *limit_trigger, const char *name)
 {
 	Definition *stored;
 
+	if (!wanted->is_derived)
+		require_no_running_write(wanted->relid);
 	name_definition(wanted, name);
 	command_run(definition_command(wanted));
 	stored = constraint_named(wanted->relid, wanted->name);

@@ -6,13 +6,16 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/sysattr.h"
 #include "access/table.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_rewrite.h"
+#include "catalog/pg_type.h"
 #include "commands/event_trigger.h"
 #include "optimizer/optimizer.h"
 #include "storage/bufmgr.h"
@@ -23,6 +26,7 @@
 #include "guard/change/xact_state.h"
 #include "guard/check/check.h"
 #include "guard/triggers/triggers.h"
+#include "tables/constraint/base_triggers.h"
 #include "tables/constraint/call_text.h"
 #include "tables/constraint/stored_triggers.h"
 #include "tables/constraint/user_rules.h"
@@ -105,13 +109,24 @@ attached_tables(Oid parent, const RangeVar *name)
 	return named != NIL ? named : all;
 }
 
-/* An empty partition holds nobody up, since each check looks for new partitions. */
+/*
+ * An empty partition holds nobody up, since each check looks for new partitions.  A view that once used the table may
+ * be about to use it again, and takes no lock for that which would keep us out.
+ */
 static void
 check_attach(Oid parent, const PartitionCmd *command)
 {
-	List *triggers = derived_over(parent);
+	List *triggers = NIL;
 	List *tables;
 
+	foreach_ptr (const BaseTrigger, base, base_triggers_on(parent))
+	{
+		Oid table;
+		const Rule *rule = rule_of_base_trigger(base->trigger, &table);
+
+		if (rule != NULL)
+			triggers = list_append_unique_oid(triggers, rule->id);
+	}
 	foreach_ptr (Definition, definition, definitions_over(parent))
 		triggers = list_append_unique_oid(triggers, definition->trigger);
 	tables = triggers == NIL ? NIL : attached_tables(parent, command->name);
@@ -245,6 +260,38 @@ check_rewrite(ObjectAddress column, List **validated)
 }
 
 static void
+check_holders(Oid type, List **validated)
+{
+	foreach_ptr (HeapTupleData, tuple, OidIsValid(type) ? object_dependents(TypeRelationId, type) : NIL)
+	{
+		Form_pg_depend holder = (Form_pg_depend) GETSTRUCT(tuple);
+
+		if (holder->classid == TypeRelationId)
+			check_holders(holder->objid, validated);
+		if (holder->classid != RelationRelationId || holder->objsubid <= 0)
+			continue;
+		functions_lock_for_change();
+		if (get_rel_relkind(holder->objid) != RELKIND_VIEW)
+			check_rewrite((ObjectAddress){RelationRelationId, holder->objid, holder->objsubid}, validated);
+		else
+		{
+			List *triggers = list_difference_oid(derived_over(holder->objid), *validated);
+
+			*validated = list_concat(*validated, triggers);
+			validate_predicates(triggers);
+		}
+		check_holders(get_rel_type_id(holder->objid), validated);
+	}
+}
+
+/* Keys that differed may be equal without a field, and a value may be null or not by one. */
+void
+check_row_type(Oid relid, List **validated)
+{
+	check_holders(get_rel_type_id(relid), validated);
+}
+
+static void
 check_subcommand(Oid relid, const CollectedATSubcmd *subcommand, List **validated)
 {
 	const AlterTableCmd *command = castNode(AlterTableCmd, subcommand->parsetree);
@@ -269,6 +316,8 @@ check_subcommand(Oid relid, const CollectedATSubcmd *subcommand, List **validate
 		case AT_AddColumnRecurse:
 #endif
 			check_builtin_column(subcommand->address);
+			foreach_oid (table, find_all_inheritors(relid, NoLock, NULL))
+				check_row_type(table, validated);
 			break;
 		case AT_SetLogged:
 		case AT_SetUnLogged:
@@ -284,11 +333,27 @@ check_subcommand(Oid relid, const CollectedATSubcmd *subcommand, List **validate
 	}
 }
 
+/* A description that is kept does not hear of a function's ceasing to be immutable.  A new one refuses it. */
+static void
+describe_anew(const Rule *rule)
+{
+	(void) describe_definition(NULL, rule->definition);
+	if (rule->definition->supply != NULL)
+		(void) describe_definition(NULL, rule->definition->supply);
+}
+
 void
 validate_predicates(const List *triggers)
 {
 	foreach_oid (trigger, triggers)
-		validate_constraint(trigger, NIL, REWRITE_HINT);
+	{
+		const Rule *rule = rule_of_trigger(trigger);
+
+		if (rule == NULL)
+			continue;
+		describe_anew(rule);
+		validate_rule(rule, NIL, REWRITE_HINT);
+	}
 }
 
 /* Other rows may count once a function that a predicate calls has been changed, or has got a namesake. */

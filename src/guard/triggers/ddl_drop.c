@@ -128,9 +128,11 @@ Datum
 resched_check_drop(PG_FUNCTION_ARGS)
 {
 	static Statement dropped = {
-		.sql = "SELECT classid, objid, original FROM pg_catalog.pg_event_trigger_dropped_objects()", .keep = true};
+		.sql = "SELECT classid, objid, original, objsubid FROM pg_catalog.pg_event_trigger_dropped_objects()",
+		.keep = true};
 	const Node *statement = event_fired(fcinfo)->parsetree;
 	QueryResult objects = query_run(&dropped, NULL, 0);
+	List *validated = NIL;
 
 	for (int i = 0; i < objects.count; i++)
 	{
@@ -144,6 +146,8 @@ resched_check_drop(PG_FUNCTION_ARGS)
 			check_cascaded_trigger(object, statement);
 		else if (catalog == ProcedureRelationId || catalog == OperatorRelationId)
 			check_dropped_callee(catalog, object);
+		else if (catalog == RelationRelationId && DatumGetInt32(result_cell(&objects, i, 3).value) > 0)
+			check_row_type(object, &validated);
 	}
 	PG_RETURN_VOID();
 }

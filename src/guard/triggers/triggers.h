@@ -22,6 +22,12 @@ extern void check_foreign_keys(Oid relid, Oid parent, int level);
 /* Validates the constraints of these triggers, once a command has changed which of their rows count. */
 extern void validate_predicates(const List *triggers);
 
+/*
+ * Validates the constraints that read values of the relation's row type, once that has gained or lost a field.
+ * "validated" lists the triggers done so far.
+ */
+extern void check_row_type(Oid relid, List **validated);
+
 /* restore.c */
 
 /* Could the session be running a dump?  Anyone can make it seem so, so this alone must never let a row in. */

@@ -64,6 +64,21 @@ base_triggers_of(Oid relation)
 	return triggers;
 }
 
+List *
+base_triggers_on(Oid relid)
+{
+	List *triggers = NIL;
+
+	foreach_ptr (HeapTupleData, tuple, triggers_on(relid))
+	{
+		BaseTrigger *base = base_trigger_by_oid(trigger_form(tuple)->oid);
+
+		if (base != NULL)
+			triggers = lappend(triggers, base);
+	}
+	return triggers;
+}
+
 const BaseTrigger *
 base_trigger_on(const Definition *definition, Oid relid, bool on_truncate)
 {
@@ -123,6 +138,7 @@ base_triggers_create(const Definition *definition, const List *tables, bool on_t
 			continue;
 		lock_own_table(relid, ShareRowExclusiveLock);
 		require_no_children(relid);
+		require_no_running_write(relid);
 		if ((get_rel_persistence(relid) == RELPERSISTENCE_TEMP) !=
 			(get_rel_persistence(definition->relid) == RELPERSISTENCE_TEMP))
 			ereport(ERROR,

@@ -32,6 +32,9 @@ extern BaseTrigger *base_trigger_by_oid(Oid trigger);
 /* Those of all the relation's constraints, including any that have outlived theirs. */
 extern List *base_triggers_of(Oid relation);
 
+/* Those that fire for the table or partition.  They stay when a view is replaced by one that does not use it. */
+extern List *base_triggers_on(Oid relid);
+
 /* NULL if the constraint has none on that table. */
 extern const BaseTrigger *base_trigger_on(const Definition *definition, Oid relid, bool on_truncate);
 

@@ -70,14 +70,23 @@ trigger_text(HeapTuple trigger, AttrNumber column)
 	return isnull ? NULL : TextDatumGetCString(value);
 }
 
+/* A trigger's clones on partitions have its name. */
+static bool
+is_name_taken(const List *tables, const char *name)
+{
+	foreach_oid (relid, tables)
+		if (OidIsValid(get_trigger_oid(relid, name, true)) || ConstraintNameIsUsed(CONSTRAINT_RELATION, relid, name))
+			return true;
+	return false;
+}
+
 char *
 free_trigger_name(Oid relid, char *wanted)
 {
+	List *tables = find_all_inheritors(relid, NoLock, NULL);
 	char *name = wanted;
 
-	for (int i = 1;
-		 OidIsValid(get_trigger_oid(relid, name, true)) || ConstraintNameIsUsed(CONSTRAINT_RELATION, relid, name);
-		 i++)
+	for (int i = 1; is_name_taken(tables, name); i++)
 		name = makeObjectName(wanted, NULL, psprintf("%d", i));
 	return name;
 }
@@ -91,6 +100,25 @@ require_no_children(Oid relid)
 				errmsg("table \"%s\" has inheritance children", get_rel_name(relid)),
 				errdetail("Their rows would pass no trigger of this table."),
 				errhint("Use declarative partitioning."));
+}
+
+/* CheckTableNotInUse() would refuse a mere reader too, and a table with deferred checks. */
+void
+require_no_running_write(Oid relid)
+{
+	foreach_oid (member, find_all_inheritors(relid, AccessShareLock, NULL))
+	{
+		Relation table = table_open(member, NoLock);
+
+		if (table->rd_refcnt > 1 && CheckRelationLockedByMe(table, RowExclusiveLock, false))
+			ereport(ERROR,
+					errcode(ERRCODE_OBJECT_IN_USE),
+					errmsg("cannot guard table \"%s\" while a statement of this session is writing to it",
+						   RelationGetRelationName(table)),
+					errdetail("The rows of that statement would pass no check."),
+					errhint("Do this in a statement of its own."));
+		table_close(table, NoLock);
+	}
 }
 
 bool

@@ -37,6 +37,9 @@ extern char *free_trigger_name(Oid relid, char *wanted);
 /* Refuses a table with inheritance children. */
 extern void require_no_children(Oid relid);
 
+/* Refuses a table that a statement further up is writing to, since that fires only the triggers that it began with. */
+extern void require_no_running_write(Oid relid);
+
 /* Is it one of the built-in tables, or a table with a constraint's rows or limits? */
 extern bool table_has_guard(Oid relid);
 

@@ -427,6 +427,26 @@ has_table_that_is(const TableDesc *desc, char persistence)
 	return false;
 }
 
+/*
+ * The catalogs do not say which temporary tables have ON COMMIT DELETE ROWS.  A view of a temporary table is temporary
+ * too, and an unlogged table can have logged partitions.
+ */
+static void
+require_lasting_supply(const TableDesc *supply, const TableDesc *loads)
+{
+	if (get_rel_persistence(supply->relid) == RELPERSISTENCE_TEMP || has_table_that_is(supply, RELPERSISTENCE_TEMP))
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot guard the supply \"%s\", since it is temporary", get_rel_name(supply->relid)),
+				errdetail("The end of a transaction or of the session could take it away, and leave what is booked."));
+	if (has_table_that_is(supply, RELPERSISTENCE_UNLOGGED) &&
+		(loads->is_partitioned || has_table_that_is(loads, RELPERSISTENCE_PERMANENT)))
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot guard the supply \"%s\", since it uses an unlogged table", get_rel_name(supply->relid)),
+				errdetail("A crash would empty it, and leave what is booked."));
+}
+
 /* A partition can be truncated, detached or dropped with no trigger of its parent's firing. */
 static void
 add_supply(CacheEntry *cache, Rule *rule)
@@ -441,11 +461,7 @@ add_supply(CacheEntry *cache, Rule *rule)
 			ERROR,
 			errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("cannot guard the supply \"%s\", since it uses a partitioned table", get_rel_name(supply->relid)));
-	if (has_table_that_is(supply, RELPERSISTENCE_UNLOGGED) && has_table_that_is(rule->loads, RELPERSISTENCE_PERMANENT))
-		ereport(ERROR,
-				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot guard the supply \"%s\", since it uses an unlogged table", get_rel_name(supply->relid)),
-				errdetail("A crash would empty it, and leave what is booked."));
+	require_lasting_supply(supply, rule->loads);
 	check_keys_agree(rule->loads, supply);
 	require_type(numbered,
 				 numbered->amount,

@@ -18,6 +18,7 @@
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
 #include "rewrite/rewriteManip.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
@@ -129,6 +130,17 @@ item_branches(const Source *source, const RangeTblEntry *item)
 	return relation_branches(&(Source){source->cache, item->relid, source}, item->inh);
 }
 
+/* The server looks the cast up at each use of the view, and records nothing that would tell us of a change to it. */
+static Node *
+cast_for_union(Oid relid, Node *output, Oid type)
+{
+	Node *sample = (Node *) makeNullConst(exprType(output), -1, InvalidOid);
+
+	if (predicate_calls_user_code(coerce_to_common_type(NULL, sample, type, "UNION")))
+		refuse_if(true, relid, psprintf("a user's cast to %s in a UNION without writing it out", format_type_be(type)));
+	return coerce_to_common_type(NULL, output, type, "UNION");
+}
+
 static List *
 union_branches(const Source *source, const Query *query, const Node *node)
 {
@@ -148,7 +160,7 @@ union_branches(const Source *source, const Query *query, const Node *node)
 		ListCell *type;
 
 		forboth(output, branch->outputs, type, operation->colTypes) lfirst(output) =
-			coerce_to_common_type(NULL, lfirst(output), lfirst_oid(type), "UNION");
+			cast_for_union(source->relid, lfirst(output), lfirst_oid(type));
 	}
 	return branches;
 }

@@ -27,6 +27,7 @@
 #include "utils/snapmgr.h"
 
 #include "tables/read/heap_scan.h"
+#include "util/range_datum.h"
 
 typedef struct Scan
 {
@@ -107,9 +108,36 @@ is_reversed(const WindowColumns *window, const RowVersion *version)
 			   instant_from_datum(version->values[window->end], window->type);
 }
 
-static void
-refuse_reversed(const TableDesc *desc, Oid relid)
+/* A date that no timestamp reaches is read as infinity, so a window that starts there would hold nothing. */
+static bool
+starts_too_late(const WindowColumns *window, const RowVersion *version)
 {
+	int64 start;
+
+	if (window->start == NO_COLUMN || window->type != TIME_DATE || version->nulls[window->start])
+		return false;
+	start = window->end == NO_COLUMN ? stored_range(version->values[window->start]).lower
+									 : DatumGetDateADT(version->values[window->start]);
+	return start != DATEVAL_NOEND && start + window->open_start >= TIMESTAMP_END_JULIAN - POSTGRES_EPOCH_JDATE;
+}
+
+static bool
+has_bad_window(const WindowColumns *window, const RowVersion *version)
+{
+	return is_reversed(window, version) || starts_too_late(window, version);
+}
+
+static void
+refuse_window(const TableDesc *desc, const RowVersion *version, Oid relid)
+{
+	if (starts_too_late(&desc->window, version))
+		ereport(ERROR,
+				errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+				errmsg("\"%s\" is out of range in a row of table \"%s\"",
+					   desc->names[desc->window.start],
+					   get_rel_name(desc->relid)),
+				errhint("Give a window that starts before the year 294277."),
+				errtable(table_open(relid, NoLock)));
 	ereport(ERROR,
 			errcode(ERRCODE_DATA_EXCEPTION),
 			errmsg("\"%s\" is after \"%s\" in a row of table \"%s\"",
@@ -146,8 +174,9 @@ version_of_row(const TableDesc *desc, Oid relid, TupleTableSlot *row, RowVersion
 				errmsg("table \"%s\" is being detached from \"%s\"", get_rel_name(relid), get_rel_name(desc->relid)),
 				errhint("Write to it once that is finished."));
 	counts = version_from_slot(desc, leaf, row, version);
-	if (version->row_state == ROW_OWN_INSERT && is_reversed(&desc->window, version) && row_passes_predicate(leaf, row))
-		refuse_reversed(desc, relid);
+	if (version->row_state == ROW_OWN_INSERT && has_bad_window(&desc->window, version) &&
+		row_passes_predicate(leaf, row))
+		refuse_window(desc, version, relid);
 	return counts && row_passes_predicate(leaf, row);
 }
 
@@ -176,11 +205,11 @@ is_selected(const TableDesc *desc, const Selection *selection, const RowVersion 
 bool
 version_is_selected(const TableDesc *desc, const Selection *selection, const ReadView *view, RowVersion *version)
 {
-	if (view_is_strict(view, version) && is_reversed(&desc->window, version))
-		refuse_reversed(desc, desc->relid);
+	if (view_is_strict(view, version) && has_bad_window(&desc->window, version))
+		refuse_window(desc, version, desc->relid);
 
 	/* It is refused once the transaction that it hangs on has ended, so it is reported as one to wait for. */
-	version->toasted_in_flight = view->strict && version->hangs_on != NO_XID && is_reversed(&desc->window, version);
+	version->toasted_in_flight = view->strict && version->hangs_on != NO_XID && has_bad_window(&desc->window, version);
 	if (version->toasted_in_flight)
 		return true;
 	version->span = read_window(&desc->window, version);
@@ -196,9 +225,9 @@ read_tuple(const Scan *scan, HeapTuple tuple, RowVersion *version)
 	if (version_from_slot(scan->desc, scan->leaf, scan->slot, version))
 		return is_selected(scan->desc, scan->selection, version) && view_probe(scan->view, scan->desc, version) &&
 			   passes_predicate(scan, version);
-	if (view_is_strict(scan->view, version) && is_reversed(&scan->desc->window, version) &&
+	if (view_is_strict(scan->view, version) && has_bad_window(&scan->desc->window, version) &&
 		passes_predicate(scan, version))
-		refuse_reversed(scan->desc, version->relid);
+		refuse_window(scan->desc, version, version->relid);
 	return false;
 }
 

@@ -176,5 +176,69 @@ FROM (VALUES ($$SELECT resched.remaining('used', 7)$$, $$INSERT INTO uses VALUES
                                                        INSERT INTO secrets VALUES (1, 'hush', 1)$$),
              ('INSERT INTO uses VALUES (1)', $$INSERT INTO secrets VALUES (1, '7', -4242)$$)) cases (command, given);
 
+-- A supply that goes by itself.
+CREATE TABLE wants (k int);
+SELECT throws_saying(format($$SELECT resched.add_constraint(%L, 'k', supply => 'brief')$$, relation), '0A000', saying, description, given)
+FROM (VALUES ('a supply that a commit would empty', 'passing', 'temporary',
+              'CREATE TEMP TABLE passing (k int); CREATE TEMP TABLE brief (k int) ON COMMIT DELETE ROWS'),
+             ('or that would take the constraint with it as the session ends', 'wants', 'temporary', 'CREATE TEMP VIEW brief AS TABLE fleeting'),
+             ('or that a crash would empty, but not the partitions of the rows', 'parted', 'unlogged',
+              format('CREATE UNLOGGED TABLE brief (k int); CREATE %s TABLE parted (k int) PARTITION BY LIST (k)',
+                     CASE WHEN current_setting('server_version_num')::int < 180000 THEN 'UNLOGGED' END))) cases (description, relation, saying, given);
+
+-- Functions and types beneath.
+CREATE FUNCTION is_wanted(int) RETURNS boolean IMMUTABLE RETURN $1 > 0;
+CREATE VIEW wanted AS SELECT k FROM wants WHERE is_wanted(k);
+CREATE TABLE stays (k int, nights daterange);
+SELECT throws_saying(command, state, 'immutable', format('a function in %s stays immutable: %s', place, command), given)
+FROM (VALUES ('a view', '0A000', $$SELECT resched.add_constraint('wanted', 'k', capacity => 1)$$),
+             ('a supply', '0A000', $$SELECT resched.add_constraint('stays', 'k', supply => 'wanted')$$),
+             ('a predicate', '22023', $$SELECT resched.add_constraint('stays', 'k', 'nights', capacity => 1, predicate => 'is_wanted(k)')$$))
+         places (place, state, given),
+     unnest(ARRAY['ALTER FUNCTION is_wanted VOLATILE',
+                  'CREATE OR REPLACE FUNCTION is_wanted(int) RETURNS boolean STABLE RETURN $1 IN (TABLE public.fleeting)']) command;
+
+CREATE TYPE seat AS (hall int, number int);
+CREATE TYPE hall AS (hall int);
+CREATE FUNCTION first_seat(hall) RETURNS seat IMMUTABLE RETURN ROW($1.hall, 1)::seat;
+CREATE CAST (hall AS seat) WITH FUNCTION first_seat AS IMPLICIT;
+CREATE TABLE seats (k seat);
+CREATE TABLE halls (k hall);
+SELECT throws_saying($$SELECT resched.add_constraint('sat', 'k', capacity => 1)$$, '0A000', 'cast to seat', 'a cast that the view does not name',
+                     'CREATE VIEW sat AS TABLE seats UNION ALL TABLE halls');
+SELECT throws_saying('CREATE OR REPLACE FUNCTION first_seat(hall) RETURNS seat IMMUTABLE RETURN ROW(1, 1)::seat', '23P01', 'already exceed',
+                     'one that it names is checked',
+                     $$CREATE VIEW sat AS TABLE seats UNION ALL SELECT k::seat FROM halls; INSERT INTO halls VALUES (ROW(1)), (ROW(2));
+                       SELECT resched.add_constraint('sat', 'k', capacity => 1)$$);
+
+CREATE TABLE labels (k int);
+INSERT INTO seats VALUES (ROW(1, 1)), (ROW(1, 2));
+SELECT throws_saying(command, '23P01', 'already exceed', description,
+                     format($$CREATE VIEW sat AS %s; SELECT resched.add_constraint('sat', 'k', capacity => 1)$$, query))
+FROM (VALUES ('keys that a dropped field told apart', 'TABLE seats', 'ALTER TYPE seat DROP ATTRIBUTE number'),
+             ('also if the view makes them', 'SELECT ARRAY[ROW((k).number)::labels] AS k FROM seats', 'ALTER TABLE labels DROP COLUMN k'),
+             ('rows that count once a field is added', 'SELECT 1 AS k FROM seats WHERE NOT k IS NOT NULL', 'ALTER TYPE seat ADD ATTRIBUTE tier int'))
+         cases (description, query, command);
+
+-- A statement fires only the triggers that it began with.
+SELECT throws_saying(format('WITH running AS (%s) SELECT resched.add_constraint(%s)', write, arguments), '55006', 'is writing', description, given)
+FROM (VALUES ('a constraint is not added beside a write', '', 'INSERT INTO wants VALUES (1), (1)', $$'wanted', 'k', capacity => 1$$),
+             ('nor beside one to a partition', '', 'INSERT INTO bare_all VALUES (1)', $$'bare', capacity => 0$$),
+             ('nor replaced', $$SELECT resched.add_constraint('stays', 'k', 'nights', capacity => 2)$$,
+              $$INSERT INTO stays VALUES (1, '(,)'), (1, '(,)')$$, $$'stays', 'k', 'nights', capacity => 1, replace => true$$),
+             ('nor beside a write to the limit', 'CREATE TABLE huts (k int PRIMARY KEY, beds int); ALTER TABLE stays ADD FOREIGN KEY (k) REFERENCES huts',
+              'UPDATE huts SET beds = 0', $$'stays', 'k', 'nights', capacity_column => 'huts.beds'$$)) cases (description, given, write, arguments);
+
+CREATE TABLE split (k int) PARTITION BY LIST (k);
+CREATE TABLE split_all PARTITION OF split DEFAULT;
+CREATE VIEW twice AS TABLE split_all UNION ALL TABLE split;
+SELECT throws_saying('INSERT INTO split VALUES (1)', '23P01', 'exceeds', 'a view may name a partition beside its table',
+                     $$SELECT resched.add_constraint('twice', 'k', capacity => 1)$$);
+
+SELECT throws_saying(command, '22008', 'out of range', 'a date too late to be counted: ' || command, given)
+FROM (VALUES ($$INSERT INTO ticket VALUES (1, '300000-01-01')$$, 'DELETE FROM ticket'),
+             ($$INSERT INTO stays VALUES (1, '[300000-01-01,)')$$, $$SELECT resched.add_constraint('stays', 'k', 'nights', capacity => 1)$$))
+         cases (command, given);
+
 SELECT * FROM finish();
 ROLLBACK;

@@ -423,6 +423,21 @@ def test_a_writer_waits_for_a_transaction_that_attaches_a_partition_and_fills_it
     assert b.finish() == REFUSED
 
 
+@pytest.mark.parametrize("attaches_first", [True, False])
+def test_a_partition_is_checked_though_the_view_is_only_now_taking_its_table_back(partitioned, attaches_first):
+    partitioned.given(
+        "CREATE OR REPLACE VIEW lent AS SELECT 'lamp'::text AS gear, during FROM loan",
+        "INSERT INTO second VALUES (2, 'camera'), (2, 'camera')",
+    )
+    first, second = (ATTACH, lent_where("true")) if attaches_first else (lent_where("true"), ATTACH)
+    a, b = partitioned.clients(2)
+    a.begin(first)
+    b.send(second)
+    wait_until_blocked(partitioned, b)
+    a.do("COMMIT")
+    assert b.finish() == REFUSED
+
+
 def test_a_waiting_writer_searches_a_partition_that_is_attached_meanwhile(partitioned):
     partitioned.given("UPDATE item SET units = 3 WHERE gear = 'camera'")
     a, waiter, b = partitioned.clients(3)
