@@ -5,15 +5,22 @@
  * The server refuses that for a column that a trigger names.  So the constraint is removed as the command starts,
  * and is added again by its own call, which checks all rows, as the command ends.  Its tables are locked in
  * between.
+ *
+ * The server may also refuse to add a column with a default, or to retype any, while a trigger depends on the table's
+ * row type.  A derived constraint names its columns as fields of a null row, so that dependency is removed.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "catalog/dependency.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
 #include "commands/event_trigger.h"
 #include "commands/tablecmds.h"
 #include "lib/ilist.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -122,24 +129,55 @@ users_of_columns(const AlterTableStmt *statement, const List *tables, AlterTable
 }
 
 static bool
-retypes(const AlterTableStmt *statement)
+changes_row_type(const AlterTableStmt *statement)
 {
 	foreach_ptr (const AlterTableCmd, command, statement->cmds)
-		if (command->subtype == AT_AlterColumnType)
+		if (command->subtype == AT_AlterColumnType || command->subtype == AT_AddColumn)
 			return true;
 	return false;
+}
+
+/* A predicate may have a row written out, which a change to its type would make unreadable. */
+static bool
+has_value_of(Node *node, void *type)
+{
+	if (node != NULL && IsA(node, Const))
+		return exprType(node) == *(Oid *) type && !((const Const *) node)->constisnull;
+	return node != NULL && ((IsA(node, RowExpr) && exprType(node) == *(Oid *) type) ||
+							expression_tree_walker(node, has_value_of, type));
+}
+
+/* The trigger still depends on each column that it names, and on the table. */
+static void
+release_row_type(Oid relid)
+{
+	Oid type = get_rel_type_id(relid);
+
+	foreach_oid (trigger, OidIsValid(type) ? dependents_in(TriggerRelationId, relid) : NIL)
+	{
+		HeapTuple tuple = trigger_by_oid(trigger);
+		const Definition *definition = definition_if_ours(tuple);
+
+		if (definition == NULL || !definition->is_derived ||
+			has_value_of(stringToNode(trigger_text(tuple, Anum_pg_trigger_tgqual)), &type))
+			continue;
+		deleteDependencyRecordsForSpecific(TriggerRelationId, trigger, DEPENDENCY_NORMAL, TypeRelationId, type);
+		CommandCounterIncrement();
+	}
 }
 
 /* One that would lose a column is left for the server to protect, since its call could find another of that name. */
 static void
 lift_constraints(AlterTableStmt *statement)
 {
-	Oid relid = retypes(statement) ? AlterTableLookupRelation(statement, AccessExclusiveLock) : InvalidOid;
+	Oid relid = changes_row_type(statement) ? AlterTableLookupRelation(statement, AccessExclusiveLock) : InvalidOid;
 	List *tables = OidIsValid(relid) ? find_all_inheritors(relid, AccessExclusiveLock, NULL) : NIL;
 	List *retyped = users_of_columns(statement, tables, AT_AlterColumnType);
 
 	foreach_oid (trigger, list_difference_oid(retyped, users_of_columns(statement, tables, AT_DropColumn)))
 		lift((const Node *) statement, definition_of_trigger(trigger), tables);
+	foreach_oid (table, tables)
+		release_row_type(table);
 }
 
 static void

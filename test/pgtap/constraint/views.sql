@@ -240,5 +240,15 @@ FROM (VALUES ($$INSERT INTO ticket VALUES (1, '300000-01-01')$$, 'DELETE FROM ti
              ($$INSERT INTO stays VALUES (1, '[300000-01-01,)')$$, $$SELECT resched.add_constraint('stays', 'k', 'nights', capacity => 1)$$))
          cases (command, given);
 
+-- Columns that the constraint does not use.
+CREATE TABLE hires (k int, other int);
+CREATE TABLE bikes (k int, other int);
+SELECT resched.add_constraint('hires', 'k', supply => 'bikes');
+SELECT is((error_of(command)).said, NULL, command)
+FROM unnest('{hires,bikes}'::text[]) relation, unnest('{ADD paid int DEFAULT 0,ADD id serial,ALTER other TYPE bigint}'::text[]) change,
+     format('ALTER TABLE %s %s', relation, change) command;
+SELECT is((error_of(command, 'ALTER TABLE hires ADD id serial; ALTER TABLE bikes ADD id serial')).state, state, 'and afterwards is refused: ' || command)
+FROM (VALUES ('INSERT INTO hires VALUES (1)', '23P01'), ('ALTER TABLE bikes DROP k', '2BP01'), ('DROP TABLE bikes', '2BP01')) cases (command, state);
+
 SELECT * FROM finish();
 ROLLBACK;
