@@ -7,7 +7,7 @@ SELECT no_plan();
 CREATE FUNCTION offer(place text, during tstzrange, demand resources, pins resources DEFAULT NULL, whose text DEFAULT 'quill') RETURNS bigint BEGIN ATOMIC
     INSERT INTO bookings (instance, during, demand, pins, owner, flexible) VALUES (place, during, demand, pins, whose, true) RETURNING id;
 END;
-CREATE FUNCTION places_after(script text) RETURNS text RETURN answer_after(script, 'SELECT places()');
+CREATE FUNCTION places_after(script text) RETURNS text RETURN answer_after(script, 'SELECT whereabouts()');
 CREATE FUNCTION is_refused(command text, description text, given text DEFAULT '') RETURNS text
 RETURN is((error_of(command, given)).state, '23P01', description);
 

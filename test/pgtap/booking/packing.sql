@@ -58,7 +58,7 @@ CALL start_over();
 SELECT add_instance('a', 'gpu=4');
 UPDATE devices SET model = (ARRAY['Small', 'Large'])[ordinal % 2 + 1];
 SELECT is(cards_of($$book(hours(1, 2), 'gpu=2')$$), '0,2', 'a booking gets cards of one model');
-SELECT is(answer_after($$SELECT take('a', hours(1, 2), 'gpu=2')$$, 'SELECT places()'), 'a:0,2', 'by a plain INSERT too');
+SELECT is(answer_after($$SELECT take('a', hours(1, 2), 'gpu=2')$$, 'SELECT whereabouts()'), 'a:0,2', 'by a plain INSERT too');
 SELECT is(cards_of($$book(hours(1, 2), 'gpu=3')$$), '0,1,2', 'and of several if none has enough');
 SELECT take('a', hours(1, 2), 'gpu=1', 'gpu/1=1'), take('a', hours(3, 4), 'gpu=1', 'gpu/0=1') AS small \gset
 SELECT is(cards_of($$book(hours(1, 2), 'gpu=2', models => '{Large, Small}')$$), '0,2', 'the next model is better than a mixture');
