@@ -7,12 +7,13 @@ from collections.abc import Iterable
 
 from workloads.files import InputError
 
-from . import history, own_tables, questions, views, writes
+from . import history, organisation, own_tables, questions, views, writes
 from .case import Case, WrongAnswer
 from .figures import FIGURES
 from .measure import Databases, report
 
-CASES = {case.name: case for module in (writes, questions, own_tables, views, history) for case in module.CASES}
+MODULES = (writes, questions, own_tables, views, organisation, history)
+CASES = {case.name: case for module in MODULES for case in module.CASES}
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -13,6 +13,10 @@ CREATE FUNCTION resched_internal.end_turn() RETURNS trigger
 AS 'MODULE_PATHNAME', 'resched_end_turn' LANGUAGE C VOLATILE;
 COMMENT ON FUNCTION resched_internal.end_turn IS 'lets others choose devices once a statement is over';
 
+CREATE FUNCTION resched_internal.keep_owner_history() RETURNS trigger
+AS 'MODULE_PATHNAME', 'resched_keep_owner_history' LANGUAGE C VOLATILE;
+COMMENT ON FUNCTION resched_internal.keep_owner_history IS 'records an owner''s move, and keeps the row of one that has a past';
+
 -- A dump of 1.0.0 creates a trigger with this function.  setup() then drops the trigger.
 CREATE FUNCTION resched_internal.track_rename() RETURNS trigger
 LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS 'BEGIN RETURN NULL; END';
@@ -26,6 +30,11 @@ COMMENT ON FUNCTION resched_internal.check_booking IS 'true for a well-formed bo
 CREATE FUNCTION resched_internal.check_bound(during tstzrange, amount resched.resources) RETURNS boolean
 AS 'MODULE_PATHNAME', 'resched_check_bound' LANGUAGE C IMMUTABLE CALLED ON NULL INPUT PARALLEL SAFE;
 COMMENT ON FUNCTION resched_internal.check_bound IS 'true for a well-formed capacity or quota, and otherwise an error';
+
+CREATE FUNCTION resched_internal.check_quota(amount resched.resources, hours resched.resources, period text, time_zone text, models text[],
+                                             max_duration interval, max_advance interval, max_hold interval) RETURNS boolean
+AS 'MODULE_PATHNAME', 'resched_check_quota' LANGUAGE C IMMUTABLE CALLED ON NULL INPUT PARALLEL SAFE;
+COMMENT ON FUNCTION resched_internal.check_quota IS 'true for a quota whose options are well formed, and otherwise an error';
 
 CREATE FUNCTION resched_internal.check_device(kind text, ordinal integer, memory numeric, numa integer, share numeric)
 RETURNS boolean

@@ -42,6 +42,8 @@ BEGIN
              'finds the devices of an instance'),
             ('CREATE INDEX devices_failed_idx ON resched.devices USING btree (instance) WHERE (NOT healthy)',
              'finds the failed devices of an instance'),
+            ('CREATE INDEX owners_parent_idx ON resched.owners USING btree (parent)',
+             'finds the children of an owner'),
             ('CREATE INDEX quotas_owner_idx ON resched.quotas USING btree (owner)',
              'finds the quotas of an owner')
         ) AS i (command, description),
@@ -74,8 +76,11 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
          ' DEFERRABLE INITIALLY IMMEDIATE FOR EACH ROW EXECUTE FUNCTION resched_internal.guard()'),
         ('CREATE CONSTRAINT TRIGGER within_capacity AFTER INSERT OR DELETE OR UPDATE ON resched.devices'
          ' DEFERRABLE INITIALLY IMMEDIATE FOR EACH ROW EXECUTE FUNCTION resched_internal.guard()'),
-        ('CREATE CONSTRAINT TRIGGER within_capacity AFTER INSERT OR UPDATE ON resched.quotas'
+        ('CREATE CONSTRAINT TRIGGER within_capacity AFTER INSERT OR DELETE OR UPDATE ON resched.quotas'
          ' DEFERRABLE INITIALLY IMMEDIATE FOR EACH ROW EXECUTE FUNCTION resched_internal.guard()'),
+        ('CREATE CONSTRAINT TRIGGER within_capacity AFTER INSERT OR UPDATE ON resched.owners'
+         ' DEFERRABLE INITIALLY IMMEDIATE FOR EACH ROW EXECUTE FUNCTION resched_internal.guard()'),
+        ('CREATE TRIGGER "~resched_history" BEFORE DELETE OR UPDATE ON resched.owners FOR EACH ROW EXECUTE FUNCTION resched_internal.keep_owner_history()'),
         ('CREATE TRIGGER resched_truncate AFTER TRUNCATE ON resched.capacities FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.guard_truncate()'),
         ('CREATE TRIGGER resched_truncate AFTER TRUNCATE ON resched.devices FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.guard_truncate()'),
         ('CREATE TRIGGER resched_truncate BEFORE TRUNCATE ON resched.bookings FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.authorize()'),
@@ -97,7 +102,7 @@ BEGIN
         SELECT t.tgname, t.tgenabled, t.tgrelid::regclass AS relation, c.relname, p.proname
         FROM pg_trigger t JOIN pg_class c ON c.oid = t.tgrelid JOIN pg_proc p ON p.oid = t.tgfoid
         LEFT JOIN resched_internal.wanted_triggers() w ON (w.relation, w.name) = (c.relname, t.tgname)
-        WHERE c.relnamespace = 'resched'::regnamespace AND c.relname IN ('instances', 'capacities', 'devices', 'bookings', 'quotas')
+        WHERE c.relnamespace = 'resched'::regnamespace AND c.relname IN ('instances', 'capacities', 'devices', 'bookings', 'owners', 'quotas')
           AND CASE WHEN w.name IS NOT NULL THEN pg_get_triggerdef(t.oid) <> w.command
                    ELSE p.pronamespace = 'resched_internal'::regnamespace AND p.proname NOT IN ('guard_rows', 'guard_limit') END
     LOOP
@@ -188,6 +193,7 @@ DECLARE
     guard_was_missing boolean;
     guard_was_disabled boolean;
     relation text;
+    new_tables text[];
 BEGIN
     IF NOT has_schema_privilege('resched', 'CREATE') THEN
         RAISE insufficient_privilege USING
@@ -197,11 +203,15 @@ BEGIN
     -- Several application servers may start at once.
     PERFORM pg_advisory_xact_lock('pg_namespace'::regclass::integer, 'resched'::regnamespace::integer);
 
-    PERFORM resched_internal.create_columns(ARRAY(SELECT resched_internal.create_tables()));
+    new_tables := ARRAY(SELECT resched_internal.create_tables());
+    PERFORM resched_internal.create_columns(new_tables);
+    IF 'owners' = ANY (new_tables) AND 'capacities' <> ALL (new_tables) THEN
+        PERFORM resched_internal.share_owners();
+    END IF;
     PERFORM resched_internal.create_checks();
     PERFORM resched_internal.create_indexes();
     guard_was_missing := EXISTS (SELECT FROM resched_internal.wanted_triggers() w
-                                 WHERE w.function = 'guard' AND resched_internal.table_part(w.relation, 'trigger', w.name) IS NULL);
+                                 WHERE w.function = 'guard' AND w.relation <> 'owners' AND resched_internal.table_part(w.relation, 'trigger', w.name) IS NULL);
     guard_was_disabled := resched_internal.enable_triggers();
     PERFORM resched_internal.create_triggers();
     PERFORM resched_internal.create_overlapping();
@@ -213,7 +223,7 @@ BEGIN
     END IF;
 
     IF owner IS NOT NULL THEN
-        FOREACH relation IN ARRAY ARRAY['clusters', 'instances', 'capacities', 'devices', 'bookings', 'quotas'] LOOP
+        FOREACH relation IN ARRAY ARRAY['clusters', 'instances', 'capacities', 'devices', 'bookings', 'owners', 'quotas'] LOOP
             EXECUTE format('ALTER TABLE resched.%I OWNER TO %I', relation, owner);
         END LOOP;
     END IF;

@@ -73,9 +73,14 @@ SUPPORT resched_internal.fleet_support;
 COMMENT ON FUNCTION resched.openings IS 'the first window that fits on each schedulable instance, earliest first';
 
 CREATE FUNCTION resched.audit(during tstzrange DEFAULT NULL)
-RETURNS TABLE (instance text, dimension text, during tstzrange, capacity numeric, used numeric)
+RETURNS TABLE (instance text, dimension text, during tstzrange, capacity numeric, used numeric, bookings bigint[], owner text)
 AS 'MODULE_PATHNAME', 'resched_audit' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10000 ROWS 3;
-COMMENT ON FUNCTION resched.audit IS 'wherever capacity is exceeded, from now on by default';
+COMMENT ON FUNCTION resched.audit IS 'wherever a capacity or a quota is exceeded, and by which bookings, from now on by default';
+
+CREATE FUNCTION resched.allowance(owner text, at timestamptz DEFAULT NULL)
+RETURNS TABLE (owner text, rule text, dimension text, models text[], period tstzrange, cap numeric, used numeric, remaining numeric, quota bigint)
+AS 'MODULE_PATHNAME', 'resched_allowance' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 100 ROWS 5;
+COMMENT ON FUNCTION resched.allowance IS 'each limit that bears on an owner, with its use and what is left, now by default';
 
 CREATE FUNCTION resched_internal.check_overlapping(during tstzrange, instance text) RETURNS boolean
 AS 'MODULE_PATHNAME', 'resched_check_overlapping' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED;

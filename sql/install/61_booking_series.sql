@@ -23,7 +23,9 @@ CREATE FUNCTION resched.book_series(
     strategy text DEFAULT NULL,
     gpu_strategy text DEFAULT NULL,
     flexible boolean DEFAULT NULL,
-    preemptible boolean DEFAULT NULL
+    preemptible boolean DEFAULT NULL,
+    replicas integer DEFAULT 1,
+    skip_dates date[] DEFAULT NULL
 ) RETURNS TABLE (id bigint, instance text, during tstzrange, demand resched.resources, pins resched.resources,
                  cpuset text, gpus text, state text, expires_at timestamptz, group_id uuid, booked boolean, reason text)
 AS 'MODULE_PATHNAME', 'resched_book_series' LANGUAGE C VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE COST 10000 ROWS 10;

@@ -51,7 +51,7 @@ COMMENT ON FUNCTION resched.drop_constraint IS 'undoes add_constraint()';
 
 CREATE FUNCTION resched.force(statement text) RETURNS bigint
 AS 'MODULE_PATHNAME', 'resched_force' LANGUAGE C VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
-COMMENT ON FUNCTION resched.force IS 'runs a write that may exceed the constraints of the caller''s own tables, and returns its row count';
+COMMENT ON FUNCTION resched.force IS 'runs a write that may exceed the constraints of the caller''s own tables, or lower a quota below what is booked, and returns its row count';
 
 CREATE FUNCTION resched_internal.refresh_call(relation regclass) RETURNS void
 AS 'MODULE_PATHNAME', 'resched_refresh_call' LANGUAGE C VOLATILE STRICT PARALLEL UNSAFE;

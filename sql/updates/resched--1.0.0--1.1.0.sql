@@ -5,6 +5,7 @@
 SET LOCAL search_path = pg_catalog, pg_temp;
 
 DROP FUNCTION resched_internal.table_has, resched_internal.moved_bound, resched_internal.moved_window, resched_internal.reschedule,
+    resched_internal.usage,
     resched_internal.import_moment, resched_internal.import_lost_cards, resched_internal.import_card_count,
     resched_internal.import_card_details, resched_internal.import_capacity, resched_internal.import_standing,
     resched_internal.import_obstacles, resched_internal.import_new_node, resched_internal.import_known_node,
@@ -40,11 +41,20 @@ FROM (VALUES ('add_constraint', ARRAY['boolean', 'regclass', 'text', 'text', 'te
              ('book', ARRAY['text[]', 'boolean', 'boolean', 'boolean']::regtype[]),
              ('try_book', ARRAY['text[]', 'boolean', 'boolean', 'boolean']::regtype[]),
              ('book_together', ARRAY['text[]', 'boolean', 'boolean', 'boolean']::regtype[]),
-             ('book_series', ARRAY['boolean', 'boolean']::regtype[]),
+             ('utilization', ARRAY['text[]']::regtype[]),
+             ('usage', ARRAY['text[]']::regtype[]),
+             ('book_series', ARRAY['boolean', 'boolean', 'integer', 'date[]']::regtype[]),
              ('why_not', ARRAY['integer', 'resched.resources[]', 'text[]', 'boolean']::regtype[]),
              ('reschedule', ARRAY['text', 'boolean']::regtype[]),
              ('import_kubernetes', ARRAY['text[]']::regtype[])) more (name, types)
 WHERE p.pronamespace = 'resched'::regnamespace AND p.proname = more.name;
+
+-- And this gains columns, which a stored call leaves unused.
+UPDATE pg_proc
+SET proallargtypes = proallargtypes || ARRAY['bigint[]', 'text']::regtype[]::oid[],
+    proargmodes = proargmodes || '{t, t}',
+    proargnames = proargnames || '{bookings, owner}'
+WHERE oid = 'resched.audit'::regproc;
 
 -- This gains columns.  The old one goes once the view has passed to the new.
 ALTER FUNCTION resched_internal.constraints_on RENAME TO old_constraints_on;
@@ -54,9 +64,18 @@ LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_tem
 AS $$ SELECT part[1], part[2]::integer, part[3], amount FROM resched.amounts(pins), regexp_match(dimension, '^([a-z]+)/([0-9]+)(.*)') part $$;
 COMMENT ON FUNCTION resched_internal.pin_parts IS 'the device that each pin names, and what follows it: /mem, /ram or nothing';
 
+CREATE FUNCTION resched_internal.keep_owner_history() RETURNS trigger
+AS 'MODULE_PATHNAME', 'resched_keep_owner_history' LANGUAGE C VOLATILE;
+COMMENT ON FUNCTION resched_internal.keep_owner_history IS 'records an owner''s move, and keeps the row of one that has a past';
+
 CREATE OR REPLACE FUNCTION resched_internal.track_rename() RETURNS trigger
 LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS 'BEGIN RETURN NULL; END';
 COMMENT ON FUNCTION resched_internal.track_rename IS 'does nothing; lets a dump of 1.0.0 be restored';
+
+CREATE FUNCTION resched_internal.check_quota(amount resched.resources, hours resched.resources, period text, time_zone text, models text[],
+                                             max_duration interval, max_advance interval, max_hold interval) RETURNS boolean
+AS 'MODULE_PATHNAME', 'resched_check_quota' LANGUAGE C IMMUTABLE CALLED ON NULL INPUT PARALLEL SAFE;
+COMMENT ON FUNCTION resched_internal.check_quota IS 'true for a quota whose options are well formed, and otherwise an error';
 
 CREATE FUNCTION resched_internal.validate_tables() RETURNS void
 AS 'MODULE_PATHNAME', 'resched_validate_tables' LANGUAGE C VOLATILE;
@@ -72,20 +91,67 @@ END
 $$;
 COMMENT ON FUNCTION resched_internal.table_part IS 'the OID behind a column, constraint or trigger of one of the tables; null if it is missing';
 
+CREATE OR REPLACE FUNCTION resched_internal.create_tables() RETURNS SETOF text
+LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    wanted record;
+BEGIN
+    FOR wanted IN
+        SELECT * FROM (VALUES
+            ('clusters', 'groups of instances'),
+            ('instances', 'machines, or anything else that is booked'),
+            ('capacities', 'what each instance has, and when; rows add up'),
+            ('devices', 'the logical CPUs, GPUs and NUMA nodes that bookings are pinned to'),
+            ('bookings', 'who holds what, where and when'),
+            ('owners', 'who is beneath whom; an owner with no row is a root'),
+            ('quotas', 'caps on what an owner books over all instances; every row applies')
+        ) AS t (name, description)
+        WHERE to_regclass(format('resched.%I', t.name)) IS NULL
+    LOOP
+        EXECUTE format('CREATE TABLE resched.%1$I (); COMMENT ON TABLE resched.%1$I IS %2$L', wanted.name, wanted.description);
+        RETURN NEXT wanted.name;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION resched_internal.create_tables IS 'part of setup(): the tables, as yet without columns; returns those that it made';
+
+CREATE OR REPLACE FUNCTION resched_internal.add_column(relation regclass, name text, definition text, description text) RETURNS void
+LANGUAGE plpgsql VOLATILE STRICT SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    EXECUTE format('ALTER TABLE %1$s ADD COLUMN %2$I %3$s; COMMENT ON COLUMN %1$s.%2$I IS %4$L',
+                   relation, name, definition, description);
+
+    -- As part of the definition, it would be given to the rows that are there.
+    IF name = 'created_at' THEN
+        EXECUTE format('ALTER TABLE %s ALTER %I SET DEFAULT now()', relation, name);
+    END IF;
+
+    -- The guard must wait for a booking in flight whose key or window is out of line.
+    IF relation = 'resched.bookings'::regclass AND name IN ('instance', 'during', 'owner') THEN
+        EXECUTE format('ALTER TABLE %s ALTER %I SET STORAGE MAIN', relation, name);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION resched_internal.add_column IS 'part of setup(): one column';
+
 CREATE OR REPLACE FUNCTION resched_internal.create_columns(new_tables text[]) RETURNS void
 LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    -- The columns that came after the first release, as table.column.
-    added_later CONSTANT text[] := '{instances.imported, bookings.flexible, bookings.preemptible, bookings.preempted_by}';
-    consent CONSTANT text[] := ARRAY(SELECT c FROM unnest('{flexible,preemptible,preempted_by}'::text[]) c
-                                     WHERE resched_internal.table_part('bookings', 'table column', c) IS NOT NULL);
+    -- The columns that came after the first release, as table.column.  They come together with the table "owners".
+    added_later CONSTANT text[] := '{instances.imported, instances.owners, bookings.flexible, bookings.preemptible, bookings.preempted_by,
+                                     bookings.created_at, bookings.split_from, quotas.per_child, quotas.period, quotas.time_zone, quotas.models,
+                                     quotas.exempts_preemptible, quotas.max_duration, quotas.max_advance, quotas.max_hold}';
+    taken CONSTANT text := (SELECT min(c) FROM unnest(added_later) c
+                            WHERE 'owners' = ANY (new_tables) AND c <> ALL ('{bookings.created_at, instances.imported}')
+                              AND resched_internal.table_part('quotas', 'table column', 'exempts_preemptible') IS NULL
+                              AND resched_internal.table_part(split_part(c, '.', 1), 'table column', split_part(c, '.', 2)) IS NOT NULL);
     wanted record;
 BEGIN
-    -- These come together.  Taking a user's own column for one of them would move bookings that never consented.
-    IF cardinality(consent) IN (1, 2) THEN
+    -- Taking a user's own column for one of these could move bookings that never consented, or change what a quota means.
+    IF taken IS NOT NULL THEN
         RAISE duplicate_column USING
-            MESSAGE = format('table resched.bookings has a column "%s", but not all of flexible, preemptible and preempted_by', consent[1]),
-            HINT = 'If it is a column of your own, rename it.  Otherwise give the others their names back, or drop it.';
+            MESSAGE = format('column resched.%s has a name that resched needs', taken),
+            HINT = 'Rename it, and call setup() again.';
     END IF;
     FOR wanted IN
         SELECT * FROM (VALUES
@@ -103,6 +169,7 @@ BEGIN
             ('instances', 'schedulable', 'boolean NOT NULL DEFAULT true',
              'if false, searches and placement pass it over'),
             ('instances', 'imported', 'jsonb', 'what imports and set_capacity() remember of it, so that they can tell its plans'),
+            ('instances', 'owners', 'text[]', 'the owners that it is kept for, with those beneath them; anyone if there is none'),
 
             ('capacities', 'id', 'bigint GENERATED BY DEFAULT AS IDENTITY PRIMARY KEY', 'the key'),
             ('capacities', 'instance', 'text NOT NULL REFERENCES resched.instances ON UPDATE CASCADE ON DELETE CASCADE',
@@ -145,12 +212,27 @@ BEGIN
              'may be moved wherever its request allows, to make room, until it begins'),
             ('bookings', 'preemptible', 'boolean NOT NULL DEFAULT false', 'may be cut short or cancelled, to make room'),
             ('bookings', 'preempted_by', 'bigint', 'the id of the booking that it yielded to'),
+            ('bookings', 'created_at', 'timestamptz', 'when it was booked, if that is known'),
+            ('bookings', 'split_from', 'bigint', 'of the elapsed part of a resize: the id of the booking that went on'),
+
+            ('owners', 'name', 'text PRIMARY KEY', 'the key, as bookings and quotas have it'),
+            ('owners', 'parent', 'text', 'the owner whose quotas count it too, which needs no row'),
+            ('owners', 'former_parents', 'text[]', 'its parent until each of its moves; kept up by a trigger'),
+            ('owners', 'moved_at', 'timestamptz[]', 'when each of those moves was'),
 
             ('quotas', 'id', 'bigint GENERATED BY DEFAULT AS IDENTITY PRIMARY KEY', 'the key'),
-            ('quotas', 'owner', 'text NOT NULL', 'whose bookings are capped'),
+            ('quotas', 'owner', 'text NOT NULL', 'whose bookings are capped, with those beneath it; * for each owner that has no row'),
             ('quotas', 'during', $d$tstzrange NOT NULL DEFAULT '(,)'$d$, 'when; always by default'),
             ('quotas', 'amount', 'resched.resources', 'the most held at once, in the dimensions that it names'),
-            ('quotas', 'hours', 'resched.resources', 'a budget of dimension-hours inside the window')
+            ('quotas', 'hours', 'resched.resources', 'a budget of dimension-hours inside the window, or in each period'),
+            ('quotas', 'per_child', 'boolean NOT NULL DEFAULT false', 'applies to each child of the owner by itself, and not to the owner'),
+            ('quotas', 'period', 'text', 'day, week, month, quarter or year'),
+            ('quotas', 'time_zone', 'text', 'whose calendar counts; UTC by default'),
+            ('quotas', 'models', 'text[]', 'counts only cards of these models'),
+            ('quotas', 'exempts_preemptible', 'boolean NOT NULL DEFAULT false', 'preemptible bookings do not count'),
+            ('quotas', 'max_duration', 'interval', 'the longest booking'),
+            ('quotas', 'max_advance', 'interval', 'how far ahead a booking may start'),
+            ('quotas', 'max_hold', 'interval', 'how far ahead a hold may lapse')
         ) AS c (relation, name, definition, description)
         WHERE resched_internal.table_part(c.relation, 'table column', c.name) IS NULL
     LOOP
@@ -188,8 +270,11 @@ BEGIN
              $d$ AND (topology IS NULL OR resched_internal.check_object('topology'::text, topology)))$d$),
             ('bookings', 'well_formed',
              'CHECK (resched_internal.check_booking(during, demand, pins, state))'),
+            ('owners', 'well_formed',
+             $d$CHECK (name <> '*'::text AND parent <> '*'::text AND COALESCE(cardinality(former_parents), 0) = COALESCE(cardinality(moved_at), 0))$d$),
             ('quotas', 'well_formed',
-             'CHECK (resched_internal.check_bound(during, amount) AND resched_internal.check_bound(during, hours))')
+             'CHECK (resched_internal.check_bound(during, amount) AND resched_internal.check_bound(during, hours)' ||
+             ' AND resched_internal.check_quota(amount, hours, period, time_zone, models, max_duration, max_advance, max_hold))')
         ) AS c (relation, name, definition), resched_internal.table_part(c.relation, 'table constraint', c.name) present
         WHERE present IS NULL OR pg_get_constraintdef(present, true) <> c.definition
     LOOP
@@ -241,6 +326,8 @@ BEGIN
              'finds the devices of an instance'),
             ('CREATE INDEX devices_failed_idx ON resched.devices USING btree (instance) WHERE (NOT healthy)',
              'finds the failed devices of an instance'),
+            ('CREATE INDEX owners_parent_idx ON resched.owners USING btree (parent)',
+             'finds the children of an owner'),
             ('CREATE INDEX quotas_owner_idx ON resched.quotas USING btree (owner)',
              'finds the quotas of an owner')
         ) AS i (command, description),
@@ -272,8 +359,11 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
          ' DEFERRABLE INITIALLY IMMEDIATE FOR EACH ROW EXECUTE FUNCTION resched_internal.guard()'),
         ('CREATE CONSTRAINT TRIGGER within_capacity AFTER INSERT OR DELETE OR UPDATE ON resched.devices'
          ' DEFERRABLE INITIALLY IMMEDIATE FOR EACH ROW EXECUTE FUNCTION resched_internal.guard()'),
-        ('CREATE CONSTRAINT TRIGGER within_capacity AFTER INSERT OR UPDATE ON resched.quotas'
+        ('CREATE CONSTRAINT TRIGGER within_capacity AFTER INSERT OR DELETE OR UPDATE ON resched.quotas'
          ' DEFERRABLE INITIALLY IMMEDIATE FOR EACH ROW EXECUTE FUNCTION resched_internal.guard()'),
+        ('CREATE CONSTRAINT TRIGGER within_capacity AFTER INSERT OR UPDATE ON resched.owners'
+         ' DEFERRABLE INITIALLY IMMEDIATE FOR EACH ROW EXECUTE FUNCTION resched_internal.guard()'),
+        ('CREATE TRIGGER "~resched_history" BEFORE DELETE OR UPDATE ON resched.owners FOR EACH ROW EXECUTE FUNCTION resched_internal.keep_owner_history()'),
         ('CREATE TRIGGER resched_truncate AFTER TRUNCATE ON resched.capacities FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.guard_truncate()'),
         ('CREATE TRIGGER resched_truncate AFTER TRUNCATE ON resched.devices FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.guard_truncate()'),
         ('CREATE TRIGGER resched_truncate BEFORE TRUNCATE ON resched.bookings FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.authorize()'),
@@ -295,7 +385,7 @@ BEGIN
         SELECT t.tgname, t.tgenabled, t.tgrelid::regclass AS relation, c.relname, p.proname
         FROM pg_trigger t JOIN pg_class c ON c.oid = t.tgrelid JOIN pg_proc p ON p.oid = t.tgfoid
         LEFT JOIN resched_internal.wanted_triggers() w ON (w.relation, w.name) = (c.relname, t.tgname)
-        WHERE c.relnamespace = 'resched'::regnamespace AND c.relname IN ('instances', 'capacities', 'devices', 'bookings', 'quotas')
+        WHERE c.relnamespace = 'resched'::regnamespace AND c.relname IN ('instances', 'capacities', 'devices', 'bookings', 'owners', 'quotas')
           AND CASE WHEN w.name IS NOT NULL THEN pg_get_triggerdef(t.oid) <> w.command
                    ELSE p.pronamespace = 'resched_internal'::regnamespace AND p.proname NOT IN ('guard_rows', 'guard_limit') END
     LOOP
@@ -384,6 +474,7 @@ DECLARE
     guard_was_missing boolean;
     guard_was_disabled boolean;
     relation text;
+    new_tables text[];
 BEGIN
     IF NOT has_schema_privilege('resched', 'CREATE') THEN
         RAISE insufficient_privilege USING
@@ -393,11 +484,15 @@ BEGIN
     -- Several application servers may start at once.
     PERFORM pg_advisory_xact_lock('pg_namespace'::regclass::integer, 'resched'::regnamespace::integer);
 
-    PERFORM resched_internal.create_columns(ARRAY(SELECT resched_internal.create_tables()));
+    new_tables := ARRAY(SELECT resched_internal.create_tables());
+    PERFORM resched_internal.create_columns(new_tables);
+    IF 'owners' = ANY (new_tables) AND 'capacities' <> ALL (new_tables) THEN
+        PERFORM resched_internal.share_owners();
+    END IF;
     PERFORM resched_internal.create_checks();
     PERFORM resched_internal.create_indexes();
     guard_was_missing := EXISTS (SELECT FROM resched_internal.wanted_triggers() w
-                                 WHERE w.function = 'guard' AND resched_internal.table_part(w.relation, 'trigger', w.name) IS NULL);
+                                 WHERE w.function = 'guard' AND w.relation <> 'owners' AND resched_internal.table_part(w.relation, 'trigger', w.name) IS NULL);
     guard_was_disabled := resched_internal.enable_triggers();
     PERFORM resched_internal.create_triggers();
     PERFORM resched_internal.create_overlapping();
@@ -409,7 +504,7 @@ BEGIN
     END IF;
 
     IF owner IS NOT NULL THEN
-        FOREACH relation IN ARRAY ARRAY['clusters', 'instances', 'capacities', 'devices', 'bookings', 'quotas'] LOOP
+        FOREACH relation IN ARRAY ARRAY['clusters', 'instances', 'capacities', 'devices', 'bookings', 'owners', 'quotas'] LOOP
             EXECUTE format('ALTER TABLE resched.%I OWNER TO %I', relation, owner);
         END LOOP;
     END IF;
@@ -420,6 +515,104 @@ COMMENT ON FUNCTION resched.setup IS 'creates the tables, or brings them up to d
 CREATE FUNCTION resched_internal.is_admin() RETURNS boolean
 AS 'MODULE_PATHNAME', 'resched_is_admin' LANGUAGE C STABLE PARALLEL SAFE;
 COMMENT ON FUNCTION resched_internal.is_admin IS 'whether the current user has UPDATE on resched.capacities';
+
+CREATE OR REPLACE FUNCTION resched_internal.hold_to_own_rows(relation regclass, member oid, held boolean) RETURNS void
+LANGUAGE plpgsql VOLATILE STRICT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    members CONSTANT oid[] := coalesce((SELECT polroles FROM pg_policy WHERE polrelid = relation AND polname = 'own_only'), '{}');
+    is_own CONSTANT text := format($e$%I = ANY (ARRAY(SELECT rolname::text FROM pg_roles WHERE pg_has_role(oid, 'MEMBER')))$e$,
+                                   CASE relation WHEN 'resched.owners'::regclass THEN 'name' ELSE 'owner' END);
+    roles text;
+BEGIN
+    IF NOT held AND member <> ALL (members) THEN
+        RETURN;
+    END IF;
+    SELECT string_agg(CASE WHEN m = 0 THEN 'PUBLIC' ELSE m::regrole::text END, ', ') INTO roles
+    FROM unnest(array_remove(members, member) || CASE WHEN held THEN ARRAY[member] END) m;
+
+    IF NOT (SELECT relrowsecurity FROM pg_class WHERE oid = relation) THEN
+        EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', relation);
+        IF NOT EXISTS (SELECT FROM pg_policy WHERE polrelid = relation AND polname = 'all_rows') THEN
+            EXECUTE format('CREATE POLICY all_rows ON %s USING (true)', relation);
+            EXECUTE format('COMMENT ON POLICY all_rows ON %s IS %L', relation, 'leaves other roles as they were without row security');
+        END IF;
+    END IF;
+    IF members <> '{}' THEN
+        EXECUTE format('DROP POLICY own_only ON %1$s; DROP POLICY IF EXISTS own_rows ON %1$s', relation);
+    END IF;
+    IF roles IS NOT NULL THEN
+        EXECUTE format($p$
+            CREATE POLICY own_rows ON %1$s TO %2$s USING (%3$s);
+            COMMENT ON POLICY own_rows ON %1$s IS 'lets these roles at the rows that they own';
+            CREATE POLICY own_only ON %1$s AS RESTRICTIVE TO %2$s
+            USING (%3$s OR (SELECT has_table_privilege('resched.capacities', 'UPDATE')));
+            COMMENT ON POLICY own_only ON %1$s IS 'holds these roles, unless they are admins, to the rows that they own'
+        $p$, relation, roles, is_own);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION resched_internal.hold_to_own_rows IS 'part of grant_access(): adds a role to the policies, or takes it out';
+
+CREATE FUNCTION resched_internal.share_owners() RETURNS void
+LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    given record;
+BEGIN
+    EXECUTE format('ALTER TABLE resched.owners OWNER TO %s', (SELECT relowner::regrole FROM pg_class WHERE oid = 'resched.quotas'::regclass));
+    FOR given IN
+        SELECT a.grantee, a.privilege_type FROM pg_class, aclexplode(relacl) a WHERE oid = 'resched.quotas'::regclass
+        INTERSECT
+        SELECT a.grantee, a.privilege_type FROM pg_class, aclexplode(relacl) a WHERE oid = 'resched.capacities'::regclass
+    LOOP
+        EXECUTE format('GRANT %s ON resched.owners TO %s', given.privilege_type, CASE given.grantee WHEN 0 THEN 'PUBLIC' ELSE given.grantee::regrole::text END);
+    END LOOP;
+    PERFORM resched_internal.hold_to_own_rows('resched.owners', member, true)
+    FROM pg_policy, unnest(polroles) member WHERE polrelid = 'resched.quotas'::regclass AND polname = 'own_only';
+END
+$$;
+COMMENT ON FUNCTION resched_internal.share_owners IS 'part of setup(): gives a new table of owners the rights that quotas and capacities both have';
+
+CREATE OR REPLACE FUNCTION resched.grant_access(role text, level text, own_only boolean DEFAULT false) RETURNS void
+LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    tables CONSTANT text := 'resched.clusters, resched.instances, resched.capacities, resched.devices, resched.bookings, resched.owners, resched.quotas';
+    member CONSTANT oid := CASE WHEN role = 'public' THEN 0 ELSE to_regrole(quote_ident(role))::oid END;
+BEGIN
+    IF role IS NULL OR level IS NULL THEN
+        RAISE null_value_not_allowed USING
+            MESSAGE = 'grant_access needs a role and a level',
+            HINT = 'Call it as resched.grant_access(''lumen'', ''book'').';
+    END IF;
+    IF member IS NULL THEN
+        RAISE undefined_object USING MESSAGE = format('role "%s" does not exist', role), HINT = 'Create the role first.';
+    END IF;
+    IF level NOT IN ('read', 'book', 'admin') OR (level = 'admin' AND own_only) THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('there is no level of access "%s"%s', level, CASE WHEN level = 'admin' THEN ' with own_only' END),
+            HINT = 'The levels are read, book and admin, and own_only goes with the first two.';
+    END IF;
+    -- GRANT would only warn.
+    IF NOT pg_has_role((SELECT relowner FROM pg_class WHERE oid = 'resched.bookings'::regclass), 'USAGE') THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = 'only the owner of the tables can grant access to them',
+            HINT = 'Ask the owner, or a superuser.';
+    END IF;
+
+    IF member <> (SELECT relowner FROM pg_class WHERE oid = 'resched.bookings'::regclass) THEN
+        EXECUTE format('REVOKE INSERT, UPDATE, DELETE, TRUNCATE ON %s FROM %I', tables, role);
+    END IF;
+    EXECUTE format('GRANT SELECT ON %s TO %I', tables, role);
+    IF level = 'book' THEN
+        EXECUTE format('GRANT INSERT, UPDATE, DELETE ON resched.bookings TO %I', role);
+    ELSIF level = 'admin' THEN
+        EXECUTE format('GRANT INSERT, UPDATE, DELETE, TRUNCATE ON %s TO %I', tables, role);
+    END IF;
+    PERFORM resched_internal.hold_to_own_rows('resched.bookings', member, coalesce(own_only, false));
+    PERFORM resched_internal.hold_to_own_rows('resched.owners', member, coalesce(own_only, false));
+    PERFORM resched_internal.hold_to_own_rows('resched.quotas', member, coalesce(own_only, false));
+END
+$$;
+COMMENT ON FUNCTION resched.grant_access IS 'sets a role''s rights to read, book or admin, and perhaps holds it to its own rows';
 
 CREATE FUNCTION resched_internal.lock_instance(target text) RETURNS void
 LANGUAGE plpgsql VOLATILE STRICT SET search_path = pg_catalog, pg_temp AS $$
@@ -660,6 +853,16 @@ CREATE OR REPLACE FUNCTION resched.earliest(
 AS 'MODULE_PATHNAME', 'resched_earliest' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10;
 COMMENT ON FUNCTION resched.earliest IS 'the first window that fits, from now on by default; null if there is none';
 
+CREATE OR REPLACE FUNCTION resched.audit(during tstzrange DEFAULT NULL)
+RETURNS TABLE (instance text, dimension text, during tstzrange, capacity numeric, used numeric, bookings bigint[], owner text)
+AS 'MODULE_PATHNAME', 'resched_audit' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10000 ROWS 3;
+COMMENT ON FUNCTION resched.audit IS 'wherever a capacity or a quota is exceeded, and by which bookings, from now on by default';
+
+CREATE FUNCTION resched.allowance(owner text, at timestamptz DEFAULT NULL)
+RETURNS TABLE (owner text, rule text, dimension text, models text[], period tstzrange, cap numeric, used numeric, remaining numeric, quota bigint)
+AS 'MODULE_PATHNAME', 'resched_allowance' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 100 ROWS 5;
+COMMENT ON FUNCTION resched.allowance IS 'each limit that bears on an owner, with its use and what is left, now by default';
+
 CREATE OR REPLACE FUNCTION resched_internal.with_pinned_memory(demand resched.resources, pins resched.resources) RETURNS resched.resources
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
     SELECT CASE WHEN sum(amount) > resched.amount(demand, 'gpu_mem')
@@ -800,7 +1003,9 @@ CREATE OR REPLACE FUNCTION resched.book_series(
     strategy text DEFAULT NULL,
     gpu_strategy text DEFAULT NULL,
     flexible boolean DEFAULT NULL,
-    preemptible boolean DEFAULT NULL
+    preemptible boolean DEFAULT NULL,
+    replicas integer DEFAULT 1,
+    skip_dates date[] DEFAULT NULL
 ) RETURNS TABLE (id bigint, instance text, during tstzrange, demand resched.resources, pins resched.resources,
                  cpuset text, gpus text, state text, expires_at timestamptz, group_id uuid, booked boolean, reason text)
 AS 'MODULE_PATHNAME', 'resched_book_series' LANGUAGE C VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE COST 10000 ROWS 10;
@@ -1009,7 +1214,7 @@ COMMENT ON FUNCTION resched.add_constraint IS 'keeps the overlapping rows of eac
 
 CREATE FUNCTION resched.force(statement text) RETURNS bigint
 AS 'MODULE_PATHNAME', 'resched_force' LANGUAGE C VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
-COMMENT ON FUNCTION resched.force IS 'runs a write that may exceed the constraints of the caller''s own tables, and returns its row count';
+COMMENT ON FUNCTION resched.force IS 'runs a write that may exceed the constraints of the caller''s own tables, or lower a quota below what is booked, and returns its row count';
 
 CREATE FUNCTION resched_internal.refresh_call(relation regclass) RETURNS void
 AS 'MODULE_PATHNAME', 'resched_refresh_call' LANGUAGE C VOLATILE STRICT PARALLEL UNSAFE;
@@ -1022,6 +1227,18 @@ RETURNS TABLE (name text, key text, during text, bounds text, amount text, capac
                supply regclass, supply_key text, supply_amount text, supply_during text, definition text)
 AS 'MODULE_PATHNAME', 'resched_constraints_on' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED ROWS 1;
 COMMENT ON FUNCTION resched_internal.constraints_on IS 'the rows of the view constraints for one table';
+
+CREATE OR REPLACE FUNCTION resched.utilization(
+    during tstzrange,
+    step interval DEFAULT NULL,
+    cluster text DEFAULT NULL,
+    instance text DEFAULT NULL,
+    time_zone text DEFAULT NULL,
+    models text[] DEFAULT NULL
+) RETURNS TABLE (instance text, during tstzrange, dimension text, capacity_hours numeric, used_hours numeric,
+                 peak numeric, utilization numeric, blocked_hours numeric)
+AS 'MODULE_PATHNAME', 'resched_utilization' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10000;
+COMMENT ON FUNCTION resched.utilization IS 'how full each instance is in each step of a window, with maintenance apart';
 
 CREATE OR REPLACE FUNCTION resched.remaining(
     relation regclass, key anycompatible, during anyrange,
@@ -1205,12 +1422,17 @@ IS 'the same, with windows as text and the amount as resources';
 
 COMMENT ON FUNCTION resched.violations(regclass, text, text) IS 'the same, with windows as text; by default all, but for those in the past of a limit that is a column';
 
-CREATE FUNCTION resched_internal.takings(instance text, during tstzrange, demand resched.resources, pins resched.resources, exclusive boolean)
+CREATE FUNCTION resched_internal.takings(instance text, during tstzrange, demand resched.resources, pins resched.resources, exclusive boolean,
+                                         models text[])
 RETURNS TABLE (during tstzrange, amount resched.resources)
 AS 'MODULE_PATHNAME', 'resched_takings' LANGUAGE C STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED ROWS 1;
 COMMENT ON FUNCTION resched_internal.takings IS 'what a booking takes from others, in rows that add up';
 
-CREATE OR REPLACE FUNCTION resched_internal.usage(within tstzrange, only_owner text, bounds timestamptz[])
+CREATE FUNCTION resched_internal.owners_beneath(top text) RETURNS TABLE (owner text, during tstzrange)
+AS 'MODULE_PATHNAME', 'resched_owners_beneath' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED ROWS 10;
+COMMENT ON FUNCTION resched_internal.owners_beneath IS 'an owner and those that are beneath it, with when they are';
+
+CREATE FUNCTION resched_internal.usage(within tstzrange, only_owner text, bounds timestamptz[], only_models text[])
 RETURNS TABLE (owner text, during tstzrange, dimension text, hours numeric, bookings bigint)
 LANGUAGE plpgsql STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED
 SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_custom_plan SET jit = off AS $$
@@ -1218,17 +1440,23 @@ DECLARE
     tick CONSTANT interval := '1 microsecond';
 BEGIN
     RETURN QUERY
-    WITH live AS (
+    WITH counted AS (
+        SELECT b.id, b.owner, b.instance, b.during, b.demand, b.pins, b.exclusive, b.state
+        FROM resched.overlapping(within) b WHERE only_owner IS NULL
+        UNION ALL
+        SELECT b.id, only_owner, b.instance, b.during * o.during, b.demand, b.pins, b.exclusive, b.state
+        FROM resched_internal.owners_beneath(only_owner) o JOIN resched.overlapping(within) b ON b.owner = o.owner
+        WHERE NOT isempty(b.during * o.during * within)
+    ), live AS (
         SELECT b.id, b.owner, b.instance, b.during * within AS during, b.demand, b.pins, b.exclusive,
                b.exclusive OR resched.amount(b.demand, 'gpu') + resched.amount(b.demand, 'gpu_mem') > 0 AS may_take_more
-        FROM resched.overlapping(within) b
-        WHERE b.state <> 'blocked' AND (only_owner IS NULL OR b.owner = only_owner)
+        FROM counted b WHERE b.state <> 'blocked'
     ), held AS (
-        SELECT b.id, b.owner, b.during, b.demand FROM live b WHERE NOT b.may_take_more
+        SELECT b.id, b.owner, b.during, b.demand FROM live b WHERE NOT b.may_take_more AND coalesce(only_models, '{}') = '{}'
         UNION ALL
         SELECT b.id, b.owner, t.during, t.amount
         FROM (SELECT * FROM live e WHERE e.may_take_more OFFSET 0) b,
-             resched_internal.takings(b.instance, b.during, b.demand, b.pins, b.exclusive) t
+             resched_internal.takings(b.instance, b.during, b.demand, b.pins, b.exclusive, only_models) t
     ), half_open AS (
         SELECT h.id, h.owner, h.demand,
                coalesce(lower(h.during) + tick * (NOT lower_inc(h.during))::integer, '-infinity') AS starts,
@@ -1247,6 +1475,14 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION resched_internal.usage IS 'usage(), given the bounds of its steps';
+
+CREATE OR REPLACE FUNCTION resched.usage(during tstzrange, owner text DEFAULT NULL, step interval DEFAULT NULL, time_zone text DEFAULT NULL,
+                              models text[] DEFAULT NULL)
+RETURNS TABLE (owner text, during tstzrange, dimension text, hours numeric, bookings bigint)
+LANGUAGE sql STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED AS $$
+    SELECT * FROM resched_internal.usage($1, $2, resched_internal.report_bounds($1, $3, $4), $5)
+$$;
+COMMENT ON FUNCTION resched.usage IS 'the dimension-hours of each owner in each step of a window, from the bookings that the caller can see';
 
 CREATE FUNCTION resched_internal.view_differs(view regclass, query text) RETURNS boolean
 LANGUAGE plpgsql VOLATILE STRICT SET search_path = pg_catalog, pg_temp AS $$

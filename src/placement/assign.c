@@ -155,6 +155,8 @@ static bool
 assign_among(const Candidates *candidates, Assumption assume, Assignments *assignments)
 {
 	*assignments = (Assignments){.span = candidates->span};
+	if (candidates->fit.quotas != NULL)
+		candidates = candidates_within(candidates, quota_room_copy(candidates->fit.quotas));
 	if (candidates->request->cluster_strategy != NULL)
 		return place_by_cluster(candidates, assume, assignments);
 	return place_units(candidates, assume, candidates->request->replicas, assignments);
@@ -218,12 +220,48 @@ assign_in_one_set(const Candidates *candidates, Assumption assume, Assignments *
 	return found;
 }
 
-bool
-assign(const Candidates *candidates, Assumption assume, Assignments *assignments)
+static bool
+assign_anyhow(const Candidates *candidates, Assumption assume, Assignments *assignments)
 {
 	if (candidates->request->filter.same != (Datum) 0)
 		return assign_in_one_set(candidates, assume, assignments);
 	return assign_among(candidates, assume, assignments);
+}
+
+static bool
+is_within_quotas(const Candidates *candidates, const Assignments *assignments, Assumption assume)
+{
+	Takings takings = assignments_takings(candidates, assignments);
+
+	return fit_within_quotas(&candidates->fit, &takings, assignments->span, assume);
+}
+
+/* If no other places are within the quotas either, the first stay, for the guard to refuse or to wait over. */
+static void
+heed_quotas(const Candidates *candidates, Assumption assume, Assignments *assignments)
+{
+	QuotaRoom *room;
+	Assignments other;
+
+	if (is_within_quotas(candidates, assignments, assume))
+		return;
+	room = quota_room_read(&candidates->fit, candidates->span, assume);
+	if (room != NULL && assign_anyhow(candidates_within(candidates, room), assume, &other) &&
+		is_within_quotas(candidates, &other, assume))
+		*assignments = other;
+}
+
+bool
+assign(const Candidates *candidates, Assumption assume, Assignments *assignments)
+{
+	const BookingSpec *spec = &candidates->fit.spec;
+
+	if (!assign_anyhow(candidates, assume, assignments))
+		return false;
+	if (spec->owner != (Datum) 0 &&
+		takes_beyond_demand(&(Holder){.demand = spec->demand, .exclusive = spec->exclusive}))
+		heed_quotas(candidates, assume, assignments);
+	return true;
 }
 
 Takings
@@ -234,8 +272,7 @@ assignments_takings(const Candidates *candidates, const Assignments *assignments
 	for (const Assignment *item = assignments->items; item < assignments->items + assignments->count; item++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		fit_add_takings(
-			&candidates->fit, item->candidate->kt->key[0], assignments->span, item->demand, item->pins, &total);
+		fit_add_takings(&candidates->fit, item->candidate->kt->key[0], item->demand, item->pins, &total);
 	}
 	return total;
 }

@@ -15,13 +15,13 @@ typedef struct Assignments
 	int allocated;
 } Assignments;
 
-/* All of the request or nothing, on the candidates that are current.  Quotas play no part here. */
+/* All of the request or nothing, on the candidates that are current.  It is within the quotas if it can be. */
 extern bool assign(const Candidates *candidates, Assumption assume, Assignments *assignments);
 
 /* How many of the request's replicas the current candidates take between them, whatever their sets and clusters. */
 extern int count_units(const Candidates *candidates, Assumption assume);
 
-/* What all its bookings would take.  The owner's quotas must count. */
+/* What all its bookings would take. */
 extern Takings assignments_takings(const Candidates *candidates, const Assignments *assignments);
 
 /* For assignments that only ASSUME_BEST allows: a transaction in flight that is in its way. */

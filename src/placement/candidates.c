@@ -67,6 +67,22 @@ candidates_for_part(const Candidates *candidates, int part)
 }
 
 Candidates *
+candidates_within(const Candidates *candidates, QuotaRoom *room)
+{
+	Candidates *within = palloc(sizeof(Candidates));
+
+	*within = *candidates;
+	within->fit.quotas = room;
+	within->parts = palloc(within->part_count * sizeof(FitCheck));
+	for (int i = 0; i < within->part_count; i++)
+	{
+		within->parts[i] = candidates->parts[i];
+		within->parts[i].quotas = room;
+	}
+	return within;
+}
+
+Candidates *
 candidates_empty(const Candidates *candidates, int allocated)
 {
 	Candidates *none = palloc(sizeof(Candidates));

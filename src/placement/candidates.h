@@ -7,6 +7,7 @@
 
 #include "algo/fleet/instance_score.h"
 #include "placement/pack.h"
+#include "placement/quotas.h"
 #include "tables/builtin/fleet.h"
 
 /* Some copies of a unit.  A unit is one booking, or several parts, which share an instance unless it scatters. */
@@ -54,6 +55,9 @@ extern Candidates *candidates_read(const Request *request, const Fleet *fleet, R
 
 /* The same instances, asked for one of the parts. */
 extern Candidates *candidates_for_part(const Candidates *candidates, int part);
+
+/* The same, with each place to be within what is left of the room, which is used up as units are placed. */
+extern Candidates *candidates_within(const Candidates *candidates, QuotaRoom *room);
 
 /* The same request on none of the instances, with room for so many. */
 extern Candidates *candidates_empty(const Candidates *candidates, int allocated);

@@ -16,7 +16,7 @@ needs_no_search(const FitCheck *fit, const KeyTimeline *kt)
 {
 	const BookingSpec *spec = &fit->spec;
 
-	return !spec->exclusive && !spec->pin_cpus && spec->keep.size == 0 &&
+	return !spec->exclusive && !spec->pin_cpus && spec->keep.size == 0 && fit->quotas == NULL &&
 		   (!spec->obeys_gpu_strategy || gpu_strategy_is_unset(spec->gpu_strategy) || !needs_gpus(&fit->demand, kt));
 }
 

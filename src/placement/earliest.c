@@ -96,30 +96,58 @@ earliest_under_constraint(const Rule *rule, const ReadView *view, const Datum *k
 	return opens;
 }
 
+/* A booking that so many empty periods in a row have been too small for fits in none. */
+#define MAX_EMPTY_PERIODS 800
+
+/* When the first budget that has periods ends. */
+static Instant
+end_of_periods(const Ledger *ledger, Instant start)
+{
+	Instant end = INSTANT_MAX;
+
+	foreach_ptr (const Bound, bound, ledger->bounds)
+		if (bound->role == ROLE_BUDGET && bound->quota->period != NULL && bound->span.end > start)
+			end = Min(end, bound->span.end);
+	return end;
+}
+
+static Instant
+start_within_budgets(const KeyTimeline *kt, const Demand *demand, StartSearch *search, Span window)
+{
+	Instant start = demand_within_budgets(demand, &kt->timeline, window, search->assume);
+
+	search->rows_left -= kt->timeline.entry_count;
+	if (start == window.start || kt->timeline.entries->role == ROLE_LOAD ||
+		++search->empty_periods <= MAX_EMPTY_PERIODS)
+		return start;
+	search->empty_periods = 0;
+	return Max(start, Min(end_of_periods(ledger_of(kt), window.start), search->within.end));
+}
+
+/* A quota that begins later may measure in a way of its own, so a start is final only if it is given back. */
 Instant
 start_within_quotas(const FitCheck *fit, Takings takings, StartSearch *search, Instant start)
 {
 	const Rule *rule = &fit->builtin->quotas;
 	const Datum *owner = &fit->spec.owner;
-	Demand demand;
+	Span window = {start, duration_end(&search->duration, start)};
 	StartSearch onward = *search;
-	KeyTimeline *kt;
+	Demand demand;
 	Span allowed;
 	bool opens;
 
-	if (*owner == (Datum) 0 ||
-		(takings.stretches != NIL &&
-		 fit_within_quotas(fit, &takings, (Span){start, duration_end(&search->duration, start)}, search->assume)))
+	if (fit_within_quotas(fit, &takings, window, search->assume))
 		return start;
-	demand = demand_create(fit->dimensions, takings_at_peak(&takings), false, (Models){0}, 0);
+	demand =
+		takings_on_gauges(fit, key_timeline_read(rule, fit->view, fit->dimensions, owner, window), &takings, window);
 	onward.within.start = start;
 	opens =
 		earliest_in_timeline(key_timeline_create(rule, fit->view, fit->dimensions, owner), &demand, &onward, &allowed);
 	search->rows_left = onward.rows_left;
 	if (!opens)
 		return INSTANT_MAX;
-	kt = key_timeline_read(rule, fit->view, fit->dimensions, owner, allowed);
-	return demand_within_budgets(&demand, &kt->timeline, allowed, search->assume);
+	return start_within_budgets(
+		key_timeline_read(rule, fit->view, fit->dimensions, owner, allowed), &demand, search, allowed);
 }
 
 /* What it takes depends on the GPUs that it would get. */
@@ -127,13 +155,12 @@ static Takings
 takings_during(const FitCheck *fit, Datum instance, Span span, Assumption assume)
 {
 	Assignment assignment;
-	Takings takings = {0};
+	Takings takings = {fit->spec.demand, NIL};
 
-	if (fit->spec.owner == (Datum) 0 ||
-		!takes_beyond_demand(&(Holder){.demand = fit->spec.demand, .exclusive = fit->spec.exclusive}) ||
-		!fit_place(fit, fit_read(fit, instance, span), span, assume, &assignment))
-		return (Takings){fit->spec.demand, NIL};
-	fit_add_takings(fit, instance, span, assignment.demand, assignment.pins, &takings);
+	if (fit->spec.owner != (Datum) 0 &&
+		takes_beyond_demand(&(Holder){.demand = fit->spec.demand, .exclusive = fit->spec.exclusive}) &&
+		fit_place(fit, fit_read(fit, instance, span), span, assume, &assignment))
+		fit_add_takings(fit, instance, assignment.demand, assignment.pins, &takings);
 	return takings;
 }
 
@@ -145,6 +172,7 @@ earliest_on_instance(const FitCheck *fit, Datum instance, StartSearch *search, S
 	Instant from = search->within.start;
 	bool agreed = false;
 
+	search->empty_periods = 0;
 	while (!agreed && search->within.start < search->within.end &&
 		   earliest_in_timeline(
 			   key_timeline_create(rule, fit->view, fit->dimensions, &instance), &fit->demand, search, found))

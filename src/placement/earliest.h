@@ -18,6 +18,8 @@ typedef struct StartSearch
 
 	/* The search gives up, leaving this negative, once it has read more rows. */
 	int64 rows_left;
+
+	int empty_periods; /* of a budget, that it has had to pass over */
 } StartSearch;
 
 /* The first window under one rule.  The timeline must have nothing read yet. */

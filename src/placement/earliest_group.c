@@ -121,6 +121,50 @@ next_start(const Candidates *candidates, const StartSearch *search, Chance *chan
 	return candidates->span.end > search->within.end ? shortcut : next_chance(candidates, chances);
 }
 
+/* The first start at which the quotas might allow every replica to take what one would take on the candidate. */
+static Instant
+start_if_all_on(const Candidates *candidates, const Candidate *candidate, StartSearch *search, List **tried)
+{
+	Assignment *assigned = palloc(candidates->part_count * sizeof(Assignment));
+	Takings *takings = palloc0(sizeof(Takings));
+	Span span = candidates->span;
+
+	if (!candidate_is_current(candidates, candidate) ||
+		!candidates_place(candidates, candidate->kt, span, candidate_headroom(candidate, search->assume), assigned))
+		return INSTANT_MAX;
+	for (int i = 0; i < candidates->request->replicas; i++)
+		for (const Assignment *part = assigned; part < assigned + candidates->part_count; part++)
+			fit_add_takings(&candidates->fit, candidate->kt->key[0], part->demand, part->pins, takings);
+	foreach_ptr (const Takings, other, *tried)
+		if (takings_are_within(&candidates->fit, other, takings, span))
+			return INSTANT_MAX;
+	*tried = lappend(*tried, takings);
+	return start_within_quotas(&candidates->fit, *takings, search, span.start);
+}
+
+/* What the request takes of a quota depends on the instances and GPUs that it gets, and others may be allowed sooner.
+ */
+static Instant
+start_as_assigned(const Candidates *candidates, StartSearch *search, Chance *chances, const Assignments *assignments)
+{
+	const BookingSpec *spec = &candidates->fit.spec;
+	Takings takings = assignments_takings(candidates, assignments);
+	Instant start = candidates->span.start;
+	Instant next = start_within_quotas(&candidates->fit, takings, search, start);
+	List *tried = list_make1(&takings);
+
+	if (next == start || !takes_beyond_demand(&(Holder){.demand = spec->demand, .exclusive = spec->exclusive}))
+		return next;
+	for (int i = 0; i < candidates->count; i++)
+	{
+		Instant sooner = start_if_all_on(candidates, &candidates->items[i], search, &tried);
+
+		if (sooner > start)
+			next = Min(next, sooner);
+	}
+	return Min(next, next_chance(candidates, chances));
+}
+
 /* Returns the candidates' start if the request fits there, and otherwise the next that is worth trying. */
 static Instant
 try_start(Candidates *candidates, StartSearch *search, Chance *chances, Assignments *assignments)
@@ -136,11 +180,7 @@ try_start(Candidates *candidates, StartSearch *search, Chance *chances, Assignme
 		return allowed;
 	if (!fits_now(candidates, search, chances, assignments))
 		return next_start(candidates, search, chances);
-
-	/* What the request takes of a quota depends on the instances and GPUs that it got. */
-	return fit->spec.owner == (Datum) 0
-			   ? start
-			   : start_within_quotas(fit, assignments_takings(candidates, assignments), search, start);
+	return start_as_assigned(candidates, search, chances, assignments);
 }
 
 bool

@@ -8,6 +8,7 @@
 #include "placement/cpu_pick.h"
 #include "placement/fit.h"
 #include "placement/gpu_pick.h"
+#include "placement/quotas.h"
 #include "util/pg_allocator.h"
 
 FitCheck
@@ -22,8 +23,6 @@ fit_begin(ReadView *view, const BookingSpec *spec)
 	*fit.effort = (Effort){MAX_SEARCH_STEPS, false};
 	fit.demand = demand_create(fit.dimensions, spec->demand, spec->exclusive, spec->models, spec->gpus);
 	fit.demand.gpus.affinity = spec->affinity;
-	if (spec->owner != (Datum) 0)
-		fit.meter = meter_create(&builtin_rules()->instances, NULL);
 	if (spec->pin_cpus)
 		view->pins = PINS_ALL;
 	else if (spec->exclusive || fit.demand.gpus.count > 0 || fit.demand.gpu_status != GPUS_OK)
@@ -153,8 +152,8 @@ place_devices(const Headroom *room, DeviceRank *rank, void *state)
 	return true;
 }
 
-bool
-fit_place_in(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom *room, Assignment *assignment)
+static bool
+place_anyhow(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom *room, Assignment *assignment)
 {
 	const BookingSpec *spec = &fit->spec;
 	Demand demand = spec->whole
@@ -173,6 +172,41 @@ fit_place_in(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom *ro
 	if (!spec->pin_cpus || placing.gpus == NULL)
 		return place_devices(room, &assignment->rank, &placing);
 	return choose_aligned(kt, room, cpu_policy_parse(spec->policy).numa == NUMA_SINGLE_NODE, place_devices, &placing);
+}
+
+/* Returns whether there was any to hide. */
+static bool
+hide_gpus(const Gpus *gpus, const Models *models, Headroom *room)
+{
+	bool hid = false;
+
+	for (const Gpu *gpu = gpus->items; models->count > 0 && gpu < gpus->items + gpus->count; gpu++)
+	{
+		if (gpu_model_rank(gpu, models) < 0)
+			continue;
+		hid |= headroom_free(room, gpu->share_dimension) > 0 || headroom_free(room, gpu->memory_dimension) > 0;
+		room->extremes[gpu->share_dimension].free = 0;
+		if (gpu->memory_dimension != NO_DIMENSION)
+			room->extremes[gpu->memory_dimension].free = 0;
+	}
+	return hid;
+}
+
+bool
+fit_place_in(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom *room, Assignment *assignment)
+{
+	Headroom shown = fit->quotas == NULL ? *room : headroom_copy(room);
+
+	while (place_anyhow(fit, kt, span, &shown, assignment))
+	{
+		const Gauge *exceeded = fit->quotas == NULL ? NULL : quota_room_exceeded(fit, kt->key[0], assignment);
+
+		if (exceeded == NULL)
+			return true;
+		if (!hide_gpus(&devices_of(kt)->gpus, &exceeded->quota->models, &shown))
+			break;
+	}
+	return false;
 }
 
 bool
@@ -232,22 +266,4 @@ fit_bound(const FitCheck *fit, KeyTimeline *kt, const Headroom *room, int most)
 		return most;
 	gpus_measure(&devices->gpus, room);
 	return gpus_count_copies(&devices->gpus, &demand->gpus, most);
-}
-
-void
-fit_add_takings(const FitCheck *fit, Datum instance, Span span, Resources demand, Resources pins, Takings *takings)
-{
-	takings_add(takings, fit->meter, &(Holder){instance, span, demand, pins, fit->spec.exclusive, VANTAGE_NOW});
-}
-
-bool
-fit_within_quotas(const FitCheck *fit, const Takings *takings, Span span, Assumption assume)
-{
-	const Datum *owner = &fit->spec.owner;
-
-	return *owner == (Datum) 0 ||
-		   takings_fit(takings,
-					   key_timeline_read(&fit->builtin->quotas, fit->view, fit->dimensions, owner, span),
-					   span,
-					   assume);
 }

@@ -31,6 +31,8 @@ typedef struct BookingSpec
 
 	Resources keep; /* the pins of a running booking, which may gain or lose devices but not change them */
 	Datum owner;	/* whose quotas count, or 0 */
+	bool preemptible;
+	Instant held_until; /* or 0 */
 } BookingSpec;
 
 /* Packing is a hard problem, so all the searches of one request share so many steps. */
@@ -49,7 +51,7 @@ typedef struct FitCheck
 	Dimensions *dimensions;
 	BookingSpec spec;
 	Demand demand;
-	Meter *meter; /* if the owner's quotas count */
+	struct QuotaRoom *quotas; /* if each place must be within them */
 	Effort *effort;
 } FitCheck;
 
@@ -85,15 +87,8 @@ extern void fit_take(const FitCheck *fit, const Assignment *assignment, Headroom
 /* No more copies than this fit in the headroom at once, and it is at most "most". */
 extern int fit_bound(const FitCheck *fit, KeyTimeline *kt, const Headroom *room, int most);
 
-/* Adds what quotas would charge for a booking placed like this.  "fit" must have an owner. */
-extern void fit_add_takings(const FitCheck *fit, Datum instance, Span span, Resources demand, Resources pins,
-							Takings *takings);
-
 /* An exclusive booking that names models needs such a GPU, even if it asks for none. */
 extern bool lacks_model(bool exclusive, const Models *models, const KeyTimeline *kt);
-
-/* Would the owner's quotas allow so much to be taken? */
-extern bool fit_within_quotas(const FitCheck *fit, const Takings *takings, Span span, Assumption assume);
 
 /* All that the instance has throughout the span, counting only healthy GPUs. */
 extern Resources whole_demand(const KeyTimeline *kt, Span span, Assumption assume);

@@ -23,8 +23,8 @@ is_same_instance(Datum one, Datum other)
 static FleetFilter
 allowed_places(const Booking *booking, const StoredRequest *request, Leeway leeway)
 {
-	FleetFilter here = {{booking->instance, false}, NO_CELL, NO_CELL, false, 0};
-	FleetFilter filter = {NO_CELL, NO_CELL, request->labels, true, request->ties.same};
+	FleetFilter here = {{booking->instance, false}, NO_CELL, NO_CELL, false, 0, 0};
+	FleetFilter filter = {NO_CELL, NO_CELL, request->labels, true, request->ties.same, booking->owner};
 
 	if (leeway == LEEWAY_DEVICES || (leeway == LEEWAY_REQUEST && request->keeps_instance))
 		return here;
@@ -107,7 +107,9 @@ move_of_booking(const Booking *booking, Leeway leeway, List **groups)
 								  .policy = stored.policy,
 								  .obeys_gpu_strategy = true,
 								  .gpu_strategy = stored.gpu_strategy,
-								  .affinity = stored.affinity},
+								  .affinity = stored.affinity,
+								  .owner = booking->owner,
+								  .preemptible = booking->preemptible},
 						 .replicas = 1,
 						 .strategy = strategy_or_default(stored.strategy),
 						 .filter = allowed_places(booking, &stored, leeway)};
@@ -159,7 +161,7 @@ set_of(const Ties *ties, Datum instance)
 
 	if (ties->together)
 		return instance;
-	all = fleet_select(&(FleetFilter){NO_CELL, NO_CELL, NO_CELL, false, ties->same});
+	all = fleet_select(&(FleetFilter){NO_CELL, NO_CELL, NO_CELL, false, ties->same, 0});
 	for (int i = 0; i < all.count; i++)
 		if (is_same_instance(all.names[i], instance))
 			return all.sets[i];
@@ -182,15 +184,8 @@ move_fleet(const Move *move, const List *moves, Datum anchor)
 		return fleet;
 	set = set_of(ties, others != NIL ? PointerGetDatum(linitial(others)) : anchor);
 	for (int i = 0; set != (Datum) 0 && i < fleet.count; i++)
-	{
-		if (!is_same_instance(ties->together ? fleet.names[i] : fleet.sets[i], set))
-			continue;
-		fleet.names[kept] = fleet.names[i];
-		fleet.clusters[kept] = fleet.clusters[i];
-		if (fleet.sets != NULL)
-			fleet.sets[kept] = set;
-		kept++;
-	}
+		if (is_same_instance(ties->together ? fleet.names[i] : fleet.sets[i], set))
+			fleet_put(&fleet, kept++, i);
 	fleet.count = kept;
 	return fleet;
 }
@@ -218,48 +213,15 @@ move_candidates(const Move *move, const List *moves, const Candidates *candidate
 	return others;
 }
 
-static bool
-is_capped(const Timeline *quotas, const Quantity *quantity)
-{
-	int dimension = dimensions_intern(quotas->dimensions, CLASS_AMOUNT, quantity->name, quantity->length);
-
-	for (const Entry *entry = quotas->entries; entry < quotas->entries + quotas->entry_count; entry++)
-		if (entry->role == ROLE_CLOSED_LIMIT || entry_amount(quotas, entry, dimension, -1) >= 0)
-			return true;
-	return false;
-}
-
-static Resources
-takings_beyond_present(const Booking *booking, const Assignment *assignment, const ReadView *view)
-{
-	Meter *meter = meter_create(&builtin_rules()->instances, view);
-	Holder holder = {booking->instance, booking->span, booking->demand, booking->pins, booking->exclusive, VANTAGE_NOW};
-	Takings before = {0};
-	Takings after = {0};
-
-	takings_add(&before, meter, &holder);
-	holder.instance = assignment->candidate->kt->key[0];
-	holder.pins = assignment->pins;
-	takings_add(&after, meter, &holder);
-	return resources_excess(&pg_allocator, takings_at_peak(&after), takings_at_peak(&before));
-}
-
 bool
 move_costs_no_more(const Move *move, const Candidates *candidates, const Assignments *assignments)
 {
 	const Booking *booking = &move->booking;
-	KeyTimeline *quotas = key_timeline_create(&builtin_rules()->quotas, candidates->fit.view, NULL, &booking->owner);
-	ResourcesReader more;
-	Quantity quantity;
+	Takings before = {0};
+	Takings after = assignments_takings(candidates, assignments);
 
-	key_timeline_read_bounds(quotas, booking->span);
-	if (quotas->timeline.entry_count == 0)
-		return true;
-	more = resources_reader(takings_beyond_present(booking, assignments->items, candidates->fit.view));
-	while (resources_next(&more, &quantity))
-		if (quantity.amount > 0 && is_capped(&quotas->timeline, &quantity))
-			return false;
-	return true;
+	fit_add_takings(&candidates->fit, booking->instance, booking->demand, booking->pins, &before);
+	return takings_are_within(&candidates->fit, &after, &before, booking->span);
 }
 
 void

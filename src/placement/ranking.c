@@ -172,7 +172,13 @@ ranking_place(Ranking *ranking, Assignment *assigned)
 		assigned[i] = best->assigned[i];
 		assigned[i].candidate = best->candidate;
 		fit_take(&candidates->parts[i], &assigned[i], &best->room);
+		if (candidates->fit.quotas != NULL)
+			quota_room_take(&candidates->parts[i], best->candidate->kt->key[0], &assigned[i]);
 	}
+
+	/* Every candidate now has less of the quotas. */
+	if (candidates->fit.quotas != NULL)
+		ranking_ask_for(ranking, candidates);
 	best->bookings++;
 	best->is_used = true;
 	best->known = false;

@@ -43,6 +43,12 @@ our_schema(void)
 	return get_namespace_oid("resched", false);
 }
 
+bool
+builtin_table_exists(const char *name)
+{
+	return OidIsValid(get_relname_relid(name, our_schema()));
+}
+
 Oid
 builtin_table(const char *name)
 {

@@ -12,6 +12,7 @@
 
 /* One of the tables that setup() makes.  It is an error if there is none. */
 extern Oid builtin_table(const char *name);
+extern bool builtin_table_exists(const char *name);
 
 extern bool is_in_our_schema(Oid relid);
 

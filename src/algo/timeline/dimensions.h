@@ -12,7 +12,8 @@ typedef enum DimensionClass
 {
 	CLASS_INTERNAL,
 	CLASS_AMOUNT,
-	CLASS_PIN
+	CLASS_PIN,
+	CLASS_GAUGE /* an amount's name, a zero byte, and what tells it from other measures of that amount */
 } DimensionClass;
 
 /* The dimensions that every dictionary starts with. */
@@ -93,7 +94,8 @@ dimension_is_judged(const Dimensions *dimensions, int dimension)
 static inline bool
 dimension_counts_bytes(const Dimensions *dimensions, int dimension)
 {
-	return name_counts_bytes(dimension_name(dimensions, dimension), dimensions->items[dimension].length);
+	return name_counts_bytes(dimension_name(dimensions, dimension),
+							 (int) strlen(dimension_name(dimensions, dimension)));
 }
 
 #endif

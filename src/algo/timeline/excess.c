@@ -96,7 +96,7 @@ add_budget(Excesses *excesses, const Timeline *timeline, const Entry *budget, In
 		excesses->items =
 			array_reserve(timeline->alloc, excesses->items, excesses->count, &excesses->allocated, sizeof(Excess));
 		excesses->items[excesses->count++] =
-			(Excess){budget->span, hours[i].dimension, hours[i].amount, usage_in_hours(spent), 0};
+			(Excess){budget->span, hours[i].dimension, hours[i].amount, usage_in_hours(spent), 0, true};
 	}
 }
 

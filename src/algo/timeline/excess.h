@@ -15,6 +15,7 @@ typedef struct Excess
 	Amount capacity;
 	Amount used;
 	Amount asked;
+	bool is_budget; /* the amounts are hours */
 } Excess;
 
 typedef struct Excesses

@@ -44,3 +44,20 @@ span_set_contains(const SpanSet *spans, Span span)
 
 	return at < spans->count && span_contains(spans->items[at], span);
 }
+
+SpanSet
+span_set_clip(const Allocator *alloc, const SpanSet *spans, Span span, bool inside)
+{
+	SpanSet parts = {0};
+
+	for (int i = 0; i < spans->count + !inside; i++)
+	{
+		Span gap = {i == 0 ? INSTANT_MIN : spans->items[i - 1].end,
+					i == spans->count ? INSTANT_MAX : spans->items[i].start};
+		Span part = span_intersect(span, inside ? spans->items[i] : gap);
+
+		if (!span_is_empty(part))
+			span_set_add(alloc, &parts, part);
+	}
+	return parts;
+}

@@ -18,4 +18,7 @@ typedef struct SpanSet
 extern void span_set_add(const Allocator *alloc, SpanSet *spans, Span span);
 extern bool span_set_contains(const SpanSet *spans, Span span);
 
+/* The parts of the span that are in the set, or else that are not. */
+extern SpanSet span_set_clip(const Allocator *alloc, const SpanSet *spans, Span span, bool inside);
+
 #endif

@@ -23,7 +23,6 @@ typedef struct BookCall
 	/* What all its rows share.  book_call_prepare() sets these. */
 	Datum stored_request;
 	NullableDatum group_id;
-	NullableDatum expires_at;
 	int first_member;
 	List *user_columns; /* the names in "columns" */
 	bool finds_earlier; /* does it return the rows of an earlier call with its request key, rather than book? */

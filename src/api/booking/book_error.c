@@ -22,19 +22,23 @@ add_count(StringInfo counts, const char *reason, int count)
 		appendStringInfo(counts, "%s%d for %s", counts->len > 0 ? ", " : "", count, reason);
 }
 
-/* Counts the instances that the filter left out, by label or as not schedulable. */
+/* Counts the instances that the filter left out: for their owners, by label, or as not schedulable. */
 static void
 count_excluded(StringInfo counts, FleetFilter filter, int considered)
 {
+	int labelled;
 	int schedulable;
 
-	if (filter.labels.isnull && filter.same == (Datum) 0 && considered > 0)
+	filter.owner = (Datum) 0;
+	labelled = fleet_select(&filter).count;
+	add_count(counts, "being kept for other owners", labelled - considered);
+	if (filter.labels.isnull && filter.same == (Datum) 0 && labelled > 0)
 		return;
 	filter.labels.isnull = true;
 	filter.same = (Datum) 0;
 	schedulable = fleet_select(&filter).count;
 	filter.schedulable_only = false;
-	add_count(counts, "label", schedulable - considered);
+	add_count(counts, "label", schedulable - labelled);
 	add_count(counts, "not being schedulable", fleet_select(&filter).count - schedulable);
 }
 
@@ -143,6 +147,7 @@ describe(const Candidates *candidates, Remarks remarks)
 {
 	const Request *request = candidates->request;
 	int units = most_units(candidates);
+	const char *quota = quota_in_the_way(&candidates->fit, &(Takings){request_total(request), NIL}, candidates->span);
 	StringInfoData detail;
 
 	initStringInfo(&detail);
@@ -166,8 +171,8 @@ describe(const Candidates *candidates, Remarks remarks)
 																   : ", it would fit if clusters did not matter.");
 	describe_instances(&detail, candidates);
 	describe_unknown_models(&detail, candidates);
-	if (!fit_within_quotas(&candidates->fit, &(Takings){request_total(request), NIL}, candidates->span, ASSUME_SETTLED))
-		appendStringInfoString(&detail, " The owner's quota does not allow it.");
+	if (quota != NULL)
+		appendStringInfo(&detail, " A quota does not allow it: %s.", quota);
 	else if (units == request->replicas && request->cluster_strategy != NULL)
 		appendStringInfo(&detail,
 						 " No choice of clusters by strategy \"%s\" has the room and the hours.",
@@ -184,7 +189,7 @@ hint_for_request(Candidates *candidates, StartSearch search)
 {
 	Assignments assignments;
 
-	search = (StartSearch){search.duration, {search.within.start, INSTANT_MAX}, ASSUME_SETTLED, HINT_ROW_LIMIT};
+	search = (StartSearch){search.duration, {search.within.start, INSTANT_MAX}, ASSUME_SETTLED, HINT_ROW_LIMIT, 0};
 	if (search.within.start != INSTANT_MIN && earliest_assignments(candidates, &search, &assignments))
 		return psprintf("The earliest window that fits starts at %s.",
 						instant_to_cstring(assignments.span.start, TIME_TIMESTAMPTZ));

@@ -137,14 +137,11 @@ insert_assignments(void *argument)
 static bool
 is_within_quotas(const BookLoop *state, const Candidates *candidates)
 {
-	const BookingSpec *spec = &state->call->request.spec;
 	Candidates own = *candidates;
-	Takings takings;
+	Takings takings = assignments_takings(&own, &state->assignments);
 
 	/* Quotas that the caller cannot see count too. */
-	own.fit =
-		fit_begin(candidates->fit.view, &(BookingSpec){.exclusive = spec->exclusive, .owner = state->call->owner});
-	takings = assignments_takings(&own, &state->assignments);
+	own.fit.spec.owner = state->call->owner;
 	return fit_within_quotas(&own.fit, &takings, state->assignments.span, ASSUME_BEST);
 }
 

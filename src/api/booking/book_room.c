@@ -6,7 +6,6 @@
 
 #include "api/booking/book.h"
 #include "guard/booking/booking.h"
-#include "util/catalog.h"
 
 /* Each start of a search costs a plan, so only the first few are tried. */
 #define MAX_STARTS 16
@@ -57,16 +56,6 @@ moves_of(const Request *request, Span span)
 	return moves;
 }
 
-/* One that yields takes from nobody. */
-static bool
-is_preemptible(const BookCall *call)
-{
-	Oid table = builtin_table("bookings");
-
-	return flag_argument(call->options.preemptible.isnull ? column_default(table, "preemptible")
-														  : call->options.preemptible);
-}
-
 static Instant
 next_start(const Request *request, Span window)
 {
@@ -112,13 +101,13 @@ make_room_for_call(const BookCall *call, const StartSearch *search, Displacement
 	if (tenants_during(search->within, history_end()).count == 0)
 		return ROOM_NONE;
 	displacement->wish.request = request;
-	displacement->wish.may_cut = call->options.duration.isnull && !is_preemptible(call);
+	displacement->wish.may_cut = call->options.duration.isnull && !request->spec.preemptible;
 	if (call->options.duration.isnull)
 		return make_room_at(request, call->span, displacement);
 
 	/* A later start is better than a cut. */
 	outcome = make_room_at_some_start(request, search, displacement);
-	displacement->wish.may_cut = !is_preemptible(call);
+	displacement->wish.may_cut = !request->spec.preemptible;
 	return outcome == ROOM_NONE && displacement->wish.may_cut ? make_room_at_some_start(request, search, displacement)
 															  : outcome;
 }

@@ -67,7 +67,7 @@ read_request(const BookOptions *options)
 		.apart = flag_argument(options->apart),
 		.strategy = strategy_named(instance, optional_text_argument(options->strategy)),
 		.cluster_strategy = optional_text_argument(options->cluster_strategy),
-		.filter = {options->instance, options->cluster, options->labels, true, same_argument(options->same)}};
+		.filter = {options->instance, options->cluster, options->labels, true, same_argument(options->same), 0}};
 
 	if (!options->demands.isnull)
 		read_parts(DatumGetArrayTypeP(options->demands.value), &request);
@@ -111,6 +111,14 @@ owner_to_count(Datum owner)
 	return may_see_figures(&builtin_rules()->quotas, &view, &owner) ? owner : (Datum) 0;
 }
 
+static bool
+is_preemptible(const BookOptions *options)
+{
+	if (options->preemptible.isnull && builtin_rules()->quotas.owners != NULL)
+		return flag_argument(column_default(builtin_table("bookings"), "preemptible"));
+	return flag_argument(options->preemptible);
+}
+
 BookCall
 book_call_read(FunctionCallInfo fcinfo)
 {
@@ -136,6 +144,11 @@ book_call_read(FunctionCallInfo fcinfo)
 	options->replicas.isnull = call.request.replicas == 1;
 	call.owner =
 		options->owner.isnull ? CStringGetTextDatum(GetUserNameFromId(GetUserId(), false)) : options->owner.value;
+	call.request.filter.owner = call.owner;
 	call.request.spec.owner = owner_to_count(call.owner);
+	call.request.spec.preemptible = is_preemptible(options);
+	if (!options->hold.isnull)
+		call.request.spec.held_until = DatumGetTimestampTz(DirectFunctionCall2(
+			timestamptz_pl_interval, TimestampTzGetDatum(GetCurrentTimestamp()), options->hold.value));
 	return call;
 }

@@ -123,13 +123,10 @@ void
 book_call_prepare(BookCall *call, bool as_group)
 {
 	const BookOptions *options = &call->options;
-	Datum now = TimestampTzGetDatum(GetCurrentTimestamp());
 
 	call->stored_request =
 		stored_request_write(options, call->given, bind_to_keep(&call->request.spec), gpu_affinity_required);
 	call->group_id = as_group ? CELL(OidFunctionCall0(F_GEN_RANDOM_UUID)) : NULL_CELL;
-	call->expires_at =
-		options->hold.isnull ? NULL_CELL : CELL(DirectFunctionCall2(timestamptz_pl_interval, now, options->hold.value));
 	call->first_member = 1;
 	if (!options->columns.isnull)
 		call->user_columns = user_columns(json_root(DatumGetJsonbP(options->columns.value)));
@@ -157,7 +154,7 @@ insert_bookings(const BookCall *call, const Assignments *assignments, const int6
 					 {BOOLOID, BoolGetDatum(call->request.spec.exclusive), false},
 					 argument_of(TEXTARRAYOID, call->options.models),
 					 {TEXTOID, call->owner, false},
-					 argument_of(TIMESTAMPTZOID, call->expires_at),
+					 {TIMESTAMPTZOID, TimestampTzGetDatum(call->request.spec.held_until), call->options.hold.isnull},
 					 argument_of(TEXTOID, call->options.request_key),
 					 {JSONBOID, call->stored_request, false},
 					 argument_of(UUIDOID, call->group_id),

@@ -14,6 +14,7 @@
 #include "algo/timeline/excess.h"
 #include "api/booking/book.h"
 #include "guard/booking/booking.h"
+#include "tables/builtin/keepers.h"
 #include "util/catalog.h"
 #include "util/resources_datum.h"
 #include "util/version_check.h"
@@ -79,6 +80,7 @@ find_place(const Booking *booking, Leeway leeway)
 	Assignments assignments;
 
 	move->request->filter.schedulable_only = true;
+	move->request->filter.owner = booking->owner;
 	fleet = move_fleet(move, moves, (Datum) 0);
 	view = view_begin_in_flight();
 	if (assign(
@@ -156,7 +158,9 @@ relocate_booking(Relocation *relocation, const QueryResult *bookings, int row)
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	Booking booking = booking_from_result(builtin_rules(), bookings, row);
 	Move *move = NULL;
-	bool must_move = relocation->is_closed || is_in_the_way(relocation, &booking);
+	bool must_move = relocation->is_closed ||
+					 (booking.owner != (Datum) 0 && !owner_may_have(booking.owner, booking.instance)) ||
+					 is_in_the_way(relocation, &booking);
 	const char *reason = must_move ? make_move(&booking, &move) : NULL;
 
 	MemoryContextSwitchTo(caller);

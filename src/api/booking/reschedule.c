@@ -101,6 +101,7 @@ move_of_edit(const Edits *edits, const Booking *booking, Span window, List **gro
 		return NULL;
 	move = move_of_booking(booking, has_begun ? LEEWAY_DEVICES : leeway_of(edits, booking), groups);
 	move->booking.span = window;
+	move->request->spec.owner = (Datum) 0; /* the guard judges that, knowing what it takes already */
 	if (!edits->demand.isnull)
 		resize(&move->request->spec, resources_from_datum(edits->demand.value), &stored);
 	if (has_begun)
@@ -187,7 +188,7 @@ resched_write_with_room(PG_FUNCTION_ARGS)
 				  "\"instance\" and \"anywhere\" cannot both be given",
 				  "Name the instance, or have one chosen.");
 	if (!edits.instance.isnull)
-		(void) fleet_select(&(FleetFilter){edits.instance, NULL_CELL, NULL_CELL, false, 0});
+		(void) fleet_select(&(FleetFilter){edits.instance, NULL_CELL, NULL_CELL, false, 0, 0});
 	while (!write_or_refuse(&edits))
 		CHECK_FOR_INTERRUPTS();
 	PG_RETURN_DATUM(edits.ids);

@@ -56,11 +56,20 @@ is_key_of_booking(Relation table, AttrNumber column, Datum id)
 	return found;
 }
 
+/* Until setup() has made that table, a column of this name is a user's own. */
+static bool
+has_split_from(void)
+{
+	return builtin_rules()->quotas.owners != NULL;
+}
+
 static bool
 is_copied(Relation table, Form_pg_attribute column, Datum id)
 {
 	const char *name = NameStr(column->attname);
 
+	if (has_split_from() && strcmp(name, "split_from") == 0)
+		return false;
 	if (is_booking_column(name))
 		return strcmp(name, "id") != 0 && strcmp(name, "during") != 0 && strcmp(name, "request_key") != 0 &&
 			   strcmp(name, "preempted_by") != 0;
@@ -117,12 +126,14 @@ resched_split_booking(PG_FUNCTION_ARGS)
 			"  UPDATE resched.bookings b SET demand = $2, during = pg_catalog.tstzrange($4, $3) FROM whole"
 			"  WHERE b.id OPERATOR(pg_catalog.=) whole.id RETURNING 1"
 			"), elapsed AS ("
-			"  INSERT INTO resched.bookings (during%s)"
-			"  SELECT during OPERATOR(pg_catalog.*) pg_catalog.tstzrange(NULL, $4)%s FROM whole"
+			"  INSERT INTO resched.bookings (during%s%s)"
+			"  SELECT during OPERATOR(pg_catalog.*) pg_catalog.tstzrange(NULL, $4)%s%s FROM whole"
 			"  WHERE EXISTS (SELECT FROM rest) RETURNING 1"
 			") SELECT FROM whole WHERE NOT EXISTS (SELECT FROM elapsed)",
 			columns,
-			columns),
+			has_split_from() ? ", split_from" : "",
+			columns,
+			has_split_from() ? ", id" : ""),
 		.writes = true};
 	Datum demand = required_argument(ARG(1), "demand");
 

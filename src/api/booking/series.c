@@ -2,14 +2,16 @@
  * series.c
  *	  book_series(): one request, booked for each occurrence of a rule.
  *
- * An occurrence's number is its booking's "member", so those that were
- * skipped are the gaps in the group.
+ * Members are numbered through all the replicas of all the occurrences, so those that were skipped are the gaps in the
+ *group.
  */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/date.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -24,8 +26,23 @@ typedef struct Series
 {
 	Rows rows;
 	Occurrences occurrences;
-	BookCall call; /* set to the occurrence at hand */
+	int number;	   /* of the occurrence at hand, from 1 */
+	BookCall call; /* set to it */
 } Series;
+
+/* By the local date on which it starts. */
+static bool
+is_left_out(const Series *series, Span span)
+{
+	const BookOptions *options = &series->call.options;
+	ArrayType *dates = options->skip_dates.isnull ? NULL : DatumGetArrayTypeP(options->skip_dates.value);
+	Datum date = DirectFunctionCall1(timestamp_date, TimestampGetDatum(local_time_at(span.start, options->time_zone)));
+
+	for (int i = 0; dates != NULL && i < ArrayGetNItems(ARR_NDIM(dates), ARR_DIMS(dates)); i++)
+		if (((const DateADT *) ARR_DATA_PTR(dates))[i] == DatumGetDateADT(date))
+			return true;
+	return false;
+}
 
 static void
 for_each_occurrence(Series *series, void (*add_row)(const Series *series))
@@ -37,8 +54,10 @@ for_each_occurrence(Series *series, void (*add_row)(const Series *series))
 	{
 		CHECK_FOR_INTERRUPTS();
 		series->call.span = series->occurrences.spans[i];
-		series->call.first_member = i + 1;
-		add_row(series);
+		series->number = i + 1;
+		series->call.first_member = i * series->call.request.replicas + 1;
+		if (!is_left_out(series, series->call.span))
+			add_row(series);
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(caller);
@@ -56,26 +75,30 @@ add_new_row(const Series *series)
 		return;
 	}
 	booked = book(&series->call);
-	rows_add_booked(&series->rows, &booked, 0);
+	for (int i = 0; i < booked.count; i++)
+		rows_add_booked(&series->rows, &booked, i);
 }
 
 /* By its number, since the booking may have been moved. */
 static void
 add_earlier_row(const Series *series)
 {
-	static Statement member = {.sql = "SELECT " BOOKING_RESULT " FROM resched.bookings"
-									  " WHERE owner OPERATOR(pg_catalog.=) $1 AND request_key OPERATOR(pg_catalog.=) $2"
-									  " AND member OPERATOR(pg_catalog.=) $3",
-							   .writes = true,
-							   .keep = true};
-	QueryResult booked = QUERY_RUN(&member,
-								   {TEXTOID, series->call.owner, false},
-								   argument_of(TEXTOID, series->call.options.request_key),
-								   {INT4OID, Int32GetDatum(series->call.first_member), false});
+	static Statement member = {
+		.sql = "SELECT " BOOKING_RESULT " FROM resched.bookings"
+			   " WHERE owner OPERATOR(pg_catalog.=) $1 AND request_key OPERATOR(pg_catalog.=) $2"
+			   " AND member OPERATOR(pg_catalog.>=) $3 AND member OPERATOR(pg_catalog.<) $4 ORDER BY member",
+		.writes = true,
+		.keep = true};
+	QueryResult booked =
+		QUERY_RUN(&member,
+				  {TEXTOID, series->call.owner, false},
+				  argument_of(TEXTOID, series->call.options.request_key),
+				  {INT4OID, Int32GetDatum(series->call.first_member), false},
+				  {INT4OID, Int32GetDatum(series->call.first_member + series->call.request.replicas), false});
 
-	if (booked.count > 0)
-		rows_add_booked(&series->rows, &booked, 0);
-	else
+	for (int i = 0; i < booked.count; i++)
+		rows_add_booked(&series->rows, &booked, i);
+	if (booked.count == 0)
 		rows_add_refused(
 			&series->rows, &series->call, "the earlier call with this request key left no booking for it.");
 }
@@ -94,10 +117,8 @@ book_occurrences(Series *series)
 	if (error == NULL)
 		return;
 	if (error->sqlerrcode == ERRCODE_EXCLUSION_VIOLATION)
-		error->message = psprintf("occurrence %d of %d cannot be booked: %s",
-								  series->call.first_member,
-								  series->occurrences.count,
-								  error->message);
+		error->message = psprintf(
+			"occurrence %d of %d cannot be booked: %s", series->number, series->occurrences.count, error->message);
 	ReThrowError(error);
 }
 
@@ -136,6 +157,11 @@ resched_book_series(PG_FUNCTION_ARGS)
 	rule = TextDatumGetCString(required_argument(series.call.options.rule, "rule"));
 	zone = TextDatumGetCString(required_argument(series.call.options.time_zone, "time_zone"));
 	series.occurrences = occurrences_of(series.call.given, rule, zone);
+	check_booking_count(series.occurrences.count * series.call.request.replicas);
+	require_valid(series.call.options.skip_dates.isnull ||
+					  !array_contains_nulls(DatumGetArrayTypeP(series.call.options.skip_dates.value)),
+				  "\"skip_dates\" must not have a null",
+				  "List the local dates to leave out, as in '{2030-12-24, 2030-12-31}'.");
 	book_call_prepare(&series.call, true);
 
 	key = series.call.options.request_key;

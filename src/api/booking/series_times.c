@@ -10,6 +10,7 @@
 
 #include "algo/parse/rrule.h"
 #include "api/booking/book.h"
+#include "util/calendar.h"
 #include "util/pg_allocator.h"
 
 #define MAX_SERIES_DAYS ((Day) (MAX_SERIES_YEARS * DAYS_PER_YEAR))
@@ -38,34 +39,6 @@ rule_from_text(const char *text)
 					   complaints[fault.status]),
 				errhint("%s", fault.advice));
 	return rule;
-}
-
-/*
- * pg_tzset() spells a zone as the database does, and a POSIX rule in capitals.
- * The database's own abbreviations, such as EST, are in capitals too, and its
- * files that are no place, such as "localtime", begin with a small letter.
- */
-static bool
-is_zone_name(const char *name)
-{
-	if (strcmp(name, "UTC") == 0 || strcmp(name, "GMT") == 0)
-		return true;
-	return name[0] >= 'A' && name[0] <= 'Z' && strpbrk(name, "abcdefghijklmnopqrstuvwxyz") != NULL &&
-		   strcmp(name, "Factory") != 0;
-}
-
-static NullableDatum
-zone_named(const char *name)
-{
-	pg_tz *zone = pg_tzset(name);
-
-	if (zone == NULL || !is_zone_name(pg_get_timezone_name(zone)))
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("\"%s\" is not the full name of an IANA time zone", name),
-				errdetail("An abbreviation or an offset does not say when a place changes its clocks."),
-				errhint("Use a name such as Europe/Berlin, or UTC."));
-	return (NullableDatum){CStringGetTextDatum(name), false};
 }
 
 static int64

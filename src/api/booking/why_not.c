@@ -29,23 +29,20 @@ typedef struct Reason
 } Reason;
 
 /* With every replica taking what one would take here. */
-static bool
-quotas_allow(const Candidates *candidates, const Candidate *candidate)
+static const char *
+quota_against(const Candidates *candidates, const Candidate *candidate)
 {
 	Assignment *assigned = palloc(candidates->part_count * sizeof(Assignment));
-	Takings takings = {0};
+	const Headroom *room = candidate_headroom(candidate, ASSUME_SETTLED);
+	Takings takings = {request_total(candidates->request), NIL};
 
-	if (candidates->fit.spec.owner == (Datum) 0)
-		return true;
-	if (!candidates_place(
-			candidates, candidate->kt, candidate->span, candidate_headroom(candidate, ASSUME_SETTLED), assigned))
-		return fit_within_quotas(
-			&candidates->fit, &(Takings){request_total(candidates->request), NIL}, candidate->span, ASSUME_SETTLED);
-	for (int i = 0; i < candidates->request->replicas; i++)
-		for (const Assignment *part = assigned; part < assigned + candidates->part_count; part++)
-			fit_add_takings(
-				&candidates->fit, candidate->kt->key[0], candidate->span, part->demand, part->pins, &takings);
-	return fit_within_quotas(&candidates->fit, &takings, candidate->span, ASSUME_SETTLED);
+	if (candidates_place(candidates, candidate->kt, candidate->span, room, assigned) ||
+		(candidates->fit.quotas != NULL &&
+		 candidates_place(candidates_within(candidates, NULL), candidate->kt, candidate->span, room, assigned)))
+		for (int i = 0; i < candidates->request->replicas; i++)
+			for (const Assignment *part = assigned; part < assigned + candidates->part_count; part++)
+				fit_add_takings(&candidates->fit, candidate->kt->key[0], part->demand, part->pins, &takings);
+	return quota_in_the_way(&candidates->fit, &takings, candidate->span);
 }
 
 /* What keeps the request off instances that have room for some of it. */
@@ -70,8 +67,9 @@ reason_of_group(const Candidates *set)
 }
 
 static Reason
-reason_of_candidate(const Candidates *candidates, const Candidate *candidate, Reason of_group)
+reason_of_candidate(const Candidates *candidates, const Candidate *candidate, Reason of_group, QuotaRoom *quotas)
 {
+	const char *quota;
 	const Candidates *asked = least_asked_of(candidates, candidate);
 	Obstacle obstacle = candidate_obstacle(asked, candidate, ASSUME_SETTLED);
 	bool ever = obstacle.kind == OBSTACLE_NONE || can_ever_fit(asked, candidate);
@@ -80,9 +78,9 @@ reason_of_candidate(const Candidates *candidates, const Candidate *candidate, Re
 		obstacle = lasting_obstacle(asked, candidate);
 	if (obstacle.kind != OBSTACLE_NONE)
 		return (Reason){ever && of_group.ever, obstacle_text(asked, &obstacle)};
-	if (of_group.text != NULL || quotas_allow(candidates, candidate))
-		return of_group;
-	return (Reason){true, "quota: the owner's quota does not allow it during the window"};
+	quota = of_group.text != NULL || quotas == NULL ? NULL
+													: quota_against(candidates_within(candidates, quotas), candidate);
+	return quota == NULL ? of_group : (Reason){true, psprintf("quota: %s", quota)};
 }
 
 /* By name, for the instances that the request may go on. */
@@ -92,6 +90,7 @@ reasons_of_candidates(const BookCall *call)
 	ReadView view = view_of_statement();
 	Fleet fleet = fleet_select(&call->request.filter);
 	Candidates *candidates = candidates_read(&call->request, &fleet, &view, call->span);
+	QuotaRoom *quotas = quota_room_read(&candidates->fit, call->span, ASSUME_SETTLED);
 	KeyMap *reasons = key_map_create(rule_key(&builtin_rules()->instances), fleet.count);
 
 	foreach_ptr (const Candidates, set, fleet.sets == NULL ? list_make1(candidates) : candidates_by_set(candidates))
@@ -101,7 +100,7 @@ reasons_of_candidates(const BookCall *call)
 
 		for (int i = 0; i < set->count; i++)
 		{
-			own[i] = reason_of_candidate(set, &set->items[i], of_group);
+			own[i] = reason_of_candidate(set, &set->items[i], of_group, quotas);
 			key_map_put(reasons, set->items[i].kt->key, &own[i]);
 		}
 	}
@@ -113,12 +112,14 @@ resched_why_not(PG_FUNCTION_ARGS)
 {
 	static const Reason unlabelled = {false, "label: it lacks a label that was asked for"};
 	static const Reason unschedulable = {false, "unschedulable: placement passes it over"};
+	static const Reason kept = {false, "owners: it is kept for other owners"};
 	Rows rows = rows_begin(fcinfo);
 	BookCall call = book_call_read(fcinfo);
 	const FleetFilter *filter = &call.request.filter;
-	Fleet fleet = fleet_select(&(FleetFilter){filter->instance, filter->cluster, NULL_CELL, false, 0});
+	Fleet fleet = fleet_select(&(FleetFilter){filter->instance, filter->cluster, NULL_CELL, false, 0, 0});
 	KeyMap *have_labels =
-		names_selected(&(FleetFilter){filter->instance, filter->cluster, filter->labels, false, filter->same});
+		names_selected(&(FleetFilter){filter->instance, filter->cluster, filter->labels, false, filter->same, 0});
+	KeyMap *are_schedulable = names_selected(&(FleetFilter){filter->instance, filter->cluster, NULL_CELL, true, 0, 0});
 	KeyMap *reasons = reasons_of_candidates(&call);
 
 	for (const Datum *name = fleet.names; name < fleet.names + fleet.count; name++)
@@ -126,7 +127,9 @@ resched_why_not(PG_FUNCTION_ARGS)
 		const Reason *reason = key_map_find(reasons, name);
 
 		if (reason == NULL)
-			reason = key_map_find(have_labels, name) == NULL ? &unlabelled : &unschedulable;
+			reason = key_map_find(have_labels, name) == NULL	   ? &unlabelled
+					 : key_map_find(are_schedulable, name) == NULL ? &unschedulable
+																   : &kept;
 		ROWS_ADD(&rows, CELL(*name), CELL(BoolGetDatum(reason->ever)), text_cell(reason->text));
 	}
 	return (Datum) 0;

@@ -7,9 +7,13 @@
  */
 #include "postgres.h"
 
+#include "utils/timestamp.h"
+
 #include "algo/gpu/repin.h"
 #include "api/common/args.h"
+#include "tables/builtin/gauges.h"
 #include "util/resources_datum.h"
+#include "tables/builtin/gauges.h"
 #include "util/version_check.h"
 
 /* As many logical CPUs as Linux can have. */
@@ -18,6 +22,7 @@
 VERSIONED_FUNCTION(resched_check_booking);
 VERSIONED_FUNCTION(resched_check_bound);
 VERSIONED_FUNCTION(resched_check_device);
+VERSIONED_FUNCTION(resched_check_quota);
 
 static void
 check_pin_names(Resources pins)
@@ -140,5 +145,41 @@ resched_check_device(PG_FUNCTION_ARGS)
 	if (!PG_ARGISNULL(2))
 		check_device_memory(amount_from_numeric(PG_GETARG_DATUM(2)));
 	amount_from_numeric(required_argument(ARG(4), "share"));
+	PG_RETURN_BOOL(true);
+}
+
+static void
+check_cards_alone(NullableDatum cell)
+{
+	ResourcesReader reader = resources_reader(resources_from_cell(cell));
+	Quantity cap;
+
+	while (!resources_is_bare_zero(resources_from_cell(cell)) && resources_next(&reader, &cap))
+		require_valid(quantity_is(&cap, "gpu") || quantity_is(&cap, "gpu_mem"),
+					  "a quota with models can cap only gpu and gpu_mem",
+					  "Put the other dimensions in a row of their own.");
+}
+
+/* (amount, hours, period, time_zone, models, max_duration, max_advance, max_hold) */
+Datum
+resched_check_quota(PG_FUNCTION_ARGS)
+{
+	if (!PG_ARGISNULL(2))
+		(void) period_named(optional_text_argument(ARG(2)));
+	require_valid(PG_ARGISNULL(2) || !PG_ARGISNULL(1),
+				  "a quota with a period must have hours",
+				  "Give the budget for each period in \"hours\".");
+	if (!PG_ARGISNULL(3))
+		(void) zone_named(optional_text_argument(ARG(3)));
+	for (int i = 0; i < 2 && models_from_cell(ARG(4)).count > 0; i++)
+		check_cards_alone(ARG(i));
+	for (int i = 0; i < RULE_GAUGES; i++)
+	{
+		const Interval *rule = PG_ARGISNULL(5 + i) ? NULL : PG_GETARG_INTERVAL_P(5 + i);
+
+		require_valid(rule == NULL || (rule->month >= 0 && rule->day >= 0 && rule->time >= 0),
+					  psprintf("a quota's %s must have no negative part", rule_columns[i]),
+					  "Leave it null for no limit.");
+	}
 	PG_RETURN_BOOL(true);
 }

@@ -24,7 +24,7 @@ resched_validate_tables(PG_FUNCTION_ARGS)
 	if (!owns_table(builtin->instances.loads->relid))
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, "bookings");
 	validate_rule(&builtin->instances, NIL, HINT);
-	validate_rule(&builtin->quotas, NIL, HINT);
+	validate_rule(&builtin->accounts, NIL, HINT);
 	PG_RETURN_VOID();
 }
 

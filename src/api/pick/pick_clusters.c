@@ -120,7 +120,7 @@ clusters_by_name(const FitCheck *fit, Clusters clusters)
 static void
 offer_room(const FitCheck *fit, Clusters clusters, Span span, int most)
 {
-	Fleet fleet = fleet_select(&(FleetFilter){NULL_CELL, NULL_CELL, NULL_CELL, true, 0});
+	Fleet fleet = fleet_select(&(FleetFilter){NULL_CELL, NULL_CELL, NULL_CELL, true, 0, 0});
 	List *timelines = fleet_read(&fleet, fit->view, fit->dimensions, span);
 	KeyMap *by_name = clusters_by_name(fit, clusters);
 

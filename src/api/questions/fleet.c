@@ -6,7 +6,6 @@
 
 #include "utils/memutils.h"
 
-#include "algo/timeline/excess.h"
 #include "api/common/args.h"
 #include "api/common/srf.h"
 #include "placement/earliest.h"
@@ -15,13 +14,12 @@
 
 VERSIONED_FUNCTION(resched_candidates);
 VERSIONED_FUNCTION(resched_openings);
-VERSIONED_FUNCTION(resched_audit);
 
 /* The labels follow the cluster. */
 static Fleet
-fleet_argument(FunctionCallInfo fcinfo, int cluster)
+fleet_argument(FunctionCallInfo fcinfo, int cluster, Datum owner)
 {
-	FleetFilter filter = {NULL_CELL, ARG(cluster), ARG(cluster + 1), true};
+	FleetFilter filter = {NULL_CELL, ARG(cluster), ARG(cluster + 1), true, 0, owner};
 
 	return fleet_select(&filter);
 }
@@ -34,32 +32,6 @@ enter_scratch(void)
 		AllocSetContextCreate(CurrentMemoryContext, "resched instance", ALLOCSET_DEFAULT_SIZES));
 }
 
-/* A booking takes the same on most instances, so the owner's other bookings are seldom read again. */
-typedef struct QuotaAnswer
-{
-	Resources takings;
-	bool allowed;
-	MemoryContext context;
-} QuotaAnswer;
-
-static bool
-quotas_allow(const FitCheck *fit, const KeyTimeline *kt, Span span, const Assignment *assignment, QuotaAnswer *last)
-{
-	Takings takings = {0};
-	MemoryContext caller;
-
-	if (fit->spec.owner == (Datum) 0)
-		return true;
-	fit_add_takings(fit, kt->key[0], span, assignment->demand, assignment->pins, &takings);
-	if (resources_equal(takings.throughout, last->takings))
-		return last->allowed;
-	last->allowed = fit_within_quotas(fit, &takings, span, ASSUME_SETTLED);
-	caller = MemoryContextSwitchTo(last->context);
-	last->takings = resources_sum(&pg_allocator, takings.throughout, NO_RESOURCES);
-	MemoryContextSwitchTo(caller);
-	return last->allowed;
-}
-
 /* (during, demand, cluster, labels, models, owner) */
 Datum
 resched_candidates(PG_FUNCTION_ARGS)
@@ -69,14 +41,15 @@ resched_candidates(PG_FUNCTION_ARGS)
 	Span span = window_argument(ARG(0));
 	BookingSpec spec = {
 		.demand = demand_argument(ARG(1)), .models = models_from_cell(ARG(4)), .owner = owner_argument(ARG(5), &view)};
-	Fleet fleet = fleet_argument(fcinfo, 2);
+	Fleet fleet = fleet_argument(fcinfo, 2, spec.owner);
 	FitCheck fit = fit_begin(&view, &spec);
 	MemoryContext caller;
-	QuotaAnswer last = {spec.demand, true, CurrentMemoryContext};
+	FitCheck capped = fit;
 	List *timelines;
 
 	if (!fit_within_quotas(&fit, &(Takings){spec.demand, NIL}, span, ASSUME_SETTLED))
 		return (Datum) 0;
+	capped.quotas = quota_room_read(&fit, span, ASSUME_SETTLED);
 	view.pins = PINS_OF_GPUS;
 	timelines = fleet_read(&fleet, &view, fit.dimensions, span);
 	caller = enter_scratch();
@@ -84,7 +57,8 @@ resched_candidates(PG_FUNCTION_ARGS)
 	{
 		Assignment assignment;
 
-		if (fit_place(&fit, kt, span, ASSUME_SETTLED, &assignment) && quotas_allow(&fit, kt, span, &assignment, &last))
+		if (fit_place(&fit, kt, span, ASSUME_SETTLED, &assignment) &&
+			(capped.quotas == NULL || quota_room_exceeded(&capped, kt->key[0], &assignment) == NULL))
 			ROWS_ADD(&rows,
 					 CELL(kt->key[0]),
 					 resources_cell(headroom_resources(
@@ -103,8 +77,9 @@ resched_openings(PG_FUNCTION_ARGS)
 	ReadView view = view_of_statement();
 	BookingSpec spec = {
 		.demand = demand_argument(ARG(0)), .models = models_from_cell(ARG(5)), .owner = owner_argument(ARG(6), &view)};
-	StartSearch search = {duration_argument(ARG(1)), within_argument(ARG(2), view.clock), ASSUME_SETTLED, NO_ROW_LIMIT};
-	Fleet fleet = fleet_argument(fcinfo, 3);
+	StartSearch search = {
+		duration_argument(ARG(1)), within_argument(ARG(2), view.clock), ASSUME_SETTLED, NO_ROW_LIMIT, 0};
+	Fleet fleet = fleet_argument(fcinfo, 3, spec.owner);
 	FitCheck fit = fit_begin(&view, &spec);
 	SortItem *starts = palloc(fleet.count * sizeof(SortItem));
 	MemoryContext caller = enter_scratch();
@@ -125,44 +100,5 @@ resched_openings(PG_FUNCTION_ARGS)
 		ROWS_ADD(&rows,
 				 CELL(fleet.names[start->value]),
 				 window_cell((Span){start->key, duration_end(&search.duration, start->key)}));
-	return (Datum) 0;
-}
-
-static void
-add_excess(const Rows *rows, const KeyTimeline *kt, Excess excess)
-{
-	excess_count_occupants(&excess);
-	ROWS_ADD(rows,
-			 CELL(kt->key[0]),
-			 text_cell(dimension_name(kt->timeline.dimensions, excess.dimension)),
-			 window_cell(excess.span),
-			 amount_cell(excess.capacity),
-			 amount_cell(excess.used));
-}
-
-/* (during) */
-Datum
-resched_audit(PG_FUNCTION_ARGS)
-{
-	Rows rows = rows_begin(fcinfo);
-	ReadView view = view_of_statement();
-	Span span = future_argument(ARG(0), view.clock);
-	Fleet fleet = fleet_select(&WHOLE_FLEET);
-	MemoryContext caller;
-	List *timelines;
-
-	view.pins = PINS_ALL;
-	view.shows_unpinned = true;
-	timelines = fleet_read(&fleet, &view, NULL, span);
-	caller = enter_scratch();
-	foreach_ptr (const KeyTimeline, kt, timelines)
-	{
-		Excesses excesses = excesses_present(&kt->timeline, span);
-
-		for (int i = 0; i < excesses.count; i++)
-			add_excess(&rows, kt, excesses.items[i]);
-		MemoryContextReset(CurrentMemoryContext);
-	}
-	MemoryContextSwitchTo(caller);
 	return (Datum) 0;
 }

@@ -16,8 +16,11 @@
 #include "guard/booking/booking.h"
 #include "placement/earliest.h"
 #include "tables/builtin/acl.h"
+#include "tables/builtin/keepers.h"
 #include "util/pg_allocator.h"
+#include "tables/builtin/keepers.h"
 #include "util/resources_datum.h"
+#include "tables/builtin/keepers.h"
 #include "util/version_check.h"
 
 VERSIONED_FUNCTION(resched_fits);
@@ -64,7 +67,10 @@ write_in_question(Datum instance, Span span, const BookingSpec *spec, ReadView *
 
 	/* A hold that has lapsed is asked about as if it had not. */
 	if (write.booking.expiry <= view->clock)
+	{
+		write.booking.state = STATE_CONFIRMED;
 		write.booking.expiry = INSTANT_MAX;
+	}
 	write.booking.instance = instance;
 	write.booking.span = span;
 	write.booking.demand = spec->demand;
@@ -276,12 +282,14 @@ resched_earliest(PG_FUNCTION_ARGS)
 	Datum instance = instance_argument(fcinfo, &view);
 	BookingSpec spec = {
 		.demand = demand_argument(ARG(1)), .models = models_from_cell(ARG(5)), .owner = owner_argument(ARG(6), &view)};
-	StartSearch search = {duration_argument(ARG(2)), within_argument(ARG(3), view.clock), ASSUME_SETTLED, NO_ROW_LIMIT};
+	StartSearch search = {
+		duration_argument(ARG(2)), within_argument(ARG(3), view.clock), ASSUME_SETTLED, NO_ROW_LIMIT, 0};
 	FitCheck fit = fit_begin(&view, &spec);
 	Span found;
 
 	ignore_argument(ARG(4), &view);
-	if (!earliest_on_instance(&fit, instance, &search, &found))
+	if ((spec.owner != (Datum) 0 && !owner_may_have(spec.owner, instance)) ||
+		!earliest_on_instance(&fit, instance, &search, &found))
 		PG_RETURN_NULL();
 	PG_RETURN_DATUM(span_to_range(found, TIME_TIMESTAMPTZ));
 }

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "utils/array.h"
+#include "utils/datum.h"
 #include "utils/memutils.h"
 
 #include "api/common/args.h"
@@ -19,6 +21,8 @@ typedef struct Memory
 	ReadView view;
 	Meter *meter;
 	KeyMap *visible;
+	Datum named; /* the last array of models, or 0 */
+	Models *models;
 } Memory;
 
 static Memory *
@@ -29,7 +33,7 @@ memory_of(FmgrInfo *function)
 
 	if (memory == NULL)
 	{
-		memory = palloc(sizeof(Memory));
+		memory = palloc0(sizeof(Memory));
 		memory->meter = meter_create(&builtin_rules()->instances, &memory->view);
 		memory->visible = key_map_create(rule_key(&builtin_rules()->instances), 8);
 		function->fn_extra = memory;
@@ -57,13 +61,29 @@ may_measure(Memory *memory, Datum instance)
 	return true;
 }
 
+/* The meter knows them by their address. */
+static const Models *
+models_of(Memory *memory, NullableDatum array)
+{
+	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(memory));
+
+	if (memory->named == (Datum) 0 || !datum_image_eq(memory->named, array.value, false, -1))
+	{
+		memory->named = PointerGetDatum(DatumGetArrayTypePCopy(array.value));
+		memory->models = palloc(sizeof(Models));
+		*memory->models = models_from_cell(CELL(memory->named));
+	}
+	MemoryContextSwitchTo(caller);
+	return memory->models;
+}
+
 static void
 add_row(Span span, Resources amount, void *rows)
 {
 	ROWS_ADD((const Rows *) rows, window_cell(span), resources_cell(amount));
 }
 
-/* (instance, during, demand, pins, exclusive).  The rows add up. */
+/* (instance, during, demand, pins, exclusive, models).  The rows add up. */
 Datum
 resched_takings(PG_FUNCTION_ARGS)
 {
@@ -77,6 +97,12 @@ resched_takings(PG_FUNCTION_ARGS)
 	Memory *memory = memory_of(fcinfo->flinfo);
 	Resources on_gpus;
 
+	if (!PG_ARGISNULL(5) && models_of(memory, ARG(5))->count > 0)
+	{
+		if (takes_beyond_demand(&holder) && may_measure(memory, holder.instance))
+			add_row(holder.span, takings_of_models(memory->meter, &holder, memory->models), &rows);
+		return (Datum) 0;
+	}
 	if (!takes_beyond_demand(&holder) || !may_measure(memory, holder.instance))
 	{
 		add_row(holder.span, holder.demand, &rows);

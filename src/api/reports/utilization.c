@@ -10,6 +10,7 @@
 #include "utils/numeric.h"
 #include "utils/timestamp.h"
 
+#include "algo/gpu/memory.h"
 #include "algo/timeline/budget.h"
 #include "algo/timeline/utilization.h"
 #include "api/common/args.h"
@@ -27,6 +28,7 @@ typedef struct Utilization
 {
 	Rows rows;
 	UsageGrid grid;
+	Models models;
 	const KeyTimeline *kt;
 } Utilization;
 
@@ -113,13 +115,16 @@ add_instance(const KeyTimeline *kt, void *state)
 	Utilization *report = state;
 	UsageGrid *grid = &report->grid;
 	Span span = {grid->bounds[0], grid->bounds[grid->step_count]};
+	Timeline timeline = report->models.count == 0
+							? kt->timeline
+							: timeline_of_models(&kt->timeline, span, &devices_of(kt)->gpus, &report->models);
 
 	report->kt = kt;
-	grid->dimensions = usage_dimensions(&kt->timeline, span, &grid->dimension_count);
-	usage_by_step(&kt->timeline, grid, add_step, report);
+	grid->dimensions = usage_dimensions(&timeline, span, &grid->dimension_count);
+	usage_by_step(&timeline, grid, add_step, report);
 }
 
-/* (during, step, cluster, instance, time_zone) */
+/* (during, step, cluster, instance, time_zone, models) */
 Datum
 resched_utilization(PG_FUNCTION_ARGS)
 {
@@ -128,6 +133,7 @@ resched_utilization(PG_FUNCTION_ARGS)
 	Utilization report = {
 		.rows = rows_begin(fcinfo),
 		.grid = {.bounds = steps.bounds, .step_count = steps.count},
+		.models = models_from_cell(ARG(5)),
 	};
 
 	report_on_fleet(fcinfo, 2, span, add_instance, &report);

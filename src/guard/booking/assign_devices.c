@@ -16,7 +16,7 @@
 #include "placement/cpu_pick.h"
 #include "placement/fit.h"
 #include "tables/builtin/acl.h"
-#include "tables/builtin/fleet.h"
+#include "tables/builtin/keepers.h"
 #include "util/pg_allocator.h"
 
 static int64 last_id;
@@ -237,16 +237,12 @@ concerns_devices(const Choice *choice)
 }
 
 static bool
-takes_more(const Choice *choice, Instant now)
+grows(const Booking *booking, const Booking *old, Instant now)
 {
-	const Booking *booking = choice->booking;
-	const Booking *old = choice->old;
-
-	if (!choice->stays || !booking->has_demand)
-		return true;
-	return booking->expiry > now &&
-		   (old->expiry <= now || !span_contains(old->span, booking->span) ||
-			!resources_within(booking->demand, old->demand) || booking->exclusive > old->exclusive);
+	return !booking->has_demand ||
+		   (booking->expiry > now &&
+			(old->expiry <= now || !span_contains(old->span, booking->span) ||
+			 !resources_within(booking->demand, old->demand) || booking->exclusive > old->exclusive));
 }
 
 static Choice
@@ -282,6 +278,28 @@ loses_labels(Choice *choice, const Booking *old)
 		return false;
 	choice->objection = (Objection){"The instance lacks a label that it was booked with.",
 									"Choose another instance, or take \"labels\" out of its \"request\"."};
+	return true;
+}
+
+/* Maintenance goes anywhere, and a booking that is there already may shrink or end. */
+static bool
+is_kept_from_owner(Choice *choice, const Booking *old, Instant now)
+{
+	const Booking *booking = choice->booking;
+	const KeyShape *shape = rule_key(choice->rule);
+
+	if (booking->owner == (Datum) 0 || booking->state == STATE_BLOCKED || booking->expiry <= now)
+		return false;
+	if (old != NULL && old->owner != (Datum) 0 && old->state != STATE_BLOCKED &&
+		key_equal(shape, &booking->owner, &old->owner) && !grows(booking, old, now) &&
+		(key_equal(shape, &booking->instance, &old->instance) ||
+		 key_was_renamed(choice->rule, &old->instance, &booking->instance)))
+		return false;
+	if (owner_may_have(booking->owner, booking->instance))
+		return false;
+	choice->objection =
+		(Objection){psprintf("It is kept for other owners than \"%s\".", TextDatumGetCString(booking->owner)),
+					"Choose another instance, or call resched.book() to have one chosen."};
 	return true;
 }
 
@@ -332,9 +350,9 @@ complete_booking(const Builtin *builtin, Booking *booking, const Booking *old, c
 	last_completion = (Completion){choice.old != NULL || booking->pins.size == 0, !booking->has_demand};
 	if (old == NULL && booking->has_demand && history_is_written_back(booking->span))
 		return false;
-	if (takes_more(&choice, now))
+	if (!choice.stays || grows(booking, old, now))
 		require_bookable(choice.rule, booking->instance);
-	if (loses_labels(&choice, old))
+	if (loses_labels(&choice, old) || is_kept_from_owner(&choice, old, now))
 		refuse_choice(&choice);
 	if (has_nothing_to_choose(&choice, now))
 		return false;
@@ -356,7 +374,7 @@ complete_booking_unwritten(const Builtin *builtin, Booking *booking, const Booki
 	Choice choice = begin_choice(builtin, booking, old, view->clock);
 	Headroom room;
 
-	if (loses_labels(&choice, old))
+	if (loses_labels(&choice, old) || is_kept_from_owner(&choice, old, view->clock))
 		return false;
 	if (has_nothing_to_choose(&choice, view->clock))
 		return true;

@@ -73,8 +73,9 @@ changes_history(const Builtin *builtin, const Booking *old, const Booking *new)
 		return false;
 	return new == NULL || new->state != STATE_CONFIRMED || new->span.start != elapsed.start ||
 		   span_intersect(new->span, past).end != elapsed.end || new->exclusive != old->exclusive ||
-		   !resources_equal(new->demand, old->demand) || !resources_equal(new->pins, old->pins) ||
-		   !same_text(builtin, new->instance, old->instance) || !same_text(builtin, new->owner, old->owner);
+		   new->preemptible > old->preemptible || !resources_equal(new->demand, old->demand) ||
+		   !resources_equal(new->pins, old->pins) || !same_text(builtin, new->instance, old->instance) ||
+		   !same_text(builtin, new->owner, old->owner);
 }
 
 static void

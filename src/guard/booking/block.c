@@ -79,7 +79,7 @@ require_block_to_fit(const Rule *rule, const Booking *booking, const Booking *ol
 	const KeyTimeline *alone = read_alone(rule, booking, old);
 	Excesses excesses;
 
-	if (alone == NULL || is_forced(rule, &booking->instance, GetCurrentCommandId(false)))
+	if (alone == NULL || is_forced(rule, rule->loads, &booking->instance, GetCurrentCommandId(false)))
 		return;
 	excesses = excesses_present(&alone->timeline, booking->span);
 	if (excesses.count > 0)

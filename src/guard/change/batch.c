@@ -118,7 +118,8 @@ look_for_room(const KeyCheck *check, Span span, PinScope pins, SpanSet *clear)
 	ReadView view = view_begin_in_flight();
 	KeyTimeline *kt = key_check_read(check, &view, pins, span);
 
-	*clear = kt->blocking_xid == NO_XID ? judge_clear_spans(&kt->timeline, span) : (SpanSet){0};
+	*clear =
+		kt->blocking_xid == NO_XID && kt->hangs_on == NO_XID ? judge_clear_spans(&kt->timeline, span) : (SpanSet){0};
 	view_end(&view);
 	return kt->timeline.entry_count + LOOK_OVERHEAD;
 }
@@ -187,7 +188,7 @@ batch_clears(const Change *change)
 	if (batch_context == NULL)
 		batch_context = AllocSetContextCreate(TopMemoryContext, "resched batch", ALLOCSET_DEFAULT_SIZES);
 	foreach_ptr (const KeyCheck, check, change->checks)
-		if (!clears_check(check))
+		if (check->find_keys != NULL || !clears_check(check))
 			return false;
 	return true;
 }

@@ -99,7 +99,7 @@ key_check_create(const Change *change, const Rule *rule, const TableDesc *desc, 
 	desc->add_row(desc, version, kt);
 	view.strict = false;
 	if (other != NULL && (desc != rule->loads || rule->routine.can_compare == NULL || change->takes_the_same ||
-						  rule->routine.can_compare(version, other)))
+						  rule->routine.can_compare(desc, version, other)))
 		desc->add_row(desc, other, kt);
 
 	*check = (KeyCheck){.rule = rule,
@@ -141,7 +141,7 @@ change_add_check(Change *change, KeyCheck *check)
 {
 	if (check->growth.count == 0)
 		return;
-	if (is_forced(check->rule, check->key, change->command))
+	if (is_forced(check->rule, check->desc, check->key, change->command))
 	{
 		change->forced = true;
 		return;
@@ -160,9 +160,9 @@ change_add_rule(Change *change, const Rule *rule, const TableDesc *desc)
 	bool has_new = change_version(change, desc, ROW_OWN_INSERT, &new);
 
 	if (has_old)
-		change_add_gate(change, gate_for(rule->loads, old.values));
+		change_add_gate(change, gate_of_key(rule, old.values));
 	if (has_new)
-		change_add_gate(change, gate_for(rule->loads, new.values));
+		change_add_gate(change, gate_of_key(rule, new.values));
 
 	if (has_old && has_new && key_equal(rule_key(rule), old.values, new.values))
 		change_add_check(change, key_check_create(change, rule, desc, &new, &old));

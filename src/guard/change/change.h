@@ -24,6 +24,9 @@ typedef struct KeyCheck
 
 	/* Optional: where the change grows, if only the key's other rows can tell.  "growth" is then the most it can be. */
 	Growth (*find_growth)(const struct KeyCheck *check, const Timeline *timeline);
+
+	/* Optional: the keys to judge in place of "key", found anew at each look.  It may add to the view. */
+	List *(*find_keys)(const struct KeyCheck *check, ReadView *view);
 } KeyCheck;
 
 typedef struct Change

@@ -175,7 +175,7 @@ add_derivation(Change *change, const Rule *rule, const TableDesc *desc, Anchors 
 {
 	Derivation *derivation = palloc(sizeof(Derivation));
 
-	*derivation = (Derivation){rule, desc, anchors, false, is_forced(rule, NULL, change->command)};
+	*derivation = (Derivation){rule, desc, anchors, false, is_forced(rule, rule->loads, NULL, change->command)};
 	change->forced |= derivation->is_forced;
 	change->derivations = lappend(change->derivations, derivation);
 	return derivation;

@@ -179,7 +179,9 @@ history_excuse(Change *change)
 		Instant present = rule_present(check->rule, GetCurrentTimestamp());
 		Span past = span_intersect(check->growth.hull, (Span){INSTANT_MIN, present});
 
-		if (span_is_empty(past) || !carries_past_along(change, check, past))
+		/* A change of quotas or owners is judged from now on as it is. */
+		if (span_is_empty(past) || (check->rule->kind == RULE_QUOTA && check->desc != check->rule->loads) ||
+			!carries_past_along(change, check, past))
 			continue;
 		excused = true;
 		history_set_aside(check, present);

@@ -208,6 +208,12 @@ gate_for(const TableDesc *loads, const Datum *key)
 	return (uint64) loads->relid << 32 | key_hash(&loads->key, key);
 }
 
+Gate
+gate_of_key(const Rule *rule, const Datum *key)
+{
+	return rule->kind == RULE_QUOTA ? (uint64) rule->id << 32 : gate_for(rule->loads, key);
+}
+
 static LOCKTAG
 gate_tag(Gate gate, uint16 kind)
 {

@@ -41,6 +41,9 @@ typedef uint64 Gate;
 
 extern Gate gate_for(const TableDesc *loads, const Datum *key);
 
+/* Any two owners may share a quota, which only a look can tell, so all share a gate. */
+extern Gate gate_of_key(const Rule *rule, const Datum *key);
+
 /* Sorts the gates, so that everyone takes them in one order. */
 extern void gates_enter(Gate *gates, int count);
 extern void gates_leave(const Gate *gates, int count);

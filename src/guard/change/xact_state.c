@@ -88,21 +88,23 @@ force_end(void)
 }
 
 static bool
-covers(const Forcing *forcing, const Rule *rule, const Datum *key)
+covers(const Forcing *forcing, const Rule *rule, const TableDesc *desc, const Datum *key)
 {
+	if (forcing->instance == NULL && rule->kind == RULE_QUOTA)
+		return desc != rule->loads && role_is_admin(forcing->user);
 	if (forcing->instance == NULL)
 		return rule->kind == RULE_TABLE && role_owns_table(forcing->user, rule->loads->relid);
 	return rule->kind == RULE_INSTANCE && key_equal(rule_key(rule), forcing->instance, key);
 }
 
 bool
-is_forced(const Rule *rule, const Datum *key, CommandId command)
+is_forced(const Rule *rule, const TableDesc *desc, const Datum *key, CommandId command)
 {
 	for (int i = list_length(forcings) - 1; i >= 0; i--)
 	{
 		const Forcing *forcing = list_nth(forcings, i);
 
-		if (forcing->first <= command && command <= forcing->last && covers(forcing, rule, key))
+		if (forcing->first <= command && command <= forcing->last && covers(forcing, rule, desc, key))
 			return true;
 	}
 	return false;
@@ -138,7 +140,7 @@ note_altered_table(Oid relid)
 bool
 is_altered(const Rule *rule)
 {
-	const TableDesc *descs[] = {rule->loads, rule->bounds, rule->devices};
+	const TableDesc *descs[] = {rule->loads, rule->bounds, rule->devices, rule->owners};
 
 	for (size_t i = 0; i < lengthof(descs); i++)
 	{

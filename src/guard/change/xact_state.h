@@ -18,10 +18,11 @@ extern void transaction_watch(void);
 extern void force_begin(Datum instance);
 extern void force_end(void);
 
-/* In place of force_begin(): the writes may exceed any constraint whose relation the current user owns. */
+/* In place of force_begin(): the writes may exceed any constraint whose relation the current user owns.  An admin's may
+ * also set quotas below what is booked. */
 extern void force_begin_as_owner(void);
 
-extern bool is_forced(const Rule *rule, const Datum *key, CommandId command);
+extern bool is_forced(const Rule *rule, const TableDesc *desc, const Datum *key, CommandId command);
 
 /* The next command gives bookings the pins of GPUs that they are counted on already. */
 extern void note_pinning_command(void);

@@ -20,6 +20,7 @@
 #include "utils/memutils.h"
 
 #include "guard/check/check.h"
+#include "util/pg_allocator.h"
 
 /* The worst finding among all key checks. */
 typedef struct CheckResult
@@ -51,6 +52,40 @@ look_at_derivation(const struct Derivation *derivation, ReadView *view, CheckRes
 	return worst;
 }
 
+static CheckResult
+look_at_key(const KeyCheck *check, ReadView *view, Probes *probes, CheckResult worst)
+{
+	KeyTimeline *kt;
+	Finding finding;
+
+	if (probes != NULL)
+		probes->key_hash = key_hash(rule_key(check->rule), check->key);
+	kt = key_check_read(check, view, check->pins, check->growth.hull);
+	finding = key_check_judge(check, kt);
+	return finding.verdict > worst.finding.verdict ? (CheckResult){finding, check, kt} : worst;
+}
+
+/* There may be many, so only the timeline of one that does not fit is kept. */
+static CheckResult
+look_at_found_keys(const KeyCheck *check, ReadView *view, Probes *probes, CheckResult worst)
+{
+	foreach_ptr (const Datum, key, check->find_keys(check, view))
+	{
+		MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched key", ALLOCSET_DEFAULT_SIZES);
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+		KeyCheck *one = memcpy(palloc(sizeof(KeyCheck)), check, sizeof(KeyCheck));
+
+		one->key = key;
+		one->versions.dimensions = dimensions_create(&pg_allocator);
+		if (worst.finding.verdict != VERDICT_FULL)
+			worst = look_at_key(one, view, probes, worst);
+		MemoryContextSwitchTo(caller);
+		if (worst.check != one)
+			MemoryContextDelete(scratch);
+	}
+	return worst;
+}
+
 /*
  * Reads and judges every key of the change, under one new snapshot.  They go together, since a mark hides the
  * change from the checks of all of them.
@@ -62,19 +97,9 @@ look(const Change *change, Probes *probes)
 	CheckResult worst = {.finding = {.verdict = VERDICT_FITS}};
 
 	view.probes = probes;
-	for (int i = 0; i < list_length(change->checks) && worst.finding.verdict != VERDICT_FULL; i++)
-	{
-		const KeyCheck *check = list_nth(change->checks, i);
-		KeyTimeline *kt;
-		Finding finding;
-
-		if (probes != NULL)
-			probes->key_hash = key_hash(rule_key(check->rule), check->key);
-		kt = key_check_read(check, &view, check->pins, check->growth.hull);
-		finding = key_check_judge(check, kt);
-		if (finding.verdict > worst.finding.verdict)
-			worst = (CheckResult){finding, check, kt};
-	}
+	foreach_ptr (const KeyCheck, check, change->checks)
+		if (worst.finding.verdict != VERDICT_FULL)
+			worst = (check->find_keys != NULL ? look_at_found_keys : look_at_key)(check, &view, probes, worst);
 	foreach_ptr (const struct Derivation, derivation, change->derivations)
 		if (worst.finding.verdict != VERDICT_FULL)
 			worst = look_at_derivation(derivation, &view, worst);
@@ -153,5 +178,5 @@ check_change(Change *change)
 	if (result.finding.verdict == VERDICT_UNDECIDED)
 		result = wait_until_decided(change, first_check);
 	if (result.finding.verdict == VERDICT_FULL)
-		refuse_change(change, result.check, &result.kt->timeline, &result.finding);
+		refuse_change(change, result.check, result.kt, &result.finding);
 }

@@ -14,8 +14,7 @@ extern void check_change(Change *change);
 /* refusal.c */
 
 /* Does not return.  The timeline is the one in which the finding was made. */
-extern void refuse_change(const Change *change, const KeyCheck *check, const Timeline *timeline,
-						  const Finding *finding);
+extern void refuse_change(const Change *change, const KeyCheck *check, const KeyTimeline *kt, const Finding *finding);
 
 /* hint.c */
 

@@ -72,7 +72,9 @@ opening_for_booking(const Change *change, ReadView *view, StartSearch *search, S
 						.exclusive = booking.exclusive,
 						.models = booking.models,
 						.gpus = pins_gpu_count(booking.pins),
-						.owner = booking.owner};
+						.owner = booking.owner,
+						.preemptible = booking.preemptible,
+						.held_until = booking.state == STATE_HELD ? booking.expiry : 0};
 	FitCheck fit = fit_begin(view, &spec);
 
 	if (!may_see_figures(&builtin->instances, view, &booking.instance))
@@ -164,7 +166,7 @@ hint_of_opening(const Change *change, const KeyCheck *check, ReadView *view, boo
 {
 	bool is_booking = check->rule->kind != RULE_TABLE;
 	Span span = key_check_new_entry(check)->span;
-	StartSearch search = {duration_of(span), {span.start, INSTANT_MAX}, ASSUME_SETTLED, HINT_ROW_LIMIT};
+	StartSearch search = {duration_of(span), {span.start, INSTANT_MAX}, ASSUME_SETTLED, HINT_ROW_LIMIT, 0};
 	Span found = span;
 	bool opens;
 

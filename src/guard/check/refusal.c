@@ -18,6 +18,7 @@
 #include "guard/change/wording.h"
 #include "guard/check/check.h"
 #include "tables/builtin/acl.h"
+#include "tables/builtin/gauges.h"
 
 #define MAX_BOOKINGS_NAMED 10
 
@@ -25,8 +26,10 @@ typedef struct Refusal
 {
 	const Change *change;
 	const KeyCheck *check;
+	const KeyTimeline *kt;
 	const Timeline *timeline;
 	const Finding *finding;
+	const Gauge *gauge; /* if it is over a quota that the writer may know of */
 	ReadView view;
 	StringInfoData detail;
 	const char *hint;
@@ -35,6 +38,8 @@ typedef struct Refusal
 static const char *
 name_of(const Refusal *refusal)
 {
+	if (refusal->gauge != NULL)
+		return gauge_in_words(refusal->gauge);
 	return word_dimension(refusal->check->rule, refusal->timeline->dimensions, refusal->finding->dimension);
 }
 
@@ -76,13 +81,16 @@ amount_asked_of_quota(const Refusal *refusal)
 	const KeyCheck *check = refusal->check;
 	const Finding *finding = refusal->finding;
 	ReadView view = view_of_own_changes(refusal->change->command);
-	KeyTimeline *kt = key_timeline_create(check->rule, &view, refusal->timeline->dimensions, check->key);
+	KeyTimeline own = key_timeline_copy(refusal->kt);
 	Selection selection = {.key = check->key, .key_count = 1, .span = finding->span};
 
-	scan_table(check->desc, &selection, &view, add_if_added, kt);
+	own.view = &view;
+	own.timeline.entry_count = 0;
+	ledger_of(&own)->meter = meter_create(check->rule->instances, NULL);
+	scan_table(check->desc, &selection, &view, add_if_added, &own);
 	if (finding->is_budget)
-		return usage_in_hours(spending_during(&kt->timeline, finding->span, finding->dimension).settled);
-	return headroom_during(&kt->timeline, finding->span, ASSUME_SETTLED).extremes[finding->dimension].used;
+		return usage_in_hours(spending_during(&own.timeline, finding->span, finding->dimension).settled);
+	return headroom_during(&own.timeline, finding->span, ASSUME_SETTLED).extremes[finding->dimension].used;
 }
 
 static Amount
@@ -146,7 +154,9 @@ describe_shortage(Refusal *refusal)
 	Amount asked = amount_asked(refusal);
 	Amount free = amount_max(finding->capacity - amount_max(finding->used - asked, 0), 0);
 
-	if (finding->dimension == DIMENSION_OCCUPANCY)
+	if (refusal->gauge != NULL && breach_in_words(refusal->gauge) != NULL)
+		appendStringInfo(&refusal->detail, "%s.", breach_in_words(refusal->gauge));
+	else if (finding->dimension == DIMENSION_OCCUPANCY)
 		appendStringInfoString(&refusal->detail, occupancy_in_words(refusal, asked));
 	else if (is_pin(refusal) && finding->capacity == 0)
 		describe_missing_device(refusal);
@@ -201,12 +211,15 @@ name_holders(Refusal *refusal, Span span, const Entry *own)
 static void
 describe_lowering(Refusal *refusal)
 {
-	appendStringInfo(&refusal->detail,
-					 "%s would have %s%s, with %s booked.",
-					 name_of(refusal),
-					 figure(refusal, refusal->finding->capacity),
-					 refusal->finding->is_budget ? " hours" : "",
-					 figure(refusal, refusal->finding->used));
+	if (refusal->gauge != NULL && breach_in_words(refusal->gauge) != NULL)
+		appendStringInfo(&refusal->detail, "%s.", breach_in_words(refusal->gauge));
+	else
+		appendStringInfo(&refusal->detail,
+						 "%s would have %s%s, with %s booked.",
+						 name_of(refusal),
+						 figure(refusal, refusal->finding->capacity),
+						 refusal->finding->is_budget ? " hours" : "",
+						 figure(refusal, refusal->finding->used));
 	if (refusal->check->rule->kind != RULE_TABLE)
 		name_holders(refusal, refusal->finding->span, NULL);
 }
@@ -325,12 +338,26 @@ explain(Refusal *refusal)
 	advise(refusal);
 }
 
+/* The message names the account, which need not be the owner that was written, nor have a row of its own. */
+static void
+name_source(Refusal *refusal)
+{
+	const Finding *finding = refusal->finding;
+	const Bound *bound = ledger_bound(ledger_of(refusal->kt), finding->dimension, finding->span, finding->is_budget);
+	const Datum *key = refusal->check->key;
+
+	if (bound != NULL && source_in_words(bound) != NULL)
+		appendStringInfo(&refusal->detail, " This quota is %s.", source_in_words(bound));
+	if (!key_equal(rule_key(refusal->check->rule), key, &refusal->gauge->account->owner->name))
+		appendStringInfo(&refusal->detail, " It counts owner \"%s\" too.", TextDatumGetCString(*key));
+}
+
 static char *
-message_of(const Change *change, const KeyCheck *check)
+message_of(const Change *change, const KeyCheck *check, const Gauge *gauge)
 {
 	const char *table =
 		get_rel_name(check->desc->derived != NULL ? RelationGetRelid(change->table) : check->desc->relid);
-	char *key = key_to_cstring(rule_key(check->rule), check->key);
+	char *key = key_to_cstring(rule_key(check->rule), gauge != NULL ? &gauge->account->owner->name : check->key);
 	const char *bound = check->rule->kind == RULE_INSTANCE ? "capacity of instance" : "quota of owner";
 
 	if (check->rule->kind == RULE_TABLE && check->desc == check->rule->loads)
@@ -356,21 +383,28 @@ plain_hint(const KeyCheck *check)
 		return "Move or cancel the bookings first, or call resched.set_capacity() with force => true.";
 	if (check->rule->kind == RULE_TABLE)
 		return "Move or cancel the bookings first.";
-	return "Move or cancel the bookings first, or let the change start after them.";
+	if (check->desc == check->rule->owners)
+		return "Move or cancel the bookings first, or have an admin run the statement in resched.force().";
+	return "Move or cancel the bookings first, let the change start after them, or run it in resched.force().";
 }
 
 void
-refuse_change(const Change *change, const KeyCheck *check, const Timeline *timeline, const Finding *finding)
+refuse_change(const Change *change, const KeyCheck *check, const KeyTimeline *kt, const Finding *finding)
 {
-	Refusal refusal = {change, check, timeline, finding, view_begin_in_flight(), {0}, plain_hint(check)};
+	Refusal refusal = {change, check, kt, &kt->timeline, finding, NULL, view_begin_in_flight(), {0}, plain_hint(check)};
 
 	initStringInfo(&refusal.detail);
 	if (may_see_figures(check->rule, &refusal.view, check->key))
+	{
+		refusal.gauge = check->rule->kind == RULE_QUOTA ? ledger_gauge(ledger_of(kt), finding->dimension) : NULL;
 		explain(&refusal);
+	}
+	if (refusal.gauge != NULL)
+		name_source(&refusal);
 	view_end(&refusal.view);
 	ereport(ERROR,
 			errcode(ERRCODE_EXCLUSION_VIOLATION),
-			errmsg("%s", message_of(change, check)),
+			errmsg("%s", message_of(change, check, refusal.gauge)),
 			refusal.detail.len > 0 ? errdetail("%s", refusal.detail.data) : 0,
 			errhint("%s", refusal.hint),
 			errtableconstraint(change->table, check->rule->name));

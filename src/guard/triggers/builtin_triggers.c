@@ -22,10 +22,10 @@ VERSIONED_FUNCTION(resched_end_turn);
 static bool
 is_on(const TriggerData *trigger, const TableDesc *desc)
 {
-	return RelationGetRelid(trigger->tg_relation) == desc->relid;
+	return desc != NULL && RelationGetRelid(trigger->tg_relation) == desc->relid;
 }
 
-/* AFTER each row of bookings, capacities, devices and quotas. */
+/* AFTER each row of bookings, capacities, devices, quotas and owners. */
 Datum
 resched_guard(PG_FUNCTION_ARGS)
 {
@@ -49,8 +49,10 @@ resched_guard(PG_FUNCTION_ARGS)
 	else if (is_on(trigger, builtin->quotas.bounds))
 	{
 		notice_unknown_dimensions(&change, builtin);
-		change_add_rule(&change, &builtin->quotas, builtin->quotas.bounds);
+		change_add_quota(&change, builtin);
 	}
+	else if (is_on(trigger, builtin->quotas.owners))
+		change_add_owner(&change, builtin);
 	else
 		refuse_misplaced_trigger(trigger);
 	check_change(&change);

@@ -218,7 +218,7 @@ check_builtin(Oid relid, const char *column)
 		!table_has_guard(relid == builtin->instances.parent->relid ? builtin->instances.loads->relid : relid))
 		return;
 	validate_rule(&builtin->instances, NIL, REWRITE_HINT);
-	validate_rule(&builtin->quotas, NIL, REWRITE_HINT);
+	validate_rule(&builtin->accounts, NIL, REWRITE_HINT);
 	require_guard(&builtin->instances, relid);
 }
 

@@ -6,6 +6,7 @@
 #define RESCHED_TRIGGERS_H
 
 #include "guard/change/change.h"
+#include "tables/builtin/builtin_rules.h"
 #include "util/trigger.h"
 
 /* devices.c: checks the change of a row of resched.devices. */
@@ -35,5 +36,10 @@ extern bool may_be_restoring(void);
 
 /* Is a restore still loading the partitions of this table, whose rows are then to be taken as they are? */
 extern bool is_being_restored(Oid relid);
+
+/* quotas.c: the first for a row of quotas, and the second for one of owners. */
+
+extern void change_add_quota(Change *change, const Builtin *builtin);
+extern void change_add_owner(Change *change, const Builtin *builtin);
 
 #endif

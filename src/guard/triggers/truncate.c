@@ -30,7 +30,7 @@ check_timeline(const TriggerData *trigger, const TableDesc *desc, const KeyTimel
 		if (dimension_class(kt->timeline.dimensions, excess->dimension) == lowered)
 			refuse_change(&(Change){.table = trigger->tg_relation},
 						  &(KeyCheck){.rule = kt->rule, .desc = desc, .key = kt->key},
-						  &kt->timeline,
+						  kt,
 						  &(Finding){.verdict = VERDICT_FULL,
 									 .span = excess->span,
 									 .dimension = excess->dimension,

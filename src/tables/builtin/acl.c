@@ -6,6 +6,7 @@
 
 #include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
+#include "commands/policy.h"
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
@@ -15,6 +16,7 @@
 #include "utils/typcache.h"
 
 #include "tables/builtin/acl.h"
+#include "tables/builtin/gauges.h"
 #include "tables/constraint/definition.h"
 #include "util/catalog.h"
 #include "util/spi.h"
@@ -132,11 +134,40 @@ key_exists(const Rule *rule, const ReadView *view, const Datum *key)
 	return found;
 }
 
+/* grant_access() with own_only lets a role's members act as that role. */
+static bool
+is_own_role(const Rule *rule, Datum owner)
+{
+	const char *name = TextDatumGetCString(owner);
+	Oid role = strlen(name) < NAMEDATALEN ? get_role_oid(name, true) : InvalidOid;
+
+	return OidIsValid(role) && is_member_of_role(GetUserId(), role) &&
+		   OidIsValid(get_relation_policy_oid(rule->parent->relid, "own_only", true));
+}
+
+/* An owner may know of the quotas above it, since they bear on it.  Others must be able to see all of those. */
+static bool
+may_know_quotas(const Rule *rule, const ReadView *view, const Datum *key)
+{
+	KeyTimeline *kt;
+
+	if (!is_filtered(rule->parent) || is_own_role(rule, *key) || passes_row_security(rule->parent, key))
+		return true;
+	kt = key_timeline_create(&builtin_rules()->quotas, view, NULL, key);
+	key_timeline_read_timeless(kt);
+	foreach_ptr (const Bound, bound, ledger_of(kt)->bounds)
+		if (!passes_row_security(rule->parent, &bound->quota->owner))
+			return false;
+	return true;
+}
+
 bool
 key_is_visible(const Rule *rule, const ReadView *view, const Datum *key)
 {
 	if (rule->parent == NULL)
 		return true;
+	if (rule->kind == RULE_QUOTA)
+		return may_know_quotas(rule, view, key);
 	return is_filtered(rule->parent) ? passes_row_security(rule->parent, key) : key_exists(rule, view, key);
 }
 
@@ -194,9 +225,15 @@ keep_visible_bookings(const Builtin *builtin, int64 *ids, int count)
 }
 
 bool
+role_is_admin(Oid role)
+{
+	return pg_class_aclcheck(builtin_table("capacities"), role, ACL_UPDATE) == ACLCHECK_OK;
+}
+
+bool
 is_admin(void)
 {
-	return pg_class_aclcheck(builtin_table("capacities"), GetUserId(), ACL_UPDATE) == ACLCHECK_OK;
+	return role_is_admin(GetUserId());
 }
 
 void

@@ -33,6 +33,7 @@ extern Datum ids_to_array(const int64 *ids, int count);
 /* Refuses a user without UPDATE on capacities, saying what they tried to do. */
 extern void require_admin(const char *action);
 extern bool is_admin(void);
+extern bool role_is_admin(Oid role);
 
 extern bool sees_all_rows(const TableDesc *desc);
 

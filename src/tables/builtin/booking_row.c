@@ -87,6 +87,8 @@ booking_from_slot(const Builtin *builtin, TupleTableSlot *slot)
 	booking.demand = resources_from_cell(cells[BOOKING_DEMAND]);
 	booking.has_demand = !cells[BOOKING_DEMAND].isnull;
 	booking.exclusive = !cells[BOOKING_EXCLUSIVE].isnull && DatumGetBool(cells[BOOKING_EXCLUSIVE].value);
+	booking.preemptible = builtin->quotas.owners != NULL &&
+						  cell_is_true(slot_cell(slot, attnum_of(builtin->quotas.loads, BOOKING_PREEMPTIBLE)));
 	booking.pins = resources_from_cell(cells[BOOKING_PINS]);
 	booking.models = models_from_cell(slot_cell(slot, builtin->models_attnum));
 	booking.state = cells[BOOKING_STATE].isnull ? STATE_UNKNOWN : booking_state(cells[BOOKING_STATE].value);
@@ -119,21 +121,24 @@ booking_from_result(const Builtin *builtin, const QueryResult *result, int row)
 	return booking_from_slot(builtin, ExecStoreVirtualTuple(slot));
 }
 
-/* Any booking but a block is written as a hold that lapses when it would. */
+/* One that is cancelled is written as a hold that has lapsed. */
 RowVersion
 booking_version(const Rule *rule, const Booking *booking, RowState row_state)
 {
-	return (RowVersion){
-		.values = {[BOOKING_KEY] = rule->kind == RULE_INSTANCE ? booking->instance : booking->owner,
-				   [BOOKING_ID] = Int64GetDatum(booking->id),
-				   [BOOKING_DEMAND] = resources_to_datum(booking->demand),
-				   [BOOKING_EXCLUSIVE] = BoolGetDatum(booking->exclusive),
-				   [BOOKING_PINS] = resources_to_datum(booking->pins),
-				   [BOOKING_STATE] = CStringGetTextDatum(booking->state == STATE_BLOCKED ? "blocked" : "held"),
-				   [BOOKING_EXPIRES_AT] = TimestampTzGetDatum(booking->expiry),
-				   [BOOKING_INSTANCE] = booking->instance},
-		.span = booking->span,
-		.row_state = row_state};
+	return (RowVersion){.values = {[BOOKING_KEY] = rule->kind == RULE_INSTANCE ? booking->instance : booking->owner,
+								   [BOOKING_ID] = Int64GetDatum(booking->id),
+								   [BOOKING_DEMAND] = resources_to_datum(booking->demand),
+								   [BOOKING_EXCLUSIVE] = BoolGetDatum(booking->exclusive),
+								   [BOOKING_PINS] = resources_to_datum(booking->pins),
+								   [BOOKING_STATE] = CStringGetTextDatum(
+									   booking->state == STATE_BLOCKED									? "blocked"
+									   : booking->state == STATE_HELD || booking->expiry != INSTANT_MAX ? "held"
+																										: "confirmed"),
+								   [BOOKING_EXPIRES_AT] = TimestampTzGetDatum(booking->expiry),
+								   [BOOKING_INSTANCE] = booking->instance,
+								   [BOOKING_PREEMPTIBLE] = BoolGetDatum(booking->preemptible)},
+						.span = booking->span,
+						.row_state = row_state};
 }
 
 static void
@@ -203,7 +208,8 @@ is_booking_column(const char *name)
 									   "meta",
 									   "flexible",
 									   "preemptible",
-									   "preempted_by"};
+									   "preempted_by",
+									   "split_from"};
 
 	for (size_t i = 0; i < lengthof(ours); i++)
 		if (strcmp(name, ours[i]) == 0)

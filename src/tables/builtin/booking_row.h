@@ -19,6 +19,7 @@ typedef struct Booking
 	Resources demand;
 	bool has_demand;
 	bool exclusive;
+	bool preemptible;
 	Resources pins;
 	Models models;
 	BookingState state;

@@ -8,7 +8,7 @@
 #include "utils/lsyscache.h"
 
 #include "tables/builtin/builtin_rules.h"
-#include "tables/builtin/takings.h"
+#include "tables/builtin/gauges.h"
 #include "util/catalog.h"
 
 static TableDesc *
@@ -22,6 +22,17 @@ describe_request_keys(CacheEntry *cache)
 	return desc;
 }
 
+static TableDesc *
+describe_keepers(CacheEntry *cache)
+{
+	TableDesc *desc = desc_begin(cache, builtin_table("instances"));
+
+	desc_add_key(desc, "name", TEXTOID);
+	desc_add_column(desc, "owners", TEXTARRAYOID);
+	desc_finish(cache, desc);
+	return desc;
+}
+
 static void *
 describe_builtin(CacheEntry *cache, Oid key)
 {
@@ -29,6 +40,13 @@ describe_builtin(CacheEntry *cache, Oid key)
 
 	builtin->instances = describe_instance_rule(cache);
 	builtin->quotas = describe_quota_rule(cache, &builtin->instances);
+	builtin->accounts = builtin->quotas;
+	builtin->accounts.judges_own_account = true;
+	if (builtin->quotas.owners != NULL)
+	{
+		builtin->children = describe_owners_by_parent(cache);
+		builtin->keepers = describe_keepers(cache);
+	}
 	builtin->requests = describe_request_keys(cache);
 	builtin->models_attnum = required_column(builtin->instances.loads->relid, "models", TEXTARRAYOID);
 	builtin->request_attnum = required_column(builtin->instances.loads->relid, "request", JSONBOID);
@@ -45,7 +63,7 @@ builtin_rules(void)
 static bool
 desc_needs(const TableDesc *desc, Oid relid, const char *column)
 {
-	for (int i = 0; desc->relid == relid && i < desc->column_count; i++)
+	for (int i = 0; desc != NULL && desc->relid == relid && i < desc->column_count; i++)
 		if (column == NULL || strcmp(desc->names[i], column) == 0)
 			return true;
 	return false;
@@ -55,8 +73,15 @@ bool
 builtin_needs(const Builtin *builtin, Oid relid, const char *column)
 {
 	const Rule *rule = &builtin->instances;
-	const TableDesc *descs[] = {
-		rule->loads, rule->bounds, rule->devices, rule->parent, builtin->quotas.bounds, builtin->requests};
+	const TableDesc *descs[] = {rule->loads,
+								rule->bounds,
+								rule->devices,
+								rule->parent,
+								builtin->quotas.bounds,
+								builtin->quotas.loads,
+								builtin->quotas.owners,
+								builtin->keepers,
+								builtin->requests};
 	AttrNumber attnum = column != NULL && relid == rule->loads->relid ? get_attnum(relid, column) : InvalidAttrNumber;
 
 	for (size_t i = 0; i < lengthof(descs); i++)

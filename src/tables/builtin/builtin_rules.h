@@ -10,8 +10,13 @@
 typedef struct Builtin
 {
 	Rule instances;
-	Rule quotas;
+	Rule quotas;		 /* for a booking of the key's */
+	Rule accounts;		 /* the same, for the key's own account alone */
 	TableDesc *requests; /* bookings by owner and request key */
+
+	/* These are NULL if quotas.owners is. */
+	TableDesc *children; /* owners by parent */
+	TableDesc *keepers;	 /* instances, with the owners that they are kept for */
 
 	/* Columns of bookings that no rule reads. */
 	AttrNumber models_attnum;

@@ -23,7 +23,8 @@ enum
 	BOOKING_PINS,
 	BOOKING_STATE,
 	BOOKING_EXPIRES_AT,
-	BOOKING_INSTANCE /* only where the key is the owner */
+	BOOKING_INSTANCE, /* this and the next only where the key is the owner */
+	BOOKING_PREEMPTIBLE
 };
 
 /* The columns of capacities and of quotas. */
@@ -32,7 +33,16 @@ enum
 	BOUND_KEY,
 	BOUND_DURING,
 	BOUND_AMOUNT,
-	BOUND_HOURS
+	BOUND_HOURS,
+	QUOTA_ID,
+	QUOTA_PER_CHILD,
+	QUOTA_PERIOD,
+	QUOTA_TIME_ZONE,
+	QUOTA_MODELS,
+	QUOTA_EXEMPTS_PREEMPTIBLE,
+	QUOTA_MAX_DURATION,
+	QUOTA_MAX_ADVANCE,
+	QUOTA_MAX_HOLD
 };
 
 typedef enum BookingState
@@ -61,6 +71,19 @@ static inline NullableDatum
 version_cell(const RowVersion *version, int column)
 {
 	return (NullableDatum){version->values[column], version->nulls[column]};
+}
+
+/* Of a column that a table lacks until setup() has brought it up to date. */
+static inline NullableDatum
+later_cell(const TableDesc *desc, const RowVersion *version, int column)
+{
+	return column < desc->column_count ? version_cell(version, column) : (NullableDatum){.isnull = true};
+}
+
+static inline bool
+cell_is_true(NullableDatum cell)
+{
+	return !cell.isnull && DatumGetBool(cell.value);
 }
 
 /* NULL is the empty map. */

@@ -8,7 +8,7 @@
 #include "utils/jsonb.h"
 
 #include "tables/builtin/acl.h"
-#include "tables/builtin/fleet.h"
+#include "tables/builtin/keepers.h"
 #include "util/spi.h"
 
 /* Up to this many instances are read one by one, rather than by a scan of the window. */
@@ -126,6 +126,7 @@ fleet_select(const FleetFilter *filter)
 	static Statement in_sets = {.sql = SELECT_SETS, .keep = true};
 	bool has_sets = filter->same != (Datum) 0;
 	QueryResult result;
+	Fleet fleet;
 
 	check_filter(filter);
 	result = QUERY_RUN(has_sets					 ? &in_sets
@@ -136,7 +137,10 @@ fleet_select(const FleetFilter *filter)
 					   argument_of(JSONBOID, filter->labels),
 					   {BOOLOID, BoolGetDatum(filter->schedulable_only), false},
 					   {TEXTARRAYOID, filter->same, !has_sets});
-	return fleet_from_rows(&result, has_sets);
+	fleet = fleet_from_rows(&result, has_sets);
+	if (filter->owner != (Datum) 0)
+		fleet_keep_for(&fleet, filter->owner);
+	return fleet;
 }
 
 bool

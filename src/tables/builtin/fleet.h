@@ -14,10 +14,11 @@ typedef struct FleetFilter
 	NullableDatum cluster;
 	NullableDatum labels; /* which the instance's own, over its cluster's, must contain */
 	bool schedulable_only;
-	Datum same; /* the names of labels that it must have, as text[], or 0 */
+	Datum same;	 /* the names of labels that it must have, as text[], or 0 */
+	Datum owner; /* who must be allowed on it, or 0 */
 } FleetFilter;
 
-#define WHOLE_FLEET ((FleetFilter){{.isnull = true}, {.isnull = true}, {.isnull = true}, false, 0})
+#define WHOLE_FLEET ((FleetFilter){{.isnull = true}, {.isnull = true}, {.isnull = true}, false, 0, 0})
 
 typedef struct Fleet
 {
@@ -26,6 +27,16 @@ typedef struct Fleet
 	int count;
 	Datum *sets; /* the values of the labels in "same", as text; NULL if there is none */
 } Fleet;
+
+/* For narrowing a fleet in place. */
+static inline void
+fleet_put(Fleet *fleet, int to, int from)
+{
+	fleet->names[to] = fleet->names[from];
+	fleet->clusters[to] = fleet->clusters[from];
+	if (fleet->sets != NULL)
+		fleet->sets[to] = fleet->sets[from];
+}
 
 /* Refuses an unknown instance or cluster. */
 extern Fleet fleet_select(const FleetFilter *filter);

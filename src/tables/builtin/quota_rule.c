@@ -1,15 +1,19 @@
 /*
  * quota_rule.c
- *	  The rule that what an owner's bookings take must stay within that owner's quotas.
+ *	  The rule that what bookings take must stay within the quotas of their owners, and of those above them.
  */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
 #include "utils/datum.h"
 
-#include "tables/builtin/takings.h"
+#include "tables/builtin/gauges.h"
 #include "util/catalog.h"
+#include "util/pg_allocator.h"
 #include "util/resources_datum.h"
+
+/* Up to this many owners' bookings are read one by one, rather than by a scan of the window. */
+#define FEW_OWNERS 48
 
 static bool
 column_is_within(const RowVersion *new, const RowVersion *old, int column)
@@ -18,105 +22,278 @@ column_is_within(const RowVersion *new, const RowVersion *old, int column)
 							resources_from_cell(version_cell(old, column)));
 }
 
+static bool
+is_preemptible(const TableDesc *desc, const RowVersion *version)
+{
+	return cell_is_true(later_cell(desc, version, BOOKING_PREEMPTIBLE));
+}
+
 /* What the old version took depends on an instance that may have changed since, unless the new one is a part of it. */
 static bool
-booking_holds_no_more(const RowVersion *new, const RowVersion *old)
+booking_holds_no_more(const TableDesc *desc, const RowVersion *new, const RowVersion *old)
 {
 	return !new->nulls[BOOKING_INSTANCE] && !old->nulls[BOOKING_INSTANCE] &&
 		   datum_image_eq(new->values[BOOKING_INSTANCE], old->values[BOOKING_INSTANCE], false, -1) &&
-		   is_exclusive(new) <= is_exclusive(old) && column_is_within(new, old, BOOKING_DEMAND) &&
+		   is_exclusive(new) <= is_exclusive(old) && is_preemptible(desc, new) >= is_preemptible(desc, old) &&
+		   (state_of(new) != STATE_HELD || state_of(old) == STATE_HELD) && column_is_within(new, old, BOOKING_DEMAND) &&
 		   column_is_within(new, old, BOOKING_PINS);
 }
 
-typedef struct OwnersBooking
+/* Returns false if it cannot be read yet. */
+static bool
+place_holder(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt, Holder *holder)
 {
-	KeyTimeline *kt;
-	const RowVersion *version;
-	Entry first;
-} OwnersBooking;
-
-static void
-add_exclusion(Span span, Resources more, void *state)
-{
-	const OwnersBooking *booking = state;
-	Entry *entry = key_timeline_add_unmerged(booking->kt, booking->version, ROLE_LOAD, span);
-
-	entry->id = booking->first.id;
-	entry->expires = booking->first.expires;
-	timeline_hold_all(&booking->kt->timeline, CLASS_AMOUNT, more);
-}
-
-static void
-add_takings_entries(const TableDesc *desc, Holder *holder, OwnersBooking *booking)
-{
-	KeyTimeline *kt = booking->kt;
-	const RowVersion *version = booking->version;
-	Meter **meter = kt->rule_state;
-	Resources on_gpus;
-
 	if (!key_timeline_can_read(kt, desc, version, BOOKING_PINS) ||
 		!key_timeline_can_read(kt, desc, version, BOOKING_INSTANCE))
-		return;
-	if (*meter == NULL)
-		*meter = meter_create(kt->rule->instances, kt->view);
+		return false;
 	holder->instance = version->values[BOOKING_INSTANCE];
 	holder->pins = resources_from_cell(version_cell(version, BOOKING_PINS));
 	if (version->row_state == ROW_OWN_DELETE && kt->view->in_flight && !kt->view->own_changes)
 		holder->vantage = VANTAGE_BEFORE;
 	if (version->row_state == ROW_IN_FLIGHT)
 		holder->vantage = VANTAGE_IN_FLIGHT;
-	if (version->row_state == ROW_IN_FLIGHT && takings_are_unsettled(*meter, holder))
+	if (version->row_state == ROW_IN_FLIGHT && takings_are_unsettled(ledger_of(kt)->meter, holder))
 		kt->blocking_xid = version->xid;
-	on_gpus = takings_on_gpus(*meter, holder);
-	timeline_hold_all(&kt->timeline, CLASS_AMOUNT, on_gpus);
-	takings_by_exclusion(*meter, holder, on_gpus, add_exclusion, booking);
+	return true;
+}
+
+/*
+ * Among a row's own versions, all that matters is where it grows.  Its occupancy stands for what it takes beyond its
+ * demand, and for the rules that it may break with none.
+ */
+static void
+add_own_version(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
+{
+	if (begin_booking(desc, version, kt, false) == NULL)
+		return;
+	timeline_hold_all(&kt->timeline, CLASS_AMOUNT, resources_from_cell(version_cell(version, BOOKING_DEMAND)));
+	timeline_hold(&kt->timeline, DIMENSION_OCCUPANCY, is_exclusive(version) ? OCCUPANCY_WHOLE : OCCUPANCY_PART);
+}
+
+static void
+add_charge(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
+{
+	Owner *owner = key_map_find(ledger_of(kt)->tree->by_name, version->values);
+	const Entry *entry = owner != NULL && ledger_counts(kt, owner) ? begin_booking(desc, version, kt, false) : NULL;
+	Entry like;
+	Charge charge;
+
+	if (entry == NULL)
+		return;
+	like = *entry;
+	charge = (Charge){{.span = version->span,
+					   .demand = resources_from_cell(version_cell(version, BOOKING_DEMAND)),
+					   .exclusive = is_exclusive(version)},
+					  is_preemptible(desc, version),
+					  state_of(version) == STATE_HELD,
+					  like.expires};
+	if (version->nulls[BOOKING_INSTANCE] || !takes_beyond_demand(&charge.holder) ||
+		place_holder(desc, version, kt, &charge.holder))
+		ledger_charge(kt, owner, &charge, &like, true);
 }
 
 /* Maintenance is not its owner's use. */
 static void
 add_booking_of_owner(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
 {
-	const Entry *entry = state_of(version) == STATE_BLOCKED ? NULL : begin_booking(desc, version, kt, false);
-	Holder holder = {.span = version->span, .exclusive = is_exclusive(version)};
+	if (state_of(version) != STATE_BLOCKED)
+		(ledger_of(kt)->tree == NULL ? add_own_version : add_charge)(desc, version, kt);
+}
 
-	if (entry == NULL)
-		return;
-	holder.demand = resources_from_cell(version_cell(version, BOOKING_DEMAND));
-	if (takes_beyond_demand(&holder) && !version->nulls[BOOKING_INSTANCE])
-		add_takings_entries(desc, &holder, &(OwnersBooking){kt, version, *entry});
+/* The part of the span in which the timeline's key is in the account. */
+static Span
+span_in_account(const Account *account, Span span)
+{
+	SpanSet parts = span_set_clip(&pg_allocator, &account->tenure.now, span, true);
+
+	return parts.count == 0 ? SPAN_NEVER : span_hull(parts.items[0], parts.items[parts.count - 1]);
+}
+
+/* Returns the time whose loads bear on the active gauges. */
+static Span
+activate_gauges(Ledger *ledger, Span span)
+{
+	Span reach = SPAN_NEVER;
+
+	foreach_ptr (Account, account, ledger->accounts)
+		account->active = NIL;
+	foreach_ptr (const Bound, bound, ledger->bounds)
+	{
+		Account *account = bound->gauge->account;
+		Span own = bound_reach(bound, span_in_account(account, span));
+
+		if (span_is_empty(own) || bound->row_state == ROW_OWN_DELETE)
+			continue;
+		account->active = list_append_unique_ptr(account->active, bound->gauge);
+		reach = span_hull(reach, own);
+	}
+	return reach;
+}
+
+static void
+read_bookings(KeyTimeline *kt, Span span)
+{
+	List *counted = NIL;
+
+	foreach_ptr (Owner, owner, ledger_of(kt)->tree->owners)
+		if (list_length(counted) <= FEW_OWNERS && ledger_counts(kt, owner))
+			counted = lappend(counted, owner);
+	if (list_length(counted) > FEW_OWNERS)
+		key_timeline_scan(kt, kt->rule->loads, (Selection){.span = span});
 	else
-		timeline_hold_all(&kt->timeline, CLASS_AMOUNT, holder.demand);
+		foreach_ptr (const Owner, owner, counted)
+			key_timeline_scan(kt, kt->rule->loads, (Selection){.key = &owner->name, .key_count = 1, .span = span});
 }
 
-/* A quota of '0', as an amount or as hours, allows nothing in any dimension. */
 static void
-add_limit(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt, int column, Role role)
+read_loads(KeyTimeline *kt, Span span)
 {
-	Resources amount;
+	Ledger *ledger = ledger_of(kt);
+	Span reach = activate_gauges(ledger, span);
 
-	if (version->nulls[column] || !key_timeline_can_read(kt, desc, version, column))
+	ledger->span = span;
+	if (span_is_empty(reach))
 		return;
-	amount = resources_from_datum(version->values[column]);
-	key_timeline_add_entry(kt, version, resources_is_bare_zero(amount) ? ROLE_CLOSED_LIMIT : role);
-	timeline_hold_all(&kt->timeline, CLASS_AMOUNT, amount);
+	if (ledger->meter == NULL)
+		ledger->meter = meter_create(kt->rule->instances, kt->view);
+	read_bookings(kt, reach);
+	key_timeline_add_unwritten(kt);
+}
+
+static bool
+is_no_longer(const Interval *one, const Interval *other)
+{
+	return DatumGetBool(DirectFunctionCall2(interval_le, PointerGetDatum(one), PointerGetDatum(other)));
+}
+
+/* A rule that is eased gets another gauge, on which its old version must show that it is not new. */
+static void
+enter_eased_rule(Timeline *timeline, const Ledger *ledger, const Bound *new)
+{
+	GaugeKind kind = new->gauge->kind;
+
+	foreach_ptr (const Bound, old, ledger->bounds)
+	{
+		Bound shown = *old;
+
+		shown.gauge = new->gauge;
+		if (old->row_state == ROW_OWN_DELETE && old->gauge->kind == kind &&
+			old->gauge->account == new->gauge->account && old->quota->models.count == 0 &&
+			!old->quota->exempts_preemptible &&is_no_longer(old->quota->rules[kind], new->quota->rules[kind]))
+			bound_enter(timeline, &shown, SPAN_ALWAYS);
+	}
 }
 
 static void
-add_quota(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
+enter_bounds(KeyTimeline *kt)
 {
-	add_limit(desc, version, kt, BOUND_AMOUNT, ROLE_LIMIT);
-	add_limit(desc, version, kt, BOUND_HOURS, ROLE_BUDGET);
+	const Ledger *ledger = ledger_of(kt);
+
+	foreach_ptr (const Bound, bound, ledger->bounds)
+	{
+		Span span = span_in_account(bound->gauge->account, ledger->span);
+
+		if (!span_overlaps(span, bound->span))
+			continue;
+		bound_enter(&kt->timeline, bound, span);
+		if (bound->row_state == ROW_OWN_INSERT && bound->gauge->kind < RULE_GAUGES)
+			enter_eased_rule(&kt->timeline, ledger, bound);
+	}
+}
+
+static bool
+has_new_bound(const Ledger *ledger, const Gauge *gauge)
+{
+	foreach_ptr (const Bound, bound, ledger->bounds)
+		if (bound->gauge == gauge && bound->row_state == ROW_OWN_INSERT)
+			return true;
+	return false;
+}
+
+/* A booking bears on all its owner's gauges, a quota on those that it bounds, and a move on the accounts that it joins.
+ */
+static bool
+bears_on(const KeyTimeline *kt, const TableDesc *desc, const Gauge *gauge, Span span)
+{
+	const Tenure *tenure = &gauge->account->tenure;
+
+	return desc == kt->rule->loads || has_new_bound(ledger_of(kt), gauge) ||
+		   (desc == kt->rule->owners && (tenure->hangs_on != NO_XID || !span_set_contains(&tenure->before, span)));
+}
+
+static Growth
+growth_of_gauges(const KeyTimeline *kt, const TableDesc *desc, const Timeline *versions, Growth growth)
+{
+	Growth of_gauges = {.hull = SPAN_NEVER};
+	SpanSet grown = {0};
+
+	for (int i = 0; i < growth.count; i++)
+		span_set_add(&pg_allocator, &grown, growth.parts[i].span);
+	foreach_ptr (const Account, account, ledger_of(kt)->accounts)
+		for (int i = 0; i < grown.count; i++)
+			foreach_ptr (const Gauge, gauge, account->active)
+				if (bears_on(kt, desc, gauge, grown.items[i]))
+					growth_add(&pg_allocator, &of_gauges, span_in_account(account, grown.items[i]), gauge->dimension);
+	return of_gauges;
+}
+
+typedef struct InUse
+{
+	ReadView *view;
+	KeyMap *seen;
+	List *keys;
+} InUse;
+
+static void
+note_owner(const TableDesc *desc, const RowVersion *version, void *state)
+{
+	InUse *in_use = state;
+	OwnerTree *tree = in_use->view->owners;
+
+	if (version->toasted_in_flight)
+		tree->blocking_xid = version->xid;
+	if (version->toasted_in_flight || key_map_find(in_use->seen, version->values) != NULL)
+		return;
+	foreach_ptr (
+		const Ancestry, ancestry, owner_ancestries(owner_named(tree, version->values[BOOKING_KEY]), SPAN_ALWAYS))
+	{
+		Datum *key = &ancestry->ancestor->name;
+
+		if (key_map_find(in_use->seen, key) == NULL)
+			in_use->keys = lappend(in_use->keys, key);
+		key_map_put(in_use->seen, key, key);
+	}
+}
+
+List *
+owners_in_use(const Rule *rule, ReadView *view, Span span)
+{
+	InUse in_use = {view, key_map_create(rule_key(rule), 8), NIL};
+
+	view->owners = owner_tree_read(rule->owners, rule_key(rule), view);
+	scan_table(rule->loads, &(Selection){.span = span}, view, note_owner, &in_use);
+	return in_use.keys;
 }
 
 static TableDesc *
-describe_quotas(CacheEntry *cache)
+describe_quotas(CacheEntry *cache, bool is_up_to_date)
 {
 	TableDesc *desc = begin_dated_table(cache, "quotas", "owner");
 
 	desc_add_column(desc, "amount", resources_type());
 	desc_add_column(desc, "hours", resources_type());
+	desc_add_column(desc, "id", INT8OID);
+	if (is_up_to_date)
+	{
+		desc_add_column(desc, "per_child", BOOLOID);
+		desc_add_column(desc, "period", TEXTOID);
+		desc_add_column(desc, "time_zone", TEXTOID);
+		desc_add_column(desc, "models", TEXTARRAYOID);
+		desc_add_column(desc, "exempts_preemptible", BOOLOID);
+		for (int i = 0; i < RULE_GAUGES; i++)
+			desc_add_column(desc, rule_columns[i], INTERVALOID);
+	}
 	desc->few_per_key = true;
-	desc->add_row = add_quota;
 	desc_finish(cache, desc);
 	return desc;
 }
@@ -127,14 +304,23 @@ describe_quota_rule(CacheEntry *cache, const Rule *instances)
 	Rule rule = {.kind = RULE_QUOTA,
 				 .name = GUARD_CONSTRAINT,
 				 .bounding = BOUNDED_BY_LIMITS,
-				 .routine = {.state_size = sizeof(Meter *), .can_compare = booking_holds_no_more},
+				 .routine = {.state_size = sizeof(Ledger),
+							 .read_timeless = ledger_read,
+							 .read_span = read_loads,
+							 .finish_loads = enter_bounds,
+							 .list_keys = owners_in_use,
+							 .can_compare = booking_holds_no_more,
+							 .widen_growth = growth_of_gauges},
 				 .loads = begin_bookings_table(cache, "owner"),
-				 .instances = instances};
+				 .instances = instances,
+				 .owners = describe_owners(cache)};
 
 	desc_add_column(rule.loads, "instance", TEXTOID);
+	if (rule.owners != NULL)
+		desc_add_column(rule.loads, "preemptible", BOOLOID);
 	rule.loads->add_row = add_booking_of_owner;
 	desc_finish(cache, rule.loads);
-	rule.bounds = rule.parent = describe_quotas(cache);
+	rule.bounds = rule.parent = describe_quotas(cache, rule.owners != NULL);
 	rule.id = rule.parent->relid;
 	return rule;
 }

@@ -8,6 +8,7 @@
 #include "funcapi.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/date.h"
 #include "utils/json.h"
 #include "utils/numeric.h"
 #include "utils/syscache.h"
@@ -74,13 +75,23 @@ put_array(JsonbParseState **json, const char *name, ArrayType *array, OptionKind
 	Datum *elements;
 	int count;
 
-	deconstruct_array(array, ARR_ELEMTYPE(array), -1, false, TYPALIGN_INT, &elements, NULL, &count);
+	deconstruct_array(array,
+					  ARR_ELEMTYPE(array),
+					  kind == OPTION_DATES ? (int) sizeof(DateADT) : -1,
+					  kind == OPTION_DATES,
+					  TYPALIGN_INT,
+					  &elements,
+					  NULL,
+					  &count);
 	if (count == 0 && kind != OPTION_NAMES)
 		return;
 	pushJsonbValue(json, WJB_KEY, json_string(name));
 	pushJsonbValue(json, WJB_BEGIN_ARRAY, NULL);
 	for (int i = 0; i < count; i++)
-		pushJsonbValue(json, WJB_ELEM, string_of(elements[i], kind == OPTION_DEMANDS));
+		pushJsonbValue(json,
+					   WJB_ELEM,
+					   kind == OPTION_DATES ? json_string(JsonEncodeDateTime(NULL, elements[i], DATEOID, NULL))
+											: string_of(elements[i], kind == OPTION_DEMANDS));
 	pushJsonbValue(json, WJB_END_ARRAY, NULL);
 }
 
@@ -92,7 +103,7 @@ put_option(JsonbParseState **json, const char *name, OptionKind kind, Datum valu
 
 	if (kind == OPTION_TEXT || kind == OPTION_DEMAND)
 		json_put(json, name, string_of(value, kind == OPTION_DEMAND));
-	else if (kind == OPTION_TEXTS || kind == OPTION_NAMES || kind == OPTION_DEMANDS)
+	else if (kind == OPTION_TEXTS || kind == OPTION_NAMES || kind == OPTION_DATES || kind == OPTION_DEMANDS)
 		put_array(json, name, DatumGetArrayTypeP(value), kind);
 	else if (kind == OPTION_FLAG && DatumGetBool(value))
 		json_put(json, name, &(JsonbValue){.type = jbvBool, .val.boolean = true});

@@ -15,6 +15,7 @@ typedef enum OptionKind
 	OPTION_TEXT,
 	OPTION_TEXTS,
 	OPTION_NAMES, /* even if empty */
+	OPTION_DATES,
 	OPTION_FLAG,
 	OPTION_INTEGER,
 	OPTION_INTERVAL,
@@ -55,7 +56,8 @@ typedef enum OptionKind
 	OPTION(preemptible, OPTION_FLAG) \
 	OPTION(rule, OPTION_TEXT) \
 	OPTION(time_zone, OPTION_TEXT) \
-	OPTION(skip_clashes, OPTION_FLAG)
+	OPTION(skip_clashes, OPTION_FLAG) \
+	OPTION(skip_dates, OPTION_DATES)
 
 #define OPTION_MEMBER(name, kind) NullableDatum name;
 

@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "algo/gpu/memory.h"
-#include "algo/timeline/verdict.h"
+#include "algo/gpu/repin.h"
 #include "tables/builtin/takings.h"
 #include "util/pg_allocator.h"
 
@@ -19,12 +19,23 @@ struct Meter
 	ReadView view;
 };
 
+/* An owner's bookings tend to be alike, so each instance remembers so many answers. */
+#define MAX_MEASURED 64
+
+typedef struct Measured
+{
+	Holder holder;
+	const Models *models; /* or NULL */
+	Resources taken;
+} Measured;
+
 /* Each is read when it is first needed. */
 typedef struct Instance
 {
 	const Datum *key;
 	KeyTimeline *devices[VANTAGE_COUNT];
 	KeyTimeline *capacity[VANTAGE_COUNT];
+	List *measured;
 } Instance;
 
 Meter *
@@ -65,20 +76,29 @@ read_instance(Meter *meter, const Datum *key, Vantage vantage, bool with_capacit
 	return kt;
 }
 
+static Instance *
+instance_of(Meter *meter, const Holder *holder)
+{
+	Instance *instance = key_map_find(meter->instances, &holder->instance);
+	MemoryContext caller;
+
+	if (instance != NULL)
+		return instance;
+	caller = MemoryContextSwitchTo(meter->context);
+	instance = palloc0(sizeof(Instance));
+	instance->key = key_copy(rule_key(meter->rule), &holder->instance);
+	key_map_put(meter->instances, instance->key, instance);
+	MemoryContextSwitchTo(caller);
+	return instance;
+}
+
 static const KeyTimeline *
 timeline_of(Meter *meter, const Holder *holder, bool with_capacity)
 {
+	Instance *instance = instance_of(meter, holder);
+	KeyTimeline **kt = &(with_capacity ? instance->capacity : instance->devices)[holder->vantage];
 	MemoryContext caller = MemoryContextSwitchTo(meter->context);
-	Instance *instance = key_map_find(meter->instances, &holder->instance);
-	KeyTimeline **kt;
 
-	if (instance == NULL)
-	{
-		instance = palloc0(sizeof(Instance));
-		instance->key = key_copy(rule_key(meter->rule), &holder->instance);
-		key_map_put(meter->instances, instance->key, instance);
-	}
-	kt = &(with_capacity ? instance->capacity : instance->devices)[holder->vantage];
 	if (*kt == NULL)
 		*kt = read_instance(meter, instance->key, holder->vantage, with_capacity);
 	MemoryContextSwitchTo(caller);
@@ -100,23 +120,108 @@ add_positive(ResourcesBuilder *builder, const char *name, Amount amount)
 		resources_add(builder, name, (int) strlen(name), amount);
 }
 
-Resources
-takings_on_gpus(Meter *meter, const Holder *holder)
+static Resources
+gpu_amounts(Amount gpu, Amount gpu_mem)
+{
+	ResourcesBuilder amounts = {.alloc = &pg_allocator};
+
+	add_positive(&amounts, "gpu", gpu);
+	add_positive(&amounts, "gpu_mem", gpu_mem);
+	return resources_finish(&amounts);
+}
+
+static int
+count_of_models(const Gpus *gpus, const Models *models)
+{
+	int count = 0;
+
+	for (int i = 0; i < gpus->count; i++)
+		count += gpu_model_rank(&gpus->items[i], models) >= 0;
+	return count;
+}
+
+/* Where it is not known which GPUs it has, they may all be of the models. */
+static Resources
+measure(Meter *meter, const Holder *holder, const Models *models)
 {
 	KeyTimeline alone = key_timeline_copy(timeline_of(meter, holder, false));
+	const Gpus *gpus = &devices_of(&alone)->gpus;
 	int place = alone.timeline.entry_count;
-	ResourcesBuilder more = {.alloc = &pg_allocator};
+	Resources taken = holder->demand;
 	const Entry *entry;
+	GpuAmounts of_models;
 
+	if (models != NULL && count_of_models(gpus, models) == 0)
+		return NO_RESOURCES;
 	timeline_add(&alone.timeline, ROLE_LOAD, ROW_COMMITTED, holder->span);
 	add_holdings(&alone, holder->demand, holder->exclusive, holder->pins);
 	key_timeline_finish_loads(&alone);
 	entry = &alone.timeline.entries[place];
-	if (devices_of(&alone)->lacks_gpus)
-		return holder->demand;
-	add_positive(&more, "gpu", entry_gpu_beyond_share(&alone.timeline, entry));
-	add_positive(&more, "gpu_mem", entry_amount(&alone.timeline, entry, DIMENSION_UNASKED_GPU_MEM, 0));
-	return more.count == 0 ? holder->demand : resources_sum(&pg_allocator, holder->demand, resources_finish(&more));
+	if (!devices_of(&alone)->lacks_gpus)
+		taken = resources_sum(&pg_allocator,
+							  taken,
+							  gpu_amounts(entry_gpu_beyond_share(&alone.timeline, entry),
+										  entry_amount(&alone.timeline, entry, DIMENSION_UNASKED_GPU_MEM, 0)));
+	if (models == NULL)
+		return taken;
+	if (!holder->exclusive && (count_of_models(gpus, models) == gpus->count || holder->pins.size == 0))
+		return gpu_amounts(resources_amount(taken, "gpu"), resources_amount(taken, "gpu_mem"));
+	of_models = entry_on_models(&alone.timeline, entry, gpus, models);
+	return gpu_amounts(of_models.gpu, of_models.memory);
+}
+
+static bool
+is_same(Resources one, Resources other)
+{
+	return one.size == other.size && (one.size == 0 || memcmp(one.bytes, other.bytes, one.size) == 0);
+}
+
+static Resources
+copy_of(Resources resources)
+{
+	return resources.size == 0
+			   ? NO_RESOURCES
+			   : (Resources){memcpy(palloc(resources.size), resources.bytes, resources.size), resources.size};
+}
+
+/* One without pins is given GPUs only if it is still to come, so its window matters too. */
+static Resources
+measure_once(Meter *meter, const Holder *holder, const Models *models)
+{
+	Instance *instance = instance_of(meter, holder);
+	MemoryContext caller;
+	Measured *measured;
+	Resources taken;
+
+	foreach_ptr (const Measured, known, instance->measured)
+		if (is_same(known->holder.pins, holder->pins) && is_same(known->holder.demand, holder->demand) &&
+			known->models == models && known->holder.exclusive == holder->exclusive &&
+			known->holder.vantage == holder->vantage)
+			return known->taken;
+	taken = measure(meter, holder, models);
+	if (list_length(instance->measured) == MAX_MEASURED ||
+		(pins_gpu_count(holder->pins) == 0 && devices_of(timeline_of(meter, holder, false))->gpus.count > 0))
+		return taken;
+	caller = MemoryContextSwitchTo(meter->context);
+	measured = palloc(sizeof(Measured));
+	*measured = (Measured){*holder, models, copy_of(taken)};
+	measured->holder.demand = copy_of(holder->demand);
+	measured->holder.pins = copy_of(holder->pins);
+	instance->measured = lappend(instance->measured, measured);
+	MemoryContextSwitchTo(caller);
+	return taken;
+}
+
+Resources
+takings_on_gpus(Meter *meter, const Holder *holder)
+{
+	return measure_once(meter, holder, NULL);
+}
+
+Resources
+takings_of_models(Meter *meter, const Holder *holder, const Models *models)
+{
+	return measure_once(meter, holder, models);
 }
 
 typedef struct Exclusion
@@ -149,59 +254,4 @@ takings_by_exclusion(Meter *meter, const Holder *holder, Resources on_gpus, Taki
 					   NO_DIMENSION,
 					   visit_stretch,
 					   &(Exclusion){on_gpus, timeline_named(timeline, ROLE_SUPPLY, holder->span), visit, state});
-}
-
-static void
-add_stretch(Span span, Resources more, void *state)
-{
-	Takings *takings = state;
-	Stretch *stretch = palloc(sizeof(Stretch));
-
-	*stretch = (Stretch){span, more};
-	takings->stretches = lappend(takings->stretches, stretch);
-}
-
-void
-takings_add(Takings *takings, Meter *meter, const Holder *holder)
-{
-	Resources on_gpus = takes_beyond_demand(holder) ? takings_on_gpus(meter, holder) : holder->demand;
-
-	takings->throughout = resources_sum(&pg_allocator, takings->throughout, on_gpus);
-	takings_by_exclusion(meter, holder, on_gpus, add_stretch, takings);
-}
-
-static void
-add_takings_entries(const Takings *takings, Timeline *timeline, Span window)
-{
-	timeline_add(timeline, ROLE_LOAD, ROW_OWN_INSERT, window);
-	timeline_hold_all(timeline, CLASS_AMOUNT, takings->throughout);
-	foreach_ptr (const Stretch, stretch, takings->stretches)
-	{
-		timeline_add(timeline, ROLE_LOAD, ROW_OWN_INSERT, stretch->span);
-		timeline_hold_all(timeline, CLASS_AMOUNT, stretch->amount);
-	}
-}
-
-Resources
-takings_at_peak(const Takings *takings)
-{
-	Timeline alone = timeline_empty(&pg_allocator, dimensions_create(&pg_allocator), BOUNDED_BY_LIMITS);
-	Headroom room;
-
-	add_takings_entries(takings, &alone, SPAN_ALWAYS);
-	room = headroom_during(&alone, SPAN_ALWAYS, ASSUME_SETTLED);
-	return headroom_resources(&room, HEADROOM_USED, timeline_named(&alone, ROLE_LOAD, SPAN_ALWAYS));
-}
-
-bool
-takings_fit(const Takings *takings, KeyTimeline *owner, Span window, Assumption assume)
-{
-	Timeline alone = timeline_empty(&pg_allocator, owner->timeline.dimensions, BOUNDED_BY_LIMITS);
-	Growth growth;
-
-	add_takings_entries(takings, &alone, window);
-	growth = growth_of(&alone, INSTANT_MIN);
-	add_takings_entries(takings, &owner->timeline, window);
-	return growth.count == 0 ||
-		   judge(&owner->timeline, &growth).verdict <= (assume == ASSUME_WORST ? VERDICT_FITS : VERDICT_UNDECIDED);
 }

@@ -48,34 +48,13 @@ extern bool takings_are_unsettled(Meter *meter, const Holder *holder);
 /* The booking's demand, with the gpu and gpu_mem that it takes on its GPUs. */
 extern Resources takings_on_gpus(Meter *meter, const Holder *holder);
 
+/* The gpu and gpu_mem that it takes on GPUs of these models, which must not change while the meter lasts. */
+extern Resources takings_of_models(Meter *meter, const Holder *holder, const Models *models);
+
 /* Visits what an exclusive booking takes beyond that, in each stretch of its instance's capacity. */
 typedef void (*TakingsVisitor)(Span span, Resources more, void *state);
 
 extern void takings_by_exclusion(Meter *meter, const Holder *holder, Resources on_gpus, TakingsVisitor visit,
 								 void *state);
-
-typedef struct Stretch
-{
-	Span span;
-	Resources amount;
-} Stretch;
-
-/* What one or more bookings with the same window take. */
-typedef struct Takings
-{
-	Resources throughout;
-	List *stretches; /* in which exclusive ones take more */
-} Takings;
-
-extern void takings_add(Takings *takings, Meter *meter, const Holder *holder);
-
-/* The most that they take at once. */
-extern Resources takings_at_peak(const Takings *takings);
-
-/* Would the owner's quotas allow them?  The timeline has been read for the window, and is changed. */
-extern bool takings_fit(const Takings *takings, KeyTimeline *owner, Span window, Assumption assume);
-
-/* quota_rule.c */
-extern Rule describe_quota_rule(CacheEntry *cache, const Rule *instances);
 
 #endif

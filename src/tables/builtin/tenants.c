@@ -6,7 +6,6 @@
 
 #include "catalog/pg_type.h"
 #include "utils/guc.h"
-#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
 #include "tables/builtin/acl.h"
@@ -59,23 +58,6 @@ row_ref(const QueryResult *result, int row)
 					*(ItemPointer) DatumGetPointer(result_cell(result, row, 1).value)};
 }
 
-static bool
-is_true(NullableDatum cell)
-{
-	return !cell.isnull && DatumGetBool(cell.value);
-}
-
-/* Until setup() has added all three, a column with one of these names is a user's own, and is no consent. */
-static bool
-has_columns_of_consent(void)
-{
-	Oid table = builtin_table("bookings");
-
-	return get_atttype(table, get_attnum(table, "flexible")) == BOOLOID &&
-		   get_atttype(table, get_attnum(table, "preemptible")) == BOOLOID &&
-		   get_atttype(table, get_attnum(table, "preempted_by")) == INT8OID;
-}
-
 Tenants
 tenants_during(Span window, Instant present)
 {
@@ -89,7 +71,8 @@ tenants_during(Span window, Instant present)
 	QueryResult found = {0};
 	Tenants tenants = {0};
 
-	if (has_columns_of_consent())
+	/* Until setup() has made that table, a column with one of these names is a user's own, and is no consent. */
+	if (builtin_rules()->quotas.owners != NULL)
 		found = run_as_owner(&consenting, (Argument){TSTZRANGEOID, span_to_range(window, TIME_TIMESTAMPTZ), false});
 	tenants.items = palloc(found.count * sizeof(Tenant));
 	for (int i = 0; i < found.count; i++)
@@ -99,8 +82,8 @@ tenants_during(Span window, Instant present)
 			booking_state(result_cell(&found, i, 5).value) != STATE_HELD && span_overlaps(span, elapsed);
 		Tenant tenant = {row_ref(&found, i),
 						 span,
-						 is_true(result_cell(&found, i, 3)) && span.start > frozen,
-						 is_true(result_cell(&found, i, 4)) && !loses_history};
+						 cell_is_true(result_cell(&found, i, 3)) && span.start > frozen,
+						 cell_is_true(result_cell(&found, i, 4)) && !loses_history};
 
 		if (tenant.may_move || tenant.may_be_cut)
 			tenants.items[tenants.count++] = tenant;

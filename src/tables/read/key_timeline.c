@@ -211,7 +211,7 @@ key_timeline_read_timeless(KeyTimeline *kt)
 		kt->rule->routine.read_timeless(kt);
 }
 
-/* Budgets need all the load in their windows, and where nothing limits load it need not be read. */
+/* Where nothing limits load, it need not be read. */
 static Span
 span_of_loads(const Timeline *timeline, Span span)
 {
@@ -220,11 +220,7 @@ span_of_loads(const Timeline *timeline, Span span)
 	if (timeline->bounding == BOUNDED_BY_SUPPLY)
 		return span;
 	for (int i = 0; i < timeline->entry_count; i++)
-	{
-		const Entry *entry = &timeline->entries[i];
-
-		needed = span_hull(needed, entry->role == ROLE_BUDGET ? entry->span : span_intersect(entry->span, span));
-	}
+		needed = span_hull(needed, span_intersect(timeline->entries[i].span, span));
 	return needed;
 }
 
@@ -236,6 +232,13 @@ key_timeline_read_bounds(KeyTimeline *kt, Span span)
 		read_table(kt, kt->rule->bounds, span_of_bounds(kt->rule->bounds, kt->view, span));
 }
 
+void
+key_timeline_add_unwritten(KeyTimeline *kt)
+{
+	for (int i = 0; i < kt->unwritten_count; i++)
+		add_version(kt->rule->loads, &kt->unwritten[i], kt);
+}
+
 static void
 read_bounds_and_loads(KeyTimeline *kt, Span span)
 {
@@ -245,8 +248,7 @@ read_bounds_and_loads(KeyTimeline *kt, Span span)
 	if (span_is_empty(span))
 		return;
 	read_table(kt, kt->rule->loads, span);
-	for (int i = 0; i < kt->unwritten_count; i++)
-		add_version(kt->rule->loads, &kt->unwritten[i], kt);
+	key_timeline_add_unwritten(kt);
 }
 
 static Span
@@ -276,7 +278,7 @@ key_timeline_read_span(KeyTimeline *kt, Span span)
 		kt->timeline.entry_count = entry_count;
 		kt->timeline.holding_count = holding_count;
 		kt->unsettled_count = 0;
-		read_bounds_and_loads(kt, read);
+		(kt->rule->routine.read_span != NULL ? kt->rule->routine.read_span : read_bounds_and_loads)(kt, read);
 		span = span_needed(kt, read);
 	} while (!span_contains(read, span));
 	key_timeline_finish_loads(kt);

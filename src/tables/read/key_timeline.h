@@ -79,6 +79,7 @@ extern void key_timelines_read(KeyTimelines *timelines, Span span);
 
 /* For a RuleRoutine: these add the rows of one of its tables. */
 extern void key_timeline_scan(KeyTimeline *kt, const TableDesc *desc, Selection selection);
+extern void key_timeline_add_unwritten(KeyTimeline *kt);
 extern void key_timelines_scan(KeyTimelines *timelines, const TableDesc *desc, Span span);
 
 /* Adds and reads the timeline of every key that has load in the span, or of one of several parts of them. */

@@ -32,6 +32,12 @@ typedef struct RuleRoutine
 	/* The same for many keys at once, after their loads. */
 	void (*read_timeless_of_all)(struct KeyTimelines *timelines);
 
+	/* In place of reading the key's own rows of the bounds and the loads. */
+	void (*read_span)(struct KeyTimeline *kt, Span span);
+
+	/* For a rule with read_span: the keys that could be exceeded in the span.  It may add to the view. */
+	List *(*list_keys)(const struct Rule *rule, struct ReadView *view, Span span);
+
 	/* The span that must be read to answer for this one, given the loads found so far. */
 	Span (*span_needed)(const struct KeyTimeline *kt, Span span);
 
@@ -39,7 +45,7 @@ typedef struct RuleRoutine
 	void (*finish_loads)(struct KeyTimeline *kt);
 
 	/* Can the growth of a load be told from its two versions?  If not, the new one is checked as an insert. */
-	bool (*can_compare)(const RowVersion *new, const RowVersion *old);
+	bool (*can_compare)(const TableDesc *desc, const RowVersion *new, const RowVersion *old);
 
 	/* In place of growth_of(), for a row of one of its tables.  Also says which pins its check must read. */
 	Growth (*find_growth)(const struct Rule *rule, const TableDesc *desc, Timeline *versions, Instant from,
@@ -66,8 +72,10 @@ typedef struct Rule
 	/* The table, if any, in which a key is a row, to be seen by those who ask about it. */
 	TableDesc *parent;
 
-	/* Of a RULE_QUOTA: the rule whose timelines tell what a booking takes. */
-	const struct Rule *instances;
+	/* Of a RULE_QUOTA. */
+	const struct Rule *instances; /* whose timelines tell what a booking takes */
+	TableDesc *owners;			  /* NULL until setup() has made that table, and the columns that come with it */
+	bool judges_own_account;	  /* and not those above the key? */
 
 	/* Of a RULE_TABLE. */
 	const struct Definition *definition;

@@ -42,7 +42,7 @@ visit_timelines(List *timelines, Span span, ViolationVisitor visit, void *state)
 	{
 		Excesses excesses = excesses_present(&kt->timeline, span);
 
-		excesses_add_budgets(&excesses, &kt->timeline, kt->view->clock);
+		excesses_add_budgets(&excesses, &kt->timeline, span.start == INSTANT_MIN ? kt->view->clock : span.start);
 		for (int i = 0; i < excesses.count; i++)
 			visit(kt, &excesses.items[i], state);
 		MemoryContextReset(scratch);
@@ -50,8 +50,24 @@ visit_timelines(List *timelines, Span span, ViolationVisitor visit, void *state)
 	MemoryContextSwitchTo(caller);
 }
 
-void
-visit_violations(const Rule *rule, const ReadView *view, Span span, ViolationVisitor visit, void *state)
+static void
+visit_listed_keys(const Rule *rule, ReadView view, Span span, ViolationVisitor visit, void *state)
+{
+	List *keys = rule->routine.list_keys(rule, &view, span);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched keys", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+	foreach_ptr (const Datum, key, keys)
+	{
+		visit_timelines(list_make1(key_timeline_read(rule, &view, NULL, key, span)), span, visit, state);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+}
+
+static void
+visit_all_keys(const Rule *rule, const ReadView *view, Span span, ViolationVisitor visit, void *state)
 {
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched keys", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
@@ -67,4 +83,13 @@ visit_violations(const Rule *rule, const ReadView *view, Span span, ViolationVis
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
+}
+
+void
+visit_violations(const Rule *rule, const ReadView *view, Span span, ViolationVisitor visit, void *state)
+{
+	if (rule->routine.list_keys != NULL)
+		visit_listed_keys(rule, *view, span, visit, state);
+	else
+		visit_all_keys(rule, view, span, visit, state);
 }

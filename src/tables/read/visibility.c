@@ -214,6 +214,8 @@ view_probe(const ReadView *view, const TableDesc *desc, RowVersion *version)
 
 	if (view->as_committed && version->row_state == ROW_IN_FLIGHT)
 		return !version->uncommitted && set_state(version, ROW_COMMITTED, NO_XID);
+	if (view->as_after && version->row_state == ROW_OWN_DELETE)
+		return false;
 	if (view->as_before)
 		return version->row_state != ROW_OWN_INSERT && set_state(version, ROW_COMMITTED, NO_XID);
 	if (probes == NULL || version->row_state != ROW_IN_FLIGHT)

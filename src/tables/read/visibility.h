@@ -40,6 +40,7 @@ typedef struct ReadView
 
 	bool as_committed; /* are other transactions' changes then taken as not made?  That takes no predicate locks. */
 	bool as_before;	   /* and this transaction's too? */
+	bool as_after;	   /* is what this transaction has removed left out? */
 	const Probes *probes;
 	PinScope pins;
 	bool supply_ahead;	  /* read capacity beyond the span too, for ever? */
@@ -47,6 +48,8 @@ typedef struct ReadView
 	bool shows_unpinned;  /* as an excess, rather than find devices for them? */
 	bool strict;		  /* refuse a bad amount, rather than pass over it? */
 	bool strict_on_own;	  /* but only in rows that this transaction has added? */
+
+	struct OwnerTree *owners; /* if it has been read under this view for several keys */
 
 	/* Partitions whose rows are ROW_OWN_INSERT, and the only ones that "strict" is about. */
 	List *new_tables;

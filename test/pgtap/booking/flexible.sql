@@ -145,9 +145,11 @@ SELECT throws_saying(command, state, fragment, what) FROM (VALUES
 -- A column of the user's own is no consent.
 CALL two_rooms();
 DROP VIEW running, upcoming, lapsing;
+DROP TABLE owners;
+ALTER TABLE quotas DROP exempts_preemptible;
 ALTER TABLE bookings DROP preemptible, DROP preempted_by;
 SELECT is_refused(:stay, 'a column called flexible moves nothing by itself');
-SELECT throws_saying('SELECT setup()', '42701', 'has a column "flexible"', 'and setup() does not adopt it');
+SELECT throws_saying('SELECT setup()', '42701', 'column resched.bookings.flexible has a name that resched needs', 'and setup() does not adopt it');
 
 SELECT * FROM finish();
 ROLLBACK;

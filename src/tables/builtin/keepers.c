@@ -1,0 +1,98 @@
+/*
+ * keepers.c
+ *	  Instances that are kept for some owners and those beneath them.
+ */
+#include "postgres.h"
+
+#include "utils/array.h"
+
+#include "tables/builtin/keepers.h"
+#include "tables/builtin/owner_tree.h"
+
+#define KEEPER_OWNERS 1
+
+typedef struct Inquiry
+{
+	const Builtin *builtin;
+	ReadView view;
+	Datum owner;	  /* or 0, for one that no instance is kept for */
+	List *lineage;	  /* Ancestry; NIL until it is needed */
+	KeyMap *refusing; /* instances; NULL until there is one */
+} Inquiry;
+
+static bool
+is_in_lineage(Inquiry *inquiry, Datum name)
+{
+	const Rule *quotas = &inquiry->builtin->quotas;
+	Span now = {inquiry->view.clock, inquiry->view.clock + 1};
+
+	if (inquiry->lineage == NIL && inquiry->owner != (Datum) 0)
+		inquiry->lineage = owner_ancestries(
+			linitial(owner_tree_read_above(quotas->owners, rule_key(quotas), &inquiry->view, inquiry->owner)->owners),
+			now);
+	foreach_ptr (const Ancestry, ancestry, inquiry->lineage)
+		if (key_equal(rule_key(quotas), &ancestry->ancestor->name, &name))
+			return true;
+	return false;
+}
+
+static void
+note_instance(const TableDesc *desc, const RowVersion *version, void *state)
+{
+	Inquiry *inquiry = state;
+	ArrayIterator owners;
+	NullableDatum owner;
+
+	if (version->nulls[KEEPER_OWNERS] || ARR_NDIM(DatumGetArrayTypeP(version->values[KEEPER_OWNERS])) == 0)
+		return;
+	owners = array_create_iterator(DatumGetArrayTypeP(version->values[KEEPER_OWNERS]), 0, NULL);
+	while (array_iterate(owners, &owner.value, &owner.isnull))
+		if (!owner.isnull && is_in_lineage(inquiry, owner.value))
+			return;
+	if (inquiry->refusing == NULL)
+		inquiry->refusing = key_map_create(&desc->key, 8);
+	key_map_put(inquiry->refusing, key_copy(&desc->key, version->values), inquiry);
+}
+
+/* Those that are kept for others, or NULL if there is none.  "instance" is NULL for all. */
+static KeyMap *
+instances_refusing(Datum owner, const Datum *instance)
+{
+	Inquiry inquiry = {.builtin = builtin_rules(), .owner = owner};
+	Selection selection = {.key = instance, .key_count = instance != NULL, .span = SPAN_ALWAYS};
+
+	if (inquiry.builtin->keepers == NULL)
+		return NULL;
+
+	/* This takes in what the running statement has written, as the guard does. */
+	inquiry.view = view_begin_in_flight();
+	inquiry.view.as_committed = inquiry.view.as_after = true;
+	scan_table(inquiry.builtin->keepers, &selection, &inquiry.view, note_instance, &inquiry);
+	view_end(&inquiry.view);
+	return inquiry.refusing;
+}
+
+bool
+owner_may_have(Datum owner, Datum instance)
+{
+	return instances_refusing(owner, &instance) == NULL;
+}
+
+bool
+instance_is_kept(Datum instance)
+{
+	return !owner_may_have((Datum) 0, instance);
+}
+
+void
+fleet_keep_for(Fleet *fleet, Datum owner)
+{
+	KeyMap *refusing = instances_refusing(owner, fleet->count == 1 ? fleet->names : NULL);
+	int kept = 0;
+
+	for (int i = 0; refusing != NULL && i < fleet->count; i++)
+		if (key_map_find(refusing, &fleet->names[i]) == NULL)
+			fleet_put(fleet, kept++, i);
+	if (refusing != NULL)
+		fleet->count = kept;
+}

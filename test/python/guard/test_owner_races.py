@@ -1,0 +1,119 @@
+"""Quotas over a tree of owners, where it matters which transaction wrote what."""
+
+import pytest
+
+from booking import refused
+from racing import DONE, LEVELS, REFUSED, WAITS, booking
+
+TREE = "INSERT INTO resched.owners (name, parent) VALUES ('ann', 'vision'), ('cy', 'speech'), ('vision', 'cs'), ('speech', 'cs')"
+BUDGET = "INSERT INTO resched.quotas (owner, hours, period) VALUES ('cs', 'seats=10', 'month')"
+ENDINGS = [("COMMIT", REFUSED), ("ROLLBACK", DONE)]
+
+
+def move(name, parent):
+    return f"UPDATE resched.owners SET parent = '{parent}' WHERE name = '{name}'"
+
+
+def forced(statement):
+    return f"SELECT resched.force($${statement}$$)"
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize(("ending", "outcome"), ENDINGS)
+def test_siblings_do_not_both_get_the_last_hours(race, level, ending, outcome):
+    race.given(TREE, BUDGET)
+    first, second = race.clients(2)
+    second.begin("SELECT FROM resched.bookings", level=level)
+    first.begin(booking(3, owner="ann"), level=level)
+    assert second.step(booking(3, "osprey", (14, 16), owner="cy")) == WAITS
+    first.do(ending)
+    assert second.finish() == outcome
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_siblings_that_fit_do_not_wait(race, level):
+    race.given(TREE, BUDGET, booking(2, owner="ann", state="held"))
+    first, second = race.clients(2)
+    first.begin("UPDATE resched.bookings SET state = 'confirmed'", booking(1, owner="ann"), level=level)
+    second.begin(level=level)
+    assert second.step(booking(2, "osprey", (14, 16), owner="cy")) == DONE
+    first.do("COMMIT")
+    second.do("COMMIT")
+
+
+JOINS = "INSERT INTO resched.owners (name, parent) VALUES ('dee', 'speech')"
+CHANGES = {
+    "a first row": ([BUDGET], JOINS),
+    "a move": ([BUDGET, "INSERT INTO resched.owners VALUES ('dee', 'bio')"], move("dee", "speech")),
+    "a move above": (
+        [BUDGET, "INSERT INTO resched.owners VALUES ('dee', 'genes'), ('genes', 'bio')"],
+        move("genes", "cs"),
+    ),
+    "a parent with a share for each child": (
+        ["INSERT INTO resched.quotas (owner, amount, per_child) VALUES ('speech', 'seats=2', true)"],
+        JOINS,
+    ),
+    "a default": ([], "INSERT INTO resched.quotas (owner, amount) VALUES ('*', 'seats=2')"),
+    "the loss of its row": (
+        ["INSERT INTO resched.quotas (owner, amount) VALUES ('dee', 'seats=9'), ('*', 'seats=2')"],
+        "DELETE FROM resched.quotas WHERE owner = 'dee'",
+    ),
+    "a rule": ([JOINS], "INSERT INTO resched.quotas (owner, max_duration) VALUES ('cs', '2h')"),
+}
+
+
+@pytest.mark.parametrize("books_first", [True, False], ids=["booking first", "change first"])
+@pytest.mark.parametrize(("ending", "outcome"), ENDINGS)
+@pytest.mark.parametrize("name", CHANGES)
+def test_a_booking_and_a_change_that_it_would_exceed_are_not_both_made(race, name, ending, outcome, books_first):
+    given, change = CHANGES[name]
+    race.given(TREE, booking(2, owner="ann"), *given)
+    writes = [booking(3, "osprey", (10, 13), owner="dee"), change][:: 1 if books_first else -1]
+    first, second = race.clients(2)
+    first.begin(writes[0])
+    assert second.step(writes[1]) == WAITS
+    first.do(ending)
+    assert second.finish() == outcome
+
+
+def test_a_booking_that_fits_on_either_side_of_a_move_does_not_wait(race):
+    race.given(TREE, BUDGET)
+    first, second = race.clients(2)
+    first.begin(move("ann", "bio"))
+    assert second.step(booking(2, owner="ann")) == DONE
+
+
+@pytest.mark.parametrize(("ending", "outcome"), [("COMMIT", DONE), ("ROLLBACK", REFUSED)])
+def test_room_that_a_move_would_free_is_waited_for(race, ending, outcome):
+    race.given(TREE, BUDGET, booking(4, owner="ann"))
+    first, second = race.clients(2)
+    first.begin(move("vision", "bio"))
+    assert second.step(booking(4, "osprey", owner="cy")) == WAITS
+    first.do(ending)
+    assert second.finish() == outcome
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize(("ending", "outcome"), [("COMMIT", "23514"), ("ROLLBACK", DONE)])
+def test_two_moves_do_not_make_a_cycle(race, level, ending, outcome):
+    race.given(TREE)
+    first, second = race.clients(2)
+    second.begin("SELECT", level=level)
+    first.begin(move("vision", "cy"))
+    assert second.step(move("speech", "ann")) == WAITS
+    first.do(ending)
+    assert second.finish() == outcome
+
+
+def test_an_excess_blocks_only_what_adds_to_it(race):
+    race.given(TREE, booking(3, during=(0, 20), owner="ann"))
+    race.given(forced("INSERT INTO resched.quotas (owner, amount) VALUES ('cs', 'seats=1'), ('ann', 'seats=1')"))
+    race.given(move("ann", "speech"))
+    with refused("quota"):
+        race.given(booking(1, owner="cy"))
+    race.given("DELETE FROM resched.quotas")
+    race.given(forced("INSERT INTO resched.quotas (owner, max_duration) VALUES ('cs', '12h')"))
+    race.given(booking(1, owner="cy"))
+    race.given("UPDATE resched.quotas SET max_duration = '13h'")
+    with refused("max_duration"):
+        race.given("UPDATE resched.quotas SET max_duration = '11h'")
