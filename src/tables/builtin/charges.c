@@ -205,6 +205,10 @@ begin_part(const Entering *entering, const Share *share, Span span)
 	span = span_intersect(span, share->stint.span);
 	if (share->account->active == NIL || span_is_empty(span) || !state_in_stint(&row_state, share->stint.change))
 		return false;
+
+	/* Whether our move brings this load along is not known until its transaction ends. */
+	if (row_state == ROW_IN_FLIGHT && share->stint.change == ROW_OWN_INSERT)
+		entering->kt->hangs_on = entering->like->xid;
 	entry = timeline_add(&entering->kt->timeline, ROLE_LOAD, row_state, span);
 	entry->id = entering->like->id;
 	entry->xid = entering->like->xid;
