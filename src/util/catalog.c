@@ -142,13 +142,32 @@ object_dependents(Oid catalog, Oid object)
 }
 
 static bool
+are_in_one_word(const char *pair)
+{
+	return (isalnum((unsigned char) pair[0]) || pair[0] == '_') && (isalnum((unsigned char) pair[1]) || pair[1] == '_');
+}
+
+static bool
+has_word(const char *text, const char *word)
+{
+	text = asc_tolower(text, strlen(text));
+	word = asc_tolower(word, strlen(word));
+	for (const char *at = strstr(text, word); at != NULL; at = strstr(at + 1, word))
+		if ((at == text || !are_in_one_word(at - 1)) && !are_in_one_word(at + strlen(word) - 1))
+			return true;
+	return false;
+}
+
+/* Its settings may have a search path. */
+static bool
 mentions(HeapTuple function, const char *name)
 {
 	bool is_null;
-	Datum body = SysCacheGetAttr(PROCOID, function, Anum_pg_proc_prosrc, &is_null);
-	char *source = TextDatumGetCString(body);
+	char *source = TextDatumGetCString(SysCacheGetAttr(PROCOID, function, Anum_pg_proc_prosrc, &is_null));
+	Datum settings = SysCacheGetAttr(PROCOID, function, Anum_pg_proc_proconfig, &is_null);
 
-	return strstr(asc_tolower(source, strlen(source)), asc_tolower(name, strlen(name))) != NULL;
+	return source[0] != '\0' && (name == NULL || has_word(source, name) ||
+								 (!is_null && has_word(OidOutputFunctionCall(F_ARRAY_OUT, settings), name)));
 }
 
 List *

@@ -140,6 +140,8 @@ static void
 prepare_tables(const Definition *wanted, const Definition *limit_trigger)
 {
 	describe_definition(NULL, wanted);
+	if (wanted->supply != NULL)
+		describe_definition(NULL, wanted->supply);
 	if (wanted->is_derived)
 		derived_lock_tables(wanted, ShareRowExclusiveLock);
 	lock_own_table(wanted->relid, ExclusiveLock);

@@ -10,14 +10,20 @@
 #include "api/constraint/constraint.h"
 #include "tables/constraint/base_triggers.h"
 #include "tables/constraint/stored_triggers.h"
-#include "tables/constraint/user_rules.h"
+#include "tables/derived/branches.h"
 #include "util/catalog.h"
 #include "util/spi.h"
 
+/* Not from its description, which is refused while a table has an owner that the view does not. */
 static List *
 tables_beneath(const Definition *definition)
 {
-	return definition == NULL ? NIL : describe_definition(NULL, definition)->base_tables;
+	List *tables = NIL;
+
+	foreach_ptr (const Branch, branch, definition == NULL ? NIL : branches_of(NULL, definition->relid))
+		foreach_ptr (const RangeTblEntry, member, branch->members)
+			tables = list_append_unique_oid(tables, member->relid);
+	return tables;
 }
 
 /* In the order in which a writer takes its locks: first the table that it writes, and then the relation. */

@@ -336,6 +336,12 @@ functions_lock_against_change(void)
 	lock_functions(ShareLock);
 }
 
+void
+functions_lock_for_both(void)
+{
+	lock_functions(ShareRowExclusiveLock);
+}
+
 static void
 describe_wait(void *xid)
 {

@@ -73,6 +73,9 @@ extern void checks_lock_out(const Rule *rule);
 extern void functions_lock_for_change(void);
 extern void functions_lock_against_change(void);
 
+/* A function that a constraint calls may be changed to call others.  Two who took each lock in turn could deadlock. */
+extern void functions_lock_for_both(void);
+
 /* Ends the turn too. */
 extern void wait_for_xid(Xid xid);
 

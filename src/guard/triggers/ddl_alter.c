@@ -9,19 +9,28 @@
 #include "access/htup_details.h"
 #include "access/sysattr.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_cast.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_collation.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_rewrite.h"
 #include "catalog/pg_type.h"
 #include "commands/event_trigger.h"
+#include "commands/extension.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "storage/bufmgr.h"
 #include "tcop/deparse_utility.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "guard/change/xact_state.h"
 #include "guard/check/check.h"
@@ -130,6 +139,8 @@ check_attach(Oid parent, const PartitionCmd *command)
 	foreach_ptr (Definition, definition, definitions_over(parent))
 		triggers = list_append_unique_oid(triggers, definition->trigger);
 	tables = triggers == NIL ? NIL : attached_tables(parent, command->name);
+	foreach_oid (table, tables)
+		require_no_running_write(table);
 	foreach_oid (trigger, are_all_empty(tables) ? NIL : triggers)
 		validate_constraint(trigger, tables, "Move or cancel the rows in the way, and then attach the partition.");
 }
@@ -260,12 +271,74 @@ check_rewrite(ObjectAddress column, List **validated)
 }
 
 static void
+validate_once(const List *triggers, List **validated)
+{
+	List *fresh = list_difference_oid(triggers, *validated);
+
+	*validated = list_concat(*validated, fresh);
+	validate_predicates(fresh);
+}
+
+/* A table is altered under a lock that holds up its readers, so it waits for no add_constraint() without cause. */
+static List *
+triggers_using_name(Oid relid, const char *name)
+{
+	if (OidIsValid(relid) && get_rel_relkind(relid) != RELKIND_COMPOSITE_TYPE &&
+		(get_rel_persistence(relid) == RELPERSISTENCE_TEMP || immutable_functions_mentioning(name) == NIL))
+		return NIL;
+	functions_lock_for_change();
+	return guard_triggers_using_name(name);
+}
+
+static List *
+triggers_naming_type(Oid type)
+{
+	Form_pg_type form = (Form_pg_type) GETSTRUCT(SearchSysCacheCopy1(TYPEOID, ObjectIdGetDatum(type)));
+
+	return triggers_using_name(get_typ_typrelid(getBaseType(OidIsValid(form->typelem) ? form->typelem : type)),
+							   NameStr(form->typname));
+}
+
+static bool
+has_type(Node *node, void *type)
+{
+	if (node == NULL)
+		return false;
+	return (!IsA(node, List) && !IsA(node, CaseWhen) && exprType(node) == *(Oid *) type) ||
+		   expression_tree_walker(node, has_type, type);
+}
+
+/* The triggers whose predicates or views may have values of a type that the object depends on. */
+static List *
+triggers_using_holder(Form_pg_depend holder)
+{
+	const Definition *definition;
+
+	if (holder->classid == TriggerRelationId)
+	{
+		definition = definition_if_ours(trigger_by_oid(holder->objid));
+		return definition == NULL || !has_type(definition->predicate, &holder->refobjid)
+				   ? NIL
+				   : list_make1_oid(definition->trigger);
+	}
+	if (holder->classid != RewriteRelationId && holder->classid != ProcedureRelationId)
+		return NIL;
+	functions_lock_for_change();
+	return holder->classid == RewriteRelationId ? derived_over(view_of_rewrite_rule(holder->objid))
+												: guard_triggers_using(holder->objid);
+}
+
+static void
 check_holders(Oid type, List **validated)
 {
-	foreach_ptr (HeapTupleData, tuple, OidIsValid(type) ? object_dependents(TypeRelationId, type) : NIL)
+	if (!OidIsValid(type))
+		return;
+	validate_once(triggers_naming_type(type), validated);
+	foreach_ptr (HeapTupleData, tuple, object_dependents(TypeRelationId, type))
 	{
 		Form_pg_depend holder = (Form_pg_depend) GETSTRUCT(tuple);
 
+		validate_once(triggers_using_holder(holder), validated);
 		if (holder->classid == TypeRelationId)
 			check_holders(holder->objid, validated);
 		if (holder->classid != RelationRelationId || holder->objsubid <= 0)
@@ -274,12 +347,7 @@ check_holders(Oid type, List **validated)
 		if (get_rel_relkind(holder->objid) != RELKIND_VIEW)
 			check_rewrite((ObjectAddress){RelationRelationId, holder->objid, holder->objsubid}, validated);
 		else
-		{
-			List *triggers = list_difference_oid(derived_over(holder->objid), *validated);
-
-			*validated = list_concat(*validated, triggers);
-			validate_predicates(triggers);
-		}
+			validate_once(derived_over(holder->objid), validated);
 		check_holders(get_rel_type_id(holder->objid), validated);
 	}
 }
@@ -315,6 +383,7 @@ check_subcommand(Oid relid, const CollectedATSubcmd *subcommand, List **validate
 #if PG_VERSION_NUM < 160000
 		case AT_AddColumnRecurse:
 #endif
+		case AT_AddColumnToView:
 			check_builtin_column(subcommand->address);
 			foreach_oid (table, find_all_inheritors(relid, NoLock, NULL))
 				check_row_type(table, validated);
@@ -342,9 +411,21 @@ describe_anew(const Rule *rule)
 		(void) describe_definition(NULL, rule->definition->supply);
 }
 
+/* A body in quotes keeps its plans, in every session, though a name in it has come to mean something else. */
+static void
+forget_plans(void)
+{
+	CacheInvalidateCatalog(NamespaceRelationId);
+	CacheInvalidateCatalog(ProcedureRelationId);
+	(void) GetCurrentCommandId(true);
+	CommandCounterIncrement();
+}
+
 void
 validate_predicates(const List *triggers)
 {
+	if (triggers != NIL)
+		forget_plans();
 	foreach_oid (trigger, triggers)
 	{
 		const Rule *rule = rule_of_trigger(trigger);
@@ -360,8 +441,56 @@ validate_predicates(const List *triggers)
 static void
 check_function(Oid function)
 {
-	functions_lock_for_change();
+	if (guard_triggers_using(function) == NIL)
+	{
+		functions_lock_for_change();
+		if (guard_triggers_using(function) == NIL)
+			return;
+	}
+	functions_lock_for_both();
 	validate_predicates(guard_triggers_using(function));
+}
+
+void
+check_name(const char *name)
+{
+	validate_predicates(triggers_using_name(InvalidOid, name));
+}
+
+/* Another function may answer to its old name.  Any other name that is gone fails, until something is given it. */
+static void
+check_rename(const RenameStmt *statement, ObjectAddress object, List **validated)
+{
+	if (object.classId == ProcedureRelationId)
+		check_name(strVal(llast(castNode(ObjectWithArgs, statement->object)->objname)));
+	else if (object.classId == NamespaceRelationId)
+		check_name(statement->newname);
+	else if (object.classId == RelationRelationId && object.objectSubId > 0 &&
+			 triggers_using_name(object.objectId, statement->newname) != NIL)
+		foreach_oid (table, find_all_inheritors(object.objectId, NoLock, NULL))
+			check_row_type(table, validated);
+}
+
+/* An extension's operators and casts are for its own types, and one named "=" would have every body checked. */
+static void
+check_new_meaning(const Node *statement, ObjectAddress object, List **validated)
+{
+	Oid type = object.classId == RelationRelationId && object.objectSubId == 0 ? get_rel_type_id(object.objectId)
+			   : object.classId == TypeRelationId							   ? object.objectId
+																			   : InvalidOid;
+
+	if (IsA(statement, RenameStmt))
+		check_rename((const RenameStmt *) statement, object, validated);
+	if (IsA(statement, AlterEnumStmt))
+		check_name(((const AlterEnumStmt *) statement)->newVal);
+	else if (OidIsValid(type))
+		validate_predicates(triggers_naming_type(type));
+	else if (object.classId == CollationRelationId)
+		check_name(get_collation_name(object.objectId));
+	else if (object.classId == OperatorRelationId && !creating_extension)
+		check_name(get_opname(object.objectId));
+	else if (object.classId == CastRelationId && !creating_extension)
+		check_name(NULL);
 }
 
 /* A view that is replaced may rest on other tables and functions than before. */
@@ -429,7 +558,10 @@ check_command(const CollectedCommand *command, List **validated)
 	if (command->type == SCT_Simple && may_change_a_call(command->parsetree))
 		call_texts_refresh(command->d.simple.address);
 	if (command->type == SCT_Simple)
+	{
 		check_simple_command(command->parsetree, command->d.simple.address);
+		check_new_meaning(command->parsetree, command->d.simple.address, validated);
+	}
 	else if (command->type == SCT_AlterTable)
 		check_alter_table(command->d.alterTable.objectId, command->d.alterTable.subcmds, validated);
 }
@@ -445,12 +577,20 @@ check_schema_names(void)
 }
 
 static bool
+makes_type_or_cast(const Node *statement)
+{
+	return IsA(statement, CompositeTypeStmt) || IsA(statement, CreateEnumStmt) || IsA(statement, CreateRangeStmt) ||
+		   IsA(statement, CreateDomainStmt) || IsA(statement, CreateCastStmt);
+}
+
+static bool
 may_concern_a_rule(const Node *statement)
 {
 	return IsA(statement, AlterTableStmt) || IsA(statement, CreateStmt) || IsA(statement, CreateForeignTableStmt) ||
 		   IsA(statement, CreateTableAsStmt) || IsA(statement, CreateSchemaStmt) ||
 		   IsA(statement, CreateFunctionStmt) || IsA(statement, AlterFunctionStmt) || IsA(statement, DefineStmt) ||
-		   IsA(statement, ViewStmt) || IsA(statement, RuleStmt) || may_change_a_call(statement);
+		   IsA(statement, ViewStmt) || IsA(statement, RuleStmt) || may_change_a_call(statement) ||
+		   makes_type_or_cast(statement);
 }
 
 /* ON ddl_command_end */

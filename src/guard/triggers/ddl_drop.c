@@ -8,13 +8,16 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "catalog/pg_cast.h"
 #include "catalog/pg_constraint.h"
+#include "catalog/pg_index.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_trigger.h"
 #include "utils/lsyscache.h"
 
 #include "guard/triggers/triggers.h"
+#include "tables/constraint/base_triggers.h"
 #include "tables/constraint/stored_triggers.h"
 #include "tables/constraint/user_rules.h"
 #include "util/catalog.h"
@@ -117,10 +120,23 @@ check_dropped_callee(Oid catalog, Oid object)
 
 	if (tuple == NULL || (is_function && ((Form_pg_proc) GETSTRUCT(tuple))->provolatile != PROVOLATILE_IMMUTABLE))
 		return;
-	functions_lock_for_change();
-	validate_predicates(guard_triggers_using_name(is_function
-													  ? NameStr(((Form_pg_proc) GETSTRUCT(tuple))->proname)
-													  : NameStr(((Form_pg_operator) GETSTRUCT(tuple))->oprname)));
+	check_name(is_function ? NameStr(((Form_pg_proc) GETSTRUCT(tuple))->proname)
+						   : NameStr(((Form_pg_operator) GETSTRUCT(tuple))->oprname));
+}
+
+/* Rows are often loaded with the indexes dropped, and with a dump's settings. */
+static void
+check_dropped_relation(Oid relid)
+{
+	HeapTuple index = catalog_row_even_if_deleted(IndexRelationId, IndexRelidIndexId, relid);
+	Oid table = index == NULL ? InvalidOid : ((Form_pg_index) GETSTRUCT(index))->indrelid;
+
+	if (get_rel_relkind(table) != RELKIND_PARTITIONED_TABLE || !table_has_guard(table) || has_valid_index(table))
+		return;
+	ensure_index(table);
+	ereport(NOTICE,
+			errmsg("table \"%s\" is given an empty index in place of its last", get_rel_name(table)),
+			errdetail("By that its capacity constraint tells a load of rows from the restore of a dump."));
 }
 
 /* ON sql_drop */
@@ -148,6 +164,10 @@ resched_check_drop(PG_FUNCTION_ARGS)
 			check_dropped_callee(catalog, object);
 		else if (catalog == RelationRelationId && DatumGetInt32(result_cell(&objects, i, 3).value) > 0)
 			check_row_type(object, &validated);
+		else if (catalog == RelationRelationId)
+			check_dropped_relation(object);
+		else if (catalog == CastRelationId && was_named)
+			check_name(NULL);
 	}
 	PG_RETURN_VOID();
 }

@@ -22,6 +22,9 @@ extern void check_foreign_keys(Oid relid, Oid parent, int level);
 /* Validates the constraints of these triggers, once a command has changed which of their rows count. */
 extern void validate_predicates(const List *triggers);
 
+/* Validates the constraints that call a body in quotes which has the name, once that may mean something else. */
+extern void check_name(const char *name);
+
 /*
  * Validates the constraints that read values of the relation's row type, once that has gained or lost a field.
  * "validated" lists the triggers done so far.

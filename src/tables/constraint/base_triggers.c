@@ -118,8 +118,7 @@ base_trigger_command(const Definition *definition, Oid relid, bool on_truncate)
 		quote_literal_cstr(definition->token));
 }
 
-/* A partitioned table with no valid index is taken for one that a restore is still loading.  This one is empty. */
-static void
+void
 ensure_index(Oid relid)
 {
 	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE || has_valid_index(relid))

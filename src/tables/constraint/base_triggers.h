@@ -44,4 +44,7 @@ extern Definition *base_trigger_definition(const BaseTrigger *base);
 /* Makes whichever are missing on these tables, which the caller must own. */
 extern void base_triggers_create(const Definition *definition, const List *tables, bool on_truncate);
 
+/* A partitioned table with no valid index is taken for one that a restore is still loading, so it gets an empty one. */
+extern void ensure_index(Oid relid);
+
 #endif

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "catalog/pg_cast.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
@@ -215,6 +216,8 @@ find_users(Oid catalog, Oid object, Users *users)
 		else if ((dependent->classid == ProcedureRelationId || dependent->classid == OperatorRelationId) &&
 				 !list_member_oid(users->callers, dependent->objid))
 			find_users(dependent->classid, dependent->objid, users);
+		else if (dependent->classid == CastRelationId)
+			find_users_by_name(NULL, users);
 	}
 	if (catalog == OperatorRelationId)
 		find_users_by_name(get_opname(object), users);

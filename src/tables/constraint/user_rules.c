@@ -427,6 +427,15 @@ has_table_that_is(const TableDesc *desc, char persistence)
 	return false;
 }
 
+static bool
+has_constant_row(const TableDesc *desc)
+{
+	foreach_ptr (const Branch, branch, desc->derived->branches)
+		if (branch->members == NIL)
+			return true;
+	return false;
+}
+
 /*
  * The catalogs do not say which temporary tables have ON COMMIT DELETE ROWS.  A view of a temporary table is temporary
  * too, and an unlogged table can have logged partitions.
@@ -440,7 +449,7 @@ require_lasting_supply(const TableDesc *supply, const TableDesc *loads)
 				errmsg("cannot guard the supply \"%s\", since it is temporary", get_rel_name(supply->relid)),
 				errdetail("The end of a transaction or of the session could take it away, and leave what is booked."));
 	if (has_table_that_is(supply, RELPERSISTENCE_UNLOGGED) &&
-		(loads->is_partitioned || has_table_that_is(loads, RELPERSISTENCE_PERMANENT)))
+		(loads->is_partitioned || has_table_that_is(loads, RELPERSISTENCE_PERMANENT) || has_constant_row(loads)))
 		ereport(ERROR,
 				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot guard the supply \"%s\", since it uses an unlogged table", get_rel_name(supply->relid)),

@@ -15,6 +15,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
+#include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
@@ -55,10 +56,21 @@ has_mutable_default(Node *node, void *unused)
 	return node != NULL && expression_tree_walker(node, has_mutable_default, unused);
 }
 
+/* The server takes these for immutable, but they write a value as the session's settings have it. */
+static bool
+writes_xml_value(Node *node, void *unused)
+{
+	const XmlExpr *xml = (const XmlExpr *) node;
+
+	return node != NULL && ((IsA(node, XmlExpr) && (xml->op == IS_XMLELEMENT || xml->op == IS_XMLFOREST)) ||
+							expression_tree_walker(node, writes_xml_value, unused));
+}
+
 bool
 expression_is_mutable(Node *expression)
 {
-	return contain_mutable_functions(expression) || has_mutable_default(expression, NULL);
+	return contain_mutable_functions(expression) || has_mutable_default(expression, NULL) ||
+		   writes_xml_value(expression, NULL);
 }
 
 void
@@ -97,7 +109,20 @@ predicate_calls_user_code(Node *expression)
 	return calls_user_code(expression, NULL);
 }
 
-/* The text of a bytea or a float counts as immutable, but follows the settings of whoever writes. */
+/* Setting it reads a file, so that is done only if the session has changed it. */
+static void
+reset_abbreviations(void)
+{
+	const char *configured = GetConfigOptionResetString("timezone_abbreviations");
+
+	if (strcmp(configured, GetConfigOption("timezone_abbreviations", false, false)) != 0)
+		set_for_now("timezone_abbreviations", configured);
+}
+
+/*
+ * The text of a bytea or a float, quote_ident() and AT TIME ZONE count as immutable, but follow the settings of
+ * whoever writes.
+ */
 Caller
 become_owner(Oid owner, bool has_user_code)
 {
@@ -106,6 +131,9 @@ become_owner(Oid owner, bool has_user_code)
 	GetUserIdAndSecContext(&caller.user, &caller.security);
 	SetUserIdAndSecContext(owner, caller.security | SECURITY_RESTRICTED_OPERATION);
 	caller.settings = NewGUCNestLevel();
+	reset_abbreviations();
+	if (quote_all_identifiers)
+		set_for_now("quote_all_identifiers", "off");
 	if (!has_user_code)
 		return caller;
 	set_for_now("search_path", "pg_catalog, pg_temp");

@@ -161,8 +161,10 @@ SELECT throws_saying('ALTER TABLE fleeting SET UNLOGGED', '0A000', 'unlogged', '
 CREATE TABLE bare (k int) PARTITION BY LIST (k);
 CREATE TABLE bare_all PARTITION OF bare DEFAULT;
 SELECT resched.add_constraint('bare', 'k', capacity => 1);
-SELECT is((error_of('INSERT INTO public.bare_all VALUES (1), (1)', $$SET LOCAL search_path = ''; SET LOCAL check_function_bodies = off$$)).state,
-          '23P01', 'a load of data alone into a partitioned table that had no index is checked');
+SELECT is((error_of('INSERT INTO public.bare_all VALUES (1), (1)', given || $$SELECT set_config('search_path', '', true); SET LOCAL check_function_bodies = off$$)).state,
+          '23P01', 'a load of data alone into a partitioned table is checked ' || description)
+FROM (VALUES ('if it had no index', ''), ('if its indexes were dropped', 'SET LOCAL client_min_messages = warning; DROP INDEX bare_expr_idx;'))
+         cases (description, given);
 
 CREATE TABLE secrets (id int, word text, n int);
 CREATE TABLE uses (id int);
@@ -182,6 +184,8 @@ SELECT throws_saying(format($$SELECT resched.add_constraint(%L, 'k', supply => '
 FROM (VALUES ('a supply that a commit would empty', 'passing', 'temporary',
               'CREATE TEMP TABLE passing (k int); CREATE TEMP TABLE brief (k int) ON COMMIT DELETE ROWS'),
              ('or that would take the constraint with it as the session ends', 'wants', 'temporary', 'CREATE TEMP VIEW brief AS TABLE fleeting'),
+             ('or that a crash would empty, but not a row that the view makes up', 'made_up', 'unlogged',
+              'CREATE UNLOGGED TABLE brief (k int); CREATE VIEW made_up AS SELECT 1 AS k'),
              ('or that a crash would empty, but not the partitions of the rows', 'parted', 'unlogged',
               format('CREATE UNLOGGED TABLE brief (k int); CREATE %s TABLE parted (k int) PARTITION BY LIST (k)',
                      CASE WHEN current_setting('server_version_num')::int < 180000 THEN 'UNLOGGED' END))) cases (description, relation, saying, given);
@@ -220,6 +224,58 @@ FROM (VALUES ('keys that a dropped field told apart', 'TABLE seats', 'ALTER TYPE
              ('rows that count once a field is added', 'SELECT 1 AS k FROM seats WHERE NOT k IS NOT NULL', 'ALTER TYPE seat ADD ATTRIBUTE tier int'))
          cases (description, query, command);
 
+-- Each view has two rows, of which only one counts or which differ in their key.
+CREATE TABLE pairs AS SELECT 1 AS a, b, 'draft' AS stage, ROW(b, 1)::seat AS place FROM generate_series(1, 2) b;
+CREATE TYPE pair AS (a int, b int);
+CREATE TYPE stage AS ENUM ('draft', 'firm');
+CREATE VIEW shape AS SELECT 1 AS a;
+CREATE TABLE shapes AS SELECT shape, 'draft'::stage FROM shape, pairs;
+CREATE FUNCTION hashed(int) RETURNS int IMMUTABLE RETURN hash_record(ROW(1, $1)::pair);
+SELECT throws_saying(command, '23P01', 'already exceed', 'a row type changes ' || description,
+                     format($$CREATE VIEW sat AS %s; SELECT resched.add_constraint('sat', 'k', capacity => 1, predicate => %L)$$, query, predicate))
+FROM (VALUES ('in a filter', $$SELECT a AS k FROM pairs WHERE ROW(a, b)::pair = '(1,1)'::pair$$, NULL, 'ALTER TYPE pair DROP ATTRIBUTE b'),
+             ('in a predicate', 'SELECT a AS k, b FROM pairs', $$ROW(k, b)::pair = '(1,1)'::pair$$, 'ALTER TYPE pair DROP ATTRIBUTE b'),
+             ('in a function', 'SELECT hashed(b) AS k FROM pairs', NULL, 'ALTER TYPE pair DROP ATTRIBUTE b'),
+             ('with its view', 'SELECT 1 AS k FROM shapes WHERE NOT shape IS NOT NULL', NULL, 'CREATE OR REPLACE VIEW shape AS SELECT 1 AS a, 2 AS b'))
+         cases (description, query, predicate, command);
+
+CREATE SCHEMA live;
+CREATE SCHEMA spare;
+CREATE FUNCTION live.pick(int) RETURNS int IMMUTABLE RETURN $1;
+CREATE FUNCTION live.pick(bigint) RETURNS int IMMUTABLE RETURN 0;
+CREATE FUNCTION spare.pick(int) RETURNS int IMMUTABLE RETURN 0;
+CREATE FUNCTION spare.keep(bigint) RETURNS int IMMUTABLE RETURN $1;
+CREATE FUNCTION paired(int) RETURNS pair IMMUTABLE RETURN ROW($1, 1)::pair;
+CREATE CAST (int AS pair) WITH FUNCTION paired;
+CREATE OPERATOR ### (RIGHTARG = bigint, FUNCTION = spare.keep);
+SELECT throws_saying(command, '23P01', 'already exceed', format('a body in %s comes to mean something else: %s', language, command),
+                     format($$CREATE FUNCTION key_of(b int, place seat, stage stage) RETURNS int IMMUTABLE LANGUAGE %s AS %L;
+                              CREATE VIEW sat AS SELECT key_of(b, place, 'draft') AS k FROM pairs;
+                              SELECT resched.add_constraint('sat', 'k', capacity => 1)$$, language, format(form, body)))
+FROM (VALUES ('live.pick(b)', 'ALTER FUNCTION live.pick(int) RENAME TO retired'),
+             ('spare.keep(b)', 'CREATE FUNCTION spare.keep(int) RETURNS int IMMUTABLE RETURN 0'),
+             ('live.pick(b)', 'ALTER SCHEMA live RENAME TO retired; ALTER SCHEMA spare RENAME TO live'),
+             ('OPERATOR(public.###) b', 'CREATE OPERATOR ### (RIGHTARG = int, FUNCTION = spare.pick)'),
+             ('(b::public.pair).a', 'CREATE OR REPLACE FUNCTION paired(int) RETURNS pair IMMUTABLE RETURN ROW(1, 1)::pair'),
+             ('(place).hall', 'ALTER TYPE seat RENAME ATTRIBUTE hall TO retired; ALTER TYPE seat RENAME ATTRIBUTE number TO hall'),
+             ($$b * (stage = 'draft')::int$$, $$ALTER TYPE stage RENAME VALUE 'draft' TO 'old'; ALTER TYPE stage RENAME VALUE 'firm' TO 'draft'$$))
+         cases (body, command),
+     (VALUES ('sql', 'SELECT %s'), ('plpgsql', 'BEGIN RETURN %s; END')) languages (language, form);
+
+SELECT is((error_of(format('INSERT INTO marks VALUES (1, NULL, %L), (1, NULL, %L)', '2130-01-01 01:00Z', '2130-01-01 20:00Z'),
+                    format($$CREATE VIEW sat AS %s; SELECT resched.add_constraint('sat', 'k', capacity => 1); SET LOCAL %s$$, query, setting))).state,
+          '23P01', 'the writer''s setting changes nothing: ' || setting)
+FROM (VALUES ($$SELECT (at AT TIME ZONE 'IST')::date AS k FROM marks$$, $$timezone_abbreviations = 'India'$$),
+             ($$SELECT k FROM marks WHERE quote_ident('a') = 'a'$$, 'quote_all_identifiers = on')) cases (query, setting);
+SELECT throws_saying($$SELECT resched.add_constraint('sat', 'k', capacity => 1)$$, '0A000', 'not immutable', 'XML follows the session''s time zone',
+                     'CREATE VIEW sat AS SELECT xmlelement(NAME at, at)::text AS k FROM marks')
+WHERE (error_of('SELECT xmlelement(NAME at)')).state IS NULL;
+
+SELECT is(answer_after($$CREATE VIEW sat AS TABLE labels; ALTER VIEW sat OWNER TO outsider; ALTER TABLE labels OWNER TO outsider;
+                         SELECT resched.add_constraint('sat', 'k', capacity => 1); ALTER TABLE labels OWNER TO resched_view_tenant$$,
+                       $$SELECT name FROM resched.constraints WHERE relation::text = 'sat' AND enabled$$),
+          'sat_k_capacity', 'a constraint is listed while its tables change hands');
+
 -- A statement fires only the triggers that it began with.
 SELECT throws_saying(format('WITH running AS (%s) SELECT resched.add_constraint(%s)', write, arguments), '55006', 'is writing', description, given)
 FROM (VALUES ('a constraint is not added beside a write', '', 'INSERT INTO wants VALUES (1), (1)', $$'wanted', 'k', capacity => 1$$),
@@ -231,6 +287,11 @@ FROM (VALUES ('a constraint is not added beside a write', '', 'INSERT INTO wants
 
 CREATE TABLE split (k int) PARTITION BY LIST (k);
 CREATE TABLE split_all PARTITION OF split DEFAULT;
+CREATE FUNCTION run(command text) RETURNS void LANGUAGE plpgsql AS 'BEGIN EXECUTE command; END';
+SELECT throws_saying($$WITH running AS (INSERT INTO loose VALUES (1), (1)) SELECT run('ALTER TABLE split ATTACH PARTITION loose FOR VALUES IN (1)')$$,
+                     '55006', 'is writing', 'nor is a partition attached beside a write to it',
+                     $$CREATE TABLE loose (k int); CREATE INDEX ON loose (k); CREATE INDEX ON split (k);
+                       SELECT resched.add_constraint('split', 'k', capacity => 1)$$);
 CREATE VIEW twice AS TABLE split_all UNION ALL TABLE split;
 SELECT throws_saying('INSERT INTO split VALUES (1)', '23P01', 'exceeds', 'a view may name a partition beside its table',
                      $$SELECT resched.add_constraint('twice', 'k', capacity => 1)$$);

@@ -465,3 +465,46 @@ def test_a_check_outlives_the_index_of_a_partition(partitioned):
     a.do("SET enable_seqscan = off", *["INSERT INTO line VALUES (1, 'lamp')"] * 9)
     partitioned.given("DROP INDEX by_gear")
     assert [a.step(FIRST_LOAN), a.step(FIRST_LOAN)] == [DONE, REFUSED]
+
+
+KEYED = """
+    CREATE TABLE seat (k int);
+    CREATE TYPE place AS (hall int, number int);
+    CREATE FUNCTION renumbered(int) RETURNS int IMMUTABLE RETURN $1;
+    CREATE FUNCTION key_of(int) RETURNS int IMMUTABLE RETURN $1;
+    CREATE VIEW sat AS SELECT key_of(k) AS k FROM seat;
+    SELECT resched.add_constraint('sat', 'k', capacity => 1);
+    INSERT INTO seat VALUES (1), (2)"""
+USE_FUNCTION = (
+    "CREATE OR REPLACE FUNCTION key_of(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT public.renumbered($1)'"
+)
+CHANGE_FUNCTION = "CREATE OR REPLACE FUNCTION renumbered(int) RETURNS int IMMUTABLE RETURN 0"
+USE_TYPE = """CREATE OR REPLACE FUNCTION key_of(int) RETURNS int IMMUTABLE LANGUAGE sql
+              AS 'SELECT (ROW(1, $1)::public.place).number'"""
+CHANGE_TYPE = "ALTER TYPE place RENAME ATTRIBUTE number TO spare; ALTER TYPE place RENAME ATTRIBUTE hall TO number"
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [(USE_FUNCTION, CHANGE_FUNCTION), (CHANGE_FUNCTION, USE_FUNCTION), (USE_TYPE, CHANGE_TYPE)]
+)
+def test_what_a_view_is_coming_to_use_is_not_changed_beside_it(race, first, second):
+    race.given(KEYED)
+    a, b = race.clients(2)
+    a.begin(first)
+    b.send(second)
+    wait_until(lambda: b.has_ended() or one(race.db, "SELECT pg_blocking_pids(%s) <> '{}'", b.pid))
+    a.do("COMMIT")
+    assert b.finish() == REFUSED
+
+
+def test_a_session_learns_that_a_body_in_quotes_calls_a_namesake(race):
+    race.given("""
+        CREATE TABLE seat (k int);
+        CREATE FUNCTION renumbered(bigint) RETURNS int IMMUTABLE RETURN $1;
+        CREATE FUNCTION key_of(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN public.renumbered($1); END';
+        CREATE VIEW sat AS SELECT key_of(k) AS k FROM seat;
+        SELECT resched.add_constraint('sat', 'k', capacity => 1)""")
+    a, b = race.clients(2)
+    a.do("INSERT INTO seat VALUES (1)")
+    b.do("CREATE FUNCTION renumbered(int) RETURNS int IMMUTABLE RETURN 0")
+    assert a.step("INSERT INTO seat VALUES (2)") == REFUSED

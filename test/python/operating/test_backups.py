@@ -134,6 +134,11 @@ def load_partition(conn):
             copy.write("1\t[2130-01-01,2130-01-02)\n" * 2)
 
 
+def never_built(index):
+    """An event trigger would put another in its place."""
+    return f"SET session_replication_role = replica; DROP INDEX {index}; RESET session_replication_role"
+
+
 @pytest.fixture
 def half_restored(conn):
     """The table has its trigger and its index, but the partition is yet to be filled and indexed."""
@@ -142,7 +147,7 @@ def half_restored(conn):
         CREATE TABLE stays (room integer, during daterange) PARTITION BY LIST (room);
         CREATE TABLE early PARTITION OF stays DEFAULT;
         SELECT resched.add_constraint('stays', 'room', 'during', capacity => 1);
-        DROP INDEX stays_room_capacity_idx;
+        {never_built("stays_room_capacity_idx")};
         CREATE INDEX ON ONLY stays USING gist (room, during);
         ALTER TABLE stays OWNER TO estate_owner;
         ALTER TABLE early OWNER TO estate_owner;
@@ -161,13 +166,13 @@ def test_a_parallel_restore_may_fill_a_partition_after_creating_the_trigger(half
 
 @pytest.mark.parametrize("restoring", [True, False])
 def test_so_it_may_beneath_a_view(conn, restoring):
-    conn.execute("""
+    conn.execute(f"""
         CREATE TABLE stays (room integer, during daterange) PARTITION BY LIST (room);
         CREATE TABLE early PARTITION OF stays DEFAULT;
         CREATE TABLE beds AS SELECT 1 AS room;
         CREATE VIEW taken AS TABLE stays;
         SELECT resched.add_constraint('taken', 'room', 'during', supply => 'beds');
-        DROP INDEX stays_expr_idx;
+        {never_built("stays_expr_idx")};
         CREATE INDEX ON ONLY stays ((true)) WHERE false;
         SELECT set_config('search_path', '', false)
     """)
