@@ -335,6 +335,8 @@ def schema_changes(timing):
                 enough_gear(timing, f"{SUPPLY}, replace => true"),
             ],
             line,
+            # The view that it names can be dropped and made anew while it waits for its lock.
+            key_errors=frozenset({"42P01"}),
         ),
         *retypings("van", "loans", "van", "CASE id WHEN $1 THEN 0 ELSE van END", loan),
         # PostgreSQL retypes no column that a view uses.
