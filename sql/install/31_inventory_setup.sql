@@ -88,6 +88,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         ('CREATE TRIGGER "~resched_complete" BEFORE INSERT OR UPDATE ON resched.bookings FOR EACH ROW EXECUTE FUNCTION resched_internal.complete_booking()'),
         ('CREATE TRIGGER resched_end_turn AFTER INSERT OR UPDATE ON resched.bookings FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.end_turn()')
     ) AS w (command), regexp_match(command, 'TRIGGER "?([~a-z_]+).* ON resched[.]([a-z]+) .*[.]([a-z_]+)[(]') part
+    -- An update of the extension puts the triggers right before setup() has made the newer tables.
+    WHERE to_regclass('resched.' || part[2]) IS NOT NULL
 $$;
 COMMENT ON FUNCTION resched_internal.wanted_triggers IS 'the triggers that setup() keeps on the tables';
 

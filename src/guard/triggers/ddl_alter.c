@@ -224,9 +224,10 @@ check_builtin(Oid relid, const char *column)
 	if (builtin == NULL || !builtin_needs(builtin, relid, column))
 		return;
 
-	/* setup() adds the columns of a new table before its guard. */
+	/* setup() adds the columns of a new table before its guard, and those that come with owners before that one's. */
 	if (column != NULL &&
-		!table_has_guard(relid == builtin->instances.parent->relid ? builtin->instances.loads->relid : relid))
+		(!table_has_guard(relid == builtin->instances.parent->relid ? builtin->instances.loads->relid : relid) ||
+		 (builtin->quotas.owners != NULL && !table_has_guard(builtin->quotas.owners->relid))))
 		return;
 	validate_rule(&builtin->instances, NIL, REWRITE_HINT);
 	validate_rule(&builtin->accounts, NIL, REWRITE_HINT);

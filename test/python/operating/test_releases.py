@@ -7,6 +7,7 @@ import struct
 from contextlib import contextmanager
 from pathlib import Path
 
+import psycopg
 import pytest
 
 import estate
@@ -407,3 +408,56 @@ def test_every_file_names_the_same_version():
     assert (ROOT / meta["provides"]["resched"]["file"]).exists()
     assert (ROOT / "debian/changelog").read_text().startswith(f"resched ({VERSION}) ")
     assert re.search(r"(?m)^## (.*)", (ROOT / "CHANGELOG.md").read_text())[1] == VERSION
+
+
+def test_an_update_changes_nobodys_reach(connect):
+    """The policies are those that the first release's grant_access() wrote."""
+    conn = connect()
+    with offering({"1.0.0": install_script("1.0.0")}):
+        conn.execute("CREATE EXTENSION resched VERSION '1.0.0' CASCADE")
+    set_version(conn, VERSION)
+    restore_dump(conn, "1.0.0")
+    conn.execute("""
+        CREATE ROLE reach_lab; CREATE ROLE reach_member IN ROLE reach_lab; CREATE ROLE reach_reader; CREATE ROLE reach_admin;
+        SELECT resched.grant_access('reach_lab', 'book', true), resched.grant_access('reach_reader', 'read'),
+               resched.grant_access('reach_admin', 'admin');
+        ALTER TABLE resched.bookings ADD created_at date DEFAULT '2020-01-01';
+        CREATE VIEW excesses AS SELECT * FROM resched.audit('(,)');
+        INSERT INTO resched.instances (name) VALUES ('reach');
+        INSERT INTO resched.bookings (instance, during, demand, owner)
+        SELECT 'reach', '[2130-01-01,2130-01-02)', '', unnest('{reach_lab, reach_member}'::text[])
+    """)
+
+    def reach(role):
+        book = (
+            "INSERT INTO resched.bookings (instance, during, demand, owner) VALUES ('reach', '[2131-01-01,)', '', %s)"
+        )
+        found = []
+        for query, arguments in [
+            ("SELECT id FROM resched.bookings ORDER BY id", []),
+            ("SELECT id FROM resched.quotas ORDER BY id", []),
+            *((f"{book} RETURNING owner", [owner]) for owner in ("reach_lab", "reach_member", "other")),
+        ]:
+            try:
+                with conn.transaction(force_rollback=True):
+                    conn.execute(f"SET LOCAL ROLE {role}")
+                    found.append(rows(conn, query, *arguments))
+            except psycopg.errors.InsufficientPrivilege:
+                found.append("denied")
+        return found
+
+    roles = ["reach_lab", "reach_member", "reach_reader", "reach_admin"]
+    before = {role: reach(role) for role in roles}
+    excesses = rows(conn, "TABLE excesses")
+    set_version(conn, "1.0.0")
+    conn.execute(UPDATE)
+
+    assert {role: reach(role) for role in roles} == before
+    assert before["reach_member"][2:] == ["denied", [("reach_member",)], "denied"]
+    assert rows(conn, "TABLE excesses") == excesses != []
+    assert rows(conn, "SELECT DISTINCT created_at::text FROM resched.bookings") == [("2020-01-01",)]
+    may = "SELECT has_table_privilege(%s, 'resched.owners', %s)"
+    assert [role for role in roles if one(conn, may, role, "UPDATE")] == ["reach_admin"]
+    assert [role for role in roles if one(conn, may, role, "SELECT")] == roles
+    conn.execute("INSERT INTO resched.owners VALUES ('other', 'secret'); SET ROLE reach_member")
+    assert rows(conn, "SELECT name FROM resched.owners") == []
