@@ -306,10 +306,15 @@ COMPOUND_WRITES = [
 ]
 
 
+# The view that a call names can be dropped and made anew while the call waits for its lock.
+VIEW_IS_GONE = frozenset({"42P01"})
+
+
 def schema_changes(timing):
     def unguarded(name, table, write, draw):
         disable = f"ALTER TABLE {table} DISABLE TRIGGER enough_gear"
-        return schema_change(f"disable, {name}, add again", 0.2, [disable, write, enough_gear(timing)], draw)
+        statements = [disable, write, enough_gear(timing)]
+        return schema_change(f"disable, {name}, add again", 0.2, statements, draw, key_errors=VIEW_IS_GONE)
 
     return [
         schema_change("replace view", 0.5, [lent("$1")], each(between(0, 15))),
@@ -335,8 +340,7 @@ def schema_changes(timing):
                 enough_gear(timing, f"{SUPPLY}, replace => true"),
             ],
             line,
-            # The view that it names can be dropped and made anew while it waits for its lock.
-            key_errors=frozenset({"42P01"}),
+            key_errors=VIEW_IS_GONE,
         ),
         *retypings("van", "loans", "van", "CASE id WHEN $1 THEN 0 ELSE van END", loan),
         # PostgreSQL retypes no column that a view uses.
