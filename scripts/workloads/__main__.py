@@ -72,6 +72,16 @@ def parse_arguments() -> argparse.Namespace:
     pods.add_argument("--limit", type=positive, metavar="N", help="stop after N arrivals")
     pods.add_argument("--node-order", type=Path, metavar="FILE", help="one node a line, for ties; default: by name")
     pods.add_argument("--expect-allocated", type=int, metavar="N", help="fail unless N GPU thousandths are allocated")
+    pods.add_argument("--min-allocated", type=decimal, metavar="N", help="fail unless N%% of the GPUs or more are")
+    pods.add_argument(
+        "--early-below",
+        type=decimal,
+        metavar="N",
+        help=f"fail unless fewer than N GPUs are refused before {alibaba.EARLY_PERCENT}%% load",
+    )
+    pods.add_argument(
+        "--scale-cpu", type=decimal, default=Decimal(1), metavar="N", help="multiply the cores of nodes and pods by N"
+    )
 
     lives.add_argument("pods", type=Path, help="CSV as for alibaba, with creation_time and deletion_time in seconds")
     lives.add_argument(
@@ -126,11 +136,12 @@ def run_workload(connection: Connection, arguments: argparse.Namespace) -> Outco
     if arguments.kind == "lifetimes":
         nodes = alibaba.read_nodes(arguments.nodes, None)
         return lifetimes.replay(connection, nodes, lifetimes.read_lives(arguments.pods), arguments.every)
-    nodes = alibaba.read_nodes(arguments.nodes, arguments.node_order)
-    pods = alibaba.read_arrivals(arguments.pods, arguments.arrivals)
+    nodes = alibaba.read_nodes(arguments.nodes, arguments.node_order, arguments.scale_cpu)
+    pods = alibaba.read_arrivals(arguments.pods, arguments.arrivals, arguments.scale_cpu)
     if arguments.seed:
         pods = arrivals.generate(pods, sum(node.gpus for node in nodes.values()), arguments.seed)
-    return alibaba.replay(connection, nodes, pods[: arguments.limit], arguments.strategy, arguments.expect_allocated)
+    targets = alibaba.Targets(arguments.expect_allocated, arguments.min_allocated, arguments.early_below)
+    return alibaba.replay(connection, nodes, pods[: arguments.limit], arguments.strategy, targets)
 
 
 def compare(outcome: Outcome, oracle: list[Record], columns: tuple[str, ...]) -> None:

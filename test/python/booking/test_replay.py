@@ -160,6 +160,25 @@ def test_refused_stays_are_held_to_a_target(replay):
     assert "1 refused, but --max-refused is 0" in replay(*ROOMS, "--max-refused", "0", status=1)
 
 
+def test_packing_is_held_to_targets(replay, tmp_path):
+    """The second "picky" finds the V100s' cores taken, at 20% load.  The last "share" is refused at 100%."""
+    (tmp_path / "nodes.csv").write_text(FILES["nodes.csv"].replace("b,8000", "b,500"))
+    (tmp_path / "arrivals.txt").write_text("picky\npicky\nshare\nshare\nshare\nshare\n")
+    summary = replay(*ALIBABA, "--min-allocated", "30", "--early-below", "1.6")
+    assert summary["early"] == "1.50 GPUs refused before 90% load"
+    complaints = replay(*ALIBABA, "--min-allocated", "30.1", "--early-below", "1.5", status=1)
+    assert "less than 30.1%" in complaints
+    assert "not fewer than 1.5" in complaints
+
+
+def test_cores_are_scaled_on_nodes_and_pods_alike(replay, tmp_path):
+    for scale in ("1", "0.4", "3"):
+        replay(*ALIBABA, *FIRST_FIT, "--scale-cpu", scale, "--output", f"{scale}.csv")
+    assert read_csv(tmp_path / "0.4.csv") == read_csv(tmp_path / "1.csv") == read_csv(tmp_path / "3.csv")
+    replay(*ALIBABA, *FIRST_FIT, "--scale-cpu", "0", "--output", "0.csv")
+    assert read_csv(tmp_path / "0.csv")[4] == {"seq": "5", "pod": "plain", "node": "a", "gpus": ""}
+
+
 def test_an_unexpected_total_fails(replay):
     assert replay(*ALIBABA, "--expect-allocated", "2100")["allocated"] == "2,100 GPU thousandths (70.00%)"
     assert "not the expected 2,101" in replay(*ALIBABA, "--expect-allocated", "2101", status=1)
