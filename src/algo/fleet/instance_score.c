@@ -11,6 +11,13 @@
 /* Amounts count in millionths of a unit. */
 #define THOUSANDTH 1000
 
+/* Nearly a half.  Round amounts often give a cost that ends in exactly a half, which an error could tip either way. */
+#define ROUNDING_OFFSET 0.499999
+
+/* What a GPU is taken to need beside it, until the bookings tell. */
+#define GUESSED_CPUS_PER_GPU 10.0
+#define GUESSED_BYTES_PER_GPU (30000.0 * 1024 * 1024)
+
 static Amount
 asked(const ScoreContext *context, int dimension)
 {
@@ -69,7 +76,7 @@ best_fit(const ScoreContext *context, const ScoreInput *input)
 		for (int i = 0; i < context->demand->count; i++)
 			add_leftover(context, input, context->demand->holdings[i].dimension, &mean);
 	}
-	return (Score){mean.count == 0 ? 0 : -floor(100 * (1 - mean.sum / mean.count)), 0};
+	return (Score){mean.count == 0 ? 0 : -floor(100 * (1 - mean.sum / mean.count)), 0, 0};
 }
 
 static Amount
@@ -83,7 +90,7 @@ share_picked(const ScoreInput *input, const Gpu *gpu)
 	return share;
 }
 
-/* In thousandths of a GPU, as are the next two. */
+/* In thousandths of a GPU, as are all of tight_fit's costs. */
 static double
 useful_gpu(const ScoreContext *context, const ScoreInput *input, bool after)
 {
@@ -101,24 +108,109 @@ useful_gpu(const ScoreContext *context, const ScoreInput *input, bool after)
 	return (double) (input->gpus->count == 0 ? total : amount_min(useful, total)) / (double) THOUSANDTH;
 }
 
-/* How much GPU what is free of a dimension could keep busy.  One that the instance does not list is no bound. */
+/*
+ * How much of cpu or ram a GPU needs beside it.  The guess is no less than
+ * what this booking asks, or its own kind would seem to strand GPUs on an
+ * instance that they can go on filling.
+ */
 static double
-gpu_fed(const ScoreContext *context, const ScoreInput *input, int dimension, double per_gpu, bool after)
+need_per_gpu(const ScoreContext *context, int dimension)
 {
-	Amount left = free_before(input, dimension) - (after ? asked(context, dimension) : 0);
+	const TightFit *settings = &context->tight_fit;
+	bool of_cpu = dimension == DIMENSION_CPU;
+	double set = of_cpu ? settings->cpus_per_gpu : settings->bytes_per_gpu;
 
-	if (capacity(input, dimension) == 0 || per_gpu == 0)
-		return INFINITY;
-	return floor((double) left / (double) THOUSANDTH / per_gpu);
+	if (set >= 0)
+		return set;
+	if (mix_is_telling(&settings->mix))
+		return (of_cpu ? settings->mix.cpu : settings->mix.ram) / settings->mix.gpu;
+	return fmax(of_cpu ? GUESSED_CPUS_PER_GPU : GUESSED_BYTES_PER_GPU,
+				ratio(asked(context, dimension), asked(context, DIMENSION_GPU)));
+}
+
+/* Of one instance's cpu or ram, for each GPU. */
+typedef struct Feed
+{
+	int dimension;
+	double needed;
+	double built; /* 0 if the instance does not list it, and then it is no bound */
+} Feed;
+
+static Feed
+feed_of(const ScoreContext *context, const ScoreInput *input, int dimension)
+{
+	return (Feed){
+		dimension, need_per_gpu(context, dimension), ratio(capacity(input, dimension), capacity(input, DIMENSION_GPU))};
+}
+
+/* Before the booking is made, or after. */
+typedef enum Moment
+{
+	BEFORE,
+	AFTER,
+	AFTER_IF_ALONE /* as if it had no other booking */
+} Moment;
+
+/*
+ * How much GPU what is free could keep busy.  No GPU counts as needing more
+ * than its instance was built to give it, so an idle instance has nothing
+ * stranded.
+ */
+static double
+gpu_fed(const ScoreContext *context, const ScoreInput *input, const Feed *feed, Moment moment)
+{
+	Amount had = moment == AFTER_IF_ALONE ? capacity(input, feed->dimension) : free_before(input, feed->dimension);
+	Amount left = had - (moment == BEFORE ? 0 : asked(context, feed->dimension));
+	double per_gpu = fmin(feed->needed, feed->built);
+
+	return per_gpu == 0 ? INFINITY : (double) left / THOUSANDTH / per_gpu;
 }
 
 static double
-stranded_gpu(const ScoreContext *context, const ScoreInput *input, bool after)
+stranded_gpu(const ScoreContext *context, const ScoreInput *input, const Feed *cpu, const Feed *ram, Moment moment)
 {
-	double fed = fmin(gpu_fed(context, input, DIMENSION_CPU, context->tight_fit.cpus_per_gpu, after),
-					  gpu_fed(context, input, DIMENSION_RAM, context->tight_fit.bytes_per_gpu, after));
+	double fed = fmin(gpu_fed(context, input, cpu, moment), gpu_fed(context, input, ram, moment));
 
-	return fmax(useful_gpu(context, input, after) - fed, 0);
+	return fmax(useful_gpu(context, input, moment != BEFORE) - fed, 0);
+}
+
+/* The part of the instance's GPUs that usual bookings could use. */
+static double
+part_fed(const Feed *feed)
+{
+	return feed->built == 0 || feed->built >= feed->needed ? 1 : feed->built / feed->needed;
+}
+
+/*
+ * An instance that is built with too little for usual bookings is best filled
+ * with those that ask for less.  What one saves there does not depend on how
+ * full the instance is, so it chooses among kinds of instance and spreads
+ * nothing.  A guess at what is usual is too weak to choose by.
+ */
+static double
+gpu_saved(const ScoreContext *context, const Feed *cpu, const Feed *ram)
+{
+	const Feed *scarce = part_fed(cpu) < part_fed(ram) ? cpu : ram;
+	double fed;
+
+	if (part_fed(scarce) == 1 || !mix_is_telling(&context->tight_fit.mix))
+		return 0;
+	fed = (double) asked(context, scarce->dimension) / scarce->needed;
+	return fmax((double) asked(context, DIMENSION_GPU) - fed, 0) / THOUSANDTH;
+}
+
+/* It is whole, so that errors of rounding do not decide between equals. */
+static double
+stranding_cost(const ScoreContext *context, const ScoreInput *input)
+{
+	Feed cpu = feed_of(context, input, DIMENSION_CPU);
+	Feed ram = feed_of(context, input, DIMENSION_RAM);
+	double growth = stranded_gpu(context, input, &cpu, &ram, AFTER) - stranded_gpu(context, input, &cpu, &ram, BEFORE);
+
+	/* Bookings without GPUs, such as an agent on every instance, must not make it pay to start on each one's GPUs. */
+	if (free_before(input, DIMENSION_GPU) == capacity(input, DIMENSION_GPU))
+		growth = fmax(growth, stranded_gpu(context, input, &cpu, &ram, AFTER_IF_ALONE));
+	return floor(growth - gpu_saved(context, &cpu, &ram) + ROUNDING_OFFSET);
 }
 
 /*
@@ -146,17 +238,32 @@ gap_cost(const ScoreContext *context, const ScoreInput *input)
 	return ((double) gap + context->tight_fit.gap_weight * (double) remnant) / (double) THOUSANDTH;
 }
 
+/* Of the most wanted model among the GPUs that it would take. */
+static double
+wanted_part(const ScoreContext *context, const ScoreInput *input)
+{
+	const BookingMix *mix = &context->tight_fit.mix;
+	double most = 0;
+
+	for (int i = 0; mix->wanted_count > 0 && i < input->gpus->count; i++)
+		if (share_picked(input, &input->gpus->items[i]) > 0)
+			most = fmax(most, mix_wanted_part(mix, input->gpus->items[i].model));
+	return most;
+}
+
 /*
  * A share goes into the hole that it divides best, and nothing goes where it
- * would leave GPUs short of cpu or ram.  Among equals the one with least GPU
- * free wins, which keeps large instances whole for large bookings.
+ * would leave GPUs short of cpu or ram.  Among equals the least wanted model
+ * wins, and then the least GPU free, which keeps large instances whole for
+ * large bookings.
  */
 static Score
 tight_fit(const ScoreContext *context, const ScoreInput *input)
 {
 	if (context->largest[DIMENSION_GPU] == 0)
 		return best_fit(context, input);
-	return (Score){gap_cost(context, input) + stranded_gpu(context, input, true) - stranded_gpu(context, input, false),
+	return (Score){gap_cost(context, input) + stranding_cost(context, input),
+				   wanted_part(context, input),
 				   (double) free_before(input, DIMENSION_GPU)};
 }
 
@@ -170,8 +277,8 @@ pack(const ScoreContext *context, const ScoreInput *input)
 	for (int i = 0; i < input->gpus->count; i++)
 		memory += input->gpus->items[i].free_memory;
 	if (capacity(input, DIMENSION_GPU) == 0)
-		return (Score){INFINITY, 0};
-	return (Score){(double) free_before(input, DIMENSION_GPU), (double) memory};
+		return (Score){INFINITY, 0, 0};
+	return (Score){(double) free_before(input, DIMENSION_GPU), (double) memory, 0};
 }
 
 /* Of cpu if it is pinned, else of ram if that is asked, else of the fullest dimension asked. */
@@ -197,23 +304,23 @@ static Score
 fewest_bookings(const ScoreContext *context, const ScoreInput *input)
 {
 	(void) context;
-	return (Score){input->bookings, -input->copies};
+	return (Score){input->bookings, -input->copies, 0};
 }
 
 static Score
 least_used(const ScoreContext *context, const ScoreInput *input)
 {
-	return (Score){usage(context, input, true), 0};
+	return (Score){usage(context, input, true), 0, 0};
 }
 
 static Score
 nearest_full(const ScoreContext *context, const ScoreInput *input)
 {
-	return (Score){input->copies, -usage(context, input, false)};
+	return (Score){input->copies, -usage(context, input, false), 0};
 }
 
 const InstanceStrategy instance_strategies[] = {
-	{.name = "tight_fit", .score = tight_fit, .weighs_gpus = true},
+	{.name = "tight_fit", .score = tight_fit, .weighs_gpus = true, .reads_mix = true},
 	{.name = "first_fit"},
 	{.name = "best_fit", .score = best_fit},
 	{.name = "pack", .score = pack, .weighs_gpus = true},

@@ -5,6 +5,7 @@
 #ifndef RESCHED_INSTANCE_SCORE_H
 #define RESCHED_INSTANCE_SCORE_H
 
+#include "algo/fleet/booking_mix.h"
 #include "algo/fleet/demand.h"
 
 /* An instance on which a booking fits. */
@@ -22,8 +23,9 @@ typedef struct TightFit
 {
 	double gap_weight;
 	double least_useful_share;
-	double cpus_per_gpu;
+	double cpus_per_gpu; /* this and the next are negative if they are to be learnt */
 	double bytes_per_gpu;
+	BookingMix mix;
 } TightFit;
 
 /* What is the same for every candidate. */
@@ -35,11 +37,12 @@ typedef struct ScoreContext
 	TightFit tight_fit;
 } ScoreContext;
 
-/* The lower wins: by the first figure, and then by the second. */
+/* The lower wins: by the first figure that differs. */
 typedef struct Score
 {
 	double first;
 	double second;
+	double third;
 } Score;
 
 typedef struct InstanceStrategy
@@ -48,6 +51,7 @@ typedef struct InstanceStrategy
 	Score (*score)(const ScoreContext *context, const ScoreInput *input); /* NULL if the first that fits wins */
 	bool counts_copies;
 	bool weighs_gpus; /* even for a booking that asks for none */
+	bool reads_mix;
 } InstanceStrategy;
 
 /* The first is the default.  Ends with an entry that has no name. */
@@ -56,7 +60,9 @@ extern const InstanceStrategy instance_strategies[];
 static inline bool
 score_is_better(Score a, Score b)
 {
-	return a.first < b.first || (a.first == b.first && a.second < b.second);
+	if (a.first != b.first)
+		return a.first < b.first;
+	return a.second != b.second ? a.second < b.second : a.third < b.third;
 }
 
 #endif

@@ -72,8 +72,9 @@ typedef struct Entry
 	int count;
 	uint8_t role;
 	uint8_t row_state;
-	bool is_block;	  /* maintenance */
-	bool is_unpinned; /* its pins were found by the reader, and are not in its row */
+	bool is_block : 1;	   /* maintenance */
+	bool is_unpinned : 1;  /* its pins were found by the reader, and are not in its row */
+	bool names_models : 1; /* not any GPU would do */
 } Entry;
 
 typedef struct FailedPin

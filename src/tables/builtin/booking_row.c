@@ -132,6 +132,7 @@ booking_version(const Rule *rule, const Booking *booking, RowState row_state)
 				   [BOOKING_STATE] = CStringGetTextDatum(booking->state == STATE_BLOCKED ? "blocked" : "held"),
 				   [BOOKING_EXPIRES_AT] = TimestampTzGetDatum(booking->expiry),
 				   [BOOKING_INSTANCE] = booking->instance},
+		.nulls = {[BOOKING_MODELS] = true},
 		.span = booking->span,
 		.row_state = row_state};
 }

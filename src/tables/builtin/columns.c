@@ -91,5 +91,6 @@ begin_bookings_table(CacheEntry *cache, const char *key)
 	desc_add_column(desc, "pins", resources_type());
 	desc_add_column(desc, "state", TEXTOID);
 	desc_add_column(desc, "expires_at", TIMESTAMPTZOID);
+	desc_add_column(desc, "models", TEXTARRAYOID);
 	return desc;
 }

@@ -23,6 +23,7 @@ enum
 	BOOKING_PINS,
 	BOOKING_STATE,
 	BOOKING_EXPIRES_AT,
+	BOOKING_MODELS,
 	BOOKING_INSTANCE /* only where the key is the owner */
 };
 

@@ -6,7 +6,9 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "catalog/pg_type.h"
+#include "utils/array.h"
 
 #include "algo/gpu/memory.h"
 #include "algo/gpu/repin.h"
@@ -81,15 +83,24 @@ require_pins_to_cover(Resources pins, Resources demand)
 				errhint("Make them agree, or leave \"pins\" out."));
 }
 
+/* Its size tells an empty array, so a value that is stored out of line is never fetched. */
+static bool
+names_models(const RowVersion *version)
+{
+	return !version->nulls[BOOKING_MODELS] && toast_raw_datum_size(version->values[BOOKING_MODELS]) > sizeof(ArrayType);
+}
+
 static void
 add_booking_on_instance(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
 {
 	bool with_pins = pins_to_read(kt) != PINS_NONE;
+	Entry *entry = begin_booking(desc, version, kt, with_pins);
 	Resources demand;
 	Resources pins;
 
-	if (begin_booking(desc, version, kt, with_pins) == NULL)
+	if (entry == NULL)
 		return;
+	entry->names_models = names_models(version);
 	demand = resources_from_cell(version_cell(version, BOOKING_DEMAND));
 	pins = with_pins ? resources_from_cell(version_cell(version, BOOKING_PINS)) : NO_RESOURCES;
 	if (kt->view->strict)
