@@ -160,6 +160,23 @@ def test_refused_stays_are_held_to_a_target(replay):
     assert "1 refused, but --max-refused is 0" in replay(*ROOMS, "--max-refused", "0", status=1)
 
 
+def test_flexible_bookings_make_room(replay, tmp_path):
+    summary = replay(*TIMED, "--flexible", "--max-refused", "6.7", "--output", "out.csv")
+    assert summary["plain"].startswith("2 refused")
+    assert read_csv(tmp_path / "out.csv") == [{"request": "5"}]
+    assert replay(*ROOMS, "--flexible", "--max-refused", "0")["cost"].endswith("times a plain request")
+    assert "but --max-cost is 0" in replay(*ROOMS, "--flexible", "--max-cost", "0", status=1)
+
+
+def test_a_booking_that_has_begun_in_the_trace_stays(replay, tmp_path):
+    """The pair of cards is free only if the second or the third request moves, and they have begun at minute 10."""
+    header = FILES["timed.csv"].partition("\n")[0]
+    held = "-3,0,20,0,0,1,1000,1\n-2,10,60,0,0,1,1000,1\n-1,10,60,0,0,1,1000,1\n"
+    for booked, refused in ((9, "0 refused"), (10, "1 refused")):
+        (tmp_path / "timed.csv").write_text(f"{header}\n{held}{booked},20,60,0,0,2,1000,1\n")
+        assert replay(*TIMED, "--flexible")["flexible"].startswith(refused)
+
+
 def test_packing_is_held_to_targets(replay, tmp_path):
     """The second "picky" finds the V100s' cores taken, at 20% load.  The last "share" is refused at 100%."""
     (tmp_path / "nodes.csv").write_text(FILES["nodes.csv"].replace("b,8000", "b,500"))
