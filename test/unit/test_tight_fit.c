@@ -72,9 +72,8 @@ random_machine(void)
 static BookingMix
 mix_like(Shape job)
 {
-	return (BookingMix){.gpu = MIX_LEAST_GPUS * (double) job.gpu,
-						.cpu = MIX_LEAST_GPUS * (double) job.cpu,
-						.ram = MIX_LEAST_GPUS * (double) job.ram};
+	return (BookingMix){
+		.gpu = MIX_LEAST_GPUS * job.gpu, .cpu = MIX_LEAST_GPUS * job.cpu, .ram = MIX_LEAST_GPUS * job.ram};
 }
 
 static void
@@ -147,12 +146,12 @@ the_mix_is_of_live_gpu_bookings_in_the_window(void)
 	add_booking(&timeline, WINDOW, shape(1, 7, 0))->row_state = ROW_OWN_DELETE;
 	add_booking(&timeline, WINDOW, shape(1, 7, 0))->role = ROLE_SUPPLY;
 	mix_add_bookings(&mix, &timeline, &(Gpus){0}, WINDOW);
-	CHECK(mix.cpu == 100.0 * AMOUNT_ONE && !mix_is_telling(&mix));
+	CHECK(mix.cpu == 100 * AMOUNT_ONE && !mix_is_telling(&mix));
 
 	timeline = empty_timeline();
 	add_booking(&timeline, WINDOW, shape(1, 28, 0));
 	mix_add_bookings(&mix, &timeline, &(Gpus){0}, WINDOW);
-	CHECK(mix.cpu / mix.gpu == 2 && mix_is_telling(&mix));
+	CHECK(mix.cpu == 2 * mix.gpu && mix_is_telling(&mix));
 }
 
 static void

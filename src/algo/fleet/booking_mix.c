@@ -36,7 +36,7 @@ add_wanted(BookingMix *mix, const Timeline *timeline, const Entry *entry, const 
 		Amount share = entry_amount(timeline, entry, gpu->share_dimension, 0);
 
 		if (share > 0 && gpu->healthy && gpu->model != NULL)
-			find_or_add_wanted(mix, timeline->alloc, gpu->model)->held += (double) share;
+			find_or_add_wanted(mix, timeline->alloc, gpu->model)->held += share;
 	}
 }
 
@@ -52,9 +52,9 @@ add_amounts(BookingMix *mix, const Timeline *timeline, const Entry *entry)
 			amounts[holdings[i].dimension] = holdings[i].amount;
 	if (amounts[DIMENSION_GPU] <= 0 || amounts[DIMENSION_OCCUPANCY] == OCCUPANCY_WHOLE)
 		return;
-	mix->gpu += (double) amounts[DIMENSION_GPU];
-	mix->cpu += (double) amounts[DIMENSION_CPU];
-	mix->ram += (double) amounts[DIMENSION_RAM];
+	mix->gpu += amounts[DIMENSION_GPU];
+	mix->cpu += amounts[DIMENSION_CPU];
+	mix->ram += amounts[DIMENSION_RAM];
 }
 
 void
@@ -73,15 +73,26 @@ mix_add_bookings(BookingMix *mix, const Timeline *timeline, const Gpus *gpus, Sp
 	}
 }
 
+static bool
+same_model(const Gpu *a, const Gpu *b)
+{
+	return a->model != NULL && b->model != NULL && strcmp(a->model, b->model) == 0;
+}
+
 void
 mix_add_gpus(BookingMix *mix, const Gpus *gpus)
 {
+	WantedModel *wanted = NULL;
+
 	for (int i = 0; mix->wanted_count > 0 && i < gpus->count; i++)
 	{
-		WantedModel *wanted = find_wanted(mix, gpus->items[i].model);
+		const Gpu *gpu = &gpus->items[i];
 
-		if (wanted != NULL && gpus->items[i].healthy)
-			wanted->whole += (double) gpus->items[i].share;
+		/* An instance's GPUs are nearly always alike. */
+		if (i == 0 || !same_model(gpu, gpu - 1))
+			wanted = find_wanted(mix, gpu->model);
+		if (wanted != NULL && gpu->healthy)
+			wanted->whole += gpu->share;
 	}
 }
 
@@ -90,5 +101,5 @@ mix_wanted_part(const BookingMix *mix, const char *model)
 {
 	const WantedModel *wanted = find_wanted(mix, model);
 
-	return wanted == NULL || wanted->whole == 0 ? 0 : wanted->held / wanted->whole;
+	return wanted == NULL || wanted->whole == 0 ? 0 : (double) wanted->held / (double) wanted->whole;
 }

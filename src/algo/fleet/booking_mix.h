@@ -14,16 +14,16 @@
 typedef struct WantedModel
 {
 	const char *name;
-	double held;  /* by such bookings */
-	double whole; /* of all healthy GPUs of the model */
+	Amount held;  /* by such bookings */
+	Amount whole; /* of all healthy GPUs of the model */
 } WantedModel;
 
 /* It starts as zeros. */
 typedef struct BookingMix
 {
-	double gpu;
-	double cpu;
-	double ram;
+	Amount gpu;
+	Amount cpu;
+	Amount ram;
 	WantedModel *wanted;
 	int wanted_count;
 	int wanted_allocated;
@@ -38,7 +38,7 @@ extern void mix_add_gpus(BookingMix *mix, const Gpus *gpus);
 static inline bool
 mix_is_telling(const BookingMix *mix)
 {
-	return mix->gpu >= MIX_LEAST_GPUS * (double) AMOUNT_ONE;
+	return mix->gpu >= MIX_LEAST_GPUS * AMOUNT_ONE;
 }
 
 /* The part of a model, which may be NULL, that is held by bookings that named models. */

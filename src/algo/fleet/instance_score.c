@@ -123,7 +123,7 @@ need_per_gpu(const ScoreContext *context, int dimension)
 	if (set >= 0)
 		return set;
 	if (mix_is_telling(&settings->mix))
-		return (of_cpu ? settings->mix.cpu : settings->mix.ram) / settings->mix.gpu;
+		return ratio(of_cpu ? settings->mix.cpu : settings->mix.ram, settings->mix.gpu);
 	return fmax(of_cpu ? GUESSED_CPUS_PER_GPU : GUESSED_BYTES_PER_GPU,
 				ratio(asked(context, dimension), asked(context, DIMENSION_GPU)));
 }
