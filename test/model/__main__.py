@@ -15,9 +15,9 @@ from .steps import Fault, Record
 
 def print_record(record):
     outcomes = sorted({outcome for _, outcome in record.steps})
-    print(f"{'step':24}" + "".join(f"{outcome:>11}" for outcome in outcomes))
+    print(f"{'step':28}" + "".join(f"{outcome:>11}" for outcome in outcomes))
     for kind in sorted({kind for kind, _ in record.steps}):
-        print(f"{kind:24}" + "".join(f"{record.steps[kind, outcome]:11,}" for outcome in outcomes))
+        print(f"{kind:28}" + "".join(f"{record.steps[kind, outcome]:11,}" for outcome in outcomes))
     print(f"\n{'check':46}{'made':>11}")
     for kind, count in sorted(record.checks.items()):
         print(f"{kind:46}{count:11,}")

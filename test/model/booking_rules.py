@@ -2,12 +2,14 @@
 
 import math
 
-from hypothesis.stateful import rule
+from hypothesis import strategies as st
+from hypothesis.stateful import precondition, rule
 
 from . import draws
-from .invariants import May
+from .invariants import Change, May
 from .requests import Request
 from .session import ADMIN, CLERK, NO_ROOM, call, insert, offset
+from .state import read_bookings
 from .steps import Steps
 from .units import HOUR, Window
 
@@ -16,9 +18,16 @@ PLACING = {
     "request": draws.requests,
     "place": draws.seldom(0, 1, 2, one_in=2),
     "labels": draws.labels,
-    # Far longer than a run, so that a hold lapses only when a step says so.
-    "hold": draws.seldom("1 day", one_in=4),
+    "terms": draws.terms,
 }
+
+
+def function_for(request):
+    return "book_together" if request.demands else "book"
+
+
+def rights_of(terms):
+    return May.MOVE_OTHERS | (May.NOTHING if terms.get("preemptible") else May.CUT_OTHERS)
 
 
 class BookingRules(Steps):
@@ -36,8 +45,9 @@ class BookingRules(Steps):
         models=draws.models,
         exclusive=draws.seldom(True, one_in=8),
         held=draws.rarely,
+        consent=draws.consents,
     )
-    def insert(self, actor, place, during, demand, models, exclusive, held):
+    def insert(self, actor, place, during, demand, models, exclusive, held, consent):
         (role, owner), name = actor, self.instance(place)
         demand = None if exclusive else demand
         models = models if exclusive or "gpu" in demand else None
@@ -50,7 +60,7 @@ class BookingRules(Steps):
 
         def statement(window):
             columns = {"demand": demand, "models": models, "exclusive": exclusive, "state": held and "held"}
-            return insert("bookings", instance=name, during=window, owner=owner, **columns)
+            return insert("bookings", instance=name, during=window, owner=owner, **columns, **consent)
 
         answer = self.write("INSERT", role, statement(during), request=Request(demand, models=models))
         self.expect(fits == (not answer.sqlstate), "fits against INSERT", answer.message)
@@ -87,45 +97,98 @@ class BookingRules(Steps):
         answer = self.write("INSERT at earliest", role, statement(int(found)), request=request)
         self.expect(not answer.sqlstate, "earliest against INSERT", answer.message)
 
-    def place(self, function, actor, request, during, hold, replicas=None, length=None):
-        """Calls book or try_book, and returns the bookings."""
+    def place(self, function, actor, request, during, terms, length=None):
+        """Calls book, try_book or book_together, and returns the bookings.  `terms` are the other options."""
         role, owner = actor
-        options = request._asdict() | {"owner": owner}
+        options = request._asdict() | terms | {"owner": owner}
+        raising = "book" if function == "try_book" else function
 
         def statement(function, window, **more):
-            placing = call(function, window, **options, hold=hold, replicas=replicas, **more)
+            placing = call(function, window, **options, **more)
             return f"SELECT id{', reason' if function == 'try_book' else ''} FROM {placing}"
 
         before = self.state
-        kind = f"{function} with duration" if length else function
-        answer = self.write(kind, role, statement(function, during, duration=length and f"{length}h"), request=request)
+        answer = self.write(
+            f"{function} with duration" if length else function,
+            role,
+            statement(function, during, duration=length and f"{length}h"),
+            may=rights_of(terms),
+            request=request,
+            again=lambda added: statement(raising, during, duration=length and f"{length}h"),
+        )
         made, refusal = self.made(answer), answer.message
         if function == "try_book":
             self.expect(answer.sqlstate != NO_ROOM, "try_book against an error", refusal)
             refusal = (answer.rows and answer.rows[0][1]) or ""
         added = len(self.state.bookings) - len(before.bookings)
-        self.expect(added == len(made) and added in (0, replicas or 1), "replicas are all or nothing")
+        self.expect(added == len(made) and added in (0, request.size), "replicas are all or nothing")
+        consent = terms.get("flexible", False), terms.get("preemptible", False)
+        self.expect(all((b.flexible, b.preemptible) == consent for b in made), "consent is as given")
         span = length * HOUR if length else during.length
-        self.follow_hint("book", role, refusal, lambda start: statement("book", Window(start, start + span)))
+        self.follow_hint("book", role, refusal, lambda start: statement(raising, Window(start, start + span)))
         return made
 
-    @rule(**PLACING, during=draws.windows, function=draws.pick(["book", "book", "try_book"]))
-    def book(self, actor, request, place, labels, hold, during, function):
-        request = self.placed(request, place, labels)
+    def place_as_foretold(self, function, actor, request, during, terms):
         reasons = call("why_not", during, **request._asdict(), owner=actor[1])
         allowed = [name for name, reason in self.ask(f"SELECT instance, reason FROM {reasons}", actor[0]) if not reason]
-        made = self.place(function, actor, request, during, hold)
-        # Left to choose, book may take an instance that the owner's quota then rules out.
-        must_book = allowed and request.instance
-        self.expect(made[0].instance in allowed if made else not must_book, "why_not against book")
+        made = self.place(function, actor, request, during, terms)
+        has_quota = any(quota.owner == actor[1] for quota in self.state.quotas)
+        kind = "why_not against book" if request.size == 1 else "why_not against a group"
+        # why_not can only guess what a quota is charged for members that get different devices.
+        if has_quota and request.size > 1:
+            return
+        if made and not self.displaced:
+            self.expect(all(booking.instance in allowed for booking in made), kind)
+        else:
+            # Left to choose, book may take an instance that the owner's quota then rules out.
+            self.expect(not allowed or (has_quota and not request.instance and not made), kind)
 
-    @rule(**PLACING, during=draws.windows, replicas=draws.pick([2, 2, 3]), function=draws.pick(["book", "try_book"]))
-    def book_replicas(self, actor, request, place, labels, hold, during, replicas, function):
-        self.place(function, actor, self.placed(request, place, labels), during, hold, replicas)
+    @rule(**PLACING, during=draws.windows, function=draws.pick(["book", "book", "try_book"]))
+    def book(self, actor, request, place, labels, terms, during, function):
+        self.place_as_foretold(function, actor, self.placed(request, place, labels), during, terms)
 
-    @rule(**PLACING, within=draws.searches, length=draws.lengths, replicas=draws.seldom(2, one_in=3))
-    def book_earliest(self, actor, request, place, labels, hold, within, length, replicas):
-        made = self.place("book", actor, self.placed(request, place, labels), within, hold, replicas, length)
+    @rule(
+        **PLACING,
+        during=draws.windows,
+        replicas=draws.pick([2, 2, 3]),
+        ties=draws.ties,
+        function=draws.pick(["book", "try_book"]),
+    )
+    def book_replicas(self, actor, request, place, labels, terms, during, replicas, ties, function):
+        request = self.placed(request, place, labels)._replace(replicas=replicas, **ties)
+        self.place_as_foretold(function, actor, request, during, terms)
+
+    @rule(**PLACING | {"request": draws.parts}, during=draws.windows, ties=draws.ties)
+    def book_together(self, actor, request, place, labels, terms, during, ties):
+        request = self.placed(request, place, labels)._replace(**ties)
+        self.place_as_foretold("book_together", actor, request, during, terms)
+
+    def book_a_crowd(self, crowd):
+        for actor, request, during, consent in crowd:
+            self.place(function_for(request), actor, request, during, consent | {"strategy": "auto"})
+
+    @precondition(lambda self: self.in_the_way())
+    @rule(actor=draws.actors, place=draws.places, request=draws.wedges, terms=draws.terms, later=draws.flags)
+    def book_over(self, actor, place, request, terms, later):
+        """Asks for much of the instance and the time that a booking has which could give way."""
+        tenants = self.in_the_way()
+        tenant = tenants[place % len(tenants)]
+        during = Window(max(tenant.during.start, HOUR), tenant.during.end + later * HOUR)
+        if during.length > 0:
+            self.place_as_foretold(function_for(request), actor, request._replace(instance=tenant.instance), during, terms)
+
+    @rule(
+        **PLACING | {"request": st.one_of(draws.requests, draws.parts)},
+        within=draws.searches,
+        length=draws.lengths,
+        replicas=draws.seldom(2, one_in=3),
+        ties=draws.ties,
+    )
+    def book_earliest(self, actor, request, place, labels, terms, within, length, replicas, ties):
+        request = self.placed(request, place, labels)
+        if replicas or request.demands:
+            request = request._replace(replicas=None if request.demands else replicas, **ties)
+        made = self.place(function_for(request), actor, request, within, terms, length)
         for booking in made:
             self.expect(booking.during.overlap(within) == booking.during.length == length * HOUR, "book's window")
 
@@ -136,24 +199,33 @@ class BookingRules(Steps):
         placing = call("book", Window(-math.inf, end * HOUR), **request._asdict(), owner=owner, duration=duration)
         answer = self.session.run(role, f"SELECT lower(during) >= now() FROM {placing}", keep=False)
         self.count("book from now", "refused" if answer.sqlstate else "accepted")
+        if not answer.sqlstate:
+            after = self.state._replace(bookings=self.session.before_undoing(read_bookings))
+            self.judge_change(Change(self.state, after, role, rights_of({}), self.requests, ()))
         self.expect(answer.sqlstate == NO_ROOM or answer.rows == [["t"]], "no start means now", answer.message)
 
     @rule(**PLACING, first=draws.windows, count=draws.pick([2, 3]), skip=draws.rarely)
-    def book_series(self, actor, request, place, labels, hold, first, count, skip):
+    def book_series(self, actor, request, place, labels, terms, first, count, skip):
         role, owner = actor
         request = self.placed(request, place, labels)
-        options = request._asdict() | {"owner": owner, "hold": hold}
+        options = request._asdict() | terms | {"owner": owner}
         series = call("book_series", first, f"FREQ=DAILY;COUNT={count}", "UTC", skip_clashes=skip, **options)
-        answer = self.write("book_series", role, f"SELECT id FROM {series}", request=request)
+
+        def statement(window):
+            return f"SELECT id FROM {call('book', window, **options)}"
+
+        answer = self.write(
+            "book_series",
+            role,
+            f"SELECT id FROM {series}",
+            may=rights_of(terms),
+            request=request,
+            again=lambda added: "; ".join(statement(booking.during) for booking in added),
+        )
         booked = {booking.during for booking in self.made(answer)}
         days = {first.moved_to(first.start + day * 24 * HOUR) for day in range(count)}
         self.expect(booked <= days if skip or answer.sqlstate else booked == days, "book_series' windows")
-        self.follow_hint(
-            "book_series",
-            role,
-            answer.message,
-            lambda start: f"SELECT id FROM {call('book', first.moved_to(start), **options)}",
-        )
+        self.follow_hint("book_series", role, answer.message, lambda start: statement(first.moved_to(start)))
 
     @rule(
         role=draws.pick([ADMIN] * 7 + [CLERK]),

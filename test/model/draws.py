@@ -38,10 +38,13 @@ owners = pick(OWNERS)
 WINDOWS = [hours(s, s + n) for s, n in product([1, 2, 3, 4, 6, -1, -2, -3, 25], [1, 2, 4, 6]) if s + n != 0]
 windows = pick(WINDOWS)
 periods = pick([None, None, None, hours(2, 5), hours(3, math.inf), hours(1, 30), hours(-2, 4)])
-searches = pick([hours(1, math.inf), hours(2, 9), hours(-2, 30)])
+searches = pick([hours(1, math.inf), hours(2, 9), hours(-2, 30), hours(1, 5)])
 lengths = pick([1, 2, 4])
 # Hours by which a booking's start and end move.
 shifts = pick([(0, 1), (0, 0), (0, 0), (0, 3), (0, -1), (1, 1), (2, 2), (-1, -1), (1, 0), (-1, 0), (24, 24)])
+# Where reschedule is told to go: the index of an instance, or anywhere.
+destinations = pick(["anywhere", "anywhere", "anywhere", 0, 1, 2])
+group_destinations = pick([None, None, None, "anywhere", "anywhere", 1])
 
 CARD_DEMANDS = [
     *("gpu=1", "gpu=1", "gpu=2", "gpu=2", "gpu=3", "gpu=0.5", "gpu=0.5", "gpu=0.25", "gpu=0.7"),
@@ -67,6 +70,46 @@ REQUESTS = [
 requests = st.one_of(*map(pick, REQUESTS))
 labels = seldom({"zone": "east"}, {"zone": "west"}, one_in=4)
 
+FLEXIBLE, PREEMPTIBLE = {"flexible": True}, {"preemptible": True}
+CONSENTS = [{}, {}, {}, FLEXIBLE, FLEXIBLE, PREEMPTIBLE, FLEXIBLE | PREEMPTIBLE]
+consents = pick(CONSENTS)
+# A hold is far longer than a run, so that it lapses only when a step says so.
+terms = pick([consent | hold for hold, consent in product([{}, {}, {}, {"hold": "1 day"}], CONSENTS)])
+given_consents = pick([FLEXIBLE, FLEXIBLE, FLEXIBLE, PREEMPTIBLE, PREEMPTIBLE, FLEXIBLE | PREEMPTIBLE])
+ties = pick([{}, {}, {"apart": True}, {"same": ("zone",)}, {"same": ()}, {"same": ("zone",), "apart": True}])
+
+PARTS = [
+    *(("gpu=1", "cpu=2"), ("gpu=2", "gpu=1"), ("gpu=0.5", "gpu=0.7", "gpu=0.25"), ("cpu=4", "gpu=2", "gpu=2")),
+    *(("cpu=2, gpu=1", "cpu=1.5, gpu=1"), ("cpu=1.5", "cpu=1.5", "cpu=2, gpu=2"), ("gpu_mem=10Gi", "gpu=0.7")),
+]
+PINNING = [{}, {}, {"pin_cpus": True}, {"pin_cpus": True, "policy": "single-numa-node"}]
+parts = pick([Request(demands=d, **p) for d, p in product(PARTS, PINNING) if not p or "cpu" in "".join(d)])
+
+# Short stays, one after another, strand room if they are spread over the fleet.
+SMALL_REQUESTS = [
+    *(Request(demand) for demand in ("gpu=1", "gpu=1", "gpu=2", "gpu=2", "gpu=0.7", "cpu=4", "gpu_mem=10Gi")),
+    Request("cpu=2, gpu=1", pin_cpus=True, policy="single-numa-node"),
+    Request("gpu=1", models=("A100",)),
+    Request("gpu=1", replicas=2),
+    Request("gpu=1", replicas=2, apart=True),
+    Request("gpu=1", replicas=2, same=("zone",)),
+    Request(demands=("gpu=1", "cpu=2")),
+    Request(demands=("gpu=1", "gpu=0.5"), apart=True),
+    Request(exclusive=True),
+]
+stays = pick([hours(s, s + n) for s, n in product([1, 2, 3, 4, 5], [1, 2])] + [hours(-1, 2)])
+crowds = st.lists(st.tuples(actors, pick(SMALL_REQUESTS), stays, given_consents), min_size=4, max_size=8)
+wedges = pick(
+    [
+        *(Request(demand) for demand in ("gpu=2", "gpu=3", "gpu=3", "gpu=4", "gpu=4", "cpu=6", "gpu=1")),
+        Request(exclusive=True),
+        Request("gpu=2", gpu_strategy="deviceAffinity"),
+        Request("cpu=4, gpu=2", pin_cpus=True, policy="single-numa-node"),
+        Request("gpu=0.7", replicas=4),
+        Request(demands=("gpu=2", "gpu=1")),
+    ]
+)
+
 # Capacity, the memory of a card, and NUMA nodes.
 SHAPES = [
     ("cpu=8, ram=16Gi, gpu=4", "20Gi", 2),
@@ -77,7 +120,7 @@ SHAPES = [
 ]
 # A shape, a zone, and the models of the even and the odd pairs of cards.
 machines = pick(list(product(SHAPES, ["east", "west"], [("A100", "A100"), ("H100", "H100"), ("A100", "H100")])))
-fleets = st.lists(machines, min_size=1, max_size=len(NAMES))
+fleets = st.one_of(st.lists(machines, min_size=count, max_size=len(NAMES)) for count in (1, 2, 3, 3))
 
 capacities = pick(["gpu=2", "gpu=3", "gpu=4", "gpu=1", "cpu=4", "cpu=8", "cpu=12", "ram=8Gi", "gpu_mem=40Gi", "0"])
 devices = pick([("gpu", n) for n in (0, 0, 0, 1, 1, 2, 3)] + [("cpu", 0), ("cpu", 1), ("cpu", 4), ("numa", 0)])
@@ -85,3 +128,4 @@ devices = pick([("gpu", n) for n in (0, 0, 0, 1, 1, 2, 3)] + [("cpu", 0), ("cpu"
 LIMITS = [(amount, None) for amount in ("gpu=2", "gpu=1", "gpu=4", "cpu=6", "gpu_mem=30Gi", "cpu=8, gpu=3", "0")]
 LIMITS += [(None, budget) for budget in ("gpu=6", "gpu=16", "cpu=20", "gpu_mem=100Gi", "0")] + [("gpu=3", "gpu=10")]
 quotas = pick(list(product(OWNERS, [ALWAYS, ALWAYS, hours(2, 6), hours(-2, 30)], LIMITS)))
+first_quotas = st.one_of(st.just([]), st.lists(quotas, max_size=2))

@@ -17,6 +17,10 @@ def shifted(window, shift):
     return Window(start, end) if start < end else window
 
 
+def rights_of(where):
+    return May.MOVE_OTHERS | (May.BREAK_TIES if "instance" in where else May.NOTHING)
+
+
 def is_hidden(booking, role):
     return role == TENANT and booking.owner != TENANT
 
@@ -28,36 +32,74 @@ class EditRules(Steps):
         choice = (place < 30 and list(filter(wanted, every))) or every
         return choice[place % len(choice)]
 
-    def errors_of(self, role, booking, whole_group=False, demand=None):
+    def meant(self, booking, whole_group):
+        group = whole_group and booking.group
+        return [b for b in self.state.bookings.values() if b.group == group] if group else [booking]
+
+    def ids_meant(self, role, booking, whole_group):
+        return [member.id for member in self.meant(booking, whole_group) if not is_hidden(member, role)]
+
+    def errors_of(self, role, booking, whole_group=False, reshapes=False):
         """The errors, besides a refusal, for which an edit gives cause."""
-        members = [b for b in self.state.bookings.values() if whole_group and b.group and b.group == booking.group]
         if is_hidden(booking, role):
             yield "P0002"
-        for member in (booking, *members):
+        for member in self.meant(booking, whole_group):
             if member.state == "cancelled":
                 yield "22023"
             if member.is_block and role != ADMIN:
                 yield "42501"
             if member.has_begun and member.state == "confirmed":
                 yield "22023" if role == ADMIN else "42501"
-                # Nobody can give a running booking another start as it is resized.
-                if demand:
+                # Nobody can give a running booking another instance, or another start as it is resized.
+                if reshapes:
                     yield "22023"
 
     @has_bookings
     @rule(**EDITING, shift=draws.shifts)
     def move(self, role, place, shift):
-        self.reschedule(role, place, shift, None)
+        self.shift(role, place, shift, None)
 
     @has_bookings
     @rule(**EDITING, shift=draws.seldom((0, 1), (0, -1), (1, 1), one_in=2), demand=draws.demands)
     def resize(self, role, place, shift, demand):
-        self.reschedule(role, place, shift or (0, 0), demand)
+        self.shift(role, place, shift or (0, 0), demand)
 
-    def reschedule(self, role, place, shift, demand):
+    @has_bookings
+    @rule(**EDITING, shift=draws.shifts, demand=draws.seldom(*draws.DEMANDS, one_in=3), where=draws.destinations)
+    def move_elsewhere(self, role, place, shift, demand, where):
+        self.shift(role, place, shift, demand, **self.destination(where))
+
+    def neighbours(self):
+        """Each booking that could give way, after each other one on its instance."""
+        return [(b, tenant) for tenant in self.in_the_way() for b in self.state.live_on(tenant.instance) if b != tenant]
+
+    @precondition(neighbours)
+    @rule(**EDITING, demand=draws.pick([None, "gpu=2", "gpu=3", "gpu=4"]), anywhere=draws.rarely)
+    def grow_over(self, role, place, demand, anywhere):
+        """Stretches a booking over the time of one that could give way."""
+        pairs = self.neighbours()
+        old, tenant = pairs[place % len(pairs)]
+        start = old.during.start if old.has_begun else min(old.during.start, max(tenant.during.start, HOUR))
+        during = Window(start, max(old.during.end, tenant.during.end))
+        self.reschedule(role, old, during, demand, **self.destination(anywhere and "anywhere"))
+
+    def destination(self, where):
+        return {} if where is None else {"anywhere": True} if where == "anywhere" else {"instance": self.instance(where)}
+
+    def check_instance(self, old, new, instance=None, anywhere=None):
+        request = self.requests.get(old.id)
+        may_leave = anywhere or (old.flexible and not old.has_begun and not (request and request.instance))
+        if old.has_history:
+            self.expect(new.instance == old.instance, "a running booking keeps its instance")
+        elif new.state != "cancelled" and new.during.end > NOW:
+            self.expect(may_leave and not instance or new.instance == (instance or old.instance), "reschedule's instance")
+
+    def shift(self, role, place, shift, demand, **where):
         old = self.booking(place)
-        during = shifted(old.during, shift)
-        asked = old.instance, during, demand or old.demand
+        self.reschedule(role, old, shifted(old.during, shift), demand, **where)
+
+    def reschedule(self, role, old, during, demand, **where):
+        asked = where.get("instance", old.instance), during, demand or old.demand
         # A booking that takes nothing needs no room, and `ignore` passes over one that is hidden.
         foretold = old.live and not is_hidden(old, role)
         if foretold:
@@ -65,13 +107,22 @@ class EditRules(Steps):
             self.compare_conflicts("conflicts against fits, for an edit", role, *asked, ignore=(old.id,))
 
         def statement(window):
-            return f"SELECT id FROM {call('reschedule', old.id, window, demand)}"
+            return f"SELECT id FROM {call('reschedule', old.id, window, demand, **where)}"
 
-        answer = self.write("reschedule", role, statement(during), errors=self.errors_of(role, old, demand=demand))
+        answer = self.write(
+            " ".join(["reschedule", *where]),
+            role,
+            statement(during),
+            errors=self.errors_of(role, old, reshapes=demand or asked[0] != old.instance),
+            may=rights_of(where),
+            named=[old.id],
+        )
+        new = self.state.bookings[old.id]
         if foretold and answer.sqlstate in (None, NO_ROOM):
-            self.expect(fits == (not answer.sqlstate), "fits against reschedule", answer.message)
+            as_asked = not answer.sqlstate and not self.displaced and new.instance == asked[0]
+            self.expect(fits == as_asked, "fits against reschedule", answer.message)
         if not answer.sqlstate:
-            new = self.state.bookings[old.id]
+            self.check_instance(old, new, **where)
             starts = (during.start, NOW) if old.has_history else (during.start,)
             self.expect(new.during.start in starts and new.during.end == during.end, "reschedule's window")
             if during.end > NOW and not old.exclusive:
@@ -84,20 +135,24 @@ class EditRules(Steps):
             self.expect(old.pins == new.pins, "a running booking keeps its devices")
 
     @has_bookings
-    @rule(**EDITING, shift=draws.shifts, demand=draws.seldom(*draws.DEMANDS, one_in=4))
-    def reschedule_group(self, role, place, shift, demand):
+    @rule(**EDITING, shift=draws.shifts, demand=draws.seldom(*draws.DEMANDS, one_in=4), where=draws.group_destinations)
+    def reschedule_group(self, role, place, shift, demand, where):
+        where = self.destination(where)
         groups = [booking.group for booking in self.state.bookings.values()]
         named = self.booking(place, lambda booking: booking.live and booking.group and groups.count(booking.group) > 1)
         during, before = shifted(named.during, shift), self.state
 
         def statement(window):
-            return f"SELECT id FROM {call('reschedule', named.id, window, demand, whole_group=True)}"
+            return f"SELECT id FROM {call('reschedule', named.id, window, demand, whole_group=True, **where)}"
 
         # Another member may be too short for the change.
-        errors = [*self.errors_of(role, named, True, demand), *(["22023"] if shift[1] < shift[0] else [])]
-        answer = self.write("reschedule group", role, statement(during), errors=errors)
+        errors = [*self.errors_of(role, named, True, demand or "instance" in where), *(["22023"] if shift[1] < shift[0] else [])]
+        ids = self.ids_meant(role, named, True)
+        answer = self.write("reschedule group", role, statement(during), errors=errors, may=rights_of(where), named=ids)
         for old in before.bookings.values():
             self.compare_devices(old, self.state.bookings[old.id])
+            if old.id in ids and not answer.sqlstate:
+                self.check_instance(old, self.state.bookings[old.id], **where)
         self.follow_hint("reschedule group", role, answer.message, lambda start: statement(during.moved_to(start)))
 
     @has_bookings
@@ -121,12 +176,22 @@ class EditRules(Steps):
             role,
             update(old, **change),
             errors=["42501"] if role != ADMIN and forbidden else [],
-            may=May.REWRITE_HISTORY if role == ADMIN else May.NOTHING,
+            may=May.BREAK_TIES | (May.REWRITE_HISTORY if role == ADMIN else May.NOTHING),
+            named=[old.id],
         )
         during = change.get("during", old.during)
         self.follow_hint(
             "UPDATE", role, answer.message, lambda start: update(old, **change | {"during": during.moved_to(start)})
         )
+
+    @has_bookings
+    @rule(**EDITING, flexible=draws.flags, preemptible=draws.flags)
+    def set_consent(self, role, place, flexible, preemptible):
+        old = self.booking(place)
+        sql = update(old, flexible=flexible, preemptible=preemptible)
+        errors = ["42501"] if old.is_block and role != ADMIN else []
+        answer = self.write("UPDATE consent", role, sql, errors=errors, named=[old.id])
+        self.expect(answer.sqlstate != NO_ROOM, "consent needs no room", answer.message)
 
     @precondition(lambda self: any(booking.state == "held" for booking in self.state.bookings.values()))
     @rule(**EDITING, whole_group=draws.rarely)
@@ -135,7 +200,7 @@ class EditRules(Steps):
         sql = f"SELECT id FROM {call('confirm', old.id, whole_group=whole_group)}"
         # A block is not a booking that could be confirmed.
         errors = [*self.errors_of(role, old, whole_group), *(["22023"] if old.is_block else [])]
-        answer = self.write("confirm", role, sql, errors=errors)
+        answer = self.write("confirm", role, sql, errors=errors, named=self.ids_meant(role, old, whole_group))
         if not answer.sqlstate and not old.is_block:
             self.expect(self.state.bookings[old.id].state == "confirmed", "confirm's state")
         # The hold is this transaction's own, so an excess that it has part in counts as new load.
@@ -149,7 +214,7 @@ class EditRules(Steps):
         old = self.booking(place)
         sql = f"SELECT id FROM {call(function, old.id, whole_group=whole_group)}"
         errors = ["P0002"] if is_hidden(old, role) else ["42501"] if old.is_block and role != ADMIN else []
-        answer = self.write(function, role, sql, errors=errors)
+        answer = self.write(function, role, sql, errors=errors, named=self.ids_meant(role, old, whole_group))
         self.expect(answer.sqlstate != NO_ROOM, "giving up needs no room", answer.message)
         if not answer.sqlstate:
             new = self.state.bookings[old.id]
@@ -159,9 +224,8 @@ class EditRules(Steps):
     @rule(place=draws.places)
     def lapse(self, place):
         hold = self.booking(place % 30, lambda booking: booking.state == "held" and booking.live)
-        answer = self.write(
-            "lapse", ADMIN, f"UPDATE bookings SET expires_at = now() - interval '1h' WHERE id = {hold.id}"
-        )
+        sql = f"UPDATE bookings SET expires_at = now() - interval '1h' WHERE id = {hold.id}"
+        answer = self.write("lapse", ADMIN, sql, named=[hold.id])
         self.expect(not answer.sqlstate, "giving up needs no room", answer.message)
 
     def troubled(self):
@@ -176,8 +240,9 @@ class EditRules(Steps):
     @rule(role=draws.roles, place=draws.places, apply=draws.pick([True, True, False]))
     def relocate(self, role, place, apply):
         before, names = self.state, self.troubled()
-        sql = f"SELECT id, moved FROM {call('relocate', names[place % len(names)], apply=apply)}"
-        answer = self.write("relocate", role, sql)
+        name = names[place % len(names)]
+        sql = f"SELECT id, moved FROM {call('relocate', name, apply=apply)}"
+        answer = self.write("relocate", role, sql, named=[booking.id for booking in before.live_on(name)])
         self.expect(not answer.sqlstate, "relocate lists what cannot move", answer.message)
         moved = {int(id) for id, was_moved in answer.rows if was_moved == "t"}
         for id, old in before.bookings.items():

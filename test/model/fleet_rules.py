@@ -1,7 +1,6 @@
 """Steps that make and change the fleet and its quotas, and that ask for reports."""
 
-from hypothesis import strategies as st
-from hypothesis.stateful import initialize, precondition, rule
+from hypothesis.stateful import precondition, rule
 
 from . import draws, reports
 from .invariants import May
@@ -28,7 +27,6 @@ def add_instance(name, machine):
 
 
 class FleetRules(Steps):
-    @initialize(fleet=draws.fleets, quotas=st.lists(draws.quotas, max_size=2))
     def build(self, fleet, quotas):
         for sql in [*map(add_instance, draws.NAMES, fleet), *map(insert_quota, quotas)]:
             answer = self.session.run(ADMIN, sql)

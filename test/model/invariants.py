@@ -1,6 +1,7 @@
 """What must hold after every write.  Each invariant takes a Change, and yields a kind and a text for each fault."""
 
 from collections import Counter
+from collections.abc import Collection
 from enum import Flag, auto
 from typing import NamedTuple
 
@@ -19,6 +20,10 @@ class May(Flag):
     EXCEED_PAST_CAPACITY = auto()
     EXCEED_QUOTA = auto()
     REWRITE_HISTORY = auto()
+    MOVE_OTHERS = auto()
+    CUT_OTHERS = auto()
+    # It names the instance, which is then not held to the ties of a group.
+    BREAK_TIES = auto()
 
 
 class Change(NamedTuple):
@@ -27,11 +32,26 @@ class Change(NamedTuple):
     role: str
     may: May
     requests: dict[int, Request]
+    # The ids of the bookings that it is asked to change.
+    named: Collection[int]
 
     def written(self):
         """Each booking that differs, as it was, or None, and as it is."""
         old = self.before.bookings
         return [(old.get(id), new) for id, new in self.after.bookings.items() if old.get(id) != new]
+
+    def added(self):
+        return [new for old, new in self.written() if not old]
+
+    def displaced(self):
+        """Those that it changed without being asked to."""
+        return [(old, new) for old, new in self.written() if old and old.id not in self.named]
+
+    def cut(self):
+        return [(old, new) for old, new in self.displaced() if (old.during, old.state) != (new.during, new.state)]
+
+    def moved(self):
+        return [pair for pair in self.displaced() if pair not in self.cut()]
 
     def touched(self):
         """The names of the instances whose rows differ."""
@@ -154,7 +174,7 @@ def pinned_devices_exist(change):
 
 
 def rights_are_kept(change):
-    for old, new in change.written():
+    for old, new in set(change.written()) - set(change.displaced()):
         for booking in filter(None, (old, new)):
             if (change.role != ADMIN and booking.is_block) or (change.role == TENANT and booking.owner != TENANT):
                 yield "rights exceeded", f"{change.role} wrote {booking}"

@@ -18,6 +18,18 @@ class Request(NamedTuple):
     pin_cpus: bool | None = None
     policy: str | None = None
     gpu_strategy: str | None = None
+    replicas: int | None = None
+    demands: tuple[str, ...] | None = None
+    same: tuple[str, ...] | None = None
+    apart: bool | None = None
+
+    @property
+    def size(self):
+        return len(self.demands) if self.demands else self.replicas or 1
+
+    @property
+    def shares_an_instance(self):
+        return bool(self.demands) and self.same is None and not self.apart
 
 
 def fewest_groups(groups, wanted):
@@ -67,7 +79,8 @@ def broken_promises(request, instance, old, new):
     if request.pin_cpus and "cpu" in amounts(new.demand) and not my_cores:
         yield "pin_cpus"
     policy = request.policy or ""
-    if "single-numa-node" in policy and len({cores[n].numa for n in my_cores}) > 1:
+    nodes = {cores[n].numa for n in my_cores} | {cards[n].numa for n in my_cards}
+    if "single-numa-node" in policy and my_cores and len(nodes - {None}) > 1:
         yield "single-numa-node"
     if "full-pcpus-only" in policy and (arrived or my_cores != old.pinned("cpu")):
         physical = {cores[n].core for n in my_cores}

@@ -3,8 +3,9 @@
 import itertools
 
 from hypothesis import HealthCheck, Phase, Verbosity, seed, settings
-from hypothesis.stateful import run_state_machine_as_test
+from hypothesis.stateful import initialize, run_state_machine_as_test
 
+from . import draws
 from .booking_rules import BookingRules
 from .edit_rules import EditRules
 from .fleet_rules import FleetRules
@@ -13,7 +14,10 @@ from .state import PREPARE
 
 
 class Machine(BookingRules, EditRules, FleetRules):
-    pass
+    @initialize(fleet=draws.fleets, quotas=draws.first_quotas, crowd=draws.crowds)
+    def begin(self, fleet, quotas, crowd):
+        self.build(fleet, quotas)
+        self.book_a_crowd(crowd)
 
 
 def run(connection, record, steps, first_seed, shrink=True):

@@ -36,7 +36,7 @@ def literal(value):
     if isinstance(value, dict):
         return f"'{json.dumps(value)}'"
     if isinstance(value, tuple):
-        return f"'{{{','.join(map(str, value))}}}'"
+        return "'{" + ",".join(f'"{item}"' for item in value) + "}'"
     return f"'{value}'"
 
 
@@ -114,13 +114,26 @@ class Session:
             raise RuntimeError(f"{sql}: {answer.message}")
         return answer.rows
 
-    def run(self, role, sql, keep=True):
-        """Runs a statement as the role.  It is undone if it fails, or unless `keep`."""
+    def run(self, role, sql, keep=True, given=""):
+        """Runs a statement as the role.  It is undone if it fails, or unless `keep`.
+
+        `given` are statements that come first, and fire no trigger.
+        """
+        if given:
+            unguarded = f"SET LOCAL session_replication_role = replica; {given}; RESET session_replication_role"
+            sql = f"RESET ROLE; {unguarded}; SET LOCAL ROLE {role}; {sql}"
         answer = self.send(f"SAVEPOINT step; SET LOCAL ROLE {role}; {sql}")
         kept = keep and not answer.sqlstate
         self.pending = "RESET ROLE; RELEASE step; " if kept else "ROLLBACK TO step; RELEASE step; "
         self.script.append((role, sql, kept, answer))
         return answer
+
+    def before_undoing(self, read):
+        """What `read` finds where the last statement has succeeded."""
+        undo, self.pending = self.pending, "RESET ROLE; "
+        found = read(self)
+        self.pending = undo
+        return found
 
     def ask(self, role, sql):
         answer = self.run(role, sql, keep=False)

@@ -19,6 +19,11 @@ class Booking(NamedTuple):
     state: str
     lapsed: bool
     group: str | None
+    flexible: bool
+    preemptible: bool
+    preempted_by: int | None
+    # A hash of the columns that the model has no other use for.
+    rest: int
 
     @property
     def live(self):
@@ -79,6 +84,11 @@ class State(NamedTuple):
     def live_on(self, name):
         return tuple(booking for booking in self.bookings.values() if booking.instance == name and booking.live)
 
+    def members_with(self, booking):
+        """The others of its group that are neither cancelled nor over."""
+        others = (b for b in self.bookings.values() if b.group and b.group == booking.group and b.id != booking.id)
+        return [b for b in others if b.state != "cancelled" and b.during.end > NOW]
+
     def charged_to(self, owner):
         return [b for b in self.bookings.values() if b.owner == owner and b.live and not b.is_block]
 
@@ -88,7 +98,9 @@ BOUNDS = f"{offset('lower(during)')}, {offset('upper(during)')}"
 PREPARE = f"""
 PREPARE read_bookings AS
 SELECT json_agg(json_build_array(id, instance, {BOUNDS}, demand::text, pins::text, exclusive, owner, state,
-                                 state = 'held' AND coalesce(expires_at < now(), false), group_id) ORDER BY id)
+                                 state = 'held' AND coalesce(expires_at < now(), false), group_id,
+                                 flexible, preemptible, preempted_by,
+                                 hashtext((models, expires_at, member, request_key, request, meta)::text)) ORDER BY id)
 FROM bookings;
 PREPARE read_fleet AS
 SELECT (SELECT json_agg(json_build_array(name, labels -> 'zone') ORDER BY name) FROM instances),

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 from hypothesis.stateful import RuleBasedStateMachine
 
-from . import reports
+from . import reports, room
 from .draws import HORIZON
 from .invariants import INVARIANTS, Change, May
-from .session import ADMIN, NO_ROOM, call
+from .session import ADMIN, NO_ROOM, call, update
 from .state import State, read_bookings, read_fleet
+from .units import NOW
 
 OUTCOMES = {None: "accepted", NO_ROOM: "refused", "42501": "denied", "22023": "invalid", "P0002": "not found"}
 
@@ -35,6 +36,8 @@ class Steps(RuleBasedStateMachine):
         self.session, self.record = session, record
         self.state = State({}, (), {})
         self.requests = {}
+        # What the last write changed without being asked to.
+        self.displaced = []
         session.begin()
 
     def teardown(self):
@@ -60,6 +63,11 @@ class Steps(RuleBasedStateMachine):
         names = list(self.state.instances)
         return names[place % len(names)]
 
+    def in_the_way(self):
+        """The bookings that could be moved, or failing that cut."""
+        ahead = [b for b in self.state.bookings.values() if b.live and b.during.end > NOW]
+        return [b for b in ahead if b.flexible and not b.has_begun] or [b for b in ahead if b.preemptible]
+
     def ask(self, sql, role=ADMIN):
         """The rows of a question, which must not fail."""
         answer = self.session.ask(role, sql)
@@ -79,12 +87,14 @@ class Steps(RuleBasedStateMachine):
     def count(self, kind, outcome):
         self.record.steps[kind, outcome] += 1
 
-    def write(self, kind, role, sql, *, errors=(), may=May.NOTHING, request=None, fleet=False):
+    def write(self, kind, role, sql, *, errors=(), may=May.NOTHING, named=(), request=None, again=None, fleet=False):
         """Takes a step, and checks what it leaves.
 
-        `errors` are the SQLSTATEs that it may end in, besides a refusal.  `request` is remembered for the bookings
-        that it makes.  `fleet` says that it writes to other tables than bookings.
+        `errors` are the SQLSTATEs that it may end in, besides a refusal.  `named` are the bookings that it is asked to
+        change, and `request` is remembered for those that it makes.  `again` gives a statement that asks for just what
+        it got, if `sql` may get less.  `fleet` says that it writes to other tables than bookings.
         """
+        self.displaced = []
         answer = self.session.run(role, sql)
         if answer.sqlstate:
             self.count(kind, OUTCOMES.get(answer.sqlstate, "failed"))
@@ -97,12 +107,44 @@ class Steps(RuleBasedStateMachine):
         if request:
             self.requests |= dict.fromkeys(self.state.bookings.keys() - before.bookings.keys(), request)
         if self.state != before:
-            self.check(Change(before, self.state, role, may, self.requests))
+            change = Change(before, self.state, role, may, self.requests, before.bookings if fleet else named)
+            self.displaced = change.displaced()
+            self.check(change)
+            if self.displaced:
+                self.check_need(kind, change, again(change.added()) if again else sql)
         return answer
 
-    def check(self, change):
-        for invariant in INVARIANTS:
+    def is_accepted_among(self, bookings, change, sql):
+        """Whether the write succeeds if these are the bookings, and none gives way.  It is undone."""
+        given = [f"DELETE FROM bookings WHERE id = {id}" for id in self.state.bookings.keys() - bookings.keys()]
+        for b in bookings.values():
+            if b != self.state.bookings[b.id]:
+                given.append(update(b, instance=b.instance, during=b.during, demand=b.demand, pins=b.pins, state=b.state))
+        named = ",".join(map(str, change.named))
+        given.append(f"UPDATE bookings SET flexible = false, preemptible = false WHERE id <> ALL ('{{{named}}}')")
+        answer = self.session.run(change.role, sql, keep=False, given="; ".join(given))
+        self.expect(answer.sqlstate in (None, NO_ROOM), "a second try is accepted or refused", answer.message)
+        return not answer.sqlstate
+
+    def check_need(self, kind, change, sql):
+        before, verb = change.before, "cuts" if change.cut() else "moves"
+        self.record.checks[f"{kind} {verb}"] += 1
+        self.expect(not self.is_accepted_among(before.bookings, change, sql), "room is made only if there is none")
+        for old, _ in change.cut():
+            spared = before.bookings | {new.id: new for _, new in change.displaced()} | {old.id: old}
+            # A booking that was moved may lie in the time that the cut frees.
+            if not room.overbooks(before, before._replace(bookings=spared), old.instance):
+                self.expect(not self.is_accepted_among(spared, change, sql), "each cut is needed", str(old))
+
+    def judge_change(self, change):
+        for invariant in INVARIANTS + room.INVARIANTS:
             self.judge(invariant(change))
+        self.record.checks["a move"] += len(change.moved())
+        self.record.checks["a cut"] += len(change.cut())
+        self.record.checks["a member is given another instance"] += sum(bool(m[0]) for m in room.placed_members(change))
+
+    def check(self, change):
+        self.judge_change(change)
         written = [new for _, new in change.written()]
         for name in change.touched():
             window = next((booking.during for booking in written if booking.instance == name), HORIZON)
