@@ -917,7 +917,10 @@ CREATE FUNCTION resched_internal.planned_edits(booking bigint, wanted tstzrange,
                                                OUT ids bigint[], OUT windows tstzrange[], OUT splits boolean[], OUT places text[])
 LANGUAGE plpgsql VOLATILE CALLED ON NULL INPUT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    members CONSTANT bigint[] := resched_internal.lock_bookings(booking, whole_group);
+    -- An instance may be chosen for it, and the members to which it is tied must then stay where they were seen.
+    is_tied CONSTANT boolean := place IS NULL AND EXISTS (SELECT FROM resched.bookings WHERE id = booking AND request ?| '{same, apart}');
+    locked CONSTANT bigint[] := resched_internal.lock_bookings(booking, whole_group OR is_tied);
+    members CONSTANT bigint[] := CASE WHEN whole_group THEN locked ELSE ARRAY[booking] END;
     elapsed CONSTANT tstzrange := tstzrange(NULL, resched_internal.present());
     changes_past boolean;
     resizes boolean;
