@@ -44,6 +44,23 @@ write_edits(void *argument)
 			  argument_of(resources_type(), edits->demand));
 }
 
+/* The chooser gives them their devices, and would not know that a member keeps the model of its GPUs. */
+static List *
+models_of(const RoomPlan *plan)
+{
+	List *list = NIL;
+
+	foreach_ptr (const Move, move, plan->wanted)
+	{
+		PlannedModels *planned = palloc(sizeof(PlannedModels));
+
+		*planned = (PlannedModels){move->booking.id, move->request->spec.models};
+		if (!is_same_instance(move->instance, move->booking.instance))
+			list = lappend(list, planned);
+	}
+	return list;
+}
+
 static void
 write_as_planned(const RoomPlan *plan, const int64 *new_ids, void *argument)
 {
@@ -60,7 +77,16 @@ write_as_planned(const RoomPlan *plan, const int64 *new_ids, void *argument)
 		accumArrayResult(places, stays ? (Datum) 0 : move->instance, stays, TEXTOID, CurrentMemoryContext);
 	}
 	edits.places = makeArrayResult(places, CurrentMemoryContext);
-	write_edits(&edits);
+	keep_to_planned_models(models_of(plan));
+	PG_TRY();
+	{
+		write_edits(&edits);
+	}
+	PG_FINALLY();
+	{
+		keep_to_planned_models(NIL);
+	}
+	PG_END_TRY();
 }
 
 static Leeway
@@ -107,6 +133,10 @@ move_of_edit(const Edits *edits, const Booking *booking, Span window, List **gro
 		move->request->spec.keep = booking->pins;
 	else if (!edits->instance.isnull)
 		move->request->filter.instance = edits->instance;
+
+	/* Only an instance that is chosen for a member must have the model of its GPUs. */
+	if (!move->request->filter.instance.isnull)
+		move->request->spec.models = booking->models;
 	return move;
 }
 

@@ -22,6 +22,7 @@
 static int64 last_id;
 static Completion last_completion;
 static const List *planned_ids;
+static const List *planned_models;
 
 bool
 recall_completion(int64 id, Completion *completion)
@@ -43,6 +44,20 @@ has_planned_pins(const Booking *booking)
 		if (*(const int64 *) list_nth(planned_ids, i) == booking->id)
 			return true;
 	return false;
+}
+
+void
+keep_to_planned_models(const List *planned)
+{
+	planned_models = planned;
+}
+
+static void
+narrow_models(Booking *booking)
+{
+	foreach_ptr (const PlannedModels, planned, planned_models)
+		if (planned->id == booking->id)
+			booking->models = planned->models;
 }
 
 static DeviceRank
@@ -346,6 +361,7 @@ complete_booking(const Builtin *builtin, Booking *booking, const Booking *old, c
 			booking->pins = NO_RESOURCES;
 		return choice.old != NULL;
 	}
+	narrow_models(booking);
 	choose_until_settled(builtin, &choice, old == NULL);
 	return true;
 }

@@ -28,6 +28,16 @@ extern bool complete_booking_unwritten(const Builtin *builtin, Booking *booking,
  */
 extern void trust_planned_pins(const List *ids);
 
+/* The only models that the chooser may give a booking, whatever its row allows. */
+typedef struct PlannedModels
+{
+	int64 id;
+	Models models;
+} PlannedModels;
+
+/* They hold until this is called with NIL. */
+extern void keep_to_planned_models(const List *planned);
+
 /* What the writer of a booking left to the chooser, which would give it something else in another window. */
 typedef struct Completion
 {
