@@ -308,14 +308,10 @@ hull_of(const List *moves)
 }
 
 static RoomPlan *
-plan_assuming(Repair repair, const Survey *whole, Assumption assume)
+plan_in_best_set(Repair repair)
 {
 	RoomPlan *best = NULL;
 
-	repair.assume = assume;
-	if (!repair.wish->may_cut && !survey_has_room_in_all(whole, assume, repair.wish->moves))
-		return NULL;
-	repair.largest = survey_largest(whole, assume);
 	foreach_ptr (text, anchor, anchors_of(repair.wish))
 	{
 		RoomPlan *plan = best != NULL && best->lost == 0 ? NULL : plan_around(&repair, PointerGetDatum(anchor));
@@ -324,6 +320,27 @@ plan_assuming(Repair repair, const Survey *whole, Assumption assume)
 			best = plan;
 	}
 	return best;
+}
+
+/* Members that are being rescheduled may all fit in another set, with nobody displaced. */
+static RoomPlan *
+plan_without_displacing(Repair repair)
+{
+	repair.passes_left = 0;
+	return repair.wish->request == NULL && list_length(repair.wish->moves) > 1 ? plan_in_best_set(repair) : NULL;
+}
+
+static RoomPlan *
+plan_assuming(Repair repair, const Survey *whole, Assumption assume)
+{
+	RoomPlan *plan;
+
+	repair.assume = assume;
+	if (!repair.wish->may_cut && !survey_has_room_in_all(whole, assume, repair.wish->moves))
+		return NULL;
+	repair.largest = survey_largest(whole, assume);
+	plan = plan_without_displacing(repair);
+	return plan != NULL ? plan : plan_in_best_set(repair);
 }
 
 static bool

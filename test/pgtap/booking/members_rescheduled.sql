@@ -22,5 +22,17 @@ INSERT INTO bookings (instance, during, demand, flexible) VALUES ('osprey', hour
 SELECT is(answer_after($$SELECT reschedule(1, hours(2, 3), instance => 'osprey')$$, 'SELECT places()'), 'osprey:0 kestrel:1 merlin:0,1',
           'room is made for it on a named instance of another model');
 
+-- A group that fits in another set displaces nobody in its own.
+TRUNCATE bookings RESTART IDENTITY;
+SELECT add_instance('east', 'seats=2', labels => '{"zone": "east"}');
+SELECT count(*) FROM book(hours(0, 1), 'seats=1', replicas => 2, same => '{zone}');
+SELECT add_instance('west', 'seats=2', labels => '{"zone": "west"}');
+INSERT INTO bookings (instance, during, demand, flexible) VALUES ('east', hours(2, 3), 'seats=2', true);
+
+SELECT is(answer_after($$SELECT reschedule(1, hours(2, 3), whole_group => true, anywhere => true)$$, 'SELECT places()'), 'west west east',
+          'a group goes to a set that has room before it moves others');
+SELECT is(answer_after($$SELECT reschedule(1, hours(2, 3), whole_group => true)$$, 'SELECT places()'), 'east east west',
+          'and moves them if it may not leave');
+
 SELECT * FROM finish();
 ROLLBACK;
