@@ -126,6 +126,24 @@ def quota(random):
     return random.randrange(5), owner(random), random.choice(("(,)", long_window(random))), amount, budget
 
 
+def consent(random):
+    """flexible and preemptible."""
+    return random.choice(((True, False), (True, False), (False, True), (True, True)))
+
+
+def any_consent(random):
+    return random.choice(((False, False), consent(random)))
+
+
+def ties(random):
+    """same and apart."""
+    return random.choice(((None, False), (None, True), ("{rack}", False), ("{rack}", True), ("{}", False)))
+
+
+def parts(random):
+    return f'{{"{card_demand(random)}", "{demand(random)}"}}'
+
+
 def new_name(random):
     return random.choice(NAMES)
 
@@ -192,6 +210,12 @@ INSERTS = [
     Write("insert pinned", 6, insert("pins", "$6"), pinned_booking),
     amended_insert("early"),
     amended_insert("late"),
+    Write(
+        "insert consenting",
+        8,
+        insert("flexible, preemptible", "$6, $7"),
+        lambda random: (*random.choice((booking, card_booking))(random), *consent(random)),
+    ),
     Write("insert blocked", 1, insert("state", "'blocked'"), booking),
     Write(
         "insert hold",
@@ -234,6 +258,12 @@ SINGLE_WRITES = [
     amended_update("early"),
     amended_update("late"),
     Write("update tag", 1, update("tag = $2"), each(tag, tag)),
+    Write(
+        "update consent",
+        3,
+        update("flexible = $2, preemptible = $3"),
+        lambda random: (tag(random), *any_consent(random)),
+    ),
     Write("cancel", 2, update("state = 'cancelled'"), each(tag)),
     Write("hold", 2, update("state = 'held', expires_at = clock_timestamp() + $2"), each(tag, lifetime)),
     Write(
@@ -289,9 +319,11 @@ SINGLE_WRITES = [
     Write(
         "device upsert",
         2,
+        # A failed card may shrink under its bookings, and that excess would outlast its healing.
         f"""INSERT INTO resched.devices (instance, kind, ordinal, share, memory, numa)
             VALUES ({named(1)}, $2, $3, $4, $5, $3 % 2)
-            ON CONFLICT (instance, kind, ordinal) DO UPDATE SET share = excluded.share, memory = excluded.memory""",
+            ON CONFLICT (instance, kind, ordinal) DO UPDATE SET share = excluded.share, memory = excluded.memory
+            WHERE devices.healthy""",
         sized_device,
     ),
     Write(
@@ -333,7 +365,46 @@ REMOVE_CARDS = f"DELETE FROM resched.devices WHERE instance = {named(1)} AND kin
 REMOVE_PINS = f"UPDATE resched.bookings SET pins = NULL WHERE instance = {named(1)} AND pins IS NOT NULL"
 HEAL = "UPDATE resched.devices SET healthy = true, topology = NULL WHERE NOT healthy"
 
+RESCHEDULE = f"SELECT r.id FROM {tagged(1)} b (id), resched.reschedule(b.id, $2, {{}}) r"
+# The booking is cancelled, or a member would have no time left.
+UNFIT_TO_RESCHEDULE = frozenset({"22023"})
+
 COMPOUND_WRITES = [
+    Write(
+        "book consenting",
+        4,
+        "SELECT id FROM resched.book($1, $2, owner => $3, flexible => $4, preemptible => $5)",
+        lambda random: (window(random), card_demand(random), owner(random), *consent(random)),
+    ),
+    Write(
+        "book replicas",
+        3,
+        """SELECT id FROM resched.book($1, $2, owner => $3, replicas => 2, same => $4, apart => $5,
+                                       flexible => $6, preemptible => $7)""",
+        lambda random: (window(random), demand(random), owner(random), *ties(random), *any_consent(random)),
+    ),
+    Write(
+        "book together",
+        2,
+        """SELECT id FROM resched.book_together($1, $2, owner => $3, same => $4, apart => $5,
+                                                flexible => $6, preemptible => $7)""",
+        lambda random: (window(random), parts(random), owner(random), *ties(random), *any_consent(random)),
+    ),
+    Write(
+        "book earliest",
+        1,
+        "SELECT id FROM resched.book($1, $2, owner => $3, duration => '1 hour', flexible => true)",
+        each(long_window, card_demand, owner),
+    ),
+    *(
+        Write(name, weight, RESCHEDULE.format(options), each(tag, window, *more), key_errors=UNFIT_TO_RESCHEDULE)
+        for name, weight, options, more in (
+            ("reschedule", 2, "demand => $3", [card_demand]),
+            ("reschedule to instance", 2, f"instance => {named(3)}", [instance]),
+            ("reschedule anywhere", 3, "anywhere => true", []),
+            ("reschedule group", 1, "whole_group => true, anywhere => true", []),
+        )
+    ),
     Write(
         "insert rows",
         3,

@@ -16,7 +16,7 @@ SELECT resched.add_instance('node2', 'cpu=6, ram=8Gi, gpu=3', gpu_memory => '16G
 -- A pool: it has totals, but no devices until it gains cards.
 INSERT INTO resched.instances (name) VALUES ('node3');
 INSERT INTO resched.capacities (instance, amount) VALUES ('node3', 'cpu=6, ram=12Gi, gpu=2, gpu_mem=32Gi');
-UPDATE resched.instances SET number = right(name, 1)::integer;
+UPDATE resched.instances SET number = right(name, 1)::integer, labels = jsonb_build_object('rack', (right(name, 1)::integer / 2)::text);
 
 INSERT INTO resched.quotas (id, owner, amount, hours)
 VALUES (0, 'ann', 'cpu=5, gpu=2', NULL), (1, 'bob', NULL, 'cpu=24');
@@ -48,3 +48,21 @@ $$;
 -- Triggers fire in order of name, so the chooser's comes between these.
 CREATE TRIGGER early BEFORE INSERT OR UPDATE ON resched.bookings FOR EACH ROW WHEN (NEW.amend = 'early') EXECUTE FUNCTION amend();
 CREATE TRIGGER "~~late" BEFORE INSERT OR UPDATE ON resched.bookings FOR EACH ROW WHEN (NEW.amend = 'late') EXECUTE FUNCTION amend();
+
+-- book() updates a row only to move it or cut it.  The error is of a class that it does not take for a veto.
+CREATE SEQUENCE moves;
+CREATE SEQUENCE cuts;
+CREATE FUNCTION check_consent() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    is_cut CONSTANT boolean := NEW.preempted_by IS DISTINCT FROM OLD.preempted_by;
+BEGIN
+    IF is_cut OR current_query() ~ 'resched\.book(_together)?\(' THEN
+        PERFORM nextval(CASE WHEN is_cut THEN 'public.cuts' ELSE 'public.moves' END::regclass);
+        IF OLD.state NOT IN ('confirmed', 'held') OR NOT (CASE WHEN is_cut THEN OLD.preemptible ELSE OLD.flexible END) THEN
+            RAISE internal_error USING MESSAGE = format('without consent, %s became %s', OLD, NEW);
+        END IF;
+    END IF;
+    RETURN NEW;
+END
+$$;
+CREATE TRIGGER check_consent BEFORE UPDATE ON resched.bookings FOR EACH ROW EXECUTE FUNCTION check_consent();

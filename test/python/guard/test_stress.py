@@ -39,6 +39,7 @@ def test_short_storm(fleet):
     accepted = {name for name, outcome in total.tally.writes if outcome == "accepted"}
     common = [w for w in WORKLOAD.phases[-1].writes if w.weight >= 3 and w.since_version <= fleet.info.server_version]
     assert accepted >= {write.name for write in common}
+    assert min(fleet.execute("SELECT nextval('moves'), nextval('cuts')").fetchone()) > 3
 
 
 def test_storm_fails_without_the_guard(fleet):
