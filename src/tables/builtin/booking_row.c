@@ -125,20 +125,21 @@ booking_from_result(const Builtin *builtin, const QueryResult *result, int row)
 RowVersion
 booking_version(const Rule *rule, const Booking *booking, RowState row_state)
 {
-	return (RowVersion){.values = {[BOOKING_KEY] = rule->kind == RULE_INSTANCE ? booking->instance : booking->owner,
-								   [BOOKING_ID] = Int64GetDatum(booking->id),
-								   [BOOKING_DEMAND] = resources_to_datum(booking->demand),
-								   [BOOKING_EXCLUSIVE] = BoolGetDatum(booking->exclusive),
-								   [BOOKING_PINS] = resources_to_datum(booking->pins),
-								   [BOOKING_STATE] = CStringGetTextDatum(
-									   booking->state == STATE_BLOCKED									? "blocked"
-									   : booking->state == STATE_HELD || booking->expiry != INSTANT_MAX ? "held"
-																										: "confirmed"),
-								   [BOOKING_EXPIRES_AT] = TimestampTzGetDatum(booking->expiry),
-								   [BOOKING_INSTANCE] = booking->instance,
-								   [BOOKING_PREEMPTIBLE] = BoolGetDatum(booking->preemptible)},
-						.span = booking->span,
-						.row_state = row_state};
+	const char *state = booking->state == STATE_HELD || booking->expiry != INSTANT_MAX ? "held" : "confirmed";
+
+	return (RowVersion){
+		.values = {[BOOKING_KEY] = rule->kind == RULE_INSTANCE ? booking->instance : booking->owner,
+				   [BOOKING_ID] = Int64GetDatum(booking->id),
+				   [BOOKING_DEMAND] = resources_to_datum(booking->demand),
+				   [BOOKING_EXCLUSIVE] = BoolGetDatum(booking->exclusive),
+				   [BOOKING_PINS] = resources_to_datum(booking->pins),
+				   [BOOKING_STATE] = CStringGetTextDatum(booking->state == STATE_BLOCKED ? "blocked" : state),
+				   [BOOKING_EXPIRES_AT] = TimestampTzGetDatum(booking->expiry),
+				   [BOOKING_INSTANCE] = booking->instance,
+				   [BOOKING_PREEMPTIBLE] = BoolGetDatum(booking->preemptible)},
+		.nulls = {[BOOKING_MODELS] = true},
+		.span = booking->span,
+		.row_state = row_state};
 }
 
 static void

@@ -160,6 +160,42 @@ def test_refused_stays_are_held_to_a_target(replay):
     assert "1 refused, but --max-refused is 0" in replay(*ROOMS, "--max-refused", "0", status=1)
 
 
+def test_flexible_bookings_make_room(replay, tmp_path):
+    summary = replay(*TIMED, "--flexible", "--max-refused", "6.7", "--output", "out.csv")
+    assert summary["plain"].startswith("2 refused")
+    assert read_csv(tmp_path / "out.csv") == [{"request": "5"}]
+    assert replay(*ROOMS, "--flexible", "--max-refused", "0")["cost"].endswith("times a plain request")
+    assert "but --max-cost is 0" in replay(*ROOMS, "--flexible", "--max-cost", "0", status=1)
+
+
+def test_a_booking_that_has_begun_in_the_trace_stays(replay, tmp_path):
+    """The pair of cards is free only if the second or the third request moves, and they have begun at minute 10."""
+    header = FILES["timed.csv"].partition("\n")[0]
+    held = "-3,0,20,0,0,1,1000,1\n-2,10,60,0,0,1,1000,1\n-1,10,60,0,0,1,1000,1\n"
+    for booked, refused in ((9, "0 refused"), (10, "1 refused")):
+        (tmp_path / "timed.csv").write_text(f"{header}\n{held}{booked},20,60,0,0,2,1000,1\n")
+        assert replay(*TIMED, "--flexible")["flexible"].startswith(refused)
+
+
+def test_packing_is_held_to_targets(replay, tmp_path):
+    """The second "picky" finds the V100s' cores taken, at 20% load.  The last "share" is refused at 100%."""
+    (tmp_path / "nodes.csv").write_text(FILES["nodes.csv"].replace("b,8000", "b,500"))
+    (tmp_path / "arrivals.txt").write_text("picky\npicky\nshare\nshare\nshare\nshare\n")
+    summary = replay(*ALIBABA, "--min-allocated", "30", "--early-below", "1.6")
+    assert summary["early"] == "1.50 GPUs refused before 90% load"
+    complaints = replay(*ALIBABA, "--min-allocated", "30.1", "--early-below", "1.5", status=1)
+    assert "less than 30.1%" in complaints
+    assert "not fewer than 1.5" in complaints
+
+
+def test_cores_are_scaled_on_nodes_and_pods_alike(replay, tmp_path):
+    for scale in ("1", "0.4", "3"):
+        replay(*ALIBABA, *FIRST_FIT, "--scale-cpu", scale, "--output", f"{scale}.csv")
+    assert read_csv(tmp_path / "0.4.csv") == read_csv(tmp_path / "1.csv") == read_csv(tmp_path / "3.csv")
+    replay(*ALIBABA, *FIRST_FIT, "--scale-cpu", "0", "--output", "0.csv")
+    assert read_csv(tmp_path / "0.csv")[4] == {"seq": "5", "pod": "plain", "node": "a", "gpus": ""}
+
+
 def test_an_unexpected_total_fails(replay):
     assert replay(*ALIBABA, "--expect-allocated", "2100")["allocated"] == "2,100 GPU thousandths (70.00%)"
     assert "not the expected 2,101" in replay(*ALIBABA, "--expect-allocated", "2101", status=1)
