@@ -22,6 +22,9 @@ MEMBERSHIP = """
                      AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'resched')
 """
 
+# An update leaves the policies as they are, so that nobody's reach changes until an owner asks for that.
+RENEW_POLICIES = "SELECT resched.grant_access('estate_team', 'book', own_only => true)"
+
 
 @contextmanager
 def offering(scripts):
@@ -136,6 +139,7 @@ def test_an_updated_database_equals_a_fresh_one(connect, fresh, version):
     with offering({version: install_script(version)}):
         before = updated_from(conn, version, lambda _: restore_dump(conn, version))
     assert estate.contents(conn, before) == before
+    conn.execute(RENEW_POLICIES)
     assert whole_catalog(conn) == fresh
 
 
@@ -274,6 +278,7 @@ def test_a_releases_dump_can_be_restored(connect, fresh, version):
     conn.execute("SELECT resched.setup()")
     assert one(conn, "SELECT count(*) FROM resched.bookings") == 1009
     estate.check_works(conn)
+    conn.execute(RENEW_POLICIES)
     assert whole_catalog(conn) == fresh
 
 
@@ -448,13 +453,13 @@ def test_an_update_changes_nobodys_reach(connect):
 
     roles = ["reach_lab", "reach_member", "reach_reader", "reach_admin"]
     before = {role: reach(role) for role in roles}
-    excesses = rows(conn, "TABLE excesses")
     set_version(conn, "1.0.0")
     conn.execute(UPDATE)
 
     assert {role: reach(role) for role in roles} == before
     assert before["reach_member"][2:] == ["denied", [("reach_member",)], "denied"]
-    assert rows(conn, "TABLE excesses") == excesses != []
+    audited = rows(conn, "SELECT instance, dimension, during, capacity, used FROM resched.audit('(,)')")
+    assert rows(conn, "TABLE excesses") == audited != []
     assert rows(conn, "SELECT DISTINCT created_at::text FROM resched.bookings") == [("2020-01-01",)]
     may = "SELECT has_table_privilege(%s, 'resched.owners', %s)"
     assert [role for role in roles if one(conn, may, role, "UPDATE")] == ["reach_admin"]
