@@ -101,7 +101,7 @@ has_row_in_state(const List *quotas, RowState row_state, Xid *xid)
 
 /* The defaults come with the loss of an owner's last row, and go with its first. */
 static List *
-with_defaults(List *own, const List *defaults)
+with_defaults(KeyTimeline *kt, List *own, const List *defaults)
 {
 	Xid xid = NO_XID;
 	bool has_now = has_row_in_state(own, ROW_OWN_INSERT, &xid);
@@ -117,6 +117,12 @@ with_defaults(List *own, const List *defaults)
 
 		if (!state_in_stint(&copy->row_state, has_now ? ROW_OWN_DELETE : had_before ? ROW_OWN_INSERT : ROW_COMMITTED))
 			continue;
+
+		/* It takes our change and another's together to bring the default, or to keep it away. */
+		if (had_before && copy->row_state == ROW_IN_FLIGHT)
+			kt->hangs_on = copy->xid;
+		if (may_have && copy->row_state == ROW_OWN_INSERT)
+			kt->hangs_on = xid;
 		if (may_have && copy->row_state == ROW_COMMITTED)
 		{
 			copy->row_state = ROW_IN_FLIGHT;
@@ -214,6 +220,10 @@ apply_quota(KeyTimeline *kt, Account *account, const Quota *quota, Stint stint)
 
 	if (span_is_empty(like.span) || !state_in_stint(&like.row_state, stint.change))
 		return;
+
+	/* Whether our move brings the account under this quota is not known until its transaction ends. */
+	if (like.row_state == ROW_IN_FLIGHT && stint.change == ROW_OWN_INSERT)
+		kt->hangs_on = like.xid;
 	add_caps(kt, like, account, quota->amount, ROLE_LIMIT);
 	add_caps(kt, like, account, quota->hours, ROLE_BUDGET);
 	for (GaugeKind kind = 0; kind < RULE_GAUGES; kind++)
@@ -237,7 +247,8 @@ quotas_in_force(Reading *reading, Owner *owner)
 		if (list_nth(reading->owners, i) == owner)
 			return list_nth(reading->quotas, i);
 	reading->owners = lappend(reading->owners, owner);
-	reading->quotas = lappend(reading->quotas, with_defaults(quotas_of(reading->kt, owner->name), reading->defaults));
+	reading->quotas =
+		lappend(reading->quotas, with_defaults(reading->kt, quotas_of(reading->kt, owner->name), reading->defaults));
 	return llast(reading->quotas);
 }
 

@@ -210,14 +210,16 @@ has_new_bound(const Ledger *ledger, const Gauge *gauge)
 	return false;
 }
 
-/* A booking bears on all its owner's gauges, a quota on those that it bounds, and a move on the accounts that it joins.
+/*
+ * A booking bears on all its owner's gauges, a quota on those that it bounds, and a move on the accounts that it joins.
+ * While that hangs on another transaction, a change may bear on any.
  */
 static bool
 bears_on(const KeyTimeline *kt, const TableDesc *desc, const Gauge *gauge, Span span)
 {
 	const Tenure *tenure = &gauge->account->tenure;
 
-	return desc == kt->rule->loads || has_new_bound(ledger_of(kt), gauge) ||
+	return desc == kt->rule->loads || kt->hangs_on != NO_XID || has_new_bound(ledger_of(kt), gauge) ||
 		   (desc == kt->rule->owners && (tenure->hangs_on != NO_XID || !span_set_contains(&tenure->before, span)));
 }
 

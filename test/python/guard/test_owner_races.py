@@ -3,7 +3,7 @@
 import pytest
 
 from booking import refused
-from racing import DONE, LEVELS, REFUSED, WAITS, booking
+from racing import DONE, LEVELS, PUBLISHED, REFUSED, WAITS, booking
 
 TREE = "INSERT INTO resched.owners (name, parent) VALUES ('ann', 'vision'), ('cy', 'speech'), ('vision', 'cs'), ('speech', 'cs')"
 BUDGET = "INSERT INTO resched.quotas (owner, hours, period) VALUES ('cs', 'seats=10', 'month')"
@@ -117,3 +117,43 @@ def test_an_excess_blocks_only_what_adds_to_it(race):
     race.given("UPDATE resched.quotas SET max_duration = '13h'")
     with refused("max_duration"):
         race.given("UPDATE resched.quotas SET max_duration = '11h'")
+
+
+REACHED = {
+    "the default, and the loss of a row": (
+        ["INSERT INTO resched.quotas (owner, amount) VALUES ('dee', 'seats=9')"],
+        "INSERT INTO resched.quotas (owner, amount) VALUES ('*', 'seats=2')",
+        "DELETE FROM resched.quotas WHERE owner = 'dee'",
+    ),
+    "a share for each child, and a new child": (
+        [],
+        "INSERT INTO resched.quotas (owner, amount, per_child) VALUES ('speech', 'seats=2', true)",
+        JOINS,
+    ),
+    "the loss of a parent's row, and a new child": (
+        [
+            "INSERT INTO resched.quotas (owner, amount) VALUES ('speech', 'seats=9')",
+            "INSERT INTO resched.quotas (owner, amount, per_child) VALUES ('*', 'seats=2', true), ('cs', 'seats=9', true)",
+        ],
+        "DELETE FROM resched.quotas WHERE owner = 'speech'",
+        JOINS,
+    ),
+    "the loss of one row, and of the other": (
+        ["INSERT INTO resched.quotas (owner, amount) VALUES ('dee', 'seats=9'), ('dee', 'seats=8'), ('*', 'seats=2')"],
+        "DELETE FROM resched.quotas WHERE amount::text = 'seats=9'",
+        "DELETE FROM resched.quotas WHERE amount::text = 'seats=8'",
+    ),
+}
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["as listed", "reversed"])
+@pytest.mark.parametrize(("ending", "outcome"), ENDINGS)
+@pytest.mark.parametrize("name", REACHED)
+def test_two_changes_that_only_together_bring_an_owner_under_a_quota(race, name, ending, outcome, order):
+    given, *changes = REACHED[name]
+    race.given(TREE, booking(3, owner="dee"), *given)
+    first, second = race.clients(2)
+    first.begin(changes[::order][0])
+    assert second.step(changes[::order][1]) == WAITS
+    first.do(ending)
+    assert second.finish() == outcome
