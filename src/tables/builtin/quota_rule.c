@@ -210,9 +210,20 @@ has_new_bound(const Ledger *ledger, const Gauge *gauge)
 	return false;
 }
 
+static bool
+has_new_load(const Timeline *timeline, const Gauge *gauge)
+{
+	for (const Entry *entry = timeline->entries; entry < timeline->entries + timeline->entry_count; entry++)
+		if (entry->role == ROLE_LOAD && entry->row_state == ROW_OWN_INSERT &&
+			entry_amount(timeline, entry, gauge->dimension, 0) > 0)
+			return true;
+	return false;
+}
+
 /*
  * A booking bears on all its owner's gauges, a quota on those that it bounds, and a move on the accounts that it joins.
- * While that hangs on another transaction, a change may bear on any.
+ * While that hangs on another transaction, a change may bear on any.  One that undoes an earlier change of ours shows
+ * neither a new bound nor a new account, but what we have added in between has not been judged under that gauge.
  */
 static bool
 bears_on(const KeyTimeline *kt, const TableDesc *desc, const Gauge *gauge, Span span)
@@ -220,6 +231,7 @@ bears_on(const KeyTimeline *kt, const TableDesc *desc, const Gauge *gauge, Span 
 	const Tenure *tenure = &gauge->account->tenure;
 
 	return desc == kt->rule->loads || kt->hangs_on != NO_XID || has_new_bound(ledger_of(kt), gauge) ||
+		   has_new_load(&kt->timeline, gauge) ||
 		   (desc == kt->rule->owners && (tenure->hangs_on != NO_XID || !span_set_contains(&tenure->before, span)));
 }
 

@@ -157,3 +157,29 @@ def test_two_changes_that_only_together_bring_an_owner_under_a_quota(race, name,
     assert second.step(changes[::order][1]) == WAITS
     first.do(ending)
     assert second.finish() == outcome
+
+
+DETOURS = {
+    "a move and back": ([BUDGET], move("ann", "bio"), move("ann", "vision")),
+    "a move above, and another way back": ([BUDGET], move("vision", "bio"), move("ann", "cs")),
+    "from a share for each child and back": (
+        ["INSERT INTO resched.quotas (owner, amount, per_child) VALUES ('vision', 'seats=2', true)"],
+        move("ann", "bio"),
+        move("ann", "vision"),
+    ),
+    "a row of its own for a while": (
+        ["INSERT INTO resched.quotas (owner, amount, per_child) VALUES ('*', 'seats=2', true), ('cs', 'seats=9', true)"],
+        "INSERT INTO resched.quotas (owner, amount) VALUES ('vision', 'seats=9')",
+        "DELETE FROM resched.quotas WHERE owner = 'vision'",
+    ),
+}
+
+
+@pytest.mark.parametrize(("seats", "outcome"), [(2, DONE), (6, REFUSED)])
+@pytest.mark.parametrize("name", DETOURS)
+def test_what_is_booked_out_of_reach_of_a_quota_is_checked_on_return(race, name, seats, outcome):
+    given, away, back = DETOURS[name]
+    race.given(TREE, *given)
+    [client] = race.clients(1)
+    client.begin(away, booking(seats, owner="ann"))
+    assert client.step(back) == outcome
