@@ -43,6 +43,11 @@ typedef struct Change
 	List *derivations; /* each gives more checks at every look */
 	bool forced;
 
+	/* Optional, and part of every look: raises an error, or returns a transaction to wait for, or NO_XID. */
+	Xid (*find_blocker)(Datum key, const ReadView *view);
+	Datum blocker_key;
+	bool is_blocked; /* has it returned a transaction already? */
+
 	/* The gates of the old key and the new, under every rule. */
 	Gate *gates;
 	int gate_count;

@@ -97,6 +97,9 @@ look(const Change *change, Probes *probes)
 	CheckResult worst = {.finding = {.verdict = VERDICT_FITS}};
 
 	view.probes = probes;
+	if (change->find_blocker != NULL &&
+		(worst.finding.xid = change->find_blocker(change->blocker_key, &view)) != NO_XID)
+		worst.finding.verdict = VERDICT_UNDECIDED;
 	foreach_ptr (const KeyCheck, check, change->checks)
 		if (worst.finding.verdict != VERDICT_FULL)
 			worst = (check->find_keys != NULL ? look_at_found_keys : look_at_key)(check, &view, probes, worst);
@@ -166,10 +169,10 @@ check_change(Change *change)
 
 	/* The row is published, so other choosers now see its devices. */
 	turn_end();
-	if (change->checks == NIL && change->derivations == NIL && !change->forced)
+	if (change->checks == NIL && change->derivations == NIL && !change->forced && !change->is_blocked)
 		return;
 	first_check = claim_take() && !change->forced;
-	if (change->derivations == NIL && (change->checks == NIL || batch_clears(change)))
+	if (change->derivations == NIL && !change->is_blocked && (change->checks == NIL || batch_clears(change)))
 		return;
 
 	result = look(change, NULL);

@@ -81,15 +81,14 @@ change_add_quota(Change *change, const Builtin *builtin)
 
 /* The transaction in flight on which a cycle through the owner hangs, or NO_XID.  Refuses one that hangs on none. */
 static Xid
-cycle_xid(const Rule *rule, Datum name)
+cycle_xid(Datum name, const ReadView *view)
 {
-	ReadView view = view_begin_in_flight();
-	OwnerTree *tree = owner_tree_read_above(rule->owners, rule_key(rule), &view, name);
+	const Rule *rule = &builtin_rules()->quotas;
+	OwnerTree *tree = owner_tree_read_above(rule->owners, rule_key(rule), view, name);
 	Owner *owner = linitial(tree->owners);
 	Span always_from_now = {INSTANT_MAX - 1, INSTANT_MAX};
 	Xid xid = tree->blocking_xid;
 
-	view_end(&view);
 	foreach_ptr (const Ancestry, ancestry, owner_ancestries(owner, always_from_now))
 	{
 		for (const Edge *edge = ancestry->ancestor->edges; ancestry->is_now && edge != NULL; edge = edge->next)
@@ -132,14 +131,19 @@ change_add_owner(Change *change, const Builtin *builtin)
 {
 	const Rule *rule = &builtin->quotas;
 	RowVersion new;
-	Xid xid;
+	ReadView view;
 
 	if (!change_version(change, rule->owners, ROW_OWN_INSERT, &new))
 		return;
-	while ((xid = cycle_xid(rule, new.values[OWNER_NAME])) != NO_XID)
-		wait_for_xid(xid);
 	claim_take();
+	change->find_blocker = cycle_xid;
+	change->blocker_key = new.values[OWNER_NAME];
+	view = view_begin_in_flight();
+	change->is_blocked = cycle_xid(change->blocker_key, &view) != NO_XID;
+	view_end(&view);
 	change_add_gate(change, gate_of_key(rule, NULL));
-	if (has_anything_beneath(builtin, new.values))
+
+	/* While it waits, others may book beneath it. */
+	if (change->is_blocked || has_anything_beneath(builtin, new.values))
 		change_add_check(change, check_from_now(rule, rule->owners, new.values, SPAN_ALWAYS));
 }

@@ -183,3 +183,14 @@ def test_what_is_booked_out_of_reach_of_a_quota_is_checked_on_return(race, name,
     [client] = race.clients(1)
     client.begin(away, booking(seats, owner="ann"))
     assert client.step(back) == outcome
+
+
+def test_moves_that_would_make_a_cycle_do_not_deadlock(race):
+    race.given(TREE)
+    race.given(f"CREATE TRIGGER test_published AFTER UPDATE ON resched.owners FOR EACH ROW EXECUTE FUNCTION pause({PUBLISHED})")
+    first, second = race.clients(2)
+    first.run_until(PUBLISHED, move("vision", "cy"))
+    second.run_until(PUBLISHED, move("speech", "ann"))
+    first.resume()
+    second.resume()
+    assert {first.finish(), second.finish()} == {DONE, "23514"}
