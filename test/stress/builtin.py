@@ -26,11 +26,20 @@ INSTANCES = 4
 POOL = INSTANCES - 1
 # One more than there are instances, so that a name passes from one to another.
 NAMES = [f"node{number}" for number in range(INSTANCES + 1)]
-OWNERS = ("ann", "bob", "cyd", "dee")
+PEOPLE = ("ann", "bob", "cyd", "dee")
+LABS = ("vision", "speech")
+DEPARTMENTS = ("cs", "bio")
+# "eve" is never beneath anyone, and node1 is never kept for her.
+OWNERS = (*PEOPLE, *PEOPLE, "vision", "eve")
+QUOTAS = 6
 HOURS = 8
 TAGS = 32  # as in builtin_fleet.sql
 GIB = 2**30
 SET_UP = "SELECT resched.setup()"
+QUOTA_COLUMNS = (
+    *("id", "owner", "during", "amount", "hours", "period", "time_zone", "per_child", "models"),
+    *("exempts_preemptible", "max_duration", "max_advance", "max_hold"),
+)
 
 
 def instance(random):
@@ -83,6 +92,10 @@ def booking(random):
     return instance(random), window(random), demand(random), owner(random), tag(random)
 
 
+def small_booking(random):
+    return instance(random), window(random), random.choice(("cpu=1", "cpu=1,gpu=0.5")), owner(random), tag(random)
+
+
 def card_booking(random):
     return instance(random), window(random), card_demand(random), owner(random), tag(random)
 
@@ -119,11 +132,49 @@ def sized_device(random):
     return number, kind, ordinal, random.choice((0.5, 1, 1, 1, 1.5)), memory
 
 
+def placing(random):
+    """An owner and a parent.  Most keep the department large, and some would make a cycle."""
+    names, parents = random.choice(
+        (
+            (PEOPLE, (*LABS, *LABS, *DEPARTMENTS, None)),
+            (LABS, ("cs", "cs", "bio", None)),
+            ((*PEOPLE[:2], *LABS), (*PEOPLE[:2], *LABS)),
+        )
+    )
+    return random.choice(names), random.choice(parents)
+
+
+def member(random):
+    return random.choice((*PEOPLE, *LABS))
+
+
 def quota(random):
-    most = f"cpu={random.randint(3, 8)},gpu={random.randint(1, 3)}"
-    hours = f"cpu={random.randint(10, 40)},gpu={random.randint(4, 12)}"
-    amount, budget = random.choice(((most, None), (None, hours), (most, hours)))
-    return random.randrange(5), owner(random), random.choice(("(,)", long_window(random))), amount, budget
+    """Its columns, in the order of QUOTA_COLUMNS."""
+    cards, card_hours = f"gpu={random.randint(1, 3)}", f"gpu={random.randint(4, 12)}"
+    most, hours = f"cpu={random.randint(3, 8)},{cards}", f"cpu={random.randint(10, 40)},{card_hours}"
+    limits = random.choice(
+        (
+            {"amount": most},
+            {"amount": most},
+            {"hours": hours},
+            {"amount": most, "hours": hours},
+            {"hours": f"cpu={random.randint(6, 20)}", "period": "day", "time_zone": "America/New_York"},
+            {"hours": hours, "period": random.choice(("week", "month", "year")), "time_zone": "America/Halifax"},
+            {"amount": "gpu=1", "hours": random.choice((None, "gpu=3")), "models": "{H100}"},
+            {"max_duration": f"{random.randint(2, 3)} hours", "models": random.choice((None, "{H100}"))},
+            {"max_hold": "30 ms"},
+            {"max_advance": "1 year", "during": window(random, 1)},
+        )
+    )
+    row = {
+        "id": random.randrange(QUOTAS),
+        "owner": random.choice(("*", "*", "*", *PEOPLE, *LABS, *DEPARTMENTS)),
+        "during": random.choice(("(,)", long_window(random))),
+        "time_zone": "UTC",
+        "exempts_preemptible": random.random() < 0.25,
+    } | limits
+    row["per_child"] = row["owner"] not in PEOPLE and random.random() < 0.4
+    return [row.get(column) for column in QUOTA_COLUMNS]
 
 
 def consent(random):
@@ -237,9 +288,44 @@ INSERTS = [
     ),
 ]
 
+BOOK = "SELECT id FROM resched.book($1, $2, owner => $3, pin_cpus => $4)"
+
+OWNER_WRITES = [
+    Write("owner move", 3, "UPDATE resched.owners SET parent = $2 WHERE name = $1", placing),
+    Write(
+        "owner insert",
+        2,
+        "INSERT INTO resched.owners (name, parent) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+        placing,
+    ),
+    Write("owner delete", 0.4, "DELETE FROM resched.owners WHERE name = $1", each(member)),
+    Write(
+        "quota upsert",
+        3,
+        f"""INSERT INTO resched.quotas ({", ".join(QUOTA_COLUMNS)})
+            VALUES ({", ".join(f"${n}" for n, _ in enumerate(QUOTA_COLUMNS, 1))})
+            ON CONFLICT (id) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in QUOTA_COLUMNS[1:])}""",
+        quota,
+    ),
+    Write("quota delete", 1, "DELETE FROM resched.quotas WHERE id = $1", each(between(0, QUOTAS - 1))),
+    Write(
+        "department budget",
+        0.5,
+        "UPDATE resched.quotas SET hours = format('cpu=%s', $1::integer) WHERE id = 100",
+        each(between(10, 24)),
+    ),
+    Write(
+        "keep instance",
+        0.3,
+        "UPDATE resched.instances SET owners = $1 WHERE number = 1",
+        each(lambda random: random.choice(("{cs}", "{cs,bio,dee}", "{vision,speech,ann}"))),
+    ),
+]
+
 # Each changes at most one row.
 SINGLE_WRITES = [
     *INSERTS,
+    *OWNER_WRITES,
     DELETE,
     Write("update demand", 5, update("demand = $2"), each(tag, demand)),
     Write(
@@ -294,12 +380,8 @@ SINGLE_WRITES = [
         booking,
         since_version=150000,
     ),
-    Write(
-        "book",
-        4,
-        "SELECT id FROM resched.book($1, $2, owner => $3, pin_cpus => $4)",
-        each(window, demand, owner, between(0, 1)),
-    ),
+    # A trigger vetoes its moves and cuts, which would be further rows.
+    Write("book alone", 4, f"{BOOK} /* alone */", each(window, demand, owner, between(0, 1))),
     Write(
         "capacity update",
         2,
@@ -329,7 +411,9 @@ SINGLE_WRITES = [
     Write(
         "device delete",
         0.7,
-        f"DELETE FROM resched.devices WHERE instance = {named(1)} AND kind = $2 AND ordinal = $3 AND healthy",
+        f"DELETE FROM resched.devices WHERE instance = {named(1)} AND kind = $2 AND ordinal = $3 AND healthy"
+        # No card gains a model, since that could take a booking over a quota, so these are kept.
+        " AND model IS NULL",
         device,
     ),
     Write(
@@ -345,15 +429,6 @@ SINGLE_WRITES = [
             WHERE instance = {named(1)} AND kind = 'gpu' AND ordinal = 0 AND healthy""",
         each(machine),
     ),
-    Write(
-        "quota upsert",
-        2,
-        """INSERT INTO resched.quotas (id, owner, during, amount, hours) VALUES ($1, $2, $3, $4, $5)
-           ON CONFLICT (id) DO UPDATE
-           SET (owner, during, amount, hours) = (excluded.owner, excluded.during, excluded.amount, excluded.hours)""",
-        quota,
-    ),
-    Write("quota delete", 0.3, "DELETE FROM resched.quotas WHERE id = $1", each(between(0, 4))),
 ]
 
 REFILL = """INSERT INTO resched.capacities (instance, amount)
@@ -369,7 +444,49 @@ RESCHEDULE = f"SELECT r.id FROM {tagged(1)} b (id), resched.reschedule(b.id, $2,
 # The booking is cancelled, or a member would have no time left.
 UNFIT_TO_RESCHEDULE = frozenset({"22023"})
 
+# In the first two, the booking is made while its owner is out of a quota's reach.
+COMPOUND_OWNER_WRITES = [
+    script(
+        "leave, insert, return",
+        0.5,
+        [
+            "UPDATE resched.owners SET parent = NULL WHERE name = $4",
+            insert(),
+            "UPDATE resched.owners SET parent = former_parents[cardinality(former_parents)]"
+            " WHERE name = $4 AND parent IS NULL",
+        ],
+        booking,
+    ),
+    script(
+        "insert under a passing quota",
+        0.5,
+        [
+            "INSERT INTO resched.quotas (id, owner, amount) VALUES (-pg_backend_pid(), $4, 'cpu=99')",
+            insert(),
+            "DELETE FROM resched.quotas WHERE id = -pg_backend_pid()",
+        ],
+        booking,
+    ),
+    Write(
+        "swap parents",
+        0.5,
+        """UPDATE resched.owners a SET parent = b.parent FROM resched.owners b
+           WHERE (a.name, b.name) IN (($1, $2), ($2, $1))""",
+        each(member, member),
+    ),
+    Write(
+        "cte move and insert",
+        0.5,
+        f"WITH moved AS (UPDATE resched.owners SET parent = $7 WHERE name = $6) {insert()}",
+        lambda random: (*booking(random), *placing(random)),
+    ),
+    Write("owner rename", 0.2, "UPDATE resched.owners SET name = $2 WHERE name = $1", each(member, member)),
+    Write("quotas of an owner go", 0.5, "DELETE FROM resched.quotas WHERE owner = $1", each(member)),
+]
+
 COMPOUND_WRITES = [
+    *COMPOUND_OWNER_WRITES,
+    Write("book", 8, BOOK, each(window, demand, owner, between(0, 1))),
     Write(
         "book consenting",
         4,
@@ -502,15 +619,28 @@ EVERYTHING = Phase(
     key_errors=frozenset({"23503", "23505", "P0002"}),
 )
 
+# Small bookings, so that quotas refuse them more often than instances do.
+OWNERS_ALONE = replace(
+    EVERYTHING,
+    name="owners",
+    writes=[
+        Write("insert small", 12, insert(), small_booking),
+        replace(DELETE, weight=5),
+        *(write for write in SINGLE_WRITES if write.name in ("update owner", "update longer", "update consent")),
+        *(replace(write, weight=2 * write.weight) for write in OWNER_WRITES + COMPOUND_OWNER_WRITES),
+    ],
+)
+
 WORKLOAD = Workload(
     setup=Path(__file__).with_name("builtin_fleet.sql").read_text(),
     audit=Path(__file__).with_name("builtin_audit.sql").read_text(),
     bookings="resched.bookings",
     # Bookings leave the most behind.
-    tables=[f"resched.{name}" for other in ("capacities", "devices", "quotas") for name in ("bookings", other)],
+    tables=[f"resched.{name}" for other in ("capacities", "devices", "quotas", "owners") for name in ("bookings", other)],
     phases=[
         Phase("inserts", 1, [*INSERTS, replace(DELETE, weight=30, read_committed_only=True)], reads_rows=False),
         Phase("single writes", 5, SINGLE_WRITES),
+        OWNERS_ALONE,
         EVERYTHING,
         with_schema_changes(EVERYTHING, SCHEMA_CHANGES),
     ],

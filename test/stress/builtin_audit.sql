@@ -2,10 +2,11 @@
 --
 -- The clock is read after the snapshot is taken, so a hold that counts here counted for every write that is seen.
 -- Load can pass a bound only where a booking or a quota starts or a capacity ends, so only those instants are tried.
-WITH clock AS MATERIALIZED (
+-- Every window is far ahead, so only an owner's present parent counts.
+WITH RECURSIVE clock AS MATERIALIZED (
     SELECT clock_timestamp() AS now
 ), live AS MATERIALIZED (
-    SELECT id, instance, owner, state, during, exclusive, unchosen, demand::jsonb, pins::jsonb
+    SELECT id, instance, owner, state, during, exclusive, unchosen, preemptible, expires_at, demand::jsonb, pins::jsonb
     FROM resched.bookings, clock
     WHERE state <> 'cancelled' AND (state <> 'held' OR expires_at IS NULL OR expires_at > now)
 ), failed AS MATERIALIZED (
@@ -75,10 +76,37 @@ WITH clock AS MATERIALIZED (
     SELECT * FROM loads
     UNION ALL
     SELECT rule, instance, dimension, during, -amount, NULL FROM supplies
+), above AS (
+    SELECT name, parent AS ancestor FROM resched.owners WHERE parent IS NOT NULL
+    UNION
+    SELECT a.name, o.parent FROM above a JOIN resched.owners o ON o.name = a.ancestor WHERE o.parent IS NOT NULL
+), accounts AS MATERIALIZED (
+    SELECT owner, owner AS account FROM live UNION TABLE above
+), bounds AS MATERIALIZED (
+    -- A row applies to its owner or to each child, and the default's rows stand in for an owner that has none.
+    SELECT account, q.*
+    FROM (SELECT DISTINCT account FROM accounts) a LEFT JOIN resched.owners o ON o.name = account,
+         LATERAL (VALUES (account, false), (o.parent, true)) source (name, per_child)
+    JOIN resched.quotas q ON q.per_child = source.per_child AND source.name IS NOT NULL
+     AND q.owner = CASE WHEN source.name IN (SELECT owner FROM resched.quotas) THEN source.name ELSE '*' END
+), counted AS MATERIALIZED (
+    SELECT q.id AS quota, account, b.id, b.during, b.state, b.expires_at,
+           CASE WHEN q.models IS NULL THEN b.demand ELSE jsonb_build_object('gpu', share) END AS demand
+    FROM bounds q JOIN accounts a USING (account) JOIN live b ON b.owner = a.owner AND b.during && q.during,
+         LATERAL (SELECT sum((b.pins ->> ('gpu/' || ordinal))::numeric) FROM resched.devices d
+                  WHERE d.instance = b.instance AND kind = 'gpu' AND model = ANY (q.models)) of_models (share)
+    WHERE b.state <> 'blocked' AND NOT (q.exempts_preemptible AND b.preemptible) AND (q.models IS NULL OR share > 0)
 ), charged AS MATERIALIZED (
-    SELECT q.id, q.owner, d.dimension, d.during * q.during AS during, d.amount,
-           (q.amount::jsonb ->> d.dimension)::numeric AS most, (q.hours::jsonb ->> d.dimension)::numeric AS hours
-    FROM resched.quotas q JOIN demands d ON d.owner = q.owner AND d.during && q.during AND d.state <> 'blocked'
+    SELECT q.id, account, key AS dimension, c.during * q.during AS during, value::numeric AS amount, period, time_zone,
+           (q.amount::jsonb ->> key)::numeric AS most, (q.hours::jsonb ->> key)::numeric AS hours
+    FROM counted c JOIN resched.quotas q ON q.id = quota, jsonb_each(demand)
+), spent AS (
+    SELECT id, account, dimension, hours, amount, NULL AS since, during FROM charged WHERE period IS NULL
+    UNION ALL
+    SELECT id, account, dimension, hours, amount, since,
+           during * tstzrange(since AT TIME ZONE time_zone, (since + length) AT TIME ZONE time_zone)
+    FROM charged, CAST(replace('1 ' || period, '1 quarter', '3 months') AS interval) length,
+         generate_series(date_trunc(period, lower(during) AT TIME ZONE time_zone), upper(during) AT TIME ZONE time_zone, length) since
 )
 SELECT rule, instance AS key, format('%s is over by %s at %s', dimension, sum(amount), instant) AS excess
 FROM instants JOIN balances USING (rule, instance, dimension)
@@ -121,12 +149,23 @@ SELECT 'exclusive', a.instance, format('booking %s meets booking %s', a.id, b.id
 FROM live a JOIN live b ON b.instance = a.instance AND b.during && a.during AND b.id <> a.id
 WHERE a.exclusive AND (b.exclusive OR b.demand @? '$.* ? (@ > 0)') AND (a.state, b.state) <> ('blocked', 'blocked')
 UNION ALL
-SELECT 'quota', owner, format('%s is %s of %s at %s', dimension, sum(amount), most, instant)
-FROM (SELECT DISTINCT id, dimension, lower(during) AS instant FROM charged WHERE most IS NOT NULL) starts
-JOIN charged USING (id, dimension)
+SELECT 'quota', account, format('%s is %s of %s at %s, under quota %s', dimension, sum(amount), most, instant, id)
+FROM (SELECT DISTINCT id, account, dimension, lower(during) AS instant FROM charged WHERE most IS NOT NULL) starts
+JOIN charged USING (id, account, dimension)
 WHERE during @> instant
-GROUP BY id, owner, dimension, most, instant HAVING sum(amount) > most
+GROUP BY id, account, dimension, most, instant HAVING sum(amount) > most
 UNION ALL
-SELECT 'budget', owner, format('%s is %s of %s hours', dimension, sum(amount * seconds) / 3600, hours)
-FROM charged, LATERAL (SELECT extract(epoch FROM upper(during) - lower(during))) length (seconds)
-GROUP BY id, owner, dimension, hours HAVING sum(amount * seconds) > hours * 3600
+SELECT 'budget', account, format('%s is %s of %s hours, under quota %s', dimension, sum(amount * seconds) / 3600, hours, id)
+FROM spent, LATERAL (SELECT extract(epoch FROM upper(during) - lower(during))) length (seconds)
+GROUP BY id, account, dimension, hours, since HAVING sum(amount * seconds) > hours * 3600
+UNION ALL
+SELECT 'rule', account, format('booking %s breaks a rule of quota %s', c.id, quota)
+FROM counted c JOIN resched.quotas q ON q.id = quota, clock
+WHERE upper(c.during) > lower(c.during) + max_duration OR lower(c.during) > now + max_advance
+   OR (state = 'held' AND coalesce(expires_at, 'infinity') > now + max_hold)
+UNION ALL
+SELECT 'cycle', name, 'is beneath itself' FROM above WHERE name = ancestor
+UNION ALL
+-- Others may have been let in before they moved, or before the instance's owners changed.
+SELECT 'kept', instance, format('booking %s is on an instance that is kept for others', id)
+FROM live JOIN resched.instances i ON i.name = instance WHERE owner = 'eve' AND i.owners IS NOT NULL AND state <> 'blocked'

@@ -21,6 +21,13 @@ UPDATE resched.instances SET number = right(name, 1)::integer, labels = jsonb_bu
 INSERT INTO resched.quotas (id, owner, amount, hours)
 VALUES (0, 'ann', 'cpu=5, gpu=2', NULL), (1, 'bob', NULL, 'cpu=24');
 
+-- The people of a department race for its hours.  Its day ends at 05:00Z, in the midst of the storm's windows.
+INSERT INTO resched.owners (name, parent)
+VALUES ('vision', 'cs'), ('speech', 'cs'), ('ann', 'vision'), ('bob', 'vision'), ('cyd', 'speech');
+INSERT INTO resched.quotas (id, owner, hours, period, time_zone) VALUES (100, 'cs', 'cpu=16', 'day', 'America/New_York');
+UPDATE resched.devices SET model = 'H100' WHERE kind = 'gpu' AND ordinal = 1;
+UPDATE resched.instances SET owners = '{cs, bio, dee}' WHERE number = 1;
+
 -- A job's bookings follow it from one instance to another.
 CREATE TABLE jobs (id integer PRIMARY KEY, instance text REFERENCES resched.instances ON UPDATE CASCADE, UNIQUE (id, instance));
 INSERT INTO jobs SELECT number, name FROM resched.instances;
@@ -49,13 +56,16 @@ $$;
 CREATE TRIGGER early BEFORE INSERT OR UPDATE ON resched.bookings FOR EACH ROW WHEN (NEW.amend = 'early') EXECUTE FUNCTION amend();
 CREATE TRIGGER "~~late" BEFORE INSERT OR UPDATE ON resched.bookings FOR EACH ROW WHEN (NEW.amend = 'late') EXECUTE FUNCTION amend();
 
--- book() updates a row only to move it or cut it.  The error is of a class that it does not take for a veto.
+-- book() updates a row only to move it or cut it.  The second error is of a class that it does not take for a veto.
 CREATE SEQUENCE moves;
 CREATE SEQUENCE cuts;
 CREATE FUNCTION check_consent() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
     is_cut CONSTANT boolean := NEW.preempted_by IS DISTINCT FROM OLD.preempted_by;
 BEGIN
+    IF current_query() LIKE '%/* alone */' THEN
+        RAISE check_violation;
+    END IF;
     IF is_cut OR current_query() ~ 'resched\.book(_together)?\(' THEN
         PERFORM nextval(CASE WHEN is_cut THEN 'public.cuts' ELSE 'public.moves' END::regclass);
         IF OLD.state NOT IN ('confirmed', 'held') OR NOT (CASE WHEN is_cut THEN OLD.preemptible ELSE OLD.flexible END) THEN

@@ -56,9 +56,11 @@ class Tally:
         return sum(count for (_, ended), count in self.writes.items() if ended == outcome)
 
 
-def outcome_of_error(sqlstate, source_file, phase, isolation, write):
+def outcome_of_error(sqlstate, message, source_file, phase, isolation, write):
     """None if the error is a fault.  There is no write behind a command such as COMMIT."""
-    if sqlstate == "23P01" or (write and sqlstate == write.fails_with):
+    if sqlstate == "23P01" or (sqlstate == "23514" and "beneath itself" in message):
+        return "refused"
+    if write and sqlstate == write.fails_with:
         return "refused"
     if write and sqlstate in write.key_errors:
         return "bad key"
@@ -227,10 +229,8 @@ class Client:
             raise Disconnected(self.connection.error_message.decode())
         sqlstate = (result.error_field(pq.DiagnosticField.SQLSTATE) or b"").decode()
         source_file = (result.error_field(pq.DiagnosticField.SOURCE_FILE) or b"").decode()
-        outcome = outcome_of_error(sqlstate, source_file, self.phase, self.isolation, write)
+        message = result.error_message.decode()
+        outcome = outcome_of_error(sqlstate, message, source_file, self.phase, self.isolation, write)
         if outcome is None:
-            raise Fault(
-                f"{sqlstate} from {source_file} at {self.isolation}, in {statement} {arguments}:\n"
-                + result.error_message.decode()
-            )
+            raise Fault(f"{sqlstate} from {source_file} at {self.isolation}, in {statement} {arguments}:\n{message}")
         raise Rejected(outcome)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from stress import own, views
-from stress.builtin import GIB, POOL, WORKLOAD
+from stress.builtin import GIB, OWNERS_ALONE, POOL, WORKLOAD
 from stress.client import Attempt, Client, Fault, Rejected, Tally, encode
 from stress.storm import Report, storm
 from stress.workload import Phase, Write
@@ -46,6 +46,13 @@ def test_storm_fails_without_the_guard(fleet):
     fleet.execute("ALTER TABLE resched.bookings DISABLE TRIGGER within_capacity")
     with pytest.raises(Fault, match="overbooked"):
         run(fleet, 6000)
+
+
+@pytest.mark.parametrize(("table", "excess"), [("owners", "cycle|budget|quota|rule"), ("quotas", "budget|quota|rule")])
+def test_storm_fails_without_the_guard_of_owners_or_quotas(fleet, table, excess):
+    fleet.execute(f"ALTER TABLE resched.{table} DISABLE TRIGGER within_capacity")
+    with pytest.raises(Fault, match=f"overbooked:\n({excess})"):
+        run(fleet, 6000, replace(WORKLOAD, phases=[OWNERS_ALONE]))
 
 
 @pytest.mark.parametrize("sqlstate", ["XX000", "40001", "40P01", "23503"])
@@ -154,7 +161,36 @@ def book(demand, during=EARLY, **columns):
     return f"INSERT INTO resched.bookings ({', '.join(row)}) VALUES ({', '.join(map(repr, row.values()))})"
 
 
+def quota(owner, **columns):
+    row = {"id": 9, "owner": owner} | columns
+    return f"INSERT INTO resched.quotas ({', '.join(row)}) VALUES ({', '.join(map(repr, row.values()))})"
+
+
+IN_LAB = "INSERT INTO resched.owners VALUES ('cyd', 'speech'), ('dee', 'vision'), ('speech', 'cs'), ('vision', 'cs')"
+SIBLINGS = [IN_LAB, book("cpu=2"), book("cpu=2", owner="cyd")]
+# The department's day ends at 05:00Z.
+MORNING = "[2100-01-01 05:00Z, 2100-01-01 10:00Z)"
+ACROSS = "[2100-01-01 01:00Z, 2100-01-01 09:00Z)"
+
 AUDITS = {
+    "all beneath": ("quota", [*SIBLINGS, quota("cs", amount="cpu=3")]),
+    "a day's budget": ("budget", [IN_LAB, book("cpu=2", MORNING), book("cpu=1.5", MORNING, owner="cyd")]),
+    "two days' budgets": (None, [IN_LAB, book("cpu=2", ACROSS), book("cpu=2", ACROSS, owner="cyd")]),
+    "each child": ("quota", [*SIBLINGS, quota("cs", amount="cpu=1", per_child="true")]),
+    "each child by itself": (None, [*SIBLINGS, quota("cs", amount="cpu=2", per_child="true")]),
+    "default": ("quota", [*SIBLINGS, quota("*", amount="cpu=1")]),
+    "default for each child": ("quota", [*SIBLINGS, quota("*", amount="cpu=1", per_child="true")]),
+    "default replaced": (None, [book("cpu=2", owner="ann"), quota("*", amount="cpu=1")]),
+    "model": ("quota", [book("gpu=1", pins="gpu/1=1"), quota("dee", amount="gpu=0.5", models="{H100}")]),
+    "other model": (None, [book("gpu=1", pins="gpu/0=1"), quota("dee", amount="gpu=0.5", models="{H100}")]),
+    "exempt": (None, [book("cpu=2", preemptible="true"), quota("dee", amount="cpu=1", exempts_preemptible="true")]),
+    "not exempt": ("quota", [book("cpu=2", preemptible="true"), quota("dee", amount="cpu=1")]),
+    "too long": ("rule", [*SIBLINGS, quota("cs", max_duration="119 minutes")]),
+    "just long enough": (None, [*SIBLINGS, quota("cs", max_duration="2 hours")]),
+    "too far ahead": ("rule", [*SIBLINGS, quota("cs", max_advance="1 year")]),
+    "held too long": ("rule", [book("cpu=1", state="held"), quota("dee", max_hold="1 year")]),
+    "cycle": ("cycle", [IN_LAB, "INSERT INTO resched.owners VALUES ('cs', 'dee')"]),
+    "kept": ("kept", [book("cpu=1", instance="node1", owner="eve")]),
     "capacity": ("capacity", [book("cpu=3"), book("cpu=1.000001", LATE)]),
     "unlisted dimension": ("capacity", [book("seats=1")]),
     "capacity that ends": (
@@ -222,7 +258,7 @@ AUDITS = {
 
 
 def test_audit_finds_each_kind_of_excess_and_nothing_else(fleet):
-    fleet.execute("SET session_replication_role = replica")
+    fleet.execute("SET session_replication_role = replica; DELETE FROM resched.owners")
     found = {}
     for name, (_, statements) in AUDITS.items():
         with fleet.transaction(force_rollback=True):
