@@ -13,6 +13,7 @@ from servers import new_server, standby_of
 DAY = "'[2130-03-01Z,2130-03-02Z)'"
 STAYS = """'"Front Desk"."Stays"'"""
 QUESTIONS = {
+    "allowance": "'estate_team', '2130-03-01 12:00Z'",
     "audit": DAY,
     "available": f"'kestrel', {DAY}",
     "candidates": f"{DAY}, 'cpu=3'",
