@@ -8,6 +8,7 @@
 
 #include "miscadmin.h"
 
+#include "algo/gpu/repin.h"
 #include "placement/align.h"
 
 /* With more nodes than this there are too many sets of them, and each is tried only by itself. */
@@ -45,6 +46,43 @@ count_extra_nodes(const Devices *devices, const GpuPick *picks, int count, Resou
 	return Max(list_length(nodes) - 1, 0);
 }
 
+/* How many nodes beyond the first it takes to have so many devices, given the node of each. */
+static int
+least_extra_nodes(List *node_of_each, int wanted)
+{
+	List *sizes = NIL;
+	int nodes = 0;
+
+	list_sort(node_of_each, list_int_cmp);
+	for (int i = 0; i < list_length(node_of_each); i++)
+	{
+		if (i == 0 || list_nth_int(node_of_each, i) != list_nth_int(node_of_each, i - 1))
+			sizes = lappend_int(sizes, 0);
+		llast_int(sizes)++;
+	}
+	list_sort(sizes, list_int_cmp);
+	for (; wanted > 0 && nodes < list_length(sizes); nodes++)
+		wanted -= list_nth_int(sizes, list_length(sizes) - 1 - nodes);
+	return Max(nodes - 1, 0);
+}
+
+static int
+count_needed_nodes(const Devices *devices, int gpus, int cpus)
+{
+	List *of_gpus = NIL;
+	List *of_cpus = NIL;
+	int for_gpus;
+	int for_cpus;
+
+	for (int i = 0; i < devices->gpus.count; i++)
+		of_gpus = lappend_int(of_gpus, devices->gpus.items[i].numa);
+	for (int i = 0; i < devices->cpus.count; i++)
+		of_cpus = lappend_int(of_cpus, devices->cpus.items[i].numa);
+	for_gpus = least_extra_nodes(of_gpus, gpus);
+	for_cpus = least_extra_nodes(of_cpus, cpus);
+	return Max(for_gpus, for_cpus);
+}
+
 DeviceRank
 rank_devices(const KeyTimeline *kt, const GpuPick *picks, int count, const Models *models, Resources demand,
 			 Resources cpus)
@@ -62,6 +100,9 @@ rank_devices(const KeyTimeline *kt, const GpuPick *picks, int count, const Model
 	if (count == 0 || cpus.size == 0)
 		return rank;
 	rank.extra_nodes = count_extra_nodes(devices, picks, count, cpus);
+	if (rank.extra_nodes > 0)
+		rank.needless_nodes = rank.extra_nodes - count_needed_nodes(devices, count, pins_common_cpus(cpus, cpus));
+	rank.needless_nodes = Max(rank.needless_nodes, 0);
 	rank.has_remote_memory =
 		devices->nodes.count > 0 && pins_total(cpus, PIN_NUMA_MEMORY) < resources_amount(demand, "ram");
 	return rank;
@@ -74,7 +115,7 @@ compare_device_ranks(DeviceRank one, DeviceRank other)
 		return COMPARE(one.mixes_models, other.mixes_models);
 	if (one.model != other.model)
 		return COMPARE(one.model, other.model);
-	return COMPARE(one.extra_nodes + one.has_remote_memory, other.extra_nodes + other.has_remote_memory);
+	return COMPARE(one.needless_nodes + one.has_remote_memory, other.needless_nodes + other.has_remote_memory);
 }
 
 List *
@@ -152,7 +193,8 @@ choose_aligned(const KeyTimeline *kt, const Headroom *room, bool single_node, De
 
 	if (!choose(room, &alignment.best, state))
 		return false;
-	if (alignment.best.extra_nodes == 0 && !alignment.best.has_remote_memory)
+	if ((single_node ? alignment.best.extra_nodes : alignment.best.needless_nodes) == 0 &&
+		!alignment.best.has_remote_memory)
 		return true;
 	alignment.nodes = numa_nodes_of(kt);
 	alignment.found |= alignment.best.extra_nodes == 0;

@@ -11,8 +11,9 @@
 typedef struct DeviceRank
 {
 	bool mixes_models;
-	int model;		 /* the place of its least preferred GPU among the models asked for */
-	int extra_nodes; /* if it has both GPUs and CPUs */
+	int model;			/* the place of its least preferred GPU among the models asked for */
+	int extra_nodes;	/* if it has both GPUs and CPUs */
+	int needless_nodes; /* those of them that it could do without if the instance were idle */
 	bool has_remote_memory;
 } DeviceRank;
 

@@ -175,7 +175,9 @@ class BookingRules(Steps):
         tenant = tenants[place % len(tenants)]
         during = Window(max(tenant.during.start, HOUR), tenant.during.end + later * HOUR)
         if during.length > 0:
-            self.place_as_foretold(function_for(request), actor, request._replace(instance=tenant.instance), during, terms)
+            self.place_as_foretold(
+                function_for(request), actor, request._replace(instance=tenant.instance), during, terms
+            )
 
     @rule(
         **PLACING | {"request": st.one_of(draws.requests, draws.parts)},

@@ -84,7 +84,9 @@ class EditRules(Steps):
         self.reschedule(role, old, during, demand, **self.destination(anywhere and "anywhere"))
 
     def destination(self, where):
-        return {} if where is None else {"anywhere": True} if where == "anywhere" else {"instance": self.instance(where)}
+        return (
+            {} if where is None else {"anywhere": True} if where == "anywhere" else {"instance": self.instance(where)}
+        )
 
     def check_instance(self, old, new, instance=None, anywhere=None):
         request = self.requests.get(old.id)
@@ -92,7 +94,9 @@ class EditRules(Steps):
         if old.has_history:
             self.expect(new.instance == old.instance, "a running booking keeps its instance")
         elif new.state != "cancelled" and new.during.end > NOW:
-            self.expect(may_leave and not instance or new.instance == (instance or old.instance), "reschedule's instance")
+            self.expect(
+                may_leave and not instance or new.instance == (instance or old.instance), "reschedule's instance"
+            )
 
     def shift(self, role, place, shift, demand, **where):
         old = self.booking(place)
@@ -146,7 +150,10 @@ class EditRules(Steps):
             return f"SELECT id FROM {call('reschedule', named.id, window, demand, whole_group=True, **where)}"
 
         # Another member may be too short for the change.
-        errors = [*self.errors_of(role, named, True, demand or "instance" in where), *(["22023"] if shift[1] < shift[0] else [])]
+        errors = [
+            *self.errors_of(role, named, True, demand or "instance" in where),
+            *(["22023"] if shift[1] < shift[0] else []),
+        ]
         ids = self.ids_meant(role, named, True)
         answer = self.write("reschedule group", role, statement(during), errors=errors, may=rights_of(where), named=ids)
         for old in before.bookings.values():

@@ -95,6 +95,8 @@ SELECT add_instance('b', 'cpu=32, ram=256Gi, gpu=8', numa_nodes => 2);
 SELECT is(devices_of(format($$book(hours(3, 4), 'cpu=8, gpu=4', pin_cpus => true, policy => %L)$$, policy)), 'b/0,1,2,3/0-7',
           'an instance where they are aligned wins, under ' || coalesce(policy, 'no policy'))
 FROM unnest('{NULL, single-numa-node}'::text[]) policy;
+SELECT add_instance('c', 'cpu=8, gpu=2', numa_nodes => 2);
+SELECT is(devices_of($$book(hours(9, 10), 'cpu=2, gpu=2', pin_cpus => true, strategy => 'best_fit')$$), 'c/0,1/0-1', 'nodes that an instance always needs do not count against it');
 
 SELECT * FROM finish();
 ROLLBACK;
