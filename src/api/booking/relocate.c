@@ -159,7 +159,7 @@ relocate_booking(Relocation *relocation, const QueryResult *bookings, int row)
 	Booking booking = booking_from_result(builtin_rules(), bookings, row);
 	Move *move = NULL;
 	bool must_move = relocation->is_closed ||
-					 (booking.owner != (Datum) 0 && !owner_may_have(booking.owner, booking.instance)) ||
+					 (booking.owner != (Datum) 0 && !owner_may_have(NULL, booking.owner, booking.instance)) ||
 					 is_in_the_way(relocation, &booking);
 	const char *reason = must_move ? make_move(&booking, &move) : NULL;
 

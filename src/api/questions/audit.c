@@ -45,7 +45,7 @@ add_excess(const Rows *rows, const KeyTimeline *kt, Excess excess)
 
 /* One row for each, from those that the caller can see. */
 static void
-add_strangers(const Rows *rows, Datum instance, Span span)
+add_strangers(const Rows *rows, const ReadView *view, Datum instance, Span span)
 {
 	static Statement live = {.sql =
 								 "SELECT id, owner, during OPERATOR(pg_catalog.*) $2 FROM resched.overlapping($2, $1)"
@@ -57,7 +57,7 @@ add_strangers(const Rows *rows, Datum instance, Span span)
 	{
 		int64 id = DatumGetInt64(result_cell(&found, i, 0).value);
 
-		if (!owner_may_have(result_cell(&found, i, 1).value, instance))
+		if (!owner_may_have(view, result_cell(&found, i, 1).value, instance))
 			ROWS_ADD(rows,
 					 CELL(instance),
 					 text_cell("owners"),
@@ -86,8 +86,8 @@ audit_instances(const Rows *rows, ReadView view, Span span)
 			add_excess(rows, kt, excesses.items[i]);
 
 		/* An instance's owners say nothing of the past. */
-		if (span.end > view.clock && instance_is_kept(kt->key[0]))
-			add_strangers(rows, kt->key[0], (Span){Max(span.start, view.clock), span.end});
+		if (span.end > view.clock && instance_is_kept(&view, kt->key[0]))
+			add_strangers(rows, &view, kt->key[0], (Span){Max(span.start, view.clock), span.end});
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}

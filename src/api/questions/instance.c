@@ -288,7 +288,7 @@ resched_earliest(PG_FUNCTION_ARGS)
 	Span found;
 
 	ignore_argument(ARG(4), &view);
-	if ((spec.owner != (Datum) 0 && !owner_may_have(spec.owner, instance)) ||
+	if ((spec.owner != (Datum) 0 && !owner_may_have(&view, spec.owner, instance)) ||
 		!earliest_on_instance(&fit, instance, &search, &found))
 		PG_RETURN_NULL();
 	PG_RETURN_DATUM(span_to_range(found, TIME_TIMESTAMPTZ));

@@ -298,7 +298,7 @@ loses_labels(Choice *choice, const Booking *old)
 
 /* Maintenance goes anywhere, and a booking that is there already may shrink or end. */
 static bool
-is_kept_from_owner(Choice *choice, const Booking *old, Instant now)
+is_kept_from_owner(Choice *choice, const Booking *old, Instant now, const ReadView *view)
 {
 	const Booking *booking = choice->booking;
 	const KeyShape *shape = rule_key(choice->rule);
@@ -310,7 +310,7 @@ is_kept_from_owner(Choice *choice, const Booking *old, Instant now)
 		(key_equal(shape, &booking->instance, &old->instance) ||
 		 key_was_renamed(choice->rule, &old->instance, &booking->instance)))
 		return false;
-	if (owner_may_have(booking->owner, booking->instance))
+	if (owner_may_have(view, booking->owner, booking->instance))
 		return false;
 	choice->objection =
 		(Objection){psprintf("It is kept for other owners than \"%s\".", TextDatumGetCString(booking->owner)),
@@ -367,7 +367,7 @@ complete_booking(const Builtin *builtin, Booking *booking, const Booking *old, c
 		return false;
 	if (!choice.stays || grows(booking, old, now))
 		require_bookable(choice.rule, booking->instance);
-	if (loses_labels(&choice, old) || is_kept_from_owner(&choice, old, now))
+	if (loses_labels(&choice, old) || is_kept_from_owner(&choice, old, now, NULL))
 		refuse_choice(&choice);
 	if (has_nothing_to_choose(&choice, now))
 		return false;
@@ -390,7 +390,7 @@ complete_booking_unwritten(const Builtin *builtin, Booking *booking, const Booki
 	Choice choice = begin_choice(builtin, booking, old, view->clock);
 	Headroom room;
 
-	if (loses_labels(&choice, old) || is_kept_from_owner(&choice, old, view->clock))
+	if (loses_labels(&choice, old) || is_kept_from_owner(&choice, old, view->clock, view))
 		return false;
 	if (has_nothing_to_choose(&choice, view->clock))
 		return true;

@@ -56,7 +56,7 @@ note_instance(const TableDesc *desc, const RowVersion *version, void *state)
 
 /* Those that are kept for others, or NULL if there is none.  "instance" is NULL for all. */
 static KeyMap *
-instances_refusing(Datum owner, const Datum *instance)
+instances_refusing(const ReadView *view, Datum owner, const Datum *instance)
 {
 	Inquiry inquiry = {.builtin = builtin_rules(), .owner = owner};
 	Selection selection = {.key = instance, .key_count = instance != NULL, .span = SPAN_ALWAYS};
@@ -65,7 +65,7 @@ instances_refusing(Datum owner, const Datum *instance)
 		return NULL;
 
 	/* This takes in what the running statement has written, as the guard does. */
-	inquiry.view = view_begin_in_flight();
+	inquiry.view = view == NULL ? view_begin_in_flight() : view_begin_beside(view);
 	inquiry.view.as_committed = inquiry.view.as_after = true;
 	scan_table(inquiry.builtin->keepers, &selection, &inquiry.view, note_instance, &inquiry);
 	view_end(&inquiry.view);
@@ -73,21 +73,22 @@ instances_refusing(Datum owner, const Datum *instance)
 }
 
 bool
-owner_may_have(Datum owner, Datum instance)
+owner_may_have(const ReadView *view, Datum owner, Datum instance)
 {
-	return instances_refusing(owner, &instance) == NULL;
+	return instances_refusing(view, owner, &instance) == NULL;
 }
 
 bool
-instance_is_kept(Datum instance)
+instance_is_kept(const ReadView *view, Datum instance)
 {
-	return !owner_may_have((Datum) 0, instance);
+	return !owner_may_have(view, (Datum) 0, instance);
 }
 
 void
 fleet_keep_for(Fleet *fleet, Datum owner)
 {
-	KeyMap *refusing = instances_refusing(owner, fleet->count == 1 ? fleet->names : NULL);
+	ReadView view = view_of_statement();
+	KeyMap *refusing = instances_refusing(&view, owner, fleet->count == 1 ? fleet->names : NULL);
 	int kept = 0;
 
 	for (int i = 0; refusing != NULL && i < fleet->count; i++)

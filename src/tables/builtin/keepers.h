@@ -7,13 +7,11 @@
 
 #include "tables/builtin/fleet.h"
 
-/* By the tables as they are now, whatever the snapshot and row security show. */
-extern bool owner_may_have(Datum owner, Datum instance);
+/* These read past row security, under the view's snapshot or, if that is NULL, a fresh one. */
+extern bool owner_may_have(const ReadView *view, Datum owner, Datum instance);
+extern bool instance_is_kept(const ReadView *view, Datum instance);
 
-/* Leaves the instances that the owner may have. */
+/* Leaves the instances that the owner may have, as the statement sees them. */
 extern void fleet_keep_for(Fleet *fleet, Datum owner);
-
-/* Is the instance kept for anyone? */
-extern bool instance_is_kept(Datum instance);
 
 #endif

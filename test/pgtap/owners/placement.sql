@@ -24,6 +24,10 @@ SELECT results_eq($$SELECT ever, reason FROM why_not(hours(1, 2), 'gpu=1', owner
 SELECT is(ARRAY[fits('big', hours(1, 2), 'gpu=1', owner => 'cy'), earliest('big', 'gpu=1', '1h', owner => 'cy') IS NOT NULL,
                 'big' IN (SELECT instance FROM candidates(hours(1, 2), 'gpu=1', owner => 'cy')), 'big' IN (SELECT instance FROM openings('gpu=1', '1h', owner => 'cy'))],
           '{f, f, f, f}', 'the questions know');
+SELECT is(answer_after($$CREATE TABLE asked AS SELECT 'cy' AS whose FROM generate_series(1, 3); ALTER TABLE asked SET (parallel_workers = 1);
+                         SET LOCAL parallel_setup_cost = 0; SET LOCAL parallel_tuple_cost = 0; SET LOCAL cpu_tuple_cost = 100;
+                         CREATE TABLE answered AS SELECT resched.fits('big', '[2130-01-01,)', 'gpu=1', owner => whose) FROM asked$$,
+                       'SELECT bool_or(fits) FROM answered'), 'false', 'also in a parallel query');
 SELECT refuses($$SELECT book(hours(1, 2), 'gpu=8', owner => 'ann', instance => 'small')$$, 'no instance has room', 'a flexible booking is not moved there',
                $$SELECT book(hours(1, 2), 'gpu=1', owner => 'cy', flexible => true)$$);
 
