@@ -121,7 +121,7 @@ with_defaults(KeyTimeline *kt, List *own, const List *defaults)
 		/* It takes our change and another's together to bring the default, or to keep it away. */
 		if (had_before && copy->row_state == ROW_IN_FLIGHT)
 			kt->hangs_on = copy->xid;
-		if (may_have && copy->row_state == ROW_OWN_INSERT)
+		if (may_have && (copy->row_state == ROW_OWN_INSERT || copy->row_state == ROW_OWN_DELETE))
 			kt->hangs_on = xid;
 		if (may_have && copy->row_state == ROW_COMMITTED)
 		{

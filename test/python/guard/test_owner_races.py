@@ -194,3 +194,13 @@ def test_moves_that_would_make_a_cycle_do_not_deadlock(race):
     first.resume()
     second.resume()
     assert {first.finish(), second.finish()} == {DONE, "23514"}
+
+
+def test_a_first_row_is_not_compared_with_a_default_that_may_not_apply(race):
+    quota = "INSERT INTO resched.quotas (owner, amount) VALUES ('{}', 'seats={}')"
+    race.given(quota.format("dee", 9), quota.format("*", 2), booking(3, owner="dee"))
+    first, second = race.clients(2)
+    first.begin("UPDATE resched.quotas SET amount = 'seats=8' WHERE owner = 'dee'")
+    assert second.step(quota.format("dee", 2)) == WAITS
+    first.do("COMMIT")
+    assert second.finish() == REFUSED
