@@ -111,12 +111,15 @@ note_found(const TableDesc *desc, const RowVersion *version, void *found)
 	*(bool *) found = true;
 }
 
-/* It saves reading the whole tree for each of many new owners.  The claim must be held, as for any look. */
+/*
+ * It saves reading the whole tree for each of many new owners.  Past bookings count, since a first row brings them to
+ * a budget.  The claim must be held, as for any look.
+ */
 static bool
 has_anything_beneath(const Builtin *builtin, const Datum *key)
 {
 	ReadView view = view_begin_in_flight();
-	Selection selection = {.key = key, .key_count = 1, .span = {view.clock, INSTANT_MAX}};
+	Selection selection = {.key = key, .key_count = 1, .span = SPAN_ALWAYS};
 	bool found = false;
 
 	scan_table(builtin->children, &selection, &view, note_found, &found);

@@ -47,6 +47,8 @@ INSERT INTO quotas (owner, hours) VALUES ('cs', 'gpu=9'), ('bio', 'gpu=7');
 SELECT accepts($$SELECT take('cy', hours(1, 2), 'gpu=1'), take('ann', hours(1, 2), 'gpu=1')$$, 'budgets agree');
 SELECT refuses($$SELECT take('cy', hours(1, 3), 'gpu=1')$$, 'gpu has 1 of 9 hours left', 'on the old side');
 SELECT refuses($$SELECT take('ann', hours(1, 3), 'gpu=1')$$, 'gpu has 1 of 7 hours left', 'and on the new');
+SELECT refuses($$INSERT INTO owners VALUES ('dee', 'cs')$$, 'would have 9 hours, with 10 booked', 'a first row brings its past to a budget that is still in use',
+               $$SELECT take('dee', from_now(-5, -4), 'gpu=1'), take('cy', hours(1, 2), 'gpu=1')$$);
 SELECT accepts($$SELECT take('ann', hours(1, 2), 'gpu=1')$$, 'a former parent has no say', $$SELECT take('cy', hours(1, 2), 'gpu=1')$$);
 SELECT throws_saying(command, '23001', 'has used time', what) FROM (VALUES
     ($$DELETE FROM owners WHERE name = 'ann'$$, 'deleting an owner would rewrite the past'),
