@@ -122,7 +122,7 @@ resched_owners_beneath(PG_FUNCTION_ARGS)
 
 	foreach_ptr (Owner, owner, tree->owners)
 		foreach_ptr (const Ancestry, ancestry, owner_ancestries(owner, SPAN_ALWAYS))
-			if (ancestry->ancestor == top)
+			if (ancestry->ancestor == top && (owner == top || may_list_owner(rule, &owner->name)))
 				ROWS_ADD(&rows, CELL(owner->name), window_cell(ancestry->span));
 	return (Datum) 0;
 }

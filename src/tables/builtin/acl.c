@@ -180,6 +180,12 @@ may_list_key(const Rule *rule, const ReadView *view, const Datum *key)
 }
 
 bool
+may_list_owner(const Rule *rule, const Datum *name)
+{
+	return sees_all_rows(rule->owners) || passes_row_security(rule->loads, name);
+}
+
+bool
 may_see_figures(const Rule *rule, const ReadView *view, const Datum *key)
 {
 	return unreadable_table(rule) == NULL && !is_load_hidden(rule) && key_is_visible(rule, view, key);

@@ -22,6 +22,9 @@ extern bool may_see_figures(const Rule *rule, const ReadView *view, const Datum 
 /* The same for a key that the user has not named.  With no parent, they must be able to see a row that has it. */
 extern bool may_list_key(const Rule *rule, const ReadView *view, const Datum *key);
 
+/* Can the user see all of the tree, or a booking of this owner's?  They must have SELECT on bookings. */
+extern bool may_list_owner(const Rule *rule, const Datum *name);
+
 /* Refuses an instance that row security hides, in the same words as one that does not exist. */
 extern void require_bookable(const Rule *rule, Datum instance);
 

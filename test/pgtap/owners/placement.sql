@@ -72,6 +72,8 @@ FROM unnest('{ann, portal}'::text[]) asker;
 SELECT throws_saying($$SELECT allowance('cy')$$, '42501', 'permission denied', 'but ann not what another has', 'SET LOCAL ROLE ann');
 SELECT refuses($$SELECT book(hours(40, 70), 'gpu=2', instance => 'small')$$, 'gpu has 50 of 100 hours left', 'a member is told of the department''s budget', 'SET LOCAL ROLE ann');
 SELECT is(answer_after('SET LOCAL ROLE ann', $$SELECT sum(hours) FROM usage(hours(0, 99), 'cs')$$), NULL, 'usage shows it nothing of the department');
+SELECT is(answer_after('DELETE FROM quotas; SET LOCAL ROLE ann', $$SELECT string_agg(owner, ' ' ORDER BY owner) FROM resched_internal.owners_beneath('cs')$$),
+          'ann cs', 'nor can it list those whose rows and bookings are hidden');
 
 -- Bookings' records, and series
 CALL campus();
