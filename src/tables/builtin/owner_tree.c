@@ -61,12 +61,19 @@ owner_named(OwnerTree *tree, Datum name)
 static void
 add_edge(OwnerTree *tree, Owner *child, NullableDatum parent, Span span, const RowVersion *version)
 {
+	Owner *above;
 	Edge *edge;
 
 	if (parent.isnull || span_is_empty(span))
 		return;
+	above = owner_named(tree, parent.value);
+
+	/* The versions of a row in flight repeat its edges, and each copy would double the ways up. */
+	for (edge = child->edges; version->row_state == ROW_IN_FLIGHT && edge != NULL; edge = edge->next)
+		if (edge->parent == above && edge->xid == version->xid && span_contains(edge->span, span))
+			return;
 	edge = palloc(sizeof(Edge));
-	*edge = (Edge){owner_named(tree, parent.value), span, version->row_state, version->xid, child->edges};
+	*edge = (Edge){above, span, version->row_state, version->xid, child->edges};
 	child->edges = edge;
 }
 
@@ -154,6 +161,7 @@ climb(List *found, Ancestry reached)
 	Owner *owner = reached.ancestor;
 
 	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
 	if (owner->is_on_path || span_is_empty(reached.span) || !(reached.is_now || reached.was_before))
 		return found;
 	found = lappend(found, memcpy(palloc(sizeof(Ancestry)), &reached, sizeof(Ancestry)));

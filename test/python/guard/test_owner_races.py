@@ -168,7 +168,9 @@ DETOURS = {
         move("ann", "vision"),
     ),
     "a row of its own for a while": (
-        ["INSERT INTO resched.quotas (owner, amount, per_child) VALUES ('*', 'seats=2', true), ('cs', 'seats=9', true)"],
+        [
+            "INSERT INTO resched.quotas (owner, amount, per_child) VALUES ('*', 'seats=2', true), ('cs', 'seats=9', true)"
+        ],
         "INSERT INTO resched.quotas (owner, amount) VALUES ('vision', 'seats=9')",
         "DELETE FROM resched.quotas WHERE owner = 'vision'",
     ),
@@ -187,7 +189,9 @@ def test_what_is_booked_out_of_reach_of_a_quota_is_checked_on_return(race, name,
 
 def test_moves_that_would_make_a_cycle_do_not_deadlock(race):
     race.given(TREE)
-    race.given(f"CREATE TRIGGER test_published AFTER UPDATE ON resched.owners FOR EACH ROW EXECUTE FUNCTION pause({PUBLISHED})")
+    race.given(
+        f"CREATE TRIGGER test_published AFTER UPDATE ON resched.owners FOR EACH ROW EXECUTE FUNCTION pause({PUBLISHED})"
+    )
     first, second = race.clients(2)
     first.run_until(PUBLISHED, move("vision", "cy"))
     second.run_until(PUBLISHED, move("speech", "ann"))
@@ -204,3 +208,11 @@ def test_a_first_row_is_not_compared_with_a_default_that_may_not_apply(race):
     assert second.step(quota.format("dee", 2)) == WAITS
     first.do("COMMIT")
     assert second.finish() == REFUSED
+
+
+def test_a_deep_tree_that_is_being_rewritten_is_climbed_once(race):
+    race.given("INSERT INTO resched.owners SELECT n::text, (n + 1)::text FROM generate_series(1, 25) n", BUDGET)
+    writer, booker = race.clients(2)
+    writer.begin("UPDATE resched.owners SET parent = parent")
+    booker.do("SET statement_timeout = '3s'")
+    assert booker.step(booking(1, owner="1")) == DONE
