@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import precondition, rule
 
 from . import draws
+from .accounts import bounds_above
 from .invariants import Change, May
 from .requests import Request
 from .session import ADMIN, CLERK, NO_ROOM, call, insert, offset
@@ -51,6 +52,7 @@ class BookingRules(Steps):
         (role, owner), name = actor, self.instance(place)
         demand = None if exclusive else demand
         models = models if exclusive or "gpu" in demand else None
+        foretold = self.questions_foretell(owner, held, consent.get("preemptible"))
         fits = self.is_true(call("fits", name, during, demand, models=models, owner=owner), role)
         if demand:
             listed = self.ask(f"SELECT instance FROM {call('candidates', during, demand, models=models, owner=owner)}")
@@ -63,7 +65,10 @@ class BookingRules(Steps):
             return insert("bookings", instance=name, during=window, owner=owner, **columns, **consent)
 
         answer = self.write("INSERT", role, statement(during), request=Request(demand, models=models))
-        self.expect(fits == (not answer.sqlstate), "fits against INSERT", answer.message)
+        if foretold:
+            self.expect(fits == (not answer.sqlstate), "fits against INSERT", answer.message)
+        if answer.sqlstate:
+            self.check_refusal("INSERT", role, statement(during))
         self.follow_hint("INSERT", role, answer.message, lambda start: statement(during.moved_to(start)))
 
     @rule(
@@ -94,8 +99,9 @@ class BookingRules(Steps):
             self.count("INSERT at earliest", "no change")
             return
         request = Request(demand, models=options["models"])
+        foretold = self.questions_foretell(owner)
         answer = self.write("INSERT at earliest", role, statement(int(found)), request=request)
-        self.expect(not answer.sqlstate, "earliest against INSERT", answer.message)
+        self.expect(not answer.sqlstate or not foretold, "earliest against INSERT", answer.message)
 
     def place(self, function, actor, request, during, terms, length=None):
         """Calls book, try_book or book_together, and returns the bookings.  `terms` are the other options."""
@@ -124,24 +130,34 @@ class BookingRules(Steps):
         self.expect(added == len(made) and added in (0, request.size), "replicas are all or nothing")
         consent = terms.get("flexible", False), terms.get("preemptible", False)
         self.expect(all((b.flexible, b.preemptible) == consent for b in made), "consent is as given")
+        if refusal and request.size == 1 and not length and self.questions_foretell(owner):
+            self.try_each_place(role, request, during, terms | {"owner": owner})
         span = length * HOUR if length else during.length
         self.follow_hint("book", role, refusal, lambda start: statement(raising, Window(start, start + span)))
         return made
 
+    def try_each_place(self, role, request, during, terms):
+        """book has refused, so no instance and no model of card may do."""
+        for name in [request.instance] if request.instance else self.state.instances:
+            models = sorted({card.model for card in self.state.instances[name].of_kind("gpu").values()} - {None})
+            narrower = [(model,) for model in models if model in (request.models or models)]
+            for choice in [request.models, *(narrower if len(models) > 1 and "gpu" in (request.demand or "") else ())]:
+                placing = call("book", during, **request._replace(instance=name, models=choice)._asdict(), **terms)
+                self.check_refusal("book", role, f"SELECT id FROM {placing}")
+
     def place_as_foretold(self, function, actor, request, during, terms):
         reasons = call("why_not", during, **request._asdict(), owner=actor[1])
         allowed = [name for name, reason in self.ask(f"SELECT instance, reason FROM {reasons}", actor[0]) if not reason]
+        foretold = self.questions_foretell(actor[1], terms.get("hold"), terms.get("preemptible"))
         made = self.place(function, actor, request, during, terms)
-        has_quota = any(quota.owner == actor[1] for quota in self.state.quotas)
         kind = "why_not against book" if request.size == 1 else "why_not against a group"
         # why_not can only guess what a quota is charged for members that get different devices.
-        if has_quota and request.size > 1:
+        if not foretold or (request.size > 1 and bounds_above(self.state, [actor[1]])):
             return
         if made and not self.displaced:
             self.expect(all(booking.instance in allowed for booking in made), kind)
         else:
-            # Left to choose, book may take an instance that the owner's quota then rules out.
-            self.expect(not allowed or (has_quota and not request.instance and not made), kind)
+            self.expect(not allowed, kind)
 
     @rule(**PLACING, during=draws.windows, function=draws.pick(["book", "book", "try_book"]))
     def book(self, actor, request, place, labels, terms, during, function):

@@ -20,7 +20,8 @@ def seldom(*values, one_in):
 
 
 NAMES = ["a", "b", "c"]
-OWNERS = [TENANT, "guest"]
+OWNERS = [TENANT, "guest", "lab"]
+ACCOUNTS = [*OWNERS, "team", "dept"]
 # Wide enough for every window below and for a series' last occurrence.
 HORIZON = hours(-8, 96)
 
@@ -30,7 +31,7 @@ rarely = seldom(True, one_in=4)
 places = st.integers(0, 31)
 
 # A role, and the owner that it books for.
-actors = pick([(ADMIN, TENANT), (ADMIN, "guest"), (CLERK, TENANT), (CLERK, "guest"), (TENANT, TENANT)])
+actors = pick([*product([ADMIN, CLERK], OWNERS[:2]), (TENANT, TENANT), (CLERK, "lab")])
 roles = pick([ADMIN, ADMIN, CLERK, CLERK, TENANT])
 owners = pick(OWNERS)
 
@@ -125,7 +126,44 @@ fleets = st.one_of(st.lists(machines, min_size=count, max_size=len(NAMES)) for c
 capacities = pick(["gpu=2", "gpu=3", "gpu=4", "gpu=1", "cpu=4", "cpu=8", "cpu=12", "ram=8Gi", "gpu_mem=40Gi", "0"])
 devices = pick([("gpu", n) for n in (0, 0, 0, 1, 1, 2, 3)] + [("cpu", 0), ("cpu", 1), ("cpu", 4), ("numa", 0)])
 
-LIMITS = [(amount, None) for amount in ("gpu=2", "gpu=1", "gpu=4", "cpu=6", "gpu_mem=30Gi", "cpu=8, gpu=3", "0")]
-LIMITS += [(None, budget) for budget in ("gpu=6", "gpu=16", "cpu=20", "gpu_mem=100Gi", "0")] + [("gpu=3", "gpu=10")]
-quotas = pick(list(product(OWNERS, [ALWAYS, ALWAYS, hours(2, 6), hours(-2, 30)], LIMITS)))
-first_quotas = st.one_of(st.just([]), st.lists(quotas, max_size=2))
+LIMITS = [
+    *({"amount": most} for most in ("gpu=2", "gpu=1", "gpu=4", "gpu=6", "cpu=6", "gpu_mem=30Gi", "cpu=8, gpu=3", "0")),
+    *({"hours": budget} for budget in ("gpu=6", "gpu=16", "cpu=20", "gpu_mem=100Gi", "0")),
+    {"amount": "gpu=3", "hours": "gpu=10"},
+    *({"hours": budget, "period": "day"} for budget in ("gpu=4", "gpu=8", "gpu=12", "cpu=16")),
+    *({"hours": "gpu=14", "period": period} for period in ("week", "month", "quarter")),
+    *({"amount": most, "models": ("H100",)} for most in ("gpu=1", "gpu=2", "gpu_mem=30Gi", "0")),
+    {"amount": "gpu=1", "models": ("A100",)},
+    {"hours": "gpu=4", "period": "day", "models": ("A100",)},
+    {"max_duration": "4h"},
+    {"max_duration": "2h", "amount": "gpu=4"},
+    {"max_duration": "1h", "models": ("H100",)},
+    # The clock runs on during a sequence, so these fall on no window's start and no hold's end.
+    *({"max_advance": most} for most in ("210min", "330min")),
+    *({"max_hold": most} for most in ("12h", "48h")),
+]
+holders = pick([*ACCOUNTS, "dept", "*", "*"])
+scopes = pick([{}, {}, {}, {"per_child": True}, {"exempts_preemptible": True}])
+limits = st.builds(dict.__or__, pick(LIMITS), scopes)
+quotas = st.tuples(holders, pick([ALWAYS, ALWAYS, ALWAYS, hours(2, 6), hours(-2, 30)]), limits)
+first_quotas = st.one_of(
+    st.just([]), st.lists(quotas, min_size=1, max_size=3), st.lists(quotas, min_size=1, max_size=2)
+)
+# None deletes the row.
+quota_changes = pick(
+    [
+        *(None, None, None, "per_child = NOT per_child", "exempts_preemptible = NOT exempts_preemptible"),
+        *("owner = '*'", "owner = 'dept'", "models = NULL", "period = NULL", "during = '(,)'", "amount = 'gpu=3'"),
+    ]
+)
+
+TREES = [
+    {TENANT: "lab", "guest": "lab", "lab": "dept"},
+    {TENANT: "lab", "guest": "team", "lab": "dept", "team": "dept"},
+    {TENANT: "dept", "lab": "team"},
+    {},
+]
+trees = pick(TREES)
+# An owner and its parent.
+placings = pick(list(product([*OWNERS, *ACCOUNTS], ["lab", "lab", "team", "dept", "dept", "guest", None])))
+keepers = pick([None, None, (), ("dept",), ("lab",), ("guest", "team"), (TENANT,)])

@@ -105,7 +105,7 @@ class EditRules(Steps):
     def reschedule(self, role, old, during, demand, **where):
         asked = where.get("instance", old.instance), during, demand or old.demand
         # A booking that takes nothing needs no room, and `ignore` passes over one that is hidden.
-        foretold = old.live and not is_hidden(old, role)
+        foretold = old.live and not is_hidden(old, role) and self.questions_foretell(old.owner)
         if foretold:
             fits = self.is_true(call("fits", *asked, ignore=(old.id,), owner=None if old.is_block else old.owner), role)
             self.compare_conflicts("conflicts against fits, for an edit", role, *asked, ignore=(old.id,))
@@ -186,6 +186,8 @@ class EditRules(Steps):
             may=May.BREAK_TIES | (May.REWRITE_HISTORY if role == ADMIN else May.NOTHING),
             named=[old.id],
         )
+        if answer.sqlstate == NO_ROOM:
+            self.check_refusal("UPDATE", role, update(old, **change))
         during = change.get("during", old.during)
         self.follow_hint(
             "UPDATE", role, answer.message, lambda start: update(old, **change | {"during": during.moved_to(start)})
@@ -196,9 +198,13 @@ class EditRules(Steps):
     def set_consent(self, role, place, flexible, preemptible):
         old = self.booking(place)
         sql = update(old, flexible=flexible, preemptible=preemptible)
-        errors = ["42501"] if old.is_block and role != ADMIN else []
+        is_forbidden = old.is_block or (old.has_history and preemptible and not old.preemptible)
+        errors = ["42501"] if is_forbidden and role != ADMIN else []
         answer = self.write("UPDATE consent", role, sql, errors=errors, named=[old.id])
-        self.expect(answer.sqlstate != NO_ROOM, "consent needs no room", answer.message)
+        if answer.sqlstate == NO_ROOM:
+            self.expect(old.preemptible and not preemptible, "consent needs no room", answer.message)
+            after = self.state._replace(bookings=self.state.bookings | {old.id: old._replace(preemptible=False)})
+            self.expect(is_over_quota(after, old.owner), "an exemption is kept only over a quota", answer.message)
 
     @precondition(lambda self: any(booking.state == "held" for booking in self.state.bookings.values()))
     @rule(**EDITING, whole_group=draws.rarely)

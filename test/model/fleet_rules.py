@@ -1,17 +1,13 @@
-"""Steps that make and change the fleet and its quotas, and that ask for reports."""
+"""Steps that make and change the fleet, and that ask for reports."""
 
 from hypothesis.stateful import precondition, rule
 
 from . import draws, reports
 from .invariants import May
-from .session import ADMIN, call, insert
-from .state import State, read_fleet
+from .owner_rules import insert_quota
+from .session import ADMIN, call
+from .state import read_state
 from .steps import Steps
-
-
-def insert_quota(quota):
-    owner, during, (amount, hours) = quota
-    return insert("quotas", owner=owner, during=during, amount=amount, hours=hours)
 
 
 def add_instance(name, machine):
@@ -27,11 +23,13 @@ def add_instance(name, machine):
 
 
 class FleetRules(Steps):
-    def build(self, fleet, quotas):
-        for sql in [*map(add_instance, draws.NAMES, fleet), *map(insert_quota, quotas)]:
+    def build(self, fleet, tree, quotas):
+        rows = [f"INSERT INTO owners VALUES {placing}" for placing in tree.items()]
+        rows += [insert_quota(quota, self.session.now) for quota in quotas]
+        for sql in [*map(add_instance, draws.NAMES, fleet), *rows]:
             answer = self.session.run(ADMIN, sql)
             assert not answer.sqlstate, answer.message
-        self.state = State(*read_fleet(self.session), {})
+        self.state = read_state(self.session)
         self.built = self.state.instances
 
     @rule(place=draws.places, amount=draws.capacities, during=draws.periods, force=draws.rarely)
@@ -104,12 +102,6 @@ class FleetRules(Steps):
         self.write("learn card memory", ADMIN, sql, may=may, fleet=True)
 
     @precondition(lambda self: self.state.bookings)
-    @rule(quota=draws.quotas, replace=draws.flags)
-    def write_quota(self, quota, replace):
-        sql = f"DELETE FROM quotas WHERE owner = '{quota[0]}'; " * replace + insert_quota(quota)
-        self.write("write a quota", ADMIN, sql, may=May.EXCEED_QUOTA, fleet=True)
-
-    @precondition(lambda self: self.state.bookings)
     @rule(actor=draws.actors, place=draws.places, during=draws.windows)
     def report(self, actor, place, during):
         (role, owner), name = actor, self.instance(place)
@@ -120,5 +112,6 @@ class FleetRules(Steps):
         self.count("report", "no change")
         self.judge(reports.available(ask, self.state, name, during))
         self.judge(reports.utilization(ask, self.state, name, during))
-        self.judge(reports.usage(ask, self.state, owner, during))
+        self.judge(reports.usage(ask, self.state_seen_by(role), owner, during))
+        self.judge(reports.allowance(ask, self.state, owner, during.start))
         self.judge(reports.audit(ask, self.state))

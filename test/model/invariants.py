@@ -5,11 +5,12 @@ from collections.abc import Collection
 from enum import Flag, auto
 from typing import NamedTuple
 
-from .measure import charges_of, integral, timeline_of
+from .accounts import quota_excesses, strangers
+from .measure import timeline_of
 from .requests import Request, broken_promises
 from .session import ADMIN, TENANT
 from .state import State
-from .units import ALWAYS, FUTURE, HOUR, NOW, ONE, Window, amounts, pieces
+from .units import ALWAYS, FUTURE, NOW, ONE, Window, amounts, pieces
 
 
 class May(Flag):
@@ -92,39 +93,34 @@ def nothing_is_overbooked(change):
                     yield "overbooked", f"on {name}, {excess}"
 
 
-def beyond(limit, used, scale=1):
-    """How far each dimension is over a quota's limit.  One that names no dimension allows none."""
-    allowed = amounts(limit) or dict.fromkeys(used, 0)
-    return [(name, used[name] - most * scale) for name, most in allowed.items() if used[name] > most * scale]
-
-
-def quota_excesses(state, quota):
-    charges = charges_of(state, quota.owner)
-    if quota.amount is not None:
-        for piece in pieces([quota.during, *(during for during, _ in charges)]):
-            if quota.during.holds(piece.start):
-                used = Counter()
-                for during, values in charges:
-                    if during.holds(piece.start):
-                        used.update(values)
-                yield from (Excess(name, piece, amount) for name, amount in beyond(quota.amount, used))
-    if quota.hours is not None:
-        for name, amount in beyond(quota.hours, integral(charges, quota.during), HOUR):
-            yield Excess(f"the budget of {name}", quota.during, amount / HOUR)
-
-
 def is_over_quota(state, owner):
-    return any(any(quota_excesses(state, quota)) for quota in state.quotas if quota.owner == owner)
+    return bool(quota_excesses(state, [owner]))
+
+
+def has_shrunk(old, new):
+    if not (old and old.live and not old.is_block and (old.owner, old.instance) == (new.owner, new.instance)):
+        return False
+    is_less = all(amount <= amounts(old.demand).get(name, 0) for name, amount in amounts(new.demand).items())
+    return is_less and new.during & old.during == new.during and new.exclusive <= old.exclusive
 
 
 def quotas_hold(change):
     if May.EXCEED_QUOTA in change.may:
         return
     owners = {new.owner for _, new in change.written()}
-    for quota in change.after.quotas:
-        if quota.owner in owners and (after := list(quota_excesses(change.after, quota))):
-            for excess in worsened(list(quota_excesses(change.before, quota)), after):
-                yield "over quota", f"for {quota.owner}, {excess}"
+    # A booking can always give up its first hours, however late it then starts.
+    only_shrinks = all(has_shrunk(old, new) for old, new in change.written() if old and old.during != new.during)
+    is_excused = only_shrinks and any(old and old.during.start < new.during.start for old, new in change.written())
+    if after := quota_excesses(change.after, owners):
+        for excess in worsened(quota_excesses(change.before, owners), after):
+            if not (is_excused and excess.what[2] == "max_advance"):
+                yield "over quota", str(excess)
+
+
+def kept_instances_gain_no_strangers(change):
+    for old, new in change.written():
+        if new in strangers(change.after) and not has_shrunk(old, new):
+            yield "on an instance that is kept for others", f"{old} became {new}"
 
 
 def history(state):
@@ -183,6 +179,7 @@ def rights_are_kept(change):
 INVARIANTS = [
     nothing_is_overbooked,
     quotas_hold,
+    kept_instances_gain_no_strangers,
     history_stands,
     requests_hold,
     pins_match_demands,

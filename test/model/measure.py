@@ -169,8 +169,22 @@ def charges(instance, booking):
     return [(piece, takes(instance, booking, piece.start)) for piece in cut if booking.during.holds(piece.start)]
 
 
-def charges_of(state, owner):
-    return [charge for b in state.charged_to(owner) for charge in charges(state.instances[b.instance], b)]
+@remembered
+def charges_on_models(instance, booking, models):
+    """The same for the cards of some models."""
+    cards, held = instance.of_kind("gpu"), claim(instance, booking)
+    chosen = [card for card in cards.values() if card.model in models]
+    total = Counter()
+    for card in chosen:
+        name = f"gpu/{card.ordinal}"
+        if booking.exclusive and card.healthy:
+            total.update(gpu=card.share, gpu_mem=card.memory or 0)
+        else:
+            total.update(gpu=held.taken.get(name, 0), gpu_mem=held.taken.get(f"{name}/mem", 0))
+    # Where it is not known which cards it has, they may all be of the models.
+    if chosen and not booking.exclusive and (len(chosen) == len(cards) or not booking.pins):
+        total = Counter({name: held.totals[name] for name in ("gpu", "gpu_mem")})
+    return [(booking.during, +total)]
 
 
 def integral(stretches, window):

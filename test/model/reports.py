@@ -1,13 +1,16 @@
 """Compares resched's reports with the model's own sums.  Each check yields a kind and a text for each fault."""
 
 import math
+import re
 from collections import Counter
 from functools import reduce
 from operator import and_, or_
 
-from .measure import charges_of, integral, timeline_of
-from .session import call
-from .units import FUTURE, HOUR, ONE, amounts, show
+from . import accounts
+from .measure import integral, timeline_of
+from .session import call, offset
+from .state import window as window_from
+from .units import FUTURE, HOUR, ONE, amounts, instant, show
 
 
 def differ(reported, expected):
@@ -43,13 +46,66 @@ def utilization(ask, state, name, window):
     yield from compare("utilization: peak", column(rows, 3), reduce(or_, (values for _, values in used), Counter()))
 
 
-def usage(ask, state, owner, window):
-    rows = ask(f"SELECT dimension, hours FROM {call('usage', window, owner)}")
-    yield from compare("usage", column(rows, 1), in_hours(charges_of(state, owner), window))
+def usage(ask, state, owner, window, models=None):
+    rows = ask(f"SELECT dimension, hours FROM {call('usage', window, owner, models=models)}")
+    expected = in_hours(accounts.stretches(accounts.charged_to(state, owner, models)), window)
+    yield from compare("usage by models" if models else "usage", column(rows, 1), expected)
+
+
+def bounds_of(column):
+    return f"{offset(f'lower({column})')}, {offset(f'upper({column})')}"
+
+
+def window_of(start, end):
+    return window_from(start and int(start), end and int(end))
+
+
+def is_about(reported, expected):
+    """Hours are reported to six places."""
+    if reported is None or expected is None:
+        return reported is expected
+    return math.isclose(float(reported) * ONE, expected, rel_tol=1e-12, abs_tol=2)
+
+
+def allowance(ask, state, owner, time):
+    columns = f"owner, quota, rule, dimension, {bounds_of('period')}, cap, used, remaining"
+    rows = ask(f"SELECT {columns} FROM allowance('{owner}', {instant(time)})")
+    expected = accounts.allowance(state, owner, time)
+    if Counter((account, int(quota), *what) for account, quota, *what in (row[:4] for row in rows)) != Counter(
+        [*expected]
+    ):
+        yield "allowance's limits", f"reported {rows}; expected {expected}"
+        return
+    for account, quota, rule, dimension, start, end, *figures in rows:
+        period, cap, used = expected[account, int(quota), rule, dimension]
+        wanted = cap, used, None if used is None else max(cap - used, 0)
+        if window_of(start, end) != period or not all(map(is_about, figures, wanted)):
+            yield "allowance's figures", f"reported {rows}; expected {expected}"
+
+
+def audit_of_owners(ask, state):
+    rows = ask(f"SELECT instance, owner, dimension, {bounds_of('during')}, used - capacity, bookings FROM audit()")
+    listed = sorted(int(row[6].strip("{}")) for row in rows if row[2] == "owners")
+    if listed != [booking.id for booking in accounts.strangers(state)]:
+        yield "audit of kept instances", f"reported {listed}"
+
+    def meets(row, excess):
+        account, _, name = excess.what
+        dimension = re.sub(r' on cards of model .*"', "", row[2])
+        return (row[1], dimension) == (account, name) and window_of(*row[3:5]).overlap(excess.during)
+
+    reported = [row for row in rows if row[0] is None]
+    expected = [excess for excess in accounts.quota_excesses(state) if excess.is_ahead]
+    for excess in expected:
+        if not any(meets(row, excess) for row in reported):
+            yield "audit misses an excess of a quota", str(excess)
+    for row in reported:
+        if not any(meets(row, e) and (e.what[2] in accounts.RULES or is_about(row[5], e.amount)) for e in expected):
+            yield "audit shows no real excess of a quota", f"reported {row}; expected {expected}"
 
 
 def audit(ask, state):
-    reported = {name for [name] in ask("SELECT DISTINCT instance FROM audit()")}
+    reported = {name for [name] in ask("SELECT DISTINCT instance FROM audit() WHERE owner IS NULL")}
     for name in state.instances:
         over = {what for during, at in timeline_of(state, name) if during.overlap(FUTURE) for what in at.excess}
         if over and name not in reported:

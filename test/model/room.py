@@ -1,7 +1,7 @@
 """What must hold of the bookings that a write moves or cuts, and of groups.  These are invariants like the others."""
 
+from .accounts import bounds_above, taken_by, used_at
 from .invariants import May, capacity_excesses, worsened
-from .measure import takes
 from .units import NOW, Window, amounts, pieces
 
 
@@ -36,14 +36,14 @@ def moves_are_allowed(change):
 
 def moves_cost_no_more(change):
     for old, new in change.moved():
-        was_on, is_on = (change.after.instances[booking.instance] for booking in (old, new))
-        for quota in (quota for quota in change.after.quotas if quota.owner == old.owner):
-            capped = amounts(quota.amount).keys() | amounts(quota.hours).keys()
-            for start, _ in pieces([old.during, quota.during, *(w for w, _ in was_on.capacities + is_on.capacities)]):
-                if old.during.holds(start) and quota.during.holds(start):
-                    before, after = takes(was_on, old, start), takes(is_on, new, start)
-                    if any(after.get(name, 0) > before.get(name, 0) for name in capped):
-                        yield "a move costs its owner more", f"{old} became {new}"
+        for _, quota, during in bounds_above(change.after, [old.owner]):
+            if quota.exempts_preemptible and old.preemptible:
+                continue
+            before, after = (taken_by(change.after, booking, quota.models) for booking in (old, new))
+            for start, _ in pieces([during, *(window for window, _ in before + after)]):
+                more = used_at(after, start) - used_at(before, start) if during.holds(start) else {}
+                if more.keys() & (amounts(quota.amount).keys() | amounts(quota.hours).keys()):
+                    yield "a move costs its owner more", f"{old} became {new}"
 
 
 def cuts_are_allowed(change):

@@ -9,14 +9,15 @@ from . import draws
 from .booking_rules import BookingRules
 from .edit_rules import EditRules
 from .fleet_rules import FleetRules
+from .owner_rules import OwnerRules
 from .session import Session
 from .state import PREPARE
 
 
-class Machine(BookingRules, EditRules, FleetRules):
-    @initialize(fleet=draws.fleets, quotas=draws.first_quotas, crowd=draws.crowds)
-    def begin(self, fleet, quotas, crowd):
-        self.build(fleet, quotas)
+class Machine(BookingRules, EditRules, FleetRules, OwnerRules):
+    @initialize(fleet=draws.fleets, tree=draws.trees, quotas=draws.first_quotas, crowd=draws.crowds)
+    def begin(self, fleet, tree, quotas, crowd):
+        self.build(fleet, tree, quotas)
         self.book_a_crowd(crowd)
 
 

@@ -25,7 +25,7 @@ SET search_path = resched; SET timezone = 'UTC'; SET client_min_messages = warni
 # So many statements at a script's end are enough to hold the questions of its last step.
 RECENT = 5
 
-TABLES = "bookings, capacities, devices, quotas, instances"
+TABLES = "bookings, capacities, devices, quotas, owners, instances"
 
 
 def literal(value):
@@ -83,8 +83,11 @@ class Session:
 
     def begin(self):
         self.script, self.questions = [], set()
-        # Sequences do not roll back, and a script names bookings by id.
-        self.read("BEGIN; SELECT setval(pg_get_serial_sequence('bookings', 'id'), 1, false)")
+        # Sequences do not roll back, and a script names rows by id.
+        self.read("BEGIN")
+        self.read(
+            "SELECT setval(pg_get_serial_sequence(t, 'id'), 1, false) FROM unnest('{bookings, quotas}'::text[]) t"
+        )
         self.now = datetime.fromtimestamp(0, timezone.utc) + timedelta(
             microseconds=int(self.read("SELECT (extract(epoch FROM now()) * 1000000)::bigint")[0][0])
         )

@@ -2,6 +2,7 @@
 
 import json
 import math
+from datetime import datetime
 from typing import NamedTuple
 
 from .session import offset
@@ -22,6 +23,7 @@ class Booking(NamedTuple):
     flexible: bool
     preemptible: bool
     preempted_by: int | None
+    expires: int | None
     # A hash of the columns that the model has no other use for.
     rest: int
 
@@ -63,6 +65,7 @@ class Instance(NamedTuple):
     zone: str
     capacities: tuple[tuple[Window, str], ...]
     devices: tuple[Device, ...]
+    keepers: tuple[str, ...]
 
     def of_kind(self, kind):
         return {device.ordinal: device for device in self.devices if device.kind == kind}
@@ -74,11 +77,26 @@ class Quota(NamedTuple):
     during: Window
     amount: str | None
     hours: str | None
+    period: str | None
+    time_zone: str
+    per_child: bool
+    exempts_preemptible: bool
+    models: tuple[str, ...]
+    # max_duration, max_advance and max_hold.
+    rules: tuple[int | None, ...]
+
+
+class Owner(NamedTuple):
+    parent: str | None
+    # Each former parent, and until when.
+    former: tuple[tuple[str | None, int], ...]
 
 
 class State(NamedTuple):
+    now: datetime
     instances: dict[str, Instance]
     quotas: tuple[Quota, ...]
+    owners: dict[str, Owner]
     bookings: dict[int, Booking]
 
     def live_on(self, name):
@@ -89,8 +107,8 @@ class State(NamedTuple):
         others = (b for b in self.bookings.values() if b.group and b.group == booking.group and b.id != booking.id)
         return [b for b in others if b.state != "cancelled" and b.during.end > NOW]
 
-    def charged_to(self, owner):
-        return [b for b in self.bookings.values() if b.owner == owner and b.live and not b.is_block]
+    def charged(self):
+        return [b for b in self.bookings.values() if b.live and not b.is_block]
 
 
 BOUNDS = f"{offset('lower(during)')}, {offset('upper(during)')}"
@@ -99,15 +117,20 @@ PREPARE = f"""
 PREPARE read_bookings AS
 SELECT json_agg(json_build_array(id, instance, {BOUNDS}, demand::text, pins::text, exclusive, owner, state,
                                  state = 'held' AND coalesce(expires_at < now(), false), group_id,
-                                 flexible, preemptible, preempted_by,
-                                 hashtext((models, expires_at, member, request_key, request, meta)::text)) ORDER BY id)
+                                 flexible, preemptible, preempted_by, {offset("expires_at")},
+                                 hashtext((models, member, request_key, request, meta)::text)) ORDER BY id)
 FROM bookings;
 PREPARE read_fleet AS
-SELECT (SELECT json_agg(json_build_array(name, labels -> 'zone') ORDER BY name) FROM instances),
+SELECT (SELECT json_agg(json_build_array(name, labels -> 'zone', owners) ORDER BY name) FROM instances),
        (SELECT json_agg(json_build_array(instance, {BOUNDS}, amount::text) ORDER BY id) FROM capacities),
        (SELECT json_agg(json_build_array(instance, kind, ordinal, share, memory, healthy, model, numa,
                                          topology -> 'link', topology -> 'core') ORDER BY kind, ordinal) FROM devices),
-       (SELECT json_agg(json_build_array(id, owner, {BOUNDS}, amount::text, hours::text) ORDER BY id) FROM quotas)
+       (SELECT json_agg(json_build_array(id, owner, {BOUNDS}, amount::text, hours::text, period,
+                                         coalesce(time_zone, 'UTC'), per_child IS TRUE, exempts_preemptible IS TRUE,
+                                         models, {offset("now() + max_duration")}, {offset("now() + max_advance")},
+                                         {offset("now() + max_hold")}) ORDER BY id) FROM quotas),
+       (SELECT json_agg(json_build_array(name, parent, former_parents,
+                                         ARRAY(SELECT {offset("t")} FROM unnest(moved_at) t)) ORDER BY name) FROM owners)
 """
 
 
@@ -124,9 +147,13 @@ def read_bookings(session):
     return {id: Booking(id, on, window(start, end), *rest) for id, on, start, end, *rest in rows}
 
 
-def read_fleet(session):
-    """The instances and the quotas."""
-    names, capacities, devices, quotas = lists(session, "read_fleet")
+def quota_from(id, owner, start, end, *columns):
+    *plain, models, duration, advance, hold = columns
+    return Quota(id, owner, window(start, end), *plain, tuple(models or ()), (duration, advance, hold))
+
+
+def read_state(session):
+    names, capacities, devices, quotas, owners = lists(session, "read_fleet")
     instances = {
         name: Instance(
             name,
@@ -137,7 +164,9 @@ def read_fleet(session):
                 for on, kind, ordinal, share, memory, *rest in devices
                 if on == name
             ),
+            tuple(keepers or ()),
         )
-        for name, zone in names
+        for name, zone, keepers in names
     }
-    return instances, tuple(Quota(id, owner, window(start, end), *rest) for id, owner, start, end, *rest in quotas)
+    tree = {name: Owner(parent, tuple(zip(former or (), moves, strict=True))) for name, parent, former, moves in owners}
+    return State(session.now, instances, tuple(quota_from(*row) for row in quotas), tree, read_bookings(session))

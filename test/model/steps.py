@@ -5,14 +5,17 @@ from dataclasses import dataclass, field
 
 from hypothesis.stateful import RuleBasedStateMachine
 
-from . import reports, room
+from . import accounts, reports, room
 from .draws import HORIZON
-from .invariants import INVARIANTS, Change, May
-from .session import ADMIN, NO_ROOM, call, update
-from .state import State, read_bookings, read_fleet
+from .invariants import INVARIANTS, Change, May, is_over_quota
+from .session import ADMIN, NO_ROOM, TENANT, call, update
+from .state import State, read_bookings, read_state
 from .units import NOW
 
 OUTCOMES = {None: "accepted", NO_ROOM: "refused", "42501": "denied", "22023": "invalid", "P0002": "not found"}
+OUTCOMES |= {"23514": "invalid", "23001": "invalid"}
+
+UNBOUNDED = "DELETE FROM quotas; UPDATE instances SET owners = NULL; UPDATE bookings SET flexible = false"
 
 
 class Fault(AssertionError):
@@ -34,11 +37,11 @@ class Steps(RuleBasedStateMachine):
     def __init__(self, session, record):
         super().__init__()
         self.session, self.record = session, record
-        self.state = State({}, (), {})
         self.requests = {}
         # What the last write changed without being asked to.
         self.displaced = []
         session.begin()
+        self.state = State(session.now, {}, (), {}, {})
 
     def teardown(self):
         self.session.roll_back()
@@ -84,6 +87,34 @@ class Steps(RuleBasedStateMachine):
         [[yes, in_the_way]] = self.ask(f"SELECT {fits}, EXISTS (SELECT FROM {conflicts})", role)
         self.expect(yes != in_the_way, kind)
 
+    def state_seen_by(self, role):
+        seen = {id: b for id, b in self.state.bookings.items() if role != TENANT or b.owner == TENANT}
+        return self.state._replace(bookings=seen)
+
+    def questions_foretell(self, owner, held=None, preemptible=None):
+        """They take a booking for confirmed and not preemptible.
+
+        An excess that is this transaction's own, as all are here, stands in the way of writes that add nothing to it.
+        """
+        quotas = [bound.quota for bound in accounts.bounds_above(self.state, [owner])]
+        is_unforeseen = any((held and q.rules[2]) or (preemptible and q.exempts_preemptible) for q in quotas)
+        return not is_unforeseen and not is_over_quota(self.state, owner)
+
+    def check_refusal(self, kind, role, sql):
+        """Without quotas and kept instances, the refused write must fail too, or give what the model forbids."""
+        before = self.state
+        if not before.quotas and not any(instance.keepers for instance in before.instances.values()):
+            return
+        if self.session.run(role, sql, keep=False, given=UNBOUNDED).sqlstate:
+            return
+        found = self.session.before_undoing(read_bookings)
+        was = {id: booking._replace(flexible=False) for id, booking in before.bookings.items()}
+        changed = [booking for id, booking in found.items() if booking != was.get(id)]
+        if not any(booking.preempted_by for booking in changed):
+            after = before._replace(bookings=found)
+            is_barred = any(accounts.is_barred(after, booking) for booking in changed)
+            self.expect(is_barred, f"{kind} is refused only as the model says", str(changed))
+
     def count(self, kind, outcome):
         self.record.steps[kind, outcome] += 1
 
@@ -102,7 +133,7 @@ class Steps(RuleBasedStateMachine):
                 self.fault(f"{kind} failed with {answer.sqlstate}", answer.message)
             return answer
         before = self.state
-        self.state = State(*(read_fleet(self.session) if fleet else before[:2]), read_bookings(self.session))
+        self.state = read_state(self.session) if fleet else before._replace(bookings=read_bookings(self.session))
         self.count(kind, "no change" if self.state == before else "accepted")
         if request:
             self.requests |= dict.fromkeys(self.state.bookings.keys() - before.bookings.keys(), request)

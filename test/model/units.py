@@ -51,6 +51,10 @@ class Window(NamedTuple):
     def overlap(self, other):
         return max(0, min(self.end, other.end) - max(self.start, other.start))
 
+    def __and__(self, other):
+        """It ends before it starts if they do not meet."""
+        return Window(max(self.start, other.start), min(self.end, other.end))
+
     def moved_to(self, start):
         return Window(start, start + self.length)
 

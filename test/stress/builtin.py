@@ -636,7 +636,9 @@ WORKLOAD = Workload(
     audit=Path(__file__).with_name("builtin_audit.sql").read_text(),
     bookings="resched.bookings",
     # Bookings leave the most behind.
-    tables=[f"resched.{name}" for other in ("capacities", "devices", "quotas", "owners") for name in ("bookings", other)],
+    tables=[
+        f"resched.{name}" for other in ("capacities", "devices", "quotas", "owners") for name in ("bookings", other)
+    ],
     phases=[
         Phase("inserts", 1, [*INSERTS, replace(DELETE, weight=30, read_committed_only=True)], reads_rows=False),
         Phase("single writes", 5, SINGLE_WRITES),

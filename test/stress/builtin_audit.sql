@@ -159,7 +159,7 @@ SELECT 'budget', account, format('%s is %s of %s hours, under quota %s', dimensi
 FROM spent, LATERAL (SELECT extract(epoch FROM upper(during) - lower(during))) length (seconds)
 GROUP BY id, account, dimension, hours, since HAVING sum(amount * seconds) > hours * 3600
 UNION ALL
-SELECT 'rule', account, format('booking %s breaks a rule of quota %s', c.id, quota)
+SELECT 'rule', account, format('%s breaks a rule of %s', c, q)
 FROM counted c JOIN resched.quotas q ON q.id = quota, clock
 WHERE upper(c.during) > lower(c.during) + max_duration OR lower(c.during) > now + max_advance
    OR (state = 'held' AND coalesce(expires_at, 'infinity') > now + max_hold)
