@@ -58,43 +58,47 @@ number_to_numeric(Datum value, Oid type)
 	return DirectFunctionCall1(is_integer(type) ? int8_numeric : float8_numeric, value);
 }
 
-/* One that is negative or too small is 0.  As a limit, passing over it would leave none. */
 static bool
-read_leniently(Datum numeric, Amount *amount)
+is_below(Datum numeric, int64 bound)
 {
-	if (amount_try_numeric(numeric, amount))
-		return true;
-	*amount = 0;
-	return DatumGetBool(DirectFunctionCall2(numeric_lt, numeric, NumericGetDatum(int64_to_numeric(1))));
+	return DatumGetBool(DirectFunctionCall2(numeric_lt, numeric, NumericGetDatum(int64_to_numeric(bound))));
+}
+
+/* One that is too small is 0, and one that is too large, as NaN is, AMOUNT_LIMIT.  Either way it keeps its sign. */
+static Amount
+read_leniently(Datum numeric)
+{
+	Amount amount;
+
+	if (is_below(numeric, 0))
+		return -read_leniently(DirectFunctionCall1(numeric_uminus, numeric));
+	if (amount_try_numeric(numeric, &amount))
+		return amount;
+	return is_below(numeric, 1) ? 0 : AMOUNT_LIMIT;
 }
 
 /*
  * Only a strict view refuses a bad number.  Others may meet one in a row
  * that is about to be refused, or that was there before the constraint.
  */
-static bool
-read_number(bool strict, Datum value, Oid type, Amount *amount)
+static Amount
+read_number(bool strict, Datum value, Oid type)
 {
 	if (is_integer(type) && DatumGetInt64(value) >= 0)
-		*amount = DatumGetInt64(value) * AMOUNT_ONE;
-	else if (strict)
-		*amount = amount_from_numeric(number_to_numeric(value, type));
-	else
-		return read_leniently(number_to_numeric(value, type), amount);
-	return true;
+		return DatumGetInt64(value) * AMOUNT_ONE;
+	return strict ? amount_from_numeric(number_to_numeric(value, type))
+				  : read_leniently(number_to_numeric(value, type));
 }
 
 void
 require_readable_amount(const TableDesc *desc, const RowVersion *version)
 {
-	Amount amount;
-
 	if (desc->amount == NO_COLUMN || version->nulls[desc->amount])
 		return;
 	if (desc_has_resources(desc))
 		resources_check_units(resources_from_datum(version->values[desc->amount]));
 	else
-		(void) read_number(true, version->values[desc->amount], desc->types[desc->amount], &amount);
+		(void) read_number(true, version->values[desc->amount], desc->types[desc->amount]);
 }
 
 /* Returns the entry, or NULL if the amount is null or unreadable. */
@@ -118,10 +122,17 @@ add_amount_row(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt
 		timeline_hold_all(&kt->timeline, CLASS_AMOUNT, resources);
 		return entry;
 	}
-	if (column != NO_COLUMN && !read_number(strict, version->values[column], desc->types[column], &amount))
-		return NULL;
+	if (column != NO_COLUMN)
+		amount = read_number(strict, version->values[column], desc->types[column]);
+
+	/* Rows of supply add up, so a negative one takes from the others as load does. */
+	if (amount < 0 && role == ROLE_SUPPLY)
+	{
+		role = ROLE_LOAD;
+		amount = -amount;
+	}
 	entry = key_timeline_add_entry(kt, version, role);
-	timeline_hold(&kt->timeline, DIMENSION_UNITS, amount);
+	timeline_hold(&kt->timeline, DIMENSION_UNITS, Max(amount, 0));
 	return entry;
 }
 

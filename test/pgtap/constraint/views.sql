@@ -301,6 +301,24 @@ FROM (VALUES ($$INSERT INTO ticket VALUES (1, '300000-01-01')$$, 'DELETE FROM ti
              ($$INSERT INTO stays VALUES (1, '[300000-01-01,)')$$, $$SELECT resched.add_constraint('stays', 'k', 'nights', capacity => 1)$$))
          cases (command, given);
 
+-- Amounts that no write could bring in.
+CREATE TABLE moves AS SELECT 1 AS k, n FROM unnest('{3,-1}'::int[]) n;
+CREATE TABLE takes (k int, n numeric);
+CREATE VIEW moved AS SELECT k, n FROM moves WHERE n > 0;
+SELECT is((error_of(format('INSERT INTO takes VALUES (1, %s)', n), given)).state, CASE WHEN n > 2 THEN '23P01' END,
+          format('a negative row takes from its supply %s: %s', description, n))
+FROM (VALUES ('if it was there before', $$SELECT resched.add_constraint('takes', 'k', amount => 'n', supply => 'moves', supply_amount => 'n')$$),
+             ('if a view brings it in', $$SELECT resched.add_constraint('takes', 'k', amount => 'n', supply => 'moved', supply_amount => 'n');
+                                          CREATE OR REPLACE VIEW moved AS TABLE moves$$),
+             ('if a new type makes it so', $$DROP VIEW moved; UPDATE moves SET n = n + 1;
+                                             SELECT resched.add_constraint('takes', 'k', amount => 'n', supply => 'moves', supply_amount => 'n');
+                                             ALTER TABLE moves ALTER n TYPE bigint USING n - 1$$)) cases (description, given),
+     generate_series(2, 3) n;
+SELECT is(array[(error_of('INSERT INTO takes VALUES (1, 1)', given)).state, answer_after(given, $$SELECT count(*) FROM resched.violations('takes')$$)],
+          '{23P01,1}', 'an amount that was not validated and is too large fills the limit: ' || n)
+FROM unnest('{1e40,NaN}'::text[]) n,
+     format($$INSERT INTO takes VALUES (1, %L); SELECT resched.add_constraint('takes', 'k', amount => 'n', capacity => 2, validate => false)$$, n) given;
+
 -- Columns that the constraint does not use.
 CREATE TABLE hires (k int, other int);
 CREATE TABLE bikes (k int, other int);
