@@ -16,7 +16,6 @@
 #include "catalog/pg_am.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
-#include "catalog/pg_language.h"
 #include "catalog/pg_opclass.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
@@ -27,7 +26,6 @@
 #include "utils/builtins.h"
 #include "utils/catcache.h"
 #include "utils/fmgroids.h"
-#include "utils/formatting.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -143,54 +141,14 @@ object_dependents(Oid catalog, Oid object)
 	return scan_catalog(DependRelationId, DependReferenceIndexId, NULL, keys, lengthof(keys));
 }
 
-static bool
-are_in_one_word(const char *pair)
-{
-	return (isalnum((unsigned char) pair[0]) || pair[0] == '_') && (isalnum((unsigned char) pair[1]) || pair[1] == '_');
-}
-
-static bool
-has_word(const char *text, const char *word)
-{
-	text = asc_tolower(text, strlen(text));
-	word = asc_tolower(word, strlen(word));
-	for (const char *at = strstr(text, word); at != NULL; at = strstr(at + 1, word))
-		if ((at == text || !are_in_one_word(at - 1)) && !are_in_one_word(at + strlen(word) - 1))
-			return true;
-	return false;
-}
-
-/* Its settings may have a search path. */
-static bool
-mentions(HeapTuple function, const char *name)
-{
-	bool is_null;
-	char *source = TextDatumGetCString(SysCacheGetAttr(PROCOID, function, Anum_pg_proc_prosrc, &is_null));
-	Datum settings = SysCacheGetAttr(PROCOID, function, Anum_pg_proc_proconfig, &is_null);
-
-	return source[0] != '\0' && (name == NULL || has_word(source, name) ||
-								 (!is_null && has_word(OidOutputFunctionCall(F_ARRAY_OUT, settings), name)));
-}
-
 List *
-immutable_functions_mentioning(const char *name)
+users_functions(void)
 {
 	ScanKeyData made_by_users;
-	List *functions;
-	List *found = NIL;
 
 	ScanKeyInit(
 		&made_by_users, Anum_pg_proc_oid, BTGreaterEqualStrategyNumber, F_OIDGE, ObjectIdGetDatum(FirstNormalObjectId));
-	functions = scan_catalog(ProcedureRelationId, ProcedureOidIndexId, NULL, &made_by_users, 1);
-	foreach_ptr (HeapTupleData, function, functions)
-	{
-		Form_pg_proc form = (Form_pg_proc) GETSTRUCT(function);
-
-		if (form->provolatile == PROVOLATILE_IMMUTABLE && form->prolang != ClanguageId && mentions(function, name))
-			found = lappend_oid(found, form->oid);
-	}
-	list_free_deep(functions);
-	return found;
+	return scan_catalog(ProcedureRelationId, ProcedureOidIndexId, NULL, &made_by_users, 1);
 }
 
 static List *

@@ -29,8 +29,8 @@ extern HeapTuple catalog_row_even_if_deleted(Oid catalog, Oid index, Oid oid);
 /* Rows of pg_depend. */
 extern List *object_dependents(Oid catalog, Oid object);
 
-/* Users' functions with a body in quotes that has the name as a word, in any case; all of them if it is NULL. */
-extern List *immutable_functions_mentioning(const char *name);
+/* Rows of pg_proc. */
+extern List *users_functions(void);
 
 /* The tables that it is a partition of or inherits from, directly or not. */
 extern List *table_ancestors(Oid relid);

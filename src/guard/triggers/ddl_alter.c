@@ -37,6 +37,7 @@
 #include "guard/triggers/triggers.h"
 #include "tables/constraint/base_triggers.h"
 #include "tables/constraint/call_text.h"
+#include "tables/constraint/quoted_bodies.h"
 #include "tables/constraint/stored_triggers.h"
 #include "tables/constraint/user_rules.h"
 #include "tables/derived/derived.h"
@@ -245,6 +246,15 @@ check_builtin_column(ObjectAddress column)
 
 /* "validated" lists the triggers done so far, since a command on a partitioned table comes once for each partition. */
 static void
+validate_once(const List *triggers, List **validated)
+{
+	List *fresh = list_difference_oid(triggers, *validated);
+
+	*validated = list_concat(*validated, fresh);
+	validate_predicates(fresh);
+}
+
+static void
 check_rewrite(ObjectAddress column, List **validated)
 {
 	List *definitions = definitions_over(column.objectId);
@@ -255,48 +265,33 @@ check_rewrite(ObjectAddress column, List **validated)
 	{
 		const Rule *rule = rule_of_trigger(trigger);
 
-		if (!derived_reads(rule->loads, column.objectId, name) && !derived_reads(rule->bounds, column.objectId, name))
-			continue;
-		*validated = lappend_oid(*validated, trigger);
-		validate_constraint(trigger, NIL, REWRITE_HINT);
+		if (derived_reads(rule->loads, column.objectId, name) || derived_reads(rule->bounds, column.objectId, name))
+			validate_once(list_make1_oid(trigger), validated);
 	}
 	foreach_ptr (const Definition, definition, definitions)
-	{
-		if (list_member_oid(*validated, definition->trigger) ||
-			!definition_reads(definition, get_attnum(definition->relid, name)))
-			continue;
-		*validated = lappend_oid(*validated, definition->trigger);
-		validate_constraint(definition->trigger, NIL, REWRITE_HINT);
-	}
-}
-
-static void
-validate_once(const List *triggers, List **validated)
-{
-	List *fresh = list_difference_oid(triggers, *validated);
-
-	*validated = list_concat(*validated, fresh);
-	validate_predicates(fresh);
+		if (definition_reads(definition, get_attnum(definition->relid, name)))
+			validate_once(list_make1_oid(definition->trigger), validated);
 }
 
 /* A table is altered under a lock that holds up its readers, so it waits for no add_constraint() without cause. */
 static List *
-triggers_using_name(Oid relid, const char *name)
+triggers_using_name(Oid relid, const char *name, Oid schema)
 {
 	if (OidIsValid(relid) && get_rel_relkind(relid) != RELKIND_COMPOSITE_TYPE &&
-		(get_rel_persistence(relid) == RELPERSISTENCE_TEMP || immutable_functions_mentioning(name) == NIL))
+		(get_rel_persistence(relid) == RELPERSISTENCE_TEMP || quoted_bodies_naming(name, schema) == NIL))
 		return NIL;
 	functions_lock_for_change();
-	return guard_triggers_using_name(name);
+	return guard_triggers_using_any(quoted_bodies_naming(name, schema));
 }
 
 static List *
-triggers_naming_type(Oid type)
+triggers_naming_type(Oid type, bool has_moved)
 {
 	Form_pg_type form = (Form_pg_type) GETSTRUCT(SearchSysCacheCopy1(TYPEOID, ObjectIdGetDatum(type)));
 
 	return triggers_using_name(get_typ_typrelid(getBaseType(OidIsValid(form->typelem) ? form->typelem : type)),
-							   NameStr(form->typname));
+							   NameStr(form->typname),
+							   has_moved ? InvalidOid : form->typnamespace);
 }
 
 static bool
@@ -333,7 +328,7 @@ check_holders(Oid type, List **validated)
 {
 	if (!OidIsValid(type))
 		return;
-	validate_once(triggers_naming_type(type), validated);
+	validate_once(triggers_naming_type(type, false), validated);
 	foreach_ptr (HeapTupleData, tuple, object_dependents(TypeRelationId, type))
 	{
 		Form_pg_depend holder = (Form_pg_depend) GETSTRUCT(tuple);
@@ -452,9 +447,23 @@ check_function(Oid function)
 }
 
 void
-check_name(const char *name)
+check_name(const char *name, Oid schema)
 {
-	validate_predicates(triggers_using_name(InvalidOid, name));
+	validate_predicates(triggers_using_name(InvalidOid, name, schema));
+}
+
+void
+check_cast(Oid cast)
+{
+	functions_lock_for_change();
+	validate_predicates(guard_triggers_using_any(quoted_bodies_casting(cast)));
+}
+
+static void
+check_label(const char *label, Oid type)
+{
+	functions_lock_for_change();
+	validate_predicates(guard_triggers_using_any(quoted_bodies_with_label(label, type)));
 }
 
 /* Another function may answer to its old name.  Any other name that is gone fails, until something is given it. */
@@ -462,11 +471,12 @@ static void
 check_rename(const RenameStmt *statement, ObjectAddress object, List **validated)
 {
 	if (object.classId == ProcedureRelationId)
-		check_name(strVal(llast(castNode(ObjectWithArgs, statement->object)->objname)));
+		check_name(strVal(llast(castNode(ObjectWithArgs, statement->object)->objname)),
+				   get_func_namespace(object.objectId));
 	else if (object.classId == NamespaceRelationId)
-		check_name(statement->newname);
+		check_name(statement->newname, InvalidOid);
 	else if (object.classId == RelationRelationId && object.objectSubId > 0 &&
-			 triggers_using_name(object.objectId, statement->newname) != NIL)
+			 triggers_using_name(object.objectId, statement->newname, InvalidOid) != NIL)
 		foreach_oid (table, find_all_inheritors(object.objectId, NoLock, NULL))
 			check_row_type(table, validated);
 }
@@ -478,19 +488,23 @@ check_new_meaning(const Node *statement, ObjectAddress object, List **validated)
 	Oid type = object.classId == RelationRelationId && object.objectSubId == 0 ? get_rel_type_id(object.objectId)
 			   : object.classId == TypeRelationId							   ? object.objectId
 																			   : InvalidOid;
+	bool has_moved = IsA(statement, AlterObjectSchemaStmt);
 
 	if (IsA(statement, RenameStmt))
 		check_rename((const RenameStmt *) statement, object, validated);
 	if (IsA(statement, AlterEnumStmt))
-		check_name(((const AlterEnumStmt *) statement)->newVal);
+		check_label(((const AlterEnumStmt *) statement)->newVal, type);
 	else if (OidIsValid(type))
-		validate_predicates(triggers_naming_type(type));
+		validate_predicates(triggers_naming_type(type, has_moved));
+	else if (object.classId == ProcedureRelationId && has_moved &&
+			 func_volatile(object.objectId) == PROVOLATILE_IMMUTABLE)
+		check_name(get_func_name(object.objectId), InvalidOid);
 	else if (object.classId == CollationRelationId)
-		check_name(get_collation_name(object.objectId));
+		check_name(get_collation_name(object.objectId), has_moved ? InvalidOid : get_object_namespace(&object));
 	else if (object.classId == OperatorRelationId && !creating_extension)
-		check_name(get_opname(object.objectId));
+		check_name(get_opname(object.objectId), has_moved ? InvalidOid : get_object_namespace(&object));
 	else if (object.classId == CastRelationId && !creating_extension)
-		check_name(NULL);
+		check_cast(object.objectId);
 }
 
 /* A view that is replaced may rest on other tables and functions than before. */

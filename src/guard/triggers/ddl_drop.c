@@ -120,8 +120,12 @@ check_dropped_callee(Oid catalog, Oid object)
 
 	if (tuple == NULL || (is_function && ((Form_pg_proc) GETSTRUCT(tuple))->provolatile != PROVOLATILE_IMMUTABLE))
 		return;
-	check_name(is_function ? NameStr(((Form_pg_proc) GETSTRUCT(tuple))->proname)
-						   : NameStr(((Form_pg_operator) GETSTRUCT(tuple))->oprname));
+	if (is_function)
+		check_name(NameStr(((Form_pg_proc) GETSTRUCT(tuple))->proname),
+				   ((Form_pg_proc) GETSTRUCT(tuple))->pronamespace);
+	else
+		check_name(NameStr(((Form_pg_operator) GETSTRUCT(tuple))->oprname),
+				   ((Form_pg_operator) GETSTRUCT(tuple))->oprnamespace);
 }
 
 /* Rows are often loaded with the indexes dropped, and with a dump's settings. */
@@ -167,7 +171,7 @@ resched_check_drop(PG_FUNCTION_ARGS)
 		else if (catalog == RelationRelationId)
 			check_dropped_relation(object);
 		else if (catalog == CastRelationId && was_named)
-			check_name(NULL);
+			check_cast(object);
 	}
 	PG_RETURN_VOID();
 }

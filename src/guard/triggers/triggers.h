@@ -23,7 +23,10 @@ extern void check_foreign_keys(Oid relid, Oid parent, int level);
 extern void validate_predicates(const List *triggers);
 
 /* Validates the constraints that call a body in quotes which has the name, once that may mean something else. */
-extern void check_name(const char *name);
+extern void check_name(const char *name, Oid schema);
+
+/* The same for a cast that has been made or dropped. */
+extern void check_cast(Oid cast);
 
 /*
  * Validates the constraints that read values of the relation's row type, once that has gained or lost a field.

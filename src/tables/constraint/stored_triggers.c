@@ -19,7 +19,9 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
+#include "tables/constraint/quoted_bodies.h"
 #include "tables/constraint/stored_triggers.h"
 #include "util/catalog.h"
 #include "util/compat.h"
@@ -188,11 +190,10 @@ typedef struct Users
 
 static void find_users(Oid catalog, Oid object, Users *users);
 
-/* The server records nothing of what a body that is given as a string calls, so the name is looked for there. */
 static void
-find_users_by_name(const char *name, Users *users)
+find_users_of_all(const List *functions, Users *users)
 {
-	foreach_oid (function, immutable_functions_mentioning(name))
+	foreach_oid (function, functions)
 		if (!list_member_oid(users->callers, function))
 			find_users(ProcedureRelationId, function, users);
 }
@@ -217,12 +218,15 @@ find_users(Oid catalog, Oid object, Users *users)
 				 !list_member_oid(users->callers, dependent->objid))
 			find_users(dependent->classid, dependent->objid, users);
 		else if (dependent->classid == CastRelationId)
-			find_users_by_name(NULL, users);
+			find_users_of_all(quoted_bodies_casting(dependent->objid), users);
 	}
 	if (catalog == OperatorRelationId)
-		find_users_by_name(get_opname(object), users);
+		find_users_of_all(
+			quoted_bodies_naming(get_opname(object),
+								 GetSysCacheOid1(OPEROID, Anum_pg_operator_oprnamespace, ObjectIdGetDatum(object))),
+			users);
 	else if (func_volatile(object) == PROVOLATILE_IMMUTABLE)
-		find_users_by_name(get_func_name(object), users);
+		find_users_of_all(quoted_bodies_naming(get_func_name(object), get_func_namespace(object)), users);
 }
 
 List *
@@ -235,11 +239,11 @@ guard_triggers_using(Oid function)
 }
 
 List *
-guard_triggers_using_name(const char *name)
+guard_triggers_using_any(const List *functions)
 {
 	Users users = {NIL, NIL};
 
-	find_users_by_name(name, &users);
+	find_users_of_all(functions, &users);
 	return users.triggers;
 }
 

@@ -48,9 +48,7 @@ extern bool is_original_guard(HeapTuple trigger, bool limit_trigger);
 
 /* The OIDs of the constraints' triggers whose predicates or views may call the function, directly or not. */
 extern List *guard_triggers_using(Oid function);
-
-/* The same for whatever a body in quotes may mean by the name.  NULL is for a cast, which any of them may apply. */
-extern List *guard_triggers_using_name(const char *name);
+extern List *guard_triggers_using_any(const List *functions);
 
 /* The OIDs of the triggers of the derived constraints that rest on a table or view, directly or through views. */
 extern List *derived_triggers_over(Oid relid);

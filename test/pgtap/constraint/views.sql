@@ -253,6 +253,7 @@ SELECT throws_saying(command, '23P01', 'already exceed', format('a body in %s co
                               CREATE VIEW sat AS SELECT key_of(b, place, 'draft') AS k FROM pairs;
                               SELECT resched.add_constraint('sat', 'k', capacity => 1)$$, language, format(form, body)))
 FROM (VALUES ('live.pick(b)', 'ALTER FUNCTION live.pick(int) RENAME TO retired'),
+             ('live.pick(b)', 'ALTER FUNCTION live.pick(int) SET SCHEMA public'),
              ('spare.keep(b)', 'CREATE FUNCTION spare.keep(int) RETURNS int IMMUTABLE RETURN 0'),
              ('live.pick(b)', 'ALTER SCHEMA live RENAME TO retired; ALTER SCHEMA spare RENAME TO live'),
              ('OPERATOR(public.###) b', 'CREATE OPERATOR ### (RIGHTARG = int, FUNCTION = spare.pick)'),
@@ -318,6 +319,26 @@ SELECT is(array[(error_of('INSERT INTO takes VALUES (1, 1)', given)).state, answ
           '{23P01,1}', 'an amount that was not validated and is too large fills the limit: ' || n)
 FROM unnest('{1e40,NaN}'::text[]) n,
      format($$INSERT INTO takes VALUES (1, %L); SELECT resched.add_constraint('takes', 'k', amount => 'n', capacity => 2, validate => false)$$, n) given;
+
+-- A check of all rows would fail, since the limit is exceeded.
+CREATE FUNCTION counts(draft text, stage stage) RETURNS boolean IMMUTABLE LANGUAGE sql AS $$SELECT draft <> 'void' AND stage = 'firm'$$;
+CREATE TYPE mood AS ENUM ('calm');
+CREATE FUNCTION rank_of(mood) RETURNS int IMMUTABLE RETURN 1;
+CREATE FUNCTION differ(mood, mood) RETURNS boolean IMMUTABLE RETURN true;
+SELECT is((error_of(command, $$CREATE VIEW sat AS SELECT a AS k FROM pairs WHERE counts(stage, 'firm');
+                               SELECT resched.add_constraint('sat', 'k', capacity => 1, validate => false)$$)).said,
+          NULL, 'a body in quotes cannot mean this: ' || command)
+FROM (VALUES ('CREATE TABLE draft (k int); ALTER TABLE draft ADD n int; ALTER TABLE draft DROP k'),
+             ('CREATE DOMAIN spare.stage AS int'),
+             ('CREATE FUNCTION draft() RETURNS int IMMUTABLE RETURN 1; DROP FUNCTION draft'),
+             ($$ALTER TYPE mood ADD VALUE 'firm'$$),
+             ('CREATE OPERATOR <> (LEFTARG = mood, RIGHTARG = mood, FUNCTION = differ); ALTER FUNCTION differ STRICT; DROP OPERATOR <> (mood, mood)'),
+             ('CREATE CAST (mood AS int) WITH FUNCTION rank_of; ALTER FUNCTION rank_of STRICT; DROP CAST (mood AS int)'))
+         cases (command);
+SELECT throws_saying('CREATE FUNCTION spare.keep(int) RETURNS int IMMUTABLE RETURN 0', '23P01', 'already exceed', 'but it has the search path of its caller',
+                     $$CREATE FUNCTION kept(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN keep($1); END';
+                       CREATE FUNCTION key_of(int) RETURNS int IMMUTABLE SET search_path = spare RETURN kept($1);
+                       CREATE VIEW sat AS SELECT key_of(b) AS k FROM pairs; SELECT resched.add_constraint('sat', 'k', capacity => 1)$$);
 
 -- Columns that the constraint does not use.
 CREATE TABLE hires (k int, other int);
