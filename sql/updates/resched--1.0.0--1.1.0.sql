@@ -870,7 +870,7 @@ BEGIN
     IF ends <= starts AND isfinite(lower(own)) AND isfinite(lower(named)) AND isfinite(upper(named)) THEN
         ends := starts + (upper(own) - lower(own)) + (upper(wanted) - lower(wanted)) - (upper(named) - lower(named));
     END IF;
-    RETURN tstzrange(starts, ends);
+    RETURN CASE WHEN ends < starts THEN 'empty' ELSE tstzrange(starts, ends) END;
 END
 $$;
 COMMENT ON FUNCTION resched_internal.moved_window IS 'the new window of one member of a group';
@@ -941,6 +941,9 @@ BEGIN
     ELSIF leaves THEN
         RAISE invalid_parameter_value USING
             MESSAGE = 'a booking that has begun cannot change its instance', HINT = 'Release it, and book anew.';
+    ELSIF 'empty' = ANY (windows) THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'a member of the group is too short for the change', HINT = 'Reschedule the members one by one.';
     END IF;
 END
 $$;

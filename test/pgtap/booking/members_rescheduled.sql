@@ -1,4 +1,4 @@
--- Members of a group that reschedule() takes to another instance.
+-- Members of a group that reschedule() takes to another instance, or would leave no time.
 \ir ../bookings.psql
 \ir ../outcomes.psql
 SELECT no_plan();
@@ -33,6 +33,14 @@ SELECT is(answer_after($$SELECT reschedule(1, hours(2, 3), whole_group => true, 
           'a group goes to a set that has room before it moves others');
 SELECT is(answer_after($$SELECT reschedule(1, hours(2, 3), whole_group => true)$$, 'SELECT places()'), 'east east west',
           'and moves them if it may not leave');
+
+-- A member that was cut is shorter than the others.
+TRUNCATE bookings RESTART IDENTITY;
+SELECT count(*) FROM book(hours(0, 8), 'seats=2', replicas => 2, preemptible => true);
+SELECT count(*) FROM book(hours(2, 8), 'seats=2', instance => 'west');
+SELECT throws_saying(format('SELECT reschedule(1, hours(0, %s), whole_group => true)', ends), '22023', 'too short for the change',
+                     format('a group cannot be shortened by %s hours if a member has 2', 8 - ends))
+FROM unnest('{6,3}'::integer[]) ends;
 
 SELECT * FROM finish();
 ROLLBACK;
