@@ -34,6 +34,9 @@ class BookingRules(Steps):
     def placed(self, request, place, labels):
         return request._replace(instance=None if place is None else self.instance(place), labels=labels)
 
+    def has_quota(self, owner):
+        return any(quota.owner == owner for quota in self.state.quotas)
+
     def made(self, answer):
         return [self.state.bookings[int(row[0])] for row in answer.rows if row[0]]
 
@@ -87,7 +90,10 @@ class BookingRules(Steps):
             )
 
         sooner = within.start + later * HOUR
-        if sooner + length * HOUR <= within.end and (found is None or sooner < int(found)):
+        # earliest charges a quota for the cards of the first window with room, and a later one may get smaller cards.
+        sizes = {card.memory for card in self.state.instances[name].of_kind("gpu").values()}
+        is_exact = len(sizes) < 2 or not self.has_quota(owner)
+        if is_exact and sooner + length * HOUR <= within.end and (found is None or sooner < int(found)):
             refusal = self.session.run(role, statement(sooner), keep=False)
             self.expect(refusal.sqlstate == NO_ROOM, "earliest against a sooner INSERT")
         if found is None:
@@ -132,7 +138,7 @@ class BookingRules(Steps):
         reasons = call("why_not", during, **request._asdict(), owner=actor[1])
         allowed = [name for name, reason in self.ask(f"SELECT instance, reason FROM {reasons}", actor[0]) if not reason]
         made = self.place(function, actor, request, during, terms)
-        has_quota = any(quota.owner == actor[1] for quota in self.state.quotas)
+        has_quota = self.has_quota(actor[1])
         kind = "why_not against book" if request.size == 1 else "why_not against a group"
         # why_not can only guess what a quota is charged for members that get different devices.
         if has_quota and request.size > 1:
@@ -175,7 +181,9 @@ class BookingRules(Steps):
         tenant = tenants[place % len(tenants)]
         during = Window(max(tenant.during.start, HOUR), tenant.during.end + later * HOUR)
         if during.length > 0:
-            self.place_as_foretold(function_for(request), actor, request._replace(instance=tenant.instance), during, terms)
+            self.place_as_foretold(
+                function_for(request), actor, request._replace(instance=tenant.instance), during, terms
+            )
 
     @rule(
         **PLACING | {"request": st.one_of(draws.requests, draws.parts)},

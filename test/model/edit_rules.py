@@ -6,14 +6,14 @@ from . import draws
 from .invariants import May, capacity_excesses, is_over_quota
 from .session import ADMIN, NO_ROOM, TENANT, call, update
 from .steps import Steps
-from .units import HOUR, NOW, Window, amounts
+from .units import HOUR, NOW, Window, amounts, hours
 
 has_bookings = precondition(lambda self: self.state.bookings)
 EDITING = {"role": draws.roles, "place": draws.places}
 
 
 def shifted(window, shift):
-    start, end = (time + hours * HOUR for time, hours in zip(window, shift, strict=True))
+    start, end = (time + count * HOUR for time, count in zip(window, shift, strict=True))
     return Window(start, end) if start < end else window
 
 
@@ -69,6 +69,25 @@ class EditRules(Steps):
     def move_elsewhere(self, role, place, shift, demand, where):
         self.shift(role, place, shift, demand, **self.destination(where))
 
+    def members_ahead(self):
+        bookings = self.state.bookings.values()
+        return [
+            b for b in bookings if b.live and not b.has_begun and b.id in self.requests and self.requests[b.id].size > 1
+        ]
+
+    @precondition(members_ahead)
+    @rule(**EDITING, whole_group=draws.flags, demand=draws.seldom("gpu=1", "gpu=2", one_in=3))
+    def drive_out(self, role, place, whole_group, demand):
+        """Has a member look for another instance, by giving it a time at which its own is blocked."""
+        members = self.members_ahead()
+        member, during = members[place % len(members)], hours(12 + place % 4, 13 + place % 4)
+        block = call("block", member.instance, during, force=True)
+        self.write("block", ADMIN, f"SELECT id FROM {block}", may=May.EXCEED_CAPACITY)
+        if whole_group:
+            self.reschedule_with_group(role, member, during, demand, anywhere=True)
+        else:
+            self.reschedule(role, member, during, demand, anywhere=True)
+
     def neighbours(self):
         """Each booking that could give way, after each other one on its instance."""
         return [(b, tenant) for tenant in self.in_the_way() for b in self.state.live_on(tenant.instance) if b != tenant]
@@ -84,7 +103,9 @@ class EditRules(Steps):
         self.reschedule(role, old, during, demand, **self.destination(anywhere and "anywhere"))
 
     def destination(self, where):
-        return {} if where is None else {"anywhere": True} if where == "anywhere" else {"instance": self.instance(where)}
+        return (
+            {} if where is None else {"anywhere": True} if where == "anywhere" else {"instance": self.instance(where)}
+        )
 
     def check_instance(self, old, new, instance=None, anywhere=None):
         request = self.requests.get(old.id)
@@ -92,7 +113,9 @@ class EditRules(Steps):
         if old.has_history:
             self.expect(new.instance == old.instance, "a running booking keeps its instance")
         elif new.state != "cancelled" and new.during.end > NOW:
-            self.expect(may_leave and not instance or new.instance == (instance or old.instance), "reschedule's instance")
+            self.expect(
+                may_leave and not instance or new.instance == (instance or old.instance), "reschedule's instance"
+            )
 
     def shift(self, role, place, shift, demand, **where):
         old = self.booking(place)
@@ -137,16 +160,21 @@ class EditRules(Steps):
     @has_bookings
     @rule(**EDITING, shift=draws.shifts, demand=draws.seldom(*draws.DEMANDS, one_in=4), where=draws.group_destinations)
     def reschedule_group(self, role, place, shift, demand, where):
-        where = self.destination(where)
         groups = [booking.group for booking in self.state.bookings.values()]
         named = self.booking(place, lambda booking: booking.live and booking.group and groups.count(booking.group) > 1)
-        during, before = shifted(named.during, shift), self.state
+        self.reschedule_with_group(role, named, shifted(named.during, shift), demand, **self.destination(where))
+
+    def reschedule_with_group(self, role, named, during, demand, **where):
+        before = self.state
 
         def statement(window):
             return f"SELECT id FROM {call('reschedule', named.id, window, demand, whole_group=True, **where)}"
 
         # Another member may be too short for the change.
-        errors = [*self.errors_of(role, named, True, demand or "instance" in where), *(["22023"] if shift[1] < shift[0] else [])]
+        errors = [
+            *self.errors_of(role, named, True, demand or "instance" in where),
+            *(["22023"] if during.length < named.during.length else []),
+        ]
         ids = self.ids_meant(role, named, True)
         answer = self.write("reschedule group", role, statement(during), errors=errors, may=rights_of(where), named=ids)
         for old in before.bookings.values():

@@ -24,7 +24,7 @@ def run(connection, record, steps, first_seed, shrink=True):
     """Takes at least so many steps, on an autocommit connection to a database of its own.  Raises the first Fault."""
     # In batches, since Hypothesis counts examples and not steps, and remembers every example of a batch.
     batch = settings(
-        max_examples=40,
+        max_examples=min(40, steps // 60 + 1),
         stateful_step_count=60,
         phases=[Phase.generate, Phase.shrink] if shrink else [Phase.generate],
         database=None,

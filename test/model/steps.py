@@ -119,7 +119,9 @@ class Steps(RuleBasedStateMachine):
         given = [f"DELETE FROM bookings WHERE id = {id}" for id in self.state.bookings.keys() - bookings.keys()]
         for b in bookings.values():
             if b != self.state.bookings[b.id]:
-                given.append(update(b, instance=b.instance, during=b.during, demand=b.demand, pins=b.pins, state=b.state))
+                given.append(
+                    update(b, instance=b.instance, during=b.during, demand=b.demand, pins=b.pins, state=b.state)
+                )
         named = ",".join(map(str, change.named))
         given.append(f"UPDATE bookings SET flexible = false, preemptible = false WHERE id <> ALL ('{{{named}}}')")
         answer = self.session.run(change.role, sql, keep=False, given="; ".join(given))
