@@ -38,7 +38,16 @@ entry_memory_asked(const Timeline *timeline, const Entry *entry)
 	return entry_amount(timeline, entry, DIMENSION_GPU_MEM, 0);
 }
 
-/* A GPU's two pins are neighbours.  Returns the number of GPUs. */
+/* Its memory follows its share, but not at once if an earlier charge has added it.  NULL if it is not listed. */
+static GpuHolding *
+find_held(GpuHolding *held, int count, const Gpu *gpu)
+{
+	while (count > 0 && held[count - 1].gpu != gpu)
+		count--;
+	return count == 0 ? NULL : &held[count - 1];
+}
+
+/* Returns the number of GPUs. */
 static int
 list_gpus_held(const Timeline *timeline, const Entry *entry, const Gpu **gpu_of, GpuHolding *held)
 {
@@ -48,15 +57,16 @@ list_gpus_held(const Timeline *timeline, const Entry *entry, const Gpu **gpu_of,
 	for (int i = 0; i < entry->count; i++)
 	{
 		const Gpu *gpu = gpu_of[holdings[i].dimension];
+		GpuHolding *listed;
 
 		if (gpu == NULL || holdings[i].amount <= 0)
 			continue;
-		if (count == 0 || held[count - 1].gpu != gpu)
-			held[count++] = (GpuHolding){gpu, 0, 0};
 		if (holdings[i].dimension == gpu->share_dimension)
-			held[count - 1].share = holdings[i].amount;
+			held[count++] = (GpuHolding){gpu, holdings[i].amount, 0};
+		else if ((listed = find_held(held, count, gpu)) != NULL)
+			listed->memory = holdings[i].amount;
 		else
-			held[count - 1].memory = holdings[i].amount;
+			held[count++] = (GpuHolding){gpu, 0, holdings[i].amount};
 	}
 	return count;
 }
