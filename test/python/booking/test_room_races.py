@@ -225,9 +225,11 @@ def test_an_old_snapshot_leaves_alone_a_tenant_that_it_cannot_see(race, level):
 LOG_MOVES = """
     CREATE TABLE moves (id bigint, had_begun boolean, is_all boolean);
     CREATE FUNCTION log_move() RETURNS trigger LANGUAGE plpgsql AS $$
+    DECLARE
+        place CONSTANT text[] := '{instance, pins}';
     BEGIN
         INSERT INTO moves VALUES (OLD.id, lower(OLD.during) <= statement_timestamp(),
-                                  to_jsonb(OLD) - '{instance, pins}'::text[] = to_jsonb(NEW) - '{instance, pins}'::text[]);
+                                  to_jsonb(OLD) - place = to_jsonb(NEW) - place);
         RETURN NULL;
     END $$;
     CREATE TRIGGER log_move AFTER UPDATE ON resched.bookings FOR EACH ROW EXECUTE FUNCTION log_move();
@@ -245,7 +247,8 @@ def test_sixteen_clients_book_flexibly_on_a_tight_fleet(db, connect, seed):
     def stay(start, length):
         return Range(now + timedelta(hours=start), now + timedelta(hours=start + length), "[)")
 
-    call = "SELECT id, during, demand::text FROM resched.try_book(%s, %s, flexible => true, strategy => 'auto') WHERE booked"
+    call = """SELECT id, during, demand::text
+              FROM resched.try_book(%s, %s, flexible => true, strategy => 'auto') WHERE booked"""
     # One on each instance, in the way of the first hours.
     running = [row for number in range(4) for row in rows(db, call, stay(-1, 6 + 3 * number), "gpu=1")]
     where_running = "SELECT id, instance, pins::text FROM resched.bookings WHERE lower(during) < now() ORDER BY id"
