@@ -114,7 +114,7 @@ class EditRules(Steps):
             self.expect(new.instance == old.instance, "a running booking keeps its instance")
         elif new.state != "cancelled" and new.during.end > NOW:
             self.expect(
-                may_leave and not instance or new.instance == (instance or old.instance), "reschedule's instance"
+                (may_leave and not instance) or new.instance == (instance or old.instance), "reschedule's instance"
             )
 
     def shift(self, role, place, shift, demand, **where):
