@@ -31,7 +31,7 @@ typedef struct RoomPlan
 } RoomPlan;
 
 /* NULL if the rule finds none. */
-extern RoomPlan *plan_room(const Wish *wish);
+extern RoomPlan *plan_room(const Wish *given);
 
 /* plan.c */
 

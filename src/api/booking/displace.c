@@ -164,6 +164,21 @@ run_moves(const List *moves)
 }
 
 static void
+run_as_planned(const List *moves, const List *ids)
+{
+	trust_planned_pins(ids);
+	PG_TRY();
+	{
+		run_moves(moves);
+	}
+	PG_FINALLY();
+	{
+		trust_planned_pins(NIL);
+	}
+	PG_END_TRY();
+}
+
+static void
 write_moves(const RoomPlan *plan)
 {
 	List *moves = NIL;
@@ -176,18 +191,8 @@ write_moves(const RoomPlan *plan)
 		moves = lappend(moves, move);
 		ids = lappend(ids, &move->row.id);
 	}
-	if (moves == NIL)
-		return;
-	trust_planned_pins(ids);
-	PG_TRY();
-	{
-		run_moves(moves);
-	}
-	PG_FINALLY();
-	{
-		trust_planned_pins(NIL);
-	}
-	PG_END_TRY();
+	if (moves != NIL)
+		run_as_planned(moves, ids);
 }
 
 static Identity
