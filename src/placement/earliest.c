@@ -164,6 +164,38 @@ takings_during(const FitCheck *fit, Datum instance, Span span, Assumption assume
 	return takings;
 }
 
+static bool
+has_unlike_gpus(const KeyTimeline *kt)
+{
+	const Gpus *gpus = &devices_of(kt)->gpus;
+
+	for (int i = 1; i < gpus->count; i++)
+		if (!gpus_are_alike(&gpus->items[i], gpus->items) || gpus->items[i].memory != gpus->items->memory)
+			return true;
+	return false;
+}
+
+/* The first start before "limit" at which a booking enters or leaves the window, so that it may get other GPUs. */
+static Instant
+next_choice(const FitCheck *fit, Datum instance, Span window, Instant limit)
+{
+	int64 length = span_is_bounded(window) ? window.end - window.start : PG_INT64_MAX;
+	const KeyTimeline *kt;
+
+	if (fit->demand.gpus.count == 0 || !has_unlike_gpus(fit_read(fit, instance, window)))
+		return limit;
+	kt = fit_read(fit, instance, (Span){window.start, instant_shift(limit, length)});
+	for (const Entry *entry = kt->timeline.entries; entry < kt->timeline.entries + kt->timeline.entry_count; entry++)
+	{
+		Instant change =
+			entry->span.start >= window.end ? instant_shift(entry->span.start, 1 - length) : entry->span.end;
+
+		if (entry->role == ROLE_LOAD && change > window.start)
+			limit = Min(limit, change);
+	}
+	return limit;
+}
+
 /* The instance and the quotas take turns at putting the start off, until they agree. */
 bool
 earliest_on_instance(const FitCheck *fit, Datum instance, StartSearch *search, Span *found)
@@ -180,6 +212,8 @@ earliest_on_instance(const FitCheck *fit, Datum instance, StartSearch *search, S
 		search->within.start =
 			start_within_quotas(fit, takings_during(fit, instance, *found, search->assume), search, found->start);
 		agreed = search->within.start == found->start;
+		if (!agreed)
+			search->within.start = next_choice(fit, instance, *found, search->within.start);
 	}
 	search->within.start = from;
 	return agreed;

@@ -62,7 +62,7 @@ find_excesses(const Timeline *timeline, Span span, Watch *watches, int count)
 				record(timeline->alloc,
 					   &excesses,
 					   watch,
-					   (Excess){sweep.span, watch->dimension, capacity, used, watch->asked});
+					   (Excess){sweep.span, watch->dimension, capacity, used, watch->asked, false});
 		}
 	}
 	return excesses;

@@ -13,7 +13,6 @@
 #include "api/common/args.h"
 #include "tables/builtin/gauges.h"
 #include "util/resources_datum.h"
-#include "tables/builtin/gauges.h"
 #include "util/version_check.h"
 
 /* As many logical CPUs as Linux can have. */

@@ -18,9 +18,7 @@
 #include "tables/builtin/acl.h"
 #include "tables/builtin/keepers.h"
 #include "util/pg_allocator.h"
-#include "tables/builtin/keepers.h"
 #include "util/resources_datum.h"
-#include "tables/builtin/keepers.h"
 #include "util/version_check.h"
 
 VERSIONED_FUNCTION(resched_fits);

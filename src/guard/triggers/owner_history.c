@@ -107,7 +107,9 @@ resched_keep_owner_history(PG_FUNCTION_ARGS)
 	RowVersion old = {.row_state = ROW_OWN_DELETE};
 	RowVersion new = {.row_state = ROW_OWN_INSERT};
 
-	if (rule->owners == NULL || relid != rule->owners->relid || TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
+	if (rule->owners == NULL)
+		elog(ERROR, "table resched.owners is missing");
+	if (relid != rule->owners->relid || TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
 		refuse_misplaced_trigger(trigger);
 	(void) version_of_row(rule->owners, relid, trigger->tg_trigslot, &old);
 	if (is_update)

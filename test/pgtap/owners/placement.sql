@@ -48,6 +48,13 @@ SELECT is(answer_after($$INSERT INTO quotas (owner, during, amount, models) VALU
 UPDATE devices SET model = 'T4' WHERE instance = 'big' AND ordinal >= 6;
 SELECT is(hosts($$book(hours(1, 2), 'gpu=1', owner => 'ann', instance => 'big')$$), 'big:6', 'within an instance too');
 
+SELECT add_instance('pair', 'gpu=2', gpu_model => 'H100');
+UPDATE devices SET model = 'T4' WHERE instance = 'pair' AND ordinal = 1;
+INSERT INTO quotas (owner, amount, models) VALUES ('dee', '0', '{H100}');
+SELECT take('genes', hours(5, 8), 'gpu=1', 'pair');
+SELECT is(lower(earliest('pair', 'gpu=1', '1h', hours(1, 24), owner => 'dee')), lower(hours(4, 5)) + '1 microsecond',
+          'a search for a plain INSERT goes by the cards that it would get in each window');
+
 -- allowance
 CALL campus();
 INSERT INTO quotas (owner, amount, hours, period, per_child, models, max_duration) VALUES
