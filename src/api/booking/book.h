@@ -53,9 +53,6 @@ extern bool find_earlier_rows(const BookCall *call, QueryResult *rows);
 /* Places the request and writes its rows, or refuses it. */
 extern QueryResult book(const BookCall *call);
 
-/* Is this the error by which we, or the guard, say that there is no room? */
-extern bool is_lack_of_room(const ErrorData *error);
-
 /* book_room.c */
 
 /* Makes room for the call, in its window or at one of the first starts of a search.  The displacement has its write. */

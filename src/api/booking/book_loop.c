@@ -30,13 +30,6 @@ typedef struct BookLoop
 	QueryResult rows;
 } BookLoop;
 
-bool
-is_lack_of_room(const ErrorData *error)
-{
-	return error->sqlerrcode == ERRCODE_EXCLUSION_VIOLATION && error->constraint_name != NULL &&
-		   strcmp(error->constraint_name, GUARD_CONSTRAINT) == 0;
-}
-
 /* Was a duration given, so that we search for a start time? */
 static bool
 searches(const BookCall *call)

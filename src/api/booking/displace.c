@@ -10,7 +10,6 @@
 
 #include "catalog/pg_type.h"
 
-#include "api/booking/book.h"
 #include "api/booking/displace.h"
 #include "guard/booking/booking.h"
 #include "guard/change/locks.h"

@@ -185,6 +185,13 @@ require_rows_written(int written, int wanted)
 }
 
 bool
+is_lack_of_room(const ErrorData *error)
+{
+	return error->sqlerrcode == ERRCODE_EXCLUSION_VIOLATION && error->constraint_name != NULL &&
+		   strcmp(error->constraint_name, GUARD_CONSTRAINT) == 0;
+}
+
+bool
 is_booking_column(const char *name)
 {
 	static const char *const ours[] = {"id",

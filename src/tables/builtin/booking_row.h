@@ -56,6 +56,9 @@ extern HeapTuple booking_store(const Builtin *builtin, const Booking *booking, H
 /* Refuses a write that a user's trigger has skipped rows of, so that the call changes nothing. */
 extern void require_rows_written(int written, int wanted);
 
+/* Is this the error by which we, or the guard, say that there is no room? */
+extern bool is_lack_of_room(const ErrorData *error);
+
 /* One that setup() makes, rather than a user. */
 extern bool is_booking_column(const char *name);
 
