@@ -35,6 +35,9 @@ class BookingRules(Steps):
     def placed(self, request, place, labels):
         return request._replace(instance=None if place is None else self.instance(place), labels=labels)
 
+    def has_quota(self, owner):
+        return bool(bounds_above(self.state, [owner]))
+
     def made(self, answer):
         return [self.state.bookings[int(row[0])] for row in answer.rows if row[0]]
 
@@ -92,7 +95,10 @@ class BookingRules(Steps):
             )
 
         sooner = within.start + later * HOUR
-        if sooner + length * HOUR <= within.end and (found is None or sooner < int(found)):
+        # earliest charges a quota for the cards of the first window with room, and a later one may get smaller cards.
+        sizes = {card.memory for card in self.state.instances[name].of_kind("gpu").values()}
+        is_exact = len(sizes) < 2 or not self.has_quota(owner)
+        if is_exact and sooner + length * HOUR <= within.end and (found is None or sooner < int(found)):
             refusal = self.session.run(role, statement(sooner), keep=False)
             self.expect(refusal.sqlstate == NO_ROOM, "earliest against a sooner INSERT")
         if found is None:
@@ -152,7 +158,7 @@ class BookingRules(Steps):
         made = self.place(function, actor, request, during, terms)
         kind = "why_not against book" if request.size == 1 else "why_not against a group"
         # why_not can only guess what a quota is charged for members that get different devices.
-        if not foretold or (request.size > 1 and bounds_above(self.state, [actor[1]])):
+        if not foretold or (request.size > 1 and self.has_quota(actor[1])):
             return
         if made and not self.displaced:
             self.expect(all(booking.instance in allowed for booking in made), kind)
