@@ -28,11 +28,14 @@ is_preemptible(const TableDesc *desc, const RowVersion *version)
 	return cell_is_true(later_cell(desc, version, BOOKING_PREEMPTIBLE));
 }
 
-/* What the old version took depends on an instance that may have changed since, unless the new one is a part of it. */
+/*
+ * What the old version took depends on an instance that may have changed since, unless the new one is a part of it.
+ * And one that gains time may break a rule in the time that it had.
+ */
 static bool
 booking_holds_no_more(const TableDesc *desc, const RowVersion *new, const RowVersion *old)
 {
-	return !new->nulls[BOOKING_INSTANCE] && !old->nulls[BOOKING_INSTANCE] &&
+	return span_contains(old->span, new->span) && !new->nulls[BOOKING_INSTANCE] && !old->nulls[BOOKING_INSTANCE] &&
 		   datum_image_eq(new->values[BOOKING_INSTANCE], old->values[BOOKING_INSTANCE], false, -1) &&
 		   is_exclusive(new) <= is_exclusive(old) && is_preemptible(desc, new) >= is_preemptible(desc, old) &&
 		   (state_of(new) != STATE_HELD || state_of(old) == STATE_HELD) && column_is_within(new, old, BOOKING_DEMAND) &&

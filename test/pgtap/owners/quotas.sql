@@ -78,6 +78,7 @@ SELECT refuses($$SELECT take('ann', tstzrange(now(), NULL), 'cpu=1')$$, 'max_dur
 TRUNCATE bookings RESTART IDENTITY;
 SELECT take('ann', from_now(1, 21), 'cpu=1'), take('genes', from_now(1, 99), 'cpu=1');
 SELECT refuses('SELECT reschedule(1, from_now(1, 26))', 'max_duration', 'an extension is checked');
+SELECT refuses('SELECT reschedule(1, from_now(1, 26))', 'max_duration', 'also beyond the quota''s window', 'UPDATE quotas SET during = from_now(2, 3)');
 SELECT refuses($$UPDATE bookings SET state = 'held' WHERE id = 1$$, 'max_hold', 'and a hold that never lapses');
 SELECT refuses($$UPDATE quotas SET max_duration = '12h'$$, 'In the way is booking 1.', 'a rule is lowered like any quota');
 SELECT force($$UPDATE quotas SET max_duration = '12h'$$);
