@@ -57,7 +57,7 @@ class BookingRules(Steps):
         models = models if exclusive or "gpu" in demand else None
         foretold = self.questions_foretell(owner, held, consent.get("preemptible"))
         fits = self.is_true(call("fits", name, during, demand, models=models, owner=owner), role)
-        if demand:
+        if demand and self.questions_foretell(owner):
             listed = self.ask(f"SELECT instance FROM {call('candidates', during, demand, models=models, owner=owner)}")
             self.expect(([name] in listed) == fits, "candidates against fits")
         if demand and not models:

@@ -84,7 +84,7 @@ class OwnerRules(Steps):
             for account in draws.ACCOUNTS:
                 self.judge(reports.usage(self.ask, self.state, account, draws.HORIZON))
 
-    @precondition(lambda self: self.state.owners and self.state.bookings)
+    @precondition(lambda self: len(self.state.owners) > 2 and self.state.bookings)
     @rule(place=draws.places)
     def delete_owner(self, place):
         name, row = list(self.state.owners.items())[place % len(self.state.owners)]

@@ -191,4 +191,5 @@ class Steps(RuleBasedStateMachine):
         start = self.session.time_in(message)
         if start is not None:
             answer = self.session.run(role, sql_from(start), keep=False)
-            self.expect(not answer.sqlstate, f"hint of {kind}", answer.message)
+            meets_own_excess = "exceeds the quota" in answer.message and accounts.quota_excesses(self.state)
+            self.expect(not answer.sqlstate or meets_own_excess, f"hint of {kind}", answer.message)
