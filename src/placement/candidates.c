@@ -72,12 +72,12 @@ candidates_within(const Candidates *candidates, QuotaRoom *room)
 	Candidates *within = palloc(sizeof(Candidates));
 
 	*within = *candidates;
-	within->fit.quotas = room;
+	fit_cap(&within->fit, room);
 	within->parts = palloc(within->part_count * sizeof(FitCheck));
 	for (int i = 0; i < within->part_count; i++)
 	{
 		within->parts[i] = candidates->parts[i];
-		within->parts[i].quotas = room;
+		fit_cap(&within->parts[i], room);
 	}
 	return within;
 }

@@ -8,7 +8,6 @@
 #include "placement/cpu_pick.h"
 #include "placement/fit.h"
 #include "placement/gpu_pick.h"
-#include "placement/quotas.h"
 #include "util/pg_allocator.h"
 
 FitCheck
@@ -199,11 +198,11 @@ fit_place_in(const FitCheck *fit, KeyTimeline *kt, Span span, const Headroom *ro
 
 	while (place_anyhow(fit, kt, span, &shown, assignment))
 	{
-		const Gauge *exceeded = fit->quotas == NULL ? NULL : quota_room_exceeded(fit, kt->key[0], assignment);
+		const Models *exceeded = fit->quotas == NULL ? NULL : fit->exceeds(fit, kt->key[0], assignment);
 
 		if (exceeded == NULL)
 			return true;
-		if (!hide_gpus(&devices_of(kt)->gpus, &exceeded->quota->models, &shown))
+		if (!hide_gpus(&devices_of(kt)->gpus, exceeded, &shown))
 			break;
 	}
 	return false;

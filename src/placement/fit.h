@@ -44,6 +44,8 @@ typedef struct Effort
 	bool gave_up; /* has some search ended without an answer? */
 } Effort;
 
+struct Assignment;
+
 typedef struct FitCheck
 {
 	const Builtin *builtin;
@@ -51,8 +53,11 @@ typedef struct FitCheck
 	Dimensions *dimensions;
 	BookingSpec spec;
 	Demand demand;
-	struct QuotaRoom *quotas; /* if each place must be within them */
 	Effort *effort;
+
+	/* Set by fit_cap().  The second gives the models of a quota that the place would exceed, or NULL. */
+	struct QuotaRoom *quotas;
+	const Models *(*exceeds)(const struct FitCheck *fit, Datum instance, const struct Assignment *assignment);
 } FitCheck;
 
 /* What one booking would get on one instance. */

@@ -203,15 +203,22 @@ demand_of_place(const FitCheck *fit, Datum instance, const Assignment *assignmen
 	return takings_on_gauges(fit, fit->quotas->kt, &takings, fit->quotas->span);
 }
 
-const Gauge *
-quota_room_exceeded(const FitCheck *fit, Datum instance, const Assignment *assignment)
+static const Models *
+exceeds_room(const FitCheck *fit, Datum instance, const Assignment *assignment)
 {
 	Demand demand = demand_of_place(fit, instance, assignment);
 
 	for (const Holding *asked = demand.holdings; asked < demand.holdings + demand.count; asked++)
 		if (asked->amount > fit->quotas->left[asked->dimension])
-			return ledger_gauge(ledger_of(fit->quotas->kt), asked->dimension);
+			return &ledger_gauge(ledger_of(fit->quotas->kt), asked->dimension)->quota->models;
 	return NULL;
+}
+
+void
+fit_cap(FitCheck *fit, QuotaRoom *room)
+{
+	fit->quotas = room;
+	fit->exceeds = exceeds_room;
 }
 
 void

@@ -41,8 +41,10 @@ typedef struct QuotaRoom
 extern QuotaRoom *quota_room_read(const FitCheck *fit, Span span, Assumption assume);
 extern QuotaRoom *quota_room_copy(const QuotaRoom *room);
 
-/* These use the room that the fit check has.  The gauge is NULL if there is room. */
-extern const Gauge *quota_room_exceeded(const FitCheck *fit, Datum instance, const Assignment *assignment);
+/* Has the fit check take only places that are within the room, unless that is NULL. */
+extern void fit_cap(FitCheck *fit, QuotaRoom *room);
+
+/* Out of the room that the fit check has. */
 extern void quota_room_take(const FitCheck *fit, Datum instance, const Assignment *assignment);
 
 #endif

@@ -20,18 +20,7 @@ extern bool timeline_charge_memory(Timeline *timeline, const Gpus *gpus);
 
 /* The gpu that a load takes by its memory, beyond its share.  The timeline must have been charged. */
 extern Amount entry_gpu_beyond_share(const Timeline *timeline, const Entry *entry);
-
-typedef struct GpuAmounts
-{
-	Amount gpu;
-	Amount memory;
-} GpuAmounts;
-
-/* What a load takes of the GPUs of some models, or all that the healthy ones have if it is exclusive. */
-extern GpuAmounts entry_on_models(const Timeline *timeline, const Entry *entry, const Gpus *gpus, const Models *models);
-
-/* A timeline of just the gpu and gpu_mem of those GPUs, for as long as the instance has any gpu. */
-extern Timeline timeline_of_models(const Timeline *timeline, Span span, const Gpus *gpus, const Models *models);
+extern Amount entry_beyond_share_of(const Timeline *timeline, const Entry *entry, const Gpu *gpu);
 
 /* Its gpu_mem, or 0 for an exclusive booking, which gets its GPUs' memory however it is spread. */
 extern Amount entry_memory_asked(const Timeline *timeline, const Entry *entry);

@@ -49,7 +49,7 @@ resched_candidates(PG_FUNCTION_ARGS)
 
 	if (!fit_within_quotas(&fit, &(Takings){spec.demand, NIL}, span, ASSUME_SETTLED))
 		return (Datum) 0;
-	capped.quotas = quota_room_read(&fit, span, ASSUME_SETTLED);
+	fit_cap(&capped, quota_room_read(&fit, span, ASSUME_SETTLED));
 	view.pins = PINS_OF_GPUS;
 	timelines = fleet_read(&fleet, &view, fit.dimensions, span);
 	caller = enter_scratch();
@@ -58,7 +58,7 @@ resched_candidates(PG_FUNCTION_ARGS)
 		Assignment assignment;
 
 		if (fit_place(&fit, kt, span, ASSUME_SETTLED, &assignment) &&
-			(capped.quotas == NULL || quota_room_exceeded(&capped, kt->key[0], &assignment) == NULL))
+			(capped.quotas == NULL || capped.exceeds(&capped, kt->key[0], &assignment) == NULL))
 			ROWS_ADD(&rows,
 					 CELL(kt->key[0]),
 					 resources_cell(headroom_resources(

@@ -10,7 +10,7 @@
 #include "utils/numeric.h"
 #include "utils/timestamp.h"
 
-#include "algo/gpu/memory.h"
+#include "algo/gpu/by_model.h"
 #include "algo/timeline/budget.h"
 #include "algo/timeline/utilization.h"
 #include "api/common/args.h"

@@ -16,7 +16,6 @@
 #include "placement/cpu_pick.h"
 #include "placement/fit.h"
 #include "tables/builtin/acl.h"
-#include "tables/builtin/keepers.h"
 #include "util/pg_allocator.h"
 
 static int64 last_id;
@@ -251,15 +250,6 @@ concerns_devices(const Choice *choice)
 		   (choice->old != NULL ? booking->pins.size > 0 : pins_gpu_count(booking->pins) > 0);
 }
 
-static bool
-grows(const Booking *booking, const Booking *old, Instant now)
-{
-	return !booking->has_demand ||
-		   (booking->expiry > now &&
-			(old->expiry <= now || !span_contains(old->span, booking->span) ||
-			 !resources_within(booking->demand, old->demand) || booking->exclusive > old->exclusive));
-}
-
 static Choice
 begin_choice(const Builtin *builtin, Booking *booking, const Booking *old, Instant now)
 {
@@ -280,42 +270,6 @@ begin_choice(const Builtin *builtin, Booking *booking, const Booking *old, Insta
 		choice.cpu_pins = pins_select(&pg_allocator, booking->pins, false);
 	}
 	return choice;
-}
-
-static bool
-loses_labels(Choice *choice, const Booking *old)
-{
-	const Datum *instance = &choice->booking->instance;
-
-	if (choice->request.labels.isnull || key_equal(rule_key(choice->rule), instance, &old->instance) ||
-		key_was_renamed(choice->rule, &old->instance, instance) ||
-		instance_has_labels(*instance, choice->request.labels.value))
-		return false;
-	choice->objection = (Objection){"The instance lacks a label that it was booked with.",
-									"Choose another instance, or take \"labels\" out of its \"request\"."};
-	return true;
-}
-
-/* Maintenance goes anywhere, and a booking that is there already may shrink or end. */
-static bool
-is_kept_from_owner(Choice *choice, const Booking *old, Instant now, const ReadView *view)
-{
-	const Booking *booking = choice->booking;
-	const KeyShape *shape = rule_key(choice->rule);
-
-	if (booking->owner == (Datum) 0 || booking->state == STATE_BLOCKED || booking->expiry <= now)
-		return false;
-	if (old != NULL && old->owner != (Datum) 0 && old->state != STATE_BLOCKED &&
-		key_equal(shape, &booking->owner, &old->owner) && !grows(booking, old, now) &&
-		(key_equal(shape, &booking->instance, &old->instance) ||
-		 key_was_renamed(choice->rule, &old->instance, &booking->instance)))
-		return false;
-	if (owner_may_have(view, booking->owner, booking->instance))
-		return false;
-	choice->objection =
-		(Objection){psprintf("It is kept for other owners than \"%s\".", TextDatumGetCString(booking->owner)),
-					"Choose another instance, or call resched.book() to have one chosen."};
-	return true;
 }
 
 static bool
@@ -365,9 +319,9 @@ complete_booking(const Builtin *builtin, Booking *booking, const Booking *old, c
 	last_completion = (Completion){choice.old != NULL || booking->pins.size == 0, !booking->has_demand};
 	if (old == NULL && booking->has_demand && history_is_written_back(booking->span))
 		return false;
-	if (!choice.stays || grows(booking, old, now))
+	if (!choice.stays || booking_grows(booking, old, now))
 		require_bookable(choice.rule, booking->instance);
-	if (loses_labels(&choice, old) || is_kept_from_owner(&choice, old, now, NULL))
+	if (!instance_suits(&choice, old, now, NULL))
 		refuse_choice(&choice);
 	if (has_nothing_to_choose(&choice, now))
 		return false;
@@ -390,7 +344,7 @@ complete_booking_unwritten(const Builtin *builtin, Booking *booking, const Booki
 	Choice choice = begin_choice(builtin, booking, old, view->clock);
 	Headroom room;
 
-	if (loses_labels(&choice, old) || is_kept_from_owner(&choice, old, view->clock, view))
+	if (!instance_suits(&choice, old, view->clock, view))
 		return false;
 	if (has_nothing_to_choose(&choice, view->clock))
 		return true;

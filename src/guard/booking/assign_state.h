@@ -80,6 +80,12 @@ inherits_cpus(const Choice *choice)
 			(choice->request.pin_cpus && (!choice->begun || resources_amount(choice->old->demand, "cpu") == 0)));
 }
 
+/* Does it hold anything that its old version did not, were they on one instance? */
+extern bool booking_grows(const Booking *booking, const Booking *old, Instant now);
+
+/* If not, the choice has its objection.  "old" and the view may be NULL. */
+extern bool instance_suits(Choice *choice, const Booking *old, Instant now, const ReadView *view);
+
 /* Returns the pins of GPUs that the writer gave, with the memory that goes with them. */
 extern Resources accept_brought_gpus(Choice *choice);
 

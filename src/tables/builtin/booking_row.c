@@ -7,39 +7,11 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/pg_type.h"
-#include "miscadmin.h"
-#include "utils/array.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
 #include "tables/builtin/booking_row.h"
-#include "util/pg_allocator.h"
 #include "util/resources_datum.h"
-
-Models
-models_from_cell(NullableDatum array)
-{
-	Models models = {.alloc = &pg_allocator};
-	Datum *elements;
-	bool *nulls;
-
-	if (array.isnull)
-		return models;
-	deconstruct_array(
-		DatumGetArrayTypeP(array.value), TEXTOID, -1, false, TYPALIGN_INT, &elements, &nulls, &models.count);
-	models.names = palloc(models.count * sizeof(char *));
-	for (int i = 0; i < models.count; i++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		if (nulls[i])
-			ereport(ERROR,
-					errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-					errmsg("a GPU model must not be null"),
-					errhint("Leave \"models\" out to accept any model."));
-		models.names[i] = TextDatumGetCString(elements[i]);
-	}
-	return models;
-}
 
 static AttrNumber
 attnum_of(const TableDesc *desc, int column)

@@ -29,9 +29,6 @@ typedef struct Booking
 	Datum request_key; /* 0 if null */
 } Booking;
 
-/* Refuses a null element. */
-extern Models models_from_cell(NullableDatum array);
-
 /* Refuses a row with no instance or no window. */
 extern Booking booking_from_slot(const Builtin *builtin, TupleTableSlot *slot);
 

@@ -7,15 +7,43 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/array.h"
 
 #include "tables/builtin/columns.h"
 #include "util/catalog.h"
+#include "util/pg_allocator.h"
 #include "util/resources_datum.h"
 
 Resources
 resources_from_cell(NullableDatum cell)
 {
 	return cell.isnull ? NO_RESOURCES : resources_from_datum(cell.value);
+}
+
+Models
+models_from_cell(NullableDatum array)
+{
+	Models models = {.alloc = &pg_allocator};
+	Datum *elements;
+	bool *nulls;
+
+	if (array.isnull)
+		return models;
+	deconstruct_array(
+		DatumGetArrayTypeP(array.value), TEXTOID, -1, false, TYPALIGN_INT, &elements, &nulls, &models.count);
+	models.names = palloc(models.count * sizeof(char *));
+	for (int i = 0; i < models.count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (nulls[i])
+			ereport(ERROR,
+					errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+					errmsg("a GPU model must not be null"),
+					errhint("Leave \"models\" out to accept any model."));
+		models.names[i] = TextDatumGetCString(elements[i]);
+	}
+	return models;
 }
 
 BookingState

@@ -7,6 +7,7 @@
 
 #include "utils/builtins.h"
 
+#include "algo/gpu/gpu.h"
 #include "tables/read/key_timeline.h"
 
 /* The name of the guard's constraint trigger, on every table that has one. */
@@ -89,6 +90,9 @@ cell_is_true(NullableDatum cell)
 
 /* NULL is the empty map. */
 extern Resources resources_from_cell(NullableDatum cell);
+
+/* Refuses a null element. */
+extern Models models_from_cell(NullableDatum array);
 
 /* These begin the description of a table with a key and a window, and add the other columns of bookings to it. */
 extern TableDesc *begin_dated_table(CacheEntry *cache, const char *table, const char *key);

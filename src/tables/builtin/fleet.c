@@ -8,6 +8,7 @@
 #include "utils/jsonb.h"
 
 #include "tables/builtin/acl.h"
+#include "tables/builtin/fleet.h"
 #include "tables/builtin/keepers.h"
 #include "util/spi.h"
 
@@ -118,6 +119,20 @@ fleet_from_rows(const QueryResult *rows, bool has_sets)
 	return fleet;
 }
 
+static void
+keep_those_open_to(Fleet *fleet, Datum owner)
+{
+	ReadView view = view_of_statement();
+	KeyMap *refusing = instances_refusing(&view, owner, fleet->count == 1 ? fleet->names : NULL);
+	int kept = 0;
+
+	for (int i = 0; refusing != NULL && i < fleet->count; i++)
+		if (key_map_find(refusing, &fleet->names[i]) == NULL)
+			fleet_put(fleet, kept++, i);
+	if (refusing != NULL)
+		fleet->count = kept;
+}
+
 Fleet
 fleet_select(const FleetFilter *filter)
 {
@@ -139,7 +154,7 @@ fleet_select(const FleetFilter *filter)
 					   {TEXTARRAYOID, filter->same, !has_sets});
 	fleet = fleet_from_rows(&result, has_sets);
 	if (filter->owner != (Datum) 0)
-		fleet_keep_for(&fleet, filter->owner);
+		keep_those_open_to(&fleet, filter->owner);
 	return fleet;
 }
 

@@ -10,7 +10,6 @@
 #include "utils/datum.h"
 #include "utils/timestamp.h"
 
-#include "tables/builtin/booking_row.h"
 #include "tables/builtin/gauges.h"
 #include "util/pg_allocator.h"
 #include "util/resources_datum.h"

@@ -54,8 +54,7 @@ note_instance(const TableDesc *desc, const RowVersion *version, void *state)
 	key_map_put(inquiry->refusing, key_copy(&desc->key, version->values), inquiry);
 }
 
-/* Those that are kept for others, or NULL if there is none.  "instance" is NULL for all. */
-static KeyMap *
+KeyMap *
 instances_refusing(const ReadView *view, Datum owner, const Datum *instance)
 {
 	Inquiry inquiry = {.builtin = builtin_rules(), .owner = owner};
@@ -82,18 +81,4 @@ bool
 instance_is_kept(const ReadView *view, Datum instance)
 {
 	return !owner_may_have(view, (Datum) 0, instance);
-}
-
-void
-fleet_keep_for(Fleet *fleet, Datum owner)
-{
-	ReadView view = view_of_statement();
-	KeyMap *refusing = instances_refusing(&view, owner, fleet->count == 1 ? fleet->names : NULL);
-	int kept = 0;
-
-	for (int i = 0; refusing != NULL && i < fleet->count; i++)
-		if (key_map_find(refusing, &fleet->names[i]) == NULL)
-			fleet_put(fleet, kept++, i);
-	if (refusing != NULL)
-		fleet->count = kept;
 }

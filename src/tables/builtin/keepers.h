@@ -5,13 +5,13 @@
 #ifndef RESCHED_KEEPERS_H
 #define RESCHED_KEEPERS_H
 
-#include "tables/builtin/fleet.h"
+#include "tables/builtin/builtin_rules.h"
 
 /* These read past row security, under the view's snapshot or, if that is NULL, a fresh one. */
 extern bool owner_may_have(const ReadView *view, Datum owner, Datum instance);
 extern bool instance_is_kept(const ReadView *view, Datum instance);
 
-/* Leaves the instances that the owner may have, as the statement sees them. */
-extern void fleet_keep_for(Fleet *fleet, Datum owner);
+/* Those that are kept for others, or NULL if there is none.  "instance" is NULL for all. */
+extern KeyMap *instances_refusing(const ReadView *view, Datum owner, const Datum *instance);
 
 #endif

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "algo/gpu/by_model.h"
 #include "algo/gpu/memory.h"
 #include "algo/gpu/repin.h"
 #include "tables/builtin/takings.h"
