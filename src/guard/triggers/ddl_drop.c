@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_class.h"
 #include "access/htup_details.h"
 #include "catalog/pg_cast.h"
 #include "catalog/pg_constraint.h"
