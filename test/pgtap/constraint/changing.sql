@@ -20,7 +20,8 @@ CREATE FUNCTION is_shown(wanted text) RETURNS boolean RETURN (
     SELECT bool_and(strpos(pg_get_triggerdef(oid), quote_literal(call_of(wanted))) > 0) FROM pg_trigger
     WHERE tgfoid = 'resched_internal.guard_rows'::regproc AND tgname IN (wanted, wanted || '_rule'));
 CREATE FUNCTION our_triggers() RETURNS text RETURN (
-    SELECT string_agg(tgrelid::regclass || '.' || tgname, ' ' ORDER BY tgrelid::regclass::text, tgname) FROM pg_trigger WHERE NOT tgisinternal);
+    SELECT string_agg(tgrelid::regclass || '.' || tgname, ' ' ORDER BY tgrelid::regclass::text, tgname) FROM pg_trigger
+    WHERE NOT tgisinternal OR tgparentid <> 0);
 
 -- The call
 SELECT is(call_of('lent'), $$SELECT resched.add_constraint('public.loans', key => 'kind', during => 'starts, ends', amount => 'n', $$ ||

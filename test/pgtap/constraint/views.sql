@@ -161,9 +161,10 @@ SELECT throws_saying('ALTER TABLE fleeting SET UNLOGGED', '0A000', 'unlogged', '
 CREATE TABLE bare (k int) PARTITION BY LIST (k);
 CREATE TABLE bare_all PARTITION OF bare DEFAULT;
 SELECT resched.add_constraint('bare', 'k', capacity => 1);
+SELECT indexrelid::regclass AS only_index FROM pg_index WHERE indrelid = 'bare'::regclass \gset
 SELECT is((error_of('INSERT INTO public.bare_all VALUES (1), (1)', given || $$SELECT set_config('search_path', '', true); SET LOCAL check_function_bodies = off$$)).state,
           '23P01', 'a load of data alone into a partitioned table is checked ' || description)
-FROM (VALUES ('if it had no index', ''), ('if its indexes were dropped', 'SET LOCAL client_min_messages = warning; DROP INDEX bare_expr_idx;'))
+FROM (VALUES ('if it had no index', ''), ('if its indexes were dropped', format('SET LOCAL client_min_messages = warning; DROP INDEX %s;', :'only_index')))
          cases (description, given);
 
 CREATE TABLE secrets (id int, word text, n int);
