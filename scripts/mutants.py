@@ -316,8 +316,8 @@ MUTANTS = {
     ),
     "unread-column-is-checked": Mutant(
         "src/guard/change/derivation.c",
-        " || keeps_columns(change, derived_table(desc, table))",
-        "",
+        "= keeps_columns(change, derived_table(desc, table))",
+        "= false",
         view_races("an_update_of_a_column_that_no_view_reads_waits_for_nobody"),
     ),
     "views-have-no-gate": Mutant(
@@ -352,8 +352,8 @@ MUTANTS = {
     ),
     "new-supply-is-not-read": Mutant(
         "src/guard/change/derivation.c",
-        "if (change->new_row != NULL)",
-        "if (change->new_row != NULL && !desc->supplies)",
+        "if (change->new_row != NULL && !is_kept)",
+        "if (change->new_row != NULL && !is_kept && !desc->supplies)",
         view_races("new_supply_that_could_not_be_read_is_refused"),
     ),
     "unknown-supply-has-no-keys": Mutant(
@@ -428,6 +428,24 @@ MUTANTS = {
         "probes == NULL || !probes->is_unclaimed(member->xid)",
         "true",
         view_races("lowerings_on_both_sides_of_a_supplys_join_do_not_deadlock"),
+    ),
+    "freed-room-is-used-twice": Mutant(
+        "src/tables/derived/derived_scan.c",
+        "is_removed && member->row_state == ROW_IN_FLIGHT",
+        "false",
+        view_races("room_that_a_waiting_command_has_freed_and_used_is_not_used_again"),
+    ),
+    "marked-supply-hides-a-later-lowering": Mutant(
+        "src/guard/change/derivation.c",
+        "is_kept && !change->is_superseded",
+        "is_kept",
+        view_races("supply_that_a_trigger_lowered_is_looked_at_again_after_a_wait_under_another_constraint"),
+    ),
+    "partition-is-checked-apart-from-its-table": Mutant(
+        "src/guard/triggers/user_triggers.c",
+        "!trigger->tgdeferrable || !table->rd_rel->relispartition",
+        "true",
+        view_races("a_deferred_row_that_waits_is_looked_at_again_as_a_row_of_its_partition_and_of_its_table"),
     ),
     "no-cautious-run": Mutant(
         "src/tables/derived/derived_scan.c",

@@ -91,7 +91,7 @@ extern void change_add_derived(Change *change, const Rule *rule, Oid table);
 /* The KeyChecks under this view.  Sets *blocking_xid to a transaction that kept them from being found, or NO_XID. */
 extern List *derivation_checks(const struct Derivation *derivation, const ReadView *view, Xid *blocking_xid);
 
-/* Has it been checked along with an earlier row of its command? */
+/* Does the check of another change cover it, as long as this one is not marked? */
 extern bool derivation_is_cleared(const struct Derivation *derivation);
 
 /* For the end of a transaction, and the abort of a subtransaction. */

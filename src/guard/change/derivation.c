@@ -32,7 +32,7 @@ typedef struct Derivation
 	const Rule *rule;
 	const TableDesc *desc;
 	Anchors anchors;
-	bool is_cleared; /* by the check of an earlier row of its command */
+	bool is_cleared; /* by the check of another change */
 	bool is_forced;
 } Derivation;
 
@@ -181,19 +181,27 @@ add_derivation(Change *change, const Rule *rule, const TableDesc *desc, Anchors 
 	return derivation;
 }
 
+/*
+ * While a supply's old version is marked, others count all of it, even what a later command has lowered.  So if the
+ * row waits under another rule, this one is looked at too.
+ */
 static void
 add_side(Change *change, const Rule *rule, const TableDesc *desc, Oid table)
 {
 	Anchors anchors = {table, RelationGetRelid(change->table), change->marks.added, 1, InvalidCommandId};
+	bool is_kept;
 
-	if (desc == NULL || derived_table(desc, table) == NULL || keeps_columns(change, derived_table(desc, table)))
+	if (desc == NULL || derived_table(desc, table) == NULL)
 		return;
-	if (change->new_row != NULL)
+	is_kept = keeps_columns(change, derived_table(desc, table));
+	if (is_kept && !change->is_superseded)
+		return;
+	if (change->new_row != NULL && !is_kept)
 		use_batch(change, add_derivation(change, rule, desc, anchors));
 	anchors.tids = change->marks.replaced;
 	anchors.removed_by = change->command;
 	if (change->old_row != NULL && desc->supplies)
-		add_derivation(change, rule, desc, anchors);
+		add_derivation(change, rule, desc, anchors)->is_cleared = is_kept;
 }
 
 /* The keys are not known before the look, so there is one gate for the whole rule. */

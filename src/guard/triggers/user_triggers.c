@@ -172,6 +172,18 @@ require_limit_row(const TriggerData *trigger, const Change *change, const KeyChe
 				errtableconstraint(change->table, rule->name));
 }
 
+/*
+ * A view may name a partition beside its table.  Their triggers fire apart if they are deferrable, but a mark hides
+ * the row under both names.
+ */
+static List *
+tables_to_check(const Trigger *trigger, const Duty *duty, Relation table)
+{
+	if (!trigger->tgdeferrable || !table->rd_rel->relispartition)
+		return list_make1_oid(duty->table);
+	return lcons_oid(RelationGetRelid(table), table_ancestors(RelationGetRelid(table)));
+}
+
 static void
 guard_table(FunctionCallInfo fcinfo)
 {
@@ -189,7 +201,8 @@ guard_table(FunctionCallInfo fcinfo)
 		if (duty.desc != NULL)
 			change_add_rule(&change, duty.rule, duty.desc);
 		else
-			change_add_derived(&change, duty.rule, duty.table);
+			foreach_oid (table, tables_to_check(sibling, &duty, change.table))
+				change_add_derived(&change, duty.rule, table);
 	}
 	foreach_ptr (const KeyCheck, check, change.checks)
 		require_limit_row(trigger, &change, check);

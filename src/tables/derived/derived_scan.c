@@ -268,8 +268,9 @@ classify_member(const BranchScan *scan, TupleTableSlot *row, int member, RowVers
 }
 
 /*
- * Supply that we remove is not probed away by a mark, since its other writer may have counted on it in an earlier
- * check.  One that has no claim has counted on nothing, and may be waiting for us.
+ * A row that we remove may have another writer, who has counted on its own change in an earlier check: on the supply
+ * that it adds, or on the room that it frees.  So a mark does not probe that change away.  A writer that has no claim
+ * has counted on nothing, and may be waiting for us.
  */
 static bool
 probe_member(const BranchScan *scan, RowVersion *member, bool is_removed)
@@ -278,6 +279,9 @@ probe_member(const BranchScan *scan, RowVersion *member, bool is_removed)
 
 	if (is_removed && scan->query.desc->supplies && member->uncommitted)
 		return probes == NULL || !probes->is_unclaimed(member->xid);
+	if (is_removed && member->row_state == ROW_IN_FLIGHT && !member->uncommitted && probes != NULL &&
+		!probes->is_unclaimed(member->xid))
+		return true;
 	return view_probe(scan->view, scan->query.desc, member);
 }
 

@@ -119,6 +119,15 @@ def after_many_lamps(gear, desk="NULL"):
     return f"INSERT INTO line (loan, gear, desk) VALUES {rows} (1, '{gear}', {desk}), (1, 'lamp', NULL)"
 
 
+def gear_that_is_short(race):
+    """In January, by plain SQL."""
+    return one(
+        race.db,
+        f"""SELECT ARRAY(SELECT gear FROM lent WHERE during && {JANUARY} GROUP BY gear
+                         HAVING count(*) > (SELECT coalesce(sum(n), 0) FROM stock WHERE stock.gear = lent.gear))""",
+    )
+
+
 def wait_until_blocked(race, client):
     """On any kind of lock."""
     wait_until(lambda: client.has_ended() or one(race.db, "SELECT pg_blocking_pids(%s)", client.pid))
@@ -284,6 +293,54 @@ def test_supply_that_a_waiting_command_has_counted_on_is_not_taken_away(shop):
     assert closer.step("DELETE FROM depot WHERE id = 3") == WAITS
     a.do("ROLLBACK")
     assert (waiter.finish(), closer.finish()) == (DONE, REFUSED)
+
+
+@pytest.mark.parametrize("sequel", ["INSERT INTO line VALUES (3, 'tripod')", "DELETE FROM item WHERE gear = 'tripod'"])
+def test_room_that_a_waiting_command_has_freed_and_used_is_not_used_again(shop, sequel):
+    """The loan's tripod is given up twice: by a change to its line, and by the end of the loan."""
+    shop.given(
+        f"INSERT INTO loan VALUES (3, {JANUARY}), (4, {JANUARY})",
+        "DELETE FROM line; INSERT INTO line VALUES (4, 'lamp'), (1, 'tripod'), (4, 'camera')",
+        guard(),
+    )
+    a, waiter, b = shop.clients(3)
+    a.begin("INSERT INTO line VALUES (4, 'camera')")
+    upgrade = "UPDATE line SET gear = CASE gear WHEN 'lamp' THEN 'tripod' ELSE 'camera' END WHERE gear <> 'camera'"
+    assert waiter.step(upgrade) == WAITS
+    b.step(f"WITH ended AS (DELETE FROM loan WHERE id = 1) {sequel}")
+    a.do("ROLLBACK")
+    assert (waiter.finish(), b.finish(), gear_that_is_short(shop)) == (DONE, REFUSED, [])
+
+
+def test_supply_that_a_trigger_lowered_is_looked_at_again_after_a_wait_under_another_constraint(shop):
+    shop.given(
+        "ALTER TABLE item ADD bay int, ADD shelved daterange DEFAULT '(,)'",
+        """CREATE FUNCTION lose_one() RETURNS trigger LANGUAGE plpgsql AS
+           'BEGIN UPDATE item SET units = units - 1 WHERE gear = NEW.gear; RETURN NULL; END';
+           CREATE TRIGGER a_loss AFTER UPDATE OF bay ON item FOR EACH ROW EXECUTE FUNCTION lose_one()""",
+        "SELECT resched.add_constraint('item', 'bay', 'shelved', capacity => 1, name => 'few_bays')",
+        guard(),
+    )
+    a, waiter, b = shop.clients(3)
+    a.begin("INSERT INTO item (gear, bay) VALUES ('drone', 7)")
+    assert waiter.step("UPDATE item SET bay = 7 WHERE gear = 'camera'") == WAITS
+    b.do(FIRST_LOAN)
+    a.do("ROLLBACK")
+    assert (waiter.finish(), gear_that_is_short(shop)) == (REFUSED, [])
+
+
+def test_a_deferred_row_that_waits_is_looked_at_again_as_a_row_of_its_partition_and_of_its_table(race):
+    race.given("""
+        CREATE TABLE trip (driver text, guide text) PARTITION BY LIST (driver);
+        CREATE TABLE tour PARTITION OF trip DEFAULT;
+        CREATE VIEW duty AS SELECT driver AS who FROM trip UNION ALL SELECT guide FROM tour;
+        SELECT resched.add_constraint('duty', 'who', capacity => 1, timing => 'deferrable')""")
+    a, waiter, b = race.clients(3)
+    a.begin("INSERT INTO trip VALUES (NULL, 'ada')")
+    assert waiter.step("INSERT INTO trip VALUES ('bo', 'ada')") == WAITS
+    b.do("INSERT INTO trip VALUES ('bo')")
+    a.do("ROLLBACK")
+    assert (waiter.finish(), one(race.db, "SELECT count(*) FROM duty WHERE who = 'bo'")) == (REFUSED, 1)
 
 
 def test_an_excess_in_the_past_does_not_block_a_lowering(shop):
