@@ -447,6 +447,18 @@ MUTANTS = {
         "true",
         view_races("a_deferred_row_that_waits_is_looked_at_again_as_a_row_of_its_partition_and_of_its_table"),
     ),
+    "plan-keeps-a-detached-partition": Mutant(
+        "src/tables/derived/branch_plan.c",
+        " && is_being_detached(entry->relid)",
+        " && false",
+        view_races("a_partition_that_is_being_detached_has_no_room_to_give_back[view]"),
+    ),
+    "table-keeps-a-detached-partition": Mutant(
+        "src/tables/read/table_desc.c",
+        "!is_being_detached(child)",
+        "true",
+        view_races("a_partition_that_is_being_detached_has_no_room_to_give_back[table]"),
+    ),
     "no-cautious-run": Mutant(
         "src/tables/derived/derived_scan.c",
         "scan->is_cautious = true;",

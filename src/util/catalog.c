@@ -180,6 +180,14 @@ is_newly_attached(Oid relid)
 		   TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(((HeapTuple) linitial(rows))->t_data));
 }
 
+bool
+is_being_detached(Oid relid)
+{
+	List *rows = inherits_rows(relid);
+
+	return rows != NIL && ((Form_pg_inherits) GETSTRUCT((HeapTuple) linitial(rows)))->inhdetachpending;
+}
+
 void
 lock_existing_table(Oid relid, LOCKMODE mode)
 {

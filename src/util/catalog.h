@@ -38,6 +38,9 @@ extern List *table_ancestors(Oid relid);
 /* Has this transaction made the table a partition, so that others do not see it as one yet? */
 extern bool is_newly_attached(Oid relid);
 
+/* Has DETACH PARTITION CONCURRENTLY begun?  The server still shows the partition to a snapshot from before that. */
+extern bool is_being_detached(Oid relid);
+
 /* What an INSERT that left the column out would put there.  Its type must be passed by value. */
 extern NullableDatum column_default(Oid relid, const char *column);
 

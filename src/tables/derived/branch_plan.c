@@ -477,6 +477,16 @@ is_still_good(KeptPlan *kept)
 	return kept->plan != NULL;
 }
 
+/* Others no longer count its rows, so a check must not take their removal for room that it has freed. */
+static bool
+reads_detached_partition(const PlannedStmt *plan)
+{
+	foreach_ptr (const RangeTblEntry, entry, plan->rtable)
+		if (entry->rtekind == RTE_RELATION && is_being_detached(entry->relid))
+			return true;
+	return false;
+}
+
 PlannedStmt *
 branch_plan(const BranchQuery *query, void *scan, ParamListInfo *parameters)
 {
@@ -493,7 +503,7 @@ branch_plan(const BranchQuery *query, void *scan, ParamListInfo *parameters)
 		return kept->plan;
 	before = invalidations;
 	plan = make_plan(query, *parameters);
-	if (kept != NULL && invalidations == before && !plan->transientPlan)
+	if (kept != NULL && !reads_detached_partition(plan) && invalidations == before && !plan->transientPlan)
 		keep_plan(kept, plan);
 	return plan;
 }

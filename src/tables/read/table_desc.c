@@ -142,7 +142,8 @@ add_leaves(CacheEntry *cache, TableDesc *desc, Oid relid, bool is_new)
 	foreach_oid (child, children)
 	{
 		cache_watch(cache, child);
-		add_leaves(cache, desc, child, is_new || is_newly_attached(child));
+		if (!is_being_detached(child))
+			add_leaves(cache, desc, child, is_new || is_newly_attached(child));
 	}
 	table_close(table, AccessShareLock);
 }

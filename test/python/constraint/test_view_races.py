@@ -516,6 +516,33 @@ def test_a_transaction_that_holds_all_its_locks_learns_of_a_new_partition(partit
     assert a.step("EXECUTE lend('camera')") == REFUSED
 
 
+@pytest.mark.parametrize(
+    ("relation", "removal"), [("lent", "loan WHERE id = 1"), ("line", "line WHERE loan = 1")], ids=["view", "table"]
+)
+def test_a_partition_that_is_being_detached_has_no_room_to_give_back(race, relation, removal):
+    """An old snapshot still shows the partition, and what a question learns under it must not be kept for a check."""
+    race.given(f"""
+        CREATE TABLE loan (id int);
+        CREATE TABLE line (loan int, gear text, during daterange DEFAULT {JANUARY}) PARTITION BY LIST (loan);
+        CREATE TABLE void_line PARTITION OF line FOR VALUES IN (1);
+        CREATE TABLE live_line PARTITION OF line FOR VALUES IN (2);
+        CREATE VIEW lent AS SELECT gear, during FROM line JOIN loan ON id = loan;
+        SELECT resched.add_constraint('{relation}', 'gear', 'during', capacity => 1);
+        INSERT INTO loan VALUES (1), (2);
+        {FIRST_LOAN}""")
+    question = f"SELECT resched.remaining('{relation}', 'camera', {JANUARY}::daterange)"
+    a, detacher, b = race.clients(3)
+    a.begin(question, level="REPEATABLE READ")
+    detacher.send("ALTER TABLE line DETACH PARTITION void_line CONCURRENTLY")
+    wait_until_blocked(race, detacher)
+    b.do(LINE)
+    # Enough for a plan to be kept.
+    a.do(*[question] * 9, f"DELETE FROM {removal}")
+    outcome = a.step(LINE)
+    a.do("COMMIT")
+    assert (outcome, detacher.finish(), one(race.db, "SELECT count(*) FROM lent")) == (REFUSED, DONE, 1)
+
+
 def test_a_check_outlives_the_index_of_a_partition(partitioned):
     partitioned.given("CREATE INDEX by_gear ON first (gear)")
     [a] = partitioned.clients(1)
