@@ -13,6 +13,22 @@ CREATE FUNCTION resched_internal.end_turn() RETURNS trigger
 AS 'MODULE_PATHNAME', 'resched_end_turn' LANGUAGE C VOLATILE;
 COMMENT ON FUNCTION resched_internal.end_turn IS 'lets others choose devices once a statement is over';
 
+CREATE FUNCTION resched_internal.note_write(relation regclass) RETURNS boolean
+AS 'MODULE_PATHNAME', 'resched_note_write' LANGUAGE C VOLATILE STRICT;
+COMMENT ON FUNCTION resched_internal.note_write IS 'tells the guard''s tallies of a write that no check accounts for, and returns false';
+
+CREATE FUNCTION resched_internal.watch() RETURNS trigger
+AS 'MODULE_PATHNAME', 'resched_watch' LANGUAGE C VOLATILE;
+COMMENT ON FUNCTION resched_internal.watch IS 'does nothing; its triggers are there for their condition';
+
+CREATE FUNCTION resched_internal.watch_table(relation regclass) RETURNS void
+AS 'MODULE_PATHNAME', 'resched_watch_table' LANGUAGE C VOLATILE STRICT;
+COMMENT ON FUNCTION resched_internal.watch_table IS 'gives a guarded table the triggers that let its keys have tallies';
+
+CREATE FUNCTION resched.check_counts(OUT accepted bigint, OUT refused bigint, OUT scanned bigint)
+AS 'MODULE_PATHNAME', 'resched_check_counts' LANGUAGE C VOLATILE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION resched.check_counts IS 'how many of this session''s checks a tally has accepted or refused, and how many have scanned';
+
 CREATE FUNCTION resched_internal.keep_owner_history() RETURNS trigger
 AS 'MODULE_PATHNAME', 'resched_keep_owner_history' LANGUAGE C VOLATILE;
 COMMENT ON FUNCTION resched_internal.keep_owner_history IS 'records an owner''s move, and keeps the row of one that has a past';

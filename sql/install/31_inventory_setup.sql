@@ -106,7 +106,7 @@ BEGIN
         LEFT JOIN resched_internal.wanted_triggers() w ON (w.relation, w.name) = (c.relname, t.tgname)
         WHERE c.relnamespace = 'resched'::regnamespace AND c.relname IN ('instances', 'capacities', 'devices', 'bookings', 'owners', 'quotas')
           AND CASE WHEN w.name IS NOT NULL THEN pg_get_triggerdef(t.oid) <> w.command
-                   ELSE p.pronamespace = 'resched_internal'::regnamespace AND p.proname NOT IN ('guard_rows', 'guard_limit') END
+                   ELSE p.pronamespace = 'resched_internal'::regnamespace AND p.proname NOT IN ('guard_rows', 'guard_limit', 'guard_base', 'watch') END
     LOOP
         -- Unlike DROP TRIGGER, this fails while checks are pending, which would be lost.
         EXECUTE format('ALTER TABLE %s DISABLE TRIGGER %I', outdated.relation, outdated.tgname);
@@ -125,6 +125,7 @@ BEGIN
         EXECUTE format('COMMENT ON TRIGGER %I ON resched.%I IS %L', wanted.name, wanted.relation,
                        obj_description(format('resched_internal.%I', wanted.function)::regproc, 'pg_proc'));
     END LOOP;
+    PERFORM resched_internal.watch_table(format('resched.%I', w.relation)::regclass) FROM resched_internal.wanted_triggers() w WHERE w.function = 'guard';
 END
 $$;
 COMMENT ON FUNCTION resched_internal.create_triggers IS 'part of setup(): the triggers';

@@ -64,6 +64,22 @@ LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_tem
 AS $$ SELECT part[1], part[2]::integer, part[3], amount FROM resched.amounts(pins), regexp_match(dimension, '^([a-z]+)/([0-9]+)(.*)') part $$;
 COMMENT ON FUNCTION resched_internal.pin_parts IS 'the device that each pin names, and what follows it: /mem, /ram or nothing';
 
+CREATE FUNCTION resched_internal.note_write(relation regclass) RETURNS boolean
+AS 'MODULE_PATHNAME', 'resched_note_write' LANGUAGE C VOLATILE STRICT;
+COMMENT ON FUNCTION resched_internal.note_write IS 'tells the guard''s tallies of a write that no check accounts for, and returns false';
+
+CREATE FUNCTION resched_internal.watch() RETURNS trigger
+AS 'MODULE_PATHNAME', 'resched_watch' LANGUAGE C VOLATILE;
+COMMENT ON FUNCTION resched_internal.watch IS 'does nothing; its triggers are there for their condition';
+
+CREATE FUNCTION resched_internal.watch_table(relation regclass) RETURNS void
+AS 'MODULE_PATHNAME', 'resched_watch_table' LANGUAGE C VOLATILE STRICT;
+COMMENT ON FUNCTION resched_internal.watch_table IS 'gives a guarded table the triggers that let its keys have tallies';
+
+CREATE FUNCTION resched.check_counts(OUT accepted bigint, OUT refused bigint, OUT scanned bigint)
+AS 'MODULE_PATHNAME', 'resched_check_counts' LANGUAGE C VOLATILE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION resched.check_counts IS 'how many of this session''s checks a tally has accepted or refused, and how many have scanned';
+
 CREATE FUNCTION resched_internal.keep_owner_history() RETURNS trigger
 AS 'MODULE_PATHNAME', 'resched_keep_owner_history' LANGUAGE C VOLATILE;
 COMMENT ON FUNCTION resched_internal.keep_owner_history IS 'records an owner''s move, and keeps the row of one that has a past';
@@ -389,7 +405,7 @@ BEGIN
         LEFT JOIN resched_internal.wanted_triggers() w ON (w.relation, w.name) = (c.relname, t.tgname)
         WHERE c.relnamespace = 'resched'::regnamespace AND c.relname IN ('instances', 'capacities', 'devices', 'bookings', 'owners', 'quotas')
           AND CASE WHEN w.name IS NOT NULL THEN pg_get_triggerdef(t.oid) <> w.command
-                   ELSE p.pronamespace = 'resched_internal'::regnamespace AND p.proname NOT IN ('guard_rows', 'guard_limit') END
+                   ELSE p.pronamespace = 'resched_internal'::regnamespace AND p.proname NOT IN ('guard_rows', 'guard_limit', 'guard_base', 'watch') END
     LOOP
         -- Unlike DROP TRIGGER, this fails while checks are pending, which would be lost.
         EXECUTE format('ALTER TABLE %s DISABLE TRIGGER %I', outdated.relation, outdated.tgname);
@@ -408,6 +424,7 @@ BEGIN
         EXECUTE format('COMMENT ON TRIGGER %I ON resched.%I IS %L', wanted.name, wanted.relation,
                        obj_description(format('resched_internal.%I', wanted.function)::regproc, 'pg_proc'));
     END LOOP;
+    PERFORM resched_internal.watch_table(format('resched.%I', w.relation)::regclass) FROM resched_internal.wanted_triggers() w WHERE w.function = 'guard';
 END
 $$;
 COMMENT ON FUNCTION resched_internal.create_triggers IS 'part of setup(): the triggers';
@@ -3245,6 +3262,10 @@ CREATE FUNCTION resched_internal.check_drop() RETURNS event_trigger
 AS 'MODULE_PATHNAME', 'resched_check_drop' LANGUAGE C VOLATILE;
 COMMENT ON FUNCTION resched_internal.check_drop IS 'refuses, or warns of, a DROP that takes part of a constraint with it';
 
+CREATE FUNCTION resched_internal.note_command() RETURNS event_trigger
+AS 'MODULE_PATHNAME', 'resched_note_command' LANGUAGE C VOLATILE;
+COMMENT ON FUNCTION resched_internal.note_command IS 'voids the guard''s tallies';
+
 CREATE FUNCTION resched_internal.retype() RETURNS event_trigger
 AS 'MODULE_PATHNAME', 'resched_retype' LANGUAGE C VOLATILE;
 COMMENT ON FUNCTION resched_internal.retype IS 'carries a constraint across a change to the type of a column that it uses';
@@ -3274,6 +3295,12 @@ COMMENT ON COLUMN resched.constraints.definition IS 'the statement that would ma
 
 DROP FUNCTION resched_internal.old_constraints_on;
 SELECT resched_internal.refresh_call(relation) FROM resched.constraints;
+SELECT resched_internal.watch_table(relation) FROM resched.constraints;
+
+-- A session that has the old library loaded looks at the version again only when a function's row has changed.  It must
+-- be refused, since it would debit no tally.
+ALTER FUNCTION resched_internal.guard() VOLATILE;
+ALTER FUNCTION resched_internal.guard_rows() VOLATILE;
 
 -- The built-in tables get their new triggers at once, if they have their guard.  1.0.0 let a constraint be left without
 -- its foreign key or with an inheritance child, which its owner must mend.
@@ -3307,6 +3334,10 @@ COMMENT ON EVENT TRIGGER resched_check_alter IS 'checks the rows that a schema c
 
 CREATE EVENT TRIGGER resched_check_drop ON sql_drop EXECUTE FUNCTION resched_internal.check_drop();
 COMMENT ON EVENT TRIGGER resched_check_drop IS 'refuses, or warns of, a DROP that takes part of a constraint with it';
+
+CREATE EVENT TRIGGER resched_note_command ON ddl_command_end EXECUTE FUNCTION resched_internal.note_command();
+ALTER EVENT TRIGGER resched_note_command ENABLE REPLICA;
+COMMENT ON EVENT TRIGGER resched_note_command IS 'voids the guard''s tallies after a schema change in replica mode, which nothing checks';
 
 CREATE EVENT TRIGGER resched_retype_end ON ddl_command_end WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION resched_internal.retype();
 COMMENT ON EVENT TRIGGER resched_retype_end IS 'adds again the constraints that resched_retype_start removed';

@@ -10,6 +10,8 @@
 
 #include "guard/change/change.h"
 #include "guard/change/xact_state.h"
+#include "guard/tally/era.h"
+#include "guard/tally/settings.h"
 #include "placement/gpu_pick.h"
 #include "placement/strategy.h"
 #include "tables/builtin/tenants.h"
@@ -25,6 +27,8 @@ _PG_init(void)
 {
 	transaction_watch();
 	batch_watch();
+	era_watch();
+	tallies_define_settings();
 	gpu_settings_define();
 	strategies_define_settings();
 	tenants_define_settings();

@@ -19,6 +19,7 @@
 #include "tables/constraint/call_text.h"
 #include "tables/constraint/stored_triggers.h"
 #include "tables/constraint/user_rules.h"
+#include "tables/constraint/watch_triggers.h"
 #include "util/catalog.h"
 #include "util/spi.h"
 #include "util/version_check.h"
@@ -160,6 +161,8 @@ complete_constraint(const Definition *stored, Definition *limit_trigger)
 		create_limit_trigger(limit_trigger, stored);
 	if (stored->is_derived)
 		rule_complete_triggers(rule_of_trigger(stored->trigger));
+	else
+		watch_triggers_create(stored->relid);
 	constraint_enable(stored);
 	call_texts_refresh((ObjectAddress){TriggerRelationId, stored->trigger, 0});
 	note_altered_table(stored->relid);

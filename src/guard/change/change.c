@@ -110,6 +110,11 @@ key_check_create(const Change *change, const Rule *rule, const TableDesc *desc, 
 						? growth_of(&check->versions, check->from)
 						: rule->routine.find_growth(rule, desc, &check->versions, check->from, &check->pins);
 	check->key = key_copy(rule_key(rule), version->values);
+	if (desc == rule->loads)
+	{
+		check->added = memcpy(palloc(sizeof(RowVersion)), version, sizeof(RowVersion));
+		check->added_count = 1;
+	}
 	return check;
 }
 
@@ -132,6 +137,7 @@ add_later_names(Change *change, const KeyCheck *check)
 
 		*renamed = *check;
 		renamed->key = lfirst(cell);
+		renamed->added_count = 0;
 		change->checks = lappend(change->checks, renamed);
 	}
 }
@@ -143,7 +149,7 @@ change_add_check(Change *change, KeyCheck *check)
 		return;
 	if (is_forced(check->rule, check->desc, check->key, change->command))
 	{
-		change->forced = true;
+		change->forced_rules = lappend(change->forced_rules, unconstify(Rule *, check->rule));
 		return;
 	}
 	change->checks = lappend(change->checks, check);

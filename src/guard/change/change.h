@@ -22,6 +22,10 @@ typedef struct KeyCheck
 	Growth growth;
 	PinScope pins;
 
+	/* The loads that the change adds, for the key's tallies.  The count is -1 if they were not kept. */
+	RowVersion *added;
+	int added_count;
+
 	/* Optional: where the change grows, if only the key's other rows can tell.  "growth" is then the most it can be. */
 	Growth (*find_growth)(const struct KeyCheck *check, const Timeline *timeline);
 
@@ -41,7 +45,7 @@ typedef struct Change
 
 	List *checks;
 	List *derivations; /* each gives more checks at every look */
-	bool forced;
+	List *forced_rules;
 
 	/* Optional, and part of every look: raises an error, or returns a transaction to wait for, or NO_XID. */
 	Xid (*find_blocker)(Datum key, const ReadView *view);
@@ -96,8 +100,14 @@ struct Derivation;
 /* Adds a derived rule.  "table" is the one beneath it that the row's table is, or is a partition of. */
 extern void change_add_derived(Change *change, const Rule *rule, Oid table);
 
-/* The KeyChecks under this view.  Sets *blocking_xid to a transaction that kept them from being found, or NO_XID. */
-extern List *derivation_checks(const struct Derivation *derivation, const ReadView *view, Xid *blocking_xid);
+/*
+ * The KeyChecks under this view.  Sets *blocking_xid to a transaction that kept them from being found, or NO_XID.
+ * They keep the loads that the change adds only if that is asked for, and there are few.
+ */
+extern List *derivation_checks(const struct Derivation *derivation, const ReadView *view, bool keep_added,
+							   Xid *blocking_xid);
+
+extern const Rule *derivation_rule(const struct Derivation *derivation);
 
 /* Does the check of another change cover it, as long as this one is not marked? */
 extern bool derivation_is_cleared(const struct Derivation *derivation);

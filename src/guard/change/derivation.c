@@ -27,6 +27,8 @@
 #define ROWS_BEFORE_BATCH 4
 #define MAX_BATCH_ROWS 200000
 
+#define MAX_ROWS_KEPT 256
+
 typedef struct Derivation
 {
 	const Rule *rule;
@@ -176,7 +178,8 @@ add_derivation(Change *change, const Rule *rule, const TableDesc *desc, Anchors 
 	Derivation *derivation = palloc(sizeof(Derivation));
 
 	*derivation = (Derivation){rule, desc, anchors, false, is_forced(rule, rule->loads, NULL, change->command)};
-	change->forced |= derivation->is_forced;
+	if (derivation->is_forced)
+		change->forced_rules = lappend(change->forced_rules, unconstify(Rule *, rule));
 	change->derivations = lappend(change->derivations, derivation);
 	return derivation;
 }
@@ -221,12 +224,16 @@ typedef struct Found
 	List *keys; /* FoundKeys */
 	Xid blocking_xid;
 	bool is_incomplete;
+	int rows_to_keep; /* negative once one was not */
 } Found;
 
 typedef struct FoundKey
 {
 	const Datum *key;
 	Span hull;
+	RowVersion *rows;
+	int row_count;
+	int rows_allocated;
 } FoundKey;
 
 typedef struct Reading
@@ -255,6 +262,24 @@ hangs_with_bad_amount(const Found *found, const TableDesc *desc, const RowVersio
 }
 
 static void
+keep_row(FoundKey *key, const TableDesc *desc, const RowVersion *version)
+{
+	RowVersion *kept;
+
+	key->rows = array_reserve(&pg_allocator, key->rows, key->row_count, &key->rows_allocated, sizeof(RowVersion));
+	kept = memcpy(&key->rows[key->row_count++], version, sizeof(RowVersion));
+	for (int i = 0; i < desc->column_count; i++)
+	{
+		int16 length;
+		bool by_value;
+
+		get_typlenbyval(desc->types[i], &length, &by_value);
+		if (!kept->nulls[i])
+			kept->values[i] = datumCopy(kept->values[i], by_value, length);
+	}
+}
+
+static void
 note_key(const TableDesc *desc, const RowVersion *version, void *state)
 {
 	Found *found = state;
@@ -277,6 +302,8 @@ note_key(const TableDesc *desc, const RowVersion *version, void *state)
 		found->keys = lappend(found->keys, known);
 	}
 	known->hull = span_hull(known->hull, version->span);
+	if (found->rows_to_keep >= 0 && found->rows_to_keep-- > 0)
+		keep_row(known, desc, version);
 }
 
 static Found
@@ -320,12 +347,13 @@ find_lowered_keys(const Derivation *derivation, const ReadView *view)
 }
 
 static Found
-find_added_keys(const Derivation *derivation, const ReadView *view)
+find_added_keys(const Derivation *derivation, const ReadView *view, bool keep_added)
 {
 	ReadView strict = *view;
 	Found found = found_begin(derivation->desc, &strict);
 
 	strict.strict = strict.strict_on_own = true;
+	found.rows_to_keep = keep_added ? MAX_ROWS_KEPT : 0;
 	scan_anchored(derivation->desc, &derivation->anchors, &strict, note_key, &found);
 	found.view = NULL;
 
@@ -334,13 +362,13 @@ find_added_keys(const Derivation *derivation, const ReadView *view)
 }
 
 List *
-derivation_checks(const struct Derivation *derivation, const ReadView *view, Xid *blocking_xid)
+derivation_checks(const struct Derivation *derivation, const ReadView *view, bool keep_added, Xid *blocking_xid)
 {
 	Dimensions *dimensions = dimensions_create(&pg_allocator);
 	Found found;
 	List *checks = NIL;
 
-	found = derivation->anchors.removed_by == InvalidCommandId ? find_added_keys(derivation, view)
+	found = derivation->anchors.removed_by == InvalidCommandId ? find_added_keys(derivation, view, keep_added)
 															   : find_lowered_keys(derivation, view);
 	*blocking_xid = found.blocking_xid;
 
@@ -353,9 +381,17 @@ derivation_checks(const struct Derivation *derivation, const ReadView *view, Xid
 					   .desc = derivation->desc,
 					   .key = key->key,
 					   .versions = timeline_empty(&pg_allocator, dimensions, derivation->rule->bounding),
-					   .growth = growth_everywhere(&pg_allocator, key->hull)};
+					   .growth = growth_everywhere(&pg_allocator, key->hull),
+					   .added = key->rows,
+					   .added_count = found.rows_to_keep < 0 && !derivation->desc->supplies ? -1 : key->row_count};
 	}
 	return checks;
+}
+
+const Rule *
+derivation_rule(const struct Derivation *derivation)
+{
+	return derivation->rule;
 }
 
 bool

@@ -20,6 +20,7 @@
 #include "utils/memutils.h"
 
 #include "guard/check/check.h"
+#include "guard/tally/consult.h"
 #include "util/pg_allocator.h"
 
 /* The worst finding among all key checks. */
@@ -30,46 +31,106 @@ typedef struct CheckResult
 	const KeyTimeline *kt;
 } CheckResult;
 
-/* A row that is marked is hidden from the checks of all its rules, so in the gates none is taken as cleared. */
-static CheckResult
-look_at_derivation(const struct Derivation *derivation, ReadView *view, CheckResult worst)
+/* One reading of a change's keys. */
+typedef struct Look
 {
-	Xid blocking_xid = NO_XID;
-	List *checks = view->probes == NULL && derivation_is_cleared(derivation)
-					   ? NIL
-					   : derivation_checks(derivation, view, &blocking_xid);
-	List *timelines = checks == NIL ? NIL : key_checks_read(checks, view);
+	ReadView view;
+	Probes *probes;
+	bool consults; /* the tallies?  Only a change's first look does. */
+} Look;
 
-	if (blocking_xid != NO_XID && worst.finding.verdict == VERDICT_FITS)
-		worst.finding = (Finding){.verdict = VERDICT_UNDECIDED, .xid = blocking_xid};
-	for (int i = 0; i < list_length(checks); i++)
-	{
-		Finding finding = key_check_judge(list_nth(checks, i), list_nth(timelines, i));
+static CheckResult
+worse_of(CheckResult worst, CheckResult result)
+{
+	return result.finding.verdict > worst.finding.verdict ? result : worst;
+}
 
-		if (finding.verdict > worst.finding.verdict)
-			worst = (CheckResult){finding, list_nth(checks, i), list_nth(timelines, i)};
-	}
-	return worst;
+static Consultation
+consult(const KeyCheck *check, Look *look)
+{
+	if (look->consults)
+		return tallies_consult(check, &look->view);
+	return (Consultation){.check = check, .finding = {.verdict = VERDICT_UNDECIDED}};
 }
 
 static CheckResult
-look_at_key(const KeyCheck *check, ReadView *view, Probes *probes, CheckResult worst)
+result_of_tallies(const Consultation *consultation)
 {
-	KeyTimeline *kt;
-	Finding finding;
+	return (CheckResult){consultation->finding, consultation->check, consultation->kt};
+}
 
-	if (probes != NULL)
-		probes->key_hash = key_hash(rule_key(check->rule), check->key);
-	kt = key_check_read(check, view, check->pins, check->growth.hull);
-	finding = key_check_judge(check, kt);
-	return finding.verdict > worst.finding.verdict ? (CheckResult){finding, check, kt} : worst;
+static CheckResult
+result_of_scan(const Consultation *consultation, const KeyTimeline *kt, Look *look)
+{
+	if (look->consults)
+		tallies_offer(consultation, kt, &look->view);
+	return (CheckResult){key_check_judge(consultation->check, kt), consultation->check, kt};
+}
+
+static CheckResult
+look_at_key(const KeyCheck *check, Look *look)
+{
+	Consultation consultation = consult(check, look);
+	KeyTimeline *kt;
+
+	if (consultation.finding.verdict != VERDICT_UNDECIDED)
+		return result_of_tallies(&consultation);
+	if (look->probes != NULL)
+		look->probes->key_hash = key_hash(rule_key(check->rule), check->key);
+	look->view.dimensions = consultation.unsettled;
+	kt = key_check_read(check, &look->view, check->pins, check->growth.hull);
+	look->view.dimensions = NULL;
+	return result_of_scan(&consultation, kt, look);
+}
+
+/* The keys that their tallies do not settle are read together. */
+static CheckResult
+look_at_keys(const List *checks, Look *look, CheckResult worst)
+{
+	Consultation *open = palloc(list_length(checks) * sizeof(Consultation));
+	List *to_scan = NIL;
+	List *timelines;
+
+	foreach_ptr (KeyCheck, check, checks)
+	{
+		Consultation *consultation = &open[list_length(to_scan)];
+
+		*consultation = consult(check, look);
+		if (consultation->finding.verdict == VERDICT_UNDECIDED)
+			to_scan = lappend(to_scan, check);
+		else
+			worst = worse_of(worst, result_of_tallies(consultation));
+	}
+	timelines = to_scan == NIL || worst.finding.verdict == VERDICT_FULL ? NIL : key_checks_read(to_scan, &look->view);
+	for (int i = 0; i < list_length(timelines); i++)
+		worst = worse_of(worst, result_of_scan(&open[i], list_nth(timelines, i), look));
+	return worst;
+}
+
+/* A row that is marked is hidden from the checks of all its rules, so in the gates none is taken as cleared. */
+static CheckResult
+look_at_derivation(const struct Derivation *derivation, Look *look, CheckResult worst)
+{
+	Xid blocking_xid;
+	List *checks;
+
+	if (look->probes == NULL && derivation_is_cleared(derivation))
+		return worst;
+	checks = derivation_checks(derivation, &look->view, look->consults, &blocking_xid);
+	if (blocking_xid != NO_XID)
+	{
+		/* The rows that could not be read are never debited. */
+		tallies_void(derivation_rule(derivation));
+		worst = worse_of(worst, (CheckResult){{.verdict = VERDICT_UNDECIDED, .xid = blocking_xid}});
+	}
+	return look_at_keys(checks, look, worst);
 }
 
 /* There may be many, so only the timeline of one that does not fit is kept. */
 static CheckResult
-look_at_found_keys(const KeyCheck *check, ReadView *view, Probes *probes, CheckResult worst)
+look_at_found_keys(const KeyCheck *check, Look *look, CheckResult worst)
 {
-	foreach_ptr (const Datum, key, check->find_keys(check, view))
+	foreach_ptr (const Datum, key, check->find_keys(check, &look->view))
 	{
 		MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched key", ALLOCSET_DEFAULT_SIZES);
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
@@ -78,7 +139,7 @@ look_at_found_keys(const KeyCheck *check, ReadView *view, Probes *probes, CheckR
 		one->key = key;
 		one->versions.dimensions = dimensions_create(&pg_allocator);
 		if (worst.finding.verdict != VERDICT_FULL)
-			worst = look_at_key(one, view, probes, worst);
+			worst = worse_of(worst, look_at_key(one, look));
 		MemoryContextSwitchTo(caller);
 		if (worst.check != one)
 			MemoryContextDelete(scratch);
@@ -91,22 +152,23 @@ look_at_found_keys(const KeyCheck *check, ReadView *view, Probes *probes, CheckR
  * change from the checks of all of them.
  */
 static CheckResult
-look(const Change *change, Probes *probes)
+look_at_change(const Change *change, Probes *probes, bool consults)
 {
-	ReadView view = view_begin_in_flight();
+	Look look = {view_begin_in_flight(), probes, consults};
 	CheckResult worst = {.finding = {.verdict = VERDICT_FITS}};
 
-	view.probes = probes;
+	look.view.probes = probes;
 	if (change->find_blocker != NULL &&
-		(worst.finding.xid = change->find_blocker(change->blocker_key, &view)) != NO_XID)
+		(worst.finding.xid = change->find_blocker(change->blocker_key, &look.view)) != NO_XID)
 		worst.finding.verdict = VERDICT_UNDECIDED;
 	foreach_ptr (const KeyCheck, check, change->checks)
 		if (worst.finding.verdict != VERDICT_FULL)
-			worst = (check->find_keys != NULL ? look_at_found_keys : look_at_key)(check, &view, probes, worst);
+			worst = check->find_keys != NULL ? look_at_found_keys(check, &look, worst)
+											 : worse_of(worst, look_at_key(check, &look));
 	foreach_ptr (const struct Derivation, derivation, change->derivations)
 		if (worst.finding.verdict != VERDICT_FULL)
-			worst = look_at_derivation(derivation, &view, worst);
-	view_end(&view);
+			worst = look_at_derivation(derivation, &look, worst);
+	view_end(&look.view);
 	return worst;
 }
 
@@ -126,7 +188,7 @@ look_in_gates(Change *change, bool first_check, bool marked)
 		claim_take();
 		marks_clear(&change->marks);
 	}
-	result = look(change, &probes);
+	result = look_at_change(change, &probes, false);
 	if (result.finding.verdict != VERDICT_FITS)
 	{
 		marks_set(&change->marks);
@@ -161,23 +223,40 @@ wait_until_decided(Change *change, bool first_check)
 	return result;
 }
 
+/* What it lets be may not have been debited, since a look stops at the first key that is full. */
+static CheckResult
+excuse_history(Change *change, CheckResult result)
+{
+	Change whole = *change;
+
+	whole.checks = list_copy(change->checks);
+	if ((result.kt != NULL && result.kt->only_unwritten) || !history_excuse(change))
+		return result;
+	tallies_void_change(&whole);
+	return look_at_change(change, NULL, false);
+}
+
 void
 check_change(Change *change)
 {
+	bool has_checks = change->checks != NIL || change->derivations != NIL || change->is_blocked;
 	bool first_check;
+	Admission admission;
 	CheckResult result;
 
 	/* The row is published, so other choosers now see its devices. */
 	turn_end();
-	if (change->checks == NIL && change->derivations == NIL && !change->forced && !change->is_blocked)
+	if (!has_checks && change->forced_rules == NIL)
 		return;
-	first_check = claim_take() && !change->forced;
-	if (change->derivations == NIL && !change->is_blocked && (change->checks == NIL || batch_clears(change)))
+	first_check = claim_take() && change->forced_rules == NIL;
+	admission = tallies_admit(change);
+	if (!has_checks ||
+		(admission != MUST_CONSULT && change->derivations == NIL && !change->is_blocked && batch_clears(change)))
 		return;
 
-	result = look(change, NULL);
-	if (result.finding.verdict != VERDICT_FITS && history_excuse(change))
-		result = look(change, NULL);
+	result = look_at_change(change, NULL, admission != MUST_SCAN);
+	if (result.finding.verdict != VERDICT_FITS)
+		result = excuse_history(change, result);
 	if (result.finding.verdict == VERDICT_UNDECIDED)
 		result = wait_until_decided(change, first_check);
 	if (result.finding.verdict == VERDICT_FULL)

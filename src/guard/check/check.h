@@ -21,6 +21,9 @@ extern void refuse_change(const Change *change, const KeyCheck *check, const Key
 /* "on_pin" says that the refusal was over a device. */
 extern const char *hint_of_opening(const Change *change, const KeyCheck *check, ReadView *view, bool on_pin);
 
+/* For when no opening has been looked for, or none was found in time. */
+extern const char *hint_to_search(const Rule *rule);
+
 /* validate.c */
 
 /*

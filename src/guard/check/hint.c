@@ -162,6 +162,15 @@ opening_for_row(const Change *change, const Rule *refusing, const ReadView *view
 }
 
 const char *
+hint_to_search(const Rule *rule)
+{
+	if (rule->loads->window.start == NO_COLUMN)
+		return "Ask for less, or make room.";
+	return rule->kind != RULE_TABLE ? "Ask for less, or find another window with resched.earliest()."
+									: "Ask for less, or find another window with resched.first_opening().";
+}
+
+const char *
 hint_of_opening(const Change *change, const KeyCheck *check, ReadView *view, bool on_pin)
 {
 	bool is_booking = check->rule->kind != RULE_TABLE;
@@ -183,6 +192,5 @@ hint_of_opening(const Change *change, const KeyCheck *check, ReadView *view, boo
 		return "No later window fits either. Ask for less.";
 	if (on_pin && brought_pins(check))
 		return "Pin other devices, or leave \"pins\" out to have cards chosen.";
-	return is_booking ? "Ask for less, or find another window with resched.earliest()."
-					  : "Ask for less, or find another window with resched.first_opening().";
+	return hint_to_search(check->rule);
 }

@@ -35,6 +35,13 @@ typedef struct Refusal
 	const char *hint;
 } Refusal;
 
+/* Its timeline then has no other loads, and more may be used than its finding says. */
+static bool
+is_tallied(const Refusal *refusal)
+{
+	return refusal->kt->only_unwritten;
+}
+
 static const char *
 name_of(const Refusal *refusal)
 {
@@ -87,7 +94,10 @@ amount_asked_of_quota(const Refusal *refusal)
 	own.view = &view;
 	own.timeline.entry_count = 0;
 	ledger_of(&own)->meter = meter_create(check->rule->instances, NULL);
-	scan_table(check->desc, &selection, &view, add_if_added, &own);
+	if (is_tallied(refusal))
+		key_timeline_add_unwritten(&own);
+	else
+		scan_table(check->desc, &selection, &view, add_if_added, &own);
 	if (finding->is_budget)
 		return usage_in_hours(spending_during(&own.timeline, finding->span, finding->dimension).settled);
 	return headroom_during(&own.timeline, finding->span, ASSUME_SETTLED).extremes[finding->dimension].used;
@@ -174,8 +184,9 @@ describe_shortage(Refusal *refusal)
 						 figure(refusal, finding->capacity));
 	else
 		appendStringInfo(&refusal->detail,
-						 "%s has %s of %s %s; %s %s asked.",
+						 "%s has %s%s of %s %s; %s %s asked.",
 						 name_of(refusal),
+						 is_tallied(refusal) && free > 0 ? "at most " : "",
 						 figure(refusal, free),
 						 figure(refusal, finding->capacity),
 						 finding->is_budget ? "hours left" : "free",
@@ -229,9 +240,10 @@ static void
 describe_derived(Refusal *refusal)
 {
 	appendStringInfo(&refusal->detail,
-					 "%s has %s, and %s would be booked.",
+					 "%s has %s, and %s%s would be booked.",
 					 name_of(refusal),
 					 figure(refusal, refusal->finding->capacity),
+					 is_tallied(refusal) ? "at least " : "",
 					 figure(refusal, refusal->finding->used));
 }
 
@@ -308,6 +320,8 @@ advise(Refusal *refusal)
 		refusal->hint =
 			"It has begun, so it keeps its start and its devices.  Ask for less, or move what is in the way.";
 	}
+	else if (is_tallied(refusal))
+		refusal->hint = hint_to_search(check->rule);
 	else
 		refusal->hint = hint_of_opening(refusal->change, check, &refusal->view, is_pin(refusal));
 }

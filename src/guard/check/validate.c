@@ -13,6 +13,7 @@
 #include "guard/change/wording.h"
 #include "guard/change/xact_state.h"
 #include "guard/check/check.h"
+#include "guard/tally/consult.h"
 #include "tables/builtin/acl.h"
 #include "tables/constraint/user_rules.h"
 #include "tables/read/violations.h"
@@ -118,6 +119,7 @@ validate_rule(const Rule *rule, List *new_tables, const char *hint)
 	checks_lock_out(rule);
 	rule = rule_current(rule);
 	note_altered_table(rule->loads->relid);
+	tallies_void(rule);
 	lock_leaves(rule->loads);
 	if (rule->bounds != NULL)
 		lock_leaves(rule->bounds);

@@ -40,6 +40,7 @@
 #include "tables/constraint/quoted_bodies.h"
 #include "tables/constraint/stored_triggers.h"
 #include "tables/constraint/user_rules.h"
+#include "tables/constraint/watch_triggers.h"
 #include "tables/derived/derived.h"
 #include "util/catalog.h"
 #include "util/spi.h"
@@ -392,6 +393,10 @@ check_subcommand(Oid relid, const CollectedATSubcmd *subcommand, List **validate
 			break;
 		case AT_AlterConstraint:
 			check_foreign_keys(relid, InvalidOid, ERROR);
+			break;
+		case AT_EnableTrigAll:
+		case AT_EnableTrigUser:
+			watch_triggers_restore_mode(relid);
 			break;
 		default:
 			break;

@@ -21,6 +21,7 @@
 #include "tables/constraint/base_triggers.h"
 #include "tables/constraint/stored_triggers.h"
 #include "tables/constraint/user_rules.h"
+#include "tables/constraint/watch_triggers.h"
 #include "util/catalog.h"
 #include "util/spi.h"
 
@@ -98,10 +99,9 @@ report_lost_limit(const Definition *limit_trigger)
 }
 
 static void
-check_cascaded_trigger(Oid trigger, const Node *statement)
+check_cascaded_trigger(HeapTuple trigger, const Node *statement)
 {
-	const Definition *definition =
-		definition_if_ours(catalog_row_even_if_deleted(TriggerRelationId, TriggerOidIndexId, trigger));
+	const Definition *definition = definition_if_ours(trigger);
 
 	if (definition == NULL || !table_exists(definition->relid))
 		return;
@@ -109,6 +109,18 @@ check_cascaded_trigger(Oid trigger, const Node *statement)
 		report_lost_limit(definition);
 	else
 		report_lost_constraint(definition, statement);
+}
+
+/* A dump made with --clean drops each trigger by name. */
+static void
+check_dropped_trigger(Oid trigger, bool was_named, const Node *statement)
+{
+	HeapTuple tuple = catalog_row_even_if_deleted(TriggerRelationId, TriggerOidIndexId, trigger);
+
+	if (!was_named)
+		check_cascaded_trigger(tuple, statement);
+	if (tuple != NULL && !(was_named && may_be_restoring()))
+		watch_triggers_release(trigger_form(tuple)->tgrelid);
 }
 
 /* A body in quotes that called it may now call a namesake. */
@@ -163,8 +175,8 @@ resched_check_drop(PG_FUNCTION_ARGS)
 
 		if (catalog == ConstraintRelationId)
 			check_dropped_constraint(object, was_named);
-		else if (catalog == TriggerRelationId && !was_named)
-			check_cascaded_trigger(object, statement);
+		else if (catalog == TriggerRelationId)
+			check_dropped_trigger(object, was_named, statement);
 		else if (catalog == ProcedureRelationId || catalog == OperatorRelationId)
 			check_dropped_callee(catalog, object);
 		else if (catalog == RelationRelationId && DatumGetInt32(result_cell(&objects, i, 3).value) > 0)

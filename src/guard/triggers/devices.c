@@ -132,14 +132,15 @@ guard_device(Change *change, const Rule *rule)
 	if (is_gpu && !has_old && follows_new_gpu(rule, change->command, new.values))
 		return;
 	if (has_old && has_new && is_failure(&old, &new))
-		change->forced = true;
+		change->forced_rules = list_make1(unconstify(Rule *, rule));
 	else
 		change_add_rule(change, rule, rule->devices);
-	if (has_old && !change->forced && device_is_unhealthy(&old))
+	if (has_old && change->forced_rules == NIL && device_is_unhealthy(&old))
 		add_recovery_check(change, rule, &old, stays);
 	if (is_gpu && !stays && !had_gpus(rule, new.values))
 		add_unpinned_check(change, rule, &new);
-	if (has_old && !change->forced && takes_any_memory(&old) && !(stays && is_gpu && !device_is_unhealthy(&new)))
+	if (has_old && change->forced_rules == NIL && takes_any_memory(&old) &&
+		!(stays && is_gpu && !device_is_unhealthy(&new)))
 		add_unpinned_check(change, rule, &old);
 	mark_instances(change);
 	check_change(change);

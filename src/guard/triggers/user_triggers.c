@@ -15,6 +15,7 @@
 #include "utils/rel.h"
 
 #include "guard/check/check.h"
+#include "guard/tally/era.h"
 #include "guard/triggers/triggers.h"
 #include "tables/builtin/acl.h"
 #include "tables/constraint/user_rules.h"
@@ -53,6 +54,15 @@ is_guard(const Trigger *trigger)
 			trigger->tgfoid == internal_function("guard_base"));
 }
 
+static bool
+skips_check(Oid table)
+{
+	if (!is_being_restored(table))
+		return false;
+	era_end(table);
+	return true;
+}
+
 static Duty
 duty_of(const Trigger *trigger)
 {
@@ -60,11 +70,11 @@ duty_of(const Trigger *trigger)
 
 	if (trigger->tgfoid == internal_function("guard_base"))
 		duty.rule = rule_of_base_trigger(trigger->tgoid, &duty.table);
-	else if (!(may_be_restoring() && is_being_restored(table_of_trigger(trigger->tgoid))))
+	else if (!(may_be_restoring() && skips_check(table_of_trigger(trigger->tgoid))))
 		duty.rule = rule_of_trigger(trigger->tgoid);
 	if (duty.rule != NULL && duty.rule->loads->derived == NULL)
 		duty.desc = trigger->tgfoid == internal_function("guard_limit") ? duty.rule->bounds : duty.rule->loads;
-	else if (duty.rule != NULL && is_being_restored(duty.table))
+	else if (duty.rule != NULL && skips_check(duty.table))
 		duty.rule = NULL;
 	return duty;
 }

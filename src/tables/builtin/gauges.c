@@ -312,6 +312,8 @@ tree_for(const KeyTimeline *kt)
 {
 	if (kt->view->owners != NULL)
 		return kt->view->owners;
+	if (kt->only_unwritten)
+		return owner_tree_read_above(kt->rule->owners, rule_key(kt->rule), kt->view, kt->key[0]);
 	return owner_tree_read(kt->rule->owners, rule_key(kt->rule), kt->view);
 }
 

@@ -114,7 +114,7 @@ span_in_account(const Account *account, Span span)
 
 /* Returns the time whose loads bear on the active gauges. */
 static Span
-activate_gauges(Ledger *ledger, Span span)
+activate_gauges(Ledger *ledger, Span span, const Bitmapset *wanted)
 {
 	Span reach = SPAN_NEVER;
 
@@ -125,7 +125,8 @@ activate_gauges(Ledger *ledger, Span span)
 		Account *account = bound->gauge->account;
 		Span own = bound_reach(bound, span_in_account(account, span));
 
-		if (span_is_empty(own) || bound->row_state == ROW_OWN_DELETE)
+		if (span_is_empty(own) || bound->row_state == ROW_OWN_DELETE ||
+			(wanted != NULL && !bms_is_member(bound->gauge->dimension, wanted)))
 			continue;
 		account->active = list_append_unique_ptr(account->active, bound->gauge);
 		reach = span_hull(reach, own);
@@ -152,15 +153,17 @@ static void
 read_loads(KeyTimeline *kt, Span span)
 {
 	Ledger *ledger = ledger_of(kt);
-	Span reach = activate_gauges(ledger, span);
+	Span reach = activate_gauges(ledger, span, kt->view->dimensions);
 
 	ledger->span = span;
+	kt->loads_span = reach;
 	if (span_is_empty(reach))
 		return;
 	if (ledger->meter == NULL)
 		ledger->meter = meter_create(kt->rule->instances, kt->view);
 	read_bookings(kt, reach);
 	key_timeline_add_unwritten(kt);
+	kt->defies_tally = meter_depends_on_clock(ledger->meter);
 }
 
 static bool

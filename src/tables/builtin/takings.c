@@ -18,6 +18,7 @@ struct Meter
 	KeyMap *instances;
 	const ReadView *of_bookings;
 	ReadView view;
+	bool depends_on_clock;
 };
 
 /* An owner's bookings tend to be alike, so each instance remembers so many answers. */
@@ -50,6 +51,12 @@ meter_create(const Rule *rule, const ReadView *of_bookings)
 	meter->dimensions = dimensions_create(&pg_allocator);
 	meter->instances = key_map_create(rule_key(meter->rule), 8);
 	return meter;
+}
+
+bool
+meter_depends_on_clock(const Meter *meter)
+{
+	return meter->depends_on_clock;
 }
 
 bool
@@ -152,6 +159,8 @@ measure(Meter *meter, const Holder *holder, const Models *models)
 	const Entry *entry;
 	GpuAmounts of_models;
 
+	meter->depends_on_clock |=
+		holder->exclusive ? alone.timeline.failures != NULL : gpus->count > 0 && pins_gpu_count(holder->pins) == 0;
 	if (models != NULL && count_of_models(gpus, models) == 0)
 		return NO_RESOURCES;
 	timeline_add(&alone.timeline, ROLE_LOAD, ROW_COMMITTED, holder->span);

@@ -39,6 +39,9 @@ typedef struct Meter Meter;
  */
 extern Meter *meter_create(const Rule *rule, const ReadView *of_bookings);
 
+/* Has it measured a booking that may take more or less as time passes? */
+extern bool meter_depends_on_clock(const Meter *meter);
+
 /* Can it take more than its demand? */
 extern bool takes_beyond_demand(const Holder *holder);
 

@@ -5,9 +5,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_class.h"
-#include "catalog/pg_type.h"
 #include "commands/defrem.h"
-#include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -15,16 +13,6 @@
 #include "tables/constraint/stored_triggers.h"
 #include "util/catalog.h"
 #include "util/spi.h"
-
-static bool
-find_regclass(Node *node, void *found)
-{
-	if (node == NULL || !IsA(node, Const))
-		return expression_tree_walker(node, find_regclass, found);
-	if (exprType(node) == REGCLASSOID)
-		*(Oid *) found = DatumGetObjectId(((Const *) node)->constvalue);
-	return exprType(node) == REGCLASSOID;
-}
 
 BaseTrigger *
 base_trigger_by_oid(Oid trigger)
@@ -40,12 +28,10 @@ base_trigger_by_oid(Oid trigger)
 	base = palloc(sizeof(BaseTrigger));
 	*base = (BaseTrigger){trigger,
 						  form->tgrelid,
-						  InvalidOid,
+						  trigger_named_relation(tuple),
 						  NameStr(form->tgname),
 						  trigger_text(tuple, Anum_pg_trigger_tgargs),
 						  TRIGGER_FOR_TRUNCATE(form->tgtype) != 0};
-	if (trigger_text(tuple, Anum_pg_trigger_tgqual) != NULL)
-		(void) find_regclass(stringToNode(trigger_text(tuple, Anum_pg_trigger_tgqual)), &base->relation);
 	return OidIsValid(base->relation) ? base : NULL;
 }
 

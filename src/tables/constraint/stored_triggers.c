@@ -12,9 +12,11 @@
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_rewrite.h"
+#include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -71,6 +73,27 @@ trigger_text(HeapTuple trigger, AttrNumber column)
 
 	table_close(catalog, AccessShareLock);
 	return isnull ? NULL : TextDatumGetCString(value);
+}
+
+static bool
+find_regclass(Node *node, void *found)
+{
+	if (node == NULL || !IsA(node, Const))
+		return expression_tree_walker(node, find_regclass, found);
+	if (exprType(node) == REGCLASSOID)
+		*(Oid *) found = DatumGetObjectId(((Const *) node)->constvalue);
+	return exprType(node) == REGCLASSOID;
+}
+
+Oid
+trigger_named_relation(HeapTuple trigger)
+{
+	const char *condition = trigger_text(trigger, Anum_pg_trigger_tgqual);
+	Oid relation = InvalidOid;
+
+	if (condition != NULL)
+		(void) find_regclass(stringToNode(condition), &relation);
+	return relation;
 }
 
 /* A trigger's clones on partitions have its name. */

@@ -31,6 +31,9 @@ extern List *trigger_clones(Oid trigger);
 /* Its condition, or its first argument.  NULL if it has none. */
 extern char *trigger_text(HeapTuple trigger, AttrNumber column);
 
+/* The first relation that its condition names, or InvalidOid. */
+extern Oid trigger_named_relation(HeapTuple trigger);
+
 /* The name itself if no trigger or constraint of the table has it, so that SET CONSTRAINTS finds all by one name. */
 extern char *free_trigger_name(Oid relid, char *wanted);
 
@@ -67,5 +70,10 @@ typedef struct IdleTrigger
 
 /* The IdleTriggers among one trigger and its clones on partitions. */
 extern List *idle_triggers(Oid trigger);
+
+/* trigger_removal.c */
+
+/* Returns whether it, or a clone of it, fired in replica mode too. */
+extern bool trigger_remove(Oid trigger);
 
 #endif

@@ -19,6 +19,7 @@
 #include "tables/constraint/base_triggers.h"
 #include "tables/constraint/stored_triggers.h"
 #include "tables/constraint/user_rules.h"
+#include "tables/constraint/watch_triggers.h"
 #include "tables/derived/derived.h"
 #include "tables/read/key_timeline.h"
 #include "util/catalog.h"
@@ -130,6 +131,7 @@ add_amount_row(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt
 	{
 		role = ROLE_LOAD;
 		amount = -amount;
+		kt->defies_tally = true;
 	}
 	entry = key_timeline_add_entry(kt, version, role);
 	timeline_hold(&kt->timeline, DIMENSION_UNITS, Max(amount, 0));
@@ -606,6 +608,8 @@ rule_complete_triggers(const Rule *rule)
 
 	base_triggers_create(rule->definition, list_union_oid(rule->loads->base_tables, supply), false);
 	base_triggers_create(rule->definition, supply, true);
+	foreach_oid (table, rule->loads->base_tables)
+		watch_triggers_create(table);
 }
 
 /* ATTACH PARTITION takes no lock that conflicts with ours, so taking a lock would bring no news of it. */

@@ -106,6 +106,7 @@ read_member(const BranchScan *scan, int member, Oid relid, const ItemPointerData
 	bool counts;
 
 	require_heap(table);
+	tuples_read++;
 	buffer = ReadBuffer(table, ItemPointerGetBlockNumber(tid));
 	page = BufferGetPage(buffer);
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);

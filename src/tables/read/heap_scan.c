@@ -293,6 +293,7 @@ read_positions(const Scan *scan, const SortItem *positions, int count)
 	RowVersion versions[MaxHeapTuplesPerPage];
 	PageVersions page = {tuples, versions, 0};
 
+	tuples_read += count;
 	for (const SortItem *position = positions; position < positions + count;)
 	{
 		CHECK_FOR_INTERRUPTS();
@@ -314,6 +315,7 @@ read_whole_table(const Scan *scan)
 		bool counts;
 
 		CHECK_FOR_INTERRUPTS();
+		tuples_read++;
 		LockBuffer(buffer, BUFFER_LOCK_SHARE);
 		counts = view_classify_tuple(scan->view, tuple, buffer, &version);
 		LockBuffer(buffer, BUFFER_LOCK_UNLOCK);

@@ -191,8 +191,14 @@ expect_versions(int rows, void *state)
 void
 key_timeline_scan(KeyTimeline *kt, const TableDesc *desc, Selection selection)
 {
+	uint64 before = tuples_read;
+
+	if (desc == kt->rule->loads && kt->only_unwritten)
+		return;
 	selection.expect = expect_versions;
 	scan_table(desc, &selection, kt->view, add_version, kt);
+	if (desc == kt->rule->loads)
+		kt->loads_cost += tuples_read - before;
 }
 
 static void
@@ -245,6 +251,7 @@ read_bounds_and_loads(KeyTimeline *kt, Span span)
 	key_timeline_read_bounds(kt, span);
 	if (!kt->view->unlimited_loads)
 		span = span_of_loads(&kt->timeline, span);
+	kt->loads_span = span;
 	if (span_is_empty(span))
 		return;
 	read_table(kt, kt->rule->loads, span);

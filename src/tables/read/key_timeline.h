@@ -26,6 +26,11 @@ typedef struct KeyTimeline
 	/* Versions of loads that are added as if they had been read. */
 	const RowVersion *unwritten;
 	int unwritten_count;
+	bool only_unwritten; /* are they then the only loads? */
+
+	Span loads_span;   /* in which it has all the loads */
+	uint64 loads_cost; /* the tuples that were read to find them */
+	bool defies_tally; /* does its load include more than what each row holds for good? */
 
 	/* Loads in flight, until the versions of each row are merged. */
 	struct Unsettled *unsettled;
@@ -53,6 +58,20 @@ extern void key_timeline_finish_loads(KeyTimeline *kt);
 /* Creates the timeline of a key, and reads its devices, bounds and loads in the span. */
 extern KeyTimeline *key_timeline_read(const Rule *rule, const ReadView *view, Dimensions *dimensions, const Datum *key,
 									  Span span);
+
+/* In tuples.  Those of a scan for many keys are known only by what they came to. */
+static inline int64
+key_timeline_cost(const KeyTimeline *kt)
+{
+	return Max((int64) kt->loads_cost, kt->timeline.entry_count);
+}
+
+/* Could its rows come to hold more than its entries show, with no further write? */
+static inline bool
+key_timeline_is_uncertain(const KeyTimeline *kt)
+{
+	return kt->defies_tally || kt->blocking_xid != NO_XID || kt->hangs_on != NO_XID;
+}
 
 /* A transaction in flight that is changing it, or NO_XID. */
 extern Xid key_timeline_any_xid(const KeyTimeline *kt);

@@ -24,6 +24,8 @@
 #include "algo/value/sort.h"
 #include "tables/read/visibility.h"
 
+uint64 tuples_read;
+
 ReadView
 view_of_statement(void)
 {
@@ -158,9 +160,14 @@ classify_in_flight(const ReadView *view, HeapTuple tuple, Buffer buffer, RowVers
 	HeapTupleHeader header = tuple->t_data;
 
 	if (TransactionIdIsCurrentTransactionId(version->xmin))
-		return !is_deleted_by_us(version) && set_state(version, ROW_OWN_INSERT, NO_XID);
+	{
+		version->uncommitted = view->as_another;
+		return view->as_another ? set_state(version, ROW_IN_FLIGHT, version->xmin)
+								: !is_deleted_by_us(version) && set_state(version, ROW_OWN_INSERT, NO_XID);
+	}
 	if (is_deleted_by_us(version))
-		return set_state(version, ROW_OWN_DELETE, NO_XID);
+		return view->as_another ? set_state(version, ROW_IN_FLIGHT, version->xmax)
+								: set_state(version, ROW_OWN_DELETE, NO_XID);
 	if (HeapTupleSatisfiesVisibility(tuple, view->snapshot, buffer))
 	{
 		if (TransactionIdIsValid(version->xmax) && has_not_aborted(version->xmax))

@@ -7,6 +7,7 @@
 #define RESCHED_VISIBILITY_H
 
 #include "access/htup.h"
+#include "nodes/bitmapset.h"
 #include "storage/buf.h"
 #include "utils/snapshot.h"
 
@@ -41,6 +42,7 @@ typedef struct ReadView
 	bool as_committed; /* are other transactions' changes then taken as not made?  That takes no predicate locks. */
 	bool as_before;	   /* and this transaction's too? */
 	bool as_after;	   /* is what this transaction has removed left out? */
+	bool as_another;   /* are this transaction's changes in flight, like any other's? */
 	const Probes *probes;
 	PinScope pins;
 	bool supply_ahead;	  /* read capacity beyond the span too, for ever? */
@@ -48,6 +50,8 @@ typedef struct ReadView
 	bool shows_unpinned;  /* as an excess, rather than find devices for them? */
 	bool strict;		  /* refuse a bad amount, rather than pass over it? */
 	bool strict_on_own;	  /* but only in rows that this transaction has added? */
+
+	const Bitmapset *dimensions; /* the only ones whose load is wanted, or NULL; a rule may read more */
 
 	struct OwnerTree *owners; /* if it has been read under this view for several keys */
 
@@ -61,6 +65,9 @@ typedef struct ReadView
 	Oid ignored_relid;
 	ItemPointerData ignored_tid;
 } ReadView;
+
+/* By this session so far, dead ones too. */
+extern uint64 tuples_read;
 
 /* What the running statement sees, were there no row security. */
 extern ReadView view_of_statement(void);

@@ -1,0 +1,84 @@
+/*
+ * verify.c
+ *	  Checking a key's tallies, and what was decided by them, against a scan.
+ *
+ * The scan has the snapshot of the look, which was taken before the tallies were read.  So they must count every row
+ * that it shows as committed.  Rows in flight may not have been debited yet.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "guard/tally/consult.h"
+
+static void
+report_fault(const Consultation *consultation, const char *detail)
+{
+	ereport(ERROR,
+			errcode(ERRCODE_INTERNAL_ERROR),
+			errmsg("a scan contradicts a tally of constraint \"%s\"", consultation->check->rule->name),
+			errdetail_internal("%s", detail));
+}
+
+static void
+verify_line(const Consultation *consultation, const Line *line, const KeyTimeline *kt)
+{
+	const Tally *scanned = tallies_of_timeline(&kt->timeline, kt->loads_span, &line->dimension, 1);
+
+	if (tally_exceeds(scanned, &line->copy.tally))
+		report_fault(consultation, "More is committed than the tally allows for.");
+	if (line->copy.lapses > kt->view->clock && tally_exceeds(&line->copy.tally, scanned))
+		report_fault(consultation, "Less is booked than the tally takes to be committed.");
+}
+
+static int
+count_own_entries(const Timeline *timeline)
+{
+	int count = 0;
+
+	for (const Entry *entry = timeline->entries; entry < timeline->entries + timeline->entry_count; entry++)
+		count += entry->role == ROLE_LOAD && entry->row_state == ROW_OWN_INSERT;
+	return count;
+}
+
+static bool
+has_lapsed(const Consultation *consultation, Instant clock)
+{
+	for (const Line *line = consultation->lines; line < consultation->lines + consultation->line_count; line++)
+		if (line->copy.birth != 0 && line->copy.lapses <= clock)
+			return true;
+	return false;
+}
+
+/* A scan also counts our rows whose checks are still to come, and may refuse in their place. */
+static void
+verify_decision(const Consultation *consultation, const KeyTimeline *kt)
+{
+	Verdict decided = consultation->finding.verdict;
+	Verdict scanned = key_check_judge(consultation->check, kt).verdict;
+	bool has_same_rows = count_own_entries(&kt->timeline) == count_own_entries(&consultation->kt->timeline);
+
+	if (decided == VERDICT_FITS && scanned == VERDICT_FULL && has_same_rows && !era_saw_own_removal())
+		report_fault(consultation, "The change was accepted, and does not fit.");
+	if (decided == VERDICT_FULL && scanned == VERDICT_FITS && has_same_rows &&
+		!has_lapsed(consultation, kt->view->clock))
+		report_fault(consultation, "The change was refused, and fits.");
+}
+
+/* A refill may have had a later clock than the look, and so fewer holds. */
+void
+tallies_verify(const Consultation *consultation, const ReadView *view)
+{
+	const KeyCheck *check = consultation->check;
+	ReadView later = *view;
+	const KeyTimeline *kt;
+
+	later.clock = GetCurrentTimestamp();
+	verify_decision(consultation, key_check_read(check, &later, check->pins, check->growth.hull));
+	later.as_another = true;
+	kt = key_check_read(check, &later, PINS_NONE, check->growth.hull);
+	if (key_timeline_is_uncertain(kt) || span_is_empty(kt->loads_span))
+		return;
+	for (const Line *line = consultation->lines; line < consultation->lines + consultation->line_count; line++)
+		verify_line(consultation, line, kt);
+}
