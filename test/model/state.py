@@ -130,7 +130,8 @@ SELECT (SELECT json_agg(json_build_array(name, labels -> 'zone', owners) ORDER B
                                          models, {offset("now() + max_duration")}, {offset("now() + max_advance")},
                                          {offset("now() + max_hold")}) ORDER BY id) FROM quotas),
        (SELECT json_agg(json_build_array(name, parent, former_parents,
-                                         ARRAY(SELECT {offset("t")} FROM unnest(moved_at) t)) ORDER BY name) FROM owners)
+                                         ARRAY(SELECT {offset("t")} FROM unnest(moved_at) t)) ORDER BY name)
+        FROM owners)
 """
 
 

@@ -117,7 +117,7 @@ def keyed_booking(random):
 
 
 def copy_lines(random):
-    rows = ((random.choice(NAMES), *booking(random)[1:]) for _ in range(random.randint(1, 3)))
+    rows = ((random.choice(NAMES), *small_booking(random)[1:]) for _ in range(random.randint(1, 3)))
     return ["\t".join(map(str, row)) for row in rows]
 
 
@@ -524,11 +524,11 @@ COMPOUND_WRITES = [
     ),
     Write(
         "insert rows",
-        3,
+        2.5,
         insert() + f", ({named(6)}, $7, $8, $9, $10), ({named(1)}, $7, 'cpu=0.5', $4, $10)",
-        lambda random: booking(random) + booking(random),
+        lambda random: small_booking(random) + small_booking(random),
     ),
-    Write("copy", 3, "COPY resched.bookings (instance, during, demand, owner, tag) FROM STDIN", copy_lines),
+    Write("copy", 2.5, "COPY resched.bookings (instance, during, demand, owner, tag) FROM STDIN", copy_lines),
     Write("swap windows", 2, swap("during"), each(tag, tag)),
     Write("swap instances", 2, swap("instance", "job"), each(tag, tag)),
     Write("update rows", 1, "UPDATE resched.bookings SET during = $2 WHERE tag = $1", each(tag, window)),

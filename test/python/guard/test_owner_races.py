@@ -5,7 +5,7 @@ import pytest
 from booking import refused
 from racing import DONE, LEVELS, PUBLISHED, REFUSED, WAITS, booking
 
-TREE = "INSERT INTO resched.owners (name, parent) VALUES ('ann', 'vision'), ('cy', 'speech'), ('vision', 'cs'), ('speech', 'cs')"
+TREE = "INSERT INTO resched.owners VALUES ('ann', 'vision'), ('cy', 'speech'), ('vision', 'cs'), ('speech', 'cs')"
 BUDGET = "INSERT INTO resched.quotas (owner, hours, period) VALUES ('cs', 'seats=10', 'month')"
 ENDINGS = [("COMMIT", REFUSED), ("ROLLBACK", DONE)]
 
@@ -119,6 +119,7 @@ def test_an_excess_blocks_only_what_adds_to_it(race):
         race.given("UPDATE resched.quotas SET max_duration = '11h'")
 
 
+SHARES = "INSERT INTO resched.quotas (owner, amount, per_child) VALUES ('*', 'seats=2', true), ('cs', 'seats=9', true)"
 REACHED = {
     "the default, and the loss of a row": (
         ["INSERT INTO resched.quotas (owner, amount) VALUES ('dee', 'seats=9')"],
@@ -133,7 +134,7 @@ REACHED = {
     "the loss of a parent's row, and a new child": (
         [
             "INSERT INTO resched.quotas (owner, amount) VALUES ('speech', 'seats=9')",
-            "INSERT INTO resched.quotas (owner, amount, per_child) VALUES ('*', 'seats=2', true), ('cs', 'seats=9', true)",
+            SHARES,
         ],
         "DELETE FROM resched.quotas WHERE owner = 'speech'",
         JOINS,
@@ -168,9 +169,7 @@ DETOURS = {
         move("ann", "vision"),
     ),
     "a row of its own for a while": (
-        [
-            "INSERT INTO resched.quotas (owner, amount, per_child) VALUES ('*', 'seats=2', true), ('cs', 'seats=9', true)"
-        ],
+        [SHARES],
         "INSERT INTO resched.quotas (owner, amount) VALUES ('vision', 'seats=9')",
         "DELETE FROM resched.quotas WHERE owner = 'vision'",
     ),

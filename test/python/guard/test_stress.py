@@ -31,14 +31,14 @@ def run(fleet, attempts, workload=WORKLOAD, seed=1, clients=CLIENTS):
 
 
 def test_short_storm(fleet):
-    total = run(fleet, 6000)
-    assert total.tally.writes.total() == 6000
+    total = run(fleet, 8000)
+    assert total.tally.writes.total() == 8000
     assert total.tally.total("accepted") > 600
     assert total.tally.total("refused") > 600
     assert total.alongside["audits"] >= len(WORKLOAD.phases)
     accepted = {name for name, outcome in total.tally.writes if outcome == "accepted"}
     common = [w for w in WORKLOAD.phases[-1].writes if w.weight >= 3 and w.since_version <= fleet.info.server_version]
-    assert accepted >= {write.name for write in common}
+    assert not {write.name for write in common} - accepted
     assert min(fleet.execute("SELECT nextval('moves'), nextval('cuts')").fetchone()) > 3
 
 
@@ -258,7 +258,7 @@ AUDITS = {
 
 
 def test_audit_finds_each_kind_of_excess_and_nothing_else(fleet):
-    fleet.execute("SET session_replication_role = replica; DELETE FROM resched.owners")
+    fleet.execute("SET jit = off; SET session_replication_role = replica; DELETE FROM resched.owners")
     found = {}
     for name, (_, statements) in AUDITS.items():
         with fleet.transaction(force_rollback=True):
