@@ -459,6 +459,12 @@ MUTANTS = {
         "true",
         view_races("a_partition_that_is_being_detached_has_no_room_to_give_back[table]"),
     ),
+    "claim-goes-with-its-cursor": Mutant(
+        "src/util/xact_lock.h",
+        "CurrentResourceOwner = CurTransactionResourceOwner;",
+        "",
+        view_races("a_line_that_a_cursor_wrote_is_waited_for_though_the_cursor_has_failed"),
+    ),
     "no-cautious-run": Mutant(
         "src/tables/derived/derived_scan.c",
         "scan->is_cautious = true;",

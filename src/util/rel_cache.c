@@ -9,12 +9,12 @@
 #include "postgres.h"
 
 #include "nodes/pg_list.h"
-#include "storage/lmgr.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 
 #include "util/rel_cache.h"
+#include "util/xact_lock.h"
 
 typedef struct CacheKey
 {
@@ -92,7 +92,7 @@ cache_fetch(Oid key, CacheBuilder build)
 
 	/* Taking a lock is what brings news of changes. */
 	for (int i = 0; !entry->stale && i < list_length(entry->relids); i++)
-		LockRelationOid(list_nth_oid(entry->relids, i), AccessShareLock);
+		lock_relation(list_nth_oid(entry->relids, i), AccessShareLock);
 	while (entry->stale || entry->context == NULL)
 		rebuild(entry);
 	return entry->description;
@@ -103,7 +103,7 @@ cache_depend(CacheEntry *entry, Oid relid)
 {
 	MemoryContext caller;
 
-	LockRelationOid(relid, AccessShareLock);
+	lock_relation(relid, AccessShareLock);
 	if (entry == NULL)
 		return;
 	caller = MemoryContextSwitchTo(CacheMemoryContext);

@@ -27,6 +27,7 @@
 
 #include "algo/value/sort.h"
 #include "guard/change/locks.h"
+#include "util/xact_lock.h"
 
 #define TAG_CLAIM 0x3001
 #define TAG_GATE 0x3002
@@ -61,15 +62,27 @@ make_tag(uint32 first, uint32 second, uint32 third, uint16 kind)
 }
 
 static void
+take_in_mode(LOCKTAG tag, LOCKMODE mode)
+{
+	ResourceOwner caller = switch_to_transaction_owner();
+
+	(void) LockAcquire(&tag, mode, false, false);
+	CurrentResourceOwner = caller;
+}
+
+static void
 take(LOCKTAG tag)
 {
-	(void) LockAcquire(&tag, ExclusiveLock, false, false);
+	take_in_mode(tag, ExclusiveLock);
 }
 
 static void
 release(LOCKTAG tag)
 {
+	ResourceOwner caller = switch_to_transaction_owner();
+
 	LockRelease(&tag, ExclusiveLock, false);
+	CurrentResourceOwner = caller;
 }
 
 static bool
@@ -302,7 +315,7 @@ turn_end(void)
 void
 checks_lock(const Rule *rule)
 {
-	LockRelationOid(rule->loads->relid, RowShareLock);
+	lock_relation(rule->loads->relid, RowShareLock);
 }
 
 /* The built-in tables have no partitions, so whoever is checked holds a writer's lock on one of them. */
@@ -313,20 +326,18 @@ checks_lock_out(const Rule *rule)
 
 	if (rule->kind == RULE_TABLE)
 	{
-		LockRelationOid(rule->loads->relid, ExclusiveLock);
+		lock_relation(rule->loads->relid, ExclusiveLock);
 		return;
 	}
 	for (size_t i = 0; i < lengthof(descs); i++)
 		if (descs[i] != NULL)
-			LockRelationOid(descs[i]->relid, ShareLock);
+			lock_relation(descs[i]->relid, ShareLock);
 }
 
 static void
 lock_functions(LOCKMODE mode)
 {
-	LOCKTAG tag = make_tag(MyDatabaseId, 0, 0, TAG_FUNCTIONS);
-
-	(void) LockAcquire(&tag, mode, false, false);
+	take_in_mode(make_tag(MyDatabaseId, 0, 0, TAG_FUNCTIONS), mode);
 	AcceptInvalidationMessages();
 }
 

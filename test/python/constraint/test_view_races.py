@@ -495,6 +495,22 @@ def test_a_partition_is_checked_though_the_view_is_only_now_taking_its_table_bac
     assert b.finish() == REFUSED
 
 
+@pytest.mark.parametrize("rival", [FIRST_LOAN, ATTACH], ids=["line", "partition"])
+def test_a_line_that_a_cursor_wrote_is_waited_for_though_the_cursor_has_failed(partitioned, rival):
+    partitioned.given(
+        f"CREATE FUNCTION lend() RETURNS int LANGUAGE sql AS $${FIRST_LOAN} RETURNING 1$$",
+        "INSERT INTO second VALUES (2, 'camera')",
+    )
+    a, b = partitioned.clients(2)
+    a.begin("DECLARE loans CURSOR FOR SELECT lend() FROM generate_series(1, 2)", "FETCH loans", "SAVEPOINT next")
+    assert a.step("FETCH loans") == REFUSED
+    a.do("ROLLBACK TO next")
+    b.send(rival)
+    wait_until_blocked(partitioned, b)
+    a.do("COMMIT")
+    assert (b.finish(), gear_that_is_short(partitioned)) == (REFUSED, [])
+
+
 def test_a_waiting_writer_searches_a_partition_that_is_attached_meanwhile(partitioned):
     partitioned.given("UPDATE item SET units = 3 WHERE gear = 'camera'")
     a, waiter, b = partitioned.clients(3)

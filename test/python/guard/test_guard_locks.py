@@ -120,3 +120,16 @@ def test_a_backend_terminated_while_it_waits_leaves_nothing(race, holder, waiter
     race.given(f"SELECT pg_terminate_backend({client.pid})")
     wait_until(lambda: locks_of(race, client) == [])
     assert_nobody_is_blocked(race, holder)
+
+
+@pytest.mark.parametrize("rival", [booking(8), "TRUNCATE resched.capacities"], ids=["booking", "truncate"])
+def test_a_cursor_that_fails_keeps_the_locks_of_what_it_has_booked(race, rival):
+    race.given(f"CREATE FUNCTION take_all() RETURNS int LANGUAGE sql AS $${booking(8)} RETURNING 1$$")
+    a, b = race.clients(2)
+    a.begin("DECLARE twice CURSOR FOR SELECT take_all() FROM generate_series(1, 2)", "FETCH twice", "SAVEPOINT next")
+    assert a.step("FETCH twice") == REFUSED
+    a.do("ROLLBACK TO next")
+    b.send(rival)
+    wait_until(lambda: b.has_ended() or one(race.db, "SELECT pg_blocking_pids(%s)", b.pid))
+    a.do("COMMIT")
+    assert b.finish() == REFUSED
