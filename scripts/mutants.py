@@ -55,6 +55,14 @@ def ways_in(*names: str) -> list[str]:
     return [f"guard/test_ways_in.py::test_{name}" for name in names]
 
 
+def tallies(*names: str) -> list[str]:
+    return [f"guard/test_tallies.py::test_{name}" for name in names]
+
+
+def undebited(*ways: str) -> list[str]:
+    return tallies(*(f"rows_that_were_not_debited_count_at_the_next_check[{way}]" for way in ways))
+
+
 MUTANTS = {
     "look-again-at-one-rule": Mutant(
         "src/guard/check/check.c",
@@ -117,8 +125,8 @@ MUTANTS = {
     ),
     "count-own-replaced-version": Mutant(
         "src/tables/read/visibility.c",
-        "(version))\n\t\treturn set_state(version, ROW_OWN_DELETE, NO_XID)",
-        "(version))\n\t\treturn set_state(version, ROW_IN_FLIGHT, version->xmax)",
+        ": set_state(version, ROW_OWN_DELETE, NO_XID)",
+        ": set_state(version, ROW_IN_FLIGHT, version->xmax)",
         interleavings("an_update_does_not_wait_for_its_own_replaced_version"),
     ),
     "ignore-raises-in-flight": Mutant(
@@ -129,8 +137,8 @@ MUTANTS = {
     ),
     "wait-without-probing": Mutant(
         "src/guard/check/check.c",
-        "look(change, &probes)",
-        "look(change, NULL)",
+        "look_at_change(change, &probes, false)",
+        "look_at_change(change, NULL, false)",
         interleavings("inserts_that_race_for_the_last_unit_do_not_deadlock", "updates_that_grow_do_not_deadlock"),
     ),
     "no-marks": Mutant(
@@ -364,27 +372,27 @@ MUTANTS = {
     ),
     "keys-are-found-once": Mutant(
         "src/guard/check/check.c",
-        ": derivation_checks(derivation, view, &blocking_xid);",
+        "derivation_checks(derivation, &look->view, look->consults, &blocking_xid);",
         ": ({ static List *kept;"
         " view->probes ? kept : (kept = derivation_checks(derivation, view, &blocking_xid)); });",
         view_races("after_a_wait_the_keys_are_found_again"),
     ),
     "batch-clears-in-the-gates": Mutant(
         "src/guard/check/check.c",
-        "view->probes == NULL && derivation_is_cleared",
+        "look->probes == NULL && derivation_is_cleared",
         "derivation_is_cleared",
         view_races("after_a_wait_under_another_constraint_the_view_is_looked_at_again[batch]"),
     ),
     "unknown-keys-fit": Mutant(
         "src/guard/check/check.c",
-        "blocking_xid != NO_XID &&",
-        "false &&",
+        "if (blocking_xid != NO_XID)",
+        "if (false)",
         view_races("a_value_in_flight_that_is_out_of_line_is_waited_for[move]"),
     ),
     "batch-judges-one-key": Mutant(
         "src/guard/check/check.c",
-        "i < list_length(checks);",
-        "i < Min(1, list_length(checks));",
+        "i < list_length(timelines);",
+        "i < Min(1, list_length(timelines));",
         view_races("every_row_and_key_of_a_batch_is_judged"),
     ),
     "replaced-anchor-is-dropped": Mutant(
@@ -578,6 +586,167 @@ MUTANTS = {
         "if (fired->tg_trigger->tgdeferrable)",
         "if (true)",
         own_races("after_a_wait_under_one_constraint_the_other_is_looked_at_again[plain]"),
+    ),
+    "tally-is-not-debited": Mutant(
+        "src/guard/tally/consult.c",
+        "with_debits ? count : 0",
+        "0",
+        tallies("a_debit_counts_for_others_before_it_commits", "a_row_that_is_published_and_not_yet_debited_gives_way"),
+    ),
+    "refill-misses-rows-in-flight": Mutant(
+        "src/algo/timeline/tally.c",
+        " + level->load[ROW_IN_FLIGHT]",
+        "",
+        tallies("a_refill_counts_rows_that_were_debited_before_it"),
+    ),
+    "scanner-does-not-debit": Mutant(
+        "src/guard/tally/consult.c",
+        "consultation_open(&consultation, view, true)",
+        "consultation_open(&consultation, view, check->pins == PINS_NONE)",
+        tallies("a_writer_that_goes_on_to_scan_debits_too"),
+    ),
+    "debit-goes-by-spelling": Mutant(
+        "src/guard/tally/store.c",
+        "if (!hashes_match(slot, name))",
+        "if (slot != own)",
+        tallies("a_debit_reaches_the_tally_of_an_equal_key_that_is_spelled_otherwise"),
+    ),
+    "tally-goes-by-hash": Mutant(
+        "src/guard/tally/store.c",
+        "name->spelling.len) == 0)",
+        "name->spelling.len) != 12345)",
+        tallies("keys_that_hash_alike_do_not_share_a_tally"),
+    ),
+    "refill-forgets-debits": Mutant(
+        "src/guard/tally/store.c",
+        "slot->taken - before->taken",
+        "0",
+        tallies("a_refill_keeps_what_was_debited_while_it_scanned"),
+    ),
+    "refill-trusts-own-transaction": Mutant(
+        "src/guard/tally/refill.c", "view.as_another = true;", "", tallies("a_refill_distrusts_its_own_transaction")
+    ),
+    "voided-refill-is-kept": Mutant(
+        "src/guard/tally/store.c",
+        " || slot->birth != before->birth",
+        "",
+        tallies("a_refill_is_discarded_if_the_tally_was_voided_meanwhile"),
+    ),
+    "tally-misses-lowering-in-flight": Mutant(
+        "src/guard/tally/consult.c",
+        "view->unlimited_loads = true;",
+        "view->unlimited_loads = view->as_committed = true;",
+        tallies("a_lowering_in_flight_holds_up_a_row_that_the_tally_has_room_for[COMMIT]"),
+    ),
+    "tally-accepts-without-a-claim": Mutant(
+        "src/guard/check/check.c",
+        "\tif (result.finding.verdict != VERDICT_FITS)\n\t\tresult = excuse",
+        "\tif (admission == MUST_CONSULT && first_check)\n\t\tclaim_drop();\n\tif (false)\n\t\tresult = excuse",
+        tallies("a_lowering_waits_for_a_row_that_a_tally_accepted"),
+    ),
+    "replica-voids-nothing": Mutant(
+        "src/guard/tally/era.c",
+        "is_unchecked ? &counters->arrivals",
+        "false ? &counters->arrivals",
+        undebited("replica", "replica update"),
+    ),
+    "disabled-trigger-leaves-no-trace": Mutant(
+        "src/tables/constraint/watch_triggers.c",
+        "add_to_stamp(watch, trigger->oid, tuple);",
+        "",
+        undebited("disabled", "all disabled"),
+    ),
+    "forced-write-voids-nothing": Mutant(
+        "src/guard/tally/admit.c", "rule, change->forced_rules)", "rule, NIL)", undebited("forced")
+    ),
+    "late-row-voids-nothing": Mutant(
+        "src/guard/tally/admit.c", "\t\ttallies_void_change(change);\n", "", undebited("many")
+    ),
+    "undebited-row-voids-nothing": Mutant(
+        "src/guard/tally/consult.c",
+        "\t\tvoid_key(check);",
+        ";",
+        undebited("no tallies") + tallies("all_the_rows_that_a_header_brings_into_a_view_count[300]"),
+    ),
+    "validation-voids-nothing": Mutant("src/guard/check/validate.c", "tallies_void(rule);", "", undebited("function")),
+    "replica-command-voids-nothing": Mutant(
+        "src/guard/tally/era.c", "i < SHARED_COUNTERS &&", "i < 0 &&", undebited("function as replica")
+    ),
+    "unwatched-table-has-tallies": Mutant(
+        "src/tables/constraint/watch_triggers.c",
+        "fires_in(find_watcher(&replica, triggers, root), replica.mode)",
+        "true",
+        tallies("a_table_that_is_not_watched_is_scanned[origin]"),
+    ),
+    "idle-guard-has-tallies": Mutant(
+        "src/tables/constraint/watch_triggers.c",
+        "!is_guard_of_loads(trigger) || fires_in",
+        "true || fires_in",
+        tallies("a_partition_whose_guard_is_off_counts_for_the_others"),
+    ),
+    "altering-transaction-has-tallies": Mutant(
+        "src/tables/constraint/watch_triggers.c",
+        " || watch->altered_by == GetTopTransactionId()",
+        "",
+        tallies("a_transaction_that_alters_the_table_uses_no_tally"),
+    ),
+    "lost-base-trigger-has-tallies": Mutant(
+        "src/tables/constraint/watch_triggers.c",
+        "definition == NULL || !definition->is_derived",
+        "true",
+        tallies("a_view_whose_table_has_lost_its_trigger_is_scanned"),
+    ),
+    "full-after-a-removal": Mutant(
+        "src/guard/tally/store.c",
+        "GetCurrentTimestamp())\n\t\ttally_forget_least(&copy.tally);",
+        "GetCurrentTimestamp())\n\t\t;",
+        tallies(
+            "a_removal_in_flight_is_waited_for[COMMIT]",
+            "a_removal_during_a_refill_is_not_forgotten",
+            "a_key_is_full_only_until_a_hold_lapses",
+        ),
+    ),
+    "refill-revives-what-is-full": Mutant(
+        "src/guard/tally/store.c",
+        "tally_forget_least(&old);",
+        "",
+        tallies("what_a_refill_did_not_read_is_not_taken_as_full_after_a_removal"),
+    ),
+    "own-removal-is-refused": Mutant(
+        "src/guard/tally/consult.c",
+        "if (era_saw_own_removal())",
+        "if (false)",
+        tallies("a_row_that_only_replaces_another_is_let_be_in_an_excess"),
+    ),
+    "negative-supply-has-tallies": Mutant(
+        "src/tables/constraint/user_rules.c",
+        "kt->defies_tally = true;",
+        "",
+        tallies("a_negative_supply_is_not_passed_over"),
+    ),
+    "failed-device-has-tallies": Mutant(
+        "src/tables/builtin/devices.c",
+        "kt->defies_tally = true;",
+        "",
+        tallies("what_is_pinned_to_a_failed_card_counts_again_once_it_is_mended"),
+    ),
+    "quota-outlives-its-context": Mutant(
+        "src/guard/tally/era.c",
+        "is_context ? &era->arrivals",
+        "false ? &era->arrivals",
+        tallies("an_owner_that_joins_an_account_brings_its_load"),
+    ),
+    "refill-beside-a-changing-context": Mutant(
+        "src/guard/tally/refill.c",
+        " || !era_is_quiet(consultation->check->rule)",
+        "",
+        tallies("no_refill_rests_on_a_capacity_that_is_being_changed"),
+    ),
+    "excused-past-voids-nothing": Mutant(
+        "src/guard/check/check.c",
+        "tallies_void_change(&whole);",
+        "",
+        tallies("a_past_that_a_rename_carries_along_is_counted"),
     ),
 }
 

@@ -20,7 +20,8 @@ SELECT resched.setup() WHERE to_regclass('resched.bookings') IS NULL;
 CREATE ROLE {ADMIN}; CREATE ROLE {CLERK}; CREATE ROLE {TENANT};
 SELECT resched.grant_access('{ADMIN}', 'admin'), resched.grant_access('{CLERK}', 'book'),
        resched.grant_access('{TENANT}', 'book', own_only => true);
-SET search_path = resched; SET timezone = 'UTC'; SET client_min_messages = warning;"""
+SET search_path = resched; SET timezone = 'UTC'; SET client_min_messages = warning;
+SET resched.tally_threshold = 0; SET resched.check_tallies = on;"""
 
 # So many statements at a script's end are enough to hold the questions of its last step.
 RECENT = 5

@@ -6,12 +6,12 @@ import sys
 
 import psycopg
 
-from . import builtin, own, views
+from . import builtin, busy, own, views
 from .client import OUTCOMES, Fault
 from .crashes import crashing_storm, issue_receipts
 from .storm import Report, storm
 
-WORKLOADS = {"builtin": builtin.WORKLOAD, **own.WORKLOADS, **views.WORKLOADS}
+WORKLOADS = {"builtin": builtin.WORKLOAD, **own.WORKLOADS, **views.WORKLOADS, "busy": busy.WORKLOAD}
 
 
 def positive(text):
@@ -52,6 +52,11 @@ def main():
         sys.exit(f"FAILED with seed {options.seed}: {fault}")
     print_table("write", total.tally.writes)
     print_table("transaction", total.tally.transactions)
+    checks = total.tally.checks
+    print(
+        f"\nOf {checks.total():,} checks, tallies accepted {checks['accepted']:,} and refused {checks['refused']:,}:"
+        f" {total.tally.share_not_scanned():.0%} needed no scan."
+    )
     wrongs = "overbooked or lost" if options.crashes else "overbooked"
     print(f"\n{total}\nNothing was {wrongs}, and every error was an expected one.")
 

@@ -7,7 +7,7 @@ import re
 import time
 from collections import Counter
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, count
 from random import Random
 
 from psycopg import pq
@@ -19,11 +19,16 @@ OUTCOMES = ("accepted", "refused", "no row", "undone", "bad key", "40001", "dead
 # Where PostgreSQL itself raises 40001, for a row that a statement reads or locks.
 SERIALIZATION_SOURCES = {"nodeModifyTable.c", "nodeLockRows.c", "trigger.c", "ri_triggers.c", "predicate.c"}
 
-# A deadlock is broken quickly, and a wait that never ends becomes an error.
+# A deadlock is broken quickly, and a wait that never ends becomes an error.  Every key gets tallies, and each use of one
+# is checked against a scan.
 SESSION_OPTIONS = (
     "-c deadlock_timeout=20ms -c statement_timeout=60s -c log_min_messages=fatal -c client_min_messages=error"
-    " -c jit=off -c plan_cache_mode=force_generic_plan"
+    " -c jit=off -c plan_cache_mode=force_generic_plan -c resched.tally_threshold=0 -c resched.check_tallies=on"
 )
+
+CHECK_COUNTS = ("accepted", "refused", "scanned")
+# A crash loses the counts since they were last read.
+TRANSACTIONS_BETWEEN_COUNTS = 100
 
 
 class Fault(Exception):
@@ -46,14 +51,20 @@ class Tally:
     transactions: Counter = field(default_factory=Counter)
     # Of the rows whose commit was acknowledged; see crashes.py.
     receipts: set = field(default_factory=set)
+    # The guard's checks, by CHECK_COUNTS.
+    checks: Counter = field(default_factory=Counter)
 
     def add(self, other):
         self.writes.update(other.writes)
         self.transactions.update(other.transactions)
         self.receipts |= other.receipts
+        self.checks.update(other.checks)
+
+    def share_not_scanned(self):
+        return 1 - self.checks["scanned"] / self.checks.total()
 
     def total(self, outcome):
-        return sum(count for (_, ended), count in self.writes.items() if ended == outcome)
+        return sum(times for (_, ended), times in self.writes.items() if ended == outcome)
 
 
 def outcome_of_error(sqlstate, message, source_file, phase, isolation, write):
@@ -113,18 +124,28 @@ class Client:
 
     def run(self, attempts, stopped):
         try:
-            while attempts > 0 and not stopped.is_set():
+            for number in count(1):
+                if attempts <= 0 or stopped.is_set():
+                    break
                 attempts -= self.transact(attempts)
+                if number % TRANSACTIONS_BETWEEN_COUNTS == 0:
+                    self.count_checks()
+            self.count_checks()
         finally:
             # After a fault, its locks would make the others time out, and their faults hide this one.
             self.connection.finish()
+
+    def count_checks(self):
+        result = self.connection.exec_(b"SELECT * FROM resched.check_counts()")
+        self.check(result, "check_counts")
+        self.tally.checks = Counter({name: int(result.get_value(0, n)) for n, name in enumerate(CHECK_COUNTS)})
 
     def draw_attempts(self, most):
         """Drawn before any is sent, so that what a seed draws does not depend on the races."""
         random = self.random
         several = self.phase.writes_per_transaction > 1 and random.random() < 0.3
-        count = random.randint(2, self.phase.writes_per_transaction) if several else 1
-        writes = random.choices(self.writes, cum_weights=self.weights, k=count)
+        size = random.randint(2, self.phase.writes_per_transaction) if several else 1
+        writes = random.choices(self.writes, cum_weights=self.weights, k=size)
         writes = [write for write in writes if write.alone][:1] or writes
         return [
             Attempt(

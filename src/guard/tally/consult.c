@@ -247,34 +247,30 @@ consultation_open(Consultation *consultation, ReadView *view, bool with_debits)
 	return true;
 }
 
-/* Returns whether that took a scan. */
-static bool
+static void
 decide(Consultation *consultation, const ReadView *view)
 {
-	bool scanned = judge_lines(consultation) && tallies_refill(consultation);
-
-	if (scanned)
+	consultation->has_refilled = judge_lines(consultation) && tallies_refill(consultation);
+	if (consultation->has_refilled)
 	{
 		open_lines(consultation, false);
 		(void) judge_lines(consultation);
 	}
 	if (check_tallies)
 		tallies_verify(consultation, view);
-	return scanned;
 }
 
 Consultation
 tallies_consult(const KeyCheck *check, ReadView *view)
 {
 	Consultation consultation = {.check = check, .finding = {.verdict = VERDICT_UNDECIDED}};
-	bool scanned = false;
 
 	if (may_have_tallies(check) && !consultation_open(&consultation, view, true))
 		void_key(check);
 	if (consultation.lines != NULL && !has_pins(&consultation.kt->timeline))
-		scanned = decide(&consultation, view);
-	if (check->added_count != 0)
-		tallies_count(scanned ? VERDICT_UNDECIDED : consultation.finding.verdict);
+		decide(&consultation, view);
+	if (consultation.has_refilled || consultation.finding.verdict != VERDICT_UNDECIDED)
+		tallies_count(consultation.has_refilled ? VERDICT_UNDECIDED : consultation.finding.verdict);
 	return consultation;
 }
 
@@ -283,8 +279,11 @@ tallies_offer(const Consultation *consultation, const KeyTimeline *scanned, Read
 {
 	Consultation offer = *consultation;
 
-	if (offer.check->added_count == 0 || tally_threshold < 0 || key_timeline_cost(scanned) < tally_threshold ||
-		scanned->defies_tally || has_pins(&scanned->timeline))
+	if (offer.check->added_count == 0 || span_is_empty(scanned->loads_span))
+		return;
+	if (!offer.has_refilled)
+		tallies_count(VERDICT_UNDECIDED);
+	if (key_timeline_cost(scanned) < tally_threshold || scanned->defies_tally || has_pins(&scanned->timeline))
 		return;
 	if (offer.lines == NULL && consultation_open(&offer, view, false))
 		offer.unsettled = find_unsettled(&offer);

@@ -23,6 +23,7 @@ typedef struct Consultation
 	KeyTimeline *kt; /* the key's bounds, and of its loads only those that the change adds */
 	Line *lines;
 	int line_count;
+	bool has_refilled;
 
 	Finding finding;	  /* VERDICT_UNDECIDED calls for a scan */
 	Bitmapset *unsettled; /* the only dimensions that the scan need judge, or NULL */

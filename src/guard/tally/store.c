@@ -40,7 +40,7 @@ typedef struct Slot
 	int rule_counters; /* see counters_number() */
 	Era era;
 	uint64 birth;
-	Amount taken; /* wraps around */
+	Taken taken;
 	int64 cost;
 	Instant lapses; /* the first hold that the lower bounds count */
 	TimestampTz used_at;
@@ -323,7 +323,7 @@ refill_slot(Slot *slot, const Era *era, const TallyCopy *before, TallyCopy fresh
 		tally_forget_least(&old);
 		slot->lapses = INSTANT_MAX;
 	}
-	tally_debit(&fresh.tally, span, slot->taken - before->taken);
+	tally_debit(&fresh.tally, span, (Amount) Min(slot->taken - before->taken, (Taken) LOAD_UNKNOWN));
 	both = tally_overlay(&pg_allocator, &old, &fresh.tally, span);
 	if (!put_tally(slot, &both))
 		return false;

@@ -28,13 +28,16 @@ typedef struct Debit
 	Amount amount;
 } Debit;
 
+/* The sum of a tally's debits so far.  It wraps around. */
+typedef unsigned __int128 Taken __attribute__((aligned(8)));
+
 /* A tally as it was at one moment. */
 typedef struct TallyCopy
 {
 	Tally tally;
 	uint64 birth; /* 0 if there is no such tally */
-	Amount taken; /* by all its debits so far */
-	int64 cost;	  /* of its last refill, in tuples */
+	Taken taken;
+	int64 cost; /* of its last refill, in tuples */
 	Instant lapses;
 } TallyCopy;
 

@@ -385,6 +385,7 @@ static void
 finish_timeline(KeyTimeline *kt, Span span)
 {
 	add_constant_bounds(kt);
+	kt->loads_span = span;
 	if (!kt->needs_own_read && span_contains(span, span_needed(kt, span)))
 		key_timeline_finish_loads(kt);
 	else

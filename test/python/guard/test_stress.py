@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from stress import own, views
+from stress import busy, own, views
 from stress.builtin import GIB, OWNERS_ALONE, POOL, WORKLOAD
 from stress.client import Attempt, Client, Fault, Rejected, Tally, encode
 from stress.storm import Report, storm
@@ -317,3 +317,19 @@ def test_storm_of_views_fails_if_a_replaced_view_is_not_checked(conn):
     writes = [*views.SINGLE_WRITES, *(w for w in views.PLAIN.phases[-1].writes if w.name == "replace supply")]
     with pytest.raises(Fault, match="overbooked"):
         run(conn, 20000, last_phase_with(views.PLAIN, writes))
+
+
+def test_short_storm_of_busy_keys(conn):
+    conn.execute(busy.WORKLOAD.setup)
+    total = run(conn, 4000, busy.WORKLOAD)
+    assert min(total.tally.checks["accepted"], total.tally.checks["refused"]) > 100
+    assert total.tally.share_not_scanned() > 0.5
+
+
+@pytest.mark.parametrize(
+    ("table", "excess"), [("tickets", "tickets"), ("lines", "stock"), ("resched.bookings", "capacity|.*quota|budget")]
+)
+def test_storm_of_busy_keys_fails_without_any_one_guard(conn, table, excess):
+    conn.execute(f"{busy.WORKLOAD.setup}; ALTER TABLE {table} DISABLE TRIGGER USER")
+    with pytest.raises(Fault, match=f"overbooked:\n({excess})"):
+        run(conn, 20000, replace(busy.WORKLOAD, phases=[busy.SALE]))

@@ -1,0 +1,416 @@
+"""The rules that keep a tally from letting too much in, or keeping out what fits."""
+
+import psycopg
+import pytest
+
+from booking import one
+from racing import DONE, PUBLISHED, REFUSED, WAITS, booking, wait_until
+from servers import new_server
+
+EVERY_KEY = "SET resched.tally_threshold = 0"
+SCANNING = 4
+
+# A scan has found all its rows by the time that it reads the one named "gate", and can be paused there.
+SALE = f"""
+    CREATE FUNCTION counts(note text) RETURNS boolean LANGUAGE plpgsql IMMUTABLE AS $$
+    BEGIN
+        IF note = 'gate' THEN
+            PERFORM pg_advisory_lock_shared(pg_backend_pid(), {SCANNING});
+            PERFORM pg_advisory_unlock_shared(pg_backend_pid(), {SCANNING});
+        END IF;
+        RETURN note IS DISTINCT FROM 'void';
+    END $$;
+    CREATE TABLE shows (id numeric PRIMARY KEY, seats int);
+    CREATE TABLE tickets (show numeric REFERENCES shows ON UPDATE CASCADE, days daterange DEFAULT '[2130-01-01,2130-01-03)',
+                          seats int, note text, lapses timestamptz);
+    SELECT resched.add_constraint('tickets', 'show', 'days', 'seats', capacity_column => 'shows.seats',
+                                  predicate => 'counts(note)', expires => 'lapses');
+    CREATE TRIGGER a_pause AFTER INSERT ON tickets FOR EACH ROW EXECUTE FUNCTION pause({PUBLISHED});
+    INSERT INTO shows VALUES (1, 10), (2, 10);
+    INSERT INTO tickets (show, seats, note) VALUES (1, 1, 'gate')
+"""
+AS_REPLICA = "SET session_replication_role = replica; {}; RESET session_replication_role"
+
+
+def buy(seats, show="1", **columns):
+    values = ", ".join([show, str(seats), *(f"'{value}'" for value in columns.values())])
+    return f"INSERT INTO tickets ({', '.join(['show', 'seats', *columns])}) VALUES ({values})"
+
+
+def clients(race, count):
+    made = race.clients(count)
+    for client in made:
+        client.do(EVERY_KEY)
+    return made
+
+
+def scans(client):
+    return one(client.connection, "SELECT scanned FROM resched.check_counts()")
+
+
+def without_a_scan(client, statement):
+    before = scans(client)
+    outcome = client.step(statement)
+    assert scans(client) == before
+    return outcome
+
+
+def warm(client, statement):
+    """The first check starts a tally, the second fills it, and the third needs no scan."""
+    client.do(statement, statement)
+    assert without_a_scan(client, statement) == DONE
+
+
+@pytest.fixture
+def sale(race):
+    """Show 1 has a tally, and 6 of its 10 seats left."""
+    race.given(SALE)
+    warm(*clients(race, 1), buy(1))
+    return race
+
+
+def loosen(client, statement=None):
+    """After this, the next check must refill."""
+    client.do(f"BEGIN; {statement or buy(6)}; ROLLBACK")
+
+
+def test_a_debit_counts_for_others_before_it_commits(sale):
+    ann, bob = clients(sale, 2)
+    ann.begin()
+    assert without_a_scan(ann, buy(4)) == DONE
+    assert without_a_scan(bob, buy(2)) == DONE
+    assert bob.step(buy(1)) == WAITS
+    ann.do("COMMIT")
+    assert bob.finish() == REFUSED
+
+
+def test_a_refill_counts_rows_that_were_debited_before_it(sale):
+    ann, bob = clients(sale, 2)
+    ann.begin(buy(3))
+    loosen(bob, buy(3))
+    bob.do(buy(1))
+    ann.do("COMMIT")
+    assert bob.step(buy(3)) == REFUSED
+
+
+def test_a_row_that_is_published_and_not_yet_debited_gives_way(sale):
+    ann, bob = clients(sale, 2)
+    ann.run_until(PUBLISHED, buy(4))
+    bob.begin()
+    assert without_a_scan(bob, buy(4)) == DONE
+    assert ann.resume() == WAITS
+    bob.do("COMMIT")
+    assert ann.finish() == REFUSED
+
+
+def test_a_writer_that_goes_on_to_scan_debits_too(race):
+    race.given("SELECT resched.add_instance('heron', 'cpu=8, gpu=1')")
+    [ann] = clients(race, 1)
+    warm(ann, booking("cpu=1", "heron"))
+    ann.do(booking("cpu=4, gpu=1", "heron"))
+    assert ann.step(booking("cpu=2", "heron")) == REFUSED
+
+
+def test_a_debit_reaches_the_tally_of_an_equal_key_that_is_spelled_otherwise(sale):
+    [ann] = clients(sale, 1)
+    ann.do(buy(6, show="1.00"))
+    assert ann.step(buy(1)) == REFUSED
+
+
+def test_keys_that_hash_alike_do_not_share_a_tally(race):
+    race.given("""
+        CREATE TABLE t (k bigint, d daterange DEFAULT '(,)'); SELECT resched.add_constraint('t', 'k', 'd', capacity => 5);
+        INSERT INTO t SELECT 1 FROM generate_series(1, 5)""")
+    [ann] = clients(race, 1)
+    warm(ann, "INSERT INTO t VALUES (1::bigint << 32)")
+    assert ann.step("INSERT INTO t VALUES (1)") == REFUSED
+
+
+def test_a_refill_keeps_what_was_debited_while_it_scanned(sale):
+    ann, bob = clients(sale, 2)
+    loosen(ann)
+    ann.run_until(SCANNING, buy(1))
+    bob.do(buy(4))
+    assert ann.resume() == DONE
+    assert bob.step(buy(2)) == REFUSED
+
+
+def test_a_refill_distrusts_its_own_transaction(sale):
+    ann, bob = clients(sale, 2)
+    ann.begin("DELETE FROM tickets WHERE note IS NULL", buy(7), "ROLLBACK")
+    assert bob.step(buy(7)) == REFUSED
+    ann.begin(buy(5, note="mine"), "SAVEPOINT s", "DELETE FROM tickets WHERE note = 'mine'", buy(2))
+    ann.do("ROLLBACK TO s", "COMMIT")
+    assert bob.step(buy(2)) == REFUSED
+
+
+def test_a_refill_is_discarded_if_the_tally_was_voided_meanwhile(sale):
+    ann, bob = clients(sale, 2)
+    loosen(ann)
+    ann.run_until(SCANNING, buy(1))
+    bob.do(AS_REPLICA.format(buy(3)), buy(1))
+    assert ann.resume() == DONE
+    assert bob.step(buy(2)) == REFUSED
+
+
+@pytest.mark.parametrize("ending", ["COMMIT", "ROLLBACK"])
+def test_a_lowering_in_flight_holds_up_a_row_that_the_tally_has_room_for(sale, ending):
+    ann, bob = clients(sale, 2)
+    ann.begin("UPDATE shows SET seats = 4")
+    assert bob.step(buy(1)) == WAITS
+    ann.do(ending)
+    assert bob.finish() == (REFUSED if ending == "COMMIT" else DONE)
+
+
+def test_a_lowering_waits_for_a_row_that_a_tally_accepted(sale):
+    ann, bob = clients(sale, 2)
+    ann.begin()
+    assert without_a_scan(ann, buy(2)) == DONE
+    assert bob.step("UPDATE shows SET seats = 5") == WAITS
+    ann.do("COMMIT")
+    assert bob.finish() == REFUSED
+
+
+TOGGLED = "ALTER TABLE tickets DISABLE TRIGGER {0}; {1}; ALTER TABLE tickets ENABLE TRIGGER {0}"
+UNDEBITED = {
+    "replica": AS_REPLICA.format(buy(6)),
+    "replica update": AS_REPLICA.format("UPDATE tickets SET seats = 7 WHERE note = 'gate'"),
+    "disabled": TOGGLED.format("tickets_show_capacity", buy(6)),
+    "all disabled": TOGGLED.format("ALL", buy(6)),
+    "forced": f"SELECT resched.force($${buy(6)}$$)",
+    "many": """INSERT INTO shows SELECT n, 1 FROM generate_series(3, 36) n;
+        INSERT INTO tickets (show, seats) SELECT CASE WHEN n > 36 THEN 1 ELSE n END, 1 FROM generate_series(3, 42) n""",
+    "no tallies": f"SET resched.tally_threshold = -1; {buy(6)}",
+    "rewrite": "ALTER TABLE tickets ALTER note TYPE text USING NULLIF(note, 'void')",
+    "function": "CREATE OR REPLACE FUNCTION counts(note text) RETURNS boolean IMMUTABLE RETURN true",
+}
+UNDEBITED["function as replica"] = AS_REPLICA.format(UNDEBITED["function"])
+
+
+@pytest.mark.parametrize("way", UNDEBITED)
+def test_rows_that_were_not_debited_count_at_the_next_check(sale, way):
+    ann, bob = clients(sale, 2)
+    ann.do(buy(6, note="void"), UNDEBITED[way])
+    assert bob.step(buy(1)) == REFUSED
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "ALTER TABLE tickets ENABLE TRIGGER tickets_resched_replica",
+        "DROP TRIGGER tickets_resched_replica ON tickets",
+    ],
+    ids=["origin", "dropped"],
+)
+def test_a_table_that_is_not_watched_is_scanned(sale, change):
+    [ann] = clients(sale, 1)
+    ann.do(change, buy(1), buy(1), AS_REPLICA.format(buy(4)))
+    assert ann.step(buy(1)) == REFUSED
+
+
+def test_a_transaction_that_alters_the_table_uses_no_tally(sale):
+    [ann] = clients(sale, 1)
+    toggled = AS_REPLICA.format("ALTER TABLE tickets {} TRIGGER tickets_show_capacity")
+    sale.given("ALTER EVENT TRIGGER resched_note_command DISABLE")
+    ann.begin(toggled.format("DISABLE"), toggled.format("ENABLE"), buy(1), buy(1))
+    ann.do(toggled.format("DISABLE"), buy(4), toggled.format("ENABLE"))
+    assert ann.step(buy(1)) == REFUSED
+
+
+def test_a_partition_whose_guard_is_off_counts_for_the_others(race):
+    race.given("""
+        CREATE TABLE t (part int, k int DEFAULT 1, d daterange DEFAULT '(,)') PARTITION BY LIST (part);
+        CREATE TABLE t1 PARTITION OF t FOR VALUES IN (1); CREATE TABLE t2 PARTITION OF t FOR VALUES IN (2);
+        SELECT resched.add_constraint('t', 'k', 'd', capacity => 8, name => 'guard')""")
+    ann, bob = clients(race, 2)
+    ann.begin()
+    warm(ann, "INSERT INTO t1 VALUES (1)")
+    bob.do("ALTER TABLE t2 DISABLE TRIGGER guard")
+    ann.do("INSERT INTO t1 VALUES (1)", "INSERT INTO t1 VALUES (1)")
+    bob.do("INSERT INTO t2 VALUES (2), (2), (2)")
+    assert ann.step("INSERT INTO t1 VALUES (1)") == REFUSED
+
+
+@pytest.fixture
+def sold_out(sale):
+    [ann] = clients(sale, 1)
+    ann.do(buy(6, note="last"))
+    assert ann.step(buy(1)) == REFUSED
+    assert without_a_scan(ann, buy(1)) == REFUSED
+    return sale
+
+
+@pytest.mark.parametrize("ending", ["COMMIT", "ROLLBACK"])
+def test_a_removal_in_flight_is_waited_for(sold_out, ending):
+    ann, bob = clients(sold_out, 2)
+    ann.begin("DELETE FROM tickets WHERE note = 'last'")
+    assert bob.step(buy(1)) == WAITS
+    ann.do(ending)
+    assert bob.finish() == (DONE if ending == "COMMIT" else REFUSED)
+
+
+def test_a_removal_during_a_refill_is_not_forgotten(sold_out):
+    ann, bob = clients(sold_out, 2)
+    bob.do("UPDATE tickets SET seats = seats WHERE note = 'last'")
+    ann.run_until(SCANNING, buy(1))
+    bob.do("DELETE FROM tickets WHERE note = 'last'")
+    ann.resume()
+    assert bob.step(buy(6)) == DONE
+
+
+def test_what_a_refill_did_not_read_is_not_taken_as_full_after_a_removal(sold_out):
+    [ann] = clients(sold_out, 1)
+    ann.do("DELETE FROM tickets WHERE note = 'last'", buy(1, days="[2130-02-01,2130-02-02)"))
+    assert ann.step(buy(6)) == DONE
+
+
+def test_a_key_is_full_only_until_a_hold_lapses(sale):
+    [ann] = clients(sale, 1)
+    lapses = one(sale.db, "SELECT clock_timestamp() + '1 s'")
+    ann.do(buy(6, lapses=lapses))
+    ann.step(f"BEGIN; {buy(1)}; ROLLBACK")
+    ann.do("ROLLBACK")
+    wait_until(lambda: one(sale.db, "SELECT clock_timestamp() > %s", lapses))
+    assert ann.step(buy(5)) == DONE
+
+
+def test_a_row_that_only_replaces_another_is_let_be_in_an_excess(sold_out):
+    ann, bob = clients(sold_out, 2)
+    ann.do(f"SELECT resched.force($${buy(2, note='forced')}$$)")
+    ann.begin("DELETE FROM tickets WHERE note = 'forced'")
+    assert bob.step(buy(1)) == REFUSED
+    assert ann.step(buy(2)) == DONE
+
+
+def test_a_past_that_a_rename_carries_along_is_counted(race):
+    past = "[2000-01-01,2000-01-03)"
+    race.given(SALE, "SELECT resched.add_constraint('tickets', 'show', 'days', capacity => 4, name => 'zz_rows')")
+    [ann] = clients(race, 1)
+    warm(ann, buy(1, show="2", days=past))
+    ann.do("DELETE FROM tickets WHERE show = 2", buy(1, show="2", days=past), buy(1, show="2", days=past))
+    ann.do("DELETE FROM tickets WHERE show = 2", f"BEGIN; {buy(1, show='2', days=past)}; ROLLBACK")
+    ann.do("DELETE FROM shows WHERE id = 2", *[buy(2, days=past)] * 4, "UPDATE shows SET seats = 1")
+    ann.do("UPDATE shows SET id = 2", "UPDATE shows SET seats = 99")
+    assert ann.step(buy(1, show="2", days=past)) == REFUSED
+
+
+LENDING = """
+    CREATE TABLE gear (gear text, stock int);
+    CREATE TABLE loan (id int PRIMARY KEY, during daterange, firm boolean);
+    CREATE TABLE line (loan int, gear text DEFAULT 'camera');
+    CREATE VIEW lent AS SELECT gear, during FROM line JOIN loan ON id = loan WHERE firm;
+    SELECT resched.add_constraint('lent', 'gear', 'during', supply => 'gear', supply_amount => 'stock');
+    INSERT INTO gear VALUES ('camera', {stock});
+    INSERT INTO loan VALUES (1, '[2130-01-01,2130-01-05)', true), (2, '[2130-01-01,2130-01-05)', false);
+    INSERT INTO line SELECT 2 FROM generate_series(1, {stock} - 3)
+"""
+LEND = "INSERT INTO line VALUES (1)"
+
+
+@pytest.mark.parametrize("stock", [8, 300])
+def test_all_the_rows_that_a_header_brings_into_a_view_count(race, stock):
+    race.given(LENDING.format(stock=stock))
+    [ann] = clients(race, 1)
+    warm(ann, LEND)
+    ann.do("UPDATE loan SET firm = true")
+    assert ann.step(LEND) == REFUSED
+
+
+def test_a_negative_supply_is_not_passed_over(race):
+    race.given(LENDING.format(stock=8))
+    [ann] = clients(race, 1)
+    warm(ann, LEND)
+    ann.do(AS_REPLICA.format("INSERT INTO gear VALUES ('camera', -5)"))
+    assert ann.step(LEND) == REFUSED
+
+
+def test_a_view_whose_table_has_lost_its_trigger_is_scanned(race):
+    race.given(LENDING.format(stock=8), "SELECT resched.add_constraint('loan', 'id', 'during', capacity => 1)")
+    [ann] = clients(race, 1)
+    ann.do("DROP TRIGGER lent_gear_capacity ON loan", LEND, LEND, LEND, "UPDATE loan SET firm = true")
+    assert ann.step(LEND) == REFUSED
+
+
+@pytest.fixture
+def club(race):
+    race.given("INSERT INTO resched.quotas (owner, amount) VALUES ('club', 'seats=12')")
+    race.given("INSERT INTO resched.owners VALUES ('ann', 'club'), ('bob', NULL)")
+    return race
+
+
+def test_an_owner_that_joins_an_account_brings_its_load(club):
+    [ann] = clients(club, 1)
+    ann.do(booking(8, "osprey", owner="bob"))
+    warm(ann, booking(1, owner="ann"))
+    ann.do("UPDATE resched.owners SET parent = 'club' WHERE name = 'bob'")
+    assert ann.step(booking(2, owner="ann")) == REFUSED
+
+
+def test_no_refill_rests_on_a_capacity_that_is_being_changed(club):
+    ann, bob = clients(club, 2)
+    ann.do(booking(1, "osprey", owner="ann", exclusive="true"), booking(1, owner="ann"))
+    bob.begin("INSERT INTO resched.capacities (instance, amount) VALUES ('osprey', 'seats=2')")
+    ann.do(booking(1, owner="ann"))
+    bob.do("COMMIT")
+    assert ann.step(booking(1, owner="ann")) == REFUSED
+
+
+def test_what_is_pinned_to_a_failed_card_counts_again_once_it_is_mended(race):
+    race.given("SELECT resched.add_instance('heron', 'cpu=8', numa_nodes => 1)")
+    [ann] = clients(race, 1)
+    ann.do(booking("cpu=1", "heron", pins="cpu/0=1"), booking("cpu=1", "heron"))
+    ann.do("UPDATE resched.devices SET healthy = false WHERE kind = 'cpu' AND ordinal = 0", booking("cpu=1", "heron"))
+    ann.do(booking("cpu=1", "heron"), "UPDATE resched.devices SET healthy = true")
+    assert ann.step(booking("cpu=5", "heron")) == REFUSED
+
+
+def test_the_check_of_tallies_finds_one_that_is_too_low(sale):
+    [ann] = clients(sale, 1)
+    sale.given("ALTER EVENT TRIGGER resched_note_command DISABLE")
+    ann.do(buy(3, note="void"), AS_REPLICA.format(UNDEBITED["function"]), "SET resched.check_tallies = on")
+    assert ann.step(buy(1)) == "XX000"
+
+
+def fill_and_refuse(connection, keys):
+    connection.execute(f"""
+        {EVERY_KEY}; SET resched.check_tallies = on;
+        DO $$ BEGIN
+            FOR round IN 1..3 LOOP FOR k IN 1..{keys} LOOP INSERT INTO t VALUES (repeat('key', 300) || k); END LOOP; END LOOP;
+        END $$""")
+    for key in (1, keys):
+        with pytest.raises(psycopg.errors.ExclusionViolation):
+            connection.execute(f"INSERT INTO t VALUES (repeat('key', 300) || {key})")
+
+
+KEYS = "CREATE TABLE t (k text, d daterange DEFAULT '(,)'); SELECT resched.add_constraint('t', 'k', 'd', capacity => 3)"
+
+
+def test_more_keys_than_the_memory_holds_cost_only_speed():
+    with new_server("tallies") as server, server.connect() as connection:
+        connection.execute(f"CREATE EXTENSION resched CASCADE; {KEYS}")
+        fill_and_refuse(connection, 5000)
+        accepted, scanned = connection.execute("SELECT accepted, scanned FROM resched.check_counts()").fetchone()
+        assert 0 < accepted < 5000 < scanned
+
+
+def test_a_server_with_no_shared_memory_to_spare_scans():
+    with new_server("tallies", "max_connections=5", "max_locks_per_transaction=10") as server:
+        with server.connect() as connection, pytest.raises(psycopg.errors.OutOfMemory):
+            connection.execute("SELECT pg_advisory_xact_lock(n) FROM generate_series(1, 1000000) n")
+        with server.connect() as connection:
+            connection.execute(f"CREATE EXTENSION resched CASCADE; {KEYS}")
+            fill_and_refuse(connection, 2)
+            assert one(connection, "SELECT accepted FROM resched.check_counts()") == 0
+
+
+def test_a_prepared_row_counts_after_a_crash():
+    with new_server("tallies", "max_prepared_transactions=1") as server:
+        with server.connect() as connection:
+            connection.execute(f"CREATE EXTENSION resched CASCADE; {KEYS}")
+            connection.execute("BEGIN; INSERT INTO t VALUES ('a'); PREPARE TRANSACTION 'one'")
+        server.crash()
+        with server.connect() as connection:
+            connection.execute(f"{EVERY_KEY}; INSERT INTO t VALUES ('a'); INSERT INTO t VALUES ('a')")
+            connection.execute("COMMIT PREPARED 'one'")
+            with pytest.raises(psycopg.errors.ExclusionViolation):
+                connection.execute("INSERT INTO t VALUES ('a')")
