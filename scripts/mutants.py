@@ -373,8 +373,8 @@ MUTANTS = {
     "keys-are-found-once": Mutant(
         "src/guard/check/check.c",
         "derivation_checks(derivation, &look->view, look->consults, &blocking_xid);",
-        ": ({ static List *kept;"
-        " view->probes ? kept : (kept = derivation_checks(derivation, view, &blocking_xid)); });",
+        "({ static List *kept; blocking_xid = NO_XID;"
+        " look->probes ? kept : (kept = derivation_checks(derivation, &look->view, true, &blocking_xid)); });",
         view_races("after_a_wait_the_keys_are_found_again"),
     ),
     "batch-clears-in-the-gates": Mutant(

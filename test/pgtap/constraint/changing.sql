@@ -21,7 +21,7 @@ CREATE FUNCTION is_shown(wanted text) RETURNS boolean RETURN (
     WHERE tgfoid = 'resched_internal.guard_rows'::regproc AND tgname IN (wanted, wanted || '_rule'));
 CREATE FUNCTION our_triggers() RETURNS text RETURN (
     SELECT string_agg(tgrelid::regclass || '.' || tgname, ' ' ORDER BY tgrelid::regclass::text, tgname) FROM pg_trigger
-    WHERE NOT tgisinternal OR tgparentid <> 0);
+    WHERE (NOT tgisinternal OR tgparentid <> 0) AND tgfoid <> 'resched_internal.watch'::regproc);
 
 -- The call
 SELECT is(call_of('lent'), $$SELECT resched.add_constraint('public.loans', key => 'kind', during => 'starts, ends', amount => 'n', $$ ||

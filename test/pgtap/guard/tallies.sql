@@ -99,7 +99,7 @@ SELECT is(concat(watchers('loans'), watchers('lines'), watchers('tripods')), '',
 INSERT INTO resched.instances (name) VALUES ('hall'), ('yard');
 INSERT INTO resched.capacities (instance, amount) VALUES ('hall', 'seats=3000, gpu=9000'), ('yard', 'seats=9000');
 INSERT INTO resched.owners SELECT 'member' || n, 'club' FROM generate_series(1, 300) n;
-INSERT INTO resched.quotas (owner, amount, hours, period) VALUES ('club', 'seats=4000', 'seats=100000', 'month'), ('*', 'seats=2000', NULL, NULL);
+INSERT INTO resched.quotas (owner, amount, hours, period) VALUES ('club', 'seats=4000', 'seats=100000', 'month');
 CREATE FUNCTION booking(instance text, demand text, owner text, hours int DEFAULT 24) RETURNS text
 RETURN format($$INSERT INTO resched.bookings (instance, during, demand, owner) VALUES (%L, resched.span('2130-01-10', timestamptz '2130-01-10' + '%s h'), %L, %L)$$,
               instance, hours, demand, owner);
@@ -111,6 +111,11 @@ SELECT is(after_warming(booking('hall', 'seats=101', 'member1')), 'refused', 'an
 SELECT is(after_warming(booking('yard', 'seats=1101', 'member1')), 'refused by a scan', 'a quota does, beside an instance that has few rows');
 SELECT throws_saying(booking('yard', 'seats=1101', 'member1'), '23P01', 'seats has at most 1100 of 4000 free; 1101 were asked', 'with its figures');
 SELECT throws_saying(booking('yard', 'seats=400', 'member1', 100), '23P01', '30400 of 100000 hours left; 40000 were asked', 'as does a budget');
+
+INSERT INTO resched.quotas (owner, amount) VALUES ('*', 'seats=20');
+SELECT after_warming(booking('hall', 'seats=1', 'member1'));
+SELECT is(decided(booking('hall', 'seats=10', 'member2')), 'accepted by a scan', 'an owner with few rows has only those read');
+SELECT throws_saying(booking('hall', 'seats=12', 'member3'), '23P01', 'seats has 10 of 20 free', 'and is held to its own quota');
 
 SELECT * FROM finish();
 \connect :home
