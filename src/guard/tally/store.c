@@ -282,11 +282,14 @@ create_slot(Bucket *bucket, const TallyName *name, const Era *era)
 }
 
 void
-store_create(const TallyName *name, const Era *era)
+store_offer(const TallyName *name, const Era *era, int64 cost)
 {
 	Bucket *bucket = lock_key(name->rule, name->key_hash, LW_EXCLUSIVE);
+	Slot *slot = find_slot(bucket, name);
 
-	unlock_bucket(bucket, find_slot(bucket, name) != NULL || create_slot(bucket, name, era));
+	if (slot != NULL)
+		slot->cost = cost;
+	unlock_bucket(bucket, slot != NULL || create_slot(bucket, name, era));
 }
 
 /* Returns false if the area is full. */

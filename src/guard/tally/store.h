@@ -37,7 +37,7 @@ typedef struct TallyCopy
 	Tally tally;
 	uint64 birth; /* 0 if there is no such tally */
 	Taken taken;
-	int64 cost; /* of its last refill, in tuples */
+	int64 cost; /* of its key's last scan, in tuples */
 	Instant lapses;
 } TallyCopy;
 
@@ -50,8 +50,8 @@ extern bool store_is_open(void);
 /* Debits, and copies what is known of the span afterwards, in one step. */
 extern TallyCopy store_debit(const TallyName *name, const Era *era, const Debit *debits, int count, Span span);
 
-/* Starts one that knows nothing, unless it exists. */
-extern void store_create(const TallyName *name, const Era *era);
+/* Notes what a scan has cost.  If there is no such tally, it starts one that knows nothing. */
+extern void store_offer(const TallyName *name, const Era *era, int64 cost);
 
 /* "fresh" is what a scan of the span saw that began after "before" was copied. */
 extern void store_refill(const TallyName *name, const Era *era, const TallyCopy *before, TallyCopy fresh, Span span);

@@ -49,6 +49,8 @@ FROM error_of(:'too_many');
 SELECT is(hint, 'Ask for less, or find another window with resched.first_opening().', 'with no search for another window') FROM error_of(:'too_many');
 SELECT is(after_warming('INSERT INTO tickets (show) VALUES (3)'), 'refused by a scan', 'a key of a hundred rows is scanned before it refuses');
 SELECT throws_saying('INSERT INTO tickets (show) VALUES (3)', '23P01', 'starts at 2130-01-03', 'so that the hint can name a window');
+INSERT INTO tickets (show, lapses) SELECT 3, '2000-01-01' FROM generate_series(1, 2100);
+SELECT is(after_warming('INSERT INTO tickets (show) VALUES (3)'), 'refused', 'unless it has many more that do not count');
 
 SELECT is(decided('UPDATE shows SET seats = 3001;' || :'too_many'), 'accepted by a scan', 'a raised limit counts at once');
 SELECT is(decided('WITH gone AS (DELETE FROM tickets WHERE show = 1)' || :'too_many'), 'accepted by a scan', 'as does a removal in the same statement');
