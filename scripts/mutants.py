@@ -722,13 +722,13 @@ MUTANTS = {
         "src/tables/constraint/user_rules.c",
         "kt->defies_tally = true;",
         "",
-        tallies("a_negative_supply_is_not_passed_over"),
+        tallies("a_negative_supply_counts_once"),
     ),
-    "failed-device-has-tallies": Mutant(
-        "src/tables/builtin/devices.c",
-        "kt->defies_tally = true;",
+    "devices-go-by-tallies": Mutant(
+        "src/guard/tally/consult.c",
+        " && tallies_suit(consultation.kt)",
         "",
-        tallies("what_is_pinned_to_a_failed_card_counts_again_once_it_is_mended"),
+        tallies("a_device_is_not_taken_twice_where_the_total_has_room"),
     ),
     "quota-outlives-its-context": Mutant(
         "src/guard/tally/era.c",

@@ -81,16 +81,6 @@ name_of(const KeyCheck *check, int dimension)
 	return name;
 }
 
-/* What a booking holds of a device depends on the others there, and a device has room for few. */
-static bool
-has_pins(const Timeline *timeline)
-{
-	for (int i = 0; i < timeline->holding_count; i++)
-		if (dimension_class(timeline->dimensions, timeline->holdings[i].dimension) == CLASS_PIN)
-			return true;
-	return false;
-}
-
 static KeyTimeline *
 read_added(const KeyCheck *check, ReadView *view)
 {
@@ -267,7 +257,7 @@ tallies_consult(const KeyCheck *check, ReadView *view)
 
 	if (may_have_tallies(check) && !consultation_open(&consultation, view, true))
 		void_key(check);
-	if (consultation.lines != NULL && !has_pins(&consultation.kt->timeline))
+	if (consultation.lines != NULL && tallies_suit(consultation.kt))
 		decide(&consultation, view);
 	if (consultation.has_refilled || consultation.finding.verdict != VERDICT_UNDECIDED)
 		tallies_count(consultation.has_refilled ? VERDICT_UNDECIDED : consultation.finding.verdict);
@@ -283,7 +273,7 @@ tallies_offer(const Consultation *consultation, const KeyTimeline *scanned, Read
 		return;
 	if (!offer.has_refilled)
 		tallies_count(VERDICT_UNDECIDED);
-	if (key_timeline_cost(scanned) < tally_threshold || scanned->defies_tally || has_pins(&scanned->timeline))
+	if (key_timeline_cost(scanned) < tally_threshold || !tallies_suit(scanned))
 		return;
 	if (offer.lines == NULL && consultation_open(&offer, view, false))
 		offer.unsettled = find_unsettled(&offer);

@@ -54,6 +54,9 @@ extern void tallies_void_change(const Change *change);
 
 /* refill.c */
 
+/* Can tallies stand for its loads? */
+extern bool tallies_suit(const KeyTimeline *kt);
+
 /* Scans for the unsettled dimensions that have a tally.  Returns false if it did not scan. */
 extern bool tallies_refill(const Consultation *consultation);
 

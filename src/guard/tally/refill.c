@@ -10,6 +10,18 @@
 
 #include "guard/tally/consult.h"
 
+/* What a booking holds of a device depends on the others there, and beside a failed one so do its totals. */
+bool
+tallies_suit(const KeyTimeline *kt)
+{
+	const Timeline *timeline = &kt->timeline;
+
+	for (int i = 0; i < timeline->holding_count; i++)
+		if (dimension_class(timeline->dimensions, timeline->holdings[i].dimension) == CLASS_PIN)
+			return false;
+	return timeline->failures == NULL && !key_timeline_is_uncertain(kt) && !span_is_empty(kt->loads_span);
+}
+
 /* Those that are both unsettled and in the store. */
 static int
 choose_lines(const Consultation *consultation, const Line **lines, int *dimensions)
@@ -60,7 +72,7 @@ refill_lines(const Consultation *consultation, const Line **lines, const int *di
 	TallyCopy fresh = {.cost = key_timeline_cost(kt), .lapses = first_lapse(&kt->timeline)};
 	const Tally *tallies;
 
-	if (key_timeline_is_uncertain(kt) || span_is_empty(kt->loads_span))
+	if (!tallies_suit(kt))
 		return;
 	tallies = tallies_of_timeline(&kt->timeline, kt->loads_span, dimensions, count);
 	for (int i = 0; i < count; i++)

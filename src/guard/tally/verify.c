@@ -77,7 +77,7 @@ tallies_verify(const Consultation *consultation, const ReadView *view)
 	verify_decision(consultation, key_check_read(check, &later, check->pins, check->growth.hull));
 	later.as_another = true;
 	kt = key_check_read(check, &later, PINS_NONE, check->growth.hull);
-	if (key_timeline_is_uncertain(kt) || span_is_empty(kt->loads_span))
+	if (!tallies_suit(kt))
 		return;
 	for (const Line *line = consultation->lines; line < consultation->lines + consultation->line_count; line++)
 		verify_line(consultation, line, kt);

@@ -214,7 +214,6 @@ note_failure(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
 	if (version->nulls[desc->rarely_false] || DatumGetBool(version->values[desc->rarely_false]) ||
 		devices_of(kt)->failures != NULL)
 		return;
-	kt->defies_tally = true;
 	devices_of(kt)->failures = palloc0(sizeof(Failures));
 	devices_of(kt)->failures->since = GetCurrentTransactionStartTimestamp();
 }

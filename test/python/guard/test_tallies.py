@@ -69,9 +69,9 @@ def sale(race):
     return race
 
 
-def loosen(client, statement=None):
+def loosen(client, seats=6):
     """After this, the next check must refill."""
-    client.do(f"BEGIN; {statement or buy(6)}; ROLLBACK")
+    client.do(f"BEGIN; {buy(seats)}; ROLLBACK")
 
 
 def test_a_debit_counts_for_others_before_it_commits(sale):
@@ -87,7 +87,7 @@ def test_a_debit_counts_for_others_before_it_commits(sale):
 def test_a_refill_counts_rows_that_were_debited_before_it(sale):
     ann, bob = clients(sale, 2)
     ann.begin(buy(3))
-    loosen(bob, buy(3))
+    loosen(bob, 3)
     bob.do(buy(1))
     ann.do("COMMIT")
     assert bob.step(buy(3)) == REFUSED
@@ -145,10 +145,13 @@ def test_a_refill_distrusts_its_own_transaction(sale):
 
 
 def test_a_refill_is_discarded_if_the_tally_was_voided_meanwhile(sale):
+    """The tally that takes its place is debited as much as it had been, so that only its birth tells them apart."""
     ann, bob = clients(sale, 2)
     loosen(ann)
     ann.run_until(SCANNING, buy(1))
-    bob.do(AS_REPLICA.format(buy(3)), buy(1))
+    bob.do("SET resched.tally_threshold = -1", buy(3), EVERY_KEY, buy(1))
+    for _ in range(9):
+        loosen(bob, 1)
     assert ann.resume() == DONE
     assert bob.step(buy(2)) == REFUSED
 
@@ -316,12 +319,11 @@ def test_all_the_rows_that_a_header_brings_into_a_view_count(race, stock):
     assert ann.step(LEND) == REFUSED
 
 
-def test_a_negative_supply_is_not_passed_over(race):
+def test_a_negative_supply_counts_once(race):
     race.given(LENDING.format(stock=8))
     [ann] = clients(race, 1)
-    warm(ann, LEND)
-    ann.do(AS_REPLICA.format("INSERT INTO gear VALUES ('camera', -5)"))
-    assert ann.step(LEND) == REFUSED
+    ann.do(AS_REPLICA.format("INSERT INTO gear VALUES ('camera', -2)"))
+    assert [ann.step(LEND) for _ in range(7)] == [DONE] * 6 + [REFUSED]
 
 
 def test_a_view_whose_table_has_lost_its_trigger_is_scanned(race):
@@ -355,13 +357,25 @@ def test_no_refill_rests_on_a_capacity_that_is_being_changed(club):
     assert ann.step(booking(1, owner="ann")) == REFUSED
 
 
-def test_what_is_pinned_to_a_failed_card_counts_again_once_it_is_mended(race):
+@pytest.fixture
+def heron(race):
+    """Its cpu has a tally, and 5 of its 8 cores are left."""
     race.given("SELECT resched.add_instance('heron', 'cpu=8', numa_nodes => 1)")
     [ann] = clients(race, 1)
-    ann.do(booking("cpu=1", "heron", pins="cpu/0=1"), booking("cpu=1", "heron"))
-    ann.do("UPDATE resched.devices SET healthy = false WHERE kind = 'cpu' AND ordinal = 0", booking("cpu=1", "heron"))
-    ann.do(booking("cpu=1", "heron"), "UPDATE resched.devices SET healthy = true")
-    assert ann.step(booking("cpu=5", "heron")) == REFUSED
+    warm(ann, booking("cpu=1", "heron"))
+    return ann
+
+
+def test_a_device_is_not_taken_twice_where_the_total_has_room(heron):
+    pinned = booking("cpu=1", "heron", pins="cpu/0=1")
+    assert [heron.step(pinned), heron.step(pinned)] == [DONE, REFUSED]
+
+
+def test_what_is_pinned_to_a_failed_device_counts_again_once_it_is_mended(heron):
+    heron.do(booking("cpu=1", "heron", pins="cpu/0=1"), f"BEGIN; {booking('cpu=4', 'heron')}; ROLLBACK")
+    heron.do("UPDATE resched.devices SET healthy = false WHERE kind = 'cpu' AND ordinal = 0", booking("cpu=1", "heron"))
+    heron.do("UPDATE resched.devices SET healthy = true")
+    assert heron.step(booking("cpu=4", "heron")) == REFUSED
 
 
 def test_the_check_of_tallies_finds_one_that_is_too_low(sale):
