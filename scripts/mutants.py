@@ -714,8 +714,8 @@ MUTANTS = {
     ),
     "own-removal-is-refused": Mutant(
         "src/guard/tally/consult.c",
-        "if (era_saw_own_removal())",
-        "if (false)",
+        "if (era_saw_own_removal() ||",
+        "if (",
         tallies("a_row_that_only_replaces_another_is_let_be_in_an_excess"),
     ),
     "negative-supply-has-tallies": Mutant(
@@ -741,6 +741,39 @@ MUTANTS = {
         " || !era_is_quiet(consultation->check->rule)",
         "",
         tallies("no_refill_rests_on_a_capacity_that_is_being_changed"),
+    ),
+    "context-is-not-marked": Mutant(
+        "src/guard/tally/era.c",
+        "context_mark(relid);",
+        ";",
+        tallies("no_refill_rests_on_a_capacity_that_a_cursor_changed_before_it_failed"),
+    ),
+    "refill-beside-an-unchecked-command": Mutant(
+        "src/guard/tally/era.c",
+        "context_mark(ANY_DEFINITION);",
+        "",
+        tallies(
+            "no_refill_rests_on_an_unchecked_command_that_is_rolled_back",
+            "no_refill_outlives_an_unchecked_command_that_was_prepared",
+        ),
+    ),
+    "lowering-clears-load": Mutant(
+        "src/guard/change/batch.c",
+        " && known->desc == desc",
+        "",
+        tallies("a_look_for_a_lowering_clears_no_load_of_its_command"),
+    ),
+    "queued-check-heeds-the-mode": Mutant(
+        "src/guard/triggers/user_triggers.c",
+        "if (trigger->tgoid == fired->tg_trigger->tgoid)",
+        "if (false)",
+        tallies("a_row_is_checked_though_replica_mode_begins_before_its_trigger_fires"),
+    ),
+    "repeated-load-refuses": Mutant(
+        "src/guard/tally/consult.c",
+        " || consultation->check->may_repeat",
+        "",
+        tallies("a_row_of_a_view_that_is_joined_to_itself_counts_once"),
     ),
     "excused-past-voids-nothing": Mutant(
         "src/guard/check/check.c",

@@ -68,6 +68,9 @@ CREATE FUNCTION resched_internal.note_write(relation regclass) RETURNS boolean
 AS 'MODULE_PATHNAME', 'resched_note_write' LANGUAGE C VOLATILE STRICT;
 COMMENT ON FUNCTION resched_internal.note_write IS 'tells the guard''s tallies of a write that no check accounts for, and returns false';
 
+-- A trigger's condition runs with the writer's rights.
+GRANT EXECUTE ON FUNCTION resched_internal.note_write TO PUBLIC;
+
 CREATE FUNCTION resched_internal.watch() RETURNS trigger
 AS 'MODULE_PATHNAME', 'resched_watch' LANGUAGE C VOLATILE;
 COMMENT ON FUNCTION resched_internal.watch IS 'does nothing; its triggers are there for their condition';

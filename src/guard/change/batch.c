@@ -38,9 +38,12 @@ typedef struct BatchKey
 	int64 credit;
 } BatchKey;
 
+/* A look for a lowering voids no tally, so others may be let in beside the loads that it saw.  It cannot clear those.
+ */
 typedef struct BatchRule
 {
 	const Rule *rule;
+	const TableDesc *desc;
 	KeyMap *by_key;
 } BatchRule;
 
@@ -81,15 +84,15 @@ batch_watch(void)
 }
 
 static KeyMap *
-keys_of(const Rule *rule)
+keys_of(const Rule *rule, const TableDesc *desc)
 {
 	BatchRule *keys;
 
 	foreach_ptr (BatchRule, known, batch_rules)
-		if (known->rule == rule)
+		if (known->rule == rule && known->desc == desc)
 			return known->by_key;
 	keys = palloc(sizeof(BatchRule));
-	*keys = (BatchRule){rule, key_map_create(rule_key(rule), 8)};
+	*keys = (BatchRule){rule, desc, key_map_create(rule_key(rule), 8)};
 	batch_rules = lappend(batch_rules, keys);
 	return keys->by_key;
 }
@@ -98,7 +101,7 @@ static BatchKey *
 batch_key(const KeyCheck *check)
 {
 	MemoryContext caller = MemoryContextSwitchTo(batch_context);
-	KeyMap *keys = keys_of(check->rule);
+	KeyMap *keys = keys_of(check->rule, check->desc);
 	BatchKey *known = key_map_find(keys, check->key);
 
 	if (known == NULL)

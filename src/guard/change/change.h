@@ -25,6 +25,7 @@ typedef struct KeyCheck
 	/* The loads that the change adds, for the key's tallies.  The count is -1 if they were not kept. */
 	RowVersion *added;
 	int added_count;
+	bool may_repeat; /* may one load be among them twice? */
 
 	/* Optional: where the change grows, if only the key's other rows can tell.  "growth" is then the most it can be. */
 	Growth (*find_growth)(const struct KeyCheck *check, const Timeline *timeline);

@@ -383,6 +383,7 @@ derivation_checks(const struct Derivation *derivation, const ReadView *view, boo
 					   .versions = timeline_empty(&pg_allocator, dimensions, derivation->rule->bounding),
 					   .growth = growth_everywhere(&pg_allocator, key->hull),
 					   .added = key->rows,
+					   .may_repeat = derived_joins_to_itself(derivation->desc, derivation->anchors.table),
 					   .added_count = found.rows_to_keep < 0 && !derivation->desc->supplies ? -1 : key->row_count};
 	}
 	return checks;

@@ -36,6 +36,7 @@
 #define TAG_FLEET_TURN 0x3005
 #define TAG_FUNCTIONS 0x3006
 #define TAG_MARK_COMMAND_KEY 0x3007
+#define TAG_CONTEXT 0x3008
 #define TAG_MARK_ADDED 0x4000 /* plus the tuple's offset */
 #define TAG_MARK_REPLACED 0x8000
 
@@ -357,6 +358,23 @@ void
 functions_lock_for_both(void)
 {
 	lock_functions(ShareRowExclusiveLock);
+}
+
+void
+context_mark(Oid context)
+{
+	take_in_mode(make_tag(MyDatabaseId, 0, context, TAG_CONTEXT), RowExclusiveLock);
+}
+
+/* A change that has just ended must be heard of. */
+bool
+context_is_changing(Oid context)
+{
+	LOCKTAG tag = make_tag(MyDatabaseId, 0, context, TAG_CONTEXT);
+	bool is_changing = held_by_us(tag, RowExclusiveLock) || held_by_another(tag);
+
+	AcceptInvalidationMessages();
+	return is_changing;
 }
 
 static void

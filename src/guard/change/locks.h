@@ -79,6 +79,13 @@ extern void functions_lock_against_change(void);
 /* A function that a constraint calls may be changed to call others.  Two who took each lock in turn could deadlock. */
 extern void functions_lock_for_both(void);
 
+/*
+ * Whoever changes something on which it depends what other rows hold marks it.  That holds nobody up, and shows until
+ * the transaction ends, be that ours or another.
+ */
+extern void context_mark(Oid context);
+extern bool context_is_changing(Oid context);
+
 /* Ends the turn too. */
 extern void wait_for_xid(Xid xid);
 

@@ -198,7 +198,7 @@ judge_by_least(const Consultation *consultation)
 {
 	KeyTimeline lower = key_timeline_copy(consultation->kt);
 
-	if (era_saw_own_removal())
+	if (era_saw_own_removal() || consultation->check->may_repeat)
 		return (Finding){.verdict = VERDICT_UNDECIDED};
 	for (const Line *line = consultation->lines; line < consultation->lines + consultation->line_count; line++)
 		tally_enter_least(&line->copy.tally, lower.loads_span, line->dimension, &lower.timeline);

@@ -7,14 +7,13 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "commands/trigger.h"
 #include "common/hashfn.h"
-#include "storage/lmgr.h"
 #include "utils/inval.h"
 
+#include "guard/change/locks.h"
 #include "guard/change/xact_state.h"
 #include "guard/tally/era.h"
 #include "guard/tally/shared.h"
@@ -27,8 +26,10 @@ VERSIONED_FUNCTION(resched_note_write);
 /* Not versioned, since a refusal would stop every schema change. */
 PG_FUNCTION_INFO_V1(resched_note_command);
 
+/* The context of every rule: the functions and views that say which rows count. */
+#define ANY_DEFINITION InvalidOid
+
 static bool has_removed;
-static bool has_unchecked_command;
 
 /* What a booking is charged depends on these. */
 static List *
@@ -73,26 +74,13 @@ era_read(const Rule *rule, Era *era)
 	return true;
 }
 
-/* A writer keeps its lock until it has ended. */
-static bool
-has_writer(Oid relid)
-{
-	Relation table = table_open(relid, NoLock);
-	bool found = CheckRelationLockedByMe(table, RowExclusiveLock, true) || !ConditionalLockRelation(table, ShareLock);
-
-	if (!found)
-		UnlockRelation(table, ShareLock);
-	table_close(table, NoLock);
-	return found;
-}
-
 bool
 era_is_quiet(const Rule *rule)
 {
 	foreach_oid (table, context_tables(rule))
-		if (has_writer(table))
+		if (context_is_changing(table))
 			return false;
-	return true;
+	return !context_is_changing(ANY_DEFINITION);
 }
 
 bool
@@ -117,20 +105,16 @@ era_end(Oid rule_or_table)
 Datum
 resched_note_write(PG_FUNCTION_ARGS)
 {
-	Counters *counters = counters_of(PG_GETARG_OID(0));
+	Oid relid = PG_GETARG_OID(0);
+	Counters *counters = counters_of(relid);
 	bool is_unchecked = SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA;
 
 	has_removed = true;
+	if (table_is_context(relid))
+		context_mark(relid);
 	if (counters != NULL)
 		pg_atomic_fetch_add_u64(is_unchecked ? &counters->arrivals : &counters->removals, 1);
 	PG_RETURN_BOOL(false);
-}
-
-static void
-end_all_eras(void)
-{
-	for (int i = 0; i < SHARED_COUNTERS && counters_numbered(i) != NULL; i++)
-		pg_atomic_fetch_add_u64(&counters_numbered(i)->arrivals, 1);
 }
 
 /* ON ddl_command_end in replica mode, where nothing checks whether a view or a function now has other rows count. */
@@ -138,19 +122,17 @@ Datum
 resched_note_command(PG_FUNCTION_ARGS)
 {
 	(void) event_fired(fcinfo);
-	has_unchecked_command = true;
-	end_all_eras();
+	context_mark(ANY_DEFINITION);
+	for (int i = 0; i < SHARED_COUNTERS && counters_numbered(i) != NULL; i++)
+		pg_atomic_fetch_add_u64(&counters_numbered(i)->arrivals, 1);
 	PG_RETURN_VOID();
 }
 
 static void
 at_transaction_event(XactEvent event, void *argument)
 {
-	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
-		return;
-	if (event == XACT_EVENT_COMMIT && has_unchecked_command)
-		end_all_eras();
-	has_removed = has_unchecked_command = false;
+	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
+		has_removed = false;
 }
 
 void

@@ -24,7 +24,7 @@ era_has_same_arrivals(const Era *one, const Era *other)
 /* False if some writes would go unnoticed, or this transaction has altered one of the tables. */
 extern bool era_read(const Rule *rule, Era *era);
 
-/* Is no transaction writing the tables on which it depends what the rule's rows hold? */
+/* Is no transaction changing anything on which it depends what the rule's rows hold? */
 extern bool era_is_quiet(const Rule *rule);
 
 /* Has this transaction updated or deleted a row of any guarded table? */

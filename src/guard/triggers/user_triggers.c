@@ -27,9 +27,12 @@ VERSIONED_FUNCTION(resched_guard_limit);
 VERSIONED_FUNCTION(resched_guard_base);
 VERSIONED_FUNCTION(resched_rule);
 
+/* The mode may have changed since the row was written, but a trigger that was queued then still has its duty. */
 static bool
-is_enabled(const Trigger *trigger)
+is_enabled(const Trigger *trigger, const TriggerData *fired)
 {
+	if (trigger->tgoid == fired->tg_trigger->tgoid)
+		return true;
 	if (SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA)
 		return trigger->tgenabled == TRIGGER_FIRES_ON_REPLICA || trigger->tgenabled == TRIGGER_FIRES_ALWAYS;
 	return trigger->tgenabled == TRIGGER_FIRES_ON_ORIGIN || trigger->tgenabled == TRIGGER_FIRES_ALWAYS;
@@ -83,7 +86,7 @@ duty_of(const Trigger *trigger)
 static bool
 fires_too(const Trigger *trigger, const TriggerData *fired)
 {
-	return !trigger->tgdeferrable && (!trigger->tgisinternal || trigger->tgisclone) && is_enabled(trigger) &&
+	return !trigger->tgdeferrable && (!trigger->tgisinternal || trigger->tgisclone) && is_enabled(trigger, fired) &&
 		   (TRIGGER_FIRED_BY_DELETE(fired->tg_event) ? TRIGGER_FOR_DELETE(trigger->tgtype) : true) &&
 		   (trigger->tgfoid == fired->tg_trigger->tgfoid ? TRIGGER_FOR_ROW(trigger->tgtype) : is_guard(trigger));
 }

@@ -112,10 +112,16 @@ span_in_account(const Account *account, Span span)
 	return parts.count == 0 ? SPAN_NEVER : span_hull(parts.items[0], parts.items[parts.count - 1]);
 }
 
-/* Returns the time whose loads bear on the active gauges. */
+/*
+ * Returns the time whose loads bear on the active gauges.  A gauge's tally covers all of that time, even where the
+ * gauge has no bound, so what is read for tallies leaves none out for that reason.
+ */
 static Span
-activate_gauges(Ledger *ledger, Span span, const Bitmapset *wanted)
+activate_gauges(const KeyTimeline *kt, Span span)
 {
+	const Ledger *ledger = ledger_of(kt);
+	const Bitmapset *wanted = kt->view->dimensions;
+	bool is_for_tallies = kt->only_unwritten || kt->view->as_another;
 	Span reach = SPAN_NEVER;
 
 	foreach_ptr (Account, account, ledger->accounts)
@@ -125,7 +131,7 @@ activate_gauges(Ledger *ledger, Span span, const Bitmapset *wanted)
 		Account *account = bound->gauge->account;
 		Span own = bound_reach(bound, span_in_account(account, span));
 
-		if (span_is_empty(own) || bound->row_state == ROW_OWN_DELETE ||
+		if ((span_is_empty(own) && !is_for_tallies) || bound->row_state == ROW_OWN_DELETE ||
 			(wanted != NULL && !bms_is_member(bound->gauge->dimension, wanted)))
 			continue;
 		account->active = list_append_unique_ptr(account->active, bound->gauge);
@@ -153,7 +159,7 @@ static void
 read_loads(KeyTimeline *kt, Span span)
 {
 	Ledger *ledger = ledger_of(kt);
-	Span reach = activate_gauges(ledger, span, kt->view->dimensions);
+	Span reach = activate_gauges(kt, span);
 
 	ledger->span = span;
 	kt->loads_span = reach;

@@ -43,20 +43,20 @@ is_guard_of_loads(Form_pg_trigger trigger)
 			trigger->tgfoid == internal_function("guard_base"));
 }
 
-static bool
-has_own_guard(Oid relid)
+/* The name of one that is not its parent's, or NULL. */
+static const char *
+own_guard(Oid relid)
 {
 	foreach_ptr (HeapTupleData, tuple, triggers_on(relid))
 		if (is_guard_of_loads(trigger_form(tuple)) && !OidIsValid(trigger_form(tuple)->tgparentid))
-			return true;
-	return false;
+			return NameStr(trigger_form(tuple)->tgname);
+	return NULL;
 }
 
-/* A new row of the other built-in tables can change what bookings are charged. */
-static bool
-notes_inserts(const Watcher *watcher, Oid relid)
+bool
+table_is_context(Oid relid)
 {
-	return watcher == &replica || (is_in_our_schema(relid) && strcmp(get_rel_name(relid), "bookings") != 0);
+	return is_in_our_schema(relid) && strcmp(get_rel_name(relid), "bookings") != 0;
 }
 
 /* The one among a table's triggers that counts the writes of "root", which is that table or one above it. */
@@ -155,7 +155,10 @@ fires_throughout(const Watcher *watcher, Oid relid)
 	return true;
 }
 
-/* SQL can set a trigger's mode only by ALTER TABLE, which is refused while the table is in use. */
+/*
+ * SQL can set a trigger's mode only by ALTER TABLE, which is refused while the table is in use.  It is named after a
+ * guard, whose name must already differ from those on any table that is attached to this one.
+ */
 static void
 create_watcher(const Watcher *watcher, Oid relid)
 {
@@ -165,8 +168,8 @@ create_watcher(const Watcher *watcher, Oid relid)
 				 " WHEN (resched_internal.note_write(%s)) EXECUTE FUNCTION resched_internal.watch('%s')",
 				 quote_identifier(
 					 old != NULL ? NameStr(old->tgname)
-								 : free_trigger_name(relid, makeObjectName(get_rel_name(relid), NULL, watcher->label))),
-				 notes_inserts(watcher, relid) ? "INSERT OR " : "",
+								 : free_trigger_name(relid, makeObjectName(own_guard(relid), NULL, watcher->label))),
+				 watcher == &replica || table_is_context(relid) ? "INSERT OR " : "",
 				 qualified_name(relid),
 				 regclass_literal(relid),
 				 watcher->label);
@@ -193,7 +196,7 @@ watch_triggers_create(Oid relid)
 {
 	const Watcher *watchers[] = {&removal, &replica};
 
-	if (!has_own_guard(relid) || get_rel_persistence(relid) == RELPERSISTENCE_TEMP)
+	if (own_guard(relid) == NULL || get_rel_persistence(relid) == RELPERSISTENCE_TEMP)
 		return;
 	for (size_t i = 0; i < lengthof(watchers); i++)
 		if (!fires_throughout(watchers[i], relid))
@@ -207,7 +210,7 @@ watch_triggers_release(Oid relid)
 		return;
 	foreach_ptr (HeapTupleData, tuple, triggers_on(relid))
 		if (trigger_form(tuple)->tgfoid == internal_function("watch") && !OidIsValid(trigger_form(tuple)->tgparentid) &&
-			!has_own_guard(relid))
+			own_guard(relid) == NULL)
 			(void) trigger_remove(trigger_form(tuple)->oid);
 }
 

@@ -48,6 +48,9 @@ extern void desc_derive(CacheEntry *cache, TableDesc *desc, Node *predicate);
 /* NULL if the table is not beneath it. */
 extern const BaseTable *derived_table(const TableDesc *desc, Oid relid);
 
+/* May scan_anchored() visit a row more than once, for anchors in this table? */
+extern bool derived_joins_to_itself(const TableDesc *desc, Oid relid);
+
 /* branch_plan.c */
 
 /* One run of one branch. */

@@ -31,6 +31,21 @@ derived_table(const TableDesc *desc, Oid relid)
 	return NULL;
 }
 
+bool
+derived_joins_to_itself(const TableDesc *desc, Oid relid)
+{
+	foreach_ptr (const Branch, branch, desc->derived->branches)
+	{
+		int uses = 0;
+
+		foreach_ptr (const RangeTblEntry, member, branch->members)
+			uses += member->relid == relid;
+		if (uses > 1)
+			return true;
+	}
+	return false;
+}
+
 /* Rows are read below row security, and a constraint's trigger can be written by hand on a view of anyone's tables. */
 static void
 add_table(TableDesc *desc, Oid relid)

@@ -134,7 +134,7 @@ UPDATE resched.bookings SET state = 'cancelled' WHERE pins IS NULL;
 UPDATE resched.devices SET healthy = false;
 SELECT lives_ok('SELECT resched.setup()', 'a failed card does not stop it');
 SELECT results_eq($$SELECT tgname::text COLLATE "default", tgenabled::text FROM pg_trigger WHERE tgrelid = 'resched.bookings'::regclass AND tgenabled <> 'O'$$,
-                  $$VALUES ('bookings_resched_replica', 'R')$$, 'and all is switched on');
+                  $$VALUES ('within_capacity_resched_replica', 'R')$$, 'and all is switched on');
 SELECT resched.set_capacity('kestrel', 'cpu=1', force => true);
 SELECT lives_ok('ALTER TABLE resched.bookings ADD token uuid DEFAULT gen_random_uuid(); SELECT resched.setup()',
                 'a forced excess stops no change that has nothing to do with it');

@@ -66,8 +66,8 @@ SELECT is(watchers('tickets'), 'OR', 'a guarded table has one for removals and o
 ALTER TABLE tickets DISABLE TRIGGER ALL;
 ALTER TABLE tickets ENABLE TRIGGER ALL;
 SELECT is(watchers('tickets'), 'OR', 'which ENABLE TRIGGER ALL leaves as they were');
-DROP TRIGGER tickets_resched_replica ON tickets;
-ALTER TABLE tickets DISABLE TRIGGER tickets_resched_removal;
+DROP TRIGGER tickets_show_capacity_resched_replica ON tickets;
+ALTER TABLE tickets DISABLE TRIGGER tickets_show_capacity_resched_removal;
 SELECT is(after_warming('INSERT INTO tickets (show) VALUES (2)'), 'accepted by a scan', 'without them every check scans');
 SELECT definition FROM resched.constraints \gexec
 SELECT is(after_warming('INSERT INTO tickets (show) VALUES (2)'), 'accepted', 'until the constraint is added again');

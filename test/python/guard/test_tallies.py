@@ -4,7 +4,7 @@ import psycopg
 import pytest
 
 from booking import one
-from racing import DONE, PUBLISHED, REFUSED, WAITS, booking, wait_until
+from racing import DONE, PUBLISHED, REFUSED, WAITS, booking, wait_until, window
 from servers import new_server
 
 EVERY_KEY = "SET resched.tally_threshold = 0"
@@ -171,6 +171,22 @@ def test_a_lowering_waits_for_a_row_that_a_tally_accepted(sale):
     assert bob.finish() == REFUSED
 
 
+def test_a_look_for_a_lowering_clears_no_load_of_its_command(race):
+    ann, bob = clients(race, 2)
+    race.given(
+        "INSERT INTO resched.capacities (instance, amount) SELECT 'kestrel', 'seats=2' FROM generate_series(1, 40)"
+    )
+    warm(bob, booking(1))
+    ann.run_until(
+        PUBLISHED,
+        f"""WITH fewer AS (UPDATE resched.capacities SET amount = 'seats=1' WHERE amount::text = 'seats=2' RETURNING 1)
+            INSERT INTO resched.bookings (instance, during, demand)
+            SELECT 'kestrel', {window(10, 12)}, 'seats=45' FROM fewer HAVING count(*) = 40""",
+    )
+    assert bob.step(booking(1)) == DONE
+    assert ann.resume() == REFUSED
+
+
 TOGGLED = "ALTER TABLE tickets DISABLE TRIGGER {0}; {1}; ALTER TABLE tickets ENABLE TRIGGER {0}"
 UNDEBITED = {
     "replica": AS_REPLICA.format(buy(6)),
@@ -194,11 +210,39 @@ def test_rows_that_were_not_debited_count_at_the_next_check(sale, way):
     assert bob.step(buy(1)) == REFUSED
 
 
+def test_a_row_is_checked_though_replica_mode_begins_before_its_trigger_fires(sale):
+    ann, bob = clients(sale, 2)
+    sale.given("""
+        CREATE FUNCTION hush() RETURNS trigger LANGUAGE plpgsql AS
+            'BEGIN SET LOCAL session_replication_role = replica; RETURN NULL; END';
+        CREATE TRIGGER a_hush AFTER INSERT ON tickets FOR EACH ROW WHEN (NEW.note = 'hush') EXECUTE FUNCTION hush()""")
+    warm(bob, buy(1))
+    ann.do(buy(3, note="hush"))
+    assert bob.step(buy(1)) == REFUSED
+    assert ann.step(buy(1, note="hush")) == REFUSED
+
+
+def test_no_refill_rests_on_an_unchecked_command_that_is_rolled_back(sale):
+    ann, bob = clients(sale, 2)
+    fewer = "CREATE OR REPLACE FUNCTION counts(note text) RETURNS boolean IMMUTABLE RETURN note = 'gate'"
+    ann.begin(AS_REPLICA.format(fewer), buy(1, note="gate"), "ROLLBACK")
+    assert bob.step(buy(7)) == REFUSED
+
+
+def test_no_refill_outlives_an_unchecked_command_that_was_prepared(sale):
+    ann, bob = clients(sale, 2)
+    ann.do(buy(5, note="void"))
+    ann.begin(UNDEBITED["function as replica"], "PREPARE TRANSACTION 'function'")
+    outcome = bob.step(buy(1))
+    ann.do("COMMIT PREPARED 'function'")
+    assert (outcome, bob.step(buy(1))) == (DONE, REFUSED)
+
+
 @pytest.mark.parametrize(
     "change",
     [
-        "ALTER TABLE tickets ENABLE TRIGGER tickets_resched_replica",
-        "DROP TRIGGER tickets_resched_replica ON tickets",
+        "ALTER TABLE tickets ENABLE TRIGGER tickets_show_capacity_resched_replica",
+        "DROP TRIGGER tickets_show_capacity_resched_replica ON tickets",
     ],
     ids=["origin", "dropped"],
 )
@@ -316,6 +360,19 @@ def test_all_the_rows_that_a_header_brings_into_a_view_count(race, stock):
     assert ann.step(LEND) == REFUSED
 
 
+def test_a_row_of_a_view_that_is_joined_to_itself_counts_once(race):
+    race.given("""
+        CREATE TABLE guests (id serial PRIMARY KEY, host int, hall int DEFAULT 1, days daterange DEFAULT '(,)');
+        CREATE VIEW seated AS SELECT host.hall, host.days FROM guests guest JOIN guests host ON host.id = guest.host;
+        SELECT resched.add_constraint('seated', 'hall', 'days', capacity => 4)""")
+    [ann] = clients(race, 1)
+    ann.do("INSERT INTO guests VALUES (0, 0)")
+    ann.do("INSERT INTO guests (host) VALUES (0)", "INSERT INTO guests (host) VALUES (0)")
+    ann.do(*["BEGIN; INSERT INTO guests (host) VALUES (0); ROLLBACK"] * 2)
+    assert ann.step("INSERT INTO guests VALUES (9, 9)") == DONE
+    assert ann.step("INSERT INTO guests VALUES (10, 10)") == REFUSED
+
+
 def test_a_negative_supply_is_not_passed_over(race):
     race.given(LENDING.format(stock=8))
     [ann] = clients(race, 1)
@@ -355,6 +412,31 @@ def test_no_refill_rests_on_a_capacity_that_is_being_changed(club):
     assert ann.step(booking(1, owner="ann")) == REFUSED
 
 
+def test_no_refill_rests_on_a_capacity_that_a_cursor_changed_before_it_failed(club):
+    ann, bob = clients(club, 2)
+    ann.do(booking(1, "osprey", owner="ann", exclusive="true"), booking(1, owner="ann"))
+    club.given("""CREATE FUNCTION extend(divisor int) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+        INSERT INTO resched.capacities (instance, amount) SELECT 'osprey', 'seats=2' WHERE 1 / divisor = 1; END $$""")
+    bob.begin("DECLARE c CURSOR FOR SELECT extend(n) FROM generate_series(1, 0, -1) n", "FETCH c", "SAVEPOINT s")
+    assert bob.step("FETCH c") == "22012"
+    bob.do("ROLLBACK TO s", "CLOSE c")
+    ann.do(booking(1, owner="ann"))
+    bob.do("COMMIT")
+    assert ann.step(booking(1, owner="ann")) == REFUSED
+
+
+def test_a_gauge_is_debited_outside_its_quota_too(race):
+    race.given(f"""
+        INSERT INTO resched.quotas (owner, amount, during) VALUES ('ann', 'seats=8', {window(10, 12)});
+        INSERT INTO resched.quotas (owner, hours) VALUES ('club', 'seats=999');
+        INSERT INTO resched.owners VALUES ('ann', 'club')""")
+    [ann] = clients(race, 1)
+    ann.do("SET resched.check_tallies = on")
+    warm(ann, booking(1, owner="ann"))
+    ann.do(booking(1, during=(14, 16), owner="ann"))
+    assert without_a_scan(ann, booking(1, owner="ann")) == DONE
+
+
 def test_what_is_pinned_to_a_failed_card_counts_again_once_it_is_mended(race):
     race.given("SELECT resched.add_instance('heron', 'cpu=8', numa_nodes => 1)")
     [ann] = clients(race, 1)
@@ -369,6 +451,24 @@ def test_the_check_of_tallies_finds_one_that_is_too_low(sale):
     sale.given("ALTER EVENT TRIGGER resched_note_command DISABLE")
     ann.do(buy(3, note="void"), AS_REPLICA.format(UNDEBITED["function"]), "SET resched.check_tallies = on")
     assert ann.step(buy(1)) == "XX000"
+
+
+def test_a_table_with_a_constraint_can_become_a_partition_of_its_namesake(race):
+    race.given("""
+        CREATE TABLE t (k int, d daterange); SELECT resched.add_constraint('t', 'k', 'd', capacity => 2, name => 'old');
+        ALTER TABLE t RENAME TO t_old;
+        CREATE TABLE t (LIKE t_old) PARTITION BY LIST (k); SELECT resched.add_constraint('t', 'k', 'd', capacity => 9)""")
+    [ann] = clients(race, 1)
+    assert ann.step("ALTER TABLE t ATTACH PARTITION t_old DEFAULT") == DONE
+
+
+def test_a_writer_needs_no_grant_where_functions_get_none_by_default():
+    with new_server("tallies") as server, server.connect() as connection:
+        connection.execute(f"""
+            ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC;
+            CREATE EXTENSION resched CASCADE; {KEYS}; CREATE ROLE clerk; GRANT ALL ON t TO clerk""")
+        connection.execute("SET ROLE clerk; INSERT INTO t VALUES ('a')")
+        connection.execute("UPDATE t SET k = 'b'; DELETE FROM t")
 
 
 def fill_and_refuse(connection, keys):
