@@ -19,8 +19,8 @@ OUTCOMES = ("accepted", "refused", "no row", "undone", "bad key", "40001", "dead
 # Where PostgreSQL itself raises 40001, for a row that a statement reads or locks.
 SERIALIZATION_SOURCES = {"nodeModifyTable.c", "nodeLockRows.c", "trigger.c", "ri_triggers.c", "predicate.c"}
 
-# A deadlock is broken quickly, and a wait that never ends becomes an error.  Every key gets tallies, and each use of one
-# is checked against a scan.
+# A deadlock is broken quickly, and a wait that never ends becomes an error.  Every key gets tallies, and each use of
+# one is checked against a scan.
 SESSION_OPTIONS = (
     "-c deadlock_timeout=20ms -c statement_timeout=60s -c log_min_messages=fatal -c client_min_messages=error"
     " -c jit=off -c plan_cache_mode=force_generic_plan -c resched.tally_threshold=0 -c resched.check_tallies=on"
