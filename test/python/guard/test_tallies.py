@@ -457,7 +457,8 @@ def test_a_table_with_a_constraint_can_become_a_partition_of_its_namesake(race):
     race.given("""
         CREATE TABLE t (k int, d daterange); SELECT resched.add_constraint('t', 'k', 'd', capacity => 2, name => 'old');
         ALTER TABLE t RENAME TO t_old;
-        CREATE TABLE t (LIKE t_old) PARTITION BY LIST (k); SELECT resched.add_constraint('t', 'k', 'd', capacity => 9)""")
+        CREATE TABLE t (LIKE t_old) PARTITION BY LIST (k);
+        SELECT resched.add_constraint('t', 'k', 'd', capacity => 9)""")
     [ann] = clients(race, 1)
     assert ann.step("ALTER TABLE t ATTACH PARTITION t_old DEFAULT") == DONE
 

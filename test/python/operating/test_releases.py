@@ -279,6 +279,9 @@ def test_a_releases_dump_can_be_restored(connect, fresh, version):
     assert one(conn, "SELECT count(*) FROM resched.bookings") == 1009
     estate.check_works(conn)
     conn.execute(RENEW_POLICIES)
+    # An old dump has no watch triggers on own tables.
+    for (definition,) in conn.execute("SELECT definition FROM resched.constraints").fetchall():
+        conn.execute(re.sub(r"\);?$", ", validate => false)", definition))
     assert whole_catalog(conn) == fresh
 
 
