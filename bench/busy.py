@@ -69,7 +69,8 @@ def sale(sold: int, rule: str, seats: int = 10 * SOLD) -> Preparation:
             CREATE TABLE tickets (id bigserial PRIMARY KEY, event integer NOT NULL REFERENCES events,
                                   during tstzrange NOT NULL, seats integer NOT NULL, is_new boolean DEFAULT true);
             INSERT INTO events VALUES (1, {seats});
-            INSERT INTO tickets (event, during, seats, is_new) SELECT 1, {EVENING}, 1, false FROM generate_series(1, {sold});
+            INSERT INTO tickets (event, during, seats, is_new)
+            SELECT 1, {EVENING}, 1, false FROM generate_series(1, {sold});
             {rule}
         """)
         connection.execute("VACUUM ANALYZE")

@@ -22,7 +22,8 @@ ORGANISATION = f"""
     SELECT 'person' || n, 'lab' || n % {LABS} FROM generate_series(0, {PEOPLE - 1}) n;
     INSERT INTO resched.bookings (instance, during, demand, owner)
     SELECT 'm' || n % {MACHINES}, tstzrange(starts, starts + '6 hours'), 'cpu=8, gpu=1', 'person' || n % {PEOPLE}
-    FROM generate_series(0, {BOOKINGS - 1}) n, LATERAL (SELECT timestamptz '2130-03-01Z' + n * interval '4 minutes') s (starts);
+    FROM generate_series(0, {BOOKINGS - 1}) n,
+         LATERAL (SELECT timestamptz '2130-03-01Z' + n * interval '4 minutes') s (starts);
     CREATE TABLE caps (owner text PRIMARY KEY, gpus numeric, hours numeric);
     INSERT INTO caps
     SELECT name, CASE parent WHEN 'department' THEN 32 ELSE 8 END, CASE parent WHEN 'department' THEN 5000 ELSE 500 END
@@ -57,13 +58,15 @@ TRIGGER = """
                                 UNION ALL
                                 SELECT o.name FROM beneath b JOIN resched.owners o ON o.parent = b.name)
                             SELECT name FROM beneath);
-            IF (SELECT sum(resched.amount(demand, 'gpu') * extract(epoch FROM upper(during * month) - lower(during * month)))
+            IF (SELECT sum(resched.amount(demand, 'gpu')
+                           * extract(epoch FROM upper(during * month) - lower(during * month)))
                 FROM resched.bookings JOIN unnest(people) owner USING (owner)
                 WHERE during && month AND state = 'confirmed') > cap.hours * 3600
             OR (SELECT max(held) FROM (
                     SELECT sum(sign * resched.amount(demand, 'gpu')) OVER (ORDER BY instant) AS held
                     FROM resched.bookings JOIN unnest(people) owner USING (owner),
-                         LATERAL (VALUES (lower(during * NEW.during), 1), (upper(during * NEW.during), -1)) e (instant, sign)
+                         LATERAL (VALUES (lower(during * NEW.during), 1),
+                                         (upper(during * NEW.during), -1)) e (instant, sign)
                     WHERE during && NEW.during AND state = 'confirmed') levels) > cap.gpus
             THEN
                 RAISE exclusion_violation;

@@ -21,8 +21,8 @@ SALE = f"""
         RETURN note IS DISTINCT FROM 'void';
     END $$;
     CREATE TABLE shows (id numeric PRIMARY KEY, seats int);
-    CREATE TABLE tickets (show numeric REFERENCES shows ON UPDATE CASCADE, days daterange DEFAULT '[2130-01-01,2130-01-03)',
-                          seats int, note text, lapses timestamptz);
+    CREATE TABLE tickets (show numeric REFERENCES shows ON UPDATE CASCADE,
+                          days daterange DEFAULT '[2130-01-01,2130-01-03)', seats int, note text, lapses timestamptz);
     SELECT resched.add_constraint('tickets', 'show', 'days', 'seats', capacity_column => 'shows.seats',
                                   predicate => 'counts(note)', expires => 'lapses');
     CREATE TRIGGER a_pause AFTER INSERT ON tickets FOR EACH ROW EXECUTE FUNCTION pause({PUBLISHED});
@@ -119,7 +119,8 @@ def test_a_debit_reaches_the_tally_of_an_equal_key_that_is_spelled_otherwise(sal
 
 def test_keys_that_hash_alike_do_not_share_a_tally(race):
     race.given("""
-        CREATE TABLE t (k bigint, d daterange DEFAULT '(,)'); SELECT resched.add_constraint('t', 'k', 'd', capacity => 5);
+        CREATE TABLE t (k bigint, d daterange DEFAULT '(,)');
+        SELECT resched.add_constraint('t', 'k', 'd', capacity => 5);
         INSERT INTO t SELECT 1 FROM generate_series(1, 5)""")
     [ann] = clients(race, 1)
     warm(ann, "INSERT INTO t VALUES (1::bigint << 32)")
@@ -490,7 +491,9 @@ def fill_and_refuse(connection, keys):
     connection.execute(f"""
         {EVERY_KEY}; SET resched.check_tallies = on;
         DO $$ BEGIN
-            FOR round IN 1..3 LOOP FOR k IN 1..{keys} LOOP INSERT INTO t VALUES (repeat('key', 300) || k); END LOOP; END LOOP;
+            FOR round IN 1..3 LOOP
+                FOR k IN 1..{keys} LOOP INSERT INTO t VALUES (repeat('key', 300) || k); END LOOP;
+            END LOOP;
         END $$""")
     for key in (1, keys):
         with pytest.raises(psycopg.errors.ExclusionViolation):

@@ -426,7 +426,8 @@ def test_an_update_changes_nobodys_reach(connect):
     set_version(conn, VERSION)
     restore_dump(conn, "1.0.0")
     conn.execute("""
-        CREATE ROLE reach_lab; CREATE ROLE reach_member IN ROLE reach_lab; CREATE ROLE reach_reader; CREATE ROLE reach_admin;
+        CREATE ROLE reach_lab; CREATE ROLE reach_member IN ROLE reach_lab;
+        CREATE ROLE reach_reader; CREATE ROLE reach_admin;
         SELECT resched.grant_access('reach_lab', 'book', true), resched.grant_access('reach_reader', 'read'),
                resched.grant_access('reach_admin', 'admin');
         ALTER TABLE resched.bookings ADD created_at date DEFAULT '2020-01-01';
