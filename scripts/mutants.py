@@ -47,6 +47,10 @@ def view_races(*names: str) -> list[str]:
     return [f"constraint/test_view_races.py::test_{name}" for name in names]
 
 
+def failed_cursors(*names: str) -> list[str]:
+    return [f"constraint/test_failed_cursors.py::test_{name}" for name in names]
+
+
 def schema_races(*names: str) -> list[str]:
     return [f"guard/test_schema_races.py::test_{name}" for name in names]
 
@@ -472,6 +476,24 @@ MUTANTS = {
         "CurrentResourceOwner = CurTransactionResourceOwner;",
         "",
         view_races("a_line_that_a_cursor_wrote_is_waited_for_though_the_cursor_has_failed"),
+    ),
+    "writers-lock-goes-with-its-cursor": Mutant(
+        "src/guard/change/change.c",
+        "lock_relation(RelationGetRelid(change.table), RowExclusiveLock);",
+        "",
+        failed_cursors("an_index_that_is_built_concurrently_has_the_row"),
+    ),
+    "schema-locks-go-with-their-cursor": Mutant(
+        "src/guard/change/locks.c",
+        "take_in_mode(tag, mode);",
+        "",
+        failed_cursors("a_new_constraint_waits_for_a_schema_change"),
+    ),
+    "validation-trusts-its-locks": Mutant(
+        "src/guard/check/validate.c",
+        "wait_for_xid(xid);",
+        "break;",
+        failed_cursors("a_write_and_a_schema_change_do_not_pass_each_other"),
     ),
     "no-cautious-run": Mutant(
         "src/tables/derived/derived_scan.c",

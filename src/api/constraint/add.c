@@ -168,7 +168,7 @@ complete_constraint(const Definition *stored, Definition *limit_trigger)
 	note_altered_table(stored->relid);
 
 	/* Describing the rule checks the two tables against each other, before the slow steps. */
-	rule_of_trigger(stored->trigger);
+	(void) rule_lock_tables(rule_of_trigger(stored->trigger));
 	constraint_index_create(stored);
 	CommandCounterIncrement();
 }

@@ -16,12 +16,15 @@
 #include "guard/change/xact_state.h"
 #include "tables/constraint/user_rules.h"
 #include "util/pg_allocator.h"
+#include "util/xact_lock.h"
 
 Change
 change_begin(const TriggerData *trigger)
 {
 	Change change = {.table = trigger->tg_relation};
 
+	/* Schema changes and index builds wait for the writer by this lock. */
+	lock_relation(RelationGetRelid(change.table), RowExclusiveLock);
 	if (!TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
 		change.old_row = trigger->tg_trigslot;
 	if (TRIGGER_FIRED_BY_DELETE(trigger->tg_event))

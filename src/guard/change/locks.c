@@ -334,6 +334,23 @@ checks_lock_out(const Rule *rule)
 			lock_relation(descs[i]->relid, ShareLock);
 }
 
+bool
+table_locks_keep(Oid relid)
+{
+	LOCKMODE strongest = NoLock;
+	LOCKTAG tag;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+	for (LOCKMODE mode = RowExclusiveLock; mode <= AccessExclusiveLock; mode++)
+	{
+		if (!held_by_us(tag, mode))
+			continue;
+		take_in_mode(tag, mode);
+		strongest = mode;
+	}
+	return strongest >= ShareLock;
+}
+
 static void
 lock_functions(LOCKMODE mode)
 {

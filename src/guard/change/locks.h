@@ -70,6 +70,12 @@ extern void checks_lock(const Rule *rule);
 extern void checks_lock_out(const Rule *rule);
 
 /*
+ * Makes the locks that the server has taken on a table or view the transaction's, so that they do not go with a cursor
+ * that fails.  Returns whether one of them holds back writers.
+ */
+extern bool table_locks_keep(Oid relid);
+
+/*
  * Whoever changes a function takes the first, and whoever adds a predicate that
  * calls a user's function takes the second, so that one of them sees the other.
  */

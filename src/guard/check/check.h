@@ -26,6 +26,9 @@ extern const char *hint_to_search(const Rule *rule);
 
 /* validate.c */
 
+/* Locks its tables and their partitions until the transaction ends.  Returns those whose writers are held back. */
+extern List *rule_lock_tables(const Rule *rule);
+
 /*
  * Refuses a rule that is exceeded now or later, naming the first violations,
  * and gives a NOTICE of any that are over.  If "new_tables" lists partitions,

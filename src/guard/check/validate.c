@@ -7,7 +7,6 @@
 #include "access/table.h"
 #include "catalog/pg_inherits.h"
 #include "lib/stringinfo.h"
-#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
 #include "guard/change/wording.h"
@@ -99,14 +98,26 @@ report_violation(const KeyTimeline *kt, const Excess *excess, void *state)
 		name_violation(kt, excess, report);
 }
 
-/* The rows of a partition that was rewritten after our snapshot would be invisible to it. */
-static void
-lock_leaves(const TableDesc *desc)
+List *
+rule_lock_tables(const Rule *rule)
 {
-	foreach_ptr (const Leaf, leaf, desc->leaves)
-		LockRelationOid(leaf->relid, AccessShareLock);
-	foreach_oid (table, desc->derived == NULL ? NIL : desc->base_tables)
-		(void) find_all_inheritors(table, AccessShareLock, NULL);
+	const TableDesc *descs[] = {rule->loads, rule->bounds};
+	List *closed = NIL;
+
+	for (size_t i = 0; i < lengthof(descs); i++)
+		foreach_oid (base, descs[i] == NULL ? NIL : descs[i]->base_tables)
+			foreach_oid (table, find_all_inheritors(base, AccessShareLock, NULL))
+				if (table_locks_keep(table))
+					closed = lappend_oid(closed, table);
+	return closed;
+}
+
+/* One whose cursor has failed has no lock on the table, unless a check has kept it. */
+static void
+wait_for_writers(Oid table)
+{
+	for (Xid xid = table_writer(table); xid != NO_XID; xid = table_writer(table))
+		wait_for_xid(xid);
 }
 
 void
@@ -120,9 +131,10 @@ validate_rule(const Rule *rule, List *new_tables, const char *hint)
 	rule = rule_current(rule);
 	note_altered_table(rule->loads->relid);
 	tallies_void(rule);
-	lock_leaves(rule->loads);
-	if (rule->bounds != NULL)
-		lock_leaves(rule->bounds);
+
+	/* The rows of a partition that was rewritten after our snapshot would be invisible to it. */
+	foreach_oid (closed, rule_lock_tables(rule))
+		wait_for_writers(closed);
 	view = view_begin_committed();
 	view.strict = true;
 	view.pins = PINS_ALL;

@@ -75,6 +75,14 @@ derived_over(Oid relid)
 	return triggers;
 }
 
+/* Also where there is no constraint yet, since one that is being added must wait for the command's transaction. */
+static void
+keep_locks_around(Oid relid)
+{
+	foreach_oid (member, list_concat(table_ancestors(relid), find_all_inheritors(relid, NoLock, NULL)))
+		(void) table_locks_keep(member);
+}
+
 static void
 validate_constraint(Oid trigger, List *new_tables, const char *hint)
 {
@@ -519,6 +527,7 @@ check_view(Oid view)
 {
 	List *triggers = derived_triggers_over(view);
 
+	keep_locks_around(view);
 	foreach_oid (trigger, triggers)
 	{
 		functions_lock_against_change();
@@ -541,6 +550,7 @@ check_simple_command(const Node *statement, ObjectAddress object)
 		check_view(object.objectId);
 	else if (IsA(statement, CreateStmt) || IsA(statement, CreateForeignTableStmt))
 	{
+		keep_locks_around(object.objectId);
 		check_inheritance(object.objectId);
 		check_builtin(object.objectId, NULL);
 	}
@@ -557,6 +567,7 @@ check_alter_table(Oid relid, const List *subcommands, List **validated)
 
 	if (get_rel_relkind(relid) == RELKIND_PARTITIONED_INDEX)
 		return;
+	keep_locks_around(relid);
 	tables =
 		get_rel_relkind(relid) == RELKIND_RELATION ? find_all_inheritors(relid, NoLock, NULL) : list_make1_oid(relid);
 	foreach_oid (table, tables)

@@ -16,6 +16,7 @@
 #include "access/transam.h"
 #include "access/xact.h"
 #include "lib/qunique.h"
+#include "miscadmin.h"
 #include "storage/procarray.h"
 #include "utils/hsearch.h"
 #include "utils/snapmgr.h"
@@ -66,6 +67,31 @@ ReadView
 view_of_own_changes(CommandId command)
 {
 	return (ReadView){.clock = GetCurrentTimestamp(), .in_flight = true, .own_changes = true, .command = command};
+}
+
+/* A dirty snapshot is told who is adding or removing each tuple that it shows. */
+Xid
+table_writer(Oid relid)
+{
+	Relation table = table_open(relid, NoLock);
+	Xid xid = NO_XID;
+
+	if (RELKIND_HAS_STORAGE(table->rd_rel->relkind))
+	{
+		SnapshotData dirty = {.snapshot_type = SNAPSHOT_DIRTY};
+		TableScanDesc scan = table_beginscan(table, &dirty, 0, NULL);
+		TupleTableSlot *row = table_slot_create(table, NULL);
+
+		while (xid == NO_XID && table_scan_getnextslot(scan, ForwardScanDirection, row))
+		{
+			CHECK_FOR_INTERRUPTS();
+			xid = TransactionIdIsValid(dirty.xmin) ? dirty.xmin : dirty.xmax;
+		}
+		ExecDropSingleTupleTableSlot(row);
+		table_endscan(scan);
+	}
+	table_close(table, NoLock);
+	return xid;
 }
 
 /* HeapTupleHeaderGetCmin would not take a row from COPY FREEZE for ours. */

@@ -89,6 +89,9 @@ extern void view_end(ReadView *view);
  */
 extern ReadView view_of_own_changes(CommandId command);
 
+/* Another transaction that has a change to the table in flight, or NO_XID.  Reads every row. */
+extern Xid table_writer(Oid relid);
+
 /* An update counts as a deletion, and a row lock does not. */
 extern bool is_deleted_by_this_transaction(HeapTupleHeader header);
 
