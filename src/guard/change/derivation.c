@@ -297,7 +297,7 @@ note_key(const TableDesc *desc, const RowVersion *version, void *state)
 	if (known == NULL)
 	{
 		known = palloc(sizeof(FoundKey));
-		*known = (FoundKey){key_copy(&desc->key, version->values), SPAN_NEVER};
+		*known = (FoundKey){.key = key_copy(&desc->key, version->values), .hull = SPAN_NEVER};
 		key_map_put(found->by_key, known->key, known);
 		found->keys = lappend(found->keys, known);
 	}
