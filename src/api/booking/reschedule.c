@@ -61,11 +61,10 @@ models_of(const RoomPlan *plan)
 	return list;
 }
 
-static void
-write_as_planned(const RoomPlan *plan, const int64 *new_ids, void *argument)
+static Datum
+chosen_places(const RoomPlan *plan, const Edits *edits)
 {
-	Edits edits = *(const Edits *) argument;
-	ArrayIterator ids = array_create_iterator(DatumGetArrayTypeP(edits.ids), 0, NULL);
+	ArrayIterator ids = array_create_iterator(DatumGetArrayTypeP(edits->ids), 0, NULL);
 	ArrayBuildState *places = initArrayResult(TEXTOID, CurrentMemoryContext, true);
 	NullableDatum id;
 
@@ -76,7 +75,17 @@ write_as_planned(const RoomPlan *plan, const int64 *new_ids, void *argument)
 
 		accumArrayResult(places, stays ? (Datum) 0 : move->instance, stays, TEXTOID, CurrentMemoryContext);
 	}
-	edits.places = makeArrayResult(places, CurrentMemoryContext);
+	return makeArrayResult(places, CurrentMemoryContext);
+}
+
+static void
+write_as_planned(const RoomPlan *plan, const int64 *new_ids, void *argument)
+{
+	Edits edits = *(const Edits *) argument;
+
+	/* An instance that is named is also for those that need no room, and so are not in the plan. */
+	if (edits.instance.isnull)
+		edits.places = chosen_places(plan, &edits);
 	keep_to_planned_models(models_of(plan));
 	PG_TRY();
 	{
@@ -112,12 +121,12 @@ resize(BookingSpec *spec, Resources demand, const StoredRequest *request)
 	spec->demand = demand;
 }
 
-/* NULL if it will hold nothing from now on. */
+/* NULL if it will hold nothing from now on.  One that leaves for the named instance begins anew there. */
 static Move *
-move_of_edit(const Edits *edits, const Booking *booking, Span window, List **groups)
+move_of_edit(const Edits *edits, const Booking *booking, Span window, bool leaves, List **groups)
 {
 	Instant now = GetCurrentTimestamp();
-	bool has_begun = booking->span.start <= now && window.start <= now;
+	bool has_begun = !leaves && booking->span.start <= now && window.start <= now;
 	StoredRequest stored = stored_request_read(booking->request);
 	Move *move;
 
@@ -144,20 +153,25 @@ move_of_edit(const Edits *edits, const Booking *booking, Span window, List **gro
 static Wish
 wish_of(const Edits *edits)
 {
-	/* The window comes after the booking's columns, where booking_from_result() does not look. */
-	static Statement rows = {.sql = "SELECT b.*, e.during FROM resched.bookings b,"
-									" ROWS FROM (pg_catalog.unnest($1), pg_catalog.unnest($2)) e (id, during)"
+	/* The place and the window come after the booking's columns, where booking_from_result() does not look. */
+	static Statement rows = {.sql = "SELECT b.*, e.place, e.during FROM resched.bookings b,"
+									" ROWS FROM (pg_catalog.unnest($1), pg_catalog.unnest($2), pg_catalog.unnest($3))"
+									" e (id, during, place)"
 									" WHERE b.id OPERATOR(pg_catalog.=) e.id AND b.id OPERATOR(pg_catalog.=) ANY ($1)"
 									" ORDER BY b.demand DESC, b.id",
 							 .writes = true};
-	QueryResult found = QUERY_RUN(&rows, {INT8ARRAYOID, edits->ids, false}, {TSTZRANGEARRAYOID, edits->windows, false});
+	QueryResult found = QUERY_RUN(&rows,
+								  {INT8ARRAYOID, edits->ids, false},
+								  {TSTZRANGEARRAYOID, edits->windows, false},
+								  {TEXTARRAYOID, edits->places, false});
 	Wish wish = {0};
 
 	for (int i = 0; i < found.count; i++)
 	{
 		Booking booking = booking_from_result(builtin_rules(), &found, i);
 		Span window = span_from_range(result_cell(&found, i, found.descriptor->natts - 1).value, TIME_TIMESTAMPTZ);
-		Move *move = move_of_edit(edits, &booking, window, &wish.groups);
+		bool leaves = !result_cell(&found, i, found.descriptor->natts - 2).isnull;
+		Move *move = move_of_edit(edits, &booking, window, leaves, &wish.groups);
 
 		if (move != NULL)
 			wish.moves = lappend(wish.moves, move);

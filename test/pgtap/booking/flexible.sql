@@ -142,6 +142,21 @@ SELECT throws_saying(command, state, fragment, what) FROM (VALUES
     ($$SELECT reschedule(1, instance => 'z')$$, 'P0002', 'does not exist', 'the instance must exist'),
     ($$SELECT reschedule(1, instance => 'b', anywhere => true)$$, '22023', 'cannot both', 'it is named or chosen')) c (command, state, fragment, what);
 
+-- One that has no history yet, although the clock has passed its start
+CALL start_over();
+SELECT add_instance(name, 'room=1') FROM unnest('{a, b}'::text[]) name;
+SELECT take('a', from_now(0, 2), 'room=1'), offer('b', from_now(1, 2), 'room=1');
+CREATE FUNCTION instances_after(script text) RETURNS text
+RETURN answer_after(script, $$SELECT string_agg(instance, ' ' ORDER BY id) FROM bookings$$);
+SELECT unnest(ARRAY[is(instances_after(given || $$; SELECT reschedule(1, instance => 'b')$$), 'b a', what || ' gets room on the named instance'),
+                    is_refused($$SELECT reschedule(1, instance => 'b')$$, 'or is refused', given || '; UPDATE bookings SET flexible = false')]) FROM (VALUES
+    ('', 'a booking that starts at now()'),
+    ($$UPDATE bookings SET state = 'held', during = from_now(-1, 2) WHERE id = 1$$, 'a hold that has begun')) c (given, what);
+SELECT is(instances_after($$UPDATE bookings SET during = from_now(1, 2) WHERE id = 1;
+                            INSERT INTO bookings (instance, during, demand, state, expires_at) VALUES ('a', hours(1, 2), 'room=1', 'held', now() - interval '1h');
+                            UPDATE bookings SET group_id = md5('')::uuid, member = id WHERE id <> 2;
+                            SELECT reschedule(1, instance => 'b', whole_group => true)$$), 'b a b', 'a member that needs no room goes along');
+
 -- A column of the user's own is no consent.
 CALL two_rooms();
 DROP VIEW running, upcoming, lapsing;
