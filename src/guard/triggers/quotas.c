@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "guard/triggers/triggers.h"
@@ -111,20 +113,76 @@ note_found(const TableDesc *desc, const RowVersion *version, void *found)
 	*(bool *) found = true;
 }
 
+/* Those that are or ever were a parent. */
+typedef struct Parents
+{
+	FullTransactionId transaction;
+	SubTransactionId subtransaction;
+	CommandId command;
+	KeyMap *names; /* NULL if a row could not be read */
+} Parents;
+
+static KeyMap *
+read_parents(const Rule *rule, const ReadView *view)
+{
+	static MemoryContext context;
+	const OwnerTree *tree = owner_tree_read(rule->owners, rule_key(rule), view);
+	MemoryContext caller;
+	KeyMap *names;
+
+	if (tree->blocking_xid != NO_XID)
+		return NULL;
+	if (context == NULL)
+		context = AllocSetContextCreate(TopMemoryContext, "resched parents", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextReset(context);
+	caller = MemoryContextSwitchTo(context);
+	names = key_map_create(rule_key(rule), 8);
+	foreach_ptr (const Owner, owner, tree->owners)
+		for (const Edge *edge = owner->edges; edge != NULL; edge = edge->next)
+			if (key_map_find(names, &edge->parent->name) == NULL)
+			{
+				Datum *name = key_copy(rule_key(rule), &edge->parent->name);
+
+				key_map_put(names, name, name);
+			}
+	MemoryContextSwitchTo(caller);
+	return names;
+}
+
 /*
- * It saves reading the whole tree for each of many new owners.  Past bookings count, since a first row brings them to
- * a budget.  The claim must be held, as for any look.
+ * No index leads to former children.  But all of a command's rows are published before its first check, so one reading
+ * serves for them all: whoever adds a child later sees them.
  */
 static bool
-has_anything_beneath(const Builtin *builtin, const Datum *key)
+may_have_had_children(const Rule *rule, const ReadView *view, CommandId command, const Datum *key)
+{
+	static Parents known;
+
+	if (known.names == NULL || !FullTransactionIdEquals(known.transaction, GetTopFullTransactionId()) ||
+		known.subtransaction != GetCurrentSubTransactionId() || known.command != command)
+	{
+		known = (Parents){GetTopFullTransactionId(), GetCurrentSubTransactionId(), command, NULL};
+		known.names = read_parents(rule, view);
+	}
+	return known.names == NULL || key_map_find(known.names, key) != NULL;
+}
+
+/*
+ * It saves reading the whole tree for each of many new owners.  Past bookings and former children count, since a first
+ * row brings them to a budget.  The claim must be held, as for any look.
+ */
+static bool
+may_bring_load(const Rule *rule, CommandId command, const Datum *key)
 {
 	ReadView view = view_begin_in_flight();
-	Selection selection = {.key = key, .key_count = 1, .span = SPAN_ALWAYS};
 	bool found = false;
 
-	scan_table(builtin->children, &selection, &view, note_found, &found);
-	if (!found)
-		scan_table(builtin->quotas.loads, &selection, &view, note_found, &found);
+	if (!has_no_quotas(rule, &view))
+	{
+		scan_table(
+			rule->loads, &(Selection){.key = key, .key_count = 1, .span = SPAN_ALWAYS}, &view, note_found, &found);
+		found = found || may_have_had_children(rule, &view, command, key);
+	}
 	view_end(&view);
 	return found;
 }
@@ -147,6 +205,6 @@ change_add_owner(Change *change, const Builtin *builtin)
 	change_add_gate(change, gate_of_key(rule, NULL));
 
 	/* While it waits, others may book beneath it. */
-	if (change->is_blocked || has_anything_beneath(builtin, new.values))
+	if (change->is_blocked || may_bring_load(rule, change->command, new.values))
 		change_add_check(change, check_from_now(rule, rule->owners, new.values, SPAN_ALWAYS));
 }

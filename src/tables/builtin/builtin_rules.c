@@ -43,10 +43,7 @@ describe_builtin(CacheEntry *cache, Oid key)
 	builtin->accounts = builtin->quotas;
 	builtin->accounts.judges_own_account = true;
 	if (builtin->quotas.owners != NULL)
-	{
-		builtin->children = describe_owners_by_parent(cache);
 		builtin->keepers = describe_keepers(cache);
-	}
 	builtin->requests = describe_request_keys(cache);
 	builtin->models_attnum = required_column(builtin->instances.loads->relid, "models", TEXTARRAYOID);
 	builtin->request_attnum = required_column(builtin->instances.loads->relid, "request", JSONBOID);

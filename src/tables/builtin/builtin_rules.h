@@ -15,8 +15,7 @@ typedef struct Builtin
 	TableDesc *requests; /* bookings by owner and request key */
 
 	/* These are NULL if quotas.owners is. */
-	TableDesc *children; /* owners by parent */
-	TableDesc *keepers;	 /* instances, with the owners that they are kept for */
+	TableDesc *keepers; /* instances, with the owners that they are kept for */
 
 	/* Columns of bookings that no rule reads. */
 	AttrNumber models_attnum;

@@ -297,11 +297,11 @@ account_of(Ledger *ledger, Owner *owner)
 }
 
 /* A writer extends the table before it looks, so this misses no row that a scan would find. */
-static bool
-has_no_quotas(const KeyTimeline *kt)
+bool
+has_no_quotas(const Rule *rule, const ReadView *view)
 {
-	Relation table = table_open(kt->rule->bounds->relid, NoLock);
-	bool is_empty = kt->view->in_flight && RelationGetNumberOfBlocks(table) == 0;
+	Relation table = table_open(rule->bounds->relid, NoLock);
+	bool is_empty = view->in_flight && RelationGetNumberOfBlocks(table) == 0;
 
 	table_close(table, NoLock);
 	return is_empty;
@@ -321,7 +321,7 @@ ledger_read(KeyTimeline *kt)
 	Ledger *ledger = ledger_of(kt);
 	Reading reading = {.kt = kt};
 
-	if (has_no_quotas(kt))
+	if (has_no_quotas(kt->rule, kt->view))
 		return;
 	ledger->tree = tree_for(kt);
 	if (ledger->tree->blocking_xid != NO_XID)

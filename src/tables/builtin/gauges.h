@@ -97,6 +97,9 @@ extern const char *const rule_columns[RULE_GAUGES];
 /* Refuses what is wrong with it. */
 extern Quota *quota_from_version(const TableDesc *desc, const RowVersion *version);
 
+/* Is it certain that the view would find none?  This costs next to nothing. */
+extern bool has_no_quotas(const Rule *rule, const ReadView *view);
+
 /* For the RuleRoutine: finds the accounts, gauges and bounds. */
 extern void ledger_read(KeyTimeline *kt);
 

@@ -31,16 +31,6 @@ describe_owners(CacheEntry *cache)
 	return desc;
 }
 
-TableDesc *
-describe_owners_by_parent(CacheEntry *cache)
-{
-	TableDesc *desc = desc_begin(cache, builtin_table("owners"));
-
-	desc_add_key(desc, "parent", TEXTOID);
-	desc_finish(cache, desc);
-	return desc;
-}
-
 Owner *
 owner_named(OwnerTree *tree, Datum name)
 {

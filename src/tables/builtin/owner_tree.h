@@ -71,7 +71,6 @@ typedef struct Stint
 
 /* NULL until setup() has made the table. */
 extern TableDesc *describe_owners(CacheEntry *cache);
-extern TableDesc *describe_owners_by_parent(CacheEntry *cache);
 
 /* With no table, every owner is a root. */
 extern OwnerTree *owner_tree_read(const TableDesc *owners, const KeyShape *shape, const ReadView *view);

@@ -49,6 +49,11 @@ SELECT refuses($$SELECT take('cy', hours(1, 3), 'gpu=1')$$, 'gpu has 1 of 9 hour
 SELECT refuses($$SELECT take('ann', hours(1, 3), 'gpu=1')$$, 'gpu has 1 of 7 hours left', 'and on the new');
 SELECT refuses($$INSERT INTO owners VALUES ('dee', 'cs')$$, 'would have 9 hours, with 10 booked', 'a first row brings its past to a budget that is still in use',
                $$SELECT take('dee', from_now(-5, -4), 'gpu=1'), take('cy', hours(1, 2), 'gpu=1')$$);
+SELECT refuses(command, 'would have 9 hours, with 10 booked', what,
+               $$INSERT INTO owners VALUES ('dee', 'optics'); SELECT take('dee', from_now(-5, -4), 'gpu=1'), take('cy', hours(1, 2), 'gpu=1');
+                 UPDATE owners SET parent = NULL WHERE name = 'dee'$$) FROM (VALUES
+    ($$INSERT INTO owners VALUES ('optics', 'cs')$$, 'and that of its former children'),
+    ($$INSERT INTO owners VALUES ('eve', 'bio'), ('optics', 'cs')$$, 'also among other new rows')) c (command, what);
 SELECT accepts($$SELECT take('ann', hours(1, 2), 'gpu=1')$$, 'a former parent has no say', $$SELECT take('cy', hours(1, 2), 'gpu=1')$$);
 SELECT throws_saying(command, '23001', 'has used time', what) FROM (VALUES
     ($$DELETE FROM owners WHERE name = 'ann'$$, 'deleting an owner would rewrite the past'),
