@@ -87,6 +87,12 @@ keeps_limit(const Change *change, const Rule *rule, const TableDesc *desc, const
 	return datum_image_eq(old.values[column], new->values[column], by_value, length);
 }
 
+static const RowVersion *
+copy_version(const RowVersion *version)
+{
+	return version == NULL ? NULL : memcpy(palloc(sizeof(RowVersion)), version, sizeof(RowVersion));
+}
+
 KeyCheck *
 key_check_create(const Change *change, const Rule *rule, const TableDesc *desc, const RowVersion *version,
 				 const RowVersion *other)
@@ -110,6 +116,11 @@ key_check_create(const Change *change, const Rule *rule, const TableDesc *desc, 
 						? growth_of(&check->versions, check->from)
 						: rule->routine.find_growth(rule, desc, &check->versions, check->from, &check->pins);
 	check->key = key_copy(rule_key(rule), version->values);
+	if (desc == rule->loads && rule->routine.measure_growth != NULL)
+	{
+		check->new_load = copy_version(version);
+		check->old_load = copy_version(other);
+	}
 	return check;
 }
 
@@ -242,7 +253,9 @@ key_check_judge(const KeyCheck *check, const KeyTimeline *kt)
 
 	if (check->find_growth != NULL)
 		growth = check->find_growth(check, &kt->timeline);
-	if (check->rule->routine.widen_growth != NULL)
+	if (check->new_load != NULL)
+		growth = check->rule->routine.measure_growth(kt, check->new_load, check->old_load, growth);
+	else if (check->rule->routine.widen_growth != NULL)
 		growth = check->rule->routine.widen_growth(kt, check->desc, &check->versions, growth);
 	return kt->hangs_on != NO_XID ? judge_hanging(kt, &growth) : judge(&kt->timeline, &growth);
 }

@@ -22,6 +22,10 @@ typedef struct KeyCheck
 	Growth growth;
 	PinScope pins;
 
+	/* Of a load whose rule has measure_growth: the new version, and the old or NULL. */
+	const RowVersion *new_load;
+	const RowVersion *old_load;
+
 	/* Optional: where the change grows, if only the key's other rows can tell.  "growth" is then the most it can be. */
 	Growth (*find_growth)(const struct KeyCheck *check, const Timeline *timeline);
 

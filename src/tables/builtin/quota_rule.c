@@ -6,6 +6,7 @@
 
 #include "catalog/pg_type.h"
 #include "utils/datum.h"
+#include "utils/timestamp.h"
 
 #include "tables/builtin/gauges.h"
 #include "util/catalog.h"
@@ -28,18 +29,35 @@ is_preemptible(const TableDesc *desc, const RowVersion *version)
 	return cell_is_true(later_cell(desc, version, BOOKING_PREEMPTIBLE));
 }
 
+/* Is it on the same instance, and on no devices but those that it had? */
+static bool
+is_part_of_old_place(const RowVersion *new, const RowVersion *old)
+{
+	return !new->nulls[BOOKING_INSTANCE] && !old->nulls[BOOKING_INSTANCE] &&
+		   datum_image_eq(new->values[BOOKING_INSTANCE], old->values[BOOKING_INSTANCE], false, -1) &&
+		   is_exclusive(new) <= is_exclusive(old) && column_is_within(new, old, BOOKING_PINS);
+}
+
 /*
- * What the old version took depends on an instance that may have changed since, unless the new one is a part of it.
- * And one that gains time may break a rule in the time that it had.
+ * What it takes in another place is not known until its instance is read.  One that gains time may break max_duration
+ * in the time that it had, and one that starts later may break max_advance.
  */
 static bool
 booking_holds_no_more(const TableDesc *desc, const RowVersion *new, const RowVersion *old)
 {
-	return span_contains(old->span, new->span) && !new->nulls[BOOKING_INSTANCE] && !old->nulls[BOOKING_INSTANCE] &&
-		   datum_image_eq(new->values[BOOKING_INSTANCE], old->values[BOOKING_INSTANCE], false, -1) &&
-		   is_exclusive(new) <= is_exclusive(old) && is_preemptible(desc, new) >= is_preemptible(desc, old) &&
-		   (state_of(new) != STATE_HELD || state_of(old) == STATE_HELD) && column_is_within(new, old, BOOKING_DEMAND) &&
-		   column_is_within(new, old, BOOKING_PINS);
+	return span_contains(old->span, new->span) &&
+		   (new->span.start == old->span.start || new->span.start <= GetCurrentTimestamp()) &&
+		   is_preemptible(desc, new) >= is_preemptible(desc, old) &&
+		   (state_of(new) != STATE_HELD || state_of(old) == STATE_HELD) && is_part_of_old_place(new, old) &&
+		   column_is_within(new, old, BOOKING_DEMAND);
+}
+
+static Vantage
+vantage_of(const RowVersion *version, const ReadView *view)
+{
+	if (version->row_state == ROW_OWN_DELETE && view->in_flight && !view->own_changes)
+		return VANTAGE_BEFORE;
+	return version->row_state == ROW_IN_FLIGHT ? VANTAGE_IN_FLIGHT : VANTAGE_NOW;
 }
 
 /* Returns false if it cannot be read yet. */
@@ -51,10 +69,6 @@ place_holder(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt, 
 		return false;
 	holder->instance = version->values[BOOKING_INSTANCE];
 	holder->pins = resources_from_cell(version_cell(version, BOOKING_PINS));
-	if (version->row_state == ROW_OWN_DELETE && kt->view->in_flight && !kt->view->own_changes)
-		holder->vantage = VANTAGE_BEFORE;
-	if (version->row_state == ROW_IN_FLIGHT)
-		holder->vantage = VANTAGE_IN_FLIGHT;
 	if (version->row_state == ROW_IN_FLIGHT && takings_are_unsettled(ledger_of(kt)->meter, holder))
 		kt->blocking_xid = version->xid;
 	return true;
@@ -74,7 +88,7 @@ add_own_version(const TableDesc *desc, const RowVersion *version, KeyTimeline *k
 }
 
 static void
-add_charge(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
+add_charge(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt, Vantage vantage)
 {
 	Owner *owner = key_map_find(ledger_of(kt)->tree->by_name, version->values);
 	const Entry *entry = owner != NULL && ledger_counts(kt, owner) ? begin_booking(desc, version, kt, false) : NULL;
@@ -86,7 +100,8 @@ add_charge(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
 	like = *entry;
 	charge = (Charge){{.span = version->span,
 					   .demand = resources_from_cell(version_cell(version, BOOKING_DEMAND)),
-					   .exclusive = is_exclusive(version)},
+					   .exclusive = is_exclusive(version),
+					   .vantage = vantage},
 					  is_preemptible(desc, version),
 					  state_of(version) == STATE_HELD,
 					  like.expires};
@@ -99,8 +114,12 @@ add_charge(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
 static void
 add_booking_of_owner(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
 {
-	if (state_of(version) != STATE_BLOCKED)
-		(ledger_of(kt)->tree == NULL ? add_own_version : add_charge)(desc, version, kt);
+	if (state_of(version) == STATE_BLOCKED)
+		return;
+	if (ledger_of(kt)->tree == NULL)
+		add_own_version(desc, version, kt);
+	else
+		add_charge(desc, version, kt, vantage_of(version, kt->view));
 }
 
 /* The part of the span in which the timeline's key is in the account. */
@@ -224,7 +243,7 @@ has_new_load(const Timeline *timeline, const Gauge *gauge)
 }
 
 /*
- * A booking bears on all its owner's gauges, a quota on those that it bounds, and a move on the accounts that it joins.
+ * A quota bears on the gauges that it bounds, and a move on the accounts that it joins.
  * While that hangs on another transaction, a change may bear on any.  One that undoes an earlier change of ours shows
  * neither a new bound nor a new account, but what we have added in between has not been judged under that gauge.
  */
@@ -233,8 +252,7 @@ bears_on(const KeyTimeline *kt, const TableDesc *desc, const Gauge *gauge, Span 
 {
 	const Tenure *tenure = &gauge->account->tenure;
 
-	return desc == kt->rule->loads || kt->hangs_on != NO_XID || has_new_bound(ledger_of(kt), gauge) ||
-		   has_new_load(&kt->timeline, gauge) ||
+	return kt->hangs_on != NO_XID || has_new_bound(ledger_of(kt), gauge) || has_new_load(&kt->timeline, gauge) ||
 		   (desc == kt->rule->owners && (tenure->hangs_on != NO_XID || !span_set_contains(&tenure->before, span)));
 }
 
@@ -252,6 +270,66 @@ growth_of_gauges(const KeyTimeline *kt, const TableDesc *desc, const Timeline *v
 				if (bears_on(kt, desc, gauge, grown.items[i]))
 					growth_add(&pg_allocator, &of_gauges, span_in_account(account, grown.items[i]), gauge->dimension);
 	return of_gauges;
+}
+
+/* Both versions are charged to the accounts that the owner is in now, since a move has its own check. */
+static Growth
+growth_between(const KeyTimeline *kt, const RowVersion *new, const RowVersion *old, Vantage of_old)
+{
+	KeyTimeline alone = *kt;
+
+	alone.timeline = timeline_empty(&pg_allocator, kt->timeline.dimensions, BOUNDED_BY_LIMITS);
+	if (old != NULL && state_of(old) != STATE_BLOCKED)
+	{
+		RowVersion as_added = *old;
+
+		as_added.row_state = ROW_OWN_INSERT;
+		add_charge(kt->rule->loads, &as_added, &alone, of_old);
+		for (int i = 0; i < alone.timeline.entry_count; i++)
+			alone.timeline.entries[i].row_state = ROW_OWN_DELETE;
+	}
+	add_charge(kt->rule->loads, new, &alone, VANTAGE_NOW);
+	return growth_of(&alone.timeline, INSTANT_MIN);
+}
+
+static bool
+has_budget(const Ledger *ledger, int dimension)
+{
+	foreach_ptr (const Bound, bound, ledger->bounds)
+		if (bound->gauge->dimension == dimension && bound->role == ROLE_BUDGET)
+			return true;
+	return false;
+}
+
+/* Hours that are added before the span count against a budget in it. */
+static void
+add_growth_within(Growth *within, const Ledger *ledger, Growth growth, Span span)
+{
+	for (const GrowthPart *part = growth.parts; part < growth.parts + growth.count; part++)
+		growth_add(&pg_allocator,
+				   within,
+				   part->span.start < span.start && has_budget(ledger, part->dimension)
+					   ? span_in_account(ledger_gauge(ledger, part->dimension)->account, span)
+					   : span_intersect(part->span, span),
+				   part->dimension);
+}
+
+/*
+ * A booking is judged on the gauges that it adds to, and where it does.  This transaction may have changed the instance
+ * that it leaves, so the old version pays for the least that it took there, before that or since.
+ */
+static Growth
+growth_of_booking(const KeyTimeline *kt, const RowVersion *new, const RowVersion *old, Growth most)
+{
+	const Ledger *ledger = ledger_of(kt);
+	Growth growth = {.hull = SPAN_NEVER};
+
+	if (ledger->meter == NULL)
+		return growth;
+	add_growth_within(&growth, ledger, growth_between(kt, new, old, VANTAGE_NOW), most.hull);
+	if (old != NULL && !is_part_of_old_place(new, old))
+		add_growth_within(&growth, ledger, growth_between(kt, new, old, VANTAGE_BEFORE), most.hull);
+	return growth;
 }
 
 typedef struct InUse
@@ -327,7 +405,8 @@ describe_quota_rule(CacheEntry *cache, const Rule *instances)
 							 .finish_loads = enter_bounds,
 							 .list_keys = owners_in_use,
 							 .can_compare = booking_holds_no_more,
-							 .widen_growth = growth_of_gauges},
+							 .widen_growth = growth_of_gauges,
+							 .measure_growth = growth_of_booking},
 				 .loads = begin_bookings_table(cache, "owner"),
 				 .instances = instances,
 				 .owners = describe_owners(cache)};

@@ -54,6 +54,9 @@ typedef struct RuleRoutine
 	/* Adds to that growth what only the key's other rows reveal. */
 	Growth (*widen_growth)(const struct KeyTimeline *kt, const TableDesc *desc, const Timeline *versions,
 						   Growth growth);
+
+	/* In place of that for a load, whose versions can be measured only on the key's timeline.  "old" may be NULL. */
+	Growth (*measure_growth)(const struct KeyTimeline *kt, const RowVersion *new, const RowVersion *old, Growth growth);
 } RuleRoutine;
 
 typedef struct Rule

@@ -79,6 +79,13 @@ TRUNCATE bookings RESTART IDENTITY;
 SELECT take('ann', from_now(1, 21), 'cpu=1'), take('genes', from_now(1, 99), 'cpu=1');
 SELECT refuses('SELECT reschedule(1, from_now(1, 26))', 'max_duration', 'an extension is checked');
 SELECT refuses('SELECT reschedule(1, from_now(1, 26))', 'max_duration', 'also beyond the quota''s window', 'UPDATE quotas SET during = from_now(2, 3)');
+SELECT refuses(command, 'max_advance is 02:00:00', what, $$UPDATE quotas SET max_advance = '2h'$$) FROM (VALUES
+    ('SELECT reschedule(1, from_now(3, 21))', 'a booking cannot give up so many first hours that it starts too late'),
+    ('UPDATE bookings SET during = from_now(3, 4) WHERE id = 1', 'nor by UPDATE')) c (command, what);
+SELECT is(answer_after($$UPDATE quotas SET max_advance = '2h'$$, $$SELECT fits('big', from_now(3, 21), 'cpu=1', ignore => '{1}', owner => 'ann')$$),
+          'false', 'as fits foretells');
+SELECT accepts('SELECT reschedule(1, from_now(2, 21))', 'it can give up fewer', $$UPDATE quotas SET max_advance = '2h'$$);
+SELECT accepts('SELECT reschedule(1, from_now(1, 20))', 'one that starts too late by force can end sooner', $$SELECT force($f$UPDATE quotas SET max_advance = '1 min'$f$)$$);
 SELECT refuses($$UPDATE bookings SET state = 'held' WHERE id = 1$$, 'max_hold', 'and a hold that never lapses');
 SELECT refuses($$UPDATE quotas SET max_duration = '12h'$$, 'In the way is booking 1.', 'a rule is lowered like any quota');
 SELECT force($$UPDATE quotas SET max_duration = '12h'$$);
@@ -107,6 +114,34 @@ SELECT refuses($$SELECT force('SELECT take(''cy'', hours(1, 2), ''gpu=3'')')$$, 
 SELECT take('genes', from_now(-1, 1), 'gpu=1') AS running \gset
 SELECT throws_saying(format('UPDATE bookings SET preemptible = true WHERE id = %s', :running), '42501', 'elapsed time', 'hours that are used cannot be made exempt',
                      'SET LOCAL ROLE quota_clerk');
+
+-- Beside an excess that this transaction has forced
+CALL campus();
+SELECT take('ann', hours(1, 4), 'cpu=1, gpu=2'), take('bob', hours(1, 4), 'cpu=1');
+SELECT force($$INSERT INTO quotas (owner, amount, hours, models, max_duration) VALUES
+    ('cs', 'cpu=8, gpu=1', NULL, NULL, NULL), ('cs', 'gpu=1', 'gpu=1', '{H100}', NULL), ('ann', NULL, NULL, NULL, '2h')$$);
+SELECT accepts(command, what) FROM (VALUES
+    ($$SELECT take('ann', hours(1, 2), 'cpu=1')$$, 'a booking that takes none of what is exceeded is accepted'),
+    ($$SELECT book(hours(1, 2), 'cpu=1', owner => 'cy')$$, 'also by book'),
+    ($$SELECT take('cy', hours(5, 6), 'gpu=1', 'small')$$, 'as is one on other cards than the budget counts'),
+    ($$SELECT reschedule(2, hours(0, 5), 'cpu=2')$$, 'such a booking can grow'),
+    ($$SELECT reschedule(1, demand => 'cpu=2, gpu=2')$$, 'one that has part in the excess can grow in something else'),
+    ($$SELECT reschedule(1, hours(2, 4))$$, 'give up its first hours'),
+    ($$SELECT reschedule(1, instance => 'small')$$, 'and go where it takes no more')) c (command, what);
+SELECT refuses(command, fragment, what) FROM (VALUES
+    ($$SELECT take('cy', hours(1, 2), 'gpu=1', 'small')$$, 'gpu has 0 of 1 free; 1 was asked', 'what adds to the excess is refused'),
+    ($$SELECT take('cy', hours(1, 2), 'cpu=7')$$, 'cpu has 6 of 8 free', 'and so is what exceeds something else'),
+    ($$SELECT reschedule(1, demand => 'cpu=1, gpu=3')$$, 'exceeds the quota', 'the booking cannot grow in the excess')) c (command, fragment, what);
+SELECT is((refusal($$SELECT take('cy', hours(1, 2), 'cpu=7')$$)).hint, 'The earliest window that fits starts at 2130-03-01 04:00:00+00.', 'a hint passes over it too');
+
+-- A deferred check of a version that has been replaced
+CALL campus();
+INSERT INTO quotas (owner, amount, models) VALUES ('cs', 'gpu=1', '{H100}');
+SELECT refuses(format($$SET CONSTRAINTS within_capacity DEFERRED; SELECT take('ann', hours(1, 4), 'gpu=2', %L); %s;
+                        SET CONSTRAINTS within_capacity IMMEDIATE$$, place, change), 'H100', change || ' hides no excess') FROM (VALUES
+    ('big', $$UPDATE bookings SET demand = 'cpu=1, gpu=2'$$), ('big', 'UPDATE bookings SET id = DEFAULT'),
+    ('big', 'UPDATE bookings SET during = hours(2, 3)'), ('small', $$UPDATE bookings SET instance = 'big'$$),
+    ('big', $$UPDATE instances SET name = 'large' WHERE name = 'big'$$)) c (place, change);
 
 SELECT * FROM finish();
 ROLLBACK;
