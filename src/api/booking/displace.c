@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_type.h"
 
 #include "api/booking/displace.h"
@@ -31,6 +32,7 @@ typedef struct Writing
 	bool as_owner;
 	bool is_callers_turn;
 	List *unavailable; /* RowRef */
+	Impatience impatience;
 } Writing;
 
 /* The other members of its group must stay where the plan saw them. */
@@ -229,9 +231,29 @@ write_plan(void *argument)
 
 	writing->displacement->write(writing->plan, ids, writing->displacement->state);
 
+	/* The caller's row has been accepted, so whoever a move would wait for may be waiting for that. */
+	writing->impatience.subtransaction = GetCurrentSubTransactionId();
 	caller = begin_displacing(writing);
 	postponed_triggers_fire();
 	end_displacing(writing, caller);
+}
+
+/* Returns a transaction to wait for, now that nothing is written, or NO_XID. */
+static Xid
+attempt_plan(Writing *writing)
+{
+	Impatience *outer = impatience_set(&writing->impatience);
+
+	PG_TRY();
+	{
+		writing->displacement->error = attempt(write_plan, writing, true);
+	}
+	PG_FINALLY();
+	{
+		impatience_set(outer);
+	}
+	PG_END_TRY();
+	return writing->impatience.xid;
 }
 
 /* The error may quote rows that the caller cannot see. */
@@ -262,18 +284,19 @@ make_room(Displacement *displacement)
 	displacement->wish.present = history_end();
 	for (int tries = 0; tries < MAX_PLANS_WRITTEN; tries++)
 	{
-		Writing writing = {displacement, plan_room(&displacement->wish), as_owner, false, NIL};
+		Writing writing = {displacement, plan_room(&displacement->wish), as_owner, false, NIL, {0}};
+		Xid awaited;
 
 		/* A new booking that displaces nobody was refused for something else. */
 		if (writing.plan == NULL ||
 			(writing.plan->displaced == NIL && displacement->wish.request != NULL && writing.plan->hangs_on == NO_XID))
 			return ROOM_NONE;
-		if (writing.plan->hangs_on != NO_XID)
+		awaited = writing.plan->hangs_on != NO_XID ? writing.plan->hangs_on : attempt_plan(&writing);
+		if (awaited != NO_XID)
 		{
-			wait_for_xid(writing.plan->hangs_on);
+			wait_for_xid(awaited);
 			return ROOM_AWAITED;
 		}
-		displacement->error = attempt(write_plan, &writing, true);
 		if (displacement->error == NULL || writing.is_callers_turn)
 			return ROOM_TRIED;
 		if (!error_is_about_data(displacement->error))

@@ -354,6 +354,17 @@ describe_wait(void *xid)
 	errcontext("while waiting to see whether transaction %u leaves room", *(Xid *) xid);
 }
 
+static Impatience *impatience;
+
+Impatience *
+impatience_set(Impatience *new)
+{
+	Impatience *old = impatience;
+
+	impatience = new;
+	return old;
+}
+
 void
 wait_for_xid(Xid xid)
 {
@@ -362,6 +373,11 @@ wait_for_xid(Xid xid)
 	if (xid == NO_XID)
 		elog(ERROR, "undecided, but there is no transaction to wait for");
 	turn_end();
+	if (impatience != NULL && impatience->subtransaction == GetCurrentSubTransactionId())
+	{
+		impatience->xid = xid;
+		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE), errmsg("room depends on transaction %u", xid));
+	}
 	CHECK_FOR_INTERRUPTS();
 	error_context_stack = &context;
 	XactLockTableWait(xid, NULL, NULL, XLTW_None);

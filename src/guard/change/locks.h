@@ -82,4 +82,15 @@ extern void functions_lock_for_both(void);
 /* Ends the turn too. */
 extern void wait_for_xid(Xid xid);
 
+/* For one who would rather undo a subtransaction than wait in it.  wait_for_xid() then sets "xid" and raises an error.
+ */
+typedef struct Impatience
+{
+	SubTransactionId subtransaction;
+	Xid xid;
+} Impatience;
+
+/* Returns the one that it replaces, which the caller must put back.  Either may be NULL. */
+extern Impatience *impatience_set(Impatience *new);
+
 #endif

@@ -8,10 +8,11 @@ import pytest
 from psycopg.types.range import Range
 
 from booking import add_instance, one, rows
-from racing import CHOSEN, DONE, LEVELS, PUBLISHED, REFUSED, STARTED, WAITS, booking, window
+from racing import CHOSEN, DONE, LEVELS, PUBLISHED, REFUSED, STARTED, WAITS, booking, wait_until, window
 from stress.builtin import WORKLOAD
 
 ENDINGS = ["COMMIT", "ROLLBACK"]
+WAITS_FOR_A_TRANSACTION = "SELECT wait_event = 'transactionid' FROM pg_stat_activity WHERE pid = %s"
 
 
 def book(seats, during=(10, 14), options=""):
@@ -277,3 +278,25 @@ def test_sixteen_clients_book_flexibly_on_a_tight_fleet(db, connect, seed):
     assert len(were_running) == 4
     assert rows(db, where_running) == were_running
     assert rows(db, "SELECT had_begun, is_all, count(*) >= 20 FROM moves GROUP BY 1, 2") == [(False, True, True)]
+
+
+@pytest.mark.parametrize(("ending", "outcome"), [("COMMIT", REFUSED), ("ROLLBACK", DONE)])
+def test_a_move_does_not_deadlock_with_a_write_under_the_callers_quota(race, ending, outcome):
+    """The caller's own row is accepted. Then its move hangs on the other's row, which hangs on the caller's own."""
+    strand_room(race)
+    race.given(
+        "INSERT INTO resched.quotas (owner, amount) VALUES ('ann', 'seats=8')",
+        "CREATE OR REPLACE TRIGGER test_published AFTER INSERT OR UPDATE ON resched.bookings"
+        f" FOR EACH ROW WHEN (NEW.instance = 'osprey') EXECUTE FUNCTION pause({PUBLISHED})",
+    )
+    caller, other = race.clients(2)
+    caller.run_until(PUBLISHED, book(8, options="owner => 'ann'"))
+    other.begin(booking(1, "kestrel", (20, 21)))
+    other.run_until(PUBLISHED, booking(8, "osprey", (10, 11), owner="ann"))
+    caller.release()
+    wait_until(lambda: one(race.db, WAITS_FOR_A_TRANSACTION, caller.pid))
+    other.release()
+    assert other.finish() == DONE
+    other.do(ending)
+    assert caller.finish() == outcome
+    assert places(race)[0] == ("osprey" if outcome == DONE else "kestrel")
