@@ -149,9 +149,14 @@ def periods_of(state, bound, loads):
     return sorted(periods)
 
 
-def rules_broken(booking, quota):
+def figures_of(booking):
+    """What each of the RULES caps."""
     held = 0 if booking.state != "held" else math.inf if booking.expires is None else booking.expires
-    figures = booking.during.length, booking.during.start, held
+    return booking.during.length, booking.during.start, held
+
+
+def rules_broken(booking, quota):
+    figures = figures_of(booking)
     return [name for name, figure, most in zip(RULES, figures, quota.rules, strict=True) if most and figure > most]
 
 
@@ -204,12 +209,34 @@ def quota_excesses(state, owners=None):
     return [excess for bound in bounds_above(state, owners) for excess in excesses_under(state, bound)]
 
 
-def is_barred(state, booking):
-    """Whether it lies on an instance that is kept for others, or meets an excess of an account that it is in."""
-    return not may_have(state, booking.owner, booking.instance) or any(
-        (booking.during & stay).overlap(excess.during)
-        for excess in quota_excesses(state, [booking.owner])
-        for stay in stays_in(state, booking.owner, excess.what[0])
+def overshoot(booking, quota, rule):
+    return figures_of(booking)[RULES.index(rule)] - quota.rules[RULES.index(rule)]
+
+
+def part_in(state, bound, booking, name, time):
+    """What one booking, or None, has at that instant of something that the bound caps."""
+    alone = state._replace(bookings={booking.id: booking} if booking else {})
+    used = used_at(loads_of(alone, bound), time)[name]
+    return overshoot(booking, bound.quota, name) if used and name in RULES else used
+
+
+def adds_to(state, bound, excess, new, old):
+    name = excess.what[2].removesuffix(" hours")
+    windows = [excess.during, new.during, *([old.during] if old else []), *stays_in(state, new.owner, bound.account)]
+    windows += [during for during, _ in state.instances[new.instance].capacities]
+    times = (piece.start for piece in pieces(windows) if excess.during.holds(piece.start))
+    return any(part_in(state, bound, new, name, time) > part_in(state, bound, old, name, time) for time in times)
+
+
+def is_barred(state, new, old):
+    """Whether it lies on an instance that is kept for others, or adds to an excess.  `old` is what it was, or None."""
+    # A booking that changes hands, and a hold that is confirmed, are new.
+    if old and (old.owner, old.state) != (new.owner, new.state):
+        old = None
+    return not may_have(state, new.owner, new.instance) or any(
+        adds_to(state, bound, excess, new, old)
+        for bound in bounds_above(state, [new.owner])
+        for excess in excesses_under(state, bound)
     )
 
 

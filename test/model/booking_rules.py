@@ -57,7 +57,7 @@ class BookingRules(Steps):
         models = models if exclusive or "gpu" in demand else None
         foretold = self.questions_foretell(owner, held, consent.get("preemptible"))
         fits = self.is_true(call("fits", name, during, demand, models=models, owner=owner), role)
-        if demand and self.questions_foretell(owner):
+        if demand:
             listed = self.ask(f"SELECT instance FROM {call('candidates', during, demand, models=models, owner=owner)}")
             self.expect(([name] in listed) == fits, "candidates against fits")
         if demand and not models:
@@ -95,19 +95,15 @@ class BookingRules(Steps):
             )
 
         sooner = within.start + later * HOUR
-        # earliest charges a quota for the cards of the first window with room, and a later one may get smaller cards.
-        sizes = {card.memory for card in self.state.instances[name].of_kind("gpu").values()}
-        is_exact = len(sizes) < 2 or not self.has_quota(owner)
-        if is_exact and sooner + length * HOUR <= within.end and (found is None or sooner < int(found)):
+        if sooner + length * HOUR <= within.end and (found is None or sooner < int(found)):
             refusal = self.session.run(role, statement(sooner), keep=False)
             self.expect(refusal.sqlstate == NO_ROOM, "earliest against a sooner INSERT")
         if found is None:
             self.count("INSERT at earliest", "no change")
             return
         request = Request(demand, models=options["models"])
-        foretold = self.questions_foretell(owner)
         answer = self.write("INSERT at earliest", role, statement(int(found)), request=request)
-        self.expect(not answer.sqlstate or not foretold, "earliest against INSERT", answer.message)
+        self.expect(not answer.sqlstate, "earliest against INSERT", answer.message)
 
     def place(self, function, actor, request, during, terms, length=None):
         """Calls book, try_book or book_together, and returns the bookings.  `terms` are the other options."""
@@ -126,7 +122,8 @@ class BookingRules(Steps):
             statement(function, during, duration=length and f"{length}h"),
             may=rights_of(terms),
             request=request,
-            again=lambda added: statement(raising, during, duration=length and f"{length}h"),
+            again=lambda added: statement(raising, added[0].during),
+            search=length and statement(raising, during, duration=f"{length}h"),
         )
         made, refusal = self.made(answer), answer.message
         if function == "try_book":
@@ -136,7 +133,7 @@ class BookingRules(Steps):
         self.expect(added == len(made) and added in (0, request.size), "replicas are all or nothing")
         consent = terms.get("flexible", False), terms.get("preemptible", False)
         self.expect(all((b.flexible, b.preemptible) == consent for b in made), "consent is as given")
-        if refusal and request.size == 1 and not length and self.questions_foretell(owner):
+        if refusal and request.size == 1 and not length:
             self.try_each_place(role, request, during, terms | {"owner": owner})
         span = length * HOUR if length else during.length
         self.follow_hint("book", role, refusal, lambda start: statement(raising, Window(start, start + span)))

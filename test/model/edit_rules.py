@@ -124,7 +124,7 @@ class EditRules(Steps):
     def reschedule(self, role, old, during, demand, **where):
         asked = where.get("instance", old.instance), during, demand or old.demand
         # A booking that takes nothing needs no room, and `ignore` passes over one that is hidden.
-        foretold = old.live and not is_hidden(old, role) and self.questions_foretell(old.owner)
+        foretold = old.live and not is_hidden(old, role)
         if foretold:
             fits = self.is_true(call("fits", *asked, ignore=(old.id,), owner=None if old.is_block else old.owner), role)
             self.compare_conflicts("conflicts against fits, for an edit", role, *asked, ignore=(old.id,))

@@ -108,13 +108,9 @@ def quotas_hold(change):
     if May.EXCEED_QUOTA in change.may:
         return
     owners = {new.owner for _, new in change.written()}
-    # A booking can always give up its first hours, however late it then starts.
-    only_shrinks = all(has_shrunk(old, new) for old, new in change.written() if old and old.during != new.during)
-    is_excused = only_shrinks and any(old and old.during.start < new.during.start for old, new in change.written())
     if after := quota_excesses(change.after, owners):
         for excess in worsened(quota_excesses(change.before, owners), after):
-            if not (is_excused and excess.what[2] == "max_advance"):
-                yield "over quota", str(excess)
+            yield "over quota", str(excess)
 
 
 def kept_instances_gain_no_strangers(change):

@@ -7,7 +7,7 @@ from hypothesis.stateful import RuleBasedStateMachine
 
 from . import accounts, reports, room
 from .draws import HORIZON
-from .invariants import INVARIANTS, Change, May, is_over_quota
+from .invariants import INVARIANTS, Change, May
 from .session import ADMIN, NO_ROOM, TENANT, call, update
 from .state import State, read_bookings, read_state
 from .units import NOW
@@ -91,14 +91,10 @@ class Steps(RuleBasedStateMachine):
         seen = {id: b for id, b in self.state.bookings.items() if role != TENANT or b.owner == TENANT}
         return self.state._replace(bookings=seen)
 
-    def questions_foretell(self, owner, held=None, preemptible=None):
-        """They take a booking for confirmed and not preemptible.
-
-        An excess that is this transaction's own, as all are here, stands in the way of writes that add nothing to it.
-        """
+    def questions_foretell(self, owner, held, preemptible):
+        """They take a booking for confirmed and not preemptible."""
         quotas = [bound.quota for bound in accounts.bounds_above(self.state, [owner])]
-        is_unforeseen = any((held and q.rules[2]) or (preemptible and q.exempts_preemptible) for q in quotas)
-        return not is_unforeseen and not is_over_quota(self.state, owner)
+        return not any((held and q.rules[2]) or (preemptible and q.exempts_preemptible) for q in quotas)
 
     def check_refusal(self, kind, role, sql):
         """Without quotas and kept instances, the refused write must fail too, or give what the model forbids."""
@@ -112,18 +108,32 @@ class Steps(RuleBasedStateMachine):
         changed = [booking for id, booking in found.items() if booking != was.get(id)]
         if not any(booking.preempted_by for booking in changed):
             after = before._replace(bookings=found)
-            is_barred = any(accounts.is_barred(after, booking) for booking in changed)
+            is_barred = any(accounts.is_barred(after, booking, was.get(booking.id)) for booking in changed)
             self.expect(is_barred, f"{kind} is refused only as the model says", str(changed))
 
     def count(self, kind, outcome):
         self.record.steps[kind, outcome] += 1
 
-    def write(self, kind, role, sql, *, errors=(), may=May.NOTHING, named=(), request=None, again=None, fleet=False):
+    def write(
+        self,
+        kind,
+        role,
+        sql,
+        *,
+        errors=(),
+        may=May.NOTHING,
+        named=(),
+        request=None,
+        again=None,
+        search=None,
+        fleet=False,
+    ):
         """Takes a step, and checks what it leaves.
 
         `errors` are the SQLSTATEs that it may end in, besides a refusal.  `named` are the bookings that it is asked to
         change, and `request` is remembered for those that it makes.  `again` gives a statement that asks for just what
-        it got, if `sql` may get less.  `fleet` says that it writes to other tables than bookings.
+        it got, if `sql` may get less, and `search` one that asks for any start that would have done.  `fleet` says
+        that it writes to other tables than bookings.
         """
         self.displaced = []
         answer = self.session.run(role, sql)
@@ -142,7 +152,7 @@ class Steps(RuleBasedStateMachine):
             self.displaced = change.displaced()
             self.check(change)
             if self.displaced:
-                self.check_need(kind, change, again(change.added()) if again else sql)
+                self.check_need(kind, change, again(change.added()) if again else sql, search)
         return answer
 
     def is_accepted_among(self, bookings, change, sql):
@@ -159,10 +169,12 @@ class Steps(RuleBasedStateMachine):
         self.expect(answer.sqlstate in (None, NO_ROOM), "a second try is accepted or refused", answer.message)
         return not answer.sqlstate
 
-    def check_need(self, kind, change, sql):
+    def check_need(self, kind, change, sql, search):
+        """A search cuts at the first start where that helps, though its cuts may then leave room at a later one."""
         before, verb = change.before, "cuts" if change.cut() else "moves"
         self.record.checks[f"{kind} {verb}"] += 1
-        self.expect(not self.is_accepted_among(before.bookings, change, sql), "room is made only if there is none")
+        had_room = self.is_accepted_among(before.bookings, change, search or sql)
+        self.expect(not had_room, "room is made only if there is none")
         for old, _ in change.cut():
             spared = before.bookings | {new.id: new for _, new in change.displaced()} | {old.id: old}
             # A booking that was moved may lie in the time that the cut frees.
@@ -191,5 +203,4 @@ class Steps(RuleBasedStateMachine):
         start = self.session.time_in(message)
         if start is not None:
             answer = self.session.run(role, sql_from(start), keep=False)
-            meets_own_excess = "exceeds the quota" in answer.message and accounts.quota_excesses(self.state)
-            self.expect(not answer.sqlstate or meets_own_excess, f"hint of {kind}", answer.message)
+            self.expect(not answer.sqlstate, f"hint of {kind}", answer.message)

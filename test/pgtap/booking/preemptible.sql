@@ -61,6 +61,12 @@ SELECT lend('a1', hours(0, 3), 'gpu=2'), lend('a2', hours(0, 20), 'gpu=2'), lend
 SELECT is(cuts_after($$SELECT book(hours(1, 2), 'gpu=2', replicas => 2)$$), '1 1 a1, 3 1 b1', 'each victim names the member on its instance');
 SELECT is(cuts_after($$SELECT book(hours(1, 2), 'gpu=2', replicas => 2, same => '{rack}')$$), '3 1 b1, 4 1 b2', 'a group takes the rack that loses least');
 
+-- A search that must cut
+CALL start_over();
+SELECT add_instance('a', 'gpu=2');
+SELECT lend('a', hours(0, 3), 'gpu=1'), lend('a', hours(0, 9), 'gpu=1');
+SELECT is(cuts_after($$SELECT book(hours(1, 5), 'gpu=2', duration => '2h')$$), '1 1 a, 2 1 a', 'takes the first start, though a later one would cut less');
+
 -- With moves
 CALL start_over();
 SELECT add_instance('a', 'gpu=2'), add_instance('b', 'gpu=1');
