@@ -51,6 +51,8 @@ def main():
             run(connection, record, options.steps, options.seed)
     except Fault as fault:
         sys.exit(f"FAILED with seed {options.seed}: {fault}")
+    except KeyboardInterrupt:
+        print("Interrupted.")
     print_record(record)
     print(f"\n{record.steps.total():,} steps in {time.monotonic() - started:.0f} s")
     if record.faults:

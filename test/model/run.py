@@ -21,11 +21,14 @@ class Machine(BookingRules, EditRules, FleetRules, OwnerRules):
         self.book_a_crowd(crowd)
 
 
-def run(connection, record, steps, first_seed, shrink=True):
-    """Takes at least so many steps, on an autocommit connection to a database of its own.  Raises the first Fault."""
+def run(connection, record, steps, first_seed, shrink=True, until=None):
+    """Takes at least so many steps, on an autocommit connection to a database of its own.  Raises the first Fault.
+
+    It ends sooner if `until` says that the record has enough.
+    """
     # In batches, since Hypothesis counts examples and not steps, and remembers every example of a batch.
     batch = settings(
-        max_examples=min(40, steps // 60 + 1),
+        max_examples=min(6 if until else 40, steps // 60 + 1),
         stateful_step_count=60,
         phases=[Phase.generate, Phase.shrink] if shrink else [Phase.generate],
         database=None,
@@ -37,7 +40,7 @@ def run(connection, record, steps, first_seed, shrink=True):
     with Session(connection) as session:
         session.read(PREPARE)
         for number in itertools.count():
-            if record.steps.total() >= steps:
+            if record.steps.total() >= steps or (until and until(record)):
                 return
             machine = seed(f"{first_seed}/{number}")(lambda: Machine(session, record))
             run_state_machine_as_test(machine, settings=batch)
