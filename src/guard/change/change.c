@@ -87,12 +87,6 @@ keeps_limit(const Change *change, const Rule *rule, const TableDesc *desc, const
 	return datum_image_eq(old.values[column], new->values[column], by_value, length);
 }
 
-static const RowVersion *
-copy_version(const RowVersion *version)
-{
-	return version == NULL ? NULL : memcpy(palloc(sizeof(RowVersion)), version, sizeof(RowVersion));
-}
-
 KeyCheck *
 key_check_create(const Change *change, const Rule *rule, const TableDesc *desc, const RowVersion *version,
 				 const RowVersion *other)
@@ -116,10 +110,12 @@ key_check_create(const Change *change, const Rule *rule, const TableDesc *desc, 
 						? growth_of(&check->versions, check->from)
 						: rule->routine.find_growth(rule, desc, &check->versions, check->from, &check->pins);
 	check->key = key_copy(rule_key(rule), version->values);
-	if (desc == rule->loads && rule->routine.measure_growth != NULL)
+	if (desc == rule->loads)
 	{
-		check->new_load = copy_version(version);
-		check->old_load = copy_version(other);
+		check->added = memcpy(palloc(sizeof(RowVersion)), version, sizeof(RowVersion));
+		check->added_count = 1;
+		if (other != NULL && rule->routine.measure_growth != NULL)
+			check->replaced = memcpy(palloc(sizeof(RowVersion)), other, sizeof(RowVersion));
 	}
 	return check;
 }
@@ -143,6 +139,7 @@ add_later_names(Change *change, const KeyCheck *check)
 
 		*renamed = *check;
 		renamed->key = lfirst(cell);
+		renamed->added_count = 0;
 		change->checks = lappend(change->checks, renamed);
 	}
 }
@@ -154,7 +151,7 @@ change_add_check(Change *change, KeyCheck *check)
 		return;
 	if (is_forced(check->rule, check->desc, check->key, change->command))
 	{
-		change->forced = true;
+		change->forced_rules = lappend(change->forced_rules, unconstify(Rule *, check->rule));
 		return;
 	}
 	change->checks = lappend(change->checks, check);
@@ -253,8 +250,8 @@ key_check_judge(const KeyCheck *check, const KeyTimeline *kt)
 
 	if (check->find_growth != NULL)
 		growth = check->find_growth(check, &kt->timeline);
-	if (check->new_load != NULL)
-		growth = check->rule->routine.measure_growth(kt, check->new_load, check->old_load, growth);
+	if (check->added != NULL && check->rule->routine.measure_growth != NULL)
+		growth = check->rule->routine.measure_growth(kt, check->added, check->replaced, growth);
 	else if (check->rule->routine.widen_growth != NULL)
 		growth = check->rule->routine.widen_growth(kt, check->desc, &check->versions, growth);
 	return kt->hangs_on != NO_XID ? judge_hanging(kt, &growth) : judge(&kt->timeline, &growth);
