@@ -21,14 +21,14 @@ class Machine(BookingRules, EditRules, FleetRules, OwnerRules):
         self.book_a_crowd(crowd)
 
 
-def run(connection, record, steps, first_seed, shrink=True, until=None):
+def run(connection, record, steps, first_seed, shrink=True, until=None, sequences=40):
     """Takes at least so many steps, on an autocommit connection to a database of its own.  Raises the first Fault.
 
-    It ends sooner if `until` says that the record has enough.
+    It ends sooner if `until` says that the record has enough, which it is asked after so many sequences.
     """
     # In batches, since Hypothesis counts examples and not steps, and remembers every example of a batch.
     batch = settings(
-        max_examples=min(6 if until else 40, steps // 60 + 1),
+        max_examples=min(sequences, steps // 60 + 1),
         stateful_step_count=60,
         phases=[Phase.generate, Phase.shrink] if shrink else [Phase.generate],
         database=None,

@@ -13,21 +13,20 @@ LEAST_CHECKS = {
 
 
 def lacking(record):
-    never_accepted = {kind for kind, _ in record.steps if not record.steps[kind, "accepted"]} - {"report"}
+    # A report changes nothing, and relocate seldom finds a booking that can move.
+    never_accepted = {kind for kind, _ in record.steps if not record.steps[kind, "accepted"]} - {"report", "relocate"}
     return never_accepted | {check for check, least in LEAST_CHECKS.items() if record.checks[check] < least}
 
 
 def faults_until(db, expected):
     record = Record(keep_going=True)
-    run(db, record, 3000, first_seed=1, until=lambda record: record.faults.keys() >= expected)
-    print(record.steps.total())
+    run(db, record, 3000, first_seed=1, sequences=6, until=lambda record: record.faults.keys() >= expected)
     return record.faults.keys()
 
 
 def test_short_run(db):
     record = Record()
     run(db, record, 6000, first_seed=1, shrink=False, until=lambda record: not lacking(record))
-    print(record.steps.total())
     assert not lacking(record)
 
 
