@@ -10,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 
-import psycopg
 from psycopg import sql
 
 from .client import Fault
@@ -83,7 +82,7 @@ def crashing_storm(conninfo, workload, transactions, seed, clients, server, cras
         subprocess.run([CLUSTER, "start", server], check=True)
 
         acknowledged |= report.tally.receipts
-        with psycopg.connect(conninfo, autocommit=True) as connection:
+        with run.connect() as connection:
             report.alongside.update({"crashes": 1, "left prepared": settle(connection)})
             check(connection, workload, acknowledged)
         report.alongside["acknowledged bookings"] = len(report.tally.receipts)

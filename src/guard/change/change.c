@@ -117,6 +117,8 @@ key_check_create(const Change *change, const Rule *rule, const TableDesc *desc, 
 	{
 		check->added = memcpy(palloc(sizeof(RowVersion)), version, sizeof(RowVersion));
 		check->added_count = 1;
+		if (other != NULL && rule->routine.measure_growth != NULL)
+			check->replaced = memcpy(palloc(sizeof(RowVersion)), other, sizeof(RowVersion));
 	}
 	return check;
 }
@@ -251,7 +253,9 @@ key_check_judge(const KeyCheck *check, const KeyTimeline *kt)
 
 	if (check->find_growth != NULL)
 		growth = check->find_growth(check, &kt->timeline);
-	if (check->rule->routine.widen_growth != NULL)
+	if (check->added != NULL && check->rule->routine.measure_growth != NULL)
+		growth = check->rule->routine.measure_growth(kt, check->added, check->replaced, growth);
+	else if (check->rule->routine.widen_growth != NULL)
 		growth = check->rule->routine.widen_growth(kt, check->desc, &check->versions, growth);
 	return kt->hangs_on != NO_XID ? judge_hanging(kt, &growth) : judge(&kt->timeline, &growth);
 }
