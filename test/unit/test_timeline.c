@@ -5,7 +5,9 @@
 #include "check.h"
 
 #include "algo/timeline/budget.h"
+#include "algo/timeline/entry_index.h"
 #include "algo/timeline/headroom.h"
+#include "algo/timeline/sweep.h"
 #include "algo/timeline/verdict.h"
 
 #define HORIZON 30
@@ -148,6 +150,87 @@ versions_of_a_row_count_as_the_largest(void)
 }
 
 static void
+many_versions_count_as_the_largest(void)
+{
+	for (int round = 0; round < ROUNDS; round++)
+	{
+		Timeline timeline = timeline_empty(&test_allocator, dimensions_create(&test_allocator), BOUNDED_BY_SUPPLY);
+		int count = (int) random_between(2, 70);
+		int entries[70];
+		int largest[HORIZON] = {0};
+
+		for (int i = 0; i < count; i++)
+		{
+			Span span = random_span();
+			int amount = (int) random_below(100);
+
+			add(&timeline, ROLE_LOAD, ROW_IN_FLIGHT, span, amount);
+			entries[i] = i;
+			for (Instant at = span.start; at < span.end; at++)
+				largest[at] = amount > largest[at] ? amount : largest[at];
+		}
+		timeline_take_largest(&timeline, entries, count);
+		for (Instant at = 0; at < HORIZON; at++)
+			if (!CHECK_INT(worst_free(&timeline, (Span){at, at + 1}), -largest[at]))
+				return;
+		test_allocator_reset();
+	}
+}
+
+static void
+the_lowest_of_many_limits_applies(void)
+{
+	for (int round = 0; round < ROUNDS; round++)
+	{
+		Timeline timeline = timeline_empty(&test_allocator, dimensions_create(&test_allocator), BOUNDED_BY_LIMITS);
+		Sweep sweep;
+
+		for (int i = (int) random_below(12); i > 0; i--)
+			add(&timeline, ROLE_LIMIT, ROW_COMMITTED, random_span(), (int) random_below(100));
+		for (sweep = sweep_begin(&timeline, random_span()); sweep_next(&sweep);)
+		{
+			Amount lowest = AMOUNT_UNLIMITED;
+
+			for (int i = 0; i < timeline.entry_count; i++)
+				if (span_overlaps(timeline.entries[i].span, sweep.span))
+					lowest = amount_min(lowest, timeline.holdings[i].amount);
+			if (!CHECK(sweep_capacity(&sweep, DIMENSION_UNITS, ASSUME_SETTLED) == lowest))
+				return;
+		}
+		test_allocator_reset();
+	}
+}
+
+/* Each entry has a holding of its own, which stands for it. */
+static uint64_t
+entries_overlapping(const Timeline *timeline, Span span)
+{
+	uint64_t sum = 0;
+
+	for (int i = 0; i < timeline->entry_count; i++)
+		if (span_overlaps(timeline->entries[i].span, span))
+			sum += UINT64_C(1) << timeline->entries[i].first;
+	return sum;
+}
+
+static void
+an_index_finds_what_overlaps(void)
+{
+	for (int round = 0; round < ROUNDS; round++)
+	{
+		Counters counters;
+		Timeline timeline = random_timeline(&counters);
+		EntryIndex index = entry_index_create(&timeline, 1000);
+		Span span = random_span();
+		const Timeline *part = entry_index_search(&index, span);
+
+		if (!CHECK_INT(entries_overlapping(part, SPAN_ALWAYS), entries_overlapping(&timeline, span)))
+			return;
+		test_allocator_reset();
+	}
+}
+
+static void
 the_lowest_limit_applies(void)
 {
 	Timeline timeline = timeline_empty(&test_allocator, dimensions_create(&test_allocator), BOUNDED_BY_LIMITS);
@@ -190,7 +273,10 @@ main(void)
 	RUN(verdicts_match_the_counters);
 	RUN(room_and_spending_match_the_counters);
 	RUN(versions_of_a_row_count_as_the_largest);
+	RUN(many_versions_count_as_the_largest);
 	RUN(the_lowest_limit_applies);
+	RUN(the_lowest_of_many_limits_applies);
+	RUN(an_index_finds_what_overlaps);
 	RUN(sorting_is_stable_at_any_spread);
 	return check_done();
 }

@@ -33,6 +33,8 @@ cross_edge(Sweep *sweep, const Entry *entry, bool ends)
 
 	if (entry_is_limit(entry))
 	{
+		if (!ends)
+			sweep->limits[sweep->limit_count++] = (int) (entry - sweep->timeline->entries);
 		sweep->limits_changed = true;
 		return;
 	}
@@ -60,10 +62,12 @@ apply_limit(Sweep *sweep, const Entry *limit)
 	}
 }
 
-/* A minimum cannot be undone as a sum can, but a key has few limits. */
+/* A minimum cannot be undone as a sum can, but few limits apply at once.  Those that have ended are dropped here. */
 static void
 recompute_limits(Sweep *sweep)
 {
+	int kept = 0;
+
 	for (int i = 0; i < sweep->dimension_count; i++)
 		for (int row_state = 0; row_state < ROW_STATES; row_state++)
 			sweep->levels[i].capacity[row_state] = AMOUNT_UNLIMITED;
@@ -71,9 +75,12 @@ recompute_limits(Sweep *sweep)
 	{
 		const Entry *limit = &sweep->timeline->entries[sweep->limits[i]];
 
-		if (span_overlaps(limit->span, sweep->span))
-			apply_limit(sweep, limit);
+		if (!span_overlaps(limit->span, sweep->span))
+			continue;
+		apply_limit(sweep, limit);
+		sweep->limits[kept++] = sweep->limits[i];
 	}
+	sweep->limit_count = kept;
 	sweep->limits_changed = false;
 }
 
@@ -81,6 +88,7 @@ Sweep
 sweep_begin(const Timeline *timeline, Span span)
 {
 	const Allocator *alloc = timeline->alloc;
+	int limits = 0;
 	int limits_allocated = 0;
 	Sweep sweep = {
 		.span = {span.start, span.start},
@@ -99,10 +107,7 @@ sweep_begin(const Timeline *timeline, Span span)
 		if (entry->role == ROLE_BUDGET || !span_overlaps(entry->span, span))
 			continue;
 		if (entry_is_limit(entry))
-		{
-			sweep.limits = array_reserve(alloc, sweep.limits, sweep.limit_count, &limits_allocated, sizeof(int));
-			sweep.limits[sweep.limit_count++] = i;
-		}
+			sweep.limits = array_reserve(alloc, sweep.limits, limits++, &limits_allocated, sizeof(int));
 		if (entry->span.start <= span.start)
 			cross_edge(&sweep, entry, false);
 		else

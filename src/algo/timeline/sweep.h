@@ -35,7 +35,7 @@ typedef struct Sweep
 	SortItem *edges;
 	int edge_count;
 	int next_edge;
-	int *limits;
+	int *limits; /* those that have begun, and were not yet found to have ended */
 	int limit_count;
 	bool limits_changed;
 	bool has_blocks;

@@ -99,33 +99,86 @@ entry_amount(const Timeline *timeline, const Entry *entry, int dimension, Amount
 	return absent;
 }
 
+/* For one dimension of some versions of a row: the largest amount, and the sum of the others. */
+typedef struct Overlap
+{
+	Amount largest;
+	Amount beyond;
+} Overlap;
+
+static void
+overlap_add(const Timeline *timeline, const Entry *entry, Overlap *overlaps)
+{
+	for (const Holding *held = entry_holdings(timeline, entry), *end = held + entry->count; held < end; held++)
+	{
+		Overlap *overlap = &overlaps[held->dimension];
+
+		overlap->beyond += amount_min(overlap->largest, held->amount);
+		overlap->largest = amount_max(overlap->largest, held->amount);
+	}
+}
+
 /*
- * Adds a negative entry for what the entries hold during the span beyond the largest of them.  It does so even if that
- * is nothing: sweep_next_peak takes loads that only end to lower the total, so another must start where this one ends.
+ * Adds a negative entry for what is held during the span beyond the largest.  It does so even if that is nothing:
+ * sweep_next_peak takes loads that only end to lower the total, so another must start where this one ends.
  */
 static void
-cancel_all_but_largest(Timeline *timeline, const int *entries, int count, Span span, Amount *largest, Amount *beyond)
+cancel_all_but_largest(Timeline *timeline, Span span, const Overlap *overlaps)
 {
-	int dimension_count = timeline->dimensions->count;
+	timeline_add(timeline, ROLE_LOAD, ROW_IN_FLIGHT, span);
+	for (int i = 0; i < timeline->dimensions->count; i++)
+		if (overlaps[i].beyond > 0)
+			timeline_hold(timeline, i, -overlaps[i].beyond);
+}
 
-	memset(largest, 0, dimension_count * sizeof(Amount));
-	memset(beyond, 0, dimension_count * sizeof(Amount));
+/* Adds the entries that cover the span to the overlaps.  Moves those that cover a part to the front, and counts them.
+ */
+static int
+settle_covering(const Timeline *timeline, int *entries, int count, Span span, Overlap *overlaps)
+{
+	int partial = 0;
+
 	for (int i = 0; i < count; i++)
 	{
-		const Entry *entry = &timeline->entries[entries[i]];
+		int number = entries[i];
+		const Entry *entry = &timeline->entries[number];
 
-		for (int j = 0; span_overlaps(entry->span, span) && j < entry->count; j++)
+		if (span_contains(entry->span, span))
+			overlap_add(timeline, entry, overlaps);
+		else if (span_overlaps(entry->span, span))
 		{
-			Holding holding = timeline->holdings[entry->first + j];
-
-			beyond[holding.dimension] += amount_min(largest[holding.dimension], holding.amount);
-			largest[holding.dimension] = amount_max(largest[holding.dimension], holding.amount);
+			entries[i] = entries[partial];
+			entries[partial++] = number;
 		}
 	}
-	timeline_add(timeline, ROLE_LOAD, ROW_IN_FLIGHT, span);
-	for (int i = 0; i < dimension_count; i++)
-		if (beyond[i] > 0)
-			timeline_hold(timeline, i, -beyond[i]);
+	return partial;
+}
+
+/*
+ * Halves the time from the first edge to the last until it lies between two neighbours, so that each entry is looked
+ * at a logarithmic number of times.  "outer" has the entries that cover all of it already, and is followed by room
+ * for the levels below.
+ */
+static void
+cancel_between(Timeline *timeline, int *entries, int count, const SortItem *first, const SortItem *last, Overlap *outer)
+{
+	int dimension_count = timeline->dimensions->count;
+	Overlap *overlaps = outer + dimension_count;
+	const SortItem *middle = first + (last - first) / 2;
+	Span span = {first->key, last->key};
+
+	if (span_is_empty(span))
+		return;
+	timeline->alloc->check_cancel();
+	memcpy(overlaps, outer, dimension_count * sizeof(Overlap));
+	count = settle_covering(timeline, entries, count, span, overlaps);
+	if (middle == first)
+		cancel_all_but_largest(timeline, span, overlaps);
+	else
+	{
+		cancel_between(timeline, entries, count, first, middle, overlaps);
+		cancel_between(timeline, entries, count, middle, last, overlaps);
+	}
 }
 
 void
@@ -133,21 +186,21 @@ timeline_take_largest(Timeline *timeline, const int *entries, int count)
 {
 	const Allocator *alloc = timeline->alloc;
 	SortItem *edges = allocate(alloc, count, 2 * sizeof(SortItem));
-	Amount *largest = allocate(alloc, timeline->dimensions->count, sizeof(Amount));
-	Amount *beyond = allocate(alloc, timeline->dimensions->count, sizeof(Amount));
+	int *reordered = memcpy(allocate(alloc, count, sizeof(int)), entries, count * sizeof(int));
+	size_t levels = 3;
+	Overlap *overlaps;
 
+	for (int left = count; left > 0; left /= 2)
+		levels++;
+	overlaps = allocate_zeroed(alloc, levels * timeline->dimensions->count, sizeof(Overlap));
 	for (int i = 0; i < count; i++)
 	{
 		edges[2 * i] = (SortItem){timeline->entries[entries[i]].span.start, 0};
 		edges[2 * i + 1] = (SortItem){timeline->entries[entries[i]].span.end, 0};
 	}
 	sort_items(alloc, edges, 2 * count);
-	for (int i = 1; i < 2 * count; i++)
-	{
-		alloc->check_cancel();
-		if (edges[i - 1].key < edges[i].key)
-			cancel_all_but_largest(timeline, entries, count, (Span){edges[i - 1].key, edges[i].key}, largest, beyond);
-	}
+	cancel_between(timeline, reordered, count, edges, edges + 2 * count - 1, overlaps);
+	deallocate(alloc, overlaps);
 }
 
 static bool

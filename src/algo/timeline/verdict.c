@@ -5,6 +5,7 @@
 #include "algo/timeline/verdict.h"
 
 #include "algo/timeline/budget.h"
+#include "algo/timeline/entry_index.h"
 #include "algo/timeline/sweep.h"
 
 /* Bounds on what any instant of a span can come to. */
@@ -179,6 +180,31 @@ is_budget_in_force(const Entry *entry)
 	return entry->role == ROLE_BUDGET && entry->row_state != ROW_OWN_DELETE;
 }
 
+/* The worst finding among all budgets.  Each is judged on the entries of its own span, since there may be many. */
+static Finding
+judge_budgets(const Timeline *timeline, const Growth *growth)
+{
+	const Entry *end = timeline->entries + timeline->entry_count;
+	Finding worst = {.verdict = VERDICT_FITS};
+	int count = 0;
+	EntryIndex index;
+
+	for (const Entry *entry = timeline->entries; entry < end; entry++)
+		count += is_budget_in_force(entry);
+	index = entry_index_create(timeline, count);
+	for (const Entry *entry = timeline->entries; count > 0 && entry < end; entry++)
+	{
+		Finding finding;
+
+		if (!is_budget_in_force(entry))
+			continue;
+		finding = judge_budget(entry_index_search(&index, entry->span), entry, growth);
+		if (finding.verdict > worst.verdict)
+			worst = finding;
+	}
+	return worst;
+}
+
 Finding
 judge(const Timeline *timeline, const Growth *growth)
 {
@@ -186,13 +212,10 @@ judge(const Timeline *timeline, const Growth *growth)
 
 	if (!fits_in_any_order(timeline, growth->hull))
 		judge_levels(timeline, growth, &kept);
-	for (int i = 0; timeline->bounding == BOUNDED_BY_LIMITS && i < timeline->entry_count; i++)
+	if (timeline->bounding == BOUNDED_BY_LIMITS)
 	{
-		Finding finding;
+		Finding finding = judge_budgets(timeline, growth);
 
-		if (!is_budget_in_force(&timeline->entries[i]))
-			continue;
-		finding = judge_budget(timeline, &timeline->entries[i], growth);
 		if (finding.verdict > kept.verdict)
 			kept = finding;
 	}
@@ -206,11 +229,7 @@ budgets_fit(const Timeline *timeline, Span span)
 {
 	Growth growth = growth_everywhere(timeline->alloc, span);
 
-	for (int i = 0; i < timeline->entry_count; i++)
-		if (is_budget_in_force(&timeline->entries[i]) &&
-			judge_budget(timeline, &timeline->entries[i], &growth).verdict != VERDICT_FITS)
-			return false;
-	return true;
+	return judge_budgets(timeline, &growth).verdict == VERDICT_FITS;
 }
 
 static bool

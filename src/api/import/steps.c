@@ -6,6 +6,7 @@
 
 #include "catalog/pg_type.h"
 
+#include "algo/timeline/entry_index.h"
 #include "algo/timeline/excess.h"
 #include "api/common/args.h"
 #include "guard/change/xact_state.h"
@@ -45,6 +46,7 @@ resched_bookings_in_excess(PG_FUNCTION_ARGS)
 	Span future = {view.clock, INSTANT_MAX};
 	const KeyTimeline *kt;
 	Excesses excesses;
+	EntryIndex index;
 	int64 *ids = NULL;
 	int count = 0;
 	int allocated = 0;
@@ -53,10 +55,11 @@ resched_bookings_in_excess(PG_FUNCTION_ARGS)
 	kt = key_timeline_read(&builtin->instances, &view, NULL, &instance, future);
 	view_end(&view);
 	excesses = excesses_present(&kt->timeline, future);
+	index = entry_index_create(&kt->timeline, excesses.count);
 	for (const Excess *excess = excesses.items; excess < excesses.items + excesses.count; excess++)
 	{
 		int64 *holders;
-		int found = excess_holders(&kt->timeline, excess->span, excess->dimension, &holders);
+		int found = excess_holders(entry_index_search(&index, excess->span), excess->span, excess->dimension, &holders);
 
 		ids = array_reserve_more(&pg_allocator, ids, count, found, &allocated, sizeof(int64));
 		for (int i = 0; i < found; i++)

@@ -7,6 +7,7 @@
 #include "catalog/pg_type.h"
 #include "utils/memutils.h"
 
+#include "algo/timeline/entry_index.h"
 #include "api/common/args.h"
 #include "api/common/srf.h"
 #include "tables/builtin/acl.h"
@@ -28,10 +29,8 @@ holders_cell(const Timeline *timeline, const Excess *excess)
 }
 
 static void
-add_excess(const Rows *rows, const KeyTimeline *kt, Excess excess)
+add_excess(const Rows *rows, const KeyTimeline *kt, EntryIndex *index, Excess excess)
 {
-	NullableDatum holders = holders_cell(&kt->timeline, &excess);
-
 	excess_count_occupants(&excess);
 	ROWS_ADD(rows,
 			 CELL(kt->key[0]),
@@ -39,7 +38,7 @@ add_excess(const Rows *rows, const KeyTimeline *kt, Excess excess)
 			 window_cell(excess.span),
 			 amount_cell(excess.capacity),
 			 amount_cell(excess.used),
-			 holders,
+			 holders_cell(entry_index_search(index, excess.span), &excess),
 			 NULL_CELL);
 }
 
@@ -81,9 +80,10 @@ audit_instances(const Rows *rows, ReadView view, Span span)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 		Excesses excesses = excesses_present(&kt->timeline, span);
+		EntryIndex index = entry_index_create(&kt->timeline, excesses.count);
 
 		for (int i = 0; i < excesses.count; i++)
-			add_excess(rows, kt, excesses.items[i]);
+			add_excess(rows, kt, &index, excesses.items[i]);
 
 		/* An instance's owners say nothing of the past. */
 		if (span.end > view.clock && instance_is_kept(&view, kt->key[0]))

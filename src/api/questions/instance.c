@@ -9,6 +9,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "algo/timeline/entry_index.h"
 #include "algo/timeline/excess.h"
 #include "api/common/args.h"
 #include "api/common/srf.h"
@@ -187,6 +188,7 @@ resched_conflicts(PG_FUNCTION_ARGS)
 	Rehearsal write;
 	const KeyTimeline *kt;
 	Excesses excesses;
+	EntryIndex index;
 
 	ignore_argument(ARG(3), &view);
 	write = write_in_question(instance, span, &spec, &view);
@@ -195,8 +197,9 @@ resched_conflicts(PG_FUNCTION_ARGS)
 	view.pins = pins_total(write.booking.pins, PIN_CPU) > 0 ? PINS_ALL : PINS_OF_GPUS;
 	kt = key_timeline_read(&builtin_rules()->instances, &view, NULL, &instance, span);
 	excesses = conflicts_of(&write.booking, &kt->timeline);
+	index = entry_index_create(&kt->timeline, excesses.count);
 	for (int i = 0; i < excesses.count; i++)
-		add_conflict(&rows, &kt->timeline, excesses.items[i]);
+		add_conflict(&rows, entry_index_search(&index, excesses.items[i].span), excesses.items[i]);
 
 	/* There is room, but not such as the booking was asked for with. */
 	if (excesses.count == 0)
