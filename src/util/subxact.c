@@ -5,9 +5,30 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "utils/memutils.h"
 #include "utils/resowner.h"
 
 #include "util/spi.h"
+
+static Size
+bytes_in_use(MemoryContext context)
+{
+	MemoryContextCounters totals = {0};
+
+	context->methods->stats(context, NULL, NULL, &totals, false);
+	return totals.totalspace - totals.freespace;
+}
+
+/*
+ * The server keeps a subtransaction's memory context until the transaction ends, unless it was never used.  A
+ * statement trigger uses it and frees all that it took, which would keep 8 kB for each call.
+ */
+static void
+reset_if_unused(MemoryContext context, Size bytes_when_empty)
+{
+	if (context->firstchild == NULL && context->reset_cbs == NULL && bytes_in_use(context) == bytes_when_empty)
+		MemoryContextReset(context);
+}
 
 ErrorData *
 attempt(void (*work)(void *state), void *state, bool keep)
@@ -15,8 +36,10 @@ attempt(void (*work)(void *state), void *state, bool keep)
 	MemoryContext caller = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
 	ErrorData *volatile error = NULL;
+	volatile Size bytes_when_empty;
 
 	BeginInternalSubTransaction(NULL);
+	bytes_when_empty = MemoryContextIsEmpty(CurTransactionContext) ? bytes_in_use(CurTransactionContext) : 0;
 	MemoryContextSwitchTo(caller);
 	PG_TRY();
 	{
@@ -30,7 +53,10 @@ attempt(void (*work)(void *state), void *state, bool keep)
 	}
 	PG_END_TRY();
 	if (error == NULL && keep)
+	{
+		reset_if_unused(CurTransactionContext, bytes_when_empty);
 		ReleaseCurrentSubTransaction();
+	}
 	else
 		RollbackAndReleaseCurrentSubTransaction();
 	MemoryContextSwitchTo(caller);
