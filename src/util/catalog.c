@@ -194,12 +194,47 @@ is_being_detached(Oid relid)
 	return rows != NIL && ((Form_pg_inherits) GETSTRUCT((HeapTuple) linitial(rows)))->inhdetachpending;
 }
 
+static int
+compare_children(const ListCell *a, const ListCell *b)
+{
+	Oid one = ((const Child *) lfirst(a))->relid;
+	Oid other = ((const Child *) lfirst(b))->relid;
+
+	return (one > other) - (one < other);
+}
+
+List *
+table_children(Oid relid)
+{
+	List *rows = catalog_rows(InheritsRelationId, InheritsParentIndexId, Anum_pg_inherits_inhparent, relid);
+	List *children = NIL;
+
+	foreach_ptr (HeapTupleData, row, rows)
+	{
+		Form_pg_inherits form = (Form_pg_inherits) GETSTRUCT(row);
+		Child *child = palloc(sizeof(Child));
+
+		*child = (Child){form->inhrelid,
+						 TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data)),
+						 form->inhdetachpending};
+		children = lappend(children, child);
+	}
+	list_sort(children, compare_children);
+	return children;
+}
+
 void
 lock_existing_table(Oid relid, LOCKMODE mode)
 {
 	LockRelationOid(relid, mode);
 	if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid)))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE), errmsg("relation with OID %u does not exist", relid));
+}
+
+Oid
+table_owner(Oid relid)
+{
+	return ((Form_pg_class) GETSTRUCT(SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid))))->relowner;
 }
 
 char *

@@ -41,6 +41,17 @@ extern bool is_newly_attached(Oid relid);
 
 /* Has DETACH PARTITION CONCURRENTLY begun?  The server still shows the partition to a snapshot from before that. */
 extern bool is_being_detached(Oid relid);
+extern Oid table_owner(Oid relid);
+
+typedef struct Child
+{
+	Oid relid;
+	bool is_newly_attached;
+	bool is_being_detached;
+} Child;
+
+/* The table's own partitions or inheritance children, in order of OID.  It locks none of them. */
+extern List *table_children(Oid relid);
 
 /* What an INSERT that left the column out would put there.  Its type must be passed by value. */
 extern NullableDatum column_default(Oid relid, const char *column);

@@ -21,4 +21,8 @@
 /* NOLINTEND(bugprone-macro-parentheses) */
 #endif
 
+#if PG_VERSION_NUM < 180000
+#define get_op_index_interpretation get_op_btree_interpretation
+#endif
+
 #endif

@@ -98,6 +98,13 @@ key_equal(const KeyShape *shape, const Datum *a, const Datum *b)
 	return true;
 }
 
+Datum
+key_column_hash(const KeyColumn *column, Datum value)
+{
+	return Int32GetDatum(
+		DatumGetInt32(FunctionCall1Coll(unconstify(FmgrInfo *, &column->hash), column->collation, value)));
+}
+
 static uint32
 column_hash(const KeyColumn *column, Datum value)
 {
@@ -106,7 +113,7 @@ column_hash(const KeyColumn *column, Datum value)
 	if (column->equality == EQUAL_BY_VALUE)
 		return murmurhash32((uint32) value ^ (uint32) ((uint64) value >> 32));
 	if (column->equality == EQUAL_BY_FUNCTION)
-		return DatumGetUInt32(FunctionCall1Coll(unconstify(FmgrInfo *, &column->hash), column->collation, value));
+		return DatumGetUInt32(key_column_hash(column, value));
 	bytes = inline_bytes(value);
 	return hash_bytes((const unsigned char *) VARDATA_ANY(bytes), (int) VARSIZE_ANY_EXHDR(bytes));
 }

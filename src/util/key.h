@@ -42,6 +42,11 @@ extern void key_shape_add(KeyShape *shape, Oid type, Oid collation);
 
 extern bool key_column_equal(const KeyColumn *column, Datum a, Datum b);
 extern bool key_equal(const KeyShape *shape, const Datum *a, const Datum *b);
+
+/* What the type's own hash function gives, as an int4. */
+extern Datum key_column_hash(const KeyColumn *column, Datum value);
+
+/* For memory alone: it may differ between releases. */
 extern uint32 key_hash(const KeyShape *shape, const Datum *key);
 
 /* A detoasted copy in CurrentMemoryContext. */

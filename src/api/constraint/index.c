@@ -26,6 +26,12 @@ constraint_index(const Definition *definition)
 	return definition->is_derived ? InvalidOid : desc_own_index(describe_definition(NULL, definition));
 }
 
+static char *
+qualified_function(Oid function)
+{
+	return quote_qualified_identifier(get_namespace_name(get_func_namespace(function)), get_func_name(function));
+}
+
 /* Such as: room_id, pg_catalog.daterange(check_in, check_out, '[)') resched.window_ops */
 static char *
 index_columns(const TableDesc *desc, const Definition *definition)
@@ -40,6 +46,9 @@ index_columns(const TableDesc *desc, const Definition *definition)
 			appendStringInfo(&columns, "%s resched.text_hash_ops, ", quote_identifier(desc->names[i]));
 		else if (gist_can_match(desc->types[i]))
 			appendStringInfo(&columns, "%s, ", quote_identifier(desc->names[i]));
+		else if (OidIsValid(indexable_hash(desc, i)))
+			appendStringInfo(
+				&columns, "%s(%s), ", qualified_function(indexable_hash(desc, i)), quote_identifier(desc->names[i]));
 	}
 	if (window->end == NO_COLUMN)
 		appendStringInfoString(&columns, quote_identifier(desc->names[window->start]));
@@ -54,15 +63,43 @@ index_columns(const TableDesc *desc, const Definition *definition)
 	return columns.data;
 }
 
-/* A row that the predicate leaves out may end before it starts, and no range can be made of that. */
+/*
+ * Rows that the predicate leaves out are kept from the index if that is safe.  Such a row may also end before it
+ * starts, and no range can be made of that.
+ */
 static char *
 index_condition(const TableDesc *desc)
 {
-	if (desc->predicate == NULL || desc->window.end == NO_COLUMN)
-		return "";
-	return psprintf(" WHERE (%s OPERATOR(pg_catalog.<=) %s) IS NOT FALSE",
-					quote_identifier(desc->names[desc->window.start]),
-					quote_identifier(desc->names[desc->window.end]));
+	StringInfoData condition;
+
+	initStringInfo(&condition);
+	if (desc->predicate != NULL && desc->window.end != NO_COLUMN)
+		appendStringInfo(&condition,
+						 " WHERE (%s OPERATOR(pg_catalog.<=) %s) IS NOT FALSE",
+						 quote_identifier(desc->names[desc->window.start]),
+						 quote_identifier(desc->names[desc->window.end]));
+	if (predicate_can_be_indexed(desc->predicate))
+		appendStringInfo(&condition,
+						 " %s (%s)",
+						 condition.len > 0 ? "AND" : "WHERE",
+						 predicate_to_cstring(desc->predicate, desc->relid, NULL));
+	return condition.data;
+}
+
+static bool
+is_ours(Oid index)
+{
+	const char *comment = OidIsValid(index) ? GetComment(index, RelationRelationId, 0) : NULL;
+
+	return comment != NULL && strcmp(comment, OUR_COMMENT) == 0;
+}
+
+/* One that an earlier release made may lack a column of the key.  A repeated call should not hold up writers for that.
+ */
+static bool
+has_index(const TableDesc *desc)
+{
+	return desc_has_whole_index(desc) || is_ours(desc_own_index(desc));
 }
 
 void
@@ -72,7 +109,7 @@ constraint_index_create(const Definition *definition)
 	Oid schema = get_rel_namespace(definition->relid);
 	char *name;
 
-	if (definition->is_derived || OidIsValid(desc_own_index(desc)))
+	if (definition->is_derived || has_index(desc))
 		return;
 	name = ChooseRelationName(definition->name, NULL, "idx", schema, false);
 	command_run(psprintf("CREATE INDEX %s ON %s USING gist (%s)%s",
@@ -86,9 +123,7 @@ constraint_index_create(const Definition *definition)
 static bool
 is_ours_and_idle(Oid relid, Oid index)
 {
-	const char *comment = OidIsValid(index) ? GetComment(index, RelationRelationId, 0) : NULL;
-
-	if (comment == NULL || strcmp(comment, OUR_COMMENT) != 0)
+	if (!is_ours(index))
 		return false;
 	foreach_ptr (const Definition, other, definitions_on(relid, false))
 		if (constraint_index(other) == index)

@@ -12,15 +12,9 @@
 #include "optimizer/optimizer.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
 #include "tables/derived/derived.h"
-
-static Oid
-owner_of(Oid relid)
-{
-	return ((Form_pg_class) GETSTRUCT(SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid))))->relowner;
-}
+#include "util/catalog.h"
 
 const BaseTable *
 derived_table(const TableDesc *desc, Oid relid)
@@ -37,7 +31,7 @@ add_table(TableDesc *desc, Oid relid)
 {
 	BaseTable *table = palloc0(sizeof(BaseTable));
 
-	if (IsCatalogRelationOid(relid) || !has_privs_of_role(desc->derived->owner, owner_of(relid)))
+	if (IsCatalogRelationOid(relid) || !has_privs_of_role(desc->derived->owner, table_owner(relid)))
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("the owner of \"%s\" must own table \"%s\"", get_rel_name(desc->relid), get_rel_name(relid)),
@@ -92,7 +86,7 @@ void
 desc_derive(CacheEntry *cache, TableDesc *desc, Node *predicate)
 {
 	desc->derived = palloc0(sizeof(Derived));
-	desc->derived->owner = owner_of(desc->relid);
+	desc->derived->owner = table_owner(desc->relid);
 	desc->derived->branches = branches_of(cache, desc->relid);
 	desc->scan = scan_derived;
 	desc->base_tables = NIL;

@@ -2,10 +2,11 @@
  * derived_scan.c
  *	  Running the branches of a view, and classing each row by the tuples that it is made of.
  *
- * For a view of what is in flight the executor runs under SnapshotAny, and admits() drops dead tuples before any
- * expression sees them.  What is left may still pair versions that will never be there together, or hold values that
- * another transaction is about to have refused.  An error over those is not ours to raise, and could quote them, so
- * the query is then run again over committed and own rows alone.
+ * For a view of what is in flight the executor reads every tuple that vacuum could not remove.  Its index scans kill
+ * the entries of the rest, and admits() drops those that do not count before any expression sees them.  What is left
+ * may still pair versions that will never be there together, or hold values that another transaction is about to have
+ * refused.  An error over those is not ours to raise, and could quote them, so the query is then run again over
+ * committed and own rows alone.
  */
 #include "postgres.h"
 
@@ -16,6 +17,7 @@
 #include "executor/tstoreReceiver.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "storage/procarray.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -191,6 +193,7 @@ execute(BranchScan *scan)
 	DestReceiver *receiver = CreateTuplestoreDestReceiver();
 	QueryDesc *query = CreateQueryDesc(plan, "", GetActiveSnapshot(), InvalidSnapshot, receiver, parameters, NULL, 0);
 	int members = list_length(scan->query.branch->members);
+	SnapshotData not_dead = {0};
 	Snapshot registered;
 
 	scan->maps = palloc0(members * sizeof(MemberMap));
@@ -198,8 +201,9 @@ execute(BranchScan *scan)
 	standard_ExecutorStart(query, EXEC_FLAG_SKIP_TRIGGERS);
 	scan->descriptor = CreateTupleDescCopy(query->tupDesc);
 	registered = query->estate->es_snapshot;
+	InitNonVacuumableSnapshot(not_dead, GlobalVisTestFor(NULL));
 	if (scan->view->in_flight)
-		query->estate->es_snapshot = SnapshotAny;
+		query->estate->es_snapshot = &not_dead;
 #if PG_VERSION_NUM >= 180000
 	standard_ExecutorRun(query, ForwardScanDirection, 0);
 #else

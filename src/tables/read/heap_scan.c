@@ -22,6 +22,7 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "storage/procarray.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -43,6 +44,14 @@ typedef struct Scan
 	TupleTableSlot *slot;
 	PredicateRun *predicate;
 } Scan;
+
+static int64 scanned_count;
+
+int64
+tuples_scanned(void)
+{
+	return scanned_count;
+}
 
 bool
 version_can_read(const TableDesc *desc, const RowVersion *version, int column)
@@ -242,16 +251,19 @@ typedef struct PageVersions
 /*
  * An index entry points at the root of a HOT chain.  An MVCC snapshot sees at most one member; under SnapshotAny
  * we follow the chain to its end, since several members may be in flight.  The caller has the buffer locked.
+ * Returns whether the chain seems dead to every transaction.
  */
-static inline void
+static inline bool
 classify_chain(const Scan *scan, Buffer buffer, const SortItem *position, PageVersions *page)
 {
 	ItemPointerData tid;
 	bool first = true;
+	bool is_dead = true;
+	bool rest_is_dead;
 	HeapTupleData tuple;
 
 	ItemPointerSet(&tid, position_block(position), position_offset(position));
-	while (heap_hot_search_buffer(&tid, scan->table, buffer, scan->snapshot, &tuple, NULL, first))
+	while (heap_hot_search_buffer(&tid, scan->table, buffer, scan->snapshot, &tuple, &rest_is_dead, first))
 	{
 		if (page->count == MaxHeapTuplesPerPage)
 			elog(ERROR,
@@ -259,16 +271,21 @@ classify_chain(const Scan *scan, Buffer buffer, const SortItem *position, PageVe
 				 position_block(position),
 				 get_rel_name(scan->leaf->relid));
 		if (view_classify_tuple(scan->view, &tuple, buffer, &page->versions[page->count]))
+		{
 			page->tuples[page->count++] = tuple;
+			is_dead = false;
+		}
+		is_dead = is_dead && HeapTupleIsSurelyDead(&tuple, GlobalVisTestFor(scan->table));
 		if (!scan->view->in_flight || !HeapTupleIsHotUpdated(&tuple))
-			break;
+			return is_dead;
 		first = false;
 	}
+	return first ? rest_is_dead : is_dead;
 }
 
 /* Returns the first position that is on another page. */
-static const SortItem *
-read_page(const Scan *scan, const SortItem *position, const SortItem *end, PageVersions *page)
+static SortItem *
+read_page(const Scan *scan, SortItem *position, const SortItem *end, PageVersions *page)
 {
 	BlockNumber block = position_block(position);
 	Buffer buffer = ReadBuffer(scan->table, block);
@@ -276,7 +293,7 @@ read_page(const Scan *scan, const SortItem *position, const SortItem *end, PageV
 	page->count = 0;
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	for (; position < end && position_block(position) == block; position++)
-		classify_chain(scan, buffer, position, page);
+		position->value = classify_chain(scan, buffer, position, page);
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 
 	for (int i = 0; i < page->count; i++)
@@ -286,18 +303,21 @@ read_page(const Scan *scan, const SortItem *position, const SortItem *end, PageV
 	return position;
 }
 
+/* Sets the value of each position to whether it seems dead. */
 static void
-read_positions(const Scan *scan, const SortItem *positions, int count)
+read_positions(const Scan *scan, SortItem *positions, int count)
 {
 	HeapTupleData tuples[MaxHeapTuplesPerPage];
 	RowVersion versions[MaxHeapTuplesPerPage];
 	PageVersions page = {tuples, versions, 0};
 
-	for (const SortItem *position = positions; position < positions + count;)
+	for (SortItem *position = positions; position < positions + count;)
 	{
 		CHECK_FOR_INTERRUPTS();
 		position = read_page(scan, position, positions + count, &page);
 	}
+	scanned_count += count;
+	index_kill_dead(scan->desc, scan->leaf, scan->table, scan->selection, positions, count);
 }
 
 /* For when no index serves.  The heap scan keeps the current page pinned, but we must lock it to look at a header. */
@@ -314,6 +334,7 @@ read_whole_table(const Scan *scan)
 		bool counts;
 
 		CHECK_FOR_INTERRUPTS();
+		scanned_count++;
 		LockBuffer(buffer, BUFFER_LOCK_SHARE);
 		counts = view_classify_tuple(scan->view, tuple, buffer, &version);
 		LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
@@ -401,5 +422,6 @@ scan_table(const TableDesc *desc, const Selection *selection, const ReadView *vi
 	if (desc->scan != NULL)
 		desc->scan(desc, selection, view, visit, state);
 	foreach_ptr (const Leaf, leaf, desc->leaves)
-		scan_leaf(&scan, leaf);
+		if (leaf->key_bounds == NIL || leaf_may_hold(leaf, selection->key, selection->key_count))
+			scan_leaf(&scan, leaf);
 }

@@ -11,9 +11,11 @@
 #include "access/transam.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_operator.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_statistic.h"
 #include "commands/defrem.h"
 #include "nodes/nodeFuncs.h"
+#include "parser/parse_coerce.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -34,7 +36,7 @@ column_with_operator(Relation index, int position, Oid operator)
 		return (IndexColumn){0};
 	if (index->rd_opfamily[position] == text_hash_family())
 		strategy = TEXT_HASH_STRATEGY;
-	return (IndexColumn){position + 1, strategy, get_opcode(operator), index->rd_indcollation[position]};
+	return (IndexColumn){position + 1, strategy, get_opcode(operator), index->rd_indcollation[position], false};
 }
 
 static IndexColumn
@@ -53,11 +55,32 @@ find_key_column(Relation index, const TableDesc *desc, const Leaf *leaf, int col
 }
 
 static bool
-is_column(const Node *node, AttrNumber attnum)
+is_hash_expression(const Node *node, const KeyColumn *key, AttrNumber attnum)
 {
-	while (IsA(node, RelabelType))
-		node = (const Node *) ((const RelabelType *) node)->arg;
-	return IsA(node, Var) && ((const Var *) node)->varattno == attnum;
+	const FuncExpr *call = (const FuncExpr *) node;
+
+	return IsA(node, FuncExpr) && call->funcid == key->hash.fn_oid && call->inputcollid == key->collation &&
+		   list_length(call->args) == 1 && node_is_column(linitial(call->args), attnum);
+}
+
+static IndexColumn
+find_hash_column(Relation index, const TableDesc *desc, const Leaf *leaf, int column)
+{
+	List *expressions = index->rd_rel->relam == GIST_AM_OID ? RelationGetIndexExpressions(index) : NIL;
+	int expression = 0;
+
+	for (int i = 0; expressions != NIL && i < IndexRelationGetNumberOfKeyAttributes(index); i++)
+	{
+		if (index->rd_index->indkey.values[i] == 0 &&
+			is_hash_expression(list_nth(expressions, expression++), &desc->key.columns[column], leaf->attnums[column]))
+		{
+			IndexColumn found = column_with_operator(index, i, Int4EqualOperator);
+
+			found.is_hash = true;
+			return found;
+		}
+	}
+	return (IndexColumn){0};
 }
 
 /* Is it the range of the window's two columns, with its bounds? */
@@ -71,8 +94,8 @@ is_window_expression(const Node *node, const WindowColumns *window, const Leaf *
 	/* The only built-in functions from two instants to a range are its constructors. */
 	if (!IsA(node, FuncExpr) || call->funcid >= FirstNormalObjectId ||
 		call->funcresulttype != time_range_type(window->type) || list_length(call->args) < 2 ||
-		!is_column(linitial(call->args), leaf->attnums[window->start]) ||
-		!is_column(lsecond(call->args), leaf->attnums[window->end]))
+		!node_is_column(linitial(call->args), leaf->attnums[window->start]) ||
+		!node_is_column(lsecond(call->args), leaf->attnums[window->end]))
 		return false;
 	if (list_length(call->args) == 2)
 		return strcmp(bounds, "[)") == 0;
@@ -108,54 +131,42 @@ gist_can_match(Oid type)
 		   op_in_opfamily(lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr, get_opclass_family(opclass));
 }
 
-/* Is it "(start <= end) IS NOT FALSE"?  That leaves out only rows which hold nothing. */
-static bool
-is_window_order_test(const Node *node, const WindowColumns *window, const Leaf *leaf)
+/* A few built-in types borrow the function of another, which SQL cannot call on them. */
+Oid
+indexable_hash(const TableDesc *desc, int column)
 {
-	const BooleanTest *test = (const BooleanTest *) node;
-	const OpExpr *comparison;
+	Oid function = desc->key.columns[column].hash.fn_oid;
+	Oid *arguments;
+	int count;
 
-	if (window->end == NO_COLUMN || !IsA(node, BooleanTest) || test->booltesttype != IS_NOT_FALSE ||
-		!is_opclause(test->arg))
-		return false;
-	comparison = (const OpExpr *) test->arg;
-	return comparison->opno < FirstNormalObjectId && strcmp(get_opname(comparison->opno), "<=") == 0 &&
-		   is_column(linitial(comparison->args), leaf->attnums[window->start]) &&
-		   is_column(lsecond(comparison->args), leaf->attnums[window->end]);
+	if (gist_can_match(desc->types[column]) || get_func_signature(function, &arguments, &count) != INT4OID)
+		return InvalidOid;
+	return count == 1 && IsBinaryCoercible(desc->types[column], arguments[0]) &&
+				   func_volatile(function) == PROVOLATILE_IMMUTABLE
+			   ? function
+			   : InvalidOid;
 }
 
-static bool
-is_selective(Relation index, const TableDesc *desc, const Leaf *leaf)
+static Coverage
+usable_coverage(Relation index, const TableDesc *desc, const Leaf *leaf)
 {
-	List *predicate = desc->rarely_false == NO_COLUMN ? NIL : RelationGetIndexPredicate(index);
-
-	return list_length(predicate) == 1 && is_notclause(linitial(predicate)) &&
-		   is_column((const Node *) get_notclausearg(linitial(predicate)), leaf->attnums[desc->rarely_false]);
-}
-
-static bool
-is_usable(Relation index, const TableDesc *desc, const Leaf *leaf)
-{
-	List *predicate = RelationGetIndexPredicate(index);
-
-	return index->rd_index->indisvalid &&
-		   (index->rd_rel->relam == GIST_AM_OID || index->rd_rel->relam == BTREE_AM_OID) &&
-		   (predicate == NIL || is_selective(index, desc, leaf) ||
-			(list_length(predicate) == 1 && is_window_order_test(linitial(predicate), &desc->window, leaf)));
+	if (!index->rd_index->indisvalid || (index->rd_rel->relam != GIST_AM_OID && index->rd_rel->relam != BTREE_AM_OID))
+		return COVERS_TOO_FEW;
+	return index_coverage(index, desc, leaf);
 }
 
 static IndexDesc
-describe_index(Relation index, const TableDesc *desc, const Leaf *leaf)
+describe_index(Relation index, const TableDesc *desc, const Leaf *leaf, Coverage coverage)
 {
-	IndexDesc description = {.oid = RelationGetRelid(index), .is_selective = is_selective(index, desc, leaf)};
+	IndexDesc description = {.oid = RelationGetRelid(index), .coverage = coverage};
 
-	if (!is_usable(index, desc, leaf))
-		return (IndexDesc){0};
 	for (int i = 0; i < desc->key.count; i++)
 	{
 		description.keys[i] = find_key_column(index, desc, leaf, i);
+		if (description.keys[i].position == InvalidAttrNumber)
+			description.keys[i] = find_hash_column(index, desc, leaf, i);
 
-		/* A column that GiST cannot hold is left to the recheck. */
+		/* A column that GiST cannot hold may be left to the recheck. */
 		if (description.keys[i].position == InvalidAttrNumber &&
 			(index->rd_rel->relam != GIST_AM_OID || desc->window.start == NO_COLUMN || gist_can_match(desc->types[i])))
 			return (IndexDesc){0};
@@ -164,14 +175,16 @@ describe_index(Relation index, const TableDesc *desc, const Leaf *leaf)
 	return description;
 }
 
+/* The window counts most, then the columns of the key, the rows that are left out, and text_hash_ops. */
 static int
 index_merit(const IndexDesc *index)
 {
-	if (!OidIsValid(index->oid))
-		return 0;
-	if (index->window.position == InvalidAttrNumber)
-		return 1 + index->is_selective;
-	return index->keys[0].strategy == TEXT_HASH_STRATEGY ? 3 : 2;
+	int merit = index->window.position != InvalidAttrNumber ? MAX_KEY_COLUMNS + 1 : 0;
+
+	for (int i = 0; i < MAX_KEY_COLUMNS; i++)
+		merit += index->keys[i].position != InvalidAttrNumber;
+	merit = merit * (COVERS_RARE_ROWS + 1) + (int) index->coverage;
+	return merit * 2 + (index->window.position != InvalidAttrNumber && index->keys[0].strategy == TEXT_HASH_STRATEGY);
 }
 
 /*
@@ -214,8 +227,9 @@ open_index(const TableDesc *desc, const Leaf *leaf, Oid oid)
 static void
 consider_index(const TableDesc *desc, Leaf *leaf, Relation table, Relation index, double *fewest_descents)
 {
-	IndexDesc by_key = describe_index(index, desc, leaf);
-	IndexColumn window = is_usable(index, desc, leaf) ? find_window_column(index, desc, leaf) : (IndexColumn){0};
+	Coverage coverage = usable_coverage(index, desc, leaf);
+	IndexDesc by_key = coverage == COVERS_TOO_FEW ? (IndexDesc){0} : describe_index(index, desc, leaf, coverage);
+	IndexColumn window = coverage == COVERS_TOO_FEW ? (IndexColumn){0} : find_window_column(index, desc, leaf);
 	double descents = window.position == InvalidAttrNumber ? INFINITY : descents_by_window(table, index, &window);
 
 	if (index_merit(&by_key) > index_merit(&leaf->index))

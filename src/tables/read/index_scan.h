@@ -33,6 +33,13 @@ typedef struct Selection
 extern int index_positions(const TableDesc *desc, const Leaf *leaf, Relation table, const Selection *selection,
 						   Snapshot snapshot, SortItem **found);
 
+/*
+ * Has later searches pass over the entries of dead rows, if there are enough to pay for it.  The positions are those
+ * that index_positions() gave, with a value of 1 for each that seems dead.
+ */
+extern void index_kill_dead(const TableDesc *desc, const Leaf *leaf, Relation table, const Selection *selection,
+							const SortItem *positions, int count);
+
 static inline BlockNumber
 position_block(const SortItem *position)
 {

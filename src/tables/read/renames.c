@@ -18,6 +18,7 @@
 typedef struct Renames
 {
 	const Datum *key;
+	const Datum *wanted; /* a name at which to stop, or NULL */
 	ReadView view;
 	List *names;
 	bool left_partition; /* which ends the chain of versions, so the new name is not known */
@@ -62,7 +63,8 @@ follow_versions(const TableDesc *parent, const RowVersion *removed, void *state)
 		   !key_equal(&parent->key, version.values, renames->key))
 	{
 		renames->names = lappend(renames->names, key_copy(&parent->key, version.values));
-		if (!is_removed(renames, slot, &version))
+		if ((renames->wanted != NULL && key_equal(&parent->key, version.values, renames->wanted)) ||
+			!is_removed(renames, slot, &version))
 			break;
 	}
 	ExecDropSingleTupleTableSlot(slot);
@@ -70,9 +72,9 @@ follow_versions(const TableDesc *parent, const RowVersion *removed, void *state)
 }
 
 static Renames
-find_renames(const Rule *rule, const Datum *key)
+find_renames(const Rule *rule, const Datum *key, const Datum *wanted)
 {
-	Renames renames = {.key = key, .view = view_of_own_changes(InvalidCommandId)};
+	Renames renames = {.key = key, .wanted = wanted, .view = view_of_own_changes(InvalidCommandId)};
 	Selection selection = {.key = key, .key_count = rule_key(rule)->count, .span = SPAN_ALWAYS};
 
 	if (rule->parent != NULL)
@@ -83,13 +85,13 @@ find_renames(const Rule *rule, const Datum *key)
 List *
 key_later_names(const Rule *rule, const Datum *key)
 {
-	return find_renames(rule, key).names;
+	return find_renames(rule, key, NULL).names;
 }
 
 bool
 key_was_renamed(const Rule *rule, const Datum *from, const Datum *to)
 {
-	Renames renames = find_renames(rule, from);
+	Renames renames = find_renames(rule, from, to);
 
 	foreach_ptr (const Datum, name, renames.names)
 		if (key_equal(rule_key(rule), name, to))

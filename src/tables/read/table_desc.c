@@ -7,11 +7,12 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "catalog/pg_inherits.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "tables/read/leaf_cache.h"
 #include "tables/read/table_desc.h"
 #include "util/catalog.h"
 
@@ -90,18 +91,39 @@ locate_columns(const TableDesc *desc, Relation table)
 		leaf->attnums[i] = required_column(leaf->relid, desc->names[i], desc->types[i]);
 		leaf->last_attnum = Max(leaf->last_attnum, leaf->attnums[i]);
 	}
+	if (desc->predicate != NULL)
+		leaf->predicate = predicate_prepare(desc->predicate, desc->relid, table);
 	choose_indexes(desc, leaf, table);
 	return leaf;
 }
 
-Oid
-desc_own_index(const TableDesc *desc)
+static const Leaf *
+own_leaf(const TableDesc *desc)
 {
 	Relation table = table_open(desc->relid, NoLock);
 	const Leaf *own = locate_columns(desc, table);
 
 	table_close(table, NoLock);
+	return own;
+}
+
+Oid
+desc_own_index(const TableDesc *desc)
+{
+	const Leaf *own = own_leaf(desc);
+
 	return own->is_indexed ? own->index.oid : InvalidOid;
+}
+
+bool
+desc_has_whole_index(const TableDesc *desc)
+{
+	const Leaf *own = own_leaf(desc);
+
+	for (int i = 0; i < desc->key.count; i++)
+		if (own->index.keys[i].position == InvalidAttrNumber && OidIsValid(indexable_hash(desc, i)))
+			return false;
+	return own->is_indexed;
 }
 
 void
@@ -115,43 +137,80 @@ require_heap(Relation table)
 				errhint("resched can guard only tables and partitions that use the heap access method."));
 }
 
-static Leaf *
-describe_leaf(const TableDesc *desc, Relation table, bool is_new)
+Leaf *
+describe_leaf(const TableDesc *desc, Relation table, TransactionId attached_by)
 {
 	Leaf *leaf;
 
 	require_heap(table);
 	leaf = locate_columns(desc, table);
-	leaf->attached_by = is_new ? GetTopTransactionId() : InvalidTransactionId;
-	if (desc->predicate != NULL)
-		leaf->predicate = predicate_prepare(desc->predicate, desc->relid, table);
+	leaf->attached_by = attached_by;
+	leaf->key_bounds = leaf_key_bounds(desc, leaf->relid);
 	return leaf;
 }
 
-static void
-add_leaves(CacheEntry *cache, TableDesc *desc, Oid relid, bool is_new)
+/* The state of a walk down a table's partitions. */
+typedef struct Walk
 {
-	Relation table = try_table_open(relid, AccessShareLock);
-	List *children;
+	CacheEntry *cache;
+	TableDesc *desc;
+	const char *signature; /* NULL if the leaves are not shared with other descriptions */
+	MemoryContext scratch;
+} Walk;
 
+static void add_leaves(const Walk *walk, Oid relid, TransactionId attached_by);
+
+static void
+add_children(const Walk *walk, Oid relid, TransactionId attached_by)
+{
+	MemoryContext caller = MemoryContextSwitchTo(walk->scratch);
+	List *children = table_children(relid);
+
+	MemoryContextSwitchTo(caller);
+	foreach_ptr (const Child, child, children)
+	{
+		cache_watch(walk->cache, child->relid);
+		if (!child->is_being_detached)
+			add_leaves(walk, child->relid, child->is_newly_attached ? GetTopTransactionId() : attached_by);
+	}
+}
+
+static void
+add_leaves(const Walk *walk, Oid relid, TransactionId attached_by)
+{
+	TableDesc *desc = walk->desc;
+	Leaf *leaf = walk->signature == NULL ? NULL : leaf_cache_find(relid, walk->signature, attached_by);
+	Relation table = leaf != NULL ? NULL : try_table_open(relid, AccessShareLock);
+
+	if (table != NULL && table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
+		leaf = walk->signature == NULL ? describe_leaf(desc, table, attached_by)
+									   : leaf_cache_describe(desc, table, walk->signature, attached_by);
+	if (leaf != NULL)
+		desc->leaves = lappend(desc->leaves, leaf);
 	if (table == NULL)
 		return;
-	if (table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
-		desc->leaves = lappend(desc->leaves, describe_leaf(desc, table, is_new));
-	children = find_inheritance_children(relid, NoLock);
-	foreach_oid (child, children)
-	{
-		cache_watch(cache, child);
-		if (!is_being_detached(child))
-			add_leaves(cache, desc, child, is_new || is_newly_attached(child));
-	}
+	add_children(walk, relid, attached_by);
 	table_close(table, AccessShareLock);
 }
 
 void
 desc_finish(CacheEntry *cache, TableDesc *desc)
 {
-	add_leaves(cache, desc, desc->relid, false);
+	Walk walk = {
+		cache, desc, NULL, AllocSetContextCreate(CurrentMemoryContext, "resched walk", ALLOCSET_DEFAULT_SIZES)};
+
+	/* A function in the predicate may have been altered since the leaves were described. */
+	if (desc->predicate != NULL)
+		predicate_check(desc->predicate);
+	if (cache != NULL && desc->is_partitioned)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(walk.scratch);
+
+		walk.signature = leaf_cache_signature(desc);
+		MemoryContextSwitchTo(caller);
+	}
+	add_leaves(&walk, desc->relid, InvalidTransactionId);
+	MemoryContextDelete(walk.scratch);
 }
 
 const Leaf *

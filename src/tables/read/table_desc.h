@@ -66,14 +66,24 @@ typedef struct IndexColumn
 	StrategyNumber strategy;
 	RegProcedure procedure;
 	Oid collation;
+	bool is_hash; /* does it hold key_column_hash() of the value? */
 } IndexColumn;
+
+/* Which rows an index has.  Each is better than the one before. */
+typedef enum Coverage
+{
+	COVERS_TOO_FEW,
+	COVERS_ALL_ROWS,
+	COVERS_COUNTED_ROWS, /* it leaves out some or all of those that the predicate does */
+	COVERS_RARE_ROWS	 /* see rarely_false */
+} Coverage;
 
 typedef struct IndexDesc
 {
 	Oid oid; /* InvalidOid if there is none */
 	IndexColumn keys[MAX_KEY_COLUMNS];
 	IndexColumn window;
-	bool is_selective; /* does it leave out the rows that the table passes over? */
+	Coverage coverage;
 } IndexDesc;
 
 /* A table that holds rows: the table's own, or one of its partitions. */
@@ -87,6 +97,7 @@ typedef struct Leaf
 	bool is_indexed;		/* well enough */
 	bool has_busy_index;	/* which could not be looked at, as during REINDEX */
 	Predicate *predicate;
+	List *key_bounds; /* see leaf_may_hold() */
 
 	/* The transaction that attached it or a table above it, if that was ours when it was described. */
 	TransactionId attached_by;
@@ -156,6 +167,11 @@ extern void desc_finish(CacheEntry *cache, TableDesc *desc);
 /* The index on the table itself, partitioned or not, that serves the table; InvalidOid if none does. */
 extern Oid desc_own_index(const TableDesc *desc);
 
+/* Is there one, and does it have each column of the key that an index can have? */
+extern bool desc_has_whole_index(const TableDesc *desc);
+
+extern Leaf *describe_leaf(const TableDesc *desc, Relation table, TransactionId attached_by);
+
 /* Is it one of the partitions, which are locked only while they are read? */
 static inline bool
 leaf_is_partition(const TableDesc *desc, const Leaf *leaf)
@@ -180,10 +196,30 @@ extern void require_heap(Relation table);
 /* Does the type's default GiST operator class have its equality? */
 extern bool gist_can_match(Oid type);
 
+/* For a column of the key that it cannot match: the function whose hashes can be indexed instead, or InvalidOid. */
+extern Oid indexable_hash(const TableDesc *desc, int column);
+
 /* Sets the leaf's two indexes.  Statistics play a part, so an old choice may be slow, but is never wrong. */
 extern void choose_indexes(const TableDesc *desc, Leaf *leaf, Relation table);
 
 /* NULL if the index is gone, or is a partition's and is locked. */
 extern Relation open_index(const TableDesc *desc, const Leaf *leaf, Oid oid);
+
+/* pruning.c */
+
+extern List *leaf_key_bounds(const TableDesc *desc, Oid relid);
+
+/* False if the partition's bounds leave out every key that begins with these columns. */
+extern bool leaf_may_hold(const Leaf *leaf, const Datum *key, int key_count);
+
+/* partial_index.c */
+
+extern bool node_is_column(const Node *node, AttrNumber attnum);
+
+/* Does it do no more than compare columns of plain types?  False for NULL. */
+extern bool predicate_can_be_indexed(Node *expression);
+
+/* The leaf must have its columns and its predicate. */
+extern Coverage index_coverage(Relation index, const TableDesc *desc, const Leaf *leaf);
 
 #endif

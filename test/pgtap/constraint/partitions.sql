@@ -42,5 +42,16 @@ SELECT throws_ok($$INSERT INTO stays_1 VALUES (1, '[2130-01-01,2130-01-05)')$$, 
 SELECT throws_ok('UPDATE rooms_1 SET beds = 0', '23P01', NULL, 'and so are its limits');
 SELECT lives_ok($$SELECT resched.drop_constraint('stays'); DROP TABLE stays$$, 'the constraint and the table can then be dropped');
 
+-- A partition's description is kept while others come and go, but only for the same columns and predicate.
+CREATE TABLE visits (room integer DEFAULT 1, guide integer DEFAULT 1, during daterange DEFAULT '(,)', status text) PARTITION BY LIST (room);
+CREATE TABLE visits_1 PARTITION OF visits FOR VALUES IN (1);
+SELECT resched.add_constraint('visits', 'guide', 'during', capacity => 1, predicate => format('status = %L', status), name => status)
+FROM unnest('{open,private}'::text[]) status;
+INSERT INTO visits (status) VALUES ('open'), ('private');
+CREATE TABLE visits_2 PARTITION OF visits FOR VALUES IN (2);
+SELECT throws_ok(format('INSERT INTO visits (room, status) VALUES (2, %L)', status), '23P01', NULL,
+                 'a new partition counts the ' || status || ' rows of an old one')
+FROM unnest('{open,private}'::text[]) status;
+
 SELECT * FROM finish();
 ROLLBACK;

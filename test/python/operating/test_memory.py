@@ -102,3 +102,29 @@ def test_each_copy_that_is_counted_gives_its_memory_back(db, connect, sort, shar
     picked = f"SELECT replicas FROM resched.pick_clusters('gpu', {copies}, 'aggregated', {DAY}, 'gpu={share}')"
     assert one(session, picked) == copies
     assert address_space_megabytes(session) - before < MOST_MEGABYTES
+
+
+def kilobytes_in_contexts(conn):
+    return one(conn, "SELECT sum(total_bytes) FROM pg_backend_memory_contexts") / 1024
+
+
+def test_a_transaction_keeps_nothing_for_each_book(db):
+    books = f"SELECT FROM generate_series(1, 200) n, resched.book({NEXT_DAYS}, 'cpu=1')"
+    db.execute("SELECT resched.add_instance('hall', 'cpu=400')")
+    with db.transaction():
+        db.execute(books)
+        before = kilobytes_in_contexts(db)
+        db.execute(books)
+        assert kilobytes_in_contexts(db) - before < 400
+
+
+def test_a_new_partition_does_not_describe_the_others_again(conn):
+    conn.execute("""
+        CREATE TABLE stays (room integer, during tstzrange) PARTITION BY LIST (room);
+        SELECT resched.add_constraint('stays', 'room', 'during', capacity => 1)
+    """)
+    with conn.transaction():
+        for room in range(30):
+            conn.execute(f"CREATE TABLE stays_{room} PARTITION OF stays FOR VALUES IN ({room})")
+            conn.execute(f"INSERT INTO stays VALUES ({room}, {DAY})")
+        assert 30 <= one(conn, "SELECT count(*) FROM pg_backend_memory_contexts WHERE name = 'resched partition'") < 90
