@@ -298,7 +298,7 @@ MUTANTS = {
     ),
     "views-miss-rows-in-flight": Mutant(
         "src/tables/derived/derived_scan.c",
-        "query->estate->es_snapshot = SnapshotAny;",
+        "query->estate->es_snapshot = &not_dead;",
         "query->estate->es_snapshot = registered;",
         view_races("the_second_waits_and_takes_what_the_first_leaves"),
     ),
@@ -334,8 +334,8 @@ MUTANTS = {
     ),
     "batch-outlives-savepoint": Mutant(
         "src/guard/change/batch.c",
-        "at_transaction_event(XACT_EVENT_ABORT, NULL);",
-        "batch_forget();",
+        "batch_forget(batch);\n\tderivation_forget_batches();",
+        "batch_forget(batch);",
         view_races("a_batch_that_failed_in_a_savepoint_clears_nothing"),
     ),
     "bad-amount-in-flight-is-let-in": Mutant(
@@ -455,7 +455,7 @@ MUTANTS = {
     ),
     "table-keeps-a-detached-partition": Mutant(
         "src/tables/read/table_desc.c",
-        "!is_being_detached(child)",
+        "!child->is_being_detached",
         "true",
         view_races("a_partition_that_is_being_detached_has_no_room_to_give_back[table]"),
     ),

@@ -119,6 +119,23 @@ key_check_of_load(const Rule *rule, const RowVersion *new, const RowVersion *old
 	return key_check_create(&(Change){.command = InvalidCommandId}, rule, rule->loads, new, old);
 }
 
+/*
+ * Did the row only follow a rename of its key?  Then its load was committed, or the check of an earlier version takes
+ * in all later names.  Without this, each of many renames would be checked under all that came after it.
+ */
+static bool
+only_follows_rename(const Change *change, const KeyCheck *check)
+{
+	const Rule *rule = check->rule;
+	RowVersion old;
+	RowVersion new;
+
+	return check->desc == rule->loads && change_version(change, check->desc, ROW_OWN_DELETE, &old) &&
+		   change_version(change, check->desc, ROW_OWN_INSERT, &new) &&
+		   !key_equal(rule_key(rule), old.values, new.values) && key_was_renamed(rule, old.values, new.values) &&
+		   key_check_create(change, rule, check->desc, &new, &old)->growth.count == 0;
+}
+
 /* A deferred check may find that its row has followed a rename, whose own check lets the past be. */
 static void
 add_later_names(Change *change, const KeyCheck *check)
@@ -147,7 +164,7 @@ change_add_check(Change *change, KeyCheck *check)
 		return;
 	}
 	change->checks = lappend(change->checks, check);
-	if (change->is_superseded && check->from == INSTANT_MIN)
+	if (change->is_superseded && check->from == INSTANT_MIN && !only_follows_rename(change, check))
 		add_later_names(change, check);
 }
 

@@ -1,6 +1,6 @@
 -- An excess in the past blocks nothing that only carries it along, and lets no new load in.
 \ir ../setup.psql
-SELECT plan(27);
+SELECT plan(30);
 SELECT resched.setup();
 
 -- Two guests stayed in room a of hotel 1 while it had two beds.  It has one now, as room b always had.
@@ -50,6 +50,16 @@ SELECT lives_ok($$SET CONSTRAINTS ALL DEFERRED;
                   UPDATE rooms SET id = 'a' WHERE id = 'b';
                   UPDATE rooms SET id = 'b' WHERE id = 'spare';
                   SET CONSTRAINTS ALL IMMEDIATE$$, 'rooms can swap names under a deferred constraint');
+
+\set renames 'UPDATE rooms SET id = ''c'' WHERE id = ''a''; UPDATE rooms SET id = ''d'' WHERE id = ''c''; UPDATE rooms SET id = ''e'' WHERE id = ''d'';'
+CALL build(timing => 'deferrable');
+SELECT throws_ok('SET CONSTRAINTS ALL DEFERRED;' || script || :'renames' || 'SET CONSTRAINTS ALL IMMEDIATE', '23P01', NULL, description)
+FROM (VALUES ('INSERT INTO stays SELECT * FROM stays LIMIT 1;', 'a new past row is found after several renames'),
+             ($$CREATE FUNCTION prolong() RETURNS trigger LANGUAGE plpgsql
+                AS 'BEGIN NEW.nights := daterange(lower(NEW.nights), upper(NEW.nights) + 1); RETURN NEW; END';
+                CREATE TRIGGER prolong BEFORE UPDATE ON stays FOR EACH ROW WHEN (NEW.room = 'c') EXECUTE FUNCTION prolong();$$,
+              'and so is one that grew as it followed the first')) AS cases (script, description);
+SELECT lives_ok('SET CONSTRAINTS ALL DEFERRED;' || :'renames' || 'SET CONSTRAINTS ALL IMMEDIATE', 'the renames alone are accepted');
 
 CALL build(stays_by => 'room');
 SELECT lives_ok($$UPDATE rooms SET id = 'c' WHERE id = 'a'$$, 'a rename can take the stays to another partition');
