@@ -7,12 +7,12 @@ from collections.abc import Iterable
 
 from workloads.files import InputError
 
-from . import history, organisation, own_tables, questions, views, writes
+from . import cliffs, history, organisation, own_tables, questions, views, writes
 from .case import Case, WrongAnswer
 from .figures import FIGURES
 from .measure import Databases, report
 
-MODULES = (writes, questions, own_tables, views, organisation, history)
+MODULES = (writes, questions, own_tables, views, organisation, history, cliffs)
 CASES = {case.name: case for module in MODULES for case in module.CASES}
 
 
