@@ -191,18 +191,21 @@ def renumber_keys(size: int) -> Case:
 
 
 def deferred_renames(size: int) -> Case:
-    def side(timing: str) -> Side:
-        script = f"""
-            TRUNCATE resched.instances CASCADE;
-            SELECT resched.add_instance('i0', 'cpu=8');
-            INSERT INTO resched.bookings (instance, during, demand) VALUES ('i0', {FIRST_DAYS}, 'cpu=1');
-            SET CONSTRAINTS ALL {timing}
-        """
-        renames = loop(size, "UPDATE resched.instances SET name = 'i' || n WHERE name = 'i' || n - 1")
-        return anew(script, f"{renames}; SET CONSTRAINTS ALL IMMEDIATE")
-
-    work = f"{size:,} renames of one instance with deferred checks, against immediate ones"
-    return Case("deferred_renames", work, side("DEFERRED"), side("IMMEDIATE"), at_most=None)
+    """The renames are timed apart, since the server's own unique check reads all versions of a row for each."""
+    script = f"""
+        TRUNCATE resched.instances CASCADE;
+        SELECT resched.add_instance('i0', 'cpu=8');
+        INSERT INTO resched.bookings (instance, during, demand) VALUES ('i0', {FIRST_DAYS}, 'cpu=1');
+        SET CONSTRAINTS ALL DEFERRED
+    """
+    renames = loop(size, "UPDATE resched.instances SET name = 'i' || n WHERE name = 'i' || n - 1")
+    return Case(
+        name="deferred_renames",
+        work=f"the deferred checks of {size:,} renames of one instance, against the renames",
+        resched=anew(f"{script}; {renames}", "SET CONSTRAINTS ALL IMMEDIATE"),
+        baseline=anew(script, renames),
+        at_most=None,
+    )
 
 
 def quota_rows(size: int) -> Case:
@@ -270,7 +273,7 @@ CASES = [
     with_growth(many_books, 5_000),
     with_growth(many_partitions, 400),
     with_growth(renumber_keys, 10_000),
-    with_growth(deferred_renames, 2_000),
+    with_growth(deferred_renames, 1_000),
     with_growth(quota_rows, 10_000),
     with_growth(conflicts_apart, 100_000),
     with_growth(conflicts_staggered, 20_000_000),

@@ -16,7 +16,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
-#include "tables/read/leaf_cache.h"
+#include "tables/read/table_desc.h"
 #include "util/catalog.h"
 
 typedef struct KeptLeaf

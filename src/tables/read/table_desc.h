@@ -205,6 +205,18 @@ extern void choose_indexes(const TableDesc *desc, Leaf *leaf, Relation table);
 /* NULL if the index is gone, or is a partition's and is locked. */
 extern Relation open_index(const TableDesc *desc, const Leaf *leaf, Oid oid);
 
+/* leaf_cache.c */
+
+/* All that a partition's description takes from that of its table, as text. */
+extern char *leaf_cache_signature(const TableDesc *desc);
+
+/* NULL if none is kept.  It lasts until the end of the transaction in which the partition is invalidated. */
+extern Leaf *leaf_cache_find(Oid relid, const char *signature, TransactionId attached_by);
+
+/* Describes the partition, which the caller has locked, and keeps the result if it can. */
+extern Leaf *leaf_cache_describe(const TableDesc *desc, Relation table, const char *signature,
+								 TransactionId attached_by);
+
 /* pruning.c */
 
 extern List *leaf_key_bounds(const TableDesc *desc, Oid relid);
