@@ -187,11 +187,11 @@ static int64
 look_for_room(const KeyCheck *check, Span span, PinScope pins, SpanSet *clear)
 {
 	ReadView view = view_begin_in_flight();
-	int64 read_before = tuples_scanned();
+	uint64 read_before = tuples_read;
 
 	*clear = (check->find_keys != NULL ? clear_spans_of_found_keys : clear_spans_of_key)(check, &view, span, pins);
 	view_end(&view);
-	return tuples_scanned() - read_before + LOOK_OVERHEAD;
+	return (int64) (tuples_read - read_before) + LOOK_OVERHEAD;
 }
 
 static int64

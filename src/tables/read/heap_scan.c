@@ -45,14 +45,6 @@ typedef struct Scan
 	PredicateRun *predicate;
 } Scan;
 
-static int64 scanned_count;
-
-int64
-tuples_scanned(void)
-{
-	return scanned_count;
-}
-
 bool
 version_can_read(const TableDesc *desc, const RowVersion *version, int column)
 {
@@ -311,12 +303,12 @@ read_positions(const Scan *scan, SortItem *positions, int count)
 	RowVersion versions[MaxHeapTuplesPerPage];
 	PageVersions page = {tuples, versions, 0};
 
+	tuples_read += count;
 	for (SortItem *position = positions; position < positions + count;)
 	{
 		CHECK_FOR_INTERRUPTS();
 		position = read_page(scan, position, positions + count, &page);
 	}
-	scanned_count += count;
 	index_kill_dead(scan->desc, scan->leaf, scan->table, scan->selection, positions, count);
 }
 
@@ -334,7 +326,7 @@ read_whole_table(const Scan *scan)
 		bool counts;
 
 		CHECK_FOR_INTERRUPTS();
-		scanned_count++;
+		tuples_read++;
 		LockBuffer(buffer, BUFFER_LOCK_SHARE);
 		counts = view_classify_tuple(scan->view, tuple, buffer, &version);
 		LockBuffer(buffer, BUFFER_LOCK_UNLOCK);

@@ -14,9 +14,6 @@
 extern void scan_table(const TableDesc *desc, const Selection *selection, const ReadView *view, VersionVisitor visit,
 					   void *state);
 
-/* How many index entries, and tuples of tables without an index, all scans of this process have come to. */
-extern int64 tuples_scanned(void);
-
 /*
  * Reads a row that a trigger on one of the table's tables was given, into a
  * version that has its state.  Returns false if the row holds nothing.

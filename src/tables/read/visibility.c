@@ -24,6 +24,8 @@
 #include "algo/value/sort.h"
 #include "tables/read/visibility.h"
 
+uint64 tuples_read;
+
 ReadView
 view_of_statement(void)
 {

@@ -62,6 +62,9 @@ typedef struct ReadView
 	ItemPointerData ignored_tid;
 } ReadView;
 
+/* By this session so far, dead ones too. */
+extern uint64 tuples_read;
+
 /* What the running statement sees, were there no row security. */
 extern ReadView view_of_statement(void);
 

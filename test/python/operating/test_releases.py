@@ -46,7 +46,7 @@ def whole_catalog(conn):
     members = sorted(rows(conn, f"SELECT pg_describe_object(classid, objid, 0) {MEMBERSHIP}"))
     conn.execute(f"DELETE {MEMBERSHIP}")
     # An index that add_constraint() made for a user is theirs, and stays without the condition that a new one has.
-    definitions = {(name, re.sub(r" WHERE .* IS NOT FALSE\)", "", line)) for name, line in estate.definitions(conn)}
+    definitions = {(name, re.sub(r" WHERE .* IS NOT FALSE\).*;", ";", line)) for name, line in estate.definitions(conn)}
     return definitions | {("member", member) for (member,) in members}
 
 
