@@ -135,7 +135,7 @@ MUTANTS = {
     ),
     "ignore-raises-in-flight": Mutant(
         "src/tables/read/visibility.c",
-        "!(desc->supplies ? probes->is_command_marked(",
+        "!(desc->supplies && !view->strict ? probes->is_command_marked(",
         "!(false ? probes->is_command_marked(",
         interleavings("a_booking_waits_for_a_raise_in_flight[COMMIT-done]"),
     ),
@@ -440,6 +440,12 @@ MUTANTS = {
         "probes == NULL || !probes->is_unclaimed(member->xid)",
         "true",
         view_races("lowerings_on_both_sides_of_a_supplys_join_do_not_deadlock"),
+    ),
+    "a-marked-command-hides-negative-supply": Mutant(
+        "src/tables/read/visibility.c",
+        "desc->supplies && !view->strict",
+        "desc->supplies",
+        view_races("negative_supply_does_not_get_in_beside_a_command_that_waits_over_a_later_row"),
     ),
     "freed-room-is-used-twice": Mutant(
         "src/tables/derived/derived_scan.c",

@@ -239,6 +239,9 @@ view_classify_tuple(const ReadView *view, HeapTuple tuple, Buffer buffer, RowVer
  *
  * An insert that is not made is dropped, and a deletion that is not made leaves the row ROW_COMMITTED.  Having no
  * claim tells only of the changes that a check will follow, which are new load and removed supply.
+ *
+ * A command's mark promises no such look, since the command's earlier rows have been checked.  It may hide new supply
+ * from a check that wants room, but not from a strict one, which looks for amounts that would take room away.
  */
 bool
 view_probe(const ReadView *view, const TableDesc *desc, RowVersion *version)
@@ -255,8 +258,8 @@ view_probe(const ReadView *view, const TableDesc *desc, RowVersion *version)
 		return true;
 	if (version->uncommitted)
 		return !probes->is_marked(probes, version, false) &&
-			   !(desc->supplies ? probes->is_command_marked(probes, version, desc->may_tighten)
-								: probes->is_unclaimed(version->xid));
+			   !(desc->supplies && !view->strict ? probes->is_command_marked(probes, version, desc->may_tighten)
+												 : probes->is_unclaimed(version->xid));
 	if (probes->is_marked(probes, version, true) || (desc->supplies && probes->is_unclaimed(version->xid)))
 		set_state(version, ROW_COMMITTED, NO_XID);
 	return true;

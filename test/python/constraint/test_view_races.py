@@ -354,6 +354,29 @@ def test_new_supply_that_could_not_be_read_is_refused(shop):
         shop.db.execute("INSERT INTO item VALUES ('drone', 1, -1)")
 
 
+@pytest.mark.parametrize(("ending", "outcome"), [("COMMIT", "22003"), ("ROLLBACK", DONE)])
+def test_negative_supply_does_not_get_in_beside_a_command_that_waits_over_a_later_row(shop, ending, outcome):
+    """The shelf has been checked by then, and is not looked at again."""
+    shop.given(
+        "CREATE TABLE shelf (gear text, depot int, units int)",
+        """CREATE OR REPLACE VIEW stock AS
+           SELECT gear, units * sets AS n FROM item JOIN depot ON id = depot
+           UNION ALL SELECT gear, units - sets FROM shelf JOIN depot ON id = depot""",
+        guard(),
+    )
+    a, waiter, b = shop.clients(3)
+    a.begin(FIRST_LOAN)
+    waiter.do("BEGIN")
+    both = """WITH shelved AS (INSERT INTO shelf VALUES ('tripod', 3, 0) RETURNING 1)
+              INSERT INTO line SELECT 1, 'camera' FROM shelved"""
+    assert waiter.step(both) == WAITS
+    assert b.step("INSERT INTO depot VALUES (3)") == WAITS
+    a.do("ROLLBACK")
+    assert waiter.finish() == DONE
+    waiter.do(ending)
+    assert (b.finish(), gear_that_is_short(shop)) == (outcome, [])
+
+
 def test_removing_supply_that_cannot_be_computed_checks_every_key(shop):
     shop.given(guard(), "SET session_replication_role = replica", "UPDATE depot SET sets = 2147483647 WHERE id = 1")
     shop.given("RESET session_replication_role")
