@@ -184,6 +184,47 @@ sorting_is_stable_at_any_spread(void)
 	}
 }
 
+/* The lookup compares a name's ends, and its middle only if it is long. */
+static void
+names_that_differ_in_any_byte_are_told_apart(void)
+{
+	Dimensions *dimensions = dimensions_create(&test_allocator);
+	int first = dimensions->count;
+
+	for (int pass = 0; pass < 2; pass++)
+	{
+		int expected = first;
+
+		for (int length = 1; length <= 40; length++)
+		{
+			for (int odd = 0; odd <= length; odd++)
+			{
+				char *name = memset(allocate(&test_allocator, length, 1), 'a', length);
+
+				if (odd < length)
+					name[odd] = 'b';
+				CHECK_INT(dimensions_intern(dimensions, CLASS_AMOUNT, name, length), expected++);
+				CHECK_INT(dimensions_intern(dimensions, CLASS_PIN, name, length), expected++);
+			}
+		}
+	}
+}
+
+static void
+a_pin_is_the_dimension_of_its_name(void)
+{
+	Dimensions *dimensions = dimensions_create(&test_allocator);
+
+	for (int round = 0; round < ROUNDS; round++)
+	{
+		Pin pin = {(PinKind) random_below(PIN_KINDS), (int) random_between(0, USUAL_ORDINALS + 4)};
+		char name[PIN_NAME_SIZE];
+		int length = pin_name(pin, name);
+
+		CHECK_INT(dimensions_intern_pin(dimensions, pin), dimensions_intern(dimensions, CLASS_PIN, name, length));
+	}
+}
+
 int
 main(void)
 {
@@ -192,5 +233,7 @@ main(void)
 	RUN(versions_of_a_row_count_as_the_largest);
 	RUN(the_lowest_limit_applies);
 	RUN(sorting_is_stable_at_any_spread);
+	RUN(names_that_differ_in_any_byte_are_told_apart);
+	RUN(a_pin_is_the_dimension_of_its_name);
 	return check_done();
 }

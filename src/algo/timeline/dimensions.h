@@ -43,10 +43,21 @@ enum
 
 #define NO_DIMENSION (-1)
 
+/* Devices with ordinals below this are found without spelling their names. */
+#define USUAL_ORDINALS 16
+
+/* A name's first and last bytes.  With its length, they tell a short name from all others. */
+typedef struct NameEnds
+{
+	uint64_t head;
+	uint64_t tail;
+} NameEnds;
+
 typedef struct Dimension
 {
 	DimensionClass class;
 	int length;
+	NameEnds ends;
 	size_t offset; /* of the name */
 } Dimension;
 
@@ -59,7 +70,8 @@ typedef struct Dimensions
 	char *names;
 	size_t names_size;
 	size_t names_allocated;
-	int *slots; /* a hash table of twice "allocated" slots */
+	int *slots;							   /* a hash table of twice "allocated" slots */
+	int of_pin[PIN_KINDS][USUAL_ORDINALS]; /* 0 until it is asked for */
 } Dimensions;
 
 /* All of its memory is taken here and only resized later, so it may outlive what uses it. */

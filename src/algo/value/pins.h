@@ -15,6 +15,8 @@ typedef enum PinKind
 	PIN_NUMA_MEMORY /* numa/0/ram */
 } PinKind;
 
+#define PIN_KINDS (PIN_NUMA_MEMORY + 1)
+
 typedef struct Pin
 {
 	PinKind kind;
