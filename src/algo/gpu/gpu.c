@@ -184,7 +184,22 @@ rank_gpu(const Gpu *gpu, const GpuRequest *request)
 	return (Option){gpu, gpu->healthy ? INT_MAX - 1 : INT_MAX, -gpu->free_share, -gpu->free_memory};
 }
 
-/* The suitable GPUs, best first.  Returns their number. */
+/* Most requests are for one GPU, and a fleet's every instance is asked. */
+static void
+put_best_first(Option *options, int count)
+{
+	for (int i = 1; i < count; i++)
+	{
+		Option option = options[i];
+
+		if (compare_options(&option, options) >= 0)
+			continue;
+		options[i] = options[0];
+		options[0] = option;
+	}
+}
+
+/* The suitable GPUs, best first as far as the request's count.  Returns their number. */
 static int
 rank_gpus(const Allocator *alloc, const Gpus *gpus, const GpuRequest *request, Option **options)
 {
@@ -194,7 +209,10 @@ rank_gpus(const Allocator *alloc, const Gpus *gpus, const GpuRequest *request, O
 	for (int i = 0; i < gpus->count; i++)
 		if (gpu_model_rank(&gpus->items[i], &request->models) != UNSUITABLE)
 			(*options)[suitable++] = rank_gpu(&gpus->items[i], request);
-	qsort(*options, suitable, sizeof(Option), compare_options);
+	if (request->count == 1)
+		put_best_first(*options, suitable);
+	else
+		qsort(*options, suitable, sizeof(Option), compare_options);
 	return suitable;
 }
 

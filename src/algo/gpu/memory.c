@@ -241,12 +241,12 @@ list_shown_gpus(const Charging *charging)
 	timeline->taken_state = shown;
 }
 
-bool
-timeline_charge_memory(Timeline *timeline, const Gpus *gpus)
+static void
+charge_entries(Charging *charging)
 {
-	const Gpu **gpu_of = gpus_by_dimension(timeline, gpus);
-	GpuHolding *held = allocate(timeline->alloc, 2 * gpus->count, sizeof(GpuHolding));
-	Charging charging = {timeline, gpus, NULL, false};
+	Timeline *timeline = charging->timeline;
+	const Gpu **gpu_of = gpus_by_dimension(timeline, charging->gpus);
+	GpuHolding *held = allocate(timeline->alloc, 2 * charging->gpus->count, sizeof(GpuHolding));
 
 	for (int i = 0; i < timeline->entry_count; i++)
 	{
@@ -254,11 +254,29 @@ timeline_charge_memory(Timeline *timeline, const Gpus *gpus)
 		int count = entry->role == ROLE_LOAD ? list_gpus_held(timeline, entry, gpu_of, held) : 0;
 
 		if (count > 0)
-			charge_entry(&charging, entry, held, count);
+			charge_entry(charging, entry, held, count);
 	}
-	list_shown_gpus(&charging);
 	deallocate(timeline->alloc, held);
 	deallocate(timeline->alloc, gpu_of);
+}
+
+static bool
+any_memory_is_known(const Gpus *gpus)
+{
+	for (int i = 0; i < gpus->count; i++)
+		if (gpus->items[i].memory != MEMORY_UNKNOWN)
+			return true;
+	return false;
+}
+
+bool
+timeline_charge_memory(Timeline *timeline, const Gpus *gpus)
+{
+	Charging charging = {timeline, gpus, NULL, false};
+
+	if (any_memory_is_known(gpus))
+		charge_entries(&charging);
+	list_shown_gpus(&charging);
 	return charging.raised;
 }
 

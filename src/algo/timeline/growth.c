@@ -6,6 +6,8 @@
 
 #include "algo/timeline/sweep.h"
 
+#define FEW_HOLDINGS 16
+
 void
 growth_add(const Allocator *alloc, Growth *growth, Span span, int dimension)
 {
@@ -69,10 +71,29 @@ outlives_old_version(const Timeline *versions)
 	return expires[ROW_OWN_INSERT] > expires[ROW_OWN_DELETE];
 }
 
-Growth
-growth_of(const Timeline *versions, Instant from)
+static bool
+is_new_load_alone(const Timeline *versions)
 {
-	Span future = {from, INSTANT_MAX};
+	return versions->entry_count == 1 && versions->entries->role == ROLE_LOAD &&
+		   versions->entries->row_state == ROW_OWN_INSERT && !versions->lacks_baseline && versions->failures == NULL;
+}
+
+/* What a sweep would find for an INSERT, and in its order. */
+static Growth
+growth_of_new_load(const Timeline *versions, Span future)
+{
+	const Entry *load = versions->entries;
+	Growth growth = {.hull = SPAN_NEVER};
+
+	for (int i = 0; i < versions->dimensions->count; i++)
+		if (dimension_is_judged(versions->dimensions, i) && entry_amount(versions, load, i, 0) > 0)
+			growth_add(versions->alloc, &growth, span_intersect(load->span, future), i);
+	return growth;
+}
+
+static Growth
+growth_by_sweep(const Timeline *versions, Span future)
+{
 	Growth growth = {.hull = SPAN_NEVER};
 	bool outlives = outlives_old_version(versions);
 	Sweep sweep = sweep_begin(versions, future);
@@ -87,6 +108,17 @@ growth_of(const Timeline *versions, Instant from)
 	for (int i = 0; i < versions->entry_count; i++)
 		add_unswept(versions, &versions->entries[i], span_intersect(versions->entries[i].span, future), &growth);
 	return growth;
+}
+
+Growth
+growth_of(const Timeline *versions, Instant from)
+{
+	Span future = {from, INSTANT_MAX};
+
+	/* With many dimensions, looking each up in the entry would take longer than the sweep. */
+	if (is_new_load_alone(versions) && versions->entries->count <= FEW_HOLDINGS)
+		return growth_of_new_load(versions, future);
+	return growth_by_sweep(versions, future);
 }
 
 Growth

@@ -22,19 +22,43 @@ headroom_create(const Timeline *timeline, Assumption assume)
 	return room;
 }
 
+static inline void
+extremes_include(Extremes *extremes, Amount capacity, Amount used, Amount shown)
+{
+	extremes->capacity = amount_min(extremes->capacity, capacity);
+	extremes->free = amount_min(extremes->free, capacity - used);
+	extremes->used = amount_max(extremes->used, shown);
+	extremes->spare = amount_min(extremes->spare, amount_max(capacity - shown, 0));
+}
+
+/* From which dimension on is the capacity simply the supply, and what is used and shown simply the load? */
+static int
+first_plain_dimension(const Sweep *sweep, Assumption assume)
+{
+	const Timeline *timeline = sweep->timeline;
+
+	if (timeline->bounding != BOUNDED_BY_SUPPLY || sweep->has_blocks ||
+		sweep_used(sweep, DIMENSION_OCCUPANCY, assume) >= OCCUPANCY_WHOLE)
+		return sweep->dimension_count;
+	return timeline->failures != NULL || timeline->taken_beyond != NULL ? DEVICE_TOTALS : 0;
+}
+
 static void
 headroom_include(Headroom *room, const Sweep *sweep)
 {
-	for (int i = 0; i < room->count; i++)
-	{
-		Extremes *extremes = &room->extremes[i];
-		Amount capacity = sweep_capacity(sweep, i, room->assume);
-		Amount shown = sweep_shown_used(sweep, i, room->assume);
+	Assumption assume = room->assume;
+	int plain = first_plain_dimension(sweep, assume);
 
-		extremes->capacity = amount_min(extremes->capacity, capacity);
-		extremes->free = amount_min(extremes->free, capacity - sweep_used(sweep, i, room->assume));
-		extremes->used = amount_max(extremes->used, shown);
-		extremes->spare = amount_min(extremes->spare, amount_max(capacity - shown, 0));
+	for (int i = 0; i < plain; i++)
+		extremes_include(&room->extremes[i],
+						 sweep_capacity(sweep, i, assume),
+						 sweep_used(sweep, i, assume),
+						 sweep_shown_used(sweep, i, assume));
+	for (int i = plain; i < room->count; i++)
+	{
+		Amount load = sum_of_loads(sweep->levels[i].load, assume);
+
+		extremes_include(&room->extremes[i], sum_of_supplies(sweep->levels[i].capacity, assume), load, load);
 	}
 }
 

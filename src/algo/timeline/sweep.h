@@ -56,6 +56,12 @@ sum_of_loads(const Amount *load, Assumption assume)
 	return load[ROW_COMMITTED] + load[ROW_OWN_INSERT] + (assume == ASSUME_WORST ? load[ROW_IN_FLIGHT] : 0);
 }
 
+static inline Amount
+sum_of_supplies(const Amount *supply, Assumption assume)
+{
+	return supply[ROW_COMMITTED] + supply[ROW_OWN_INSERT] + (assume == ASSUME_BEST ? supply[ROW_IN_FLIGHT] : 0);
+}
+
 /* An admin or an import may have lowered the supply for the failed devices already, and that is not done twice. */
 static inline Amount
 supply_less_failures(const Sweep *sweep, int dimension, Amount supply)
@@ -74,10 +80,7 @@ sweep_capacity(const Sweep *sweep, int dimension, Assumption assume)
 	Amount limit;
 
 	if (sweep->timeline->bounding == BOUNDED_BY_SUPPLY)
-		return supply_less_failures(sweep,
-									dimension,
-									capacity[ROW_COMMITTED] + capacity[ROW_OWN_INSERT] +
-										(assume == ASSUME_BEST ? capacity[ROW_IN_FLIGHT] : 0));
+		return supply_less_failures(sweep, dimension, sum_of_supplies(capacity, assume));
 	limit = amount_min(capacity[ROW_COMMITTED], capacity[ROW_OWN_INSERT]);
 	return assume == ASSUME_WORST ? amount_min(limit, capacity[ROW_IN_FLIGHT]) : limit;
 }
