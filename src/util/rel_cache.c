@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "nodes/pg_list.h"
 #include "storage/lmgr.h"
 #include "utils/hsearch.h"
@@ -30,9 +31,26 @@ struct CacheEntry
 	List *watched;		   /* the same, but not locked */
 	MemoryContext context; /* NULL unless the description is complete */
 	void *description;
+	uint64 locked_in; /* the era in which its tables were last locked */
 };
 
 static HTAB *entries;
+
+/* Locks that are taken here are lost only when a transaction ends or a subtransaction aborts, which begins a new era.
+ */
+static uint64 era = 1;
+
+static void
+at_transaction_event(XactEvent event, void *unused)
+{
+	era++;
+}
+
+static void
+at_subtransaction_event(SubXactEvent event, SubTransactionId own, SubTransactionId parent, void *unused)
+{
+	era += event == SUBXACT_EVENT_ABORT_SUB;
+}
 
 static void
 invalidate(Datum unused, Oid relid)
@@ -58,6 +76,8 @@ find_entry(CacheKey key)
 
 		entries = hash_create("resched descriptions", 16, &control, HASH_ELEM | HASH_BLOBS);
 		CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
+		RegisterXactCallback(at_transaction_event, NULL);
+		RegisterSubXactCallback(at_subtransaction_event, NULL);
 	}
 	entry = hash_search(entries, &key, HASH_ENTER, &found);
 	if (!found)
@@ -90,11 +110,12 @@ cache_fetch(Oid key, CacheBuilder build)
 {
 	CacheEntry *entry = find_entry((CacheKey){build, key});
 
-	/* Taking a lock is what brings news of changes. */
-	for (int i = 0; !entry->stale && i < list_length(entry->relids); i++)
+	/* Taking a lock is what brings news of changes.  Taking it again brings none. */
+	for (int i = 0; entry->locked_in != era && !entry->stale && i < list_length(entry->relids); i++)
 		LockRelationOid(list_nth_oid(entry->relids, i), AccessShareLock);
 	while (entry->stale || entry->context == NULL)
 		rebuild(entry);
+	entry->locked_in = era;
 	return entry->description;
 }
 

@@ -46,6 +46,18 @@ def test_nothing_outlives_a_transaction(race, work):
     assert rows(client.connection, SESSION_STATE) == before
 
 
+def test_tables_are_locked_again_after_their_locks_were_released(race):
+    (client,) = race.clients(1)
+    question = f"SELECT resched.fits('kestrel', {window(10, 12)}, 'seats=1')"
+    holds = "SELECT count(*) FROM pg_locks WHERE pid = %s AND relation = 'resched.devices'::regclass"
+    for release in ("ROLLBACK TO before", "COMMIT AND CHAIN", "ROLLBACK AND CHAIN"):
+        client.begin("SAVEPOINT before", question, release)
+        assert one(race.db, holds, client.pid) == 0
+        client.do(question)
+        assert one(race.db, holds, client.pid) == 1
+        client.do("COMMIT")
+
+
 def test_a_hold_is_confirmed_from_another_connection(race):
     a, b = race.clients(2)
     a.do(booking(8, state="held", expires_at="2129-01-01"))
