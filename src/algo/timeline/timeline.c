@@ -11,8 +11,13 @@
 void
 timeline_expect(Timeline *timeline, int entries)
 {
+	timeline_reserve(timeline, entries, entries < INT_MAX / 2 / USUAL_HOLDINGS ? entries * USUAL_HOLDINGS : 0);
+}
+
+void
+timeline_reserve(Timeline *timeline, int entries, int holdings)
+{
 	const Allocator *alloc = timeline->alloc;
-	int holdings = entries < INT_MAX / 2 / USUAL_HOLDINGS ? entries * USUAL_HOLDINGS : 0;
 
 	timeline->entries = array_reserve_more(
 		alloc, timeline->entries, timeline->entry_count, entries, &timeline->entries_allocated, sizeof(Entry));

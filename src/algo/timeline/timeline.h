@@ -111,7 +111,7 @@ typedef struct Timeline
 	int holdings_allocated;
 	const Failures *failures; /* or NULL */
 
-	/* Optional: what loads take from others beyond what they hold.  It is shown as used, but not judged. */
+	/* Optional: what loads take of DEVICE_TOTALS beyond what they hold.  It is shown as used, but not judged. */
 	Amount (*taken_beyond)(const struct Sweep *sweep, int dimension, Assumption assume);
 	const void *taken_state;
 } Timeline;
@@ -146,6 +146,17 @@ timeline_hold(Timeline *timeline, int dimension, Amount amount)
 	timeline->entries[timeline->entry_count - 1].count++;
 }
 
+/* Says that an entry will soon be added. */
+PREFETCHER void
+timeline_prefetch(const Timeline *timeline)
+{
+	if (timeline->entry_count == timeline->entries_allocated ||
+		timeline->holdings_allocated - timeline->holding_count < USUAL_HOLDINGS)
+		return;
+	prefetch(timeline->entries + timeline->entry_count, sizeof(Entry));
+	prefetch(timeline->holdings + timeline->holding_count, USUAL_HOLDINGS * sizeof(Holding));
+}
+
 static inline const Holding *
 entry_holdings(const Timeline *timeline, const Entry *entry)
 {
@@ -163,6 +174,9 @@ extern Timeline timeline_copy(const Timeline *timeline);
 
 /* Makes room for so many more entries of a usual size, so that they need not be moved as it grows. */
 extern void timeline_expect(Timeline *timeline, int entries);
+
+/* The same for entries that are not of the usual size. */
+extern void timeline_reserve(Timeline *timeline, int entries, int holdings);
 
 /* Returns whether any of the amounts is positive. */
 extern bool timeline_hold_all(Timeline *timeline, DimensionClass class, Resources resources);

@@ -57,4 +57,17 @@ array_reserve(const Allocator *alloc, void *items, int count, int *allocated, si
 	return array_reserve_more(alloc, items, count, 1, allocated, size);
 }
 
+#define CACHE_LINE_SIZE 64
+
+/* gcc takes a function that only prefetches to do nothing, and drops its calls unless it has inlined them first. */
+#define PREFETCHER static inline __attribute__((always_inline))
+
+/* Says that the bytes will soon be written. */
+PREFETCHER void
+prefetch(const void *start, size_t size)
+{
+	for (size_t at = 0; at < size + CACHE_LINE_SIZE - 1; at += CACHE_LINE_SIZE)
+		__builtin_prefetch((const char *) start + (at < size ? at : size - 1), 1);
+}
+
 #endif

@@ -7,10 +7,15 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
+#include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "lib/qunique.h"
+#include "storage/bufmgr.h"
 #include "utils/builtins.h"
+#include "utils/rel.h"
 
 #include "algo/timeline/failures.h"
 #include "tables/builtin/devices.h"
@@ -18,6 +23,13 @@
 #include "util/json.h"
 #include "util/pg_allocator.h"
 #include "util/resources_datum.h"
+
+/* These bear only on speed.  A GPU supplies a share and memory, and a booking on one holds both and its unasked memory.
+ */
+#define MOST_GPUS_EXPECTED 16
+#define MOST_ENTRIES_EXPECTED 1000000
+#define HOLDINGS_OF_GPU 2
+#define HOLDINGS_ON_GPU 3
 
 enum
 {
@@ -133,15 +145,16 @@ static void
 add_gpu(KeyTimeline *kt, const RowVersion *version)
 {
 	Gpus *gpus = &devices_of(kt)->gpus;
+	Amount share = amount_column(version, DEVICE_SHARE, AMOUNT_ONE);
 	Gpu gpu = {
 		.ordinal = DatumGetInt32(version->values[DEVICE_ORDINAL]),
 		.model = version->nulls[DEVICE_MODEL] ? NULL : TextDatumGetCString(version->values[DEVICE_MODEL]),
 		.numa = version->nulls[DEVICE_NUMA] ? -1 : DatumGetInt32(version->values[DEVICE_NUMA]),
 		.labels = {topology_label(version, "core"), topology_label(version, "link"), topology_label(version, "socket")},
 		.healthy = !device_is_unhealthy(version),
-		.share = amount_column(version, DEVICE_SHARE, AMOUNT_ONE),
+		.share = share,
 		.memory = amount_column(version, DEVICE_MEMORY, MEMORY_UNKNOWN),
-		.share_dimension = supply_pin(kt, version, PIN_GPU, amount_column(version, DEVICE_SHARE, AMOUNT_ONE)),
+		.share_dimension = supply_pin(kt, version, PIN_GPU, share),
 		.memory_dimension = NO_DIMENSION,
 	};
 
@@ -160,7 +173,7 @@ add_device(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
 
 	if ((!is_gpu && pins_to_read(kt) != PINS_ALL) || version->nulls[DEVICE_ORDINAL])
 		return;
-	for (int column = DEVICE_MODEL; column <= DEVICE_HEALTHY; column++)
+	for (int column = DEVICE_MODEL; version->uncommitted && column <= DEVICE_HEALTHY; column++)
 		if (!key_timeline_can_read(kt, desc, version, column))
 			return;
 
@@ -186,6 +199,15 @@ add_device(const TableDesc *desc, const RowVersion *version, KeyTimeline *kt)
 					   supply_pin(kt, version, PIN_NUMA_MEMORY, amount_column(version, DEVICE_MEMORY, 0)));
 }
 
+static void
+prefetch_gpu(const KeyTimeline *kt)
+{
+	const Gpus *gpus = &devices_of(kt)->gpus;
+
+	if (gpus->count < gpus->allocated)
+		prefetch(gpus->items + gpus->count, sizeof(Gpu));
+}
+
 TableDesc *
 describe_devices(CacheEntry *cache)
 {
@@ -203,6 +225,7 @@ describe_devices(CacheEntry *cache)
 	desc->supplies = true;
 	desc->may_tighten = true;
 	desc->add_row = add_device;
+	desc->prefetch = prefetch_gpu;
 	desc_finish(cache, desc);
 	return desc;
 }
@@ -238,12 +261,21 @@ compare_ordinals(const void *a, const void *b)
 	return COMPARE(*(const int *) a, *(const int *) b);
 }
 
+static bool
+is_in_order(const char *items, int count, size_t size)
+{
+	for (int i = 1; i < count; i++)
+		if (compare_ordinals(items + (i - 1) * size, items + i * size) >= 0)
+			return false;
+	return true;
+}
+
 static int
 order_by_ordinal(void *items, int count, size_t size)
 {
 	StaticAssertStmt(offsetof(Gpu, ordinal) == 0 && offsetof(CpuDevice, ordinal) == 0, "ordinal must come first");
 
-	if (count < 2)
+	if (is_in_order(items, count, size))
 		return count;
 	qsort(items, count, size, compare_ordinals);
 	return (int) qunique(items, count, size, compare_ordinals);
@@ -258,6 +290,20 @@ devices_finish(Devices *devices)
 	devices->nodes.count = order_by_ordinal(devices->nodes.items, devices->nodes.count, sizeof(CpuDevice));
 }
 
+/*
+ * A writer extends the table before its row is there, so this misses none that a scan would find.  The size is asked
+ * only if the table was empty when last vacuumed.  Other views must scan, for SERIALIZABLE's locks.
+ */
+static bool
+has_no_devices(const KeyTimeline *kt)
+{
+	Relation table = table_open(kt->rule->devices->relid, NoLock);
+	bool is_empty = kt->view->in_flight && table->rd_rel->relpages == 0 && RelationGetNumberOfBlocks(table) == 0;
+
+	table_close(table, NoLock);
+	return is_empty;
+}
+
 /* Failures are looked for first, through their own small index, since they decide how much else must be read. */
 void
 read_devices(KeyTimeline *kt)
@@ -265,6 +311,8 @@ read_devices(KeyTimeline *kt)
 	Datum key[2] = {kt->key[0], CStringGetTextDatum("gpu")};
 	Selection selection = {.key = key, .key_count = 1, .span = SPAN_ALWAYS};
 
+	if (has_no_devices(kt))
+		return;
 	key_timeline_scan(kt, kt->rule->failed_devices, selection);
 	if (pins_to_read(kt) == PINS_NONE)
 		return;
@@ -273,6 +321,32 @@ read_devices(KeyTimeline *kt)
 	devices_finish(devices_of(kt));
 	if (devices_of(kt)->failures != NULL)
 		timeline_subtract_failures(&kt->timeline, devices_of(kt)->failures);
+}
+
+/* As of the table's last VACUUM or ANALYZE, and as if all were the fleet's GPUs. */
+static int
+gpus_expected(const KeyTimelines *timelines)
+{
+	Relation table = table_open(timelines->rule->devices->relid, NoLock);
+	double each = ceil(table->rd_rel->reltuples / (double) Max(list_length(timelines->list), 1));
+
+	table_close(table, NoLock);
+	return timelines->view->pins == PINS_NONE || each < 1 ? 0 : (int) Min(each, MOST_GPUS_EXPECTED);
+}
+
+void
+expect_devices_of_all(const KeyTimelines *timelines, int entries)
+{
+	int gpus = gpus_expected(timelines);
+	int holdings = Min(entries, MOST_ENTRIES_EXPECTED) * (USUAL_HOLDINGS + (gpus > 0 ? HOLDINGS_ON_GPU : 0));
+
+	foreach_ptr (KeyTimeline, kt, timelines->list)
+	{
+		Gpus *own = &devices_of(kt)->gpus;
+
+		timeline_reserve(&kt->timeline, entries + gpus, holdings + gpus * HOLDINGS_OF_GPU);
+		own->items = array_reserve_more(&pg_allocator, own->items, own->count, gpus, &own->allocated, sizeof(Gpu));
+	}
 }
 
 void

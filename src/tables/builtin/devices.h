@@ -64,6 +64,7 @@ extern TableDesc *describe_failed_devices(CacheEntry *cache);
 /* For the RuleRoutine. */
 extern void read_devices(KeyTimeline *kt);
 extern void read_devices_of_all(KeyTimelines *timelines);
+extern void expect_devices_of_all(const KeyTimelines *timelines, int entries);
 
 /* Does the version mark a device unhealthy? */
 extern bool device_is_unhealthy(const RowVersion *version);

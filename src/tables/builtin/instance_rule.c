@@ -232,6 +232,7 @@ describe_instance_rule(CacheEntry *cache)
 				 .routine = {.state_size = sizeof(Devices),
 							 .read_timeless = read_devices,
 							 .read_timeless_of_all = read_devices_of_all,
+							 .expect_of_all = expect_devices_of_all,
 							 .span_needed = span_with_unpinned,
 							 .finish_loads = charge_devices,
 							 .find_growth = find_growth,

@@ -239,6 +239,26 @@ typedef struct PageVersions
 	int count;
 } PageVersions;
 
+/* The page is pinned, but not locked. */
+static void
+visit_versions(const Scan *scan, const PageVersions *page)
+{
+	const RowVersion *selected[MaxHeapTuplesPerPage];
+	int count = 0;
+
+	for (int i = 0; i < page->count; i++)
+	{
+		if (!read_tuple(scan, &page->tuples[i], &page->versions[i]))
+			continue;
+		if (scan->selection->visit_page != NULL)
+			selected[count++] = &page->versions[i];
+		else
+			scan->visit(scan->desc, &page->versions[i], scan->state);
+	}
+	if (count > 0)
+		scan->selection->visit_page(scan->desc, selected, count, scan->state);
+}
+
 /*
  * An index entry points at the root of a HOT chain.  An MVCC snapshot sees at most one member; under SnapshotAny
  * we follow the chain to its end, since several members may be in flight.  The caller has the buffer locked.
@@ -279,9 +299,7 @@ read_page(const Scan *scan, const SortItem *position, const SortItem *end, PageV
 		classify_chain(scan, buffer, position, page);
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 
-	for (int i = 0; i < page->count; i++)
-		if (read_tuple(scan, &page->tuples[i], &page->versions[i]))
-			scan->visit(scan->desc, &page->versions[i], scan->state);
+	visit_versions(scan, page);
 	ReleaseBuffer(buffer);
 	return position;
 }
@@ -300,25 +318,55 @@ read_positions(const Scan *scan, const SortItem *positions, int count)
 	}
 }
 
-/* For when no index serves.  The heap scan keeps the current page pinned, but we must lock it to look at a header. */
+/* Takes the tuples of the scan's current page, which must stay pinned.  Returns the first of the next page, or NULL. */
+static HeapTuple
+gather_page(TableScanDesc heap, HeapTuple tuple, PageVersions *page)
+{
+	Buffer buffer = ((HeapScanDesc) heap)->rs_cbuf;
+
+	page->count = 0;
+	do
+	{
+		page->tuples[page->count++] = *tuple;
+		tuple = heap_getnext(heap, ForwardScanDirection);
+	} while (tuple != NULL && ((HeapScanDesc) heap)->rs_cbuf == buffer && page->count < MaxHeapTuplesPerPage);
+	return tuple;
+}
+
+/* Keeps those that count. */
+static void
+classify_gathered(const Scan *scan, Buffer buffer, PageVersions *page)
+{
+	int count = page->count;
+
+	page->count = 0;
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	for (int i = 0; i < count; i++)
+		if (view_classify_tuple(scan->view, &page->tuples[i], buffer, &page->versions[page->count]))
+			page->tuples[page->count++] = page->tuples[i];
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+}
+
+/* For when no index serves.  The heap scan lets go of a page before we know that it has ended, so we pin it too. */
 static void
 read_whole_table(const Scan *scan)
 {
+	HeapTupleData tuples[MaxHeapTuplesPerPage];
+	RowVersion versions[MaxHeapTuplesPerPage];
+	PageVersions page = {tuples, versions, 0};
 	TableScanDesc heap = table_beginscan_strat(scan->table, scan->snapshot, 0, NULL, true, false);
-	HeapTuple tuple;
+	HeapTuple tuple = heap_getnext(heap, ForwardScanDirection);
 
-	while ((tuple = heap_getnext(heap, ForwardScanDirection)) != NULL)
+	while (tuple != NULL)
 	{
 		Buffer buffer = ((HeapScanDesc) heap)->rs_cbuf;
-		RowVersion version;
-		bool counts;
 
 		CHECK_FOR_INTERRUPTS();
-		LockBuffer(buffer, BUFFER_LOCK_SHARE);
-		counts = view_classify_tuple(scan->view, tuple, buffer, &version);
-		LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
-		if (counts && read_tuple(scan, tuple, &version))
-			scan->visit(scan->desc, &version, scan->state);
+		IncrBufferRefCount(buffer);
+		tuple = gather_page(heap, tuple, &page);
+		classify_gathered(scan, buffer, &page);
+		visit_versions(scan, &page);
+		ReleaseBuffer(buffer);
 	}
 	table_endscan(heap);
 }

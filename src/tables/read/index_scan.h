@@ -23,6 +23,9 @@ typedef struct Selection
 
 	/* Optional: told beforehand how many rows the index has found. */
 	void (*expect)(int rows, void *state);
+
+	/* Optional: takes a heap page's versions together, in place of the visitor. */
+	void (*visit_page)(const TableDesc *desc, const RowVersion *const *versions, int count, void *state);
 } Selection;
 
 /*

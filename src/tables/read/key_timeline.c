@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "common/hashfn.h"
 #include "utils/memutils.h"
 
@@ -13,8 +14,8 @@
 /* The constant one, and a row of capacity. */
 #define USUAL_BOUNDS 2
 
-/* Only what is used of it is ever touched. */
-#define FLEET_BLOCK_SIZE ((Size) 16 * 1024 * 1024)
+/* Only what is used of it is ever touched.  glibc keeps no block of 32 MB or more for the next call. */
+#define FLEET_BLOCK_SIZE ((Size) 30 * 1024 * 1024)
 
 typedef struct Unsettled
 {
@@ -308,7 +309,7 @@ key_timelines_create(const Rule *rule, const ReadView *view, Dimensions *dimensi
 {
 	if (dimensions == NULL)
 		dimensions = dimensions_create(&pg_allocator);
-	return (KeyTimelines){rule, view, dimensions, key_map_create(rule_key(rule), expected), NIL, 0, 0};
+	return (KeyTimelines){rule, view, dimensions, key_map_create(rule_key(rule), expected), NIL, 0, 0, NULL};
 }
 
 KeyTimeline *
@@ -325,8 +326,12 @@ key_timelines_add(KeyTimelines *timelines, const Datum *key)
 static inline KeyTimeline *
 timeline_of(KeyTimelines *timelines, const TableDesc *desc, const RowVersion *version)
 {
-	KeyTimeline *kt = key_map_find(timelines->by_key, version->values);
+	KeyTimeline *kt;
 
+	/* The rows of a key tend to lie together. */
+	if (timelines->last != NULL && key_equal(rule_key(timelines->rule), timelines->last->key, version->values))
+		return timelines->last;
+	kt = timelines->last = key_map_find(timelines->by_key, version->values);
 	if (kt == NULL && timelines->parts > 0 && desc == timelines->rule->loads &&
 		murmurhash32(key_hash(&desc->key, version->values)) % timelines->parts == timelines->part)
 		return key_timelines_add(timelines, key_copy(rule_key(timelines->rule), version->values));
@@ -348,6 +353,34 @@ add_to_timelines(const TableDesc *desc, const RowVersion *version, void *state)
 }
 
 /*
+ * Rows of different keys are written far apart in memory.  With a page's timelines found first, the processor can
+ * fetch all those places at once, instead of waiting for each in turn.
+ */
+static void
+add_page_to_timelines(const TableDesc *desc, const RowVersion *const *versions, int count, void *state)
+{
+	KeyTimeline *found[MaxHeapTuplesPerPage];
+
+	for (int i = 0; i < count; i++)
+		if ((found[i] = versions[i]->toasted_in_flight ? NULL : timeline_of(state, desc, versions[i])) != NULL)
+			prefetch(found[i], sizeof(KeyTimeline) + CACHE_LINE_SIZE);
+	for (int i = 0; i < count; i++)
+	{
+		if (found[i] != NULL)
+			timeline_prefetch(&found[i]->timeline);
+		if (found[i] != NULL && desc->prefetch != NULL)
+			desc->prefetch(found[i]);
+	}
+	for (int i = 0; i < count; i++)
+	{
+		if (found[i] != NULL)
+			add_version(desc, versions[i], found[i]);
+		else if (versions[i]->toasted_in_flight)
+			add_to_timelines(desc, versions[i], state);
+	}
+}
+
+/*
  * Reading a fleet is bound by how much memory it touches, so this does not round sizes up to a power of two.  One
  * large block is also what malloc keeps for the next call, where it would return several to the kernel.
  */
@@ -366,10 +399,14 @@ static void
 expect_loads(int rows, void *state)
 {
 	const KeyTimelines *timelines = state;
+	int entries = rows / Max(list_length(timelines->list), 1) + USUAL_BOUNDS;
 	MemoryContext caller = MemoryContextSwitchTo(tight_context());
 
-	foreach_ptr (KeyTimeline, member, timelines->list)
-		timeline_expect(&member->timeline, rows / list_length(timelines->list) + USUAL_BOUNDS);
+	if (timelines->rule->routine.expect_of_all != NULL)
+		timelines->rule->routine.expect_of_all(timelines, entries);
+	else
+		foreach_ptr (KeyTimeline, member, timelines->list)
+			timeline_expect(&member->timeline, entries);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -387,7 +424,7 @@ finish_timeline(KeyTimeline *kt, Span span)
 void
 key_timelines_scan(KeyTimelines *timelines, const TableDesc *desc, Span span)
 {
-	Selection selection = {.span = span};
+	Selection selection = {.span = span, .visit_page = add_page_to_timelines};
 
 	if (desc == timelines->rule->loads && timelines->parts == 0)
 		selection.expect = expect_loads;

@@ -69,6 +69,8 @@ typedef struct KeyTimelines
 	/* Which keys to add as their loads are read; none if there are no parts. */
 	uint32 part;
 	uint32 parts;
+
+	KeyTimeline *last; /* that a row was found for, or NULL */
 } KeyTimelines;
 
 extern KeyTimelines key_timelines_create(const Rule *rule, const ReadView *view, Dimensions *dimensions, int expected);

@@ -32,6 +32,9 @@ typedef struct RuleRoutine
 	/* The same for many keys at once, after their loads. */
 	void (*read_timeless_of_all)(struct KeyTimelines *timelines);
 
+	/* In place of timeline_expect(), before many keys are read at once with about so many loads and bounds each. */
+	void (*expect_of_all)(const struct KeyTimelines *timelines, int entries);
+
 	/* In place of reading the key's own rows of the bounds and the loads. */
 	void (*read_span)(struct KeyTimeline *kt, Span span);
 

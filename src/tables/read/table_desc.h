@@ -134,6 +134,9 @@ typedef struct TableDesc
 	/* Adds a version to the key's timeline, if it counts for anything. */
 	void (*add_row)(const struct TableDesc *desc, const RowVersion *version, struct KeyTimeline *kt);
 
+	/* Optional: has the processor fetch what add_row will write outside the timeline itself. */
+	void (*prefetch)(const struct KeyTimeline *kt);
+
 	bool is_partitioned;
 	List *leaves;
 	List *base_tables; /* the OIDs of the tables that its rows come from: itself, unless it is derived */
