@@ -46,8 +46,8 @@ stored_bound(const char **bytes, Oid type)
 	return timestamp;
 }
 
-/* Of any other range, only the type and the flags are read. */
-static inline StoredRange
+/* Of any other range, only the type and the flags are read.  A search calls this for each index entry. */
+static pg_attribute_always_inline StoredRange
 stored_range(Datum datum)
 {
 	struct varlena *value = (struct varlena *) DatumGetPointer(datum);

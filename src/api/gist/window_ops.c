@@ -88,7 +88,7 @@ extent_length(Extent extent)
 }
 
 /* The class has to be declared for anyrange, as its operators are. */
-static inline StoredRange
+static pg_attribute_always_inline StoredRange
 time_range(Datum datum)
 {
 	StoredRange range = stored_range(datum);
