@@ -60,7 +60,7 @@ def over_the_fleet(function: str, instances: int, cards: bool = False) -> Case:
         work=f"{function} over {instances:,} instances with 10 bookings{' and 10 cards' if cards else ''} each",
         resched=Side(prepare, repeated(f"PERFORM FROM resched.{function}({AFTERNOON}, {DEMAND})", 5)),
         baseline=Side(prepare, repeated(f"PERFORM FROM plain.{function}({AFTERNOON}, {PLAIN_DEMAND})", 5)),
-        at_most=None if cards else 1 / 5,
+        at_most=0.3 if cards else 1 / 5,
     )
 
 
