@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "nodes/pg_list.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
@@ -30,9 +31,25 @@ struct CacheEntry
 	List *watched;		   /* the same, but not locked */
 	MemoryContext context; /* NULL unless the description is complete */
 	void *description;
+	uint64 locked_in; /* the epoch in which its tables were last locked */
 };
 
 static HTAB *entries;
+
+/* It moves on when locks that were taken here may be lost: a transaction ends, or a subtransaction aborts. */
+static uint64 epoch = 1;
+
+static void
+at_transaction_event(XactEvent event, void *unused)
+{
+	epoch++;
+}
+
+static void
+at_subtransaction_event(SubXactEvent event, SubTransactionId own, SubTransactionId parent, void *unused)
+{
+	epoch += event == SUBXACT_EVENT_ABORT_SUB;
+}
 
 static void
 invalidate(Datum unused, Oid relid)
@@ -58,6 +75,8 @@ find_entry(CacheKey key)
 
 		entries = hash_create("resched descriptions", 16, &control, HASH_ELEM | HASH_BLOBS);
 		CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
+		RegisterXactCallback(at_transaction_event, NULL);
+		RegisterSubXactCallback(at_subtransaction_event, NULL);
 	}
 	entry = hash_search(entries, &key, HASH_ENTER, &found);
 	if (!found)
@@ -90,11 +109,12 @@ cache_fetch(Oid key, CacheBuilder build)
 {
 	CacheEntry *entry = find_entry((CacheKey){build, key});
 
-	/* Taking a lock is what brings news of changes. */
-	for (int i = 0; !entry->stale && i < list_length(entry->relids); i++)
+	/* Taking a lock is what brings news of changes.  Taking it again brings none. */
+	for (int i = 0; entry->locked_in != epoch && !entry->stale && i < list_length(entry->relids); i++)
 		lock_relation(list_nth_oid(entry->relids, i), AccessShareLock);
 	while (entry->stale || entry->context == NULL)
 		rebuild(entry);
+	entry->locked_in = epoch;
 	return entry->description;
 }
 
