@@ -787,9 +787,45 @@ MUTANTS = {
     ),
     "queued-check-heeds-the-mode": Mutant(
         "src/guard/triggers/user_triggers.c",
-        "if (trigger->tgoid == fired->tg_trigger->tgoid)",
+        "if (was_queued_too(trigger, fired))",
         "if (false)",
         tallies("a_row_is_checked_though_replica_mode_begins_before_its_trigger_fires"),
+    ),
+    "check-is-left-to-any-earlier-trigger": Mutant(
+        "src/guard/triggers/user_triggers.c",
+        "is_earlier && was_queued_too(trigger, fired)",
+        "is_earlier",
+        tallies("every_constraint_is_checked_though_the_mode_changes_among_the_triggers[ENABLE ALWAYS-replica]"),
+    ),
+    "check-has-old-functions": Mutant(
+        "src/guard/change/change.c",
+        "AcceptInvalidationMessages();",
+        "",
+        tallies("a_running_statement_debits_a_row_that_an_unchecked_command_has_made_count"),
+    ),
+    "full-beside-a-schema-change": Mutant(
+        "src/guard/tally/era.c",
+        "if (table_is_closed(table))",
+        "if (table_is_closed(table) && false)",
+        tallies("an_unwatched_removal_in_flight_is_waited_for[table-truncate]"),
+    ),
+    "full-beside-an-altered-context": Mutant(
+        "src/guard/tally/era.c",
+        "list_concat(context_tables(rule), rule->loads->base_tables)",
+        "rule->loads->base_tables",
+        tallies("an_owner_that_leaves_an_account_unwatched_is_waited_for"),
+    ),
+    "full-of-a-detached-partition": Mutant(
+        "src/tables/constraint/watch_triggers.c",
+        "if (!is_being_detached(child))",
+        "if (true)",
+        tallies("a_partition_that_is_being_detached_fills_no_key[table]"),
+    ),
+    "tally-outlives-its-database": Mutant(
+        "src/guard/tally/era.c",
+        ".stamp = database_stamp()",
+        ".stamp = 0 * database_stamp()",
+        tallies("a_database_does_not_inherit_the_tallies_of_one_that_had_its_oid"),
     ),
     "repeated-load-refuses": Mutant(
         "src/guard/tally/consult.c",

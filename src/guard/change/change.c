@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "utils/datum.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
@@ -25,6 +26,9 @@ change_begin(const TriggerData *trigger)
 
 	/* Schema changes and index builds wait for the writer by this lock. */
 	lock_relation(RelationGetRelid(change.table), RowExclusiveLock);
+
+	/* A function that says which rows count is replaced in replica mode without waiting for that lock. */
+	AcceptInvalidationMessages();
 	if (!TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
 		change.old_row = trigger->tg_trigslot;
 	if (TRIGGER_FIRED_BY_DELETE(trigger->tg_event))

@@ -352,6 +352,15 @@ table_locks_keep(Oid relid)
 	return strongest >= ShareLock;
 }
 
+bool
+table_is_closed(Oid relid)
+{
+	if (!ConditionalLockRelationOid(relid, RowExclusiveLock))
+		return true;
+	UnlockRelationOid(relid, RowExclusiveLock);
+	return false;
+}
+
 static void
 lock_functions(LOCKMODE mode)
 {

@@ -75,6 +75,9 @@ extern void checks_lock_out(const Rule *rule);
  */
 extern bool table_locks_keep(Oid relid);
 
+/* Does another transaction hold back its writers, as one that alters or truncates it does? */
+extern bool table_is_closed(Oid relid);
+
 /*
  * Whoever changes a function takes the first, and whoever adds a predicate that
  * calls a user's function takes the second, so that one of them sees the other.

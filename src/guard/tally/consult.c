@@ -217,7 +217,8 @@ judge_lines(Consultation *consultation)
 		return false;
 	}
 	by_least = judge_by_least(consultation);
-	if (by_least.verdict == VERDICT_FULL && is_costly_to_refuse(consultation, by_least.dimension))
+	if (by_least.verdict == VERDICT_FULL && is_costly_to_refuse(consultation, by_least.dimension) &&
+		!era_may_be_ending(consultation->check->rule, &consultation->era))
 		consultation->finding = by_least;
 	return by_least.verdict != VERDICT_FULL;
 }

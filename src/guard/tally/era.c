@@ -7,11 +7,14 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "commands/trigger.h"
 #include "common/hashfn.h"
+#include "miscadmin.h"
 #include "utils/inval.h"
+#include "utils/syscache.h"
 
 #include "guard/change/locks.h"
 #include "guard/change/xact_state.h"
@@ -55,6 +58,20 @@ add_table(const Rule *rule, Oid relid, bool is_context, Era *era)
 	return table_watch_covers(watch, rule->definition);
 }
 
+/* A copy of a template has its catalog rows, and can be given the OID of an earlier copy. */
+static uint64
+database_stamp(void)
+{
+	HeapTuple database = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
+	TransactionId xmin;
+
+	if (!HeapTupleIsValid(database))
+		elog(ERROR, "cache lookup failed for database %u", MyDatabaseId);
+	xmin = HeapTupleHeaderGetRawXmin(database->t_data);
+	ReleaseSysCache(database);
+	return xmin;
+}
+
 /* A trigger is disabled under a lock that does not keep out the writers of other tables, so we ask for the news. */
 bool
 era_read(const Rule *rule, Era *era)
@@ -64,7 +81,7 @@ era_read(const Rule *rule, Era *era)
 	if (counters == NULL || is_altered(rule))
 		return false;
 	AcceptInvalidationMessages();
-	*era = (Era){.arrivals = pg_atomic_read_u64(&counters->arrivals)};
+	*era = (Era){.stamp = database_stamp(), .arrivals = pg_atomic_read_u64(&counters->arrivals)};
 	foreach_oid (table, rule->loads->base_tables)
 		if (!add_table(rule, table, false, era))
 			return false;
@@ -81,6 +98,19 @@ era_is_quiet(const Rule *rule)
 		if (context_is_changing(table))
 			return false;
 	return !context_is_changing(ANY_DEFINITION);
+}
+
+/* A schema change that has ended by the time that its lock is tried shows in the stamp. */
+bool
+era_may_be_ending(const Rule *rule, const Era *era)
+{
+	Era now;
+
+	foreach_oid (base, list_concat(context_tables(rule), rule->loads->base_tables))
+		foreach_oid (table, table_watch(base)->tables)
+			if (table_is_closed(table))
+				return true;
+	return !era_read(rule, &now) || !era_has_same_arrivals(era, &now);
 }
 
 bool

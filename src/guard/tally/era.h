@@ -10,7 +10,7 @@
 /* An upper bound holds while the first two stay the same, and a lower bound while all three do. */
 typedef struct Era
 {
-	uint64 stamp; /* of the catalog rows of the rule's tables and their triggers */
+	uint64 stamp; /* of the catalog rows of the database, the rule's tables and their triggers */
 	uint64 arrivals;
 	uint64 removals;
 } Era;
@@ -26,6 +26,9 @@ extern bool era_read(const Rule *rule, Era *era);
 
 /* Is no transaction changing anything on which it depends what the rule's rows hold? */
 extern bool era_is_quiet(const Rule *rule);
+
+/* Could rows have been going unnoticed since it was read, as when another transaction truncates a partition? */
+extern bool era_may_be_ending(const Rule *rule, const Era *era);
 
 /* Has this transaction updated or deleted a row of any guarded table? */
 extern bool era_saw_own_removal(void);

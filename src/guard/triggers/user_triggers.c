@@ -27,11 +27,17 @@ VERSIONED_FUNCTION(resched_guard_limit);
 VERSIONED_FUNCTION(resched_guard_base);
 VERSIONED_FUNCTION(resched_rule);
 
-/* The mode may have changed since the row was written, but a trigger that was queued then still has its duty. */
+/* The mode may have changed since the row was written, so only of a trigger that is enabled alike is this known. */
+static bool
+was_queued_too(const Trigger *trigger, const TriggerData *fired)
+{
+	return trigger->tgenabled == fired->tg_trigger->tgenabled;
+}
+
 static bool
 is_enabled(const Trigger *trigger, const TriggerData *fired)
 {
-	if (trigger->tgoid == fired->tg_trigger->tgoid)
+	if (was_queued_too(trigger, fired))
 		return true;
 	if (SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA)
 		return trigger->tgenabled == TRIGGER_FIRES_ON_REPLICA || trigger->tgenabled == TRIGGER_FIRES_ALWAYS;
@@ -91,13 +97,14 @@ fires_too(const Trigger *trigger, const TriggerData *fired)
 		   (trigger->tgfoid == fired->tg_trigger->tgfoid ? TRIGGER_FOR_ROW(trigger->tgtype) : is_guard(trigger));
 }
 
-/* The Triggers to check together; none if an earlier one has done so. */
+/* The Triggers to check together; none if an earlier one is certain to have done so. */
 static List *
 triggers_to_check(const TriggerData *fired)
 {
 	int count = fired->tg_relation->trigdesc->numtriggers;
 	Trigger *triggers;
 	List *together = NIL;
+	bool is_earlier = true;
 
 	if (fired->tg_trigger->tgdeferrable)
 		return list_make1(fired->tg_trigger);
@@ -106,9 +113,10 @@ triggers_to_check(const TriggerData *fired)
 	triggers = memcpy(palloc(count * sizeof(Trigger)), fired->tg_relation->trigdesc->triggers, count * sizeof(Trigger));
 	for (Trigger *trigger = triggers; trigger < triggers + count; trigger++)
 	{
+		is_earlier &= trigger->tgoid != fired->tg_trigger->tgoid;
 		if (!fires_too(trigger, fired))
 			continue;
-		if (together == NIL && trigger->tgoid != fired->tg_trigger->tgoid)
+		if (is_earlier && was_queued_too(trigger, fired))
 			return NIL;
 		together = lappend(together, trigger);
 	}

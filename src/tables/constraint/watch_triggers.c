@@ -98,6 +98,7 @@ add_table(CacheEntry *cache, TableWatch *watch, Oid relid, Oid root)
 	List *triggers = triggers_on(relid);
 	bool has_guard = false;
 
+	watch->tables = lappend_oid(watch->tables, relid);
 	if (HeapTupleIsValid(class))
 		add_to_stamp(watch, relid, class);
 	foreach_ptr (HeapTupleData, tuple, triggers)
@@ -113,7 +114,8 @@ add_table(CacheEntry *cache, TableWatch *watch, Oid relid, Oid root)
 	foreach_oid (child, find_inheritance_children(relid, NoLock))
 	{
 		cache_watch(cache, child);
-		add_table(cache, watch, child, root);
+		if (!is_being_detached(child))
+			add_table(cache, watch, child, root);
 	}
 }
 

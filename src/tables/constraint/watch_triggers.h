@@ -13,13 +13,14 @@
 
 #include "tables/constraint/definition.h"
 
-/* What the catalogs say of a table and its partitions. */
+/* What the catalogs say of a table and its partitions, but for any that is being detached. */
 typedef struct TableWatch
 {
 	uint64 stamp; /* changes when any of them, or of their triggers, is altered */
 	bool is_watched;
 	TransactionId altered_by; /* the transaction that described it, if that had altered one */
 	List *base_triggers;
+	List *tables; /* the OIDs of them all */
 } TableWatch;
 
 /* Locks the table. */

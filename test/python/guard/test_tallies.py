@@ -4,7 +4,7 @@ import psycopg
 import pytest
 
 from booking import one
-from racing import DONE, PUBLISHED, REFUSED, WAITS, booking, wait_until, window
+from racing import CHOSEN, DONE, PUBLISHED, REFUSED, WAITS, booking, wait_until, window
 from servers import new_server
 
 EVERY_KEY = "SET resched.tally_threshold = 0"
@@ -226,6 +226,41 @@ def test_a_row_is_checked_though_replica_mode_begins_before_its_trigger_fires(sa
     assert ann.step(buy(1, note="hush")) == REFUSED
 
 
+@pytest.mark.parametrize("between", ["replica", "origin"])
+@pytest.mark.parametrize("first", ["ENABLE", "ENABLE ALWAYS"])
+def test_every_constraint_is_checked_though_the_mode_changes_among_the_triggers(race, first, between):
+    race.given(f"""
+        CREATE TABLE t (k int DEFAULT 1, d daterange DEFAULT '(,)', hush boolean);
+        SELECT resched.add_constraint('t', 'k', 'd', capacity => 99, name => 'b_wide');
+        SELECT resched.add_constraint('t', 'k', 'd', capacity => 4, name => 'd_narrow');
+        ALTER TABLE t {first} TRIGGER b_wide;
+        CREATE FUNCTION set_mode() RETURNS trigger LANGUAGE plpgsql AS
+            $$ BEGIN PERFORM set_config('session_replication_role', TG_ARGV[0], true); RETURN NULL; END $$;
+        CREATE TRIGGER a_mode AFTER INSERT ON t FOR EACH ROW WHEN (NEW.hush) EXECUTE FUNCTION set_mode('replica');
+        CREATE TRIGGER c_mode AFTER INSERT ON t FOR EACH ROW WHEN (NEW.hush) EXECUTE FUNCTION set_mode('{between}')""")
+    [ann] = clients(race, 1)
+    ann.do(*["INSERT INTO t DEFAULT VALUES"] * 3, "INSERT INTO t (hush) VALUES (true)")
+    assert ann.step("INSERT INTO t DEFAULT VALUES") == REFUSED
+    assert ann.step("INSERT INTO t (hush) VALUES (true)") == REFUSED
+
+
+def test_a_running_statement_debits_a_row_that_an_unchecked_command_has_made_count(race):
+    counts = "CREATE OR REPLACE FUNCTION counts(firm boolean) RETURNS boolean IMMUTABLE RETURN {}"
+    race.given(f"""
+        {counts.format("firm")}; CREATE TABLE t (k int, firm boolean, d daterange DEFAULT '(,)');
+        SELECT resched.add_constraint('t', 'k', 'd', capacity => 5, predicate => 'counts(firm)');
+        CREATE TRIGGER a_pause BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION pause({CHOSEN})""")
+    ann, bob = clients(race, 2)
+    firm, tentative = "INSERT INTO t VALUES (1, true)", "INSERT INTO t VALUES (1, false)"
+    warm(bob, firm)
+    ann.begin(*["INSERT INTO t VALUES (2, false)"] * 3)
+    ann.run_until(CHOSEN, tentative)
+    bob.do(AS_REPLICA.format(counts.format("true")), firm)
+    assert ann.resume() == DONE
+    ann.do("COMMIT")
+    assert bob.step(firm) == REFUSED
+
+
 def test_no_refill_rests_on_an_unchecked_command_that_is_rolled_back(sale):
     ann, bob = clients(sale, 2)
     fewer = "CREATE OR REPLACE FUNCTION counts(note text) RETURNS boolean IMMUTABLE RETURN note = 'gate'"
@@ -295,6 +330,50 @@ def test_a_removal_in_flight_is_waited_for(sold_out, ending):
     assert bob.step(buy(1)) == WAITS
     ann.do(ending)
     assert bob.finish() == (DONE if ending == "COMMIT" else REFUSED)
+
+
+@pytest.fixture(params=["t", "v"], ids=["table", "view"])
+def full_partition(race, request):
+    """The rows of t2 fill the key, and its tally knows.  With its CHECK, t2 need not be altered to be detached."""
+    race.given(f"""
+        CREATE TABLE t (part int, k int DEFAULT 1, d daterange DEFAULT '(,)') PARTITION BY LIST (part);
+        CREATE TABLE t1 PARTITION OF t FOR VALUES IN (1);
+        CREATE TABLE t2 PARTITION OF t (part NOT NULL CHECK (part = 2)) FOR VALUES IN (2);
+        CREATE VIEW v AS TABLE t; SELECT resched.add_constraint('{request.param}', 'k', 'd', capacity => 3)""")
+    [ann] = clients(race, 1)
+    ann.do(*["INSERT INTO t VALUES (2)"] * 3)
+    assert ann.step(INTO_T1) == REFUSED
+    assert without_a_scan(ann, INTO_T1) == REFUSED
+    return race
+
+
+INTO_T1 = "INSERT INTO t VALUES (1)"
+IS_BLOCKED = "SELECT pg_blocking_pids(%s) <> '{}'"
+
+
+@pytest.mark.parametrize(
+    "removal", ["TRUNCATE t2", "ALTER TABLE t2 DISABLE TRIGGER ALL; DELETE FROM t2"], ids=["truncate", "disabled"]
+)
+def test_an_unwatched_removal_in_flight_is_waited_for(full_partition, removal):
+    ann, bob = clients(full_partition, 2)
+    assert bob.step(INTO_T1) == REFUSED
+    ann.begin(removal)
+    bob.send(INTO_T1)
+    wait_until(lambda: bob.has_ended() or one(full_partition.db, IS_BLOCKED, bob.pid))
+    ann.do("COMMIT")
+    assert bob.finish() == DONE
+
+
+def test_a_partition_that_is_being_detached_fills_no_key(full_partition):
+    ann, bob, reader = clients(full_partition, 3)
+    bob.begin(level="REPEATABLE READ")
+    reader.begin("TABLE t")
+    ann.send("ALTER TABLE t DETACH PARTITION t2 CONCURRENTLY")
+    wait_until(lambda: one(full_partition.db, "SELECT bool_or(inhdetachpending) FROM pg_inherits"))
+    outcome = bob.step(INTO_T1)
+    bob.do("ROLLBACK")
+    reader.do("ROLLBACK")
+    assert (outcome, ann.finish()) == (DONE, DONE)
 
 
 def test_a_removal_during_a_refill_is_not_forgotten(sold_out):
@@ -404,6 +483,16 @@ def test_an_owner_that_joins_an_account_brings_its_load(club):
     warm(ann, booking(1, owner="ann"))
     ann.do("UPDATE resched.owners SET parent = 'club' WHERE name = 'bob'")
     assert ann.step(booking(2, owner="ann")) == REFUSED
+
+
+def test_an_owner_that_leaves_an_account_unwatched_is_waited_for(club):
+    ann, bob = clients(club, 2)
+    ann.do(booking(8, "osprey", owner="ann"), booking(4, owner="ann"))
+    assert bob.step(booking(1, owner="club")) == REFUSED
+    ann.begin("ALTER TABLE resched.owners DISABLE TRIGGER USER", "DELETE FROM resched.owners WHERE name = 'ann'")
+    assert bob.step(booking(1, owner="club")) == WAITS
+    ann.do("COMMIT")
+    assert bob.finish() == DONE
 
 
 def test_no_refill_rests_on_a_capacity_that_is_being_changed(club):
@@ -519,6 +608,26 @@ def test_a_server_with_no_shared_memory_to_spare_scans():
             connection.execute(f"CREATE EXTENSION resched CASCADE; {KEYS}")
             fill_and_refuse(connection, 2)
             assert one(connection, "SELECT accepted FROM resched.check_counts()") == 0
+
+
+def test_a_database_does_not_inherit_the_tallies_of_one_that_had_its_oid():
+    with new_server("tallies") as server, server.connect() as admin:
+        if admin.info.server_version < 150000:
+            pytest.skip("a database's OID cannot be chosen")
+
+        def run(database, statements):
+            with server.connect(database) as connection:
+                connection.execute(f"{EVERY_KEY}; {statements}")
+
+        admin.execute("CREATE DATABASE master")
+        run("master", f"CREATE EXTENSION resched CASCADE; {KEYS}")
+        admin.execute("CREATE DATABASE copy TEMPLATE master OID 99999")
+        run("copy", "INSERT INTO t VALUES ('a'); INSERT INTO t VALUES ('a')")
+        admin.execute("DROP DATABASE copy")
+        run("master", "INSERT INTO t VALUES ('a'), ('a'), ('a')")
+        admin.execute("CREATE DATABASE copy TEMPLATE master OID 99999")
+        with pytest.raises(psycopg.errors.ExclusionViolation):
+            run("copy", "INSERT INTO t VALUES ('a')")
 
 
 def test_a_prepared_row_counts_after_a_crash():
