@@ -121,7 +121,7 @@ look_at_derivation(const struct Derivation *derivation, Look *look, CheckResult 
 	{
 		/* The rows that could not be read are never debited. */
 		tallies_void(derivation_rule(derivation));
-		worst = worse_of(worst, (CheckResult){{.verdict = VERDICT_UNDECIDED, .xid = blocking_xid}});
+		worst = worse_of(worst, (CheckResult){.finding = {.verdict = VERDICT_UNDECIDED, .xid = blocking_xid}});
 	}
 	return look_at_keys(checks, look, worst);
 }

@@ -131,7 +131,7 @@ open_lines(Consultation *consultation, bool with_debits)
 
 		if (count == 0)
 			continue;
-		*line = (Line){i, name_of(consultation->check, i)};
+		*line = (Line){.dimension = i, .name = name_of(consultation->check, i)};
 		line->copy = store_debit(&line->name, &consultation->era, debits, with_debits ? count : 0, kt->loads_span);
 		consultation->line_count++;
 	}

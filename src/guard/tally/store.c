@@ -218,7 +218,7 @@ copy_slot(Slot *slot, const Era *era, Span span)
 static TallyCopy
 copy_of_nothing(void)
 {
-	return (TallyCopy){tally_within(&pg_allocator, &(Tally){&STRETCH_UNKNOWN, 1, 1}, SPAN_NEVER)};
+	return (TallyCopy){.tally = tally_within(&pg_allocator, &(Tally){&STRETCH_UNKNOWN, 1, 1}, SPAN_NEVER)};
 }
 
 TallyCopy
