@@ -75,6 +75,8 @@ WORKLOAD ?= builtin
 CRASHES ?= 0
 .PHONY: stress
 
+# The C library then overwrites what is freed, so that a later use of it shows.
+stress: export MALLOC_PERTURB_ = 165
 stress:
 ifeq ($(WORKLOAD),model)
 	@scripts/install-packages stress

@@ -157,7 +157,9 @@ predicate_prepare(Node *expression, Oid relid, Relation table)
 	Caller caller;
 
 	predicate_check(expression);
-	predicate->qual = map_partition_varattnos(list_make1(expression), 1, table, top);
+
+	/* Mapping and planning share the values of constants, and a partition's predicate outlasts the expression. */
+	predicate->qual = map_partition_varattnos(list_make1(copyObject(expression)), 1, table, top);
 	predicate->owner = top->rd_rel->relowner;
 	predicate->calls_user_code = calls_user_code(expression, NULL);
 	pull_varattnos((Node *) predicate->qual, 1, &predicate->columns);
@@ -168,9 +170,7 @@ predicate_prepare(Node *expression, Oid relid, Relation table)
 	 * since we would not hear of their being replaced.
 	 */
 	caller = become_owner(predicate->owner, predicate->calls_user_code);
-	if (predicate->calls_user_code)
-		predicate->qual = copyObject(predicate->qual);
-	else
+	if (!predicate->calls_user_code)
 		predicate->qual = (List *) expression_planner((Expr *) predicate->qual);
 	become_caller(&caller);
 	predicate->is_leakproof = !contain_leaked_vars((Node *) predicate->qual);
