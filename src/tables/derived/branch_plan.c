@@ -23,6 +23,7 @@
 #include "parser/parse_relation.h"
 #include "storage/lmgr.h"
 #include "utils/array.h"
+#include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -31,6 +32,7 @@
 #include "utils/typcache.h"
 
 #include "tables/derived/derived.h"
+#include "tables/read/staleness.h"
 #include "util/catalog.h"
 #include "util/range_datum.h"
 
@@ -354,23 +356,39 @@ build_query(const BranchQuery *query, ParamListInfo parameters)
 /*
  * Among all versions of rows nothing is unique, so a join must not stop at its first match: a deferrable index
  * promises the planner nothing.  A bitmap scan, or one that a merge join rewinds, reads only one version of a row.
+ * What can go stale is not used at all.
  */
 static void
 weaken_indexes(PlannerInfo *root, Oid relid, bool inhparent, RelOptInfo *rel)
 {
+	List *sound = NIL;
+
 	if (other_hook != NULL)
 		other_hook(root, relid, inhparent, rel);
 	foreach_ptr (IndexOptInfo, index, rel->indexlist)
+	{
 		index->immediate = index->amhasgetbitmap = index->amcanmarkpos = false;
+		if (!index_can_go_stale(index->indexoid))
+			sound = lappend(sound, index);
+	}
+	rel->indexlist = sound;
+	if (partitioning_can_go_stale(relid))
+	{
+		set_for_now("enable_partition_pruning", "off");
+		set_for_now("enable_partitionwise_join", "off");
+	}
 }
 
+/* A CHECK constraint can go stale as an index can, so none is believed. */
 static PlannedStmt *
 make_plan(const BranchQuery *query, ParamListInfo parameters)
 {
 	Query *built = build_query(query, parameters);
 	get_relation_info_hook_type before = get_relation_info_hook;
 	PlannedStmt *volatile plan = NULL;
+	int settings = NewGUCNestLevel();
 
+	set_for_now("constraint_exclusion", "off");
 	if (before != weaken_indexes)
 		other_hook = before;
 	get_relation_info_hook = weaken_indexes;
@@ -383,6 +401,7 @@ make_plan(const BranchQuery *query, ParamListInfo parameters)
 		get_relation_info_hook = before;
 	}
 	PG_END_TRY();
+	AtEOXact_GUC(false, settings);
 	plan->jitFlags = PGJIT_NONE;
 	return plan;
 }

@@ -23,6 +23,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "tables/read/staleness.h"
 #include "tables/read/table_desc.h"
 #include "util/catalog.h"
 #include "util/text_hash.h"
@@ -83,6 +84,14 @@ find_hash_column(Relation index, const TableDesc *desc, const Leaf *leaf, int co
 	return (IndexColumn){0};
 }
 
+static IndexColumn
+find_column_or_hash(Relation index, const TableDesc *desc, const Leaf *leaf, int column)
+{
+	IndexColumn found = find_key_column(index, desc, leaf, column);
+
+	return found.position != InvalidAttrNumber ? found : find_hash_column(index, desc, leaf, column);
+}
+
 /* Is it the range of the window's two columns, with its bounds? */
 static bool
 is_window_expression(const Node *node, const WindowColumns *window, const Leaf *leaf)
@@ -127,7 +136,7 @@ gist_can_match(Oid type)
 {
 	Oid opclass = GetDefaultOpClass(type, GIST_AM_OID);
 
-	return OidIsValid(opclass) &&
+	return OidIsValid(opclass) && !type_holds_row(type) &&
 		   op_in_opfamily(lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr, get_opclass_family(opclass));
 }
 
@@ -139,7 +148,8 @@ indexable_hash(const TableDesc *desc, int column)
 	Oid *arguments;
 	int count;
 
-	if (gist_can_match(desc->types[column]) || get_func_signature(function, &arguments, &count) != INT4OID)
+	if (gist_can_match(desc->types[column]) || type_holds_row(desc->types[column]) ||
+		get_func_signature(function, &arguments, &count) != INT4OID)
 		return InvalidOid;
 	return count == 1 && IsBinaryCoercible(desc->types[column], arguments[0]) &&
 				   func_volatile(function) == PROVOLATILE_IMMUTABLE
@@ -162,9 +172,8 @@ describe_index(Relation index, const TableDesc *desc, const Leaf *leaf, Coverage
 
 	for (int i = 0; i < desc->key.count; i++)
 	{
-		description.keys[i] = find_key_column(index, desc, leaf, i);
-		if (description.keys[i].position == InvalidAttrNumber)
-			description.keys[i] = find_hash_column(index, desc, leaf, i);
+		if (!type_holds_row(desc->types[i]))
+			description.keys[i] = find_column_or_hash(index, desc, leaf, i);
 
 		/* A column that GiST cannot hold may be left to the recheck. */
 		if (description.keys[i].position == InvalidAttrNumber &&
@@ -263,4 +272,8 @@ choose_indexes(const TableDesc *desc, Leaf *leaf, Relation table)
 		leaf->window_index = leaf->index;
 	leaf->is_indexed = OidIsValid(leaf->index.oid) && (leaf->index.window.position != InvalidAttrNumber ||
 													   desc->window.start == NO_COLUMN || desc->few_per_key);
+
+	/* With no window, no index can serve such a key, so none is missing. */
+	for (int i = 0; i < desc->key.count; i++)
+		leaf->is_indexed |= desc->window.start == NO_COLUMN && type_holds_row(desc->types[i]);
 }

@@ -17,6 +17,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "tables/read/staleness.h"
 #include "tables/read/table_desc.h"
 #include "util/catalog.h"
 
@@ -44,7 +45,7 @@ bounds_of(Oid relid)
 static int
 partitioning_column(const TableDesc *desc, Relation parent)
 {
-	PartitionKey by = RelationGetPartitionKey(parent);
+	PartitionKey by = partitioning_can_go_stale(RelationGetRelid(parent)) ? NULL : RelationGetPartitionKey(parent);
 
 	for (int i = 0; by != NULL && by->partnatts == 1 && i < desc->key.count; i++)
 		if (by->partattrs[0] == get_attnum(RelationGetRelid(parent), desc->names[i]) &&

@@ -196,7 +196,7 @@ extern void require_heap(Relation table);
 
 /* index_choice.c */
 
-/* Does the type's default GiST operator class have its equality? */
+/* Does the type's default GiST operator class have its equality?  False for one that holds a row; see staleness.h. */
 extern bool gist_can_match(Oid type);
 
 /* For a column of the key that it cannot match: the function whose hashes can be indexed instead, or InvalidOid. */

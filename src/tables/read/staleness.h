@@ -1,0 +1,19 @@
+/*
+ * staleness.h
+ *	  Indexes and partitions that may no longer lead to their rows.
+ *
+ * A row is filed when it is written.  The server files nothing again when a function is replaced, or when a row type
+ * gains or loses a field and so is hashed and ordered anew.  A search that relied on either could miss rows that count.
+ */
+#ifndef RESCHED_STALENESS_H
+#define RESCHED_STALENESS_H
+
+/* Is it a row type, or a domain, array or range of one? */
+extern bool type_holds_row(Oid type);
+
+extern bool index_can_go_stale(Oid index);
+
+/* False for a table that is not partitioned. */
+extern bool partitioning_can_go_stale(Oid relid);
+
+#endif
