@@ -115,7 +115,7 @@ class Client:
 
     def note_receipts(self, notice):
         if notice.error_field(pq.DiagnosticField.SEVERITY_NONLOCALIZED) == b"INFO":
-            self.receipts.extend(notice.error_field(pq.DiagnosticField.MESSAGE_PRIMARY).decode().split())
+            self.receipts[:] = notice.error_field(pq.DiagnosticField.MESSAGE_PRIMARY).decode().split()
 
     def can_send(self, write):
         if write.read_committed_only and self.isolation != "read committed":

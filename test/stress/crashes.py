@@ -19,12 +19,16 @@ CLUSTER = Path(__file__).resolve().parents[2] / "scripts/cluster"
 UNTIL_KILLED = 10**9
 SECONDS_BETWEEN_LOOKS = 0.005
 
-# Once for each statement, since book() may undo a write that has fired some of its row triggers.
+# book() may undo a write and try again.  So each announcement lists all that the transaction still has, from a setting
+# that is undone with the rows.
 RECEIPTS = """
     ALTER TABLE {table} ADD receipt uuid DEFAULT gen_random_uuid();
     CREATE TABLE deleted (receipt uuid);
     CREATE FUNCTION announce() RETURNS trigger LANGUAGE plpgsql AS $$
-        BEGIN RAISE INFO '%', (SELECT coalesce(string_agg(receipt::text, ' '), '') FROM added); RETURN NULL; END $$;
+        DECLARE
+            receipts text := concat_ws(' ', current_setting('storm.receipts', true),
+                                       (SELECT string_agg(receipt::text, ' ') FROM added));
+        BEGIN RAISE INFO '%', set_config('storm.receipts', receipts, true); RETURN NULL; END $$;
     CREATE TRIGGER announce AFTER INSERT ON {table} REFERENCING NEW TABLE AS added EXECUTE FUNCTION announce();
     CREATE FUNCTION note_deleted() RETURNS trigger LANGUAGE plpgsql
         AS $$ BEGIN INSERT INTO public.deleted VALUES (OLD.receipt); RETURN NULL; END $$;
