@@ -194,6 +194,20 @@ is_being_detached(Oid relid)
 	return rows != NIL && ((Form_pg_inherits) GETSTRUCT((HeapTuple) linitial(rows)))->inhdetachpending;
 }
 
+bool
+is_newly_rewritten(Oid relid)
+{
+	Relation table = table_open(relid, NoLock);
+#if PG_VERSION_NUM >= 160000
+	SubTransactionId rewriter = table->rd_firstRelfilelocatorSubid;
+#else
+	SubTransactionId rewriter = table->rd_firstRelfilenodeSubid;
+#endif
+
+	table_close(table, NoLock);
+	return rewriter != InvalidSubTransactionId;
+}
+
 static int
 compare_children(const ListCell *a, const ListCell *b)
 {

@@ -41,6 +41,10 @@ extern bool is_newly_attached(Oid relid);
 
 /* Has DETACH PARTITION CONCURRENTLY begun?  The server still shows the partition to a snapshot from before that. */
 extern bool is_being_detached(Oid relid);
+
+/* Has this transaction given the table new storage, by whatever command?  It must be locked. */
+extern bool is_newly_rewritten(Oid relid);
+
 extern Oid table_owner(Oid relid);
 
 typedef struct Child

@@ -137,6 +137,19 @@ note_altered_table(Oid relid)
 	MemoryContextSwitchTo(caller);
 }
 
+/*
+ * Its rows then look added, so their removal leaves no trace.  The event trigger is told only of the relation that was
+ * named, which may be the table's parent or its type.
+ */
+static bool
+has_rewritten_supply(const TableDesc *desc)
+{
+	foreach_oid (table, desc->supplies ? desc->base_tables : NIL)
+		if (is_newly_rewritten(table))
+			return true;
+	return false;
+}
+
 bool
 is_altered(const Rule *rule)
 {
@@ -146,6 +159,8 @@ is_altered(const Rule *rule)
 	{
 		if (descs[i] == NULL)
 			continue;
+		if (has_rewritten_supply(descs[i]))
+			return true;
 		foreach_oid (table, altered_tables)
 			if (table == descs[i]->relid || list_member_oid(descs[i]->base_tables, table))
 				return true;

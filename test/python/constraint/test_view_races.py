@@ -273,6 +273,42 @@ def test_supply_that_loses_both_its_tuples_at_once_is_checked(shop):
         shop.db.execute("WITH closed AS (DELETE FROM depot) DELETE FROM item")
 
 
+@pytest.mark.parametrize("lowering", [LOWER, "DELETE FROM gear"])
+@pytest.mark.parametrize(
+    ("given", "rewrite"),
+    [
+        (
+            """CREATE TABLE parent (LIKE gear) PARTITION BY LIST (gear);
+               ALTER TABLE parent ATTACH PARTITION gear DEFAULT""",
+            "ALTER TABLE parent ADD id serial",
+        ),
+        (
+            """CREATE FOREIGN DATA WRAPPER nothing; CREATE SERVER nowhere FOREIGN DATA WRAPPER nothing;
+               CREATE FOREIGN TABLE parent () SERVER nowhere; ALTER TABLE gear INHERIT parent""",
+            "ALTER TABLE parent ADD token uuid DEFAULT gen_random_uuid()",
+        ),
+        (
+            """CREATE TYPE ware AS (gear text, stock int); ALTER TABLE gear OF ware;
+               CREATE DOMAIN price AS int CHECK (VALUE > 0)""",
+            "ALTER TYPE ware ADD ATTRIBUTE price price CASCADE",
+        ),
+    ],
+    ids=["partitioned table", "foreign table", "type"],
+)
+def test_a_supply_that_was_rewritten_through_another_relation_is_not_taken_away(db, given, rewrite, lowering):
+    db.execute(f"""
+        CREATE TABLE gear (gear text, stock int);
+        CREATE TABLE line (gear text);
+        CREATE VIEW stock AS TABLE gear;
+        SELECT resched.add_constraint('line', 'gear', supply => 'stock', supply_amount => 'stock');
+        INSERT INTO gear VALUES ('camera', 3);
+        INSERT INTO line VALUES ('camera'), ('camera');
+        {given}""")
+    with refused():
+        db.execute(f"{rewrite}; {lowering}")
+    db.execute(f"{rewrite}; UPDATE gear SET stock = 2")
+
+
 def test_supply_is_judged_after_the_cascade_that_removes_its_load(shop):
     shop.given(
         "ALTER TABLE item ADD FOREIGN KEY (depot) REFERENCES depot ON DELETE CASCADE",
