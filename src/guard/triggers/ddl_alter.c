@@ -333,6 +333,16 @@ triggers_using_holder(Form_pg_depend holder)
 												: guard_triggers_using(holder->objid);
 }
 
+/* A table that is OF the type changes with it, and so do its children, though the server reports only the type. */
+static List *
+tables_typed_by(Form_pg_depend holder)
+{
+	if (holder->classid != RelationRelationId || holder->objsubid != 0 ||
+		GetSysCacheOid1(RELOID, Anum_pg_class_reloftype, ObjectIdGetDatum(holder->objid)) != holder->refobjid)
+		return NIL;
+	return find_all_inheritors(holder->objid, NoLock, NULL);
+}
+
 static void
 check_holders(Oid type, List **validated)
 {
@@ -346,6 +356,8 @@ check_holders(Oid type, List **validated)
 		validate_once(triggers_using_holder(holder), validated);
 		if (holder->classid == TypeRelationId)
 			check_holders(holder->objid, validated);
+		foreach_oid (table, tables_typed_by(holder))
+			check_row_type(table, validated);
 		if (holder->classid != RelationRelationId || holder->objsubid <= 0)
 			continue;
 		functions_lock_for_change();

@@ -240,6 +240,19 @@ FROM (VALUES ('in a filter', $$SELECT a AS k FROM pairs WHERE ROW(a, b)::pair = 
              ('with its view', 'SELECT 1 AS k FROM shapes WHERE NOT shape IS NOT NULL', NULL, 'CREATE OR REPLACE VIEW shape AS SELECT 1 AS a, 2 AS b'))
          cases (description, query, predicate, command);
 
+CREATE TYPE berth AS (deck int, cabin int);
+CREATE TABLE berths OF berth;
+CREATE TABLE bunks () INHERITS (berths);
+CREATE TABLE sleepers AS SELECT ROW(a, b)::berths AS berth, ROW(a, b)::bunks AS bunk FROM pairs;
+CREATE FUNCTION cabin_of(berths) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1.cabin; END';
+SELECT throws_saying(command, '23P01', 'already exceed', 'the row type of a typed table follows its type: ' || query,
+                     format($$CREATE VIEW sat AS %s; SELECT resched.add_constraint('sat', 'k', capacity => 1)$$, query))
+FROM (VALUES ('SELECT 1 AS k FROM sleepers WHERE NOT berth IS NOT NULL', 'ALTER TYPE berth ADD ATTRIBUTE tier int CASCADE'),
+             ('SELECT 1 AS k FROM sleepers WHERE NOT bunk IS NOT NULL', 'ALTER TYPE berth ADD ATTRIBUTE tier int CASCADE'),
+             ('SELECT cabin_of(berth) AS k FROM sleepers', 'ALTER TYPE berth RENAME ATTRIBUTE cabin TO retired CASCADE;
+                                                            ALTER TYPE berth RENAME ATTRIBUTE deck TO cabin CASCADE'))
+         cases (query, command);
+
 CREATE SCHEMA live;
 CREATE SCHEMA spare;
 CREATE FUNCTION live.pick(int) RETURNS int IMMUTABLE RETURN $1;
