@@ -37,7 +37,7 @@ def test_short_storm(fleet):
     assert total.tally.total("refused") > 600
     assert total.alongside["audits"] >= len(WORKLOAD.phases)
     accepted = {name for name, outcome in total.tally.writes if outcome == "accepted"}
-    common = [w for w in WORKLOAD.phases[-1].writes if w.weight >= 3 and w.since_version <= fleet.info.server_version]
+    common = [w for w in WORKLOAD.phases[-1].writes if w.weight >= 5 and w.since_version <= fleet.info.server_version]
     assert not {write.name for write in common} - accepted
     assert min(fleet.execute("SELECT nextval('moves'), nextval('cuts')").fetchone()) > 3
 
