@@ -208,6 +208,12 @@ is_newly_rewritten(Oid relid)
 	return rewriter != InvalidSubTransactionId;
 }
 
+CommandId
+last_altering_command(Oid relid)
+{
+	return HeapTupleHeaderGetCmin(SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid))->t_data);
+}
+
 static int
 compare_children(const ListCell *a, const ListCell *b)
 {

@@ -45,6 +45,9 @@ extern bool is_being_detached(Oid relid);
 /* Has this transaction given the table new storage, by whatever command?  It must be locked. */
 extern bool is_newly_rewritten(Oid relid);
 
+/* The last to have changed the table's row in pg_class, which must be one of this transaction's. */
+extern CommandId last_altering_command(Oid relid);
+
 extern Oid table_owner(Oid relid);
 
 typedef struct Child

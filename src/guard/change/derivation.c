@@ -20,6 +20,7 @@
 #include "guard/change/xact_state.h"
 #include "tables/constraint/user_rules.h"
 #include "tables/derived/derived.h"
+#include "util/catalog.h"
 #include "util/pg_allocator.h"
 #include "util/spi.h"
 
@@ -36,6 +37,7 @@ typedef struct Derivation
 	Anchors anchors;
 	bool is_cleared; /* by the check of another change */
 	bool is_forced;
+	bool checks_every_key;
 } Derivation;
 
 /* What is known of the latest command to have written a table under one side of a rule. */
@@ -49,6 +51,7 @@ typedef struct Batch
 	int rows;
 	ItemPointerData *tids; /* ascending */
 	int count;
+	CommandId rewrite; /* the last after which every key has been checked */
 } Batch;
 
 /* In TopTransactionContext.  An error in the check of a batch is an abort, which forgets it. */
@@ -177,11 +180,45 @@ add_derivation(Change *change, const Rule *rule, const TableDesc *desc, Anchors 
 {
 	Derivation *derivation = palloc(sizeof(Derivation));
 
-	*derivation = (Derivation){rule, desc, anchors, false, is_forced(rule, rule->loads, NULL, change->command)};
+	*derivation = (Derivation){.rule = rule,
+							   .desc = desc,
+							   .anchors = anchors,
+							   .is_forced = is_forced(rule, rule->loads, NULL, change->command)};
 	if (derivation->is_forced)
 		change->forced_rules = lappend(change->forced_rules, unconstify(Rule *, rule));
 	change->derivations = lappend(change->derivations, derivation);
 	return derivation;
+}
+
+/*
+ * A deferred removal finds its keys through tuples of other tables, whose own checks may have left those keys to it.
+ * A rewrite has since dropped the ones that were removed too.  One check of every key makes up for that.
+ */
+static bool
+is_first_after_rewrite(const Change *change, const Derivation *removal)
+{
+	CommandId rewrite = FirstCommandId;
+	Batch *batch;
+
+	foreach_oid (table, removal->desc->base_tables)
+		if (is_newly_rewritten(table))
+			rewrite = Max(rewrite, last_altering_command(table));
+	if (rewrite <= change->command)
+		return false;
+	batch = batch_of(change, removal);
+	if (batch->rewrite == rewrite)
+		return false;
+	batch->rewrite = rewrite;
+	return true;
+}
+
+static void
+add_removal(Change *change, const Rule *rule, Anchors anchors, bool is_kept)
+{
+	Derivation *removal = add_derivation(change, rule, rule->bounds, anchors);
+
+	removal->is_cleared = is_kept;
+	removal->checks_every_key = !is_kept && !removal->is_forced && is_first_after_rewrite(change, removal);
 }
 
 /*
@@ -204,7 +241,7 @@ add_side(Change *change, const Rule *rule, const TableDesc *desc, Oid table)
 	anchors.tids = change->marks.replaced;
 	anchors.removed_by = change->command;
 	if (change->old_row != NULL && desc->supplies)
-		add_derivation(change, rule, desc, anchors)->is_cleared = is_kept;
+		add_removal(change, rule, anchors, is_kept);
 }
 
 /* The keys are not known before the look, so there is one gate for the whole rule. */
@@ -333,6 +370,7 @@ find_lowered_keys(const Derivation *derivation, const ReadView *view)
 	unprobed.probes = NULL;
 	scan_anchored(rule->bounds, &derivation->anchors, &unprobed, note_key, &supplies);
 	loads.blocking_xid = supplies.blocking_xid;
+	supplies.is_incomplete |= derivation->checks_every_key;
 	if (supplies.is_incomplete)
 		find_keys_under(rule, (Selection){.span = future}, &loads);
 	foreach_ptr (const FoundKey, supply, supplies.is_incomplete ? NIL : supplies.keys)

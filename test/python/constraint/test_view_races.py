@@ -309,6 +309,23 @@ def test_a_supply_that_was_rewritten_through_another_relation_is_not_taken_away(
     db.execute(f"{rewrite}; UPDATE gear SET stock = 2")
 
 
+def test_supply_that_is_left_to_a_deferred_check_is_not_lost_in_a_rewrite(db):
+    db.execute("""
+        CREATE SCHEMA stores;
+        CREATE TABLE depot (id int PRIMARY KEY, gear text);
+        CREATE TABLE stores.item (depot int REFERENCES depot ON DELETE CASCADE);
+        CREATE TABLE line (gear text);
+        CREATE VIEW stock AS SELECT gear FROM depot JOIN stores.item ON depot = id;
+        SELECT resched.add_constraint('line', 'gear', supply => 'stock', timing => 'deferred', name => 'fits');
+        INSERT INTO depot VALUES (1, 'camera'), (2, 'tripod');
+        INSERT INTO stores.item VALUES (1), (2);
+        INSERT INTO line VALUES ('camera')""")
+    sequel = "SET CONSTRAINTS public.fits IMMEDIATE; ALTER TABLE depot ADD code serial"
+    with refused():
+        db.execute(f"DELETE FROM depot WHERE id = 2; DELETE FROM depot; {sequel}")
+    db.execute(f"DELETE FROM depot WHERE id = 2; {sequel}")
+
+
 def test_supply_is_judged_after_the_cascade_that_removes_its_load(shop):
     shop.given(
         "ALTER TABLE item ADD FOREIGN KEY (depot) REFERENCES depot ON DELETE CASCADE",
