@@ -139,7 +139,7 @@ note_altered_table(Oid relid)
 
 /*
  * Its rows then look added, so their removal leaves no trace.  The event trigger is told only of the relation that was
- * named, which may be the table's parent or its type.
+ * named, which may be the table's type.
  */
 static bool
 has_rewritten_supply(const TableDesc *desc)

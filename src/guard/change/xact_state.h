@@ -31,7 +31,8 @@ extern bool is_pinning_command(CommandId command);
 /*
  * An excess is let be where the transaction has removed as much as it added.
  * After a schema change that proves nothing: what it removed may never have
- * counted, and a rewrite makes every row look added.
+ * counted, a rewrite makes every row look added, and a new NOT NULL hides the
+ * removed rows that break it.
  */
 extern void note_altered_table(Oid relid);
 extern bool is_altered(const Rule *rule);

@@ -575,14 +575,10 @@ check_simple_command(const Node *statement, ObjectAddress object)
 static void
 check_alter_table(Oid relid, const List *subcommands, List **validated)
 {
-	List *tables;
-
 	if (get_rel_relkind(relid) == RELKIND_PARTITIONED_INDEX)
 		return;
 	keep_locks_around(relid);
-	tables =
-		get_rel_relkind(relid) == RELKIND_RELATION ? find_all_inheritors(relid, NoLock, NULL) : list_make1_oid(relid);
-	foreach_oid (table, tables)
+	foreach_oid (table, find_all_inheritors(relid, NoLock, NULL))
 		note_altered_table(table);
 	foreach_ptr (const CollectedATSubcmd, subcommand, subcommands)
 		check_subcommand(relid, subcommand, validated);

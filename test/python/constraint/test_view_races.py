@@ -309,6 +309,29 @@ def test_a_supply_that_was_rewritten_through_another_relation_is_not_taken_away(
     db.execute(f"{rewrite}; UPDATE gear SET stock = 2")
 
 
+@pytest.mark.parametrize(
+    "given",
+    [
+        "CREATE TABLE parent (LIKE gear) PARTITION BY LIST (gear); ALTER TABLE parent ATTACH PARTITION gear DEFAULT",
+        """CREATE FOREIGN DATA WRAPPER nothing; CREATE SERVER nowhere FOREIGN DATA WRAPPER nothing;
+           CREATE FOREIGN TABLE parent (ends date) SERVER nowhere; ALTER TABLE gear INHERIT parent""",
+    ],
+    ids=["partitioned table", "foreign table"],
+)
+def test_a_supply_whose_end_was_made_not_null_through_its_parent_is_not_taken_away(db, given):
+    db.execute(f"""
+        CREATE TABLE gear (gear text, starts date, ends date);
+        CREATE TABLE line (gear text, during daterange);
+        SELECT resched.add_constraint('line', 'gear', 'during', supply => 'gear', supply_during => 'starts, ends');
+        INSERT INTO gear VALUES ('camera', '2100-01-01', NULL);
+        INSERT INTO line VALUES ('camera', '[2130-01-01,2130-01-05)');
+        {given}""")
+    migration = "UPDATE gear SET ends = '2200-01-01'; ALTER TABLE parent ALTER ends SET NOT NULL"
+    with refused():
+        db.execute(f"{migration}; DELETE FROM gear")
+    db.execute(f"{migration}; UPDATE gear SET ends = '2130-01-05'")
+
+
 def test_supply_that_is_left_to_a_deferred_check_is_not_lost_in_a_rewrite(db):
     db.execute("""
         CREATE SCHEMA stores;
