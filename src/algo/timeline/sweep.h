@@ -59,7 +59,9 @@ sum_of_loads(const Amount *load, Assumption assume)
 static inline Amount
 sum_of_supplies(const Amount *supply, Assumption assume)
 {
-	return supply[ROW_COMMITTED] + supply[ROW_OWN_INSERT] + (assume == ASSUME_BEST ? supply[ROW_IN_FLIGHT] : 0);
+	Amount settled = capped_sum(supply[ROW_COMMITTED], supply[ROW_OWN_INSERT]);
+
+	return assume == ASSUME_BEST ? capped_sum(settled, supply[ROW_IN_FLIGHT]) : settled;
 }
 
 /* An admin or an import may have lowered the supply for the failed devices already, and that is not done twice. */

@@ -48,6 +48,13 @@ typedef enum Bounding
 /* The capacity where no limit applies.  No load comes near it. */
 #define AMOUNT_UNLIMITED (AMOUNT_LIMIT * 100000000)
 
+/* Stops at AMOUNT_UNLIMITED.  A plain sum of unlimited supplies, or of loads that a tally does not know, overflows. */
+static inline Amount
+capped_sum(Amount a, Amount b)
+{
+	return a > AMOUNT_UNLIMITED - b ? AMOUNT_UNLIMITED : a + b;
+}
+
 /* An opaque name for a transaction. */
 typedef uint32_t Xid;
 

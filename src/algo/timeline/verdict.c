@@ -15,6 +15,12 @@ typedef struct Bounds
 	Amount capacity;
 } Bounds;
 
+static inline void
+raise_by(Amount *bound, Amount amount)
+{
+	*bound = capped_sum(*bound, amount);
+}
+
 static void
 bound_entry(const Timeline *timeline, const Entry *entry, Span span, Bounds *bounds)
 {
@@ -23,7 +29,7 @@ bound_entry(const Timeline *timeline, const Entry *entry, Span span, Bounds *bou
 	if (entry->role == ROLE_LOAD)
 	{
 		for (int i = 0; i < entry->count; i++)
-			bounds[holdings[i].dimension].load += amount_max(holdings[i].amount, 0);
+			raise_by(&bounds[holdings[i].dimension].load, amount_max(holdings[i].amount, 0));
 	}
 	else if (entry_is_limit(entry))
 	{
@@ -35,7 +41,7 @@ bound_entry(const Timeline *timeline, const Entry *entry, Span span, Bounds *bou
 	else if (entry->role == ROLE_SUPPLY && entry->row_state != ROW_IN_FLIGHT && span_contains(entry->span, span))
 	{
 		for (int i = 0; i < entry->count; i++)
-			bounds[holdings[i].dimension].capacity += holdings[i].amount;
+			raise_by(&bounds[holdings[i].dimension].capacity, holdings[i].amount);
 	}
 }
 

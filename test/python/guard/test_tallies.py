@@ -157,6 +157,14 @@ def test_a_refill_is_discarded_if_the_tally_was_voided_meanwhile(sale):
     assert bob.step(buy(2)) == REFUSED
 
 
+@pytest.mark.parametrize("nights", [3, 4, 5])
+def test_a_window_with_many_stretches_of_unknown_load_is_scanned(sale, nights):
+    [ann] = clients(sale, 1)
+    for day in range(2, 2 * nights + 1, 2):
+        ann.do(*[buy(5, show="2", days=f"[2130-01-{day:02},2130-01-{day:02}]")] * 2)
+    assert ann.step(buy(1, show="2", days="[2130-01-01,2130-02-01)")) == REFUSED
+
+
 @pytest.mark.parametrize("ending", ["COMMIT", "ROLLBACK"])
 def test_a_lowering_in_flight_holds_up_a_row_that_the_tally_has_room_for(sale, ending):
     ann, bob = clients(sale, 2)
@@ -461,6 +469,15 @@ def test_a_negative_supply_counts_once(race):
     [ann] = clients(race, 1)
     ann.do(AS_REPLICA.format("INSERT INTO gear VALUES ('camera', -2)"))
     assert [ann.step(LEND) for _ in range(7)] == [DONE] * 6 + [REFUSED]
+
+
+@pytest.mark.parametrize("threshold", [-1, 0])
+def test_supplies_without_a_limit_add_up_to_none(race, threshold):
+    race.given(LENDING.format(stock="NULL"))
+    [ann] = clients(race, 1)
+    ann.do(f"SET resched.tally_threshold = {threshold}")
+    ann.begin("INSERT INTO gear VALUES ('camera', NULL)")
+    assert [ann.step(LEND) for _ in range(3)] == [DONE] * 3
 
 
 def test_a_view_whose_table_has_lost_its_trigger_is_scanned(race):
