@@ -56,6 +56,15 @@ next_that_matters(const Timeline *timeline, const Period *period, Span span, Ins
 	return Max(instant, quiet.start == INSTANT_MIN ? instant_shift(quiet.end, -period->horizon) : quiet.end);
 }
 
+bool
+bound_may_skip_periods(const Bound *bound, Span span)
+{
+	const Period *period = bound->quota->period;
+
+	span = span_intersect(span, bound->span);
+	return bound->role == ROLE_BUDGET && period != NULL && instant_shift(span.start, period->horizon) < span.end;
+}
+
 static void
 add_entry(Timeline *timeline, const Bound *bound, Span span)
 {

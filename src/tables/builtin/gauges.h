@@ -116,6 +116,9 @@ extern Span bound_reach(const Bound *bound, Span span);
 /* Adds its entries for the span, once the timeline has its loads. */
 extern void bound_enter(Timeline *timeline, const Bound *bound, Span span);
 
+/* Is the span so long that it depends on the loads which of its periods get an entry? */
+extern bool bound_may_skip_periods(const Bound *bound, Span span);
+
 /* charges.c */
 
 /* A booking, written or not, as far as quotas go.  Until it has an instance it takes only its demand. */

@@ -227,6 +227,7 @@ enter_bounds(KeyTimeline *kt)
 		if (!span_overlaps(span, bound->span))
 			continue;
 		bound_enter(&kt->timeline, bound, span);
+		kt->defies_tally |= bound_may_skip_periods(bound, span);
 		if (bound->row_state == ROW_OWN_INSERT && bound->gauge->kind < RULE_GAUGES)
 			enter_eased_rule(&kt->timeline, ledger, bound);
 	}

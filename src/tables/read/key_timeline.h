@@ -30,7 +30,7 @@ typedef struct KeyTimeline
 
 	Span loads_span;   /* in which it has all the loads */
 	uint64 loads_cost; /* the tuples that were read to find them */
-	bool defies_tally; /* does its load include more than what each row holds for good? */
+	bool defies_tally; /* does its load depend on more than what each row holds, or its bounds on its load? */
 
 	/* Loads in flight, until the versions of each row are merged. */
 	struct Unsettled *unsettled;

@@ -546,6 +546,15 @@ def test_a_gauge_is_debited_outside_its_quota_too(race):
     assert without_a_scan(ann, booking(1, owner="ann")) == DONE
 
 
+@pytest.mark.parametrize("during", ["[2130-01-01,2134-01-01)", "[2130-01-01,)"])
+def test_a_booking_of_years_is_judged_in_every_period_that_has_other_load(race, during):
+    race.given("INSERT INTO resched.quotas (owner, hours, period) VALUES ('ann', 'seats=30', 'day')")
+    [ann] = clients(race, 1)
+    book = "INSERT INTO resched.bookings (instance, owner, during, demand) VALUES ('kestrel', 'ann', '{}', 'seats=1')"
+    warm(ann, book.format("[2132-01-01 10:00,2132-01-01 14:00)"))
+    assert ann.step(book.format(during)) == REFUSED
+
+
 @pytest.fixture
 def heron(race):
     """Its cpu has a tally, and 5 of its 8 cores are left."""
