@@ -182,7 +182,9 @@ read_loads(KeyTimeline *kt, Span span)
 
 	ledger->span = span;
 	kt->loads_span = reach;
-	if (span_is_empty(reach))
+
+	/* A gauge's tally may cover time in which it has no bound, so a debit is due there too. */
+	if (span_is_empty(reach) && !(kt->only_unwritten && ledger->bounds != NIL))
 		return;
 	if (ledger->meter == NULL)
 		ledger->meter = meter_create(kt->rule->instances, kt->view);

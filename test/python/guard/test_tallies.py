@@ -546,6 +546,18 @@ def test_a_gauge_is_debited_outside_its_quota_too(race):
     assert without_a_scan(ann, booking(1, owner="ann")) == DONE
 
 
+def test_a_gauge_is_debited_where_its_owner_has_no_quota_at_all(race):
+    race.given(f"""
+        INSERT INTO resched.quotas (owner, amount, during) VALUES ('club', 'seats=8', {window(10, 12)});
+        INSERT INTO resched.quotas (owner, hours) VALUES ('ann', 'seats=999');
+        INSERT INTO resched.owners VALUES ('ann', 'club')""")
+    [ann] = clients(race, 1)
+    ann.do("SET resched.check_tallies = on")
+    warm(ann, booking(1, owner="ann"))
+    ann.do(booking(1, during=(14, 16), owner="club"))
+    assert without_a_scan(ann, booking(1, owner="ann")) == DONE
+
+
 @pytest.mark.parametrize("during", ["[2130-01-01,2134-01-01)", "[2130-01-01,)"])
 def test_a_booking_of_years_is_judged_in_every_period_that_has_other_load(race, during):
     race.given("INSERT INTO resched.quotas (owner, hours, period) VALUES ('ann', 'seats=30', 'day')")
