@@ -182,7 +182,9 @@ read_loads(KeyTimeline *kt, Span span)
 
 	ledger->span = span;
 	kt->loads_span = reach;
-	if (span_is_empty(reach))
+
+	/* A gauge's tally may cover time in which it has no bound, so a debit is due there too. */
+	if (span_is_empty(reach) && !(kt->only_unwritten && ledger->bounds != NIL))
 		return;
 	if (ledger->meter == NULL)
 		ledger->meter = meter_create(kt->rule->instances, kt->view);
@@ -227,6 +229,7 @@ enter_bounds(KeyTimeline *kt)
 		if (!span_overlaps(span, bound->span))
 			continue;
 		bound_enter(&kt->timeline, bound, span);
+		kt->defies_tally |= bound_may_skip_periods(bound, span);
 		if (bound->row_state == ROW_OWN_INSERT && bound->gauge->kind < RULE_GAUGES)
 			enter_eased_rule(&kt->timeline, ledger, bound);
 	}

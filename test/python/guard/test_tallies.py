@@ -157,6 +157,14 @@ def test_a_refill_is_discarded_if_the_tally_was_voided_meanwhile(sale):
     assert bob.step(buy(2)) == REFUSED
 
 
+@pytest.mark.parametrize("nights", [3, 4, 5])
+def test_a_window_with_many_stretches_of_unknown_load_is_scanned(sale, nights):
+    [ann] = clients(sale, 1)
+    for day in range(2, 2 * nights + 1, 2):
+        ann.do(*[buy(5, show="2", days=f"[2130-01-{day:02},2130-01-{day:02}]")] * 2)
+    assert ann.step(buy(1, show="2", days="[2130-01-01,2130-02-01)")) == REFUSED
+
+
 @pytest.mark.parametrize("ending", ["COMMIT", "ROLLBACK"])
 def test_a_lowering_in_flight_holds_up_a_row_that_the_tally_has_room_for(sale, ending):
     ann, bob = clients(sale, 2)
@@ -463,6 +471,15 @@ def test_a_negative_supply_counts_once(race):
     assert [ann.step(LEND) for _ in range(7)] == [DONE] * 6 + [REFUSED]
 
 
+@pytest.mark.parametrize("threshold", [-1, 0])
+def test_supplies_without_a_limit_add_up_to_none(race, threshold):
+    race.given(LENDING.format(stock="NULL"))
+    [ann] = clients(race, 1)
+    ann.do(f"SET resched.tally_threshold = {threshold}")
+    ann.begin("INSERT INTO gear VALUES ('camera', NULL)")
+    assert [ann.step(LEND) for _ in range(3)] == [DONE] * 3
+
+
 def test_a_view_whose_table_has_lost_its_trigger_is_scanned(race):
     race.given(LENDING.format(stock=8), "SELECT resched.add_constraint('loan', 'id', 'during', capacity => 1)")
     [ann] = clients(race, 1)
@@ -527,6 +544,27 @@ def test_a_gauge_is_debited_outside_its_quota_too(race):
     warm(ann, booking(1, owner="ann"))
     ann.do(booking(1, during=(14, 16), owner="ann"))
     assert without_a_scan(ann, booking(1, owner="ann")) == DONE
+
+
+def test_a_gauge_is_debited_where_its_owner_has_no_quota_at_all(race):
+    race.given(f"""
+        INSERT INTO resched.quotas (owner, amount, during) VALUES ('club', 'seats=8', {window(10, 12)});
+        INSERT INTO resched.quotas (owner, hours) VALUES ('ann', 'seats=999');
+        INSERT INTO resched.owners VALUES ('ann', 'club')""")
+    [ann] = clients(race, 1)
+    ann.do("SET resched.check_tallies = on")
+    warm(ann, booking(1, owner="ann"))
+    ann.do(booking(1, during=(14, 16), owner="club"))
+    assert without_a_scan(ann, booking(1, owner="ann")) == DONE
+
+
+@pytest.mark.parametrize("during", ["[2130-01-01,2134-01-01)", "[2130-01-01,)"])
+def test_a_booking_of_years_is_judged_in_every_period_that_has_other_load(race, during):
+    race.given("INSERT INTO resched.quotas (owner, hours, period) VALUES ('ann', 'seats=30', 'day')")
+    [ann] = clients(race, 1)
+    book = "INSERT INTO resched.bookings (instance, owner, during, demand) VALUES ('kestrel', 'ann', '{}', 'seats=1')"
+    warm(ann, book.format("[2132-01-01 10:00,2132-01-01 14:00)"))
+    assert ann.step(book.format(during)) == REFUSED
 
 
 @pytest.fixture
