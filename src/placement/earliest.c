@@ -111,10 +111,23 @@ end_of_periods(const Ledger *ledger, Instant start)
 	return end;
 }
 
+/* For each holding, when the owner is in the account of its gauge. */
+static const Span *
+times_charged(const Ledger *ledger, const Demand *demand, Instant from)
+{
+	Span *charged = palloc(demand->count * sizeof(Span));
+
+	for (int i = 0; i < demand->count; i++)
+		charged[i] =
+			span_in_account(ledger_gauge(ledger, demand->holdings[i].dimension)->account, (Span){from, INSTANT_MAX});
+	return charged;
+}
+
 static Instant
 start_within_budgets(const KeyTimeline *kt, const Demand *demand, StartSearch *search, Span window)
 {
-	Instant start = demand_within_budgets(demand, &kt->timeline, window, search->assume);
+	const Span *charged = times_charged(ledger_of(kt), demand, window.start);
+	Instant start = demand_within_budgets(demand, charged, &kt->timeline, window, search->assume);
 
 	search->rows_left -= kt->timeline.entry_count;
 	if (start == window.start || kt->timeline.entries->role == ROLE_LOAD ||

@@ -233,8 +233,10 @@ def is_barred(state, new, old):
     # A booking that changes hands, and a hold that is confirmed, are new.
     if old and (old.owner, old.state) != (new.owner, new.state):
         old = None
+    # A run is one transaction, so the cards that a booking leaves are of its own making, and pay for nothing.
+    stays = old and (old.instance, old.pins) == (new.instance, new.pins)
     return not may_have(state, new.owner, new.instance) or any(
-        adds_to(state, bound, excess, new, old)
+        adds_to(state, bound, excess, new, old if stays or not bound.quota.models else None)
         for bound in bounds_above(state, [new.owner])
         for excess in excesses_under(state, bound)
     )

@@ -43,9 +43,10 @@ demand_shortfall(const Demand *demand, const Headroom *room)
 	return NO_DIMENSION;
 }
 
-/* A window that overspends can be saved only by hanging out past the budget's end. */
+/* A window that overspends can be saved only by hanging out past the end of the time that is paid for. */
 static Instant
-start_within_budget(const Timeline *timeline, const Entry *budget, const Holding *asked, Span span, Assumption assume)
+start_within_budget(const Timeline *timeline, const Entry *budget, const Holding *asked, Span paid, Span span,
+					Assumption assume)
 {
 	Amount hours = entry_amount(timeline, budget, asked->dimension, -1);
 	Spending spending;
@@ -55,13 +56,13 @@ start_within_budget(const Timeline *timeline, const Entry *budget, const Holding
 		return span.start;
 	spending = spending_during(timeline, budget->span, asked->dimension);
 	left = amount_max(usage_of_hours(hours) - (assume == ASSUME_WORST ? spending.worst : spending.settled), 0);
-	if (usage_of(asked->amount, span_intersect(span, budget->span)) <= left)
+	if (usage_of(asked->amount, span_intersect(span, paid)) <= left)
 		return span.start;
-	return instant_shift(budget->span.end, -(int64_t) amount_min(left / asked->amount, INT64_MAX));
+	return instant_shift(paid.end, -(int64_t) amount_min(left / asked->amount, INT64_MAX));
 }
 
 Instant
-demand_within_budgets(const Demand *demand, const Timeline *timeline, Span span, Assumption assume)
+demand_within_budgets(const Demand *demand, const Span *charged, const Timeline *timeline, Span span, Assumption assume)
 {
 	Instant start = span.start;
 
@@ -74,7 +75,8 @@ demand_within_budgets(const Demand *demand, const Timeline *timeline, Span span,
 			continue;
 		for (int j = 0; j < demand->count; j++)
 		{
-			Instant allowed = start_within_budget(timeline, budget, &demand->holdings[j], span, assume);
+			Span paid = span_intersect(budget->span, charged[j]);
+			Instant allowed = start_within_budget(timeline, budget, &demand->holdings[j], paid, span, assume);
 
 			start = allowed > start ? allowed : start;
 		}

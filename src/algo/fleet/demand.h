@@ -37,7 +37,9 @@ extern int demand_shortfall(const Demand *demand, const Headroom *room);
 /*
  * The earliest start, no earlier than the span's, at which a window of its
  * length might stay within the timeline's budgets; INSTANT_MAX if never.
+ * "charged" gives for each holding the time in which it counts.
  */
-extern Instant demand_within_budgets(const Demand *demand, const Timeline *timeline, Span span, Assumption assume);
+extern Instant demand_within_budgets(const Demand *demand, const Span *charged, const Timeline *timeline, Span span,
+									 Assumption assume);
 
 #endif

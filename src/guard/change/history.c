@@ -16,6 +16,7 @@
 #include "utils/timestamp.h"
 
 #include "guard/change/change.h"
+#include "tables/builtin/gauges.h"
 
 /* The rows that one command wrote under a key, over the past of one of them. */
 typedef struct Written
@@ -136,6 +137,16 @@ is_fresh_key_of_constant_limit(const Written *written)
 		   count_entries(read_effect(written, NULL), ROW_OWN_INSERT);
 }
 
+/* What a command did is read in demands, which do not show all that a quota counts. */
+static bool
+may_be_charged_more(const Change *change, const KeyCheck *check, const RowVersion *new)
+{
+	RowVersion old;
+
+	return check->rule->kind == RULE_QUOTA && change_version(change, check->desc, ROW_OWN_DELETE, &old) &&
+		   !booking_is_charged_alike(check->rule, new, &old);
+}
+
 static bool
 carries_past_along(const Change *change, const KeyCheck *check, Span past)
 {
@@ -144,7 +155,7 @@ carries_past_along(const Change *change, const KeyCheck *check, Span past)
 	bool is_fresh;
 
 	written.view.pins = check->pins;
-	if (!change_version(change, check->desc, ROW_OWN_INSERT, &new))
+	if (!change_version(change, check->desc, ROW_OWN_INSERT, &new) || may_be_charged_more(change, check, &new))
 		return false;
 	if (only_replaces(&written, NULL))
 		return true;

@@ -81,7 +81,7 @@ bound_enter(Timeline *timeline, const Bound *bound, Span span)
 	span = span_intersect(span, bound->span);
 	if (bound->role != ROLE_BUDGET || quota->period == NULL)
 	{
-		add_entry(timeline, bound, bound->span);
+		add_entry(timeline, bound, bound->role == ROLE_BUDGET ? bound->span : span);
 		return;
 	}
 	instant = span.start == INSTANT_MIN

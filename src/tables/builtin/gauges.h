@@ -3,7 +3,7 @@
  *	  The quotas that bear on an owner, and what they measure.
  *
  * An account is an owner together with all beneath it.  A gauge is one measure of an account's bookings, such as the
- *gpu that they take on cards of one model.  Each is a dimension of the owner's timeline, so one check judges them all.
+ * gpu that they take on cards of one model.  Each is a dimension of the owner's timeline, so one check judges them all.
  */
 #ifndef RESCHED_GAUGES_H
 #define RESCHED_GAUGES_H
@@ -107,6 +107,14 @@ extern Gauge *ledger_gauge(const Ledger *ledger, int dimension);
 
 /* The tightest that is in force in the span, or NULL. */
 extern const Bound *ledger_bound(const Ledger *ledger, int dimension, Span span, bool is_budget);
+
+/* quota_rule.c */
+
+/* The part of the span in which the timeline's key is in the account. */
+extern Span span_in_account(const Account *account, Span span);
+
+/* Is a booking's new version charged no more than the old one for the same demand, perhaps under another name? */
+extern bool booking_is_charged_alike(const Rule *rule, const RowVersion *new, const RowVersion *old);
 
 /* budget_periods.c */
 

@@ -29,13 +29,28 @@ is_preemptible(const TableDesc *desc, const RowVersion *version)
 	return cell_is_true(later_cell(desc, version, BOOKING_PREEMPTIBLE));
 }
 
+static bool
+has_instances_and_no_new_devices(const RowVersion *new, const RowVersion *old)
+{
+	return !new->nulls[BOOKING_INSTANCE] && !old->nulls[BOOKING_INSTANCE] && is_exclusive(new) <= is_exclusive(old) &&
+		   column_is_within(new, old, BOOKING_PINS);
+}
+
 /* Is it on the same instance, and on no devices but those that it had? */
 static bool
 is_part_of_old_place(const RowVersion *new, const RowVersion *old)
 {
-	return !new->nulls[BOOKING_INSTANCE] && !old->nulls[BOOKING_INSTANCE] &&
-		   datum_image_eq(new->values[BOOKING_INSTANCE], old->values[BOOKING_INSTANCE], false, -1) &&
-		   is_exclusive(new) <= is_exclusive(old) && column_is_within(new, old, BOOKING_PINS);
+	return has_instances_and_no_new_devices(new, old) &&
+		   datum_image_eq(new->values[BOOKING_INSTANCE], old->values[BOOKING_INSTANCE], false, -1);
+}
+
+bool
+booking_is_charged_alike(const Rule *rule, const RowVersion *new, const RowVersion *old)
+{
+	return is_preemptible(rule->loads, new) >= is_preemptible(rule->loads, old) &&
+		   (is_part_of_old_place(new, old) ||
+			(has_instances_and_no_new_devices(new, old) &&
+			 key_was_renamed(rule->instances, &old->values[BOOKING_INSTANCE], &new->values[BOOKING_INSTANCE])));
 }
 
 /*
@@ -122,8 +137,7 @@ add_booking_of_owner(const TableDesc *desc, const RowVersion *version, KeyTimeli
 		add_charge(desc, version, kt, vantage_of(version, kt->view));
 }
 
-/* The part of the span in which the timeline's key is in the account. */
-static Span
+Span
 span_in_account(const Account *account, Span span)
 {
 	SpanSet parts = span_set_clip(&pg_allocator, &account->tenure.now, span, true);

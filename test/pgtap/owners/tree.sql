@@ -64,5 +64,21 @@ SELECT is(answer_after($$DELETE FROM quotas; UPDATE owners SET former_parents = 
           '14', 'an admin can correct the history');
 SELECT throws_saying($$SELECT take('ann', hours(1, 2), 'gpu=1')$$, '42P01', 'resched.owners does not exist', 'without the table, nothing is let through', 'DROP TABLE owners');
 
+-- A search that begins before a move is held up by the former parent only until then.
+CALL campus();
+UPDATE owners SET parent = 'bio' WHERE name = 'vision';
+SELECT is(answer_after(format('INSERT INTO quotas (owner, %s) VALUES (''cs'', %L)', rule, cap),
+                       $$SELECT lower(earliest('big', 'gpu=1', '3h', from_now(-4, 30), owner => 'ann')) - now()$$), starts, rule || ' ' || cap)
+FROM (VALUES ('amount', 'gpu=0.5', '00:00:00'), ('hours', '0', '00:00:00'), ('hours', 'gpu=1', '-01:00:00')) c (rule, cap, starts);
+
+-- The past is let be only if it is charged as before.
+CALL campus();
+INSERT INTO bookings (instance, during, demand, owner, preemptible)
+VALUES ('big', from_now(-3, -2), 'gpu=2', 'ann', true), ('small', from_now(-5, -4), 'gpu=2', 'ann', false), ('big', from_now(-7, -6), 'gpu=2', 'ann', false);
+INSERT INTO quotas (owner, amount, models, exempts_preemptible) VALUES ('cs', 'gpu=1', '{H100}', true);
+SELECT refuses('UPDATE bookings SET preemptible = false', '"cs"', 'a past booking cannot give up its exemption beyond the quota');
+SELECT refuses($$UPDATE bookings SET instance = 'big'$$, '"cs"', 'nor go to cards that count');
+SELECT accepts($$UPDATE instances SET name = 'huge' WHERE name = 'big'$$, 'a rename carries an excess along');
+
 SELECT * FROM finish();
 ROLLBACK;
