@@ -135,9 +135,14 @@ build/lint/%.o: %.c build/settings
 	@$(CC) -O2 -fno-strict-aliasing -Wall -Wextra -Wshadow -Wmissing-prototypes -Werror \
 		$(if $(filter src/algo/% test/%,$<),,$(SERVER_WARNINGS)) $(LINT_CPPFLAGS) -MMD -MP -c -o $@ $<
 
+# How far the static analyzer follows each function.  This is clang's shallow figure; its deep one, 225000, takes three
+# times as long.
+ANALYZER_NODES ?= 75000
+
 # The object stands for the headers that the file includes.
 build/lint/%.tidy: %.c build/lint/%.o .clang-tidy
-	@clang-tidy --quiet $< -- $(LINT_CPPFLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@clang-tidy --quiet $< -- $(LINT_CPPFLAGS) -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES) \
+		>$@.log 2>&1 || { cat $@.log; exit 1; }
 	@mv $@.log $@
 
 lint-warnings: $(patsubst %.c,build/lint/%.o,$(filter %.c,$(C_FILES)))

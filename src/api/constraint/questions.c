@@ -139,10 +139,10 @@ resched_first_opening(PG_FUNCTION_ARGS)
 	Dimensions *dimensions = dimensions_create(&pg_allocator);
 	Demand demand = amount_argument(fcinfo, 2, dimensions);
 	StartSearch search = {
-		duration_from_interval(DatumGetIntervalP(required_argument(ARG(3), "duration")), type, "duration"),
-		range_argument(fcinfo, 4, "within", question->rule),
-		ASSUME_SETTLED,
-		NO_ROW_LIMIT};
+		.duration = duration_from_interval(DatumGetIntervalP(required_argument(ARG(3), "duration")), type, "duration"),
+		.within = range_argument(fcinfo, 4, "within", question->rule),
+		.assume = ASSUME_SETTLED,
+		.rows_left = NO_ROW_LIMIT};
 	Span skew = skew_of_bounds(question->rule);
 	Span found;
 	Datum window = (Datum) 0;
