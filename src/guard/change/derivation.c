@@ -51,7 +51,7 @@ typedef struct Batch
 	int rows;
 	ItemPointerData *tids; /* ascending */
 	int count;
-	CommandId rewrite; /* the last after which every key has been checked */
+	CommandId alteration; /* the last after which every key has been checked */
 } Batch;
 
 /* In TopTransactionContext.  An error in the check of a batch is an abort, which forgets it. */
@@ -192,23 +192,21 @@ add_derivation(Change *change, const Rule *rule, const TableDesc *desc, Anchors 
 
 /*
  * A deferred removal finds its keys through tuples of other tables, whose own checks may have left those keys to it.
- * A rewrite has since dropped the ones that were removed too.  One check of every key makes up for that.
+ * A schema change since then may have dropped or hidden the ones that were removed too.  One check of every key makes
+ * up for that.
  */
 static bool
-is_first_after_rewrite(const Change *change, const Derivation *removal)
+is_first_after_alteration(const Change *change, const Derivation *removal)
 {
-	CommandId rewrite = FirstCommandId;
+	CommandId alteration = last_alteration(removal->desc);
 	Batch *batch;
 
-	foreach_oid (table, removal->desc->base_tables)
-		if (is_newly_rewritten(table))
-			rewrite = Max(rewrite, last_altering_command(table));
-	if (rewrite <= change->command)
+	if (alteration <= change->command)
 		return false;
 	batch = batch_of(change, removal);
-	if (batch->rewrite == rewrite)
+	if (batch->alteration == alteration)
 		return false;
-	batch->rewrite = rewrite;
+	batch->alteration = alteration;
 	return true;
 }
 
@@ -218,7 +216,7 @@ add_removal(Change *change, const Rule *rule, Anchors anchors, bool is_kept)
 	Derivation *removal = add_derivation(change, rule, rule->bounds, anchors);
 
 	removal->is_cleared = is_kept;
-	removal->checks_every_key = !is_kept && !removal->is_forced && is_first_after_rewrite(change, removal);
+	removal->checks_every_key = !is_kept && !removal->is_forced && is_first_after_alteration(change, removal);
 }
 
 /*

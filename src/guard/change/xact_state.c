@@ -23,10 +23,16 @@ typedef struct Forcing
 	CommandId last; /* InvalidCommandId, which is the greatest, while it goes on */
 } Forcing;
 
+typedef struct Alteration
+{
+	Oid relid;
+	CommandId command; /* the latest */
+} Alteration;
+
 /* In TopTransactionContext, oldest first. */
 static List *forcings;
 static List *pinning_commands;
-static List *altered_tables;
+static List *alterations;
 
 /* The last command that has written anything. */
 static CommandId
@@ -127,14 +133,41 @@ is_pinning_command(CommandId command)
 	return list_member_int(pinning_commands, (int) command);
 }
 
+static Alteration *
+alteration_of(Oid relid)
+{
+	foreach_ptr (Alteration, alteration, alterations)
+		if (alteration->relid == relid)
+			return alteration;
+	return NULL;
+}
+
 /* A rollback to a savepoint does not undo this, which can only make checks stricter. */
 void
 note_altered_table(Oid relid)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	Alteration *alteration = alteration_of(relid);
 
-	altered_tables = list_append_unique_oid(altered_tables, relid);
+	if (alteration == NULL)
+		alterations = lappend(alterations, alteration = palloc(sizeof(Alteration)));
+	*alteration = (Alteration){relid, GetCurrentCommandId(false)};
 	MemoryContextSwitchTo(caller);
+}
+
+CommandId
+last_alteration(const TableDesc *desc)
+{
+	CommandId last = FirstCommandId;
+
+	foreach_oid (table, desc->base_tables)
+	{
+		if (alteration_of(table) != NULL)
+			last = Max(last, alteration_of(table)->command);
+		if (is_newly_rewritten(table))
+			last = Max(last, last_altering_command(table));
+	}
+	return last;
 }
 
 /*
@@ -161,8 +194,8 @@ is_altered(const Rule *rule)
 			continue;
 		if (has_rewritten_supply(descs[i]))
 			return true;
-		foreach_oid (table, altered_tables)
-			if (table == descs[i]->relid || list_member_oid(descs[i]->base_tables, table))
+		foreach_ptr (const Alteration, alteration, alterations)
+			if (alteration->relid == descs[i]->relid || list_member_oid(descs[i]->base_tables, alteration->relid))
 				return true;
 	}
 	return false;
@@ -184,7 +217,7 @@ at_transaction_event(XactEvent event, void *argument)
 {
 	forcings = NIL;
 	pinning_commands = NIL;
-	altered_tables = NIL;
+	alterations = NIL;
 	turn_end();
 }
 

@@ -31,10 +31,13 @@ extern bool is_pinning_command(CommandId command);
 /*
  * An excess is let be where the transaction has removed as much as it added.
  * After a schema change that proves nothing: what it removed may never have
- * counted, a rewrite makes every row look added, and a new NOT NULL hides the
- * removed rows that break it.
+ * counted, a rewrite makes every row look added, and a new NOT NULL or an index
+ * that is made again can hide the removed rows.
  */
 extern void note_altered_table(Oid relid);
 extern bool is_altered(const Rule *rule);
+
+/* When one of its tables was last altered or rewritten; FirstCommandId if none was. */
+extern CommandId last_alteration(const TableDesc *desc);
 
 #endif

@@ -393,8 +393,11 @@ check_subcommand(Oid relid, const CollectedATSubcmd *subcommand, List **validate
 #if PG_VERSION_NUM >= 170000
 		case AT_SetExpression:
 #endif
-			if (subcommand->address.objectSubId > 0)
-				check_rewrite(subcommand->address, validated);
+			if (subcommand->address.objectSubId <= 0)
+				break;
+			/* The command may have named only the table's type. */
+			note_altered_table(subcommand->address.objectId);
+			check_rewrite(subcommand->address, validated);
 			break;
 		case AT_AddColumn:
 #if PG_VERSION_NUM < 160000

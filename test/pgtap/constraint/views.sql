@@ -364,5 +364,16 @@ FROM unnest('{hires,bikes}'::text[]) relation, unnest('{ADD paid int DEFAULT 0,A
 SELECT is((error_of(command, 'ALTER TABLE hires ADD id serial; ALTER TABLE bikes ADD id serial')).state, state, 'and afterwards is refused: ' || command)
 FROM (VALUES ('INSERT INTO hires VALUES (1)', '23P01'), ('ALTER TABLE bikes DROP k', '2BP01'), ('DROP TABLE bikes', '2BP01')) cases (command, state);
 
+-- The depot's check leaves its rows to that of the items, which go last.
+CREATE TABLE depots (id int PRIMARY KEY, closed date);
+CREATE TABLE spare.items (depot int REFERENCES depots ON DELETE CASCADE);
+CREATE VIEW stocked AS SELECT id AS k FROM depots JOIN spare.items ON depot = id WHERE closed IS NULL;
+INSERT INTO depots VALUES (1);
+INSERT INTO spare.items VALUES (1);
+SELECT throws_saying('SET CONSTRAINTS ALL IMMEDIATE', '23P01', 'would fall below', 'a deferred check finds removed supply that NOT NULL now rules out',
+                     $$INSERT INTO wants VALUES (1);
+                       SELECT resched.add_constraint('wants', 'k', supply => 'stocked', timing => 'deferrable', name => 'in_stock');
+                       SET CONSTRAINTS spare.in_stock DEFERRED; DELETE FROM depots; ALTER TABLE depots ALTER closed SET NOT NULL$$);
+
 SELECT * FROM finish();
 ROLLBACK;

@@ -349,6 +349,33 @@ def test_supply_that_is_left_to_a_deferred_check_is_not_lost_in_a_rewrite(db):
     db.execute(f"DELETE FROM depot WHERE id = 2; {sequel}")
 
 
+@pytest.mark.parametrize(
+    "retype",
+    ["TABLE depot ALTER note TYPE varchar(20)", "TYPE place ALTER ATTRIBUTE note TYPE varchar(20) CASCADE"],
+)
+def test_supply_that_is_left_to_a_deferred_check_is_not_lost_in_an_index(db, retype):
+    """A new index has only the last version of a HOT chain, and the server forgets that when it reuses the index."""
+    db.execute(f"""
+        CREATE SCHEMA stores;
+        CREATE TYPE place AS (code int, note varchar(10));
+        CREATE TABLE depot {"OF place" if "place" in retype else "(LIKE place)"} WITH (fillfactor = 50);
+        CREATE TABLE stores.item (code int, gear text);
+        CREATE TABLE line (gear text);
+        CREATE VIEW stock AS SELECT gear FROM depot JOIN stores.item USING (code);
+        SELECT resched.add_constraint('line', 'gear', supply => 'stock', timing => 'deferred', name => 'fits');
+        INSERT INTO depot SELECT generate_series(1, 5000);
+        INSERT INTO stores.item VALUES (1, 'camera');
+        INSERT INTO line VALUES ('camera');
+        SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off""")
+    with refused():
+        db.execute(f"""
+            UPDATE depot SET code = 0 WHERE code = 1;
+            DELETE FROM stores.item;
+            SET CONSTRAINTS public.fits IMMEDIATE;
+            CREATE INDEX ON depot (code, note);
+            ALTER {retype}""")
+
+
 def test_supply_is_judged_after_the_cascade_that_removes_its_load(shop):
     shop.given(
         "ALTER TABLE item ADD FOREIGN KEY (depot) REFERENCES depot ON DELETE CASCADE",
