@@ -66,8 +66,16 @@ def cuts_are_allowed(change):
             yield "a cut is not at the taker's start", text
 
 
+def needs_a_card_that_it_does_not_pin(state, booking):
+    """As gpu_mem alone does while the cards' memory is unknown."""
+    has_cards = state.instances[booking.instance].of_kind("gpu")
+    return has_cards and "gpu_mem" in amounts(booking.demand) and not booking.pinned("gpu")
+
+
 def cuts_are_needed(change):
     """Where the new bookings are, that is.  Steps.check_need also lets them go elsewhere."""
+    if any(needs_a_card_that_it_does_not_pin(change.after, new) for new in change.added()):
+        return
     for old, _ in change.cut():
         spared = change.after._replace(bookings=change.after.bookings | {old.id: old})
         # An excess that was there before hides what the cut was for.
