@@ -220,8 +220,8 @@ MUTANTS = {
     ),
     "turn-outlives-error": Mutant(
         "src/guard/change/xact_state.c",
-        "altered_tables = NIL;\n\tturn_end();",
-        "altered_tables = NIL;",
+        "alterations = NIL;\n\tturn_end();",
+        "alterations = NIL;",
         locks("nothing_outlives_a_transaction[error before the check]"),
     ),
     "turn-outlives-savepoint": Mutant(

@@ -75,7 +75,7 @@ def test_a_bad_amount_does_not_get_in_beside_an_update_that_has_no_check(db, con
     noter.execute("BEGIN; UPDATE loan SET note = 'late'")
     pid = other.info.backend_pid
     with ThreadPoolExecutor() as pool:
-        inserted = pool.submit(other.execute, "INSERT INTO line VALUES (1, 1e40)")
+        inserted = pool.submit(other.execute, "INSERT INTO line VALUES (1, -1)")
         while not db.execute("SELECT pg_blocking_pids(%s)", [pid]).fetchone()[0]:
             assert not inserted.done()
         noter.execute("COMMIT")
