@@ -120,6 +120,47 @@ a_few_loads_are_known_exactly(void)
 	}
 }
 
+/* Refills one span after another, each of which has a load at every other instant. */
+static Tally
+refilled_in_turn(int spans, int length, int gap)
+{
+	Tally tally = {&STRETCH_UNKNOWN, 1, 1};
+
+	for (Instant start = 0; start < (Instant) spans * (length + gap); start += length + gap)
+	{
+		Span span = {start, start + length};
+		Timeline timeline = new_timeline();
+		Tally fresh;
+
+		for (Instant instant = start; instant < span.end; instant += 2)
+		{
+			timeline_add(&timeline, ROLE_LOAD, ROW_COMMITTED, (Span){instant, instant + 1});
+			timeline_hold(&timeline, DIMENSION_UNITS, 1);
+		}
+		fresh = scan(&timeline, span);
+		tally = tally_overlay(&test_allocator, &tally, &fresh, span);
+		CHECK(tally.count <= MAX_STRETCHES);
+	}
+	return tally;
+}
+
+static void
+merging_forgets_no_time_that_is_known(void)
+{
+	Tally tally = refilled_in_turn(20, 500, 100);
+
+	for (Instant instant = 0; instant < 20 * 600; instant++)
+		CHECK_INT(stretch_at(&tally, instant)->most == LOAD_UNKNOWN, instant % 600 >= 500);
+}
+
+static void
+many_gaps_take_no_more_space(void)
+{
+	Tally tally = refilled_in_turn(1000, 2, 1);
+
+	CHECK_INT(stretch_at(&tally, 999 * 3)->most, 1);
+}
+
 static void
 a_contradiction_is_found_at_one_instant(void)
 {
@@ -134,6 +175,8 @@ main(void)
 {
 	RUN(bounds_hold_through_debits_and_refills);
 	RUN(a_few_loads_are_known_exactly);
+	RUN(merging_forgets_no_time_that_is_known);
+	RUN(many_gaps_take_no_more_space);
 	RUN(a_contradiction_is_found_at_one_instant);
 	return check_done();
 }

@@ -79,20 +79,34 @@ append_unknown(const Allocator *alloc, Tally *tally, Instant start)
 	append(alloc, tally, (Stretch){start, LOAD_UNKNOWN, 0});
 }
 
-/* Appends what the source has during the span, with each run of "merged" stretches as one. */
+static bool
+is_edge_of_known(const Tally *tally, int i)
+{
+	return (tally->stretches[i].most == LOAD_UNKNOWN) != (tally->stretches[i - 1].most == LOAD_UNKNOWN);
+}
+
+/* Which neighbours become one stretch. */
+typedef struct Merging
+{
+	int run;
+	bool keeps_edges; /* since what is merged with the unknown is lost */
+} Merging;
+
+/* Appends what the source has during the span. */
 static void
-append_part(const Allocator *alloc, Tally *tally, const Tally *source, Span span, int merged)
+append_part(const Allocator *alloc, Tally *tally, const Tally *source, Span span, Merging merging)
 {
 	int end = span_is_empty(span) ? 0 : find(source, span.end - 1) + 1;
 
-	for (int i = find(source, span.start); i < end; i += merged)
+	for (int i = find(source, span.start); i < end;)
 	{
 		Stretch stretch = source->stretches[i];
+		int limit = i + merging.run < end ? i + merging.run : end;
 
-		for (int j = i + 1; j < i + merged && j < end; j++)
+		while (++i < limit && !(merging.keeps_edges && is_edge_of_known(source, i)))
 		{
-			stretch.most = amount_max(stretch.most, source->stretches[j].most);
-			stretch.least = amount_min(stretch.least, source->stretches[j].least);
+			stretch.most = amount_max(stretch.most, source->stretches[i].most);
+			stretch.least = amount_min(stretch.least, source->stretches[i].least);
 		}
 		stretch.start = stretch.start > span.start ? stretch.start : span.start;
 		append(alloc, tally, stretch);
@@ -107,7 +121,7 @@ merged_within(const Allocator *alloc, const Tally *tally, Span span, int merged)
 	append_unknown(alloc, &part, INSTANT_MIN);
 	if (span_is_empty(span))
 		return part;
-	append_part(alloc, &part, tally, span, merged);
+	append_part(alloc, &part, tally, span, (Merging){merged, false});
 	append_unknown(alloc, &part, span.end);
 	return part;
 }
@@ -131,17 +145,32 @@ merged_to_fit(int count, int space)
 	return (count + space - 1) / space;
 }
 
+/* Each edge that is kept may cost a stretch. */
+static Merging
+merging_to_fit(const Tally *tally, int count, int space)
+{
+	int edges = 0;
+
+	if (count <= space)
+		return (Merging){1, false};
+	for (int i = 1; i < tally->count; i++)
+		edges += is_edge_of_known(tally, i);
+	if (edges > space / 2)
+		return (Merging){merged_to_fit(count, space), false};
+	return (Merging){merged_to_fit(count, space - edges), true};
+}
+
 /* What has not been read for longest has been merged most often, so the detail stays where it is used. */
 Tally
 tally_overlay(const Allocator *alloc, const Tally *old, const Tally *fresh, Span span)
 {
 	int kept = old->count - (find(old, span.end - 1) - find(old, span.start)) + 1;
-	int merged = merged_to_fit(kept, MAX_STRETCHES - SPARE_STRETCHES - fresh->count);
+	Merging merging = merging_to_fit(old, kept, MAX_STRETCHES - SPARE_STRETCHES - fresh->count);
 	Tally both = {0};
 
-	append_part(alloc, &both, old, (Span){INSTANT_MIN, span.start}, merged);
-	append_part(alloc, &both, fresh, span, 1);
-	append_part(alloc, &both, old, (Span){span.end, INSTANT_MAX}, merged);
+	append_part(alloc, &both, old, (Span){INSTANT_MIN, span.start}, merging);
+	append_part(alloc, &both, fresh, span, (Merging){1, false});
+	append_part(alloc, &both, old, (Span){span.end, INSTANT_MAX}, merging);
 	return both;
 }
 
