@@ -13,6 +13,8 @@ from .fleet import hours
 
 ALL_TIME = "'[2130-01-01,)'"
 FIRST_DAYS = "'[2130-01-01,2130-01-05)'"
+NEW_NIGHT = "daterange(date '2130-01-01' + n, date '2130-01-02' + n)"
+LAPSED = "'booked', '2000-01-01Z'"
 
 STAYS = """
     CREATE TABLE stays (id serial, room integer, nights daterange, status text DEFAULT 'booked', lapses timestamptz)
@@ -95,14 +97,14 @@ def second_table(size: int) -> Case:
     return Case("second_table", work, side(True), side(False), at_most=None)
 
 
-def beside_idle_rows(name: str, status_and_lapse: str) -> Callable[[int], Case]:
+def beside_idle_rows(name: str, status_and_lapse: str, nights: str, capacity: int) -> Callable[[int], Case]:
     def make(size: int) -> Case:
-        night = "daterange(date '2130-01-01' + n, date '2130-01-02' + n)"
-        inserts = loop(size // 50, f"INSERT INTO stays (room, nights) VALUES (1, {night})")
+        inserts = loop(size // 50, f"INSERT INTO stays (room, nights) VALUES (1, {nights})")
 
         def side(idle: int) -> Side:
             rows = f"SELECT 1, {ALL_TIME}, {status_and_lapse} FROM generate_series(1, {idle})"
-            return anew(f"{guard_stays(1)}; INSERT INTO stays (room, nights, status, lapses) {rows}", inserts)
+            setup = f"{guard_stays(capacity)}; INSERT INTO stays (room, nights, status, lapses) {rows}"
+            return Side(running(setup), undone(inserts))
 
         work = f"{size // 50:,} single INSERTs beside {size:,} {name} rows, against none"
         return Case(f"{name}_rows", work, side(size), side(0), at_most=None)
@@ -266,8 +268,9 @@ def conflicts_staggered(size: int) -> Case:
 CASES = [
     with_growth(citext_keys, 50_000),
     with_growth(second_table, 20_000),
-    with_growth(beside_idle_rows("cancelled", "'cancelled', NULL"), 100_000),
-    with_growth(beside_idle_rows("lapsed", "'booked', '2000-01-01Z'"), 20_000),
+    with_growth(beside_idle_rows("cancelled", "'cancelled', NULL", NEW_NIGHT, 1), 100_000),
+    with_growth(beside_idle_rows("lapsed", LAPSED, FIRST_DAYS, 1_000_000), 100_000),
+    with_growth(beside_idle_rows("long_lapsed", LAPSED, NEW_NIGHT, 1), 20_000),
     with_growth(refused_rows, 10_000),
     with_growth(row_versions, 20_000),
     with_growth(many_books, 5_000),
