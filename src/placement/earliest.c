@@ -111,15 +111,18 @@ end_of_periods(const Ledger *ledger, Instant start)
 	return end;
 }
 
-/* For each holding, when the owner is in the account of its gauge. */
+/* For each holding, when the owner is in the account of its gauge.  A quota in flight may have taken that away. */
 static const Span *
 times_charged(const Ledger *ledger, const Demand *demand, Instant from)
 {
 	Span *charged = palloc(demand->count * sizeof(Span));
 
 	for (int i = 0; i < demand->count; i++)
-		charged[i] =
-			span_in_account(ledger_gauge(ledger, demand->holdings[i].dimension)->account, (Span){from, INSTANT_MAX});
+	{
+		const Gauge *gauge = ledger_gauge(ledger, demand->holdings[i].dimension);
+
+		charged[i] = gauge == NULL ? SPAN_NEVER : span_in_account(gauge->account, (Span){from, INSTANT_MAX});
+	}
 	return charged;
 }
 

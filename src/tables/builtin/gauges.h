@@ -103,6 +103,7 @@ extern bool has_no_quotas(const Rule *rule, const ReadView *view);
 /* For the RuleRoutine: finds the accounts, gauges and bounds. */
 extern void ledger_read(KeyTimeline *kt);
 
+/* NULL for a dimension that only another reading had. */
 extern Gauge *ledger_gauge(const Ledger *ledger, int dimension);
 
 /* The tightest that is in force in the span, or NULL. */
