@@ -156,7 +156,10 @@ hold_unpinned(Timeline *timeline, Entry *entry)
 		entry_hold_more(timeline, entry, pin_named(timeline->dimensions, UNPINNED_GPU_MEM), memory);
 }
 
-/* It might be on any GPU, so nothing else may have the room that it would need there. */
+/*
+ * It might be on any GPU, so nothing else may have the room that it would need there.  On a failed one it would be
+ * taken off the totals.
+ */
 static void
 hold_every_gpu(Timeline *timeline, Entry *entry, const Gpus *gpus)
 {
@@ -164,7 +167,8 @@ hold_every_gpu(Timeline *timeline, Entry *entry, const Gpus *gpus)
 
 	timeline->alloc->check_cancel();
 	for (int i = 0; i < gpus->count; i++)
-		hold_gpu(timeline, entry, &gpus->items[i], &request);
+		if (gpus->items[i].healthy)
+			hold_gpu(timeline, entry, &gpus->items[i], &request);
 	hold_unpinned(timeline, entry);
 }
 
