@@ -2,8 +2,8 @@
  * verify.c
  *	  Checking a key's tallies, and what was decided by them, against a scan.
  *
- * The scan has the snapshot of the look, which was taken before the tallies were read.  So they must count every row
- * that it shows as committed.  Rows in flight may not have been debited yet.
+ * A scan's snapshot is taken before the tallies are read.  So they must count every row that it shows as committed.
+ * Rows in flight may not have been debited yet.
  */
 #include "postgres.h"
 
@@ -21,14 +21,50 @@ report_fault(const Consultation *consultation, const char *detail)
 }
 
 static void
-verify_line(const Consultation *consultation, const Line *line, const KeyTimeline *kt)
+verify_line(const Consultation *consultation, int dimension, const TallyCopy *copy, const KeyTimeline *kt)
 {
-	const Tally *scanned = tallies_of_timeline(&kt->timeline, kt->loads_span, &line->dimension, 1);
+	const Tally *scanned = tallies_of_timeline(&kt->timeline, kt->loads_span, &dimension, 1);
 
-	if (tally_exceeds(scanned, &line->copy.tally))
+	if (tally_exceeds(scanned, &copy->tally))
 		report_fault(consultation, "More is committed than the tally allows for.");
-	if (line->copy.lapses > kt->view->clock && tally_exceeds(&line->copy.tally, scanned))
+	if (copy->lapses > kt->view->clock && tally_exceeds(&copy->tally, scanned))
 		report_fault(consultation, "Less is booked than the tally takes to be committed.");
+}
+
+/* Returns false if the era has ended, so that a scan could differ with reason. */
+static bool
+copy_tallies(const Consultation *consultation, TallyCopy *copies)
+{
+	Era era;
+
+	if (!era_read(consultation->check->rule, &era))
+		return false;
+	for (int i = 0; i < consultation->line_count; i++)
+		copies[i] = store_debit(&consultation->lines[i].name, &era, NULL, 0, consultation->kt->loads_span);
+	return era_read(consultation->check->rule, &era) && era_has_same_arrivals(&consultation->era, &era);
+}
+
+/* The look's own snapshot will not do, since a refill may have seen other quotas or devices than it does. */
+static void
+verify_lines(const Consultation *consultation)
+{
+	const KeyCheck *check = consultation->check;
+	TallyCopy *copies = palloc(consultation->line_count * sizeof(TallyCopy));
+	const KeyTimeline *kt;
+	ReadView view;
+
+	if (!era_is_quiet(check->rule))
+		return;
+	view = view_begin_in_flight();
+	view.as_another = true;
+	if (copy_tallies(consultation, copies))
+	{
+		view.clock = GetCurrentTimestamp();
+		kt = key_check_read(check, &view, PINS_NONE, check->growth.hull);
+		for (int i = 0; i < consultation->line_count && tallies_suit(kt); i++)
+			verify_line(consultation, consultation->lines[i].dimension, &copies[i], kt);
+	}
+	view_end(&view);
 }
 
 static int
@@ -71,14 +107,8 @@ tallies_verify(const Consultation *consultation, const ReadView *view)
 {
 	const KeyCheck *check = consultation->check;
 	ReadView later = *view;
-	const KeyTimeline *kt;
 
 	later.clock = GetCurrentTimestamp();
 	verify_decision(consultation, key_check_read(check, &later, check->pins, check->growth.hull));
-	later.as_another = true;
-	kt = key_check_read(check, &later, PINS_NONE, check->growth.hull);
-	if (!tallies_suit(kt))
-		return;
-	for (const Line *line = consultation->lines; line < consultation->lines + consultation->line_count; line++)
-		verify_line(consultation, line, kt);
+	verify_lines(consultation);
 }
