@@ -511,7 +511,7 @@ MUTANTS = {
         "src/tables/derived/derived_scan.c",
         "if (!read_member(scan, member, relid, tid, &version))\n\t\treturn false;",
         "if (!read_member(scan, member, relid, tid, &version))\n\t\treturn true;",
-        view_races("a_row_that_fails_in_the_view_troubles_only_its_writer[dead]"),
+        view_races("a_deleted_row_that_an_old_snapshot_keeps_is_not_computed"),
     ),
     "views-detoast-in-flight": Mutant(
         "src/tables/derived/derived_scan.c",

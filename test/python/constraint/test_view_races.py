@@ -507,6 +507,14 @@ def test_a_row_that_fails_in_the_view_troubles_only_its_writer(shop, state):
     assert b.step(FIRST_LOAN) == DONE
 
 
+def test_a_deleted_row_that_an_old_snapshot_keeps_is_not_computed(shop):
+    reader, writer = shop.clients(2)
+    shop.given("INSERT INTO line (loan, gear, desk) VALUES (1, 'camera', 0)")
+    reader.begin(level="REPEATABLE READ")
+    shop.given("DELETE FROM line WHERE desk = 0", lent_where("1 / coalesce(desk, 1) > 0"), guard())
+    assert writer.step(FIRST_LOAN) == DONE
+
+
 @pytest.mark.parametrize(
     ("loan", "second", "outcome"),
     [(1, FIRST_LOAN, REFUSED), (2, MOVE, DONE), (2, LINE, DONE)],
