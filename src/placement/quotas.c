@@ -43,9 +43,12 @@ charge_holder(const FitCheck *fit, KeyTimeline *kt, Holder holder, Span span)
 				  false);
 }
 
+/* With no meter, no quota bears on the span.  One that an earlier reading saw in flight may have been rolled back. */
 static void
 charge_takings(const FitCheck *fit, KeyTimeline *kt, const Takings *takings, Span span)
 {
+	if (ledger_of(kt)->meter == NULL)
+		return;
 	if (takings->holders == NIL)
 		charge_holder(fit, kt, (Holder){.demand = takings->unplaced, .exclusive = fit->spec.exclusive}, span);
 	foreach_ptr (const Holder, holder, takings->holders)
