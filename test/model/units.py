@@ -31,7 +31,7 @@ def show(values):
 def instant(time):
     if math.isinf(time):
         return "NULL"
-    return f"now() + '{time // HOUR}h'" if time % HOUR == 0 else f"now() + '{time}us'"
+    return f"now() + '{time // HOUR}h'" if time % HOUR == 0 else f"now() + '{time / 10**6:.6f}s'"
 
 
 class Window(NamedTuple):

@@ -171,8 +171,11 @@ def test_so_it_may_beneath_a_view(conn, restoring):
         CREATE TABLE early PARTITION OF stays DEFAULT;
         CREATE TABLE beds AS SELECT 1 AS room;
         CREATE VIEW taken AS TABLE stays;
-        SELECT resched.add_constraint('taken', 'room', 'during', supply => 'beds');
-        {never_built("stays_expr_idx")};
+        SELECT resched.add_constraint('taken', 'room', 'during', supply => 'beds')
+    """)
+    index = one(conn, "SELECT indexname FROM pg_indexes WHERE tablename = 'stays'")
+    conn.execute(f"""
+        {never_built(index)};
         CREATE INDEX ON ONLY stays ((true)) WHERE false;
         SELECT set_config('search_path', '', false)
     """)
