@@ -166,7 +166,7 @@ def test_a_parallel_restore_may_fill_a_partition_after_creating_the_trigger(half
 
 @pytest.mark.parametrize("restoring", [True, False])
 def test_so_it_may_beneath_a_view(conn, restoring):
-    conn.execute(f"""
+    conn.execute("""
         CREATE TABLE stays (room integer, during daterange) PARTITION BY LIST (room);
         CREATE TABLE early PARTITION OF stays DEFAULT;
         CREATE TABLE beds AS SELECT 1 AS room;
