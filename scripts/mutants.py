@@ -484,10 +484,16 @@ MUTANTS = {
         view_races("a_line_that_a_cursor_wrote_is_waited_for_though_the_cursor_has_failed"),
     ),
     "writers-lock-goes-with-its-cursor": Mutant(
-        "src/guard/change/change.c",
-        "lock_relation(RelationGetRelid(change.table), RowExclusiveLock);",
+        "src/guard/change/locks.c",
+        "lock_relation(RelationGetRelid(table), RowExclusiveLock);",
         "",
         failed_cursors("an_index_that_is_built_concurrently_has_the_row"),
+    ),
+    "lost-lock-goes-unnoticed": Mutant(
+        "src/guard/change/locks.c",
+        "!CheckRelationLockedByMe(table, RowExclusiveLock, true)",
+        "false",
+        failed_cursors("a_deferred_row_that_lost_its_lock_does_not_commit"),
     ),
     "schema-locks-go-with-their-cursor": Mutant(
         "src/guard/change/locks.c",

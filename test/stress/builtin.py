@@ -407,6 +407,7 @@ SINGLE_WRITES = [
             ON CONFLICT (instance, kind, ordinal) DO UPDATE SET share = excluded.share, memory = excluded.memory
             WHERE devices.healthy""",
         sized_device,
+        gives_pins=True,
     ),
     Write(
         "device delete",
@@ -572,6 +573,7 @@ COMPOUND_WRITES = [
         f"""INSERT INTO resched.devices (instance, kind, ordinal, memory)
             SELECT {named(1)}, 'gpu', n, $3 FROM generate_series(0, $2::integer) n ON CONFLICT DO NOTHING""",
         each(between(POOL, POOL), between(1, 3), card_memory),
+        gives_pins=True,
     ),
     Write("pool loses cards", 0.2, REMOVE_CARDS, each(between(POOL, POOL))),
     script(

@@ -162,6 +162,7 @@ class Client:
         attempts = self.draw_attempts(most)
         kind = self.random.choices(("autocommit", "plain", "deferred", "prepared"), (10, 3, 3, 2))[0]
         deferred = kind == "deferred" or (kind == "prepared" and self.random.random() < 0.5)
+        deferred &= self.phase.writes_per_transaction > 1 or not attempts[0].write.gives_pins
         commits = self.random.random() < 0.85
         # A transaction that stays open for a moment is one that others meet in flight.
         linger = self.random.choice((0, 0, 0.001, 0.005))

@@ -17,6 +17,8 @@ class Write:
     read_committed_only: bool = False
     # It shares its transaction with no other write: TRUNCATE cannot follow a deferred check.
     alone: bool = False
+    # It may update bookings too, whose checks can deadlock if they are deferred.
+    gives_pins: bool = False
     # A statement that follows it in its transaction, as part of the same attempt.
     sequel: str | None = None
     # Several statements, or one that takes no parameters.  It is not prepared: literals take the places of $1, $2...

@@ -242,17 +242,7 @@ write_plan(void *argument)
 static Xid
 attempt_plan(Writing *writing)
 {
-	Impatience *outer = impatience_set(&writing->impatience);
-
-	PG_TRY();
-	{
-		writing->displacement->error = attempt(write_plan, writing, true);
-	}
-	PG_FINALLY();
-	{
-		impatience_set(outer);
-	}
-	PG_END_TRY();
+	writing->displacement->error = attempt_impatiently(write_plan, writing, &writing->impatience);
 	return writing->impatience.xid;
 }
 

@@ -7,14 +7,23 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "utils/array.h"
 
 #include "guard/booking/booking.h"
+#include "guard/change/locks.h"
 #include "guard/change/xact_state.h"
 #include "tables/builtin/acl.h"
 #include "util/pg_allocator.h"
 #include "util/resources_datum.h"
+
+typedef struct Pinning
+{
+	ArrayBuildState *ids;
+	ArrayBuildState *pins;
+	Impatience impatience;
+} Pinning;
 
 static Resources
 pins_found(const Timeline *timeline, const Entry *entry)
@@ -34,7 +43,7 @@ pins_found(const Timeline *timeline, const Entry *entry)
 
 /* The GPUs were found without regard to models, and for a demand that may not spread evenly over them. */
 static void
-write_pins(ArrayBuildState *ids, ArrayBuildState *pins)
+write_pins(void *state)
 {
 	static Statement update = {
 		.sql = "UPDATE resched.bookings b SET pins = coalesce(b.pins, '') OPERATOR(resched.+) f.pins"
@@ -47,11 +56,26 @@ write_pins(ArrayBuildState *ids, ArrayBuildState *pins)
 			   "   AND b.id OPERATOR(pg_catalog.=) ANY (SELECT id FROM resched.bookings"
 			   "       WHERE id OPERATOR(pg_catalog.=) ANY ($1) FOR NO KEY UPDATE SKIP LOCKED)",
 		.writes = true};
+	Pinning *pinning = state;
 
+	pinning->impatience.subtransaction = GetCurrentSubTransactionId();
 	note_pinning_command();
 	QUERY_RUN(&update,
-			  {INT8ARRAYOID, makeArrayResult(ids, CurrentMemoryContext), false},
-			  {TEXTARRAYOID, makeArrayResult(pins, CurrentMemoryContext), false});
+			  {INT8ARRAYOID, makeArrayResult(pinning->ids, CurrentMemoryContext), false},
+			  {TEXTARRAYOID, makeArrayResult(pinning->pins, CurrentMemoryContext), false});
+}
+
+/*
+ * The GPU has been accepted, so whoever the pins would wait for may be waiting for that.  Nor may they cost the caller
+ * the GPU.  Bookings that get none are still counted on the GPUs.
+ */
+static void
+write_pins_if_free(Pinning *pinning)
+{
+	ErrorData *error = attempt_impatiently(write_pins, pinning, &pinning->impatience);
+
+	if (error != NULL && pinning->impatience.xid == NO_XID && error->sqlerrcode != ERRCODE_EXCLUSION_VIOLATION)
+		ReThrowError(error);
 }
 
 void
@@ -80,5 +104,5 @@ pin_upcoming_bookings(Datum instance)
 						 CurrentMemoryContext);
 	}
 	if (ids->nelems > 0 && is_admin() && may_update(rule->loads))
-		write_pins(ids, pins);
+		write_pins_if_free(&(Pinning){ids, pins});
 }

@@ -17,17 +17,15 @@
 #include "guard/change/xact_state.h"
 #include "tables/constraint/user_rules.h"
 #include "util/pg_allocator.h"
-#include "util/xact_lock.h"
 
 Change
 change_begin(const TriggerData *trigger)
 {
 	Change change = {.table = trigger->tg_relation};
 
-	/* Schema changes and index builds wait for the writer by this lock. */
-	lock_relation(RelationGetRelid(change.table), RowExclusiveLock);
+	writer_lock_keep(change.table);
 
-	/* A function that says which rows count is replaced in replica mode without waiting for that lock. */
+	/* A function that says which rows count is replaced in replica mode without waiting for writers. */
 	AcceptInvalidationMessages();
 	if (!TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
 		change.old_row = trigger->tg_trigslot;

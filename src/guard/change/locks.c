@@ -23,10 +23,12 @@
 #include "storage/lmgr.h"
 #include "storage/procarray.h"
 #include "utils/inval.h"
+#include "utils/rel.h"
 #include "utils/timestamp.h"
 
 #include "algo/value/sort.h"
 #include "guard/change/locks.h"
+#include "util/spi.h"
 #include "util/xact_lock.h"
 
 #define TAG_CLAIM 0x3001
@@ -335,6 +337,20 @@ checks_lock_out(const Rule *rule)
 			lock_relation(descs[i]->relid, ShareLock);
 }
 
+/* Without the lock, the table may have been rewritten or given an index that lacks the row. */
+void
+writer_lock_keep(Relation table)
+{
+	if (!CheckRelationLockedByMe(table, RowExclusiveLock, true))
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot check a row of table \"%s\" that was written by a cursor which has failed",
+					   RelationGetRelationName(table)),
+				errdetail("The cursor gave up its lock on the table."),
+				errhint("Roll back what the cursor wrote, or do not defer the constraint."));
+	lock_relation(RelationGetRelid(table), RowExclusiveLock);
+}
+
 bool
 table_locks_keep(Oid relid)
 {
@@ -411,13 +427,23 @@ describe_wait(void *xid)
 
 static Impatience *impatience;
 
-Impatience *
-impatience_set(Impatience *new)
+ErrorData *
+attempt_impatiently(void (*work)(void *state), void *state, Impatience *how)
 {
-	Impatience *old = impatience;
+	Impatience *outer = impatience;
+	ErrorData *error;
 
-	impatience = new;
-	return old;
+	impatience = how;
+	PG_TRY();
+	{
+		error = attempt(work, state, true);
+	}
+	PG_FINALLY();
+	{
+		impatience = outer;
+	}
+	PG_END_TRY();
+	return error;
 }
 
 void

@@ -8,6 +8,8 @@
 #ifndef RESCHED_LOCKS_H
 #define RESCHED_LOCKS_H
 
+#include "utils/relcache.h"
+
 #include "tables/read/rule.h"
 #include "tables/read/visibility.h"
 
@@ -69,6 +71,9 @@ extern void turn_end(void);
 extern void checks_lock(const Rule *rule);
 extern void checks_lock_out(const Rule *rule);
 
+/* Schema changes and index builds wait for a writer by this lock.  Fails if it has been lost since the write. */
+extern void writer_lock_keep(Relation table);
+
 /*
  * Makes the locks that the server has taken on a table or view the transaction's, so that they do not go with a cursor
  * that fails.  Returns whether one of them holds back writers.
@@ -98,15 +103,14 @@ extern bool context_is_changing(Oid context);
 /* Ends the turn too. */
 extern void wait_for_xid(Xid xid);
 
-/* For one who would rather undo a subtransaction than wait in it.  wait_for_xid() then sets "xid" and raises an error.
- */
+/* For one who would rather undo a subtransaction than wait in it. */
 typedef struct Impatience
 {
 	SubTransactionId subtransaction;
 	Xid xid;
 } Impatience;
 
-/* Returns the one that it replaces, which the caller must put back.  Either may be NULL. */
-extern Impatience *impatience_set(Impatience *new);
+/* As attempt().  Once the work has set "subtransaction", a wait in that one sets "xid" and raises an error instead. */
+extern ErrorData *attempt_impatiently(void (*work)(void *state), void *state, Impatience *how);
 
 #endif

@@ -111,10 +111,10 @@ hashes_match(const Slot *slot, const TallyName *name)
 static Slot *
 find_slot(Bucket *bucket, const TallyName *name)
 {
-	foreach_slot(slot, bucket) if (hashes_match(slot, name) && slot->spelling_length == name->spelling.len &&
-								   memcmp(dsa_get_address(store->area, slot->spelling),
-										  name->spelling.data,
-										  name->spelling.len) == 0) return slot;
+	foreach_slot (slot, bucket)
+		if (hashes_match(slot, name) && slot->spelling_length == name->spelling.len &&
+			memcmp(dsa_get_address(store->area, slot->spelling), name->spelling.data, name->spelling.len) == 0)
+			return slot;
 	return NULL;
 }
 
@@ -157,7 +157,8 @@ sweep_buckets(void)
 	{
 		Bucket *bucket = lock_bucket(first + i, LW_EXCLUSIVE);
 
-		foreach_slot(slot, bucket) free_slot(slot);
+		foreach_slot (slot, bucket)
+			free_slot(slot);
 		LWLockRelease(lock_of(bucket));
 	}
 }
@@ -176,7 +177,8 @@ store_may_have_key(Oid rule, uint32 key_hash)
 	Bucket *bucket = lock_key(rule, key_hash, LW_SHARED);
 	bool found = false;
 
-	foreach_slot(slot, bucket) found |= is_of_key(slot, rule, key_hash);
+	foreach_slot (slot, bucket)
+		found |= is_of_key(slot, rule, key_hash);
 	unlock_bucket(bucket, true);
 	return found;
 }
@@ -186,7 +188,9 @@ store_drop_key(Oid rule, uint32 key_hash)
 {
 	Bucket *bucket = lock_key(rule, key_hash, LW_EXCLUSIVE);
 
-	foreach_slot(slot, bucket) if (is_of_key(slot, rule, key_hash)) free_slot(slot);
+	foreach_slot (slot, bucket)
+		if (is_of_key(slot, rule, key_hash))
+			free_slot(slot);
 	unlock_bucket(bucket, true);
 }
 
@@ -228,7 +232,7 @@ store_debit(const TallyName *name, const Era *era, const Debit *debits, int coun
 	Slot *own = find_slot(bucket, name);
 	TallyCopy copy;
 
-	foreach_slot(slot, bucket)
+	foreach_slot (slot, bucket)
 	{
 		if (!hashes_match(slot, name))
 			continue;
@@ -246,7 +250,9 @@ least_recently_used(Bucket *bucket)
 {
 	Slot *oldest = bucket->slots;
 
-	foreach_slot(slot, bucket) if (slot->used_at < oldest->used_at) oldest = slot;
+	foreach_slot (slot, bucket)
+		if (slot->used_at < oldest->used_at)
+			oldest = slot;
 	return oldest;
 }
 

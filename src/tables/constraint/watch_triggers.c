@@ -56,7 +56,12 @@ own_guard(Oid relid)
 bool
 table_is_context(Oid relid)
 {
-	return is_in_our_schema(relid) && strcmp(get_rel_name(relid), "bookings") != 0;
+	static const char *const names[] = {"capacities", "devices", "quotas", "owners"};
+
+	for (size_t i = 0; is_in_our_schema(relid) && i < lengthof(names); i++)
+		if (strcmp(get_rel_name(relid), names[i]) == 0)
+			return true;
+	return false;
 }
 
 /* The one among a table's triggers that counts the writes of "root", which is that table or one above it. */

@@ -108,3 +108,21 @@ def test_an_index_that_is_built_concurrently_has_the_row(hall):
     a.do("COMMIT")
     assert b.finish() == DONE
     assert b.step("SET enable_seqscan = off; INSERT INTO front VALUES (1, 2)") == REFUSED
+
+
+@pytest.mark.parametrize(
+    "meanwhile",
+    [
+        "SELECT",
+        "CREATE INDEX CONCURRENTLY ON front (k)",
+        "SELECT resched.add_constraint('sat', 'k', capacity => 1, validate => false, name => 'other')",
+    ],
+    ids=["nothing", "index", "constraint"],
+)
+def test_a_deferred_row_that_lost_its_lock_does_not_commit(hall, meanwhile):
+    hall.given(DEFERRED)
+    a, b = hall.clients(2)
+    begin_in_a_cursor_that_fails(a, "INSERT INTO front VALUES (1, 2)")
+    send_beside(hall, b, meanwhile)
+    assert (a.step("COMMIT"), b.finish()) == ("55000", DONE)
+    assert one(hall.db, "SELECT count(*) FROM sat") == 1

@@ -12,6 +12,7 @@ DAWDLE = """
 """
 
 CARD = booking("gpu=1", "wren")
+FAIL_CARD = "UPDATE resched.devices SET healthy = false WHERE ordinal = 1"
 EIGHT = [str(number) for number in range(8)]
 
 
@@ -105,3 +106,15 @@ def test_a_chooser_that_is_stuck_holds_nobody_up_for_long(race):
     stuck.run_until(CHOSEN, CARD)
     assert other.step(CARD) == DONE
     assert stuck.resume() == REFUSED
+
+
+@pytest.mark.parametrize(("meanwhile", "pins"), [("SELECT", ["0"]), (FAIL_CARD, [None])], ids=["alone", "beside"])
+def test_a_new_card_gives_pins_unless_that_means_waiting(race, meanwhile, pins):
+    """Whoever it waited for might be waiting for the card."""
+    add_instance(race.db, "wren", "gpu=2")
+    race.given("SET session_replication_role = replica", CARD, "RESET session_replication_role")
+    fitter, other = race.clients(2)
+    fitter.run_until(STARTED, "INSERT INTO resched.devices (instance, kind, ordinal) VALUES ('wren', 'gpu', 2)")
+    other.begin(meanwhile)
+    assert fitter.resume() == DONE
+    assert chosen(race, "resched.gpus(pins)") == pins

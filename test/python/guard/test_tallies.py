@@ -534,27 +534,16 @@ def test_no_refill_rests_on_a_capacity_that_a_cursor_changed_before_it_failed(cl
     assert ann.step(booking(1, owner="ann")) == REFUSED
 
 
-def test_a_gauge_is_debited_outside_its_quota_too(race):
+@pytest.mark.parametrize(("capped", "budgeted"), [("ann", "club"), ("club", "ann")])
+def test_a_gauge_is_debited_outside_its_quota_too(race, capped, budgeted):
     race.given(f"""
-        INSERT INTO resched.quotas (owner, amount, during) VALUES ('ann', 'seats=8', {window(10, 12)});
-        INSERT INTO resched.quotas (owner, hours) VALUES ('club', 'seats=999');
+        INSERT INTO resched.quotas (owner, amount, during) VALUES ('{capped}', 'seats=8', {window(10, 12)});
+        INSERT INTO resched.quotas (owner, hours) VALUES ('{budgeted}', 'seats=999');
         INSERT INTO resched.owners VALUES ('ann', 'club')""")
     [ann] = clients(race, 1)
     ann.do("SET resched.check_tallies = on")
     warm(ann, booking(1, owner="ann"))
-    ann.do(booking(1, during=(14, 16), owner="ann"))
-    assert without_a_scan(ann, booking(1, owner="ann")) == DONE
-
-
-def test_a_gauge_is_debited_where_its_owner_has_no_quota_at_all(race):
-    race.given(f"""
-        INSERT INTO resched.quotas (owner, amount, during) VALUES ('club', 'seats=8', {window(10, 12)});
-        INSERT INTO resched.quotas (owner, hours) VALUES ('ann', 'seats=999');
-        INSERT INTO resched.owners VALUES ('ann', 'club')""")
-    [ann] = clients(race, 1)
-    ann.do("SET resched.check_tallies = on")
-    warm(ann, booking(1, owner="ann"))
-    ann.do(booking(1, during=(14, 16), owner="club"))
+    ann.do(booking(1, during=(14, 16), owner=capped))
     assert without_a_scan(ann, booking(1, owner="ann")) == DONE
 
 
