@@ -6,9 +6,14 @@
  */
 #include "postgres.h"
 
+#include "common/int.h"
+#include "datatype/timestamp.h"
 #include "utils/memutils.h"
 
 #include "guard/tally/consult.h"
+
+/* A scan that reads this many tuples for each that counts is mostly waste. */
+#define WASTEFUL_FACTOR 8
 
 /* What a booking holds of a device depends on the others there, and beside a failed one so do its totals. */
 bool
@@ -38,8 +43,32 @@ choose_lines(const Consultation *consultation, const Line **lines, int *dimensio
 	return count;
 }
 
+/* A margin stays within the times that every type of window has. */
+static Span
+with_margin(Span span, int64 margin)
+{
+	Span wider = span_shift(span, (Span){-margin, margin});
+
+	return span_hull(span, span_intersect(wider, (Span){MIN_TIMESTAMP, END_TIMESTAMP - USECS_PER_DAY}));
+}
+
+/*
+ * Rows that do not count, such as lapsed holds, may be long, and would be read again for each new stretch of time.  So
+ * while they are most of the work, each refill covers more time than the last.  A quota's budgets grow with the time.
+ */
+static int64
+next_margin(const KeyTimeline *kt, Span span)
+{
+	int64 length;
+
+	if (kt->rule->kind == RULE_QUOTA || key_timeline_cost(kt) < (int64) WASTEFUL_FACTOR * kt->timeline.entry_count ||
+		pg_sub_s64_overflow(span.end, span.start, &length))
+		return 0;
+	return length;
+}
+
 static const KeyTimeline *
-scan_loads(const KeyCheck *check, const int *dimensions, int count)
+scan_loads(const KeyCheck *check, Span span, const int *dimensions, int count)
 {
 	ReadView view = view_begin_in_flight();
 	Bitmapset *wanted = NULL;
@@ -49,7 +78,7 @@ scan_loads(const KeyCheck *check, const int *dimensions, int count)
 		wanted = bms_add_member(wanted, dimensions[i]);
 	view.dimensions = wanted;
 	view.as_another = true;
-	kt = key_check_read(check, &view, PINS_NONE, check->growth.hull);
+	kt = key_check_read(check, &view, PINS_NONE, span);
 	view_end(&view);
 	return kt;
 }
@@ -68,8 +97,10 @@ first_lapse(const Timeline *timeline)
 static void
 refill_lines(const Consultation *consultation, const Line **lines, const int *dimensions, int count)
 {
-	const KeyTimeline *kt = scan_loads(consultation->check, dimensions, count);
-	TallyCopy fresh = {.cost = key_timeline_cost(kt), .lapses = first_lapse(&kt->timeline)};
+	Span span = with_margin(consultation->check->growth.hull, lines[0]->copy.margin);
+	const KeyTimeline *kt = scan_loads(consultation->check, span, dimensions, count);
+	TallyCopy fresh = {
+		.cost = key_timeline_cost(kt), .margin = next_margin(kt, span), .lapses = first_lapse(&kt->timeline)};
 	const Tally *tallies;
 
 	if (!tallies_suit(kt))

@@ -42,6 +42,7 @@ typedef struct Slot
 	uint64 birth;
 	Taken taken;
 	int64 cost;
+	int64 margin;
 	Instant lapses; /* the first hold that the lower bounds count */
 	TimestampTz used_at;
 } Slot;
@@ -133,6 +134,7 @@ reset_slot(Bucket *bucket, Slot *slot, const Era *era)
 	slot->era = *era;
 	slot->birth = ++bucket->births;
 	slot->cost = 0;
+	slot->margin = 0;
 	slot->lapses = INSTANT_MAX;
 }
 
@@ -211,7 +213,8 @@ static TallyCopy
 copy_slot(Slot *slot, const Era *era, Span span)
 {
 	Tally tally = tally_in(slot);
-	TallyCopy copy = {tally_within(&pg_allocator, &tally, span), slot->birth, slot->taken, slot->cost, slot->lapses};
+	TallyCopy copy = {
+		tally_within(&pg_allocator, &tally, span), slot->birth, slot->taken, slot->cost, slot->margin, slot->lapses};
 
 	if (slot->era.removals != era->removals || slot->lapses <= GetCurrentTimestamp())
 		tally_forget_least(&copy.tally);
@@ -294,15 +297,19 @@ store_offer(const TallyName *name, const Era *era, int64 cost)
 	Slot *slot = find_slot(bucket, name);
 
 	if (slot != NULL)
+	{
 		slot->cost = cost;
+		slot->margin = 0;
+	}
 	unlock_bucket(bucket, slot != NULL || create_slot(bucket, name, era));
 }
 
-/* Returns false if the area is full. */
+/* One that has run out of stretches gets more, however few the scan has left.  Returns false if the area is full. */
 static bool
 put_tally(Slot *slot, const Tally *tally)
 {
-	int wanted = (int) Min(pg_nextpower2_32(2 * tally->count), MAX_STRETCHES);
+	int needed = slot->count == slot->allocated ? Max(tally->count, slot->count) : tally->count;
+	int wanted = (int) Min(pg_nextpower2_32(2 * needed), MAX_STRETCHES);
 
 	if (wanted > slot->allocated)
 	{
@@ -339,6 +346,7 @@ refill_slot(Slot *slot, const Era *era, const TallyCopy *before, TallyCopy fresh
 	slot->era.removals = era->removals;
 	slot->lapses = Min(slot->lapses, fresh.lapses);
 	slot->cost = fresh.cost;
+	slot->margin = fresh.margin;
 	return true;
 }
 

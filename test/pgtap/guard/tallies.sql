@@ -59,6 +59,12 @@ SELECT is(decided(:'too_many'), 'accepted by a scan', 'and a TRUNCATE');
 
 INSERT INTO tickets (show, lapses) SELECT 2, '2000-01-01' FROM generate_series(1, 500);
 SELECT is(after_warming('INSERT INTO tickets (show) VALUES (2)'), 'accepted', 'lapsed holds make a key busy too');
+INSERT INTO tickets (show, days, lapses) SELECT 3, '(,)', '2000-01-01' FROM generate_series(1, 500);
+SELECT cmp_ok(count(*), '<', 12::bigint, 'long ones are not read again for each new night') FROM generate_series(1, 200) n
+WHERE decided(format('INSERT INTO tickets (show, days) VALUES (3, %L)', daterange('2130-01-01'::date + n, '2130-01-02'::date + n))) <> 'accepted';
+SELECT is(after_warming(format('INSERT INTO tickets (show, days, seats) VALUES (3, %L, 100)', days)) || ', ' ||
+          after_warming(format('INSERT INTO tickets (show, days, seats) VALUES (3, %L, 101)', days)), 'accepted by a scan, refused by a scan', 'up to ' || days)
+FROM unnest('{"[4714-11-24 BC,4714-11-25 BC)", "[294276-12-30,294276-12-31)"}'::daterange[]) days;
 SET resched.tally_threshold = -1;
 SELECT is(after_warming('INSERT INTO tickets (show) VALUES (2)'), 'accepted by a scan', 'a setting turns tallies off');
 RESET resched.tally_threshold;
