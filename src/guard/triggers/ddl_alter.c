@@ -11,33 +11,22 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_cast.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_collation.h"
-#include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
-#include "catalog/pg_namespace.h"
-#include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_rewrite.h"
-#include "catalog/pg_type.h"
 #include "commands/event_trigger.h"
-#include "commands/extension.h"
-#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "storage/bufmgr.h"
 #include "tcop/deparse_utility.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/syscache.h"
 
 #include "guard/change/xact_state.h"
 #include "guard/check/check.h"
 #include "guard/triggers/triggers.h"
 #include "tables/constraint/base_triggers.h"
 #include "tables/constraint/call_text.h"
-#include "tables/constraint/quoted_bodies.h"
 #include "tables/constraint/stored_triggers.h"
 #include "tables/constraint/user_rules.h"
 #include "tables/constraint/watch_triggers.h"
@@ -47,8 +36,6 @@
 
 /* Not versioned, since a refusal would stop every schema change in the database. */
 PG_FUNCTION_INFO_V1(resched_check_alter);
-
-#define REWRITE_HINT "The command would change rows that the constraint counts.  Move or cancel those in the way first."
 
 /* The Definitions, of limit triggers too, whose rows include the table's. */
 static List *
@@ -64,8 +51,7 @@ definitions_over(Oid relid)
 	return definitions;
 }
 
-/* The triggers of the derived constraints whose rows come from the table, in part. */
-static List *
+List *
 derived_over(Oid relid)
 {
 	List *triggers = NIL;
@@ -254,8 +240,7 @@ check_builtin_column(ObjectAddress column)
 		check_builtin(table, get_attname(column.objectId, (AttrNumber) column.objectSubId, false));
 }
 
-/* "validated" lists the triggers done so far, since a command on a partitioned table comes once for each partition. */
-static void
+void
 validate_once(const List *triggers, List **validated)
 {
 	List *fresh = list_difference_oid(triggers, *validated);
@@ -264,7 +249,7 @@ validate_once(const List *triggers, List **validated)
 	validate_predicates(fresh);
 }
 
-static void
+void
 check_rewrite(ObjectAddress column, List **validated)
 {
 	List *definitions = definitions_over(column.objectId);
@@ -281,99 +266,6 @@ check_rewrite(ObjectAddress column, List **validated)
 	foreach_ptr (const Definition, definition, definitions)
 		if (definition_reads(definition, get_attnum(definition->relid, name)))
 			validate_once(list_make1_oid(definition->trigger), validated);
-}
-
-/* A table is altered under a lock that holds up its readers, so it waits for no add_constraint() without cause. */
-static List *
-triggers_using_name(Oid relid, const char *name, Oid schema)
-{
-	if (OidIsValid(relid) && get_rel_relkind(relid) != RELKIND_COMPOSITE_TYPE &&
-		(get_rel_persistence(relid) == RELPERSISTENCE_TEMP || quoted_bodies_naming(name, schema) == NIL))
-		return NIL;
-	functions_lock_for_change();
-	return guard_triggers_using_any(quoted_bodies_naming(name, schema));
-}
-
-static List *
-triggers_naming_type(Oid type, bool has_moved)
-{
-	Form_pg_type form = (Form_pg_type) GETSTRUCT(SearchSysCacheCopy1(TYPEOID, ObjectIdGetDatum(type)));
-
-	return triggers_using_name(get_typ_typrelid(getBaseType(OidIsValid(form->typelem) ? form->typelem : type)),
-							   NameStr(form->typname),
-							   has_moved ? InvalidOid : form->typnamespace);
-}
-
-static bool
-has_type(Node *node, void *type)
-{
-	if (node == NULL)
-		return false;
-	return (!IsA(node, List) && !IsA(node, CaseWhen) && exprType(node) == *(Oid *) type) ||
-		   expression_tree_walker(node, has_type, type);
-}
-
-/* The triggers whose predicates or views may have values of a type that the object depends on. */
-static List *
-triggers_using_holder(Form_pg_depend holder)
-{
-	const Definition *definition;
-
-	if (holder->classid == TriggerRelationId)
-	{
-		definition = definition_if_ours(trigger_by_oid(holder->objid));
-		return definition == NULL || !has_type(definition->predicate, &holder->refobjid)
-				   ? NIL
-				   : list_make1_oid(definition->trigger);
-	}
-	if (holder->classid != RewriteRelationId && holder->classid != ProcedureRelationId)
-		return NIL;
-	functions_lock_for_change();
-	return holder->classid == RewriteRelationId ? derived_over(view_of_rewrite_rule(holder->objid))
-												: guard_triggers_using(holder->objid);
-}
-
-/* A table that is OF the type changes with it, and so do its children, though the server reports only the type. */
-static List *
-tables_typed_by(Form_pg_depend holder)
-{
-	if (holder->classid != RelationRelationId || holder->objsubid != 0 ||
-		GetSysCacheOid1(RELOID, Anum_pg_class_reloftype, ObjectIdGetDatum(holder->objid)) != holder->refobjid)
-		return NIL;
-	return find_all_inheritors(holder->objid, NoLock, NULL);
-}
-
-static void
-check_holders(Oid type, List **validated)
-{
-	if (!OidIsValid(type))
-		return;
-	validate_once(triggers_naming_type(type, false), validated);
-	foreach_ptr (HeapTupleData, tuple, object_dependents(TypeRelationId, type))
-	{
-		Form_pg_depend holder = (Form_pg_depend) GETSTRUCT(tuple);
-
-		validate_once(triggers_using_holder(holder), validated);
-		if (holder->classid == TypeRelationId)
-			check_holders(holder->objid, validated);
-		foreach_oid (table, tables_typed_by(holder))
-			check_row_type(table, validated);
-		if (holder->classid != RelationRelationId || holder->objsubid <= 0)
-			continue;
-		functions_lock_for_change();
-		if (get_rel_relkind(holder->objid) != RELKIND_VIEW)
-			check_rewrite((ObjectAddress){RelationRelationId, holder->objid, holder->objsubid}, validated);
-		else
-			validate_once(derived_over(holder->objid), validated);
-		check_holders(get_rel_type_id(holder->objid), validated);
-	}
-}
-
-/* Keys that differed may be equal without a field, and a value may be null or not by one. */
-void
-check_row_type(Oid relid, List **validated)
-{
-	check_holders(get_rel_type_id(relid), validated);
 }
 
 static void
@@ -424,116 +316,6 @@ check_subcommand(Oid relid, const CollectedATSubcmd *subcommand, List **validate
 		default:
 			break;
 	}
-}
-
-/* A description that is kept does not hear of a function's ceasing to be immutable.  A new one refuses it. */
-static void
-describe_anew(const Rule *rule)
-{
-	(void) describe_definition(NULL, rule->definition);
-	if (rule->definition->supply != NULL)
-		(void) describe_definition(NULL, rule->definition->supply);
-}
-
-/* A body in quotes keeps its plans, in every session, though a name in it has come to mean something else. */
-static void
-forget_plans(void)
-{
-	CacheInvalidateCatalog(NamespaceRelationId);
-	CacheInvalidateCatalog(ProcedureRelationId);
-	(void) GetCurrentCommandId(true);
-	CommandCounterIncrement();
-}
-
-void
-validate_predicates(const List *triggers)
-{
-	if (triggers != NIL)
-		forget_plans();
-	foreach_oid (trigger, triggers)
-	{
-		const Rule *rule = rule_of_trigger(trigger);
-
-		if (rule == NULL)
-			continue;
-		describe_anew(rule);
-		validate_rule(rule, NIL, REWRITE_HINT);
-	}
-}
-
-/* Other rows may count once a function that a predicate calls has been changed, or has got a namesake. */
-static void
-check_function(Oid function)
-{
-	if (guard_triggers_using(function) == NIL)
-	{
-		functions_lock_for_change();
-		if (guard_triggers_using(function) == NIL)
-			return;
-	}
-	functions_lock_for_both();
-	validate_predicates(guard_triggers_using(function));
-}
-
-void
-check_name(const char *name, Oid schema)
-{
-	validate_predicates(triggers_using_name(InvalidOid, name, schema));
-}
-
-void
-check_cast(Oid cast)
-{
-	functions_lock_for_change();
-	validate_predicates(guard_triggers_using_any(quoted_bodies_casting(cast)));
-}
-
-static void
-check_label(const char *label, Oid type)
-{
-	functions_lock_for_change();
-	validate_predicates(guard_triggers_using_any(quoted_bodies_with_label(label, type)));
-}
-
-/* Another function may answer to its old name.  Any other name that is gone fails, until something is given it. */
-static void
-check_rename(const RenameStmt *statement, ObjectAddress object, List **validated)
-{
-	if (object.classId == ProcedureRelationId)
-		check_name(strVal(llast(castNode(ObjectWithArgs, statement->object)->objname)),
-				   get_func_namespace(object.objectId));
-	else if (object.classId == NamespaceRelationId)
-		check_name(statement->newname, InvalidOid);
-	else if (object.classId == RelationRelationId && object.objectSubId > 0 &&
-			 triggers_using_name(object.objectId, statement->newname, InvalidOid) != NIL)
-		foreach_oid (table, find_all_inheritors(object.objectId, NoLock, NULL))
-			check_row_type(table, validated);
-}
-
-/* An extension's operators and casts are for its own types, and one named "=" would have every body checked. */
-static void
-check_new_meaning(const Node *statement, ObjectAddress object, List **validated)
-{
-	Oid type = object.classId == RelationRelationId && object.objectSubId == 0 ? get_rel_type_id(object.objectId)
-			   : object.classId == TypeRelationId							   ? object.objectId
-																			   : InvalidOid;
-	bool has_moved = IsA(statement, AlterObjectSchemaStmt);
-
-	if (IsA(statement, RenameStmt))
-		check_rename((const RenameStmt *) statement, object, validated);
-	if (IsA(statement, AlterEnumStmt))
-		check_label(((const AlterEnumStmt *) statement)->newVal, type);
-	else if (OidIsValid(type))
-		validate_predicates(triggers_naming_type(type, has_moved));
-	else if (object.classId == ProcedureRelationId && has_moved &&
-			 func_volatile(object.objectId) == PROVOLATILE_IMMUTABLE)
-		check_name(get_func_name(object.objectId), InvalidOid);
-	else if (object.classId == CollationRelationId)
-		check_name(get_collation_name(object.objectId), has_moved ? InvalidOid : get_object_namespace(&object));
-	else if (object.classId == OperatorRelationId && !creating_extension)
-		check_name(get_opname(object.objectId), has_moved ? InvalidOid : get_object_namespace(&object));
-	else if (object.classId == CastRelationId && !creating_extension)
-		check_cast(object.objectId);
 }
 
 /* A view that is replaced may rest on other tables and functions than before. */

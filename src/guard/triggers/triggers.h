@@ -5,6 +5,8 @@
 #ifndef RESCHED_TRIGGERS_H
 #define RESCHED_TRIGGERS_H
 
+#include "catalog/objectaddress.h"
+
 #include "guard/change/change.h"
 #include "tables/builtin/builtin_rules.h"
 #include "util/trigger.h"
@@ -12,13 +14,28 @@
 /* devices.c: checks the change of a row of resched.devices. */
 extern void guard_device(Change *change, const Rule *rule);
 
-/* ddl_drop.c and ddl_alter.c */
+/* ddl_drop.c */
 
 /*
  * Reports each constraint of the table that has no foreign key to its limit.
  * Unless "parent" is InvalidOid, only those whose limit is in that table.
  */
 extern void check_foreign_keys(Oid relid, Oid parent, int level);
+
+/* ddl_alter.c */
+
+#define REWRITE_HINT "The command would change rows that the constraint counts.  Move or cancel those in the way first."
+
+/* The triggers of the derived constraints whose rows come from the table, in part. */
+extern List *derived_over(Oid relid);
+
+/* "validated" lists the triggers done so far, since a command on a partitioned table comes once for each partition. */
+extern void validate_once(const List *triggers, List **validated);
+
+/* Validates the constraints that read the column. */
+extern void check_rewrite(ObjectAddress column, List **validated);
+
+/* ddl_meaning.c */
 
 /* Validates the constraints of these triggers, once a command has changed which of their rows count. */
 extern void validate_predicates(const List *triggers);
@@ -29,10 +46,13 @@ extern void check_name(const char *name, Oid schema);
 /* The same for a cast that has been made or dropped. */
 extern void check_cast(Oid cast);
 
-/*
- * Validates the constraints that read values of the relation's row type, once that has gained or lost a field.
- * "validated" lists the triggers done so far.
- */
+/* Validates the constraints that call the function, once it has been changed or has got a namesake. */
+extern void check_function(Oid function);
+
+/* The same for whatever else the statement has made, moved or renamed. */
+extern void check_new_meaning(const Node *statement, ObjectAddress object, List **validated);
+
+/* Validates the constraints that read values of the relation's row type, once that has gained or lost a field. */
 extern void check_row_type(Oid relid, List **validated);
 
 /* restore.c */
