@@ -12,6 +12,7 @@ from .statements import (
     MISSED_ARBITER,
     between,
     each,
+    in_failing_cursor,
     inheritance_attempts,
     lifetime,
     name_swaps,
@@ -53,9 +54,10 @@ def enough_guides(timing, limit="capacity => '2'"):
     return constraint(timing, f"name => 'enough_guides', key => 'guide', {limit}")
 
 
-def setup(timing, partitioning=""):
+def setup(timing, partitioning="", partition_key="check_in", key_type="text"):
     tables = Path(__file__).with_name("own_hotel.sql").read_text()
-    return f"{tables.format(rooms=ROOMS, partitioning=partitioning)}{enough_beds(timing)}; {enough_guides(timing)}"
+    tables = tables.format(rooms=ROOMS, partitioning=partitioning, partition_key=partition_key, key_type=key_type)
+    return f"{tables}{enough_beds(timing)}; {enough_guides(timing)}"
 
 
 def nights(random):
@@ -177,6 +179,7 @@ COMPOUND_WRITES = [
         f"WITH changed AS (UPDATE rooms SET beds = $7 WHERE number = $1) {insert()}",
         lambda random: (*stay(random), beds(random)),
     ),
+    in_failing_cursor("insert", 1, insert(), stay),
     Write("insert, after trigger", 2, insert(", amend", ", 'repeat'"), stay),
     Write(
         "insert for party",
@@ -291,9 +294,14 @@ PLAIN = Workload(
     phases=plain_phases("immediate"),
 )
 
-# Each deferrable constraint is a check of its own.
+
+def when_deferrable(phase):
+    """Each constraint is a check of its own, and may come after a cursor has failed."""
+    return replace(phase, checks_per_row=2, key_errors=phase.key_errors | {"55000"})
+
+
 DEFERRABLE = replace(
-    PLAIN, setup=setup("deferrable"), phases=[replace(phase, checks_per_row=2) for phase in plain_phases("deferrable")]
+    PLAIN, setup=setup("deferrable"), phases=[when_deferrable(phase) for phase in plain_phases("deferrable")]
 )
 
 # With no default partition, which ATTACH would lock against every writer.
@@ -317,4 +325,29 @@ PARTITIONED = replace(
     ],
 )
 
-WORKLOADS = {"own": PLAIN, "own-deferrable": DEFERRABLE, "own-partitioned": PARTITIONED}
+ROOM_PARTITIONS = """PARTITION BY HASH (room);
+    CREATE TABLE east PARTITION OF stays FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+    CREATE TABLE west PARTITION OF stays FOR VALUES WITH (MODULUS 2, REMAINDER 1)"""
+
+IN_CAPITALS = Write("insert in capitals", 8, insert().replace("SELECT name", "SELECT upper(name)::citext"), stay)
+
+
+def by_room(phase, left_out=()):
+    """The unique index has the room, so "on conflict update" has no arbiter."""
+    writes = [write for write in phase.writes if write.name not in ("on conflict update", *left_out)]
+    return replace(phase, writes=[*writes, IN_CAPITALS])
+
+
+KEYED = replace(
+    PLAIN,
+    setup=setup("immediate", ROOM_PARTITIONS, "room", "citext"),
+    tables=["east", "west", "rooms"],
+    phases=[
+        by_room(ONLY_INSERTS),
+        by_room(Phase("single writes", 5, [*SINGLE_WRITES, MOVE]), left_out=["update room"]),
+        by_room(ACROSS_PARTITIONS),
+        by_room(with_schema_changes(ACROSS_PARTITIONS, schema_changes("immediate"))),
+    ],
+)
+
+WORKLOADS = {"own": PLAIN, "own-deferrable": DEFERRABLE, "own-partitioned": PARTITIONED, "own-keyed": KEYED}

@@ -33,6 +33,19 @@ def schema_change(name, weight, statements, draw=lambda _: (), **options):
     return script(name, weight, [CHECK_NOW, *statements], draw, **options)
 
 
+def in_failing_cursor(name, weight, statement, draw):
+    """The write stands, though the cursor gives up its locks.  It is refused with 55000 if its check is deferred."""
+    block = f"""DO $do$ DECLARE
+            steps CURSOR FOR SELECT run(s) FROM unnest(ARRAY[$${statement}$$, 'SELECT 1 / 0']) s;
+        BEGIN
+            OPEN steps;
+            MOVE steps;
+            BEGIN MOVE steps; EXCEPTION WHEN division_by_zero THEN END;
+            CLOSE steps;
+        END $do$"""
+    return script(f"{name}, cursor fails", weight, [block], draw)
+
+
 def with_schema_changes(phase, changes):
     """They have a phase to themselves, since they can deadlock with any write, and hold everybody up."""
     return replace(phase, name="schema changes", share=1, writes=[*phase.writes, *changes])
