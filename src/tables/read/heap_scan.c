@@ -384,13 +384,13 @@ read_whole_table(const Scan *scan)
 	table_endscan(heap);
 }
 
-/* Warns at most once in each statement. */
+/* Warns at most once in each statement, and not of an empty table, as one is while a dump is restored. */
 static void
 warn_of_missing_index(const Scan *scan)
 {
 	static TimestampTz warned_at;
 
-	if (warned_at == GetCurrentStatementStartTimestamp())
+	if (warned_at == GetCurrentStatementStartTimestamp() || RelationGetNumberOfBlocks(scan->table) == 0)
 		return;
 	warned_at = GetCurrentStatementStartTimestamp();
 	ereport(WARNING,

@@ -40,7 +40,7 @@ def check_same(copy, original):
 def test_a_dump_keeps_everything(original, database, connect, tmp_path, way):
     form, restore = WAYS[way]
     run("pg_dump", f"--format={form}", "--file", tmp_path / "dump", original.info.dbname)
-    run(*restore, tmp_path / "dump", f"--dbname={database}")
+    run(*restore, tmp_path / "dump", f"--dbname={database}", may_warn=False)
     copy = connect()
     copy.execute("SELECT resched.setup()")
     check_same(copy, original)
