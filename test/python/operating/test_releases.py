@@ -60,9 +60,9 @@ def set_version(conn, version):
     conn.execute("UPDATE pg_extension SET extversion = %s WHERE extname = 'resched'", [version])
 
 
-def restore_dump(conn, version):
+def restore_dump(conn, version, name="dump.sql.gz"):
     conn.execute(estate.ROLES)
-    dump = recorded(version, "dump.sql.gz")
+    dump = recorded(version, name)
     if one(conn, "SELECT to_regnamespace('resched')"):
         dump = dump.replace("CREATE SCHEMA resched;", "")
     estate.run("psql", "-Xq", "--set=ON_ERROR_STOP=1", estate.address(conn), input=dump)
@@ -283,6 +283,15 @@ def test_a_releases_dump_can_be_restored(connect, fresh, version):
     for (definition,) in conn.execute("SELECT definition FROM resched.constraints").fetchall():
         conn.execute(re.sub(r"\);?$", ", validate => false)", definition))
     assert whole_catalog(conn) == fresh
+
+
+@pytest.mark.parametrize("version", [version for version in RELEASES if version != "1.0.0"])
+def test_a_releases_views_and_owners_can_be_restored(connect, version):
+    conn = connect()
+    restore_dump(conn, version, "wider_dump.sql.gz")
+    conn.execute("SELECT resched.setup()")
+    estate.check_views(conn)
+    estate.check_owners(conn)
 
 
 def without(script, *patterns):

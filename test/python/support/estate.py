@@ -51,13 +51,25 @@ def build_views(conn):
     conn.execute(Path(__file__).with_name("estate_views.sql").read_text(encoding="utf-8"))
 
 
+def build_owners(conn):
+    conn.execute(f"""
+        INSERT INTO resched.owners (name, parent) VALUES ('ann', 'speech'), ('vision', 'informatics');
+        UPDATE resched.owners SET parent = 'vision' WHERE name = 'ann';
+        UPDATE resched.instances SET owners = '{{informatics}}' WHERE name = 'node20';
+        INSERT INTO resched.quotas (owner, hours, period, time_zone, exempts_preemptible)
+        VALUES ('informatics', 'cpu=48', 'month', 'Europe/Berlin', true);
+        SELECT FROM resched.book('{DAY}', 'cpu=1', 'node20', owner => 'ann', flexible => true);
+        SELECT FROM resched.book('{DAY}', 'cpu=2', 'node20', owner => 'ann', preemptible => true);
+    """)
+
+
 def address(conn):
     return psycopg.conninfo.make_conninfo(host=conn.info.host, dbname=conn.info.dbname)
 
 
-def run(*command, **options):
+def run(*command, may_warn=True, **options):
     result = subprocess.run(command, capture_output=True, encoding="utf-8", **options)
-    assert result.returncode == 0, result.stdout + result.stderr
+    assert result.returncode == 0 and (may_warn or "WARNING" not in result.stderr), result.stdout + result.stderr
     return result.stdout
 
 
@@ -137,6 +149,16 @@ def check_works(conn):
     assert rows(conn, retry, DAY) == rows(
         conn, "SELECT id FROM resched.bookings WHERE request_key = 'first' ORDER BY 1"
     )
+
+
+def check_owners(conn):
+    """Changes no row."""
+    assert rows(conn, "SELECT parent, former_parents FROM resched.owners WHERE name = 'ann'") == [
+        ("vision", ["speech"])
+    ]
+    assert accepts(conn, "node20", DAY, "cpu=1", id=-1, owner="ann")
+    assert not accepts(conn, "node20", DAY, "cpu=2", id=-1, owner="ann")
+    assert not accepts(conn, "node20", DAY, "cpu=1", id=-1, owner="bob")
 
 
 def check_view_answers(conn):

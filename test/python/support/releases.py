@@ -22,8 +22,12 @@ def interface(conn):
 
 
 def recorded(version, name):
-    path = RECORDS / version / name
+    [path] = (RECORDS / version).glob(f"{name}*")
     return (gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()).decode()
+
+
+def dump(conn):
+    return re.sub(r"(?m)^\\(un)?restrict .*\n", "", estate.run("pg_dump", estate.address(conn)))
 
 
 def record():
@@ -31,10 +35,13 @@ def record():
     directory.mkdir(exist_ok=True)
     with psycopg.connect(autocommit=True) as conn:
         conn.execute("CREATE EXTENSION resched CASCADE; SELECT resched.setup()")
-        (directory / "interface.txt").write_text("".join(f"{fact}\n" for fact in interface(conn)))
+        texts = {"interface.txt.gz": "".join(f"{fact}\n" for fact in interface(conn))}
         estate.build(conn)
-        dump = re.sub(r"(?m)^\\(un)?restrict .*\n", "", estate.run("pg_dump", estate.address(conn)))
-    for name, text in [("install.sql.gz", INSTALL_SCRIPT.read_text()), ("dump.sql.gz", dump)]:
+        texts |= {"install.sql.gz": INSTALL_SCRIPT.read_text(), "dump.sql.gz": dump(conn)}
+        estate.build_views(conn)
+        estate.build_owners(conn)
+        texts["wider_dump.sql.gz"] = dump(conn)
+    for name, text in texts.items():
         (directory / name).write_bytes(gzip.compress(text.encode(), mtime=0))
 
 
