@@ -11,9 +11,20 @@
 #include "utils/memutils.h"
 
 #include "guard/tally/consult.h"
+#include "util/spi.h"
 
 /* A scan that reads this many tuples for each that counts is mostly waste. */
 #define WASTEFUL_FACTOR 8
+
+typedef struct Refill
+{
+	const Consultation *consultation;
+	const Line **lines;
+	int *dimensions; /* of each line */
+	int count;
+	int64 margin;
+	bool is_done;
+} Refill;
 
 /* What a booking holds of a device depends on the others there, and beside a failed one so do its totals. */
 bool
@@ -28,19 +39,21 @@ tallies_suit(const KeyTimeline *kt)
 }
 
 /* Those that are both unsettled and in the store. */
-static int
-choose_lines(const Consultation *consultation, const Line **lines, int *dimensions)
+static Refill
+choose_lines(const Consultation *consultation)
 {
-	int count = 0;
+	Refill refill = {.consultation = consultation,
+					 .lines = palloc(consultation->line_count * sizeof(Line *)),
+					 .dimensions = palloc(consultation->line_count * sizeof(int))};
 
 	for (const Line *line = consultation->lines; line < consultation->lines + consultation->line_count; line++)
 	{
 		if (line->copy.birth == 0 || !bms_is_member(line->dimension, consultation->unsettled))
 			continue;
-		lines[count] = line;
-		dimensions[count++] = line->dimension;
+		refill.lines[refill.count] = line;
+		refill.dimensions[refill.count++] = line->dimension;
 	}
-	return count;
+	return refill;
 }
 
 /* A margin stays within the times that every type of window has. */
@@ -95,38 +108,54 @@ first_lapse(const Timeline *timeline)
 }
 
 static void
-refill_lines(const Consultation *consultation, const Line **lines, const int *dimensions, int count)
+refill_lines(void *state)
 {
-	Span span = with_margin(consultation->check->growth.hull, lines[0]->copy.margin);
-	const KeyTimeline *kt = scan_loads(consultation->check, span, dimensions, count);
+	Refill *refill = state;
+	const Consultation *consultation = refill->consultation;
+	Span span = with_margin(consultation->check->growth.hull, refill->margin);
+	const KeyTimeline *kt = scan_loads(consultation->check, span, refill->dimensions, refill->count);
 	TallyCopy fresh = {
 		.cost = key_timeline_cost(kt), .margin = next_margin(kt, span), .lapses = first_lapse(&kt->timeline)};
 	const Tally *tallies;
 
 	if (!tallies_suit(kt))
 		return;
-	tallies = tallies_of_timeline(&kt->timeline, kt->loads_span, dimensions, count);
-	for (int i = 0; i < count; i++)
+	tallies = tallies_of_timeline(&kt->timeline, kt->loads_span, refill->dimensions, refill->count);
+	for (int i = 0; i < refill->count; i++)
 	{
 		fresh.tally = tallies[i];
-		store_refill(&lines[i]->name, &consultation->era, &lines[i]->copy, fresh, kt->loads_span);
+		store_refill(&refill->lines[i]->name, &consultation->era, &refill->lines[i]->copy, fresh, kt->loads_span);
 	}
+	refill->is_done = true;
+}
+
+/* The rows in the margin are nothing to the change, so one that cannot be read must not fail it. */
+static void
+refill_widely_first(Refill *refill)
+{
+	ErrorData *error;
+
+	refill->margin = refill->lines[0]->copy.margin;
+	error = refill->margin == 0 ? NULL : attempt(refill_lines, refill, true);
+	if (error != NULL && !error_is_about_data(error))
+		ReThrowError(error);
+	refill->margin = 0;
+	if (!refill->is_done)
+		refill_lines(refill);
 }
 
 bool
 tallies_refill(const Consultation *consultation)
 {
-	const Line **lines = palloc(consultation->line_count * sizeof(Line *));
-	int *dimensions = palloc(consultation->line_count * sizeof(int));
-	int count = choose_lines(consultation, lines, dimensions);
+	Refill refill = choose_lines(consultation);
 	MemoryContext scratch;
 	MemoryContext caller;
 
-	if (count == 0 || !era_is_quiet(consultation->check->rule))
+	if (refill.count == 0 || !era_is_quiet(consultation->check->rule))
 		return false;
 	scratch = AllocSetContextCreate(CurrentMemoryContext, "resched refill", ALLOCSET_DEFAULT_SIZES);
 	caller = MemoryContextSwitchTo(scratch);
-	refill_lines(consultation, lines, dimensions, count);
+	refill_widely_first(&refill);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 	return true;

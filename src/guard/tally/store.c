@@ -297,10 +297,7 @@ store_offer(const TallyName *name, const Era *era, int64 cost)
 	Slot *slot = find_slot(bucket, name);
 
 	if (slot != NULL)
-	{
 		slot->cost = cost;
-		slot->margin = 0;
-	}
 	unlock_bucket(bucket, slot != NULL || create_slot(bucket, name, era));
 }
 

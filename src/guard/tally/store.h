@@ -51,7 +51,7 @@ extern bool store_is_open(void);
 /* Debits, and copies what is known of the span afterwards, in one step. */
 extern TallyCopy store_debit(const TallyName *name, const Era *era, const Debit *debits, int count, Span span);
 
-/* Notes what a scan has cost, and ends the margin.  If there is no such tally, it starts one that knows nothing. */
+/* Notes what a scan has cost.  If there is no such tally, it starts one that knows nothing. */
 extern void store_offer(const TallyName *name, const Era *era, int64 cost);
 
 /* "fresh" is what a scan of the span saw that began after "before" was copied. */

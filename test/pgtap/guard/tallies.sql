@@ -69,6 +69,16 @@ SET resched.tally_threshold = -1;
 SELECT is(after_warming('INSERT INTO tickets (show) VALUES (2)'), 'accepted by a scan', 'a setting turns tallies off');
 RESET resched.tally_threshold;
 
+CREATE TABLE bundles (days daterange, seats int, nights int, lapses timestamptz);
+CREATE INDEX ON bundles USING gist (days);
+CREATE VIEW nightly AS SELECT days, seats / nights AS seats, lapses FROM bundles;
+INSERT INTO bundles SELECT '(,)'::daterange, 1, 1, '2000-01-01'::timestamptz FROM generate_series(1, 500)
+                    UNION ALL SELECT '[2130-04-25,2130-04-26)', 1, 0, NULL;
+SELECT resched.add_constraint('nightly', during => 'days', amount => 'seats', capacity => 9, expires => 'lapses', validate => false);
+SELECT is(count(*), 100::bigint, 'a row that cannot be read fails no check of another time') FROM generate_series(1, 100) n
+WHERE decided(format('INSERT INTO bundles VALUES (%L, 1, 1)', daterange('2130-01-01'::date + n, '2130-01-02'::date + n))) LIKE 'accepted%';
+SELECT resched.drop_constraint('nightly');
+
 -- The triggers that watch for other writes
 SELECT is(watchers('tickets'), 'OR', 'a guarded table has one for removals and one for replicas');
 ALTER TABLE tickets DISABLE TRIGGER ALL;
