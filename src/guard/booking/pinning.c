@@ -9,19 +9,19 @@
 
 #include "access/xact.h"
 #include "catalog/pg_type.h"
-#include "utils/array.h"
 
 #include "guard/booking/booking.h"
 #include "guard/change/locks.h"
-#include "guard/change/xact_state.h"
 #include "tables/builtin/acl.h"
+#include "util/catalog.h"
 #include "util/pg_allocator.h"
 #include "util/resources_datum.h"
 
 typedef struct Pinning
 {
-	ArrayBuildState *ids;
-	ArrayBuildState *pins;
+	const int64 *ids;
+	Datum *pins;
+	int count;
 	Impatience impatience;
 } Pinning;
 
@@ -47,7 +47,7 @@ write_pins(void *state)
 {
 	static Statement update = {
 		.sql = "UPDATE resched.bookings b SET pins = coalesce(b.pins, '') OPERATOR(resched.+) f.pins"
-			   " FROM ROWS FROM (pg_catalog.unnest($1), pg_catalog.unnest($2::resched.resources[])) f (id, pins)"
+			   " FROM ROWS FROM (pg_catalog.unnest($1), pg_catalog.unnest($2)) f (id, pins)"
 			   " WHERE b.id OPERATOR(pg_catalog.=) f.id AND b.models IS NULL"
 			   "   AND coalesce(resched.gpus(b.pins), '') OPERATOR(pg_catalog.=) ''"
 			   "   AND resched.amount(b.demand, 'gpu') OPERATOR(pg_catalog.=)"
@@ -59,23 +59,31 @@ write_pins(void *state)
 	Pinning *pinning = state;
 
 	pinning->impatience.subtransaction = GetCurrentSubTransactionId();
-	note_pinning_command();
 	QUERY_RUN(&update,
-			  {INT8ARRAYOID, makeArrayResult(pinning->ids, CurrentMemoryContext), false},
-			  {TEXTARRAYOID, makeArrayResult(pinning->pins, CurrentMemoryContext), false});
+			  {INT8ARRAYOID, ids_to_array(pinning->ids, pinning->count), false},
+			  array_argument(pinning->pins, pinning->count, resources_type()));
 }
 
 /*
- * The GPU has been accepted, so whoever the pins would wait for may be waiting for that.  Nor may they cost the caller
- * the GPU.  Bookings that get none are still counted on the GPUs.
+ * The GPU has been accepted, so whoever the pins would wait for may be waiting for that.  Nor may a quota, or a
+ * concurrent change of a booking, cost the caller the GPU or the other bookings their pins.  Those that get none are
+ * still counted on the GPUs.
  */
 static void
-write_pins_if_free(Pinning *pinning)
+give_pins(const int64 *ids, Datum *pins, int count)
 {
-	ErrorData *error = attempt_impatiently(write_pins, pinning, &pinning->impatience);
+	Pinning pinning = {.ids = ids, .pins = pins, .count = count};
+	ErrorData *error = attempt_impatiently(write_pins, &pinning, &pinning.impatience);
+	int half = count / 2;
 
-	if (error != NULL && pinning->impatience.xid == NO_XID && error->sqlerrcode != ERRCODE_EXCLUSION_VIOLATION)
+	if (error == NULL || pinning.impatience.xid != NO_XID)
+		return;
+	if (error->sqlerrcode != ERRCODE_EXCLUSION_VIOLATION && error->sqlerrcode != ERRCODE_T_R_SERIALIZATION_FAILURE)
 		ReThrowError(error);
+	if (half == 0)
+		return;
+	give_pins(ids, pins, half);
+	give_pins(ids + half, pins + half, count - half);
 }
 
 void
@@ -83,26 +91,25 @@ pin_upcoming_bookings(Datum instance)
 {
 	const Rule *rule = &builtin_rules()->instances;
 	ReadView view = view_begin_in_flight();
-	ArrayBuildState *ids = initArrayResult(INT8OID, CurrentMemoryContext, false);
-	ArrayBuildState *pins = initArrayResult(TEXTOID, CurrentMemoryContext, false);
 	const KeyTimeline *kt;
+	int64 *ids;
+	Datum *pins;
+	int count = 0;
 
 	view.pins = PINS_OF_GPUS;
 	kt = key_timeline_read(rule, &view, dimensions_create(&pg_allocator), &instance, (Span){view.clock, INSTANT_MAX});
 	view_end(&view);
+	ids = palloc(kt->timeline.entry_count * sizeof(int64));
+	pins = palloc(kt->timeline.entry_count * sizeof(Datum));
 	for (int i = 0; !devices_of(kt)->lacks_gpus && kt->blocking_xid == NO_XID && i < kt->timeline.entry_count; i++)
 	{
 		const Entry *entry = &kt->timeline.entries[i];
 
 		if (!entry->is_unpinned || entry->row_state == ROW_IN_FLIGHT || entry->span.start <= view.clock)
 			continue;
-		accumArrayResult(ids, Int64GetDatum(entry->id), false, INT8OID, CurrentMemoryContext);
-		accumArrayResult(pins,
-						 CStringGetTextDatum(resources_to_cstring(pins_found(&kt->timeline, entry))),
-						 false,
-						 TEXTOID,
-						 CurrentMemoryContext);
+		ids[count] = entry->id;
+		pins[count++] = resources_to_datum(pins_found(&kt->timeline, entry));
 	}
-	if (ids->nelems > 0 && is_admin() && may_update(rule->loads))
-		write_pins_if_free(&(Pinning){ids, pins});
+	if (count > 0 && is_admin() && may_update(rule->loads))
+		give_pins(ids, pins, count);
 }

@@ -10,7 +10,6 @@
 #include "utils/rel.h"
 
 #include "guard/booking/booking.h"
-#include "guard/change/xact_state.h"
 #include "guard/check/check.h"
 #include "guard/triggers/triggers.h"
 #include "util/version_check.h"
@@ -40,7 +39,6 @@ resched_guard(PG_FUNCTION_ARGS)
 	}
 	if (is_on(trigger, builtin->instances.loads))
 	{
-		change.takes_the_same = is_pinning_command(change.command);
 		change_add_rule(&change, &builtin->instances, builtin->instances.loads);
 		change_add_rule(&change, &builtin->quotas, builtin->quotas.loads);
 	}

@@ -8,6 +8,7 @@
 #include "utils/datum.h"
 #include "utils/timestamp.h"
 
+#include "algo/value/pins.h"
 #include "tables/builtin/gauges.h"
 #include "util/catalog.h"
 #include "util/pg_allocator.h"
@@ -36,12 +37,28 @@ has_instances_and_no_new_devices(const RowVersion *new, const RowVersion *old)
 		   column_is_within(new, old, BOOKING_PINS);
 }
 
+static bool
+keeps_instance(const RowVersion *new, const RowVersion *old)
+{
+	return !new->nulls[BOOKING_INSTANCE] && !old->nulls[BOOKING_INSTANCE] &&
+		   datum_image_eq(new->values[BOOKING_INSTANCE], old->values[BOOKING_INSTANCE], false, -1);
+}
+
 /* Is it on the same instance, and on no devices but those that it had? */
 static bool
 is_part_of_old_place(const RowVersion *new, const RowVersion *old)
 {
-	return has_instances_and_no_new_devices(new, old) &&
-		   datum_image_eq(new->values[BOOKING_INSTANCE], old->values[BOOKING_INSTANCE], false, -1);
+	return keeps_instance(new, old) && has_instances_and_no_new_devices(new, old);
+}
+
+/* One that had no GPUs leaves none by being given some. */
+static bool
+leaves_old_place(const RowVersion *new, const RowVersion *old)
+{
+	if (is_part_of_old_place(new, old))
+		return false;
+	return !keeps_instance(new, old) || is_exclusive(new) || is_exclusive(old) ||
+		   *pins_gpus(&pg_allocator, resources_from_cell(version_cell(old, BOOKING_PINS))) != '\0';
 }
 
 bool
@@ -353,7 +370,7 @@ growth_of_booking(const KeyTimeline *kt, const RowVersion *new, const RowVersion
 	if (ledger->meter == NULL)
 		return growth;
 	add_growth_within(&growth, ledger, growth_between(kt, new, old, VANTAGE_NOW), most.hull);
-	if (old != NULL && !is_part_of_old_place(new, old))
+	if (old != NULL && leaves_old_place(new, old))
 		add_growth_within(&growth, ledger, growth_between(kt, new, old, VANTAGE_BEFORE), most.hull);
 	return growth;
 }

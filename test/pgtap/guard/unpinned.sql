@@ -1,6 +1,6 @@
 -- Every live booking's gpu and gpu_mem is counted against cards, however the row came about.
 \ir ../setup.psql
-SELECT plan(44);
+SELECT plan(46);
 SELECT resched.setup();
 
 CREATE FUNCTION day(n integer DEFAULT 0) RETURNS tstzrange
@@ -26,6 +26,18 @@ SELECT add_pool('old', 'gpu=2, gpu_mem=160Gi'), put('old', 'gpu=1'), add_cards('
 SELECT is(pins_on('old'), '{"gpu/0=1, gpu/0/mem=80Gi"}', 'an upcoming booking is pinned when the cards arrive');
 SELECT lives_ok($$SELECT put('old', 'gpu=0.5, gpu_mem=70Gi')$$, 'the other card can be booked');
 SELECT throws_ok($$SELECT put('old', 'gpu=0.5, gpu_mem=70Gi')$$, '23P01', NULL, 'and its own cannot');
+
+SELECT add_pool('capped', 'gpu=2, gpu_mem=160Gi'), put('capped', 'gpu=1', day(1));
+INSERT INTO resched.bookings (instance, during, demand, owner, preemptible) VALUES ('capped', day(), 'gpu=1', 'guest', true);
+INSERT INTO resched.quotas (owner, amount, exempts_preemptible) VALUES ('guest', 'gpu=0', true);
+CREATE FUNCTION make_firm() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.preemptible := false; RETURN NEW; END';
+CREATE TRIGGER make_firm BEFORE UPDATE ON resched.bookings FOR EACH ROW EXECUTE FUNCTION make_firm();
+SELECT add_cards('capped', 2, '80GB');
+SELECT is_empty($$SELECT * FROM resched.audit() WHERE owner IS NOT NULL$$, 'the update that pins is held to quotas like any other');
+SELECT is(pins_on('capped'), '{NULL, "gpu/0=1, gpu/0/mem=80Gi"}', 'and one that is refused costs no other its pins');
+DROP TRIGGER make_firm ON resched.bookings;
+DELETE FROM resched.bookings WHERE instance = 'capped';
+DELETE FROM resched.quotas;
 
 SELECT add_pool('thirds', 'gpu=2'), put('thirds', 'gpu=0.6');
 SELECT put('thirds', 'gpu=0.6'), put('thirds', 'gpu=0.6');

@@ -12,6 +12,7 @@ DAWDLE = """
 """
 
 CARD = booking("gpu=1", "wren")
+ADD_CARD = "INSERT INTO resched.devices (instance, kind, ordinal) VALUES ('wren', 'gpu', 2)"
 FAIL_CARD = "UPDATE resched.devices SET healthy = false WHERE ordinal = 1"
 EIGHT = [str(number) for number in range(8)]
 
@@ -114,7 +115,16 @@ def test_a_new_card_gives_pins_unless_that_means_waiting(race, meanwhile, pins):
     add_instance(race.db, "wren", "gpu=2")
     race.given("SET session_replication_role = replica", CARD, "RESET session_replication_role")
     fitter, other = race.clients(2)
-    fitter.run_until(STARTED, "INSERT INTO resched.devices (instance, kind, ordinal) VALUES ('wren', 'gpu', 2)")
+    fitter.run_until(STARTED, ADD_CARD)
     other.begin(meanwhile)
     assert fitter.resume() == DONE
     assert chosen(race, "resched.gpus(pins)") == pins
+
+
+def test_a_new_card_is_not_failed_by_a_booking_that_has_changed(race):
+    add_instance(race.db, "wren", "gpu=2")
+    race.given("SET session_replication_role = replica", CARD)
+    [fitter] = race.clients(1)
+    fitter.begin(level="REPEATABLE READ")
+    race.given("UPDATE resched.bookings SET meta = '1'")
+    assert fitter.step(ADD_CARD) == DONE
