@@ -4,12 +4,12 @@ import multiprocessing
 import time
 from collections import Counter
 from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import cycle
 
 import psycopg
-from psycopg.errors import DeadlockDetected
+from psycopg.errors import DeadlockDetected, DependentObjectsStillExist, InternalError_
 
 from .client import OUTCOMES, SESSION_OPTIONS, Client, Disconnected, Fault, Tally
 
@@ -110,7 +110,9 @@ class PhaseRun:
                 if self.execute_alongside(connection, f"{command} {table}"):
                     counts[command.split()[0]] += 1
                 for (index,) in connection.execute(INVALID_INDEXES).fetchall():
-                    self.execute_alongside(connection, f"DROP INDEX CONCURRENTLY IF EXISTS {index}")
+                    # A new index of a partitioned table adopts a partition's invalid one, which then goes only with it.
+                    with suppress(DependentObjectsStillExist, InternalError_):
+                        self.execute_alongside(connection, f"DROP INDEX CONCURRENTLY IF EXISTS {index}")
         return counts
 
 
