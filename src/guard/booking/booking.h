@@ -68,8 +68,13 @@ extern void require_block_to_fit(const Rule *rule, const Booking *booking, const
 
 /* pinning.c */
 
+struct Change;
+
 /* Whatever it passes over is still counted against the GPUs; see algo/gpu/unpinned.h. */
 extern void pin_upcoming_bookings(Datum instance);
+
+/* Is it one of those updates, and has no trigger changed anything else that "desc" reads? */
+extern bool is_pinning_change(const struct Change *change, const TableDesc *desc);
 
 /* rehearse.c */
 

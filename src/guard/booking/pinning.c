@@ -9,10 +9,14 @@
 
 #include "access/xact.h"
 #include "catalog/pg_type.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
 
 #include "guard/booking/booking.h"
-#include "guard/change/locks.h"
+#include "guard/change/change.h"
+#include "guard/change/xact_state.h"
 #include "tables/builtin/acl.h"
+#include "tables/builtin/columns.h"
 #include "util/catalog.h"
 #include "util/pg_allocator.h"
 #include "util/resources_datum.h"
@@ -59,13 +63,14 @@ write_pins(void *state)
 	Pinning *pinning = state;
 
 	pinning->impatience.subtransaction = GetCurrentSubTransactionId();
+	note_pinning_command();
 	QUERY_RUN(&update,
 			  {INT8ARRAYOID, ids_to_array(pinning->ids, pinning->count), false},
 			  array_argument(pinning->pins, pinning->count, resources_type()));
 }
 
 /*
- * The GPU has been accepted, so whoever the pins would wait for may be waiting for that.  Nor may a quota, or a
+ * The GPU has been accepted, so whoever the pins would wait for may be waiting for that.  Nor may a refusal, or a
  * concurrent change of a booking, cost the caller the GPU or the other bookings their pins.  Those that get none are
  * still counted on the GPUs.
  */
@@ -76,6 +81,8 @@ give_pins(const int64 *ids, Datum *pins, int count)
 	ErrorData *error = attempt_impatiently(write_pins, &pinning, &pinning.impatience);
 	int half = count / 2;
 
+	/* An update that failed before it began would leave its command id to the caller's next write. */
+	(void) GetCurrentCommandId(true);
 	if (error == NULL || pinning.impatience.xid != NO_XID)
 		return;
 	if (error->sqlerrcode != ERRCODE_EXCLUSION_VIOLATION && error->sqlerrcode != ERRCODE_T_R_SERIALIZATION_FAILURE)
@@ -112,4 +119,32 @@ pin_upcoming_bookings(Datum instance)
 	}
 	if (count > 0 && is_admin() && may_update(rule->loads))
 		give_pins(ids, pins, count);
+}
+
+static bool
+keeps_column(const TableDesc *desc, const RowVersion *new, const RowVersion *old, int column)
+{
+	int16 length;
+	bool by_value;
+
+	if (new->nulls[column] || old->nulls[column])
+		return new->nulls[column] == old->nulls[column];
+	get_typlenbyval(desc->types[column], &length, &by_value);
+	return datum_image_eq(new->values[column], old->values[column], by_value, length);
+}
+
+/* What the pins add to a quota comes from the change to the instance, which quotas do not hold up. */
+bool
+is_pinning_change(const Change *change, const TableDesc *desc)
+{
+	RowVersion old;
+	RowVersion new;
+
+	if (!is_pinning_command(change->command) || !change_version(change, desc, ROW_OWN_DELETE, &old) ||
+		!change_version(change, desc, ROW_OWN_INSERT, &new))
+		return false;
+	for (int column = 0; column < desc->column_count; column++)
+		if (column != BOOKING_PINS && !keeps_column(desc, &new, &old, column))
+			return false;
+	return true;
 }

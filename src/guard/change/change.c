@@ -103,8 +103,8 @@ key_check_create(const Change *change, const Rule *rule, const TableDesc *desc, 
 	view.strict = version->row_state == ROW_OWN_INSERT && !keeps_limit(change, rule, desc, version);
 	desc->add_row(desc, version, kt);
 	view.strict = false;
-	if (other != NULL &&
-		(desc != rule->loads || rule->routine.can_compare == NULL || rule->routine.can_compare(desc, version, other)))
+	if (other != NULL && (desc != rule->loads || rule->routine.can_compare == NULL || change->takes_the_same ||
+						  rule->routine.can_compare(desc, version, other)))
 		desc->add_row(desc, other, kt);
 
 	*check = (KeyCheck){.rule = rule,

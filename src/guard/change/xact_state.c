@@ -1,6 +1,6 @@
 /*
  * xact_state.c
- *	  What the guard remembers of the transaction: forced writes and altered tables.
+ *	  What the guard remembers of the transaction: forced writes, its own pinning, and altered tables.
  */
 #include "postgres.h"
 
@@ -31,6 +31,7 @@ typedef struct Alteration
 
 /* In TopTransactionContext, oldest first. */
 static List *forcings;
+static List *pinning_commands;
 static List *alterations;
 
 /* The last command that has written anything. */
@@ -113,6 +114,23 @@ is_forced(const Rule *rule, const TableDesc *desc, const Datum *key, CommandId c
 			return true;
 	}
 	return false;
+}
+
+void
+note_pinning_command(void)
+{
+	MemoryContext caller;
+
+	CommandCounterIncrement();
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	pinning_commands = lappend_int(pinning_commands, (int) GetCurrentCommandId(false));
+	MemoryContextSwitchTo(caller);
+}
+
+bool
+is_pinning_command(CommandId command)
+{
+	return list_member_int(pinning_commands, (int) command);
 }
 
 static Alteration *
@@ -198,6 +216,7 @@ static void
 at_transaction_event(XactEvent event, void *argument)
 {
 	forcings = NIL;
+	pinning_commands = NIL;
 	alterations = NIL;
 	turn_end();
 }

@@ -1,6 +1,6 @@
 /*
  * xact_state.h
- *	  What the guard remembers of the transaction: forced writes and altered tables.
+ *	  What the guard remembers of the transaction: forced writes, its own pinning, and altered tables.
  */
 #ifndef RESCHED_XACT_STATE_H
 #define RESCHED_XACT_STATE_H
@@ -23,6 +23,10 @@ extern void force_end(void);
 extern void force_begin_as_owner(void);
 
 extern bool is_forced(const Rule *rule, const TableDesc *desc, const Datum *key, CommandId command);
+
+/* The next command gives bookings the pins of GPUs that they are counted on already. */
+extern void note_pinning_command(void);
+extern bool is_pinning_command(CommandId command);
 
 /*
  * An excess is let be where the transaction has removed as much as it added.

@@ -39,6 +39,7 @@ resched_guard(PG_FUNCTION_ARGS)
 	}
 	if (is_on(trigger, builtin->instances.loads))
 	{
+		change.takes_the_same = is_pinning_change(&change, builtin->quotas.loads);
 		change_add_rule(&change, &builtin->instances, builtin->instances.loads);
 		change_add_rule(&change, &builtin->quotas, builtin->quotas.loads);
 	}

@@ -8,7 +8,6 @@
 #include "utils/datum.h"
 #include "utils/timestamp.h"
 
-#include "algo/value/pins.h"
 #include "tables/builtin/gauges.h"
 #include "util/catalog.h"
 #include "util/pg_allocator.h"
@@ -37,34 +36,32 @@ has_instances_and_no_new_devices(const RowVersion *new, const RowVersion *old)
 		   column_is_within(new, old, BOOKING_PINS);
 }
 
-static bool
-keeps_instance(const RowVersion *new, const RowVersion *old)
-{
-	return !new->nulls[BOOKING_INSTANCE] && !old->nulls[BOOKING_INSTANCE] &&
-		   datum_image_eq(new->values[BOOKING_INSTANCE], old->values[BOOKING_INSTANCE], false, -1);
-}
-
 /* Is it on the same instance, and on no devices but those that it had? */
 static bool
 is_part_of_old_place(const RowVersion *new, const RowVersion *old)
 {
-	return keeps_instance(new, old) && has_instances_and_no_new_devices(new, old);
+	return has_instances_and_no_new_devices(new, old) &&
+		   datum_image_eq(new->values[BOOKING_INSTANCE], old->values[BOOKING_INSTANCE], false, -1);
 }
 
-/* One that had no GPUs leaves none by being given some. */
+/* With less gpu_mem, or fewer pins, a booking may take its whole share of a card's memory, or be counted on another
+ * card. */
 static bool
-leaves_old_place(const RowVersion *new, const RowVersion *old)
+asks_alike_of_gpus(const RowVersion *new, const RowVersion *old)
 {
-	if (is_part_of_old_place(new, old))
-		return false;
-	return !keeps_instance(new, old) || is_exclusive(new) || is_exclusive(old) ||
-		   *pins_gpus(&pg_allocator, resources_from_cell(version_cell(old, BOOKING_PINS))) != '\0';
+	Resources asked = resources_from_cell(version_cell(new, BOOKING_DEMAND));
+	Resources had = resources_from_cell(version_cell(old, BOOKING_DEMAND));
+
+	return !takes_beyond_demand(&(Holder){.demand = asked}) ||
+		   (resources_amount(asked, "gpu") == resources_amount(had, "gpu") &&
+			resources_amount(asked, "gpu_mem") == resources_amount(had, "gpu_mem") &&
+			column_is_within(old, new, BOOKING_PINS));
 }
 
 bool
 booking_is_charged_alike(const Rule *rule, const RowVersion *new, const RowVersion *old)
 {
-	return is_preemptible(rule->loads, new) >= is_preemptible(rule->loads, old) &&
+	return is_preemptible(rule->loads, new) >= is_preemptible(rule->loads, old) && asks_alike_of_gpus(new, old) &&
 		   (is_part_of_old_place(new, old) ||
 			(has_instances_and_no_new_devices(new, old) &&
 			 key_was_renamed(rule->instances, &old->values[BOOKING_INSTANCE], &new->values[BOOKING_INSTANCE])));
@@ -81,7 +78,7 @@ booking_holds_no_more(const TableDesc *desc, const RowVersion *new, const RowVer
 		   (new->span.start == old->span.start || new->span.start <= GetCurrentTimestamp()) &&
 		   is_preemptible(desc, new) >= is_preemptible(desc, old) &&
 		   (state_of(new) != STATE_HELD || state_of(old) == STATE_HELD) && is_part_of_old_place(new, old) &&
-		   column_is_within(new, old, BOOKING_DEMAND);
+		   column_is_within(new, old, BOOKING_DEMAND) && asks_alike_of_gpus(new, old);
 }
 
 static Vantage
@@ -370,7 +367,7 @@ growth_of_booking(const KeyTimeline *kt, const RowVersion *new, const RowVersion
 	if (ledger->meter == NULL)
 		return growth;
 	add_growth_within(&growth, ledger, growth_between(kt, new, old, VANTAGE_NOW), most.hull);
-	if (old != NULL && leaves_old_place(new, old))
+	if (old != NULL && !is_part_of_old_place(new, old))
 		add_growth_within(&growth, ledger, growth_between(kt, new, old, VANTAGE_BEFORE), most.hull);
 	return growth;
 }

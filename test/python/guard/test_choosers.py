@@ -128,3 +128,20 @@ def test_a_new_card_is_not_failed_by_a_booking_that_has_changed(race):
     fitter.begin(level="REPEATABLE READ")
     race.given("UPDATE resched.bookings SET meta = '1'")
     assert fitter.step(ADD_CARD) == DONE
+
+
+def test_the_write_after_pins_that_failed_is_held_to_quotas(race):
+    add_instance(race.db, "wren", "gpu=2")
+    add_instance(race.db, "small", "cpu=2")
+    add_instance(race.db, "large", "cpu=64")
+    race.given(booking("cpu=1", "small", exclusive=True, owner="ann"))
+    race.given("INSERT INTO resched.quotas (owner, amount) VALUES ('ann', 'cpu=4')")
+    race.given("SET session_replication_role = replica", CARD)
+    fitter, indexer = race.clients(2)
+    indexer.begin("LOCK resched.bookings IN SHARE MODE")
+    fitter.begin("SET LOCAL lock_timeout = 1", "SAVEPOINT fitting")
+    fitter.send(ADD_CARD)
+    assert fitter.finish() == "55P03"
+    indexer.do("COMMIT")
+    fitter.do("ROLLBACK TO fitting", "RESET lock_timeout")
+    assert fitter.step("UPDATE resched.bookings SET instance = 'large' WHERE owner = 'ann'") == REFUSED
