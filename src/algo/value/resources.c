@@ -274,6 +274,12 @@ resources_find_excess(Resources part, Resources whole, Quantity *culprit)
 }
 
 bool
+resources_are_same(Resources a, Resources b)
+{
+	return a.size == b.size && (a.size == 0 || memcmp(a.bytes, b.bytes, a.size) == 0);
+}
+
+bool
 resources_within(Resources part, Resources whole)
 {
 	Quantity culprit;

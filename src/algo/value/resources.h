@@ -143,6 +143,9 @@ extern bool resources_is_zero(Resources resources);
 extern bool resources_equal(Resources a, Resources b);
 extern bool resources_within(Resources part, Resources whole);
 
+/* Unlike resources_equal(), this tells a dimension that is 0 from one that is absent. */
+extern bool resources_are_same(Resources a, Resources b);
+
 /* A total order: the first dimension in which the amounts differ decides. */
 extern int resources_compare(Resources a, Resources b);
 

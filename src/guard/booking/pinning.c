@@ -45,7 +45,10 @@ pins_found(const Timeline *timeline, const Entry *entry)
 	return resources_finish(&pins);
 }
 
-/* The GPUs were found without regard to models, and for a demand that may not spread evenly over them. */
+/*
+ * The GPUs were found without regard to models, and for a demand that may not spread evenly over them.  Only these
+ * pins are exempt from quotas, so a trigger may not put others in their place.
+ */
 static void
 write_pins(void *state)
 {
@@ -58,15 +61,22 @@ write_pins(void *state)
 			   "       (SELECT coalesce(pg_catalog.sum(amount), 0) FROM resched.amounts(f.pins)"
 			   "        WHERE dimension OPERATOR(pg_catalog.!~) 'mem')"
 			   "   AND b.id OPERATOR(pg_catalog.=) ANY (SELECT id FROM resched.bookings"
-			   "       WHERE id OPERATOR(pg_catalog.=) ANY ($1) FOR NO KEY UPDATE SKIP LOCKED)",
+			   "       WHERE id OPERATOR(pg_catalog.=) ANY ($1) FOR NO KEY UPDATE SKIP LOCKED)"
+			   " RETURNING EXISTS (SELECT FROM resched.amounts(resched.excess(b.pins, f.pins))"
+			   "                   WHERE amount OPERATOR(pg_catalog.>) 0 AND pg_catalog.starts_with(dimension, 'gpu/'))"
+			   "           OR resched.fits_within(f.pins, b.pins) IS NOT TRUE",
 		.writes = true};
 	Pinning *pinning = state;
+	QueryResult has_other_pins;
 
 	pinning->impatience.subtransaction = GetCurrentSubTransactionId();
 	note_pinning_command();
-	QUERY_RUN(&update,
-			  {INT8ARRAYOID, ids_to_array(pinning->ids, pinning->count), false},
-			  array_argument(pinning->pins, pinning->count, resources_type()));
+	has_other_pins = QUERY_RUN(&update,
+							   {INT8ARRAYOID, ids_to_array(pinning->ids, pinning->count), false},
+							   array_argument(pinning->pins, pinning->count, resources_type()));
+	for (int i = 0; i < has_other_pins.count; i++)
+		if (DatumGetBool(result_cell(&has_other_pins, i, 0).value))
+			ereport(ERROR, errcode(ERRCODE_EXCLUSION_VIOLATION), errmsg("a trigger gave a booking other pins"));
 }
 
 /*

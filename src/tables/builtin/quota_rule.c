@@ -44,24 +44,29 @@ is_part_of_old_place(const RowVersion *new, const RowVersion *old)
 		   datum_image_eq(new->values[BOOKING_INSTANCE], old->values[BOOKING_INSTANCE], false, -1);
 }
 
-/* With less gpu_mem, or fewer pins, a booking may take its whole share of a card's memory, or be counted on another
- * card. */
 static bool
-asks_alike_of_gpus(const RowVersion *new, const RowVersion *old)
+keeps_resources(const RowVersion *new, const RowVersion *old, int column)
 {
-	Resources asked = resources_from_cell(version_cell(new, BOOKING_DEMAND));
-	Resources had = resources_from_cell(version_cell(old, BOOKING_DEMAND));
+	return resources_are_same(resources_from_cell(version_cell(new, column)),
+							  resources_from_cell(version_cell(old, column)));
+}
 
-	return !takes_beyond_demand(&(Holder){.demand = asked}) ||
-		   (resources_amount(asked, "gpu") == resources_amount(had, "gpu") &&
-			resources_amount(asked, "gpu_mem") == resources_amount(had, "gpu_mem") &&
-			column_is_within(old, new, BOOKING_PINS));
+/*
+ * Only measuring tells what a booking takes of GPUs, and asking for less can take more: one with no gpu_mem has its
+ * whole share of the card's memory.  So nothing that the measure reads may have changed.
+ */
+static bool
+takes_alike_of_gpus(const RowVersion *new, const RowVersion *old)
+{
+	return !takes_beyond_demand(&(Holder){.demand = resources_from_cell(version_cell(new, BOOKING_DEMAND))}) ||
+		   (keeps_resources(new, old, BOOKING_DEMAND) && keeps_resources(new, old, BOOKING_PINS) &&
+			is_exclusive(new) == is_exclusive(old));
 }
 
 bool
 booking_is_charged_alike(const Rule *rule, const RowVersion *new, const RowVersion *old)
 {
-	return is_preemptible(rule->loads, new) >= is_preemptible(rule->loads, old) && asks_alike_of_gpus(new, old) &&
+	return is_preemptible(rule->loads, new) >= is_preemptible(rule->loads, old) && takes_alike_of_gpus(new, old) &&
 		   (is_part_of_old_place(new, old) ||
 			(has_instances_and_no_new_devices(new, old) &&
 			 key_was_renamed(rule->instances, &old->values[BOOKING_INSTANCE], &new->values[BOOKING_INSTANCE])));
@@ -78,7 +83,7 @@ booking_holds_no_more(const TableDesc *desc, const RowVersion *new, const RowVer
 		   (new->span.start == old->span.start || new->span.start <= GetCurrentTimestamp()) &&
 		   is_preemptible(desc, new) >= is_preemptible(desc, old) &&
 		   (state_of(new) != STATE_HELD || state_of(old) == STATE_HELD) && is_part_of_old_place(new, old) &&
-		   column_is_within(new, old, BOOKING_DEMAND) && asks_alike_of_gpus(new, old);
+		   column_is_within(new, old, BOOKING_DEMAND) && takes_alike_of_gpus(new, old);
 }
 
 static Vantage

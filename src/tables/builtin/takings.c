@@ -174,16 +174,10 @@ measure(Meter *meter, const Holder *holder, const Models *models)
 										  entry_amount(&alone.timeline, entry, DIMENSION_UNASKED_GPU_MEM, 0)));
 	if (models == NULL)
 		return taken;
-	if (!holder->exclusive && (count_of_models(gpus, models) == gpus->count || holder->pins.size == 0))
+	if (!holder->exclusive && (count_of_models(gpus, models) == gpus->count || pins_gpu_count(holder->pins) == 0))
 		return gpu_amounts(resources_amount(taken, "gpu"), resources_amount(taken, "gpu_mem"));
 	of_models = entry_on_models(&alone.timeline, entry, gpus, models);
 	return gpu_amounts(of_models.gpu, of_models.memory);
-}
-
-static bool
-is_same(Resources one, Resources other)
-{
-	return one.size == other.size && (one.size == 0 || memcmp(one.bytes, other.bytes, one.size) == 0);
 }
 
 static Resources
@@ -204,9 +198,9 @@ measure_once(Meter *meter, const Holder *holder, const Models *models)
 	Resources taken;
 
 	foreach_ptr (const Measured, known, instance->measured)
-		if (is_same(known->holder.pins, holder->pins) && is_same(known->holder.demand, holder->demand) &&
-			known->models == models && known->holder.exclusive == holder->exclusive &&
-			known->holder.vantage == holder->vantage)
+		if (resources_are_same(known->holder.pins, holder->pins) &&
+			resources_are_same(known->holder.demand, holder->demand) && known->models == models &&
+			known->holder.exclusive == holder->exclusive && known->holder.vantage == holder->vantage)
 			return known->taken;
 	taken = measure(meter, holder, models);
 	if (list_length(instance->measured) == MAX_MEASURED ||

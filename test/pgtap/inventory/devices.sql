@@ -26,5 +26,22 @@ DELETE FROM quotas WHERE owner = 'bob';
 INSERT INTO bookings (instance, during, demand) VALUES ('osprey', hours(10, 12), 'gpu=0.25, gpu_mem=70Gi');
 SELECT throws_ok($$UPDATE bookings SET demand = 'gpu=0.25' WHERE owner = 'bob'$$, '23P01', NULL, 'nor may that share be more than the card has left');
 
+SELECT add_instance(name, 'seats=8'), set_capacity(name, 'gpu=2, cpu=2, gpu_mem=160Gi', '(,)') FROM unnest('{heron,egret,stork}'::text[]) name;
+INSERT INTO devices (instance, kind, ordinal) VALUES ('egret', 'cpu', 0);
+INSERT INTO bookings (instance, during, demand, owner, exclusive, pins)
+VALUES ('heron', tstzrange(now(), NULL), 'gpu=2', 'cy', true, NULL), ('egret', tstzrange(now(), NULL), 'gpu=1, cpu=1', 'dee', false, 'cpu/0=1');
+INSERT INTO devices (instance, kind, ordinal, model)
+SELECT name, 'gpu', n - 1, model FROM unnest('{heron,egret}'::text[]) name, unnest('{T4,A100}'::text[]) WITH ORDINALITY m (model, n);
+INSERT INTO quotas (owner, amount, models) VALUES ('cy', 'gpu=1', '{A100}');
+SELECT throws_like($$UPDATE bookings SET exclusive = false WHERE owner = 'cy'$$, '%quota%', 'with no pins, it is charged for the model once it is not exclusive');
+SELECT throws_like($$INSERT INTO quotas (owner, amount, models) VALUES ('dee', 'gpu=0', '{A100}')$$, '%quota%', 'as it is with pins of CPUs alone');
+
+INSERT INTO quotas (owner, amount) VALUES ('eve', 'gpu_mem=10Gi');
+INSERT INTO bookings (instance, during, demand, owner) VALUES ('stork', hours(10, 12), 'gpu=0.1, gpu_mem=1Gi', 'eve');
+CREATE FUNCTION public.take_more() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN NEW.pins := 'gpu/0=0.1, gpu/0/mem=70Gi'; RETURN NEW; END$$;
+CREATE TRIGGER take_more BEFORE UPDATE ON bookings FOR EACH ROW EXECUTE FUNCTION public.take_more();
+INSERT INTO devices (instance, kind, ordinal, memory) VALUES ('stork', 'gpu', 0, 80 * 2^30);
+SELECT is(pins, NULL, 'a trigger''s own pins do not pass for those that the cards give') FROM bookings WHERE owner = 'eve';
+
 SELECT * FROM finish();
 ROLLBACK;
