@@ -22,6 +22,7 @@
 typedef struct Written
 {
 	const KeyCheck *check;
+	const RowVersion *new;
 	const Datum *key;
 	Span past;
 	ReadView view;
@@ -35,24 +36,35 @@ selection_of(const Written *written, const Datum *key)
 		.key = key, .key_count = key == NULL ? 0 : written->check->desc->key.count, .span = written->past};
 }
 
-static void
-add_any_row(const TableDesc *desc, const RowVersion *version, void *kt)
+typedef struct Effect
 {
-	desc->add_row(desc, version, kt);
+	const Written *written;
+	KeyTimeline *kt;
+} Effect;
+
+/* It is read in demands, which do not show all that a quota counts. */
+static void
+add_any_row(const TableDesc *desc, const RowVersion *version, void *state)
+{
+	Effect *effect = state;
+	const Rule *rule = effect->kt->rule;
+
+	if (rule->kind != RULE_QUOTA || booking_is_charged_alike(rule, effect->written->new, version))
+		desc->add_row(desc, version, effect->kt);
 }
 
 static void
-add_removed(const TableDesc *desc, const RowVersion *version, void *kt)
+add_removed(const TableDesc *desc, const RowVersion *version, void *effect)
 {
 	if (version->row_state == ROW_OWN_DELETE)
-		desc->add_row(desc, version, kt);
+		add_any_row(desc, version, effect);
 }
 
 static void
-add_removed_committed(const TableDesc *desc, const RowVersion *version, void *kt)
+add_removed_committed(const TableDesc *desc, const RowVersion *version, void *effect)
 {
 	if (!TransactionIdIsCurrentTransactionId(version->xmin))
-		add_removed(desc, version, kt);
+		add_removed(desc, version, effect);
 }
 
 static int
@@ -75,13 +87,17 @@ read_effect(const Written *written, const Datum *other_key)
 {
 	const KeyCheck *check = written->check;
 	KeyTimeline *kt = key_timeline_create(check->rule, &written->view, check->versions.dimensions, written->key);
+	Effect effect = {written, kt};
 	Selection own = selection_of(written, written->key);
 	Selection other = selection_of(written, other_key);
 
-	scan_table(check->desc, &own, &written->view, add_any_row, kt);
+	scan_table(check->desc, &own, &written->view, add_any_row, &effect);
 	if (other_key != NULL)
-		scan_table(
-			check->desc, &other, &written->view, check->rule->parent != NULL ? add_removed : add_removed_committed, kt);
+		scan_table(check->desc,
+				   &other,
+				   &written->view,
+				   check->rule->parent != NULL ? add_removed : add_removed_committed,
+				   &effect);
 	return &kt->timeline;
 }
 
@@ -137,25 +153,15 @@ is_fresh_key_of_constant_limit(const Written *written)
 		   count_entries(read_effect(written, NULL), ROW_OWN_INSERT);
 }
 
-/* What a command did is read in demands, which do not show all that a quota counts. */
-static bool
-may_be_charged_more(const Change *change, const KeyCheck *check, const RowVersion *new)
-{
-	RowVersion old;
-
-	return check->rule->kind == RULE_QUOTA && change_version(change, check->desc, ROW_OWN_DELETE, &old) &&
-		   !booking_is_charged_alike(check->rule, new, &old);
-}
-
 static bool
 carries_past_along(const Change *change, const KeyCheck *check, Span past)
 {
 	RowVersion new;
-	Written written = {check, new.values, past, view_of_own_changes(change->command), NIL};
+	Written written = {check, &new, new.values, past, view_of_own_changes(change->command), NIL};
 	bool is_fresh;
 
 	written.view.pins = check->pins;
-	if (!change_version(change, check->desc, ROW_OWN_INSERT, &new) || may_be_charged_more(change, check, &new))
+	if (!change_version(change, check->desc, ROW_OWN_INSERT, &new))
 		return false;
 	if (only_replaces(&written, NULL))
 		return true;

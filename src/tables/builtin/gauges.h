@@ -114,8 +114,8 @@ extern const Bound *ledger_bound(const Ledger *ledger, int dimension, Span span,
 /* The part of the span in which the timeline's key is in the account. */
 extern Span span_in_account(const Account *account, Span span);
 
-/* Is a booking's new version charged no more than the old one for the same demand, perhaps under another name? */
-extern bool booking_is_charged_alike(const Rule *rule, const RowVersion *new, const RowVersion *old);
+/* Are two bookings charged at the same rate for their demands, so that one can be set off against the other? */
+extern bool booking_is_charged_alike(const Rule *rule, const RowVersion *new, const RowVersion *other);
 
 /* budget_periods.c */
 

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "utils/datum.h"
 #include "utils/timestamp.h"
@@ -30,18 +31,24 @@ is_preemptible(const TableDesc *desc, const RowVersion *version)
 }
 
 static bool
-has_instances_and_no_new_devices(const RowVersion *new, const RowVersion *old)
+have_instances(const RowVersion *new, const RowVersion *old)
 {
-	return !new->nulls[BOOKING_INSTANCE] && !old->nulls[BOOKING_INSTANCE] && is_exclusive(new) <= is_exclusive(old) &&
-		   column_is_within(new, old, BOOKING_PINS);
+	return !new->nulls[BOOKING_INSTANCE] && !old->nulls[BOOKING_INSTANCE];
+}
+
+static bool
+keeps_instance(const RowVersion *new, const RowVersion *old)
+{
+	return have_instances(new, old) &&
+		   datum_image_eq(new->values[BOOKING_INSTANCE], old->values[BOOKING_INSTANCE], false, -1);
 }
 
 /* Is it on the same instance, and on no devices but those that it had? */
 static bool
 is_part_of_old_place(const RowVersion *new, const RowVersion *old)
 {
-	return has_instances_and_no_new_devices(new, old) &&
-		   datum_image_eq(new->values[BOOKING_INSTANCE], old->values[BOOKING_INSTANCE], false, -1);
+	return keeps_instance(new, old) && is_exclusive(new) <= is_exclusive(old) &&
+		   column_is_within(new, old, BOOKING_PINS);
 }
 
 static bool
@@ -52,24 +59,41 @@ keeps_resources(const RowVersion *new, const RowVersion *old, int column)
 }
 
 /*
- * Only measuring tells what a booking takes of GPUs, and asking for less can take more: one with no gpu_mem has its
- * whole share of the card's memory.  So nothing that the measure reads may have changed.
+ * Only measuring tells what such a booking takes, and asking for less can take more: one with no gpu_mem has its whole
+ * share of the card's memory.
  */
 static bool
-takes_alike_of_gpus(const RowVersion *new, const RowVersion *old)
+must_be_measured(const RowVersion *version)
 {
-	return !takes_beyond_demand(&(Holder){.demand = resources_from_cell(version_cell(new, BOOKING_DEMAND))}) ||
-		   (keeps_resources(new, old, BOOKING_DEMAND) && keeps_resources(new, old, BOOKING_PINS) &&
-			is_exclusive(new) == is_exclusive(old));
+	return takes_beyond_demand(&(Holder){.demand = resources_from_cell(version_cell(version, BOOKING_DEMAND)),
+										 .exclusive = is_exclusive(version)});
+}
+
+/* In all that the measure reads, but for the instance. */
+static bool
+asks_the_same(const RowVersion *new, const RowVersion *old)
+{
+	return keeps_resources(new, old, BOOKING_DEMAND) && keeps_resources(new, old, BOOKING_PINS) &&
+		   is_exclusive(new) == is_exclusive(old);
+}
+
+/* A version that this transaction wrote may not have been measured while its instance had that name. */
+static bool
+follows_rename(const Rule *rule, const RowVersion *new, const RowVersion *old)
+{
+	return have_instances(new, old) && old->row_state == ROW_OWN_DELETE &&
+		   !TransactionIdIsCurrentTransactionId(old->xmin) &&
+		   key_was_renamed(rule->instances, &old->values[BOOKING_INSTANCE], &new->values[BOOKING_INSTANCE]);
 }
 
 bool
-booking_is_charged_alike(const Rule *rule, const RowVersion *new, const RowVersion *old)
+booking_is_charged_alike(const Rule *rule, const RowVersion *new, const RowVersion *other)
 {
-	return is_preemptible(rule->loads, new) >= is_preemptible(rule->loads, old) && takes_alike_of_gpus(new, old) &&
-		   (is_part_of_old_place(new, old) ||
-			(has_instances_and_no_new_devices(new, old) &&
-			 key_was_renamed(rule->instances, &old->values[BOOKING_INSTANCE], &new->values[BOOKING_INSTANCE])));
+	if (is_preemptible(rule->loads, new) != is_preemptible(rule->loads, other))
+		return false;
+	if (!must_be_measured(new) && !must_be_measured(other))
+		return true;
+	return asks_the_same(new, other) && (keeps_instance(new, other) || follows_rename(rule, new, other));
 }
 
 /*
@@ -83,7 +107,7 @@ booking_holds_no_more(const TableDesc *desc, const RowVersion *new, const RowVer
 		   (new->span.start == old->span.start || new->span.start <= GetCurrentTimestamp()) &&
 		   is_preemptible(desc, new) >= is_preemptible(desc, old) &&
 		   (state_of(new) != STATE_HELD || state_of(old) == STATE_HELD) && is_part_of_old_place(new, old) &&
-		   column_is_within(new, old, BOOKING_DEMAND) && takes_alike_of_gpus(new, old);
+		   column_is_within(new, old, BOOKING_DEMAND) && (!must_be_measured(new) || asks_the_same(new, old));
 }
 
 static Vantage

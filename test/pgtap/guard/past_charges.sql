@@ -1,0 +1,24 @@
+-- A past booking is let off a quota only by one that was charged as much.
+\ir ../bookings.psql
+SELECT no_plan();
+
+CREATE FUNCTION ago(since integer, until integer) RETURNS tstzrange
+RETURN tstzrange(now() - since * interval '1 hour', now() - until * interval '1 hour');
+CREATE FUNCTION spend(instance text, owner text, demand resources DEFAULT 'gpu=1', preemptible boolean DEFAULT false) RETURNS void
+BEGIN ATOMIC
+    INSERT INTO bookings (instance, during, demand, owner, preemptible) VALUES (instance, ago(7, 1), demand, owner, preemptible);
+END;
+SELECT add_instance('dear', 'cpu=8, gpu=4', gpu_model => 'A100'), add_instance('cheap', 'cpu=8, gpu=4', gpu_model => 'T4');
+INSERT INTO quotas (owner, hours, models) VALUES ('ann', 'gpu=2', '{A100}');
+INSERT INTO quotas (owner, hours, exempts_preemptible) VALUES ('bob', 'cpu=6', true);
+
+SELECT spend('cheap', 'ann'), spend('cheap', 'bob', 'cpu=1'), spend('cheap', 'bob', 'cpu=3', true);
+SELECT throws_like($$WITH gone AS (DELETE FROM bookings WHERE owner = 'ann' RETURNING *)
+                     INSERT INTO bookings (instance, during, demand, owner) SELECT 'dear', during, demand, owner FROM gone$$,
+                   '%quota%', 'not by one on another model');
+SELECT throws_like($$UPDATE bookings SET demand = 'cpu=4'::resources - demand WHERE owner = 'bob'$$, '%quota%', 'nor by one that is exempt');
+SELECT throws_like($$SET CONSTRAINTS ALL DEFERRED; SELECT spend('dear', 'ann'); UPDATE instances SET name = 'dearer' WHERE name = 'dear';
+                     SET CONSTRAINTS ALL IMMEDIATE$$, '%quota%', 'nor by its own version whose instance was renamed before the check');
+
+SELECT * FROM finish();
+ROLLBACK;
