@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "utils/datum.h"
 #include "utils/timestamp.h"
@@ -77,12 +76,10 @@ asks_the_same(const RowVersion *new, const RowVersion *old)
 		   is_exclusive(new) == is_exclusive(old);
 }
 
-/* A version that this transaction wrote may not have been measured while its instance had that name. */
 static bool
 follows_rename(const Rule *rule, const RowVersion *new, const RowVersion *old)
 {
 	return have_instances(new, old) && old->row_state == ROW_OWN_DELETE &&
-		   !TransactionIdIsCurrentTransactionId(old->xmin) &&
 		   key_was_renamed(rule->instances, &old->values[BOOKING_INSTANCE], &new->values[BOOKING_INSTANCE]);
 }
 
