@@ -40,6 +40,7 @@ typedef struct Effect
 {
 	const Written *written;
 	KeyTimeline *kt;
+	bool covers_window; /* did one of the removed rows have all of the new row's? */
 } Effect;
 
 /* It is read in demands, which do not show all that a quota counts. */
@@ -49,8 +50,11 @@ add_any_row(const TableDesc *desc, const RowVersion *version, void *state)
 	Effect *effect = state;
 	const Rule *rule = effect->kt->rule;
 
-	if (rule->kind != RULE_QUOTA || booking_is_charged_alike(rule, effect->written->new, version))
-		desc->add_row(desc, version, effect->kt);
+	if (rule->kind == RULE_QUOTA && !booking_is_charged_alike(rule, effect->written->new, version))
+		return;
+	desc->add_row(desc, version, effect->kt);
+	effect->covers_window |=
+		version->row_state == ROW_OWN_DELETE && span_contains(version->span, effect->written->new->span);
 }
 
 static void
@@ -80,34 +84,37 @@ count_entries(const Timeline *timeline, RowState row_state)
 /*
  * What the command added under the key, and removed under it and under
  * "other_key", which may be NULL.  A row of this transaction's may have left a
- * key before its own check, which follows it only through a parent's rename.
+ * key before its own check, which follows it only through a parent's rename,
+ * and does not measure it for a quota under the new name.
  */
-static const Timeline *
+static Effect
 read_effect(const Written *written, const Datum *other_key)
 {
 	const KeyCheck *check = written->check;
 	KeyTimeline *kt = key_timeline_create(check->rule, &written->view, check->versions.dimensions, written->key);
-	Effect effect = {written, kt};
+	Effect effect = {.written = written, .kt = kt};
+	bool trusts_own_rows = check->rule->parent != NULL && check->rule->kind != RULE_QUOTA;
 	Selection own = selection_of(written, written->key);
 	Selection other = selection_of(written, other_key);
 
 	scan_table(check->desc, &own, &written->view, add_any_row, &effect);
 	if (other_key != NULL)
-		scan_table(check->desc,
-				   &other,
-				   &written->view,
-				   check->rule->parent != NULL ? add_removed : add_removed_committed,
-				   &effect);
-	return &kt->timeline;
+		scan_table(check->desc, &other, &written->view, trusts_own_rows ? add_removed : add_removed_committed, &effect);
+	return effect;
 }
 
-/* Did the command remove rows here, and add no load to the past?  A replaced limit adds none. */
+/*
+ * Did the command remove rows here, and add no load to the past?  A replaced limit adds none.  Bookings that are joined
+ * into one add none either, but may break a quota's max_duration.
+ */
 static bool
 only_replaces(const Written *written, const Datum *other_key)
 {
-	const Timeline *effect = read_effect(written, other_key);
+	Effect effect = read_effect(written, other_key);
+	const Timeline *timeline = &effect.kt->timeline;
 
-	return count_entries(effect, ROW_OWN_DELETE) > 0 && !timeline_gains_load(effect, written->past);
+	return count_entries(timeline, ROW_OWN_DELETE) > 0 && !timeline_gains_load(timeline, written->past) &&
+		   (written->check->rule->kind != RULE_QUOTA || effect.covers_window);
 }
 
 static void
@@ -150,7 +157,7 @@ is_fresh_key_of_constant_limit(const Written *written)
 
 	/* The limit is an entry too. */
 	return now->timeline.entry_count - count_entries(&now->timeline, ROW_OWN_DELETE) - 1 ==
-		   count_entries(read_effect(written, NULL), ROW_OWN_INSERT);
+		   count_entries(&read_effect(written, NULL).kt->timeline, ROW_OWN_INSERT);
 }
 
 static bool

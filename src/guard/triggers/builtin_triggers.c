@@ -41,7 +41,7 @@ resched_guard(PG_FUNCTION_ARGS)
 	{
 		change.takes_the_same = is_pinning_change(&change, builtin->quotas.loads);
 		change_add_rule(&change, &builtin->instances, builtin->instances.loads);
-		change_add_charge(&change, builtin);
+		change_add_rule(&change, &builtin->quotas, builtin->quotas.loads);
 	}
 	else if (is_on(trigger, builtin->instances.bounds))
 		change_add_rule(&change, &builtin->instances, builtin->instances.bounds);

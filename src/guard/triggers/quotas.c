@@ -1,8 +1,6 @@
 /*
  * quotas.c
- *	  The checks of quotas that a row's change calls for.
- *
- * A change to a quota, or to an owner's place in the tree, is a lowering, and is judged from now on.
+ *	  The checks for a change to a quota, or to an owner's place in the tree.  Each is a lowering, judged from now on.
  */
 #include "postgres.h"
 
@@ -209,45 +207,4 @@ change_add_owner(Change *change, const Builtin *builtin)
 	/* While it waits, others may book beneath it. */
 	if (change->is_blocked || may_bring_load(rule, change->command, new.values))
 		change_add_check(change, check_from_now(rule, rule->owners, new.values, SPAN_ALWAYS));
-}
-
-/* Then the check of an earlier version takes in all later names. */
-static bool
-only_follows_instance(const KeyCheck *check)
-{
-	return check->replaced != NULL && !check->replaced->nulls[BOOKING_INSTANCE] &&
-		   !key_equal(rule_key(check->rule->instances),
-					  &check->replaced->values[BOOKING_INSTANCE],
-					  &check->added->values[BOOKING_INSTANCE]) &&
-		   booking_is_charged_alike(check->rule, check->added, check->replaced);
-}
-
-/* A deferred check may find that its booking's instance has been renamed, and that the old name has no GPUs. */
-static void
-add_later_instances(Change *change, const KeyCheck *check)
-{
-	foreach_ptr (const Datum, name, key_later_names(check->rule->instances, &check->added->values[BOOKING_INSTANCE]))
-	{
-		KeyCheck *renamed = memcpy(palloc(sizeof(KeyCheck)), check, sizeof(KeyCheck));
-		RowVersion *added = memcpy(palloc(sizeof(RowVersion)), check->added, sizeof(RowVersion));
-
-		added->values[BOOKING_INSTANCE] = name[0];
-		renamed->added = added;
-		renamed->added_count = 0;
-		change->checks = lappend(change->checks, renamed);
-	}
-}
-
-void
-change_add_charge(Change *change, const Builtin *builtin)
-{
-	int earlier = list_length(change->checks);
-	const KeyCheck *check;
-
-	change_add_rule(change, &builtin->quotas, builtin->quotas.loads);
-	if (!change->is_superseded || list_length(change->checks) == earlier)
-		return;
-	check = list_nth(change->checks, earlier);
-	if (!check->added->nulls[BOOKING_INSTANCE] && !only_follows_instance(check))
-		add_later_instances(change, check);
 }

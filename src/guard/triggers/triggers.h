@@ -63,9 +63,8 @@ extern bool may_be_restoring(void);
 /* Is a restore still loading the partitions of this table, whose rows are then to be taken as they are? */
 extern bool is_being_restored(Oid relid);
 
-/* quotas.c: for a row of bookings, of quotas and of owners. */
+/* quotas.c: the first for a row of quotas, and the second for one of owners. */
 
-extern void change_add_charge(Change *change, const Builtin *builtin);
 extern void change_add_quota(Change *change, const Builtin *builtin);
 extern void change_add_owner(Change *change, const Builtin *builtin);
 

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "utils/datum.h"
 #include "utils/timestamp.h"
@@ -76,10 +77,15 @@ asks_the_same(const RowVersion *new, const RowVersion *old)
 		   is_exclusive(new) == is_exclusive(old);
 }
 
+/*
+ * The check of a version that this transaction wrote may have come after the rename, and have measured another
+ * instance or none.  Nor does a name that has passed between instances say which one such a version was on.
+ */
 static bool
 follows_rename(const Rule *rule, const RowVersion *new, const RowVersion *old)
 {
 	return have_instances(new, old) && old->row_state == ROW_OWN_DELETE &&
+		   !TransactionIdIsCurrentTransactionId(old->xmin) &&
 		   key_was_renamed(rule->instances, &old->values[BOOKING_INSTANCE], &new->values[BOOKING_INSTANCE]);
 }
 

@@ -1,6 +1,6 @@
 -- An excess in the past blocks nothing that only carries it along, and lets no new load in.
 \ir ../setup.psql
-SELECT plan(30);
+SELECT plan(29);
 SELECT resched.setup();
 
 -- Two guests stayed in room a of hotel 1 while it had two beds.  It has one now, as room b always had.
@@ -88,20 +88,15 @@ SELECT lives_ok($$UPDATE rooms SET note = 'painted', id = id || '!'$$, 'an odd l
 SELECT throws_ok($$UPDATE rooms SET beds = -2 WHERE beds = -1$$, '22003', NULL, 'but a new one is refused');
 
 -- The built-in tables.
-CREATE TABLE people (name text PRIMARY KEY);
-ALTER TABLE resched.bookings ADD FOREIGN KEY (owner) REFERENCES people ON UPDATE CASCADE;
-ALTER TABLE resched.quotas ADD FOREIGN KEY (owner) REFERENCES people ON UPDATE CASCADE;
-INSERT INTO people VALUES ('lumen'), ('quill');
 INSERT INTO resched.quotas (owner, amount) VALUES ('lumen', 'gpu=2');
 SELECT resched.add_instance('kestrel', 'gpu=2, cpu=8');
 INSERT INTO resched.bookings (instance, during, demand, owner) VALUES ('kestrel', '[2020-01-01,2020-01-02)', 'gpu=2, cpu=8', 'lumen');
 UPDATE resched.quotas SET amount = 'gpu=1';
 SELECT resched.set_capacity('kestrel', 'cpu=4', '(,2021-01-01)');
-SELECT lives_ok($$UPDATE people SET name = 'lumen lab' WHERE name = 'lumen'$$, 'an owner with a past beyond their quota can be renamed');
-SELECT lives_ok($$UPDATE resched.instances SET name = 'merlin'$$, 'and so can an instance with one beyond its capacity');
+SELECT lives_ok($$UPDATE resched.instances SET name = 'merlin'$$, 'an instance with a past beyond its capacity can be renamed');
 INSERT INTO resched.quotas (owner, hours) VALUES ('quill', 'cpu=200');
 SELECT throws_ok($$INSERT INTO resched.bookings (instance, during, demand, owner) VALUES ('merlin', '[2130-01-01,2130-01-02)', 'cpu=1', 'quill');
-                   UPDATE resched.quotas SET owner = 'quill' WHERE owner = 'lumen lab';
+                   UPDATE resched.quotas SET owner = 'quill' WHERE owner = 'lumen';
                    UPDATE resched.bookings SET owner = 'quill'$$, '23P01', NULL, 'past hours cannot be merged into an open budget');
 
 INSERT INTO resched.bookings (id, instance, during, demand, owner)

@@ -19,6 +19,17 @@ SELECT throws_like($$WITH gone AS (DELETE FROM bookings WHERE owner = 'ann' RETU
 SELECT throws_like($$UPDATE bookings SET demand = 'cpu=4'::resources - demand WHERE owner = 'bob'$$, '%quota%', 'nor by one that is exempt');
 SELECT throws_like($$SET CONSTRAINTS ALL DEFERRED; SELECT spend('dear', 'ann'); UPDATE instances SET name = 'dearer' WHERE name = 'dear';
                      SET CONSTRAINTS ALL IMMEDIATE$$, '%quota%', 'nor by its own version whose instance was renamed before the check');
+SELECT throws_like($$SET CONSTRAINTS ALL DEFERRED; UPDATE bookings SET instance = 'dear' WHERE owner = 'ann';
+                     UPDATE instances SET name = 'dearer' WHERE name = 'dear'; UPDATE instances SET name = 'dear' WHERE name = 'cheap';
+                     SET CONSTRAINTS ALL IMMEDIATE$$, '%quota%', 'also if another instance has got that name');
+SELECT throws_like($$SET CONSTRAINTS ALL DEFERRED; SELECT spend('dear', 'ann'); UPDATE quotas SET owner = 'anne' WHERE owner = 'ann';
+                     UPDATE bookings SET owner = 'anne' WHERE owner = 'ann'; SET CONSTRAINTS ALL IMMEDIATE$$, '%quota%', 'or if its owner was renamed');
+
+INSERT INTO quotas (owner, max_duration) VALUES ('cy', '3 hours');
+INSERT INTO bookings (instance, during, demand, owner) VALUES ('cheap', ago(6, 4), 'cpu=1', 'cy'), ('cheap', ago(4, 1), 'cpu=1', 'cy');
+SELECT throws_ok($$WITH gone AS (DELETE FROM bookings WHERE owner = 'cy')
+                   INSERT INTO bookings (instance, during, demand, owner) VALUES ('cheap', ago(6, 1), 'cpu=1', 'cy')$$,
+                 '23P01', NULL, 'two short bookings do not make up for a long one');
 
 SELECT * FROM finish();
 ROLLBACK;

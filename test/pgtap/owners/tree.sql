@@ -78,7 +78,6 @@ VALUES ('big', from_now(-3, -2), 'gpu=2', 'ann', true), ('small', from_now(-5, -
 INSERT INTO quotas (owner, amount, models, exempts_preemptible) VALUES ('cs', 'gpu=1', '{H100}', true);
 SELECT refuses('UPDATE bookings SET preemptible = false', '"cs"', 'a past booking cannot give up its exemption beyond the quota');
 SELECT refuses($$UPDATE bookings SET instance = 'big'$$, '"cs"', 'nor go to cards that count');
-SELECT accepts($$UPDATE instances SET name = 'huge' WHERE name = 'big'$$, 'a rename carries an excess along');
 
 SELECT * FROM finish();
 ROLLBACK;

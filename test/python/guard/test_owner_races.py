@@ -215,3 +215,19 @@ def test_a_deep_tree_that_is_being_rewritten_is_climbed_once(race):
     writer.begin("UPDATE resched.owners SET parent = parent")
     booker.do("SET statement_timeout = '3s'")
     assert booker.step(booking(1, owner="1")) == DONE
+
+
+@pytest.mark.parametrize("table", ["people", "resched.instances"])
+def test_a_rename_carries_a_committed_excess_along(race, table):
+    race.given("""
+        CREATE TABLE people (name text PRIMARY KEY);
+        ALTER TABLE resched.bookings ADD FOREIGN KEY (owner) REFERENCES people ON UPDATE CASCADE;
+        ALTER TABLE resched.quotas ADD FOREIGN KEY (owner) REFERENCES people ON UPDATE CASCADE;
+        INSERT INTO people VALUES ('ann');
+        SELECT resched.add_instance('big', 'gpu=4', gpu_model => 'H100');
+        INSERT INTO resched.bookings (instance, during, demand, owner)
+        SELECT 'big', tstzrange('2020-01-01', ends), 'gpu=2', 'ann'
+        FROM unnest('{2020-01-02,2020-01-03}'::timestamptz[]) ends;
+        INSERT INTO resched.quotas (owner, amount, models) VALUES ('ann', 'gpu=1', '{H100}')""")
+    [admin] = race.clients(1)
+    assert admin.step(f"UPDATE {table} SET name = name || '2'") == DONE
