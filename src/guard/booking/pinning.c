@@ -9,8 +9,6 @@
 
 #include "access/xact.h"
 #include "catalog/pg_type.h"
-#include "utils/datum.h"
-#include "utils/lsyscache.h"
 
 #include "guard/booking/booking.h"
 #include "guard/change/change.h"
@@ -131,18 +129,6 @@ pin_upcoming_bookings(Datum instance)
 		give_pins(ids, pins, count);
 }
 
-static bool
-keeps_column(const TableDesc *desc, const RowVersion *new, const RowVersion *old, int column)
-{
-	int16 length;
-	bool by_value;
-
-	if (new->nulls[column] || old->nulls[column])
-		return new->nulls[column] == old->nulls[column];
-	get_typlenbyval(desc->types[column], &length, &by_value);
-	return datum_image_eq(new->values[column], old->values[column], by_value, length);
-}
-
 /* What the pins add to a quota comes from the change to the instance, which quotas do not hold up. */
 bool
 is_pinning_change(const Change *change, const TableDesc *desc)
@@ -150,11 +136,7 @@ is_pinning_change(const Change *change, const TableDesc *desc)
 	RowVersion old;
 	RowVersion new;
 
-	if (!is_pinning_command(change->command) || !change_version(change, desc, ROW_OWN_DELETE, &old) ||
-		!change_version(change, desc, ROW_OWN_INSERT, &new))
-		return false;
-	for (int column = 0; column < desc->column_count; column++)
-		if (column != BOOKING_PINS && !keeps_column(desc, &new, &old, column))
-			return false;
-	return true;
+	return is_pinning_command(change->command) && change_version(change, desc, ROW_OWN_DELETE, &old) &&
+		   change_version(change, desc, ROW_OWN_INSERT, &new) &&
+		   versions_differ_only_in(desc, &new, &old, BOOKING_PINS);
 }

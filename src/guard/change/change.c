@@ -28,7 +28,11 @@ change_begin(const TriggerData *trigger)
 	/* A function that says which rows count is replaced in replica mode without waiting for writers. */
 	AcceptInvalidationMessages();
 	if (!TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
+	{
 		change.old_row = trigger->tg_trigslot;
+		change.replaces_committed =
+			!TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetRawXmin(trigger->tg_trigtuple->t_data));
+	}
 	if (TRIGGER_FIRED_BY_DELETE(trigger->tg_event))
 		change.command = HeapTupleHeaderGetCmax(trigger->tg_trigtuple->t_data);
 	else

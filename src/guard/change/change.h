@@ -41,8 +41,9 @@ typedef struct Change
 	TupleTableSlot *old_row; /* either may be NULL */
 	TupleTableSlot *new_row;
 	CommandId command;
-	bool is_superseded;	 /* has a later command updated or deleted the new row? */
-	bool takes_the_same; /* is the new row known to take just what the old one did? */
+	bool is_superseded;		 /* has a later command updated or deleted the new row? */
+	bool replaces_committed; /* is the old row another transaction's work? */
+	bool takes_the_same;	 /* is the new row known to take just what the old one did? */
 	Marks marks;
 
 	List *checks;

@@ -40,7 +40,6 @@ typedef struct Effect
 {
 	const Written *written;
 	KeyTimeline *kt;
-	bool covers_window; /* did one of the removed rows have all of the new row's? */
 } Effect;
 
 /* It is read in demands, which do not show all that a quota counts. */
@@ -48,13 +47,9 @@ static void
 add_any_row(const TableDesc *desc, const RowVersion *version, void *state)
 {
 	Effect *effect = state;
-	const Rule *rule = effect->kt->rule;
 
-	if (rule->kind == RULE_QUOTA && !booking_is_charged_alike(rule, effect->written->new, version))
-		return;
-	desc->add_row(desc, version, effect->kt);
-	effect->covers_window |=
-		version->row_state == ROW_OWN_DELETE && span_contains(version->span, effect->written->new->span);
+	if (effect->kt->rule->kind != RULE_QUOTA || booking_is_charged_alike(desc, effect->written->new, version))
+		desc->add_row(desc, version, effect->kt);
 }
 
 static void
@@ -84,37 +79,34 @@ count_entries(const Timeline *timeline, RowState row_state)
 /*
  * What the command added under the key, and removed under it and under
  * "other_key", which may be NULL.  A row of this transaction's may have left a
- * key before its own check, which follows it only through a parent's rename,
- * and does not measure it for a quota under the new name.
+ * key before its own check, which follows it only through a parent's rename.
  */
-static Effect
+static const Timeline *
 read_effect(const Written *written, const Datum *other_key)
 {
 	const KeyCheck *check = written->check;
 	KeyTimeline *kt = key_timeline_create(check->rule, &written->view, check->versions.dimensions, written->key);
 	Effect effect = {.written = written, .kt = kt};
-	bool trusts_own_rows = check->rule->parent != NULL && check->rule->kind != RULE_QUOTA;
 	Selection own = selection_of(written, written->key);
 	Selection other = selection_of(written, other_key);
 
 	scan_table(check->desc, &own, &written->view, add_any_row, &effect);
 	if (other_key != NULL)
-		scan_table(check->desc, &other, &written->view, trusts_own_rows ? add_removed : add_removed_committed, &effect);
-	return effect;
+		scan_table(check->desc,
+				   &other,
+				   &written->view,
+				   check->rule->parent != NULL ? add_removed : add_removed_committed,
+				   &effect);
+	return &kt->timeline;
 }
 
-/*
- * Did the command remove rows here, and add no load to the past?  A replaced limit adds none.  Bookings that are joined
- * into one add none either, but may break a quota's max_duration.
- */
+/* Did the command remove rows here, and add no load to the past?  A replaced limit adds none. */
 static bool
 only_replaces(const Written *written, const Datum *other_key)
 {
-	Effect effect = read_effect(written, other_key);
-	const Timeline *timeline = &effect.kt->timeline;
+	const Timeline *effect = read_effect(written, other_key);
 
-	return count_entries(timeline, ROW_OWN_DELETE) > 0 && !timeline_gains_load(timeline, written->past) &&
-		   (written->check->rule->kind != RULE_QUOTA || effect.covers_window);
+	return count_entries(effect, ROW_OWN_DELETE) > 0 && !timeline_gains_load(effect, written->past);
 }
 
 static void
@@ -157,7 +149,26 @@ is_fresh_key_of_constant_limit(const Written *written)
 
 	/* The limit is an entry too. */
 	return now->timeline.entry_count - count_entries(&now->timeline, ROW_OWN_DELETE) - 1 ==
-		   count_entries(&read_effect(written, NULL).kt->timeline, ROW_OWN_INSERT);
+		   count_entries(read_effect(written, NULL), ROW_OWN_INSERT);
+}
+
+/*
+ * A quota's charge depends on both names, so a rename excuses only the very update that it caused.  The old version
+ * must be committed, since the check of one of ours may have come after the rename, and have measured nothing.
+ */
+static bool
+booking_follows_rename(const Change *change, const KeyCheck *check, const RowVersion *new)
+{
+	RowVersion old;
+
+	if (!change_version(change, check->desc, ROW_OWN_DELETE, &old) || !change->replaces_committed)
+		return false;
+	if (versions_differ_only_in(check->desc, new, &old, BOOKING_KEY))
+		return key_was_renamed(check->rule, old.values, new->values);
+	return versions_differ_only_in(check->desc, new, &old, BOOKING_INSTANCE) && !old.nulls[BOOKING_INSTANCE] &&
+		   !new->nulls[BOOKING_INSTANCE] &&
+		   key_was_renamed_by(
+			   check->rule->instances, &old.values[BOOKING_INSTANCE], &new->values[BOOKING_INSTANCE], change->command);
 }
 
 static bool
@@ -172,6 +183,8 @@ carries_past_along(const Change *change, const KeyCheck *check, Span past)
 		return false;
 	if (only_replaces(&written, NULL))
 		return true;
+	if (check->rule->kind == RULE_QUOTA)
+		return booking_follows_rename(change, check, &new);
 	find_other_keys(change, &written);
 	is_fresh = written.other_keys != NIL && is_fresh_key_of_constant_limit(&written);
 	foreach_ptr (const Datum, other_key, written.other_keys)

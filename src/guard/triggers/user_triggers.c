@@ -8,7 +8,6 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/xact.h"
 #include "catalog/pg_trigger.h"
 #include "utils/lsyscache.h"
@@ -146,12 +145,11 @@ lock_for_check(const Duty *duty, Oid relid)
 
 /* The foreign key checks every other write, if only at commit. */
 static bool
-keeps_committed_key(const TriggerData *trigger, const Change *change, const KeyCheck *check)
+keeps_committed_key(const Change *change, const KeyCheck *check)
 {
 	RowVersion old;
 
-	if (change->old_row == NULL ||
-		TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetRawXmin(trigger->tg_trigtuple->t_data)))
+	if (!change->replaces_committed)
 		return false;
 	(void) change_version(change, check->desc, ROW_OWN_DELETE, &old);
 	return memchr(old.nulls, true, check->desc->key.count) == NULL &&
@@ -171,7 +169,7 @@ has_parent_row(const KeyCheck *check)
 
 /* A key with no parent row has no limit.  A row can outlive its parent, as when a trigger skips a cascade's delete. */
 static void
-require_limit_row(const TriggerData *trigger, const Change *change, const KeyCheck *check)
+require_limit_row(const Change *change, const KeyCheck *check)
 {
 	const Rule *rule = check->rule;
 
@@ -184,7 +182,7 @@ require_limit_row(const TriggerData *trigger, const Change *change, const KeyChe
 					   rule->name,
 					   get_rel_name(rule->bounds->relid)),
 				errhint("Add the foreign key again, or call resched.drop_constraint()."));
-	if (!change->is_superseded && keeps_committed_key(trigger, change, check) && !has_parent_row(check))
+	if (!change->is_superseded && keeps_committed_key(change, check) && !has_parent_row(check))
 		ereport(ERROR,
 				errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
 				errmsg("row of table \"%s\" cannot grow, since its key is not in table \"%s\"",
@@ -226,7 +224,7 @@ guard_table(FunctionCallInfo fcinfo)
 				change_add_derived(&change, duty.rule, table);
 	}
 	foreach_ptr (const KeyCheck, check, change.checks)
-		require_limit_row(trigger, &change, check);
+		require_limit_row(&change, check);
 	check_change(&change);
 }
 

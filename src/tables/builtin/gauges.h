@@ -115,7 +115,7 @@ extern const Bound *ledger_bound(const Ledger *ledger, int dimension, Span span,
 extern Span span_in_account(const Account *account, Span span);
 
 /* Are two bookings charged at the same rate for their demands, so that one can be set off against the other? */
-extern bool booking_is_charged_alike(const Rule *rule, const RowVersion *new, const RowVersion *other);
+extern bool booking_is_charged_alike(const TableDesc *desc, const RowVersion *one, const RowVersion *other);
 
 /* budget_periods.c */
 

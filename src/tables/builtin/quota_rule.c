@@ -31,15 +31,9 @@ is_preemptible(const TableDesc *desc, const RowVersion *version)
 }
 
 static bool
-have_instances(const RowVersion *new, const RowVersion *old)
-{
-	return !new->nulls[BOOKING_INSTANCE] && !old->nulls[BOOKING_INSTANCE];
-}
-
-static bool
 keeps_instance(const RowVersion *new, const RowVersion *old)
 {
-	return have_instances(new, old) &&
+	return !new->nulls[BOOKING_INSTANCE] && !old->nulls[BOOKING_INSTANCE] &&
 		   datum_image_eq(new->values[BOOKING_INSTANCE], old->values[BOOKING_INSTANCE], false, -1);
 }
 
@@ -77,26 +71,13 @@ asks_the_same(const RowVersion *new, const RowVersion *old)
 		   is_exclusive(new) == is_exclusive(old);
 }
 
-/*
- * The check of a version that this transaction wrote may have come after the rename, and have measured another
- * instance or none.  Nor does a name that has passed between instances say which one such a version was on.
- */
-static bool
-follows_rename(const Rule *rule, const RowVersion *new, const RowVersion *old)
-{
-	return have_instances(new, old) && old->row_state == ROW_OWN_DELETE &&
-		   !TransactionIdIsCurrentTransactionId(old->xmin) &&
-		   key_was_renamed(rule->instances, &old->values[BOOKING_INSTANCE], &new->values[BOOKING_INSTANCE]);
-}
-
+/* The start is compared since bookings that are joined into one may break a max_duration. */
 bool
-booking_is_charged_alike(const Rule *rule, const RowVersion *new, const RowVersion *other)
+booking_is_charged_alike(const TableDesc *desc, const RowVersion *one, const RowVersion *other)
 {
-	if (is_preemptible(rule->loads, new) != is_preemptible(rule->loads, other))
+	if (one->span.start != other->span.start || is_preemptible(desc, one) != is_preemptible(desc, other))
 		return false;
-	if (!must_be_measured(new) && !must_be_measured(other))
-		return true;
-	return asks_the_same(new, other) && (keeps_instance(new, other) || follows_rename(rule, new, other));
+	return must_be_measured(one) ? asks_the_same(one, other) && keeps_instance(one, other) : !must_be_measured(other);
 }
 
 /*

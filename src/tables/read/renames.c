@@ -19,6 +19,7 @@ typedef struct Renames
 {
 	const Datum *key;
 	const Datum *wanted; /* a name at which to stop, or NULL */
+	CommandId until;	 /* the last command whose renames count; InvalidCommandId is the greatest */
 	ReadView view;
 	List *names;
 	bool left_partition; /* which ends the chain of versions, so the new name is not known */
@@ -50,6 +51,16 @@ fetch_successor(Renames *renames, Relation table, RowVersion *version, TupleTabl
 		   table_tuple_fetch_row_version(table, &version->successor, SnapshotAny, slot);
 }
 
+static bool
+was_removed_in_time(const Renames *renames, Relation table, const RowVersion *removed, TupleTableSlot *slot)
+{
+	ItemPointerData tid = removed->tid;
+
+	return renames->until == InvalidCommandId ||
+		   (table_tuple_fetch_row_version(table, &tid, SnapshotAny, slot) &&
+			HeapTupleHeaderGetCmax(ExecFetchSlotHeapTuple(slot, false, NULL)->t_data) <= renames->until);
+}
+
 /* It stops at a version that has the old key, since the scan comes to that one by itself. */
 static void
 follow_versions(const TableDesc *parent, const RowVersion *removed, void *state)
@@ -58,8 +69,10 @@ follow_versions(const TableDesc *parent, const RowVersion *removed, void *state)
 	Relation table = table_open(removed->relid, NoLock);
 	TupleTableSlot *slot = table_slot_create(table, NULL);
 	RowVersion version = *removed;
+	bool counts = was_removed_in_time(renames, table, removed, slot);
 
-	while (fetch_successor(renames, table, &version, slot) && version_of_row(parent, removed->relid, slot, &version) &&
+	while (counts && fetch_successor(renames, table, &version, slot) &&
+		   version_of_row(parent, removed->relid, slot, &version) &&
 		   !key_equal(&parent->key, version.values, renames->key))
 	{
 		renames->names = lappend(renames->names, key_copy(&parent->key, version.values));
@@ -72,9 +85,9 @@ follow_versions(const TableDesc *parent, const RowVersion *removed, void *state)
 }
 
 static Renames
-find_renames(const Rule *rule, const Datum *key, const Datum *wanted)
+find_renames(const Rule *rule, const Datum *key, const Datum *wanted, CommandId until)
 {
-	Renames renames = {.key = key, .wanted = wanted, .view = view_of_own_changes(InvalidCommandId)};
+	Renames renames = {.key = key, .wanted = wanted, .until = until, .view = view_of_own_changes(InvalidCommandId)};
 	Selection selection = {.key = key, .key_count = rule_key(rule)->count, .span = SPAN_ALWAYS};
 
 	if (rule->parent != NULL)
@@ -85,16 +98,22 @@ find_renames(const Rule *rule, const Datum *key, const Datum *wanted)
 List *
 key_later_names(const Rule *rule, const Datum *key)
 {
-	return find_renames(rule, key, NULL).names;
+	return find_renames(rule, key, NULL, InvalidCommandId).names;
 }
 
 bool
-key_was_renamed(const Rule *rule, const Datum *from, const Datum *to)
+key_was_renamed_by(const Rule *rule, const Datum *from, const Datum *to, CommandId command)
 {
-	Renames renames = find_renames(rule, from, to);
+	Renames renames = find_renames(rule, from, to, command);
 
 	foreach_ptr (const Datum, name, renames.names)
 		if (key_equal(rule_key(rule), name, to))
 			return true;
 	return renames.left_partition;
+}
+
+bool
+key_was_renamed(const Rule *rule, const Datum *from, const Datum *to)
+{
+	return key_was_renamed_by(rule, from, to, InvalidCommandId);
 }

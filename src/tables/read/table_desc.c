@@ -8,6 +8,7 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -219,4 +220,25 @@ desc_leaf(const TableDesc *desc, Oid relid)
 		if (leaf->relid == relid)
 			return leaf;
 	return NULL;
+}
+
+static bool
+column_is_same(const TableDesc *desc, const RowVersion *one, const RowVersion *other, int column)
+{
+	int16 length;
+	bool by_value;
+
+	if (one->nulls[column] || other->nulls[column])
+		return one->nulls[column] == other->nulls[column];
+	get_typlenbyval(desc->types[column], &length, &by_value);
+	return datum_image_eq(one->values[column], other->values[column], by_value, length);
+}
+
+bool
+versions_differ_only_in(const TableDesc *desc, const RowVersion *one, const RowVersion *other, int column)
+{
+	for (int i = 0; i < desc->column_count; i++)
+		if (i != column && !column_is_same(desc, one, other, i))
+			return false;
+	return true;
 }

@@ -30,6 +30,10 @@ INSERT INTO bookings (instance, during, demand, owner) VALUES ('cheap', ago(6, 4
 SELECT throws_ok($$WITH gone AS (DELETE FROM bookings WHERE owner = 'cy')
                    INSERT INTO bookings (instance, during, demand, owner) VALUES ('cheap', ago(6, 1), 'cpu=1', 'cy')$$,
                  '23P01', NULL, 'two short bookings do not make up for a long one');
+INSERT INTO bookings (instance, during, demand, owner, state) VALUES ('cheap', ago(6, 1), 'cpu=1', 'cy', 'cancelled');
+SELECT throws_ok($$WITH gone AS (DELETE FROM bookings WHERE owner = 'cy')
+                   INSERT INTO bookings (instance, during, demand, owner) VALUES ('cheap', ago(6, 1), 'cpu=1', 'cy')$$,
+                 '23P01', NULL, 'even beside a long one that was cancelled');
 
 SELECT * FROM finish();
 ROLLBACK;

@@ -231,3 +231,17 @@ def test_a_rename_carries_a_committed_excess_along(race, table):
         INSERT INTO resched.quotas (owner, amount, models) VALUES ('ann', 'gpu=1', '{H100}')""")
     [admin] = race.clients(1)
     assert admin.step(f"UPDATE {table} SET name = name || '2'") == DONE
+
+
+def test_a_later_rename_does_not_excuse_a_move_to_a_dearer_model(race):
+    race.given("""
+        SELECT resched.add_instance(name, 'gpu=1', gpu_model => model)
+        FROM unnest('{cheap,dear,spare}'::text[], '{T4,A100,A100}'::text[]) AS i (name, model);
+        INSERT INTO resched.quotas (owner, hours, models) VALUES ('ann', 'gpu=3', '{A100}');
+        INSERT INTO resched.bookings (instance, during, demand, owner)
+        VALUES ('cheap', '[2020-01-01,2020-01-02)', 'gpu=1', 'ann')""")
+    [admin] = race.clients(1)
+    admin.begin("SET CONSTRAINTS ALL DEFERRED", "UPDATE resched.bookings SET instance = 'dear'")
+    for old, new in [("dear", "dearer"), ("cheap", "dear"), ("dear", "cheap"), ("spare", "dear")]:
+        admin.do(f"UPDATE resched.instances SET name = '{new}' WHERE name = '{old}'")
+    assert admin.step("COMMIT") == REFUSED
