@@ -42,21 +42,29 @@ typedef struct Effect
 	KeyTimeline *kt;
 } Effect;
 
-/* It is read in demands, which do not show all that a quota counts. */
 static void
-add_any_row(const TableDesc *desc, const RowVersion *version, void *state)
+add_written(const TableDesc *desc, const RowVersion *version, void *effect)
+{
+	if (version->row_state == ROW_OWN_INSERT)
+		desc->add_row(desc, version, ((Effect *) effect)->kt);
+}
+
+/* The effect is read in demands, which do not show all that a quota counts. */
+static void
+add_removed(const TableDesc *desc, const RowVersion *version, void *state)
 {
 	Effect *effect = state;
 
-	if (effect->kt->rule->kind != RULE_QUOTA || booking_is_charged_alike(desc, effect->written->new, version))
+	if (version->row_state == ROW_OWN_DELETE &&
+		(effect->kt->rule->kind != RULE_QUOTA || booking_is_charged_alike(desc, effect->written->new, version)))
 		desc->add_row(desc, version, effect->kt);
 }
 
 static void
-add_removed(const TableDesc *desc, const RowVersion *version, void *effect)
+add_any_row(const TableDesc *desc, const RowVersion *version, void *effect)
 {
-	if (version->row_state == ROW_OWN_DELETE)
-		add_any_row(desc, version, effect);
+	add_written(desc, version, effect);
+	add_removed(desc, version, effect);
 }
 
 static void
@@ -80,6 +88,8 @@ count_entries(const Timeline *timeline, RowState row_state)
  * What the command added under the key, and removed under it and under
  * "other_key", which may be NULL.  A row of this transaction's may have left a
  * key before its own check, which follows it only through a parent's rename.
+ * What was added under the key's later names counts too, since the same
+ * removals pay for that.
  */
 static const Timeline *
 read_effect(const Written *written, const Datum *other_key)
@@ -91,6 +101,12 @@ read_effect(const Written *written, const Datum *other_key)
 	Selection other = selection_of(written, other_key);
 
 	scan_table(check->desc, &own, &written->view, add_any_row, &effect);
+	foreach_ptr (const Datum, name, key_later_names(check->rule, written->key))
+	{
+		Selection later = selection_of(written, name);
+
+		scan_table(check->desc, &later, &written->view, add_written, &effect);
+	}
 	if (other_key != NULL)
 		scan_table(check->desc,
 				   &other,

@@ -122,7 +122,7 @@ extern List *key_later_names(const Rule *rule, const Datum *key);
 
 extern bool key_was_renamed(const Rule *rule, const Datum *from, const Datum *to);
 
-/* The same, if it lost the name "from" in that command or an earlier one. */
+/* The same, counting only that command and earlier ones. */
 extern bool key_was_renamed_by(const Rule *rule, const Datum *from, const Datum *to, CommandId command);
 
 #endif

@@ -69,9 +69,8 @@ follow_versions(const TableDesc *parent, const RowVersion *removed, void *state)
 	Relation table = table_open(removed->relid, NoLock);
 	TupleTableSlot *slot = table_slot_create(table, NULL);
 	RowVersion version = *removed;
-	bool counts = was_removed_in_time(renames, table, removed, slot);
 
-	while (counts && fetch_successor(renames, table, &version, slot) &&
+	while (was_removed_in_time(renames, table, &version, slot) && fetch_successor(renames, table, &version, slot) &&
 		   version_of_row(parent, removed->relid, slot, &version) &&
 		   !key_equal(&parent->key, version.values, renames->key))
 	{

@@ -1,4 +1,4 @@
--- A past booking is let off a quota only by one that was charged as much.
+-- A past booking is let off a limit only by one that was charged as much, and is gone.
 \ir ../bookings.psql
 SELECT no_plan();
 
@@ -34,6 +34,20 @@ INSERT INTO bookings (instance, during, demand, owner, state) VALUES ('cheap', a
 SELECT throws_ok($$WITH gone AS (DELETE FROM bookings WHERE owner = 'cy')
                    INSERT INTO bookings (instance, during, demand, owner) VALUES ('cheap', ago(6, 1), 'cpu=1', 'cy')$$,
                  '23P01', NULL, 'even beside a long one that was cancelled');
+
+INSERT INTO quotas (owner, amount) VALUES ('dee', 'cpu=1');
+SELECT spend('cheap', 'dee', 'cpu=1');
+SELECT throws_like(format($$WITH changed AS (UPDATE bookings SET %s WHERE owner = 'dee')
+                            INSERT INTO bookings (instance, during, demand, owner) VALUES ('cheap', ago(7, 1), 'cpu=1', 'dee')$$, change),
+                   '%quota%', 'a booking that is still there pays for no other: ' || change)
+FROM unnest(ARRAY['during = ago(6, 1)', 'preemptible = true']) change;
+
+SELECT add_instance('one', 'cpu=1'), add_instance('spare', 'cpu=1'), spend('one', 'eve', 'cpu=1');
+SELECT throws_like($$WITH first AS (UPDATE instances SET name = 'two' WHERE name = 'one' RETURNING 1),
+                          second AS (UPDATE instances SET name = 'one' WHERE name = 'spare' AND EXISTS (TABLE first) RETURNING 1),
+                          moved AS (UPDATE bookings SET instance = 'two' WHERE instance = 'one' AND EXISTS (TABLE second) RETURNING *)
+                     INSERT INTO bookings (instance, during, demand) SELECT 'one', during, demand FROM moved$$,
+                   '%capacity%', 'nor does one removal pay under two names');
 
 SELECT * FROM finish();
 ROLLBACK;
