@@ -149,23 +149,34 @@ find_other_keys(const Change *change, Written *written)
 		scan_table(desc, &all_keys, &written->view, note_other_key, written);
 }
 
+static void
+add_unless_written(const TableDesc *desc, const RowVersion *version, void *state)
+{
+	Effect *effect = state;
+	bool is_written = version->row_state == ROW_OWN_INSERT && version->command == effect->written->view.command;
+
+	if (version->toasted_in_flight)
+		effect->kt->blocking_xid = version->xid;
+	else if (!is_written && version->row_state != ROW_OWN_DELETE)
+		desc->add_row(desc, version, effect->kt);
+}
+
 /* With a constant limit there is no parent row to rename.  Moving rows to a key that had none comes to the same. */
 static bool
 is_fresh_key_of_constant_limit(const Written *written)
 {
-	const Rule *rule = written->check->rule;
+	const KeyCheck *check = written->check;
+	Selection selection = selection_of(written, written->key);
 	ReadView view;
-	const KeyTimeline *now;
+	Effect others;
 
-	if (rule->bounds != NULL)
+	if (check->rule->bounds != NULL)
 		return false;
 	view = view_begin_in_flight();
-	now = key_timeline_read(rule, &view, written->check->versions.dimensions, written->key, written->past);
+	others = (Effect){written, key_timeline_create(check->rule, &view, check->versions.dimensions, written->key)};
+	scan_table(check->desc, &selection, &view, add_unless_written, &others);
 	view_end(&view);
-
-	/* The limit is an entry too. */
-	return now->timeline.entry_count - count_entries(&now->timeline, ROW_OWN_DELETE) - 1 ==
-		   count_entries(read_effect(written, NULL), ROW_OWN_INSERT);
+	return others.kt->timeline.entry_count == 0 && others.kt->blocking_xid == NO_XID;
 }
 
 /*

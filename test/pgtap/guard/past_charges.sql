@@ -49,5 +49,11 @@ SELECT throws_like($$WITH first AS (UPDATE instances SET name = 'two' WHERE name
                      INSERT INTO bookings (instance, during, demand) SELECT 'one', during, demand FROM moved$$,
                    '%capacity%', 'nor does one removal pay under two names');
 
+CREATE TABLE public.loans (id integer, item text, days daterange DEFAULT '[2020-01-01,2020-01-05)', units integer);
+SELECT add_constraint('loans', 'item', 'days', 'units', capacity => 2, timing => 'deferrable');
+INSERT INTO loans (id, item, units) VALUES (1, 'a', 1), (2, 'a', 1), (3, 'b', 2);
+SELECT throws_ok($$SET CONSTRAINTS ALL DEFERRED; UPDATE loans SET item = 'b' WHERE item = 'a'; DELETE FROM loans WHERE id = 2;
+                   SET CONSTRAINTS ALL IMMEDIATE$$, '23P01', NULL, 'a row that goes again does not make a key look unused');
+
 SELECT * FROM finish();
 ROLLBACK;
