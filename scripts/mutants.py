@@ -674,8 +674,8 @@ MUTANTS = {
     ),
     "tally-accepts-without-a-claim": Mutant(
         "src/guard/check/check.c",
-        "\tif (result.finding.verdict != VERDICT_FITS)\n\t\tresult = excuse",
-        "\tif (admission == MUST_CONSULT && first_check)\n\t\tclaim_drop();\n\tif (false)\n\t\tresult = excuse",
+        "\tif (result.finding.verdict == VERDICT_FULL)\n\t\trefuse",
+        "\tif (admission == MUST_CONSULT && first_check)\n\t\tclaim_drop();\n\tif (false)\n\t\trefuse",
         tallies("a_lowering_waits_for_a_row_that_a_tally_accepted"),
     ),
     "replica-voids-nothing": Mutant(
@@ -847,9 +847,15 @@ MUTANTS = {
     ),
     "excused-past-voids-nothing": Mutant(
         "src/guard/check/check.c",
-        "tallies_void_change(&whole);",
+        "tallies_void_change(whole);",
         "",
         tallies("a_past_that_a_rename_carries_along_is_counted"),
+    ),
+    "excuse-outlasts-a-wait": Mutant(
+        "src/guard/check/check.c",
+        "!is_excused || !has_waited ||",
+        "true ||",
+        own_races("a_past_that_was_let_be_is_looked_at_again_after_a_wait"),
     ),
 }
 

@@ -26,7 +26,8 @@ typedef struct Written
 	const Datum *key;
 	Span past;
 	ReadView view;
-	List *other_keys; /* under which it removed rows */
+	List *other_keys;	/* under which it removed rows */
+	bool is_taken_over; /* by another key's rows, so that what was removed under this one pays for none of them */
 } Written;
 
 static Selection
@@ -100,7 +101,7 @@ read_effect(const Written *written, const Datum *other_key)
 	Selection own = selection_of(written, written->key);
 	Selection other = selection_of(written, other_key);
 
-	scan_table(check->desc, &own, &written->view, add_any_row, &effect);
+	scan_table(check->desc, &own, &written->view, written->is_taken_over ? add_written : add_any_row, &effect);
 	foreach_ptr (const Datum, name, key_later_names(check->rule, written->key))
 	{
 		Selection later = selection_of(written, name);
@@ -202,8 +203,7 @@ static bool
 carries_past_along(const Change *change, const KeyCheck *check, Span past)
 {
 	RowVersion new;
-	Written written = {check, &new, new.values, past, view_of_own_changes(change->command), NIL};
-	bool is_fresh;
+	Written written = {check, &new, new.values, past, view_of_own_changes(change->command), NIL, false};
 
 	written.view.pins = check->pins;
 	if (!change_version(change, check->desc, ROW_OWN_INSERT, &new))
@@ -213,9 +213,10 @@ carries_past_along(const Change *change, const KeyCheck *check, Span past)
 	if (check->rule->kind == RULE_QUOTA)
 		return booking_follows_rename(change, check, &new);
 	find_other_keys(change, &written);
-	is_fresh = written.other_keys != NIL && is_fresh_key_of_constant_limit(&written);
+	written.is_taken_over = written.other_keys != NIL && is_fresh_key_of_constant_limit(&written);
 	foreach_ptr (const Datum, other_key, written.other_keys)
-		if ((is_fresh || key_was_renamed(check->rule, other_key, written.key)) && only_replaces(&written, other_key))
+		if ((written.is_taken_over || key_was_renamed(check->rule, other_key, written.key)) &&
+			only_replaces(&written, other_key))
 			return true;
 	return false;
 }
@@ -248,6 +249,7 @@ history_excuse(Change *change)
 			!carries_past_along(change, check, past))
 			continue;
 		excused = true;
+		lfirst(cell) = check = memcpy(palloc(sizeof(KeyCheck)), check, sizeof(KeyCheck));
 		history_set_aside(check, present);
 		if (check->growth.count == 0)
 			change->checks = foreach_delete_current(change->checks, cell);

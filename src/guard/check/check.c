@@ -204,7 +204,7 @@ look_in_gates(Change *change, bool first_check, bool marked)
  * not.
  */
 static CheckResult
-wait_until_decided(Change *change, bool first_check)
+wait_until_decided(Change *change, bool first_check, bool *has_waited)
 {
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched look", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller;
@@ -217,6 +217,7 @@ wait_until_decided(Change *change, bool first_check)
 	{
 		MemoryContextReset(scratch);
 		wait_for_xid(result.finding.xid);
+		*has_waited = true;
 		result = look_in_gates(change, first_check, true);
 	}
 	MemoryContextSwitchTo(caller);
@@ -224,16 +225,36 @@ wait_until_decided(Change *change, bool first_check)
 }
 
 /* What it lets be may not have been debited, since a look stops at the first key that is full. */
-static CheckResult
-excuse_history(Change *change, CheckResult result)
+static bool
+excuse_history(Change *change, const Change *whole, const CheckResult *result)
 {
-	Change whole = *change;
+	if ((result->kt != NULL && result->kt->only_unwritten) || !history_excuse(change))
+		return false;
+	tallies_void_change(whole);
+	return true;
+}
 
-	whole.checks = list_copy(change->checks);
-	if ((result.kt != NULL && result.kt->only_unwritten) || !history_excuse(change))
-		return result;
-	tallies_void_change(&whole);
-	return look_at_change(change, NULL, false);
+/* Others pass over a change that waits, in the past as well, so an excuse that came before a wait is made anew. */
+static CheckResult
+decide(const Change *whole, bool first_check, CheckResult result)
+{
+	while (result.finding.verdict != VERDICT_FITS)
+	{
+		Change rest = *whole;
+		bool has_waited = false;
+		bool is_excused;
+
+		rest.checks = list_copy(whole->checks);
+		is_excused = excuse_history(&rest, whole, &result);
+		if (is_excused)
+			result = look_at_change(&rest, NULL, false);
+		if (result.finding.verdict == VERDICT_UNDECIDED)
+			result = wait_until_decided(&rest, first_check, &has_waited);
+		if (!is_excused || !has_waited || result.finding.verdict != VERDICT_FITS)
+			break;
+		result = look_at_change(whole, NULL, false);
+	}
+	return result;
 }
 
 void
@@ -254,11 +275,7 @@ check_change(Change *change)
 		(admission != MUST_CONSULT && change->derivations == NIL && !change->is_blocked && batch_clears(change)))
 		return;
 
-	result = look_at_change(change, NULL, admission != MUST_SCAN);
-	if (result.finding.verdict != VERDICT_FITS)
-		result = excuse_history(change, result);
-	if (result.finding.verdict == VERDICT_UNDECIDED)
-		result = wait_until_decided(change, first_check);
+	result = decide(change, first_check, look_at_change(change, NULL, admission != MUST_SCAN));
 	if (result.finding.verdict == VERDICT_FULL)
 		refuse_change(change, result.check, result.kt, &result.finding);
 }

@@ -54,6 +54,8 @@ SELECT add_constraint('loans', 'item', 'days', 'units', capacity => 2, timing =>
 INSERT INTO loans (id, item, units) VALUES (1, 'a', 1), (2, 'a', 1), (3, 'b', 2);
 SELECT throws_ok($$SET CONSTRAINTS ALL DEFERRED; UPDATE loans SET item = 'b' WHERE item = 'a'; DELETE FROM loans WHERE id = 2;
                    SET CONSTRAINTS ALL IMMEDIATE$$, '23P01', NULL, 'a row that goes again does not make a key look unused');
+SELECT throws_ok($$UPDATE loans SET item = 'b'$$, '23P01', NULL, 'nor does writing its rows again');
+SELECT lives_ok($$UPDATE loans SET item = translate(item, 'ab', 'ba')$$, 'but two keys can change places');
 
 SELECT * FROM finish();
 ROLLBACK;

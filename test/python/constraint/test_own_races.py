@@ -160,3 +160,16 @@ def test_an_excess_can_be_worked_off_but_not_added_to(hotel):
     assert b.step(stay(3, 1)) == REFUSED
     assert a.step("UPDATE rooms SET id = 5 WHERE id = 1") == REFUSED
     assert a.step("UPDATE rooms SET beds = 8") == REFUSED
+
+
+def test_a_past_that_was_let_be_is_looked_at_again_after_a_wait(race):
+    race.given("""
+        CREATE TABLE leases (flat text, days daterange, rooms int);
+        SELECT resched.add_constraint('leases', 'flat', 'days', 'rooms', capacity => 2);
+        INSERT INTO leases VALUES ('a', '[2020-01-01,2130-01-05)', 2)""")
+    blocker, mover, passer = race.clients(3)
+    blocker.begin("INSERT INTO leases VALUES ('b', '[2130-01-01,2130-01-05)', 1)")
+    assert mover.step("UPDATE leases SET flat = 'b' WHERE flat = 'a'") == WAITS
+    passer.do("INSERT INTO leases VALUES ('b', '[2020-01-01,2020-01-05)', 2)")
+    blocker.do("ROLLBACK")
+    assert mover.finish() == REFUSED
