@@ -102,7 +102,7 @@ read_effect(const Written *written, const Datum *other_key)
 	Selection other = selection_of(written, other_key);
 
 	scan_table(check->desc, &own, &written->view, written->is_taken_over ? add_written : add_any_row, &effect);
-	foreach_ptr (const Datum, name, key_later_names(check->rule, written->key))
+	foreach_ptr (const Datum, name, written->view.later_commands ? NIL : key_later_names(check->rule, written->key))
 	{
 		Selection later = selection_of(written, name);
 
@@ -117,13 +117,19 @@ read_effect(const Written *written, const Datum *other_key)
 	return &kt->timeline;
 }
 
-/* Did the command remove rows here, and add no load to the past?  A replaced limit adds none. */
+/*
+ * Did the command remove rows here, and add no load to the past?  A replaced limit adds none.  A command that ran
+ * inside it, as from a BEFORE trigger, may have been accepted for the room of those rows.
+ */
 static bool
 only_replaces(const Written *written, const Datum *other_key)
 {
 	const Timeline *effect = read_effect(written, other_key);
+	Written since = *written;
 
-	return count_entries(effect, ROW_OWN_DELETE) > 0 && !timeline_gains_load(effect, written->past);
+	since.view.later_commands = true;
+	return count_entries(effect, ROW_OWN_DELETE) > 0 && !timeline_gains_load(effect, written->past) &&
+		   !timeline_gains_load(read_effect(&since, other_key), written->past);
 }
 
 static void

@@ -56,6 +56,9 @@ SELECT throws_ok($$SET CONSTRAINTS ALL DEFERRED; UPDATE loans SET item = 'b' WHE
                    SET CONSTRAINTS ALL IMMEDIATE$$, '23P01', NULL, 'a row that goes again does not make a key look unused');
 SELECT throws_ok($$UPDATE loans SET item = 'b'$$, '23P01', NULL, 'nor does writing its rows again');
 SELECT lives_ok($$UPDATE loans SET item = translate(item, 'ab', 'ba')$$, 'but two keys can change places');
+CREATE FUNCTION public.lend_too() RETURNS boolean LANGUAGE sql AS $$INSERT INTO loans (item, units) VALUES ('a', 2) RETURNING true$$;
+SELECT throws_ok($$WITH gone AS (DELETE FROM loans WHERE id = 3 RETURNING *) INSERT INTO loans SELECT * FROM gone WHERE lend_too()$$,
+                 '23P01', NULL, 'a removal does not pay both for its command and for one that ran inside it');
 
 SELECT * FROM finish();
 ROLLBACK;
