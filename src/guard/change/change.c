@@ -181,6 +181,8 @@ change_add_check(Change *change, KeyCheck *check)
 		return;
 	}
 	change->checks = lappend(change->checks, check);
+	if (check->desc == check->rule->loads)
+		note_checked_command(check->rule, change->command);
 	if (change->is_superseded && check->from == INSTANT_MIN && !only_follows_rename(change, check))
 		add_later_names(change, check);
 }

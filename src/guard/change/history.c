@@ -16,6 +16,7 @@
 #include "utils/timestamp.h"
 
 #include "guard/change/change.h"
+#include "guard/change/xact_state.h"
 #include "tables/builtin/gauges.h"
 
 /* The rows that one command wrote under a key, over the past of one of them. */
@@ -102,7 +103,7 @@ read_effect(const Written *written, const Datum *other_key)
 	Selection other = selection_of(written, other_key);
 
 	scan_table(check->desc, &own, &written->view, written->is_taken_over ? add_written : add_any_row, &effect);
-	foreach_ptr (const Datum, name, written->view.later_commands ? NIL : key_later_names(check->rule, written->key))
+	foreach_ptr (const Datum, name, key_later_names(check->rule, written->key))
 	{
 		Selection later = selection_of(written, name);
 
@@ -117,19 +118,13 @@ read_effect(const Written *written, const Datum *other_key)
 	return &kt->timeline;
 }
 
-/*
- * Did the command remove rows here, and add no load to the past?  A replaced limit adds none.  A command that ran
- * inside it, as from a BEFORE trigger, may have been accepted for the room of those rows.
- */
+/* Did the command remove rows here, and add no load to the past?  A replaced limit adds none. */
 static bool
 only_replaces(const Written *written, const Datum *other_key)
 {
 	const Timeline *effect = read_effect(written, other_key);
-	Written since = *written;
 
-	since.view.later_commands = true;
-	return count_entries(effect, ROW_OWN_DELETE) > 0 && !timeline_gains_load(effect, written->past) &&
-		   !timeline_gains_load(read_effect(&since, other_key), written->past);
+	return count_entries(effect, ROW_OWN_DELETE) > 0 && !timeline_gains_load(effect, written->past);
 }
 
 static void
@@ -212,7 +207,9 @@ carries_past_along(const Change *change, const KeyCheck *check, Span past)
 	Written written = {check, &new, new.values, past, view_of_own_changes(change->command), NIL, false};
 
 	written.view.pins = check->pins;
-	if (!change_version(change, check->desc, ROW_OWN_INSERT, &new))
+
+	/* A command that ran inside this one may have been accepted for the room that this one had freed. */
+	if (is_overtaken(check->rule, change->command) || !change_version(change, check->desc, ROW_OWN_INSERT, &new))
 		return false;
 	if (only_replaces(&written, NULL))
 		return true;

@@ -164,17 +164,6 @@ classify_own_change(CommandId command, HeapTupleHeader header, RowVersion *versi
 		   set_state(version, ROW_OWN_INSERT, NO_XID);
 }
 
-/* What the command and all later ones come to, so a version that they both added and removed is left out. */
-static bool
-classify_change_since(CommandId command, HeapTupleHeader header, RowVersion *version)
-{
-	bool is_added = TransactionIdIsCurrentTransactionId(version->xmin) && inserting_command(header) >= command;
-
-	if (!is_deleted_by_us(version))
-		return is_added && set_state(version, ROW_OWN_INSERT, NO_XID);
-	return !is_added && HeapTupleHeaderGetCmax(header) >= command && set_state(version, ROW_OWN_DELETE, NO_XID);
-}
-
 /*
  * Decides what a tuple counts as, for a view that includes transactions in progress.  Returns false if it is dead.
  *
@@ -238,8 +227,6 @@ view_classify_tuple(const ReadView *view, HeapTuple tuple, Buffer buffer, RowVer
 																									  : ROW_COMMITTED,
 						 NO_XID);
 	read_header(tuple->t_data, version);
-	if (view->own_changes && view->later_commands)
-		return classify_change_since(view->command, tuple->t_data, version);
 	if (view->own_changes)
 		return classify_own_change(view->command, tuple->t_data, version);
 	return classify_in_flight(view, tuple, buffer, version);

@@ -38,7 +38,6 @@ typedef struct ReadView
 	/* See view_of_own_changes(). */
 	bool own_changes;
 	CommandId command;
-	bool later_commands; /* is it the sum of that command and all later ones? */
 
 	bool as_committed; /* are other transactions' changes then taken as not made?  That takes no predicate locks. */
 	bool as_before;	   /* and this transaction's too? */

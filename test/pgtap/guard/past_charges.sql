@@ -59,6 +59,13 @@ SELECT lives_ok($$UPDATE loans SET item = translate(item, 'ab', 'ba')$$, 'but tw
 CREATE FUNCTION public.lend_too() RETURNS boolean LANGUAGE sql AS $$INSERT INTO loans (item, units) VALUES ('a', 2) RETURNING true$$;
 SELECT throws_ok($$WITH gone AS (DELETE FROM loans WHERE id = 3 RETURNING *) INSERT INTO loans SELECT * FROM gone WHERE lend_too()$$,
                  '23P01', NULL, 'a removal does not pay both for its command and for one that ran inside it');
+INSERT INTO owners (name, parent) VALUES ('fay', 'team'), ('gus', 'team');
+INSERT INTO quotas (owner, amount) VALUES ('team', 'cpu=1');
+SELECT spend('cheap', 'fay', 'cpu=1');
+SELECT throws_like($$WITH gone AS (DELETE FROM bookings WHERE owner = 'fay' RETURNING *)
+                     INSERT INTO bookings (instance, during, demand, owner)
+                     SELECT instance, during, demand, owner FROM gone WHERE spend(instance, 'gus', demand)::text IS DISTINCT FROM 'x'$$,
+                   '%quota%', 'even if that one is under another key');
 
 SELECT * FROM finish();
 ROLLBACK;
