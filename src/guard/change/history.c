@@ -99,11 +99,12 @@ read_effect(const Written *written, const Datum *other_key)
 	const KeyCheck *check = written->check;
 	KeyTimeline *kt = key_timeline_create(check->rule, &written->view, check->versions.dimensions, written->key);
 	Effect effect = {.written = written, .kt = kt};
+	List *later_names = check->desc == check->rule->loads ? key_later_names(check->rule, written->key) : NIL;
 	Selection own = selection_of(written, written->key);
 	Selection other = selection_of(written, other_key);
 
 	scan_table(check->desc, &own, &written->view, written->is_taken_over ? add_written : add_any_row, &effect);
-	foreach_ptr (const Datum, name, key_later_names(check->rule, written->key))
+	foreach_ptr (const Datum, name, later_names)
 	{
 		Selection later = selection_of(written, name);
 

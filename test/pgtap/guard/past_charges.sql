@@ -67,5 +67,11 @@ SELECT throws_like($$WITH gone AS (DELETE FROM bookings WHERE owner = 'fay' RETU
                      SELECT instance, during, demand, owner FROM gone WHERE spend(instance, 'gus', demand)::text IS DISTINCT FROM 'x'$$,
                    '%quota%', 'even if that one is under another key');
 
+SELECT add_instance('wren', 'gpu=1');
+INSERT INTO bookings (instance, during, demand) VALUES ('wren', ago(1, -1), 'gpu=1');
+SELECT throws_ok($$SET CONSTRAINTS ALL DEFERRED; UPDATE devices SET share = 0.5 WHERE instance = 'wren';
+                   UPDATE instances SET name = 'robin' WHERE name = 'wren'; SET CONSTRAINTS ALL IMMEDIATE$$,
+                 '23P01', NULL, 'a device, whose key is longer than a name, is judged after a rename too');
+
 SELECT * FROM finish();
 ROLLBACK;
