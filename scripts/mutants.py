@@ -39,6 +39,10 @@ def locks(*names: str) -> list[str]:
     return [f"guard/test_guard_locks.py::test_{name}" for name in names]
 
 
+def past(*names: str) -> list[str]:
+    return [f"guard/test_past.py::test_{name}" for name in names]
+
+
 def own_races(*names: str) -> list[str]:
     return [f"constraint/test_own_races.py::test_{name}" for name in names]
 
@@ -217,6 +221,30 @@ MUTANTS = {
         "turn_end();",
         "",
         locks("nothing_outlives_a_transaction[deferred]", "nothing_outlives_a_transaction[nothing written]"),
+    ),
+    "baseline-ignores-checks-across-it": Mutant(
+        "src/guard/change/baseline.c",
+        "if (command >= first_unchecked)",
+        "if (command > latest.command)",
+        past("a_check_inside_a_statement_uses_up_what_that_removed[constant]"),
+    ),
+    "removals-pay-two-keys": Mutant(
+        "src/guard/change/history.c",
+        "\tbaseline_hand_over(baseline, rule, old_key, key);\n",
+        "",
+        past("one_excess_does_not_become_two"),
+    ),
+    "old-name-keeps-removals": Mutant(
+        "src/guard/change/change.c",
+        " || has_removals_of_renamed_key(check, kt, span)",
+        "",
+        past("an_excess_does_not_stay_under_an_old_name_that_is_checked_first[column]"),
+    ),
+    "unused-key-takes-spent-removals": Mutant(
+        "src/guard/change/history.c",
+        "if (!has_loads(past, key, ADDED))",
+        "if (true)",
+        past("an_excess_does_not_stay_under_an_old_name_that_is_checked_first[constant]"),
     ),
     "turn-outlives-error": Mutant(
         "src/guard/change/xact_state.c",

@@ -5,8 +5,8 @@
 #include "postgres.h"
 
 #include "guard/booking/booking.h"
+#include "guard/change/baseline.h"
 #include "guard/change/change.h"
-#include "guard/change/xact_state.h"
 
 /* The new version, the old one, and the elapsed part of one that is split. */
 #define MAX_VERSIONS 3
@@ -34,7 +34,7 @@ typedef struct Edit
 } Edit;
 
 static bool
-would_fit(const Edit *edit, const KeyCheck *check, ReadView view, bool lacks_baseline)
+would_fit(const Edit *edit, const KeyCheck *check, ReadView view, bool is_strict)
 {
 	KeyTimeline *kt;
 
@@ -44,7 +44,7 @@ would_fit(const Edit *edit, const KeyCheck *check, ReadView view, bool lacks_bas
 	kt->unwritten_count = edit->count;
 	key_timeline_read_timeless(kt);
 	key_timeline_read_span(kt, check->growth.hull);
-	kt->timeline.lacks_baseline = lacks_baseline;
+	kt->timeline.lacks_baseline = is_strict;
 	return key_check_judge(check, kt).verdict != VERDICT_FULL;
 }
 
@@ -60,7 +60,7 @@ would_pass(const Edit *edit, const KeyCheck *check, ReadView view)
 			return true;
 		view.in_flight = view.as_committed = true;
 	}
-	return would_fit(edit, check, view, is_altered(check->rule));
+	return would_fit(edit, check, view, lacks_baseline(check->rule));
 }
 
 /* The elapsed part is a row of its own, and the edit's last version. */

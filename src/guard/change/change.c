@@ -7,12 +7,11 @@
  */
 #include "postgres.h"
 
-#include "utils/datum.h"
 #include "utils/inval.h"
-#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
+#include "guard/change/baseline.h"
 #include "guard/change/change.h"
 #include "guard/change/xact_state.h"
 #include "tables/constraint/user_rules.h"
@@ -70,30 +69,22 @@ change_add_gate(Change *change, Gate gate)
 
 /*
  * History does not stand in the way of a lowering.  But under a deferred
- * foreign key, rows can come before their limit, which then judges them all.
+ * foreign key, rows can come to a key before its limit, which then judges them all.
  */
 static Instant
-first_instant_judged(const Change *change, const Rule *rule, const TableDesc *desc, Instant clock)
+first_instant_judged(const Rule *rule, const TableDesc *desc, bool is_new_to_key, Instant clock)
 {
-	bool is_first_limit = rule->kind == RULE_TABLE && change->old_row == NULL;
-
-	return desc == rule->loads || is_first_limit ? INSTANT_MIN : rule_present(rule, clock);
+	return desc == rule->loads || (rule->kind == RULE_TABLE && is_new_to_key) ? INSTANT_MIN : rule_present(rule, clock);
 }
 
 /* A limit from before the constraint, such as -1, is not refused until it is changed. */
 static bool
 keeps_limit(const Change *change, const Rule *rule, const TableDesc *desc, const RowVersion *new)
 {
-	int column = desc->amount;
 	RowVersion old;
-	int16 length;
-	bool by_value;
 
-	if (desc == rule->loads || column == NO_COLUMN || !change_version(change, desc, ROW_OWN_DELETE, &old) ||
-		old.nulls[column] || new->nulls[column])
-		return false;
-	get_typlenbyval(desc->types[column], &length, &by_value);
-	return datum_image_eq(old.values[column], new->values[column], by_value, length);
+	return desc != rule->loads && desc->amount != NO_COLUMN && change_version(change, desc, ROW_OWN_DELETE, &old) &&
+		   versions_agree_in(desc, &old, new, desc->amount);
 }
 
 KeyCheck *
@@ -114,7 +105,7 @@ key_check_create(const Change *change, const Rule *rule, const TableDesc *desc, 
 	*check = (KeyCheck){.rule = rule,
 						.desc = desc,
 						.versions = kt->timeline,
-						.from = first_instant_judged(change, rule, desc, view.clock)};
+						.from = first_instant_judged(rule, desc, other == NULL, view.clock)};
 	check->growth = rule->routine.find_growth == NULL
 						? growth_of(&check->versions, check->from)
 						: rule->routine.find_growth(rule, desc, &check->versions, check->from, &check->pins);
@@ -135,39 +126,26 @@ key_check_of_load(const Rule *rule, const RowVersion *new, const RowVersion *old
 	return key_check_create(&(Change){.command = InvalidCommandId}, rule, rule->loads, new, old);
 }
 
-/*
- * Did the row only follow a rename of its key?  Then its load was committed, or the check of an earlier version takes
- * in all later names.  Without this, each of many renames would be checked under all that came after it.
- */
-static bool
-only_follows_rename(const Change *change, const KeyCheck *check)
+/* The row has left its key unchecked, and an excess that it was part of has been let go with it. */
+static void
+refuse_overtaken(const Change *change)
 {
-	const Rule *rule = check->rule;
-	RowVersion old;
-	RowVersion new;
-
-	return check->desc == rule->loads && change_version(change, check->desc, ROW_OWN_DELETE, &old) &&
-		   change_version(change, check->desc, ROW_OWN_INSERT, &new) &&
-		   !key_equal(rule_key(rule), old.values, new.values) && key_was_renamed(rule, old.values, new.values) &&
-		   key_check_create(change, rule, check->desc, &new, &old)->growth.count == 0;
+	ereport(ERROR,
+			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("key with an excess in the past was renamed before a row of table \"%s\" was checked",
+				   RelationGetRelationName(change->table)),
+			errhint("Rename the key in a statement of its own."));
 }
 
-/* A deferred check may find that its row has followed a rename, whose own check lets the past be. */
+/* A limit that is new to its key judges the rows that came before it, unless they have since left with it. */
 static void
-add_later_names(Change *change, const KeyCheck *check)
+note_check(const Change *change, const KeyCheck *check)
 {
-	List *names = key_later_names(check->rule, check->key);
-	ListCell *cell;
-
-	foreach (cell, names)
-	{
-		KeyCheck *renamed = palloc(sizeof(KeyCheck));
-
-		*renamed = *check;
-		renamed->key = lfirst(cell);
-		renamed->added_count = 0;
-		change->checks = lappend(change->checks, renamed);
-	}
+	if (check->desc != check->rule->loads && !(check->from == INSTANT_MIN && change->is_superseded))
+		return;
+	baseline_note_check(change->command);
+	if (change->is_superseded && baseline_was_handed_over_after(check->rule, check->key, change->command))
+		refuse_overtaken(change);
 }
 
 void
@@ -175,16 +153,11 @@ change_add_check(Change *change, KeyCheck *check)
 {
 	if (check->growth.count == 0)
 		return;
+	note_check(change, check);
 	if (is_forced(check->rule, check->desc, check->key, change->command))
-	{
 		change->forced_rules = lappend(change->forced_rules, unconstify(Rule *, check->rule));
-		return;
-	}
-	change->checks = lappend(change->checks, check);
-	if (check->desc == check->rule->loads)
-		note_checked_command(check->rule, change->command);
-	if (change->is_superseded && check->from == INSTANT_MIN && !only_follows_rename(change, check))
-		add_later_names(change, check);
+	else
+		change->checks = lappend(change->checks, check);
 }
 
 void
@@ -226,6 +199,20 @@ key_check_new_entry(const KeyCheck *check)
 	return &check->versions.entries[0];
 }
 
+/* They pay for the past under its new name, so they cannot under this one too. */
+static bool
+has_removals_of_renamed_key(const KeyCheck *check, const KeyTimeline *kt, Span span)
+{
+	const Timeline *timeline = &kt->timeline;
+
+	if (check->from != INSTANT_MIN || span.start >= rule_present(check->rule, kt->view->clock))
+		return false;
+	for (const Entry *entry = timeline->entries; entry < timeline->entries + timeline->entry_count; entry++)
+		if (entry->role == ROLE_LOAD && entry->row_state == ROW_OWN_DELETE)
+			return baseline_is_renamed(&BASELINE_OF_TRANSACTION, kt->rule, check->key, NULL);
+	return false;
+}
+
 KeyTimeline *
 key_check_read(const KeyCheck *check, ReadView *view, PinScope pins, Span span)
 {
@@ -233,7 +220,7 @@ key_check_read(const KeyCheck *check, ReadView *view, PinScope pins, Span span)
 
 	view->pins = pins;
 	kt = key_timeline_read(rule_current(check->rule), view, check->versions.dimensions, check->key, span);
-	kt->timeline.lacks_baseline |= is_altered(check->rule);
+	kt->timeline.lacks_baseline |= lacks_baseline(check->rule) || has_removals_of_renamed_key(check, kt, span);
 	return kt;
 }
 
@@ -249,7 +236,7 @@ key_checks_read(const List *checks, ReadView *view)
 	timelines = key_timelines_create(first->rule, view, first->versions.dimensions, list_length(checks));
 	foreach_ptr (const KeyCheck, check, checks)
 	{
-		key_timelines_add(&timelines, check->key)->timeline.lacks_baseline = is_altered(check->rule);
+		key_timelines_add(&timelines, check->key)->timeline.lacks_baseline = lacks_baseline(check->rule);
 		hull = span_hull(hull, check->growth.hull);
 	}
 	key_timelines_read(&timelines, hull);

@@ -132,7 +132,7 @@ extern void batch_watch(void);
 
 /* history.c */
 
-/* Has each key check whose past the command left no worse be judged from now on.  Returns whether there was any. */
+/* Has each key check whose past is no worse than it was be judged from now on.  Returns whether there was any. */
 extern bool history_excuse(Change *change);
 
 /* Has the key check judged from the present on. */

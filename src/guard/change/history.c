@@ -5,224 +5,282 @@
  * A limit may be lowered below what past rows used.  Those rows are written
  * again when their key is renamed, when they move to another partition, and
  * when a running booking is split, and each of them then looks like new load.
- * So before a row is refused, we ask what its whole command did to the past.
+ * So before a row is refused, we ask whether its key's past is any worse than
+ * at a baseline, under this name or under the one that it had then.
  *
  * Nothing here excuses the present or the future, where the guard knows no
  * renames: a row that changes its key is checked like a new one.
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "utils/timestamp.h"
 
+#include "guard/change/baseline.h"
 #include "guard/change/change.h"
-#include "guard/change/xact_state.h"
 #include "tables/builtin/gauges.h"
 
-/* The rows that one command wrote under a key, over the past of one of them. */
-typedef struct Written
+#define STATE_BIT(row_state) (1 << (row_state))
+#define ADDED STATE_BIT(ROW_OWN_INSERT)
+#define REMOVED STATE_BIT(ROW_OWN_DELETE)
+#define UNTOUCHED (STATE_BIT(ROW_COMMITTED) | STATE_BIT(ROW_IN_FLIGHT))
+
+/* The elapsed time of one check, and the state that it is compared with. */
+typedef struct Past
 {
+	const Change *change;
 	const KeyCheck *check;
 	const RowVersion *new;
-	const Datum *key;
-	Span past;
+	Span span;
+	Baseline baseline;
 	ReadView view;
-	List *other_keys;	/* under which it removed rows */
-	bool is_taken_over; /* by another key's rows, so that what was removed under this one pays for none of them */
-} Written;
+} Past;
 
-static Selection
-selection_of(const Written *written, const Datum *key)
+/* Some of its loads, on a timeline of their own. */
+typedef struct Sample
 {
-	return (Selection){
-		.key = key, .key_count = key == NULL ? 0 : written->check->desc->key.count, .span = written->past};
-}
-
-typedef struct Effect
-{
-	const Written *written;
+	const Past *past;
+	int states; /* of those that are being read */
 	KeyTimeline *kt;
-} Effect;
+} Sample;
 
+static Sample
+sample_create(const Past *past)
+{
+	const KeyCheck *check = past->check;
+
+	return (Sample){past, 0, key_timeline_create(check->rule, &past->view, check->versions.dimensions, check->key)};
+}
+
+/* A quota's loads are read in demands, which do not show all that it counts. */
 static void
-add_written(const TableDesc *desc, const RowVersion *version, void *effect)
+add_to_sample(const TableDesc *desc, const RowVersion *version, void *state)
 {
-	if (version->row_state == ROW_OWN_INSERT)
-		desc->add_row(desc, version, ((Effect *) effect)->kt);
-}
+	Sample *sample = state;
 
-/* The effect is read in demands, which do not show all that a quota counts. */
-static void
-add_removed(const TableDesc *desc, const RowVersion *version, void *state)
-{
-	Effect *effect = state;
-
-	if (version->row_state == ROW_OWN_DELETE &&
-		(effect->kt->rule->kind != RULE_QUOTA || booking_is_charged_alike(desc, effect->written->new, version)))
-		desc->add_row(desc, version, effect->kt);
-}
-
-static void
-add_any_row(const TableDesc *desc, const RowVersion *version, void *effect)
-{
-	add_written(desc, version, effect);
-	add_removed(desc, version, effect);
-}
-
-static void
-add_removed_committed(const TableDesc *desc, const RowVersion *version, void *effect)
-{
-	if (!TransactionIdIsCurrentTransactionId(version->xmin))
-		add_removed(desc, version, effect);
-}
-
-static int
-count_entries(const Timeline *timeline, RowState row_state)
-{
-	int count = 0;
-
-	for (int i = 0; i < timeline->entry_count; i++)
-		count += timeline->entries[i].row_state == row_state;
-	return count;
-}
-
-/*
- * What the command added under the key, and removed under it and under
- * "other_key", which may be NULL.  A row of this transaction's may have left a
- * key before its own check, which follows it only through a parent's rename.
- * What was added under the key's later names counts too, since the same
- * removals pay for that.
- */
-static const Timeline *
-read_effect(const Written *written, const Datum *other_key)
-{
-	const KeyCheck *check = written->check;
-	KeyTimeline *kt = key_timeline_create(check->rule, &written->view, check->versions.dimensions, written->key);
-	Effect effect = {.written = written, .kt = kt};
-	List *later_names = check->desc == check->rule->loads ? key_later_names(check->rule, written->key) : NIL;
-	Selection own = selection_of(written, written->key);
-	Selection other = selection_of(written, other_key);
-
-	scan_table(check->desc, &own, &written->view, written->is_taken_over ? add_written : add_any_row, &effect);
-	foreach_ptr (const Datum, name, later_names)
-	{
-		Selection later = selection_of(written, name);
-
-		scan_table(check->desc, &later, &written->view, add_written, &effect);
-	}
-	if (other_key != NULL)
-		scan_table(check->desc,
-				   &other,
-				   &written->view,
-				   check->rule->parent != NULL ? add_removed : add_removed_committed,
-				   &effect);
-	return &kt->timeline;
-}
-
-/* Did the command remove rows here, and add no load to the past?  A replaced limit adds none. */
-static bool
-only_replaces(const Written *written, const Datum *other_key)
-{
-	const Timeline *effect = read_effect(written, other_key);
-
-	return count_entries(effect, ROW_OWN_DELETE) > 0 && !timeline_gains_load(effect, written->past);
-}
-
-static void
-note_other_key(const TableDesc *desc, const RowVersion *version, void *state)
-{
-	Written *written = state;
-
-	if (version->row_state == ROW_OWN_DELETE && !key_equal(&desc->key, version->values, written->key) &&
-		(written->other_keys == NIL || !key_equal(&desc->key, version->values, llast(written->other_keys))))
-		written->other_keys = lappend(written->other_keys, key_copy(&desc->key, version->values));
-}
-
-/* A row that moves to another partition fires as an insert, so its old version may be under any key. */
-static void
-find_other_keys(const Change *change, Written *written)
-{
-	const TableDesc *desc = written->check->desc;
-	Selection all_keys = selection_of(written, NULL);
-	RowVersion old;
-
-	if (change_version(change, desc, ROW_OWN_DELETE, &old))
-		note_other_key(desc, &old, written);
-	else if (desc->is_partitioned)
-		scan_table(desc, &all_keys, &written->view, note_other_key, written);
-}
-
-static void
-add_unless_written(const TableDesc *desc, const RowVersion *version, void *state)
-{
-	Effect *effect = state;
-	bool is_written = version->row_state == ROW_OWN_INSERT && version->command == effect->written->view.command;
-
+	if ((sample->states & STATE_BIT(version->row_state)) == 0)
+		return;
 	if (version->toasted_in_flight)
-		effect->kt->blocking_xid = version->xid;
-	else if (!is_written && version->row_state != ROW_OWN_DELETE)
-		desc->add_row(desc, version, effect->kt);
+		sample->kt->blocking_xid = version->xid;
+	else if (version->row_state != ROW_OWN_DELETE || sample->kt->rule->kind != RULE_QUOTA ||
+			 booking_is_charged_alike(desc, sample->past->new, version))
+		desc->add_row(desc, version, sample->kt);
+}
+
+static void
+sample_read(Sample *sample, const Datum *key, int states)
+{
+	const Past *past = sample->past;
+	const TableDesc *loads = past->check->rule->loads;
+	Selection selection = {.key = key, .key_count = loads->key.count, .span = past->span};
+
+	sample->states = states;
+	scan_table(loads, &selection, &past->view, add_to_sample, sample);
+}
+
+static bool
+has_loads(const Past *past, const Datum *key, int states)
+{
+	Sample sample = sample_create(past);
+
+	sample_read(&sample, key, states);
+	return sample.kt->timeline.entry_count > 0 || sample.kt->blocking_xid != NO_XID;
+}
+
+/* Does what was removed under the given key come to as much as was added under that of the check? */
+static bool
+is_paid_by(const Past *past, const Datum *payer)
+{
+	Sample sample = sample_create(past);
+
+	sample_read(&sample, past->check->key, ADDED);
+	sample_read(&sample, payer, REMOVED);
+	return !timeline_gains_load(&sample.kt->timeline, past->span);
+}
+
+static bool
+pays_for_itself(const Past *past)
+{
+	const KeyCheck *check = past->check;
+
+	if (!baseline_may_pay(&past->baseline, check->rule, check->key, check->key) ||
+		baseline_is_renamed(&past->baseline, check->rule, check->key, NULL))
+		return !has_loads(past, check->key, ADDED);
+	return is_paid_by(past, check->key);
+}
+
+/* No parent row tells that the key is given up, so what was added under it may have been let off for its removals. */
+static bool
+does_without_removals(const Past *past, const Datum *key)
+{
+	KeyCheck check = *past->check;
+	ReadView view;
+	KeyTimeline *kt;
+
+	if (!has_loads(past, key, ADDED))
+		return true;
+	check.key = key;
+	check.growth = growth_within(check.versions.alloc, &check.growth, past->span);
+	view = view_begin_beside(&past->view);
+	kt = key_check_read(&check, &view, check.pins, past->span);
+	kt->timeline.lacks_baseline = true;
+	view_end(&view);
+	return kt->blocking_xid == NO_XID && judge(&kt->timeline, &check.growth).verdict == VERDICT_FITS;
 }
 
 /* With a constant limit there is no parent row to rename.  Moving rows to a key that had none comes to the same. */
 static bool
-is_fresh_key_of_constant_limit(const Written *written)
+takes_over_from(const Past *past, const Datum *old_key)
 {
-	const KeyCheck *check = written->check;
-	Selection selection = selection_of(written, written->key);
-	ReadView view;
-	Effect others;
+	const Baseline *baseline = &past->baseline;
+	const Rule *rule = past->check->rule;
+	const Datum *key = past->check->key;
 
-	if (check->rule->bounds != NULL)
+	if (key_equal(rule_key(rule), old_key, key) || !baseline_may_pay(baseline, rule, old_key, key) ||
+		!is_paid_by(past, old_key))
 		return false;
-	view = view_begin_in_flight();
-	others = (Effect){written, key_timeline_create(check->rule, &view, check->versions.dimensions, written->key)};
-	scan_table(check->desc, &selection, &view, add_unless_written, &others);
-	view_end(&view);
-	return others.kt->timeline.entry_count == 0 && others.kt->blocking_xid == NO_XID;
+	if (rule->bounds != NULL ? !baseline_is_renamed(baseline, rule, old_key, key)
+							 : !does_without_removals(past, old_key))
+		return false;
+	baseline_hand_over(baseline, rule, old_key, key);
+	return true;
+}
+
+static void
+note_removed_key(const TableDesc *desc, const RowVersion *version, void *state)
+{
+	List **keys = state;
+
+	if (version->row_state == ROW_OWN_DELETE && (*keys == NIL || !key_equal(&desc->key, version->values, llast(*keys))))
+		*keys = lappend(*keys, key_copy(&desc->key, version->values));
 }
 
 /*
- * A quota's charge depends on both names, so a rename excuses only the very update that it caused.  The old version
- * must be committed, since the check of one of ours may have come after the rename, and have measured nothing.
+ * The row's old version has the old name, unless the row has been renamed before.  One that moves to another partition
+ * fires as an insert.  Those may come from any key.
  */
 static bool
-booking_follows_rename(const Change *change, const KeyCheck *check, const RowVersion *new)
+follows_rename(const Past *past)
 {
+	const Change *change = past->change;
+	const KeyCheck *check = past->check;
 	RowVersion old;
+	bool has_old = change_version(change, check->desc, ROW_OWN_DELETE, &old);
+	List *keys = NIL;
 
-	if (!change_version(change, check->desc, ROW_OWN_DELETE, &old) || !change->replaces_committed)
+	if ((!has_old && !check->desc->is_partitioned) || has_loads(past, check->key, UNTOUCHED))
 		return false;
-	if (versions_differ_only_in(check->desc, new, &old, BOOKING_KEY))
-		return key_was_renamed(check->rule, old.values, new->values);
-	return versions_differ_only_in(check->desc, new, &old, BOOKING_INSTANCE) && !old.nulls[BOOKING_INSTANCE] &&
-		   !new->nulls[BOOKING_INSTANCE] &&
-		   key_was_renamed_by(
-			   check->rule->instances, &old.values[BOOKING_INSTANCE], &new->values[BOOKING_INSTANCE], change->command);
+	if (has_old && takes_over_from(past, old.values))
+		return true;
+	if (!change->replaces_committed)
+		scan_table(check->rule->loads, &(Selection){.span = past->span}, &past->view, note_removed_key, &keys);
+	foreach_ptr (const Datum, key, keys)
+		if (takes_over_from(past, key))
+			return true;
+	return false;
+}
+
+static const Past *
+against(Past *past, Baseline baseline)
+{
+	past->baseline = baseline;
+	past->view.since = baseline.command;
+	return past;
 }
 
 static bool
-carries_past_along(const Change *change, const KeyCheck *check, Span past)
+is_no_worse(const Past *past)
+{
+	return pays_for_itself(past) || follows_rename(past);
+}
+
+/* The later one serves the transaction's own rows, which have an excess if it has since lowered their limit. */
+static bool
+holds_at_a_baseline(Past *past, bool (*holds)(const Past *past))
+{
+	Baseline latest = baseline_latest();
+
+	return holds(against(past, latest)) ||
+		   (latest.command != FirstCommandId && holds(against(past, BASELINE_OF_TRANSACTION)));
+}
+
+/*
+ * A quota's charge depends on both names, so a rename excuses only an update that changes nothing else.  The old
+ * version must be committed, since the check of one of ours may have come after the rename, and have measured nothing.
+ */
+static bool
+booking_follows_rename(const Past *past)
+{
+	const KeyCheck *check = past->check;
+	const RowVersion *new = past->new;
+	RowVersion old;
+
+	if (!past->change->replaces_committed || !change_version(past->change, check->desc, ROW_OWN_DELETE, &old))
+		return false;
+	if (versions_differ_only_in(check->desc, new, &old, BOOKING_KEY))
+		return key_is_now_named(check->rule, old.values, new->values, FirstCommandId, FirstCommandId);
+	return versions_differ_only_in(check->desc, new, &old, BOOKING_INSTANCE) && !old.nulls[BOOKING_INSTANCE] &&
+		   !new->nulls[BOOKING_INSTANCE] &&
+		   key_is_now_named(check->rule->instances,
+							&old.values[BOOKING_INSTANCE],
+							&new->values[BOOKING_INSTANCE],
+							FirstCommandId,
+							FirstCommandId);
+}
+
+/* Another command's check may have taken the freed room for another owner, or for other hours of a budget. */
+static bool
+carries_charges(Past *past)
+{
+	Baseline latest = baseline_latest();
+
+	return (!latest.is_shared && pays_for_itself(against(past, latest))) || booking_follows_rename(past);
+}
+
+static void
+note_removal(const TableDesc *desc, const RowVersion *version, void *found)
+{
+	*(bool *) found |= version->row_state == ROW_OWN_DELETE;
+}
+
+/* As when its row moves to another partition. */
+static bool
+replaces_limit(const Past *past)
+{
+	const KeyCheck *check = past->check;
+	ReadView view = view_of_own_changes(past->change->command);
+	Selection selection = {.key = check->key, .key_count = check->desc->key.count, .span = SPAN_ALWAYS};
+	bool found = false;
+
+	scan_table(check->desc, &selection, &view, note_removal, &found);
+	return found;
+}
+
+/* A limit judges only the rows that came to its key while that had none.  Later ones have checks of their own. */
+static bool
+brings_past_along(Past *past)
+{
+	past->view.since = past->change->command + 1;
+	return replaces_limit(past) || !has_loads(past, past->check->key, UNTOUCHED | REMOVED) ||
+		   holds_at_a_baseline(past, follows_rename);
+}
+
+static bool
+may_let_past_be(const Change *change, const KeyCheck *check, Span span)
 {
 	RowVersion new;
-	Written written = {check, &new, new.values, past, view_of_own_changes(change->command), NIL, false};
+	Past past = {.change = change, .check = check, .new = &new, .span = span};
+	bool may;
 
-	written.view.pins = check->pins;
-
-	/* A command that ran inside this one may have been accepted for the room that this one had freed. */
-	if (is_overtaken(check->rule, change->command) || !change_version(change, check->desc, ROW_OWN_INSERT, &new))
+	if (!change_version(change, check->desc, ROW_OWN_INSERT, &new))
 		return false;
-	if (only_replaces(&written, NULL))
-		return true;
-	if (check->rule->kind == RULE_QUOTA)
-		return booking_follows_rename(change, check, &new);
-	find_other_keys(change, &written);
-	written.is_taken_over = written.other_keys != NIL && is_fresh_key_of_constant_limit(&written);
-	foreach_ptr (const Datum, other_key, written.other_keys)
-		if ((written.is_taken_over || key_was_renamed(check->rule, other_key, written.key)) &&
-			only_replaces(&written, other_key))
-			return true;
-	return false;
+	past.view = view_begin_in_flight();
+	past.view.pins = check->pins;
+	if (check->desc != check->rule->loads)
+		may = brings_past_along(&past);
+	else
+		may = check->rule->kind == RULE_QUOTA ? carries_charges(&past) : holds_at_a_baseline(&past, is_no_worse);
+	view_end(&past.view);
+	return may;
 }
 
 /* Past hours count against a budget that is still open, and so take room from all that is to come under it. */
@@ -248,9 +306,7 @@ history_excuse(Change *change)
 		Instant present = rule_present(check->rule, GetCurrentTimestamp());
 		Span past = span_intersect(check->growth.hull, (Span){INSTANT_MIN, present});
 
-		/* A change of quotas or owners is judged from now on as it is. */
-		if (span_is_empty(past) || (check->rule->kind == RULE_QUOTA && check->desc != check->rule->loads) ||
-			!carries_past_along(change, check, past))
+		if (check->from != INSTANT_MIN || span_is_empty(past) || !may_let_past_be(change, check, past))
 			continue;
 		excused = true;
 		lfirst(cell) = check = memcpy(palloc(sizeof(KeyCheck)), check, sizeof(KeyCheck));

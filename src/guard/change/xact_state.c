@@ -1,6 +1,6 @@
 /*
  * xact_state.c
- *	  What the guard remembers of the transaction: forced writes, its own pinning, checks and altered tables.
+ *	  What the guard remembers of the transaction: forced writes, its own pinning and altered tables.
  */
 #include "postgres.h"
 
@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "guard/change/baseline.h"
 #include "guard/change/locks.h"
 #include "guard/change/xact_state.h"
 #include "tables/builtin/acl.h"
@@ -29,17 +30,10 @@ typedef struct Alteration
 	CommandId command; /* the latest */
 } Alteration;
 
-typedef struct Progress
-{
-	Oid rule;
-	CommandId command; /* the latest to have had a load checked */
-} Progress;
-
 /* In TopTransactionContext, oldest first. */
 static List *forcings;
 static List *pinning_commands;
 static List *alterations;
-static List *progress;
 
 /* The last command that has written anything. */
 static CommandId
@@ -140,35 +134,6 @@ is_pinning_command(CommandId command)
 	return list_member_int(pinning_commands, (int) command);
 }
 
-static Progress *
-progress_of(const Rule *rule)
-{
-	MemoryContext caller;
-
-	foreach_ptr (Progress, known, progress)
-		if (known->rule == rule->id)
-			return known;
-	caller = MemoryContextSwitchTo(TopTransactionContext);
-	progress =
-		lappend(progress, memcpy(palloc(sizeof(Progress)), &(Progress){rule->id, FirstCommandId}, sizeof(Progress)));
-	MemoryContextSwitchTo(caller);
-	return llast(progress);
-}
-
-void
-note_checked_command(const Rule *rule, CommandId command)
-{
-	Progress *known = progress_of(rule);
-
-	known->command = Max(known->command, command);
-}
-
-bool
-is_overtaken(const Rule *rule, CommandId command)
-{
-	return progress_of(rule)->command > command;
-}
-
 static Alteration *
 alteration_of(Oid relid)
 {
@@ -253,7 +218,7 @@ at_transaction_event(XactEvent event, void *argument)
 {
 	forcings = NIL;
 	pinning_commands = NIL;
-	progress = NIL;
+	baseline_forget();
 	alterations = NIL;
 	turn_end();
 }

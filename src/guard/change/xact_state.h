@@ -1,6 +1,6 @@
 /*
  * xact_state.h
- *	  What the guard remembers of the transaction: forced writes, its own pinning, checks and altered tables.
+ *	  What the guard remembers of the transaction: forced writes, its own pinning and altered tables.
  */
 #ifndef RESCHED_XACT_STATE_H
 #define RESCHED_XACT_STATE_H
@@ -27,10 +27,6 @@ extern bool is_forced(const Rule *rule, const TableDesc *desc, const Datum *key,
 /* The next command gives bookings the pins of GPUs that they are counted on already. */
 extern void note_pinning_command(void);
 extern bool is_pinning_command(CommandId command);
-
-/* Checks come in the order of their commands, unless one runs inside another, as from a trigger. */
-extern void note_checked_command(const Rule *rule, CommandId command);
-extern bool is_overtaken(const Rule *rule, CommandId command);
 
 /*
  * An excess is let be where the transaction has removed as much as it added.

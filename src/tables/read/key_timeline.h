@@ -117,12 +117,14 @@ extern bool key_timeline_can_read(KeyTimeline *kt, const TableDesc *desc, const 
 
 /* renames.c */
 
-/* A list of keys. */
-extern List *key_later_names(const Rule *rule, const Datum *key);
-
+/* At any time in this transaction, whatever has happened since.  With NULL for "to", any new name will do. */
 extern bool key_was_renamed(const Rule *rule, const Datum *from, const Datum *to);
 
-/* The same, counting only that command and earlier ones. */
-extern bool key_was_renamed_by(const Rule *rule, const Datum *from, const Datum *to, CommandId command);
+/*
+ * Does a parent row that got the one name before "got_before", and still had it at "had_at", have the other now?
+ * With NULL for "to": has it lost that name?
+ */
+extern bool key_is_now_named(const Rule *rule, const Datum *from, const Datum *to, CommandId got_before,
+							 CommandId had_at);
 
 #endif

@@ -10,109 +10,172 @@
 
 #include "access/table.h"
 #include "access/tableam.h"
+#include "access/xact.h"
 #include "storage/bufmgr.h"
 #include "utils/snapmgr.h"
 
 #include "tables/read/key_timeline.h"
 
-typedef struct Renames
+typedef struct Search
 {
-	const Datum *key;
-	const Datum *wanted; /* a name at which to stop, or NULL */
-	CommandId until;	 /* the last command whose renames count; InvalidCommandId is the greatest */
-	ReadView view;
-	List *names;
-	bool left_partition; /* which ends the chain of versions, so the new name is not known */
-} Renames;
+	const Datum *from;
+	const Datum *to;
+	CommandId got_before;
+	CommandId had_at;
+	bool found;
+} Search;
 
-/* Fills in the successor of the version in the slot, and returns whether this transaction has removed it. */
-static bool
-is_removed(const Renames *renames, TupleTableSlot *slot, RowVersion *version)
+/* A place on one row's chain of versions. */
+typedef struct Walk
 {
-	Buffer buffer = ((BufferHeapTupleTableSlot *) slot)->buffer;
+	const TableDesc *parent;
+	Relation table;
+	TupleTableSlot *slot;
+	RowVersion version;
+} Walk;
+
+static Walk
+walk_begin(const TableDesc *parent, const RowVersion *version)
+{
+	Walk walk = {parent, table_open(version->relid, NoLock), NULL, *version};
+
+	walk.slot = table_slot_create(walk.table, NULL);
+	if (!table_tuple_fetch_row_version(walk.table, &walk.version.tid, SnapshotAny, walk.slot))
+		elog(ERROR, "could not fetch a row version of relation %u", version->relid);
+	return walk;
+}
+
+static void
+walk_end(Walk *walk)
+{
+	ExecDropSingleTupleTableSlot(walk->slot);
+	table_close(walk->table, NoLock);
+}
+
+static HeapTupleHeader
+header_of(const Walk *walk)
+{
+	return ExecFetchSlotHeapTuple(walk->slot, false, NULL)->t_data;
+}
+
+/* Fills in the version's successor, and returns whether this transaction has removed it. */
+static bool
+is_removed(Walk *walk)
+{
+	ReadView view = view_of_own_changes(InvalidCommandId);
+	Buffer buffer = ((BufferHeapTupleTableSlot *) walk->slot)->buffer;
 	bool removed;
 
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	removed = view_classify_tuple(&renames->view, ExecFetchSlotHeapTuple(slot, false, NULL), buffer, version);
+	removed = view_classify_tuple(&view, ExecFetchSlotHeapTuple(walk->slot, false, NULL), buffer, &walk->version);
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 	return removed;
 }
 
-/* Returns false if there is none: the row was deleted, or moved to another partition. */
+/* From a removed version.  Returns false if it has no successor: the row was deleted, or moved to another partition. */
 static bool
-fetch_successor(Renames *renames, Relation table, RowVersion *version, TupleTableSlot *slot)
+walk_next(Walk *walk)
 {
-	if (ItemPointerIndicatesMovedPartitions(&version->successor))
-	{
-		renames->left_partition = true;
-		return false;
-	}
-	return !ItemPointerEquals(&version->successor, &version->tid) &&
-		   table_tuple_fetch_row_version(table, &version->successor, SnapshotAny, slot);
+	ItemPointerData next = walk->version.successor;
+
+	return !ItemPointerIndicatesMovedPartitions(&next) && !ItemPointerEquals(&next, &walk->version.tid) &&
+		   table_tuple_fetch_row_version(walk->table, &next, SnapshotAny, walk->slot) &&
+		   version_of_row(walk->parent, RelationGetRelid(walk->table), walk->slot, &walk->version);
 }
 
 static bool
-was_removed_in_time(const Renames *renames, Relation table, const RowVersion *removed, TupleTableSlot *slot)
+has_key(const Walk *walk, const Datum *key)
 {
-	ItemPointerData tid = removed->tid;
+	return key_equal(&walk->parent->key, walk->version.values, key);
+}
 
-	return renames->until == InvalidCommandId ||
-		   (table_tuple_fetch_row_version(table, &tid, SnapshotAny, slot) &&
-			HeapTupleHeaderGetCmax(ExecFetchSlotHeapTuple(slot, false, NULL)->t_data) <= renames->until);
+static bool
+search_removed(const Rule *rule, Search search, VersionVisitor visit)
+{
+	Selection selection = {.key = search.from, .key_count = rule_key(rule)->count, .span = SPAN_ALWAYS};
+	ReadView view = view_of_own_changes(InvalidCommandId);
+
+	if (rule->parent != NULL)
+		scan_table(rule->parent, &selection, &view, visit, &search);
+	return search.found;
 }
 
 /* It stops at a version that has the old key, since the scan comes to that one by itself. */
 static void
-follow_versions(const TableDesc *parent, const RowVersion *removed, void *state)
+find_later_name(const TableDesc *parent, const RowVersion *removed, void *state)
 {
-	Renames *renames = state;
-	Relation table = table_open(removed->relid, NoLock);
-	TupleTableSlot *slot = table_slot_create(table, NULL);
-	RowVersion version = *removed;
+	Search *search = state;
+	Walk walk = walk_begin(parent, removed);
 
-	while (was_removed_in_time(renames, table, &version, slot) && fetch_successor(renames, table, &version, slot) &&
-		   version_of_row(parent, removed->relid, slot, &version) &&
-		   !key_equal(&parent->key, version.values, renames->key))
-	{
-		renames->names = lappend(renames->names, key_copy(&parent->key, version.values));
-		if ((renames->wanted != NULL && key_equal(&parent->key, version.values, renames->wanted)) ||
-			!is_removed(renames, slot, &version))
-			break;
-	}
-	ExecDropSingleTupleTableSlot(slot);
-	table_close(table, NoLock);
-}
-
-static Renames
-find_renames(const Rule *rule, const Datum *key, const Datum *wanted, CommandId until)
-{
-	Renames renames = {.key = key, .wanted = wanted, .until = until, .view = view_of_own_changes(InvalidCommandId)};
-	Selection selection = {.key = key, .key_count = rule_key(rule)->count, .span = SPAN_ALWAYS};
-
-	if (rule->parent != NULL)
-		scan_table(rule->parent, &selection, &renames.view, follow_versions, &renames);
-	return renames;
-}
-
-List *
-key_later_names(const Rule *rule, const Datum *key)
-{
-	return find_renames(rule, key, NULL, InvalidCommandId).names;
-}
-
-bool
-key_was_renamed_by(const Rule *rule, const Datum *from, const Datum *to, CommandId command)
-{
-	Renames renames = find_renames(rule, from, to, command);
-
-	foreach_ptr (const Datum, name, renames.names)
-		if (key_equal(rule_key(rule), name, to))
-			return true;
-	return renames.left_partition;
+	while (!search->found && is_removed(&walk) && walk_next(&walk) && !has_key(&walk, search->from))
+		search->found = search->to == NULL || has_key(&walk, search->to);
+	walk_end(&walk);
 }
 
 bool
 key_was_renamed(const Rule *rule, const Datum *from, const Datum *to)
 {
-	return key_was_renamed_by(rule, from, to, InvalidCommandId);
+	return search_removed(rule, (Search){.from = from, .to = to}, find_later_name);
+}
+
+typedef struct Arrival
+{
+	const RowVersion *left;
+	bool found;
+} Arrival;
+
+static void
+note_arrival(const TableDesc *parent, const RowVersion *version, void *state)
+{
+	Arrival *arrival = state;
+	Walk walk = walk_begin(parent, version);
+
+	arrival->found |= version->row_state == ROW_OWN_INSERT && !is_removed(&walk) &&
+					  (header_of(&walk)->t_infomask & HEAP_UPDATED) == 0 &&
+					  versions_agree_in(parent, version, arrival->left, parent->amount);
+	walk_end(&walk);
+}
+
+/* No link leads to another partition, so the row is known by the command that inserted it there, and by its limit. */
+static bool
+has_arrived(const Walk *walk, const Datum *key)
+{
+	ReadView view = view_of_own_changes(HeapTupleHeaderGetCmax(header_of(walk)));
+	Selection selection = {.key = key, .key_count = walk->parent->key.count, .span = SPAN_ALWAYS};
+	Arrival arrival = {&walk->version, false};
+
+	scan_table(walk->parent, &selection, &view, note_arrival, &arrival);
+	return arrival.found;
+}
+
+static bool
+ends_under(Walk *walk, const Datum *key)
+{
+	while (is_removed(walk))
+	{
+		if (ItemPointerIndicatesMovedPartitions(&walk->version.successor))
+			return has_arrived(walk, key);
+		if (!walk_next(walk))
+			return false;
+	}
+	return has_key(walk, key);
+}
+
+static void
+find_last_name(const TableDesc *parent, const RowVersion *removed, void *state)
+{
+	Search *search = state;
+	Walk walk = walk_begin(parent, removed);
+	HeapTupleHeader header = header_of(&walk);
+
+	if (!search->found && HeapTupleHeaderGetCmax(header) >= search->had_at &&
+		(!TransactionIdIsCurrentTransactionId(removed->xmin) || inserting_command(header) < search->got_before))
+		search->found = search->to != NULL ? ends_under(&walk, search->to) : !ends_under(&walk, search->from);
+	walk_end(&walk);
+}
+
+bool
+key_is_now_named(const Rule *rule, const Datum *from, const Datum *to, CommandId got_before, CommandId had_at)
+{
+	return search_removed(rule, (Search){from, to, got_before, had_at}, find_last_name);
 }

@@ -222,8 +222,8 @@ desc_leaf(const TableDesc *desc, Oid relid)
 	return NULL;
 }
 
-static bool
-column_is_same(const TableDesc *desc, const RowVersion *one, const RowVersion *other, int column)
+bool
+versions_agree_in(const TableDesc *desc, const RowVersion *one, const RowVersion *other, int column)
 {
 	int16 length;
 	bool by_value;
@@ -238,7 +238,7 @@ bool
 versions_differ_only_in(const TableDesc *desc, const RowVersion *one, const RowVersion *other, int column)
 {
 	for (int i = 0; i < desc->column_count; i++)
-		if (i != column && !column_is_same(desc, one, other, i))
+		if (i != column && !versions_agree_in(desc, one, other, i))
 			return false;
 	return true;
 }

@@ -164,6 +164,22 @@ classify_own_change(CommandId command, HeapTupleHeader header, RowVersion *versi
 		   set_state(version, ROW_OWN_INSERT, NO_XID);
 }
 
+/* For a tuple that was there before the command, unless this transaction had removed it by then. */
+static bool
+classify_since(CommandId command, HeapTupleHeader header, RowVersion *version)
+{
+	if (!is_deleted_by_us(version))
+		return set_state(version, ROW_COMMITTED, NO_XID);
+	return HeapTupleHeaderGetCmax(header) >= command && set_state(version, ROW_OWN_DELETE, NO_XID);
+}
+
+static bool
+has_earlier_change(CommandId command, HeapTupleHeader header, const RowVersion *version)
+{
+	return TransactionIdIsCurrentTransactionId(version->xmin) ? inserting_command(header) < command
+															  : is_deleted_by_us(version);
+}
+
 /*
  * Decides what a tuple counts as, for a view that includes transactions in progress.  Returns false if it is dead.
  *
@@ -229,6 +245,8 @@ view_classify_tuple(const ReadView *view, HeapTuple tuple, Buffer buffer, RowVer
 	read_header(tuple->t_data, version);
 	if (view->own_changes)
 		return classify_own_change(view->command, tuple->t_data, version);
+	if (view->since != FirstCommandId && has_earlier_change(view->since, tuple->t_data, version))
+		return classify_since(view->since, tuple->t_data, version);
 	return classify_in_flight(view, tuple, buffer, version);
 }
 

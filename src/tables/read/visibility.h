@@ -39,6 +39,8 @@ typedef struct ReadView
 	bool own_changes;
 	CommandId command;
 
+	CommandId since; /* what this transaction did before that command is taken as committed */
+
 	bool as_committed; /* are other transactions' changes then taken as not made?  That takes no predicate locks. */
 	bool as_before;	   /* and this transaction's too? */
 	bool as_after;	   /* is what this transaction has removed left out? */

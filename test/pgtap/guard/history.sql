@@ -1,6 +1,6 @@
 -- An excess in the past blocks nothing that only carries it along, and lets no new load in.
 \ir ../setup.psql
-SELECT plan(29);
+SELECT plan(34);
 SELECT resched.setup();
 
 -- Two guests stayed in room a of hotel 1 while it had two beds.  It has one now, as room b always had.
@@ -78,6 +78,31 @@ CALL build();
 SELECT throws_ok($$SET CONSTRAINTS ALL DEFERRED;
                    INSERT INTO stays SELECT 1, 'c', 'a', nights FROM stays;
                    INSERT INTO rooms VALUES (1, 'c', 1)$$, '23P01', NULL, 'past rows that come before their limit are judged by it');
+
+SELECT throws_ok($$SET CONSTRAINTS ALL DEFERRED;
+                   INSERT INTO stays SELECT 1, 'c', 'a', nights FROM stays;
+                   UPDATE rooms SET id = 'c' WHERE id = 'b'$$, '23P01', NULL, 'also if it comes by a rename');
+SELECT throws_ok($$SET CONSTRAINTS ALL DEFERRED;
+                   UPDATE stays SET room = 'c';
+                   UPDATE rooms SET id = 'c' WHERE id = 'b'$$, '23P01', NULL, 'even if they had that excess in another room');
+SELECT lives_ok($$SET CONSTRAINTS ALL DEFERRED;
+                  UPDATE stays SET room = 'c';
+                  UPDATE rooms SET id = 'c' WHERE id = 'a';
+                  SET CONSTRAINTS ALL IMMEDIATE$$, 'but they may go ahead of their own room');
+
+CREATE FUNCTION rename_meanwhile() RETURNS boolean
+LANGUAGE sql AS $$INSERT INTO stays VALUES (1, 'b', 'a', '[2130-01-01,2130-01-02)');
+                  UPDATE rooms SET id = 'd' WHERE id = 'c' RETURNING true$$;
+SELECT throws_ok($$INSERT INTO stays SELECT * FROM stays LIMIT 1 RETURNING rename_meanwhile()$$, '55000',
+                 'key with an excess in the past was renamed before a row of table "stays" was checked',
+                 'a new row does not escape its check by way of a rename');
+
+CALL build(rooms_by => 'id');
+SELECT throws_ok($$INSERT INTO rooms VALUES (1, 'x', 1);
+                   SET CONSTRAINTS ALL DEFERRED;
+                   UPDATE stays SET room = 'x';
+                   UPDATE rooms SET id = 'c' WHERE id = 'a'$$, '23P01', NULL, 'a room that changes partition excuses no move elsewhere');
+SET CONSTRAINTS ALL IMMEDIATE;
 
 -- A limit that the guard would not have let in.
 SELECT resched.drop_constraint('stays');

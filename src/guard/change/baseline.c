@@ -1,0 +1,129 @@
+/*
+ * baseline.c
+ *	  The earlier states of the transaction against which an excess may be measured.
+ *
+ * An excess may stand if it is no worse than in a state that was acceptable.
+ * The start of the transaction is one.  So is the start of a command, but only
+ * if no check has run across it: a check that is deferred, or that runs inside
+ * the command, may have taken room that the command has freed.
+ *
+ * A rollback to a savepoint undoes nothing here, which can only make checks
+ * stricter.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/memutils.h"
+
+#include "guard/change/baseline.h"
+#include "guard/change/xact_state.h"
+#include "tables/read/key_timeline.h"
+
+/* What was removed under one key has paid for an excess under another. */
+typedef struct Handover
+{
+	Oid rule;
+	uint32 from_hash; /* a collision can only make checks stricter */
+	const Datum *to;
+	CommandId baseline;
+	CommandId made;
+} Handover;
+
+static Baseline latest;
+static CommandId first_unchecked; /* no check has run since this command began */
+static List *handovers;			  /* in TopTransactionContext, oldest first */
+
+void
+baseline_note_check(CommandId command)
+{
+	if (command >= first_unchecked)
+		latest = (Baseline){command, first_unchecked, false};
+	else if (command < latest.quiet_since)
+		latest = BASELINE_OF_TRANSACTION;
+	else if (command != latest.command)
+		latest = (Baseline){Min(command, latest.command), latest.quiet_since, true};
+
+	/* Using the command id up keeps the next statement from getting it. */
+	first_unchecked = GetCurrentCommandId(true) + 1;
+}
+
+Baseline
+baseline_latest(void)
+{
+	return latest;
+}
+
+/* The parent's change comes before those of its rows.  A quota's rows are limits, and do not stand for their owner. */
+bool
+baseline_is_renamed(const Baseline *baseline, const Rule *rule, const Datum *from, const Datum *to)
+{
+	return rule->kind != RULE_QUOTA && key_is_now_named(rule, from, to, baseline->command, baseline->quiet_since);
+}
+
+/* A schema change can hide removed rows, or have made those count that did not. */
+bool
+baseline_may_pay(const Baseline *baseline, const Rule *rule, const Datum *from, const Datum *to)
+{
+	uint32 from_hash = key_hash(rule_key(rule), from);
+	uint32 to_hash = key_hash(rule_key(rule), to);
+
+	if (baseline->command < last_alteration(rule->loads))
+		return false;
+	foreach_ptr (const Handover, handover, handovers)
+	{
+		if (handover->rule != rule->id || handover->made < baseline->command)
+			continue;
+		if (handover->from_hash == from_hash && !key_equal(rule_key(rule), handover->to, to))
+			return false;
+
+		/* What the key had been paid may have been passed on. */
+		if (handover->from_hash == to_hash && handover->baseline > baseline->command)
+			return false;
+	}
+	return true;
+}
+
+void
+baseline_hand_over(const Baseline *baseline, const Rule *rule, const Datum *from, const Datum *to)
+{
+	Handover new = {rule->id, key_hash(rule_key(rule), from), NULL, baseline->command, GetCurrentCommandId(false)};
+	MemoryContext caller;
+
+	foreach_ptr (Handover, old, handovers)
+		if (old->rule == new.rule && old->from_hash == new.from_hash && old->baseline == new.baseline)
+		{
+			old->made = new.made;
+			return;
+		}
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	new.to = key_copy(rule_key(rule), to);
+	handovers = lappend(handovers, memcpy(palloc(sizeof(Handover)), &new, sizeof(Handover)));
+	MemoryContextSwitchTo(caller);
+}
+
+bool
+baseline_was_handed_over_after(const Rule *rule, const Datum *key, CommandId command)
+{
+	foreach_ptr (const Handover, handover, handovers)
+		if (handover->baseline > command && handover->rule == rule->id &&
+			handover->from_hash == key_hash(rule_key(rule), key))
+			return true;
+	return false;
+}
+
+bool
+lacks_baseline(const Rule *rule)
+{
+	foreach_ptr (const Handover, handover, handovers)
+		if (handover->rule == rule->id)
+			return true;
+	return is_altered(rule);
+}
+
+void
+baseline_forget(void)
+{
+	latest = BASELINE_OF_TRANSACTION;
+	first_unchecked = FirstCommandId;
+	handovers = NIL;
+}

@@ -1,0 +1,261 @@
+"""Transactions over elapsed time, in which an excess may be carried along but never made worse."""
+
+import random
+from collections import Counter
+from contextlib import suppress
+from typing import NamedTuple
+
+import psycopg
+import pytest
+from psycopg.errors import ObjectNotInPrerequisiteState, TriggeredDataChangeViolation
+
+TRANSACTIONS = 200
+LIMIT = 2
+USED_NAMES, NAMES = "abc", "abcde"
+
+
+class Shape(NamedTuple):
+    """The view `loads` has the rows, and `places` the names that they can have, each with what it stands for."""
+
+    schema: str
+    renames: list[str]
+
+
+def own(limit, stays_by="", on_update="CASCADE"):
+    def partitions(table, by, value):
+        return by and (
+            f"CREATE TABLE {table}_one PARTITION OF {table} FOR VALUES IN ({value});"
+            f"CREATE TABLE {table}_rest PARTITION OF {table} DEFAULT;"
+        )
+
+    return f"""
+        CREATE TABLE rooms (name text PRIMARY KEY, identity text, beds int DEFAULT {LIMIT});
+        CREATE TABLE stays (id serial, name text REFERENCES rooms ON UPDATE {on_update} DEFERRABLE, during tstzrange,
+                            amount int, owner text) {stays_by and f"PARTITION BY LIST ({stays_by})"};
+        {partitions("stays", stays_by, "'a', 'd'")}
+        INSERT INTO rooms SELECT name, name FROM string_to_table('{USED_NAMES}', NULL) name;
+        SELECT resched.add_constraint('stays', 'name', 'during', 'amount', {limit}, timing => 'deferrable');
+        CREATE VIEW loads AS TABLE stays;
+        CREATE VIEW places AS TABLE rooms;
+        CREATE FUNCTION amount(int) RETURNS int RETURN $1;
+        CREATE FUNCTION units(int) RETURNS int RETURN $1"""
+
+
+def builtin(capacity, quota):
+    return f"""
+        SELECT resched.add_instance(name, 'cpu={capacity}', labels => jsonb_build_object('identity', name))
+        FROM string_to_table('{USED_NAMES}', NULL) name;
+        INSERT INTO resched.owners (name, parent) VALUES ('a', 'team'), ('b', 'team');
+        INSERT INTO resched.quotas (owner, amount) VALUES ('team', 'cpu={quota}');
+        CREATE VIEW loads AS SELECT id, instance AS name, during, demand AS amount, owner FROM resched.bookings;
+        CREATE VIEW places AS SELECT name, {"'team'" if quota == LIMIT else "labels ->> 'identity'"} AS identity
+                              FROM resched.instances;
+        CREATE FUNCTION amount(int) RETURNS resources RETURN ('cpu=' || $1)::resources;
+        CREATE FUNCTION units(resources) RETURNS int RETURN ($1::jsonb ->> 'cpu')::numeric"""
+
+
+RENAME = "UPDATE places SET name = '{other}' WHERE name = '{name}'"
+MOVE = "UPDATE loads SET name = '{other}' WHERE name = '{name}'"
+CONSTANT, COLUMN = f"capacity => {LIMIT}", "capacity_column => 'rooms.beds'"
+
+SHAPES = {
+    "constant": Shape(own(CONSTANT), [RENAME]),
+    "constant, partitioned": Shape(own(CONSTANT, stays_by="name"), [RENAME]),
+    "column": Shape(own(COLUMN), [RENAME]),
+    "column, partitioned": Shape(own(COLUMN, stays_by="owner"), [RENAME]),
+    "column, no cascade": Shape(own(COLUMN, on_update="NO ACTION"), [f"{RENAME}; {MOVE}", f"{MOVE}; {RENAME}"]),
+    "instances": Shape(builtin(LIMIT, 99), [RENAME]),
+    "quota": Shape(builtin(99, LIMIT), [RENAME]),
+}
+
+FUNCTIONS = """
+    CREATE FUNCTION days(first int, count int) RETURNS tstzrange
+    RETURN tstzrange(timestamptz '2020-01-01Z' + first * interval '24h',
+                     timestamptz '2020-01-01Z' + (first + count) * interval '24h');
+    CREATE FUNCTION run(command text) RETURNS boolean LANGUAGE plpgsql AS 'BEGIN EXECUTE command; RETURN true; END'"""
+
+LOAD = """
+    SELECT identity, day, sum(units(amount))::int
+    FROM loads JOIN places USING (name) JOIN generate_series(0, 3) day ON during && days(day, 1) GROUP BY 1, 2"""
+
+INSERT = "INSERT INTO loads (name, during, amount, owner)"
+ADD = INSERT + " VALUES ('{name}', days({first}, {count}), amount({amount}), '{owner}')"
+SOME = "name = '{name}' AND id % {step} = 0"
+
+# Each may run {inner} while it is half done.
+WRITES = [
+    ADD,
+    ADD + " RETURNING {inner}",
+    MOVE,
+    f"DELETE FROM loads WHERE {SOME} RETURNING {{inner}}",
+    f"UPDATE loads SET name = '{{other}}' WHERE {SOME} RETURNING {{inner}}",
+    f"UPDATE loads SET amount = amount({{amount}}), owner = '{{owner}}' WHERE {SOME} RETURNING {{inner}}",
+    "UPDATE loads SET amount = amount(3 - units(amount)) WHERE name = '{name}' RETURNING {inner}",
+    "UPDATE loads SET name = CASE id % 2 WHEN 0 THEN '{other}' ELSE '{third}' END WHERE name = '{name}'",
+    f"WITH gone AS (DELETE FROM loads WHERE {SOME} RETURNING *)"
+    f" {INSERT} SELECT name, during, amount, owner FROM gone WHERE {{inner}}",
+    "WITH moved AS (UPDATE loads SET name = '{other}' WHERE name = '{name}' RETURNING *)"
+    f" {INSERT} SELECT '{{name}}', during, amount, owner FROM moved WHERE {{inner}}",
+    INSERT + " SELECT '{name}', during, amount, owner FROM loads WHERE name = '{other}'",
+]
+CHECK_NOW, DEFER = "SET CONSTRAINTS ALL IMMEDIATE", "SET CONSTRAINTS ALL DEFERRED"
+
+
+def draw(rng, shape, templates, depth=0):
+    """A statement about one name more than the others, so that a transaction's statements meet."""
+    inner = "true"
+    if depth < 2 and rng.random() < 0.5:
+        nested = [draw(rng, shape, [ADD, MOVE, CHECK_NOW, *shape.renames], depth + 1) for _ in range(rng.randint(1, 3))]
+        inner = f"run($n{depth}${'; '.join(nested)}$n{depth}$)"
+    return rng.choice(templates).format(
+        name=rng.choice("aaa" + NAMES),
+        other=rng.choice("dd" + NAMES),
+        third=rng.choice(NAMES),
+        owner=rng.choice("ab"),
+        first=rng.randrange(2),
+        count=rng.randint(1, 2),
+        amount=rng.randint(1, 2),
+        step=rng.randint(1, 2),
+        inner=inner,
+    )
+
+
+def fill(db, rng, shape):
+    """With rows that skip the guard, and so may exceed a limit."""
+    db.execute("SET session_replication_role = replica; DELETE FROM loads")
+    for _ in range(rng.randint(1, 5)):
+        statement = draw(rng, shape, [ADD])
+        if "'d'" not in statement and "'e'" not in statement:
+            db.execute(statement)
+    db.execute("RESET session_replication_role")
+
+
+def excess(db, is_constant):
+    """A constant limit has no row, so its excess may go to any unused name."""
+    found = Counter()
+    for identity, day, load in db.execute(LOAD):
+        found[None if is_constant else identity, day] += max(load - LIMIT, 0)
+    return +found
+
+
+def attempt(db, statement):
+    with suppress(psycopg.IntegrityError, ObjectNotInPrerequisiteState, TriggeredDataChangeViolation):
+        with db.transaction():
+            db.execute(statement)
+        return True
+    return False
+
+
+@pytest.mark.parametrize("is_committed", [True, False], ids=["committed", "own"])
+@pytest.mark.parametrize("name", SHAPES)
+def test_no_transaction_makes_the_past_worse(db, name, is_committed):
+    shape, rng, carried = SHAPES[name], random.Random(name), 0
+    db.execute(f"SET search_path = public, resched; {FUNCTIONS}; {shape.schema}")
+    for _ in range(TRANSACTIONS):
+        if is_committed:
+            fill(db, rng, shape)
+        with db.transaction(force_rollback=True):
+            if not is_committed:
+                fill(db, rng, shape)
+            before = excess(db, "constant" in name)
+            places = set(db.execute("SELECT id, name FROM loads"))
+            script = [DEFER] * rng.randrange(2)
+            script += [draw(rng, shape, WRITES + shape.renames * 4 + [CHECK_NOW]) for _ in range(rng.randint(1, 5))]
+            done = [statement for statement in script if attempt(db, statement)]
+            if attempt(db, CHECK_NOW):
+                after = excess(db, "constant" in name)
+                assert not after - before, ";\n".join(done)
+                carried += bool(after) and places.isdisjoint(db.execute("SELECT id, name FROM loads"))
+    assert carried or (name, is_committed) == ("quota", False)
+
+
+RENAME_A = "UPDATE places SET name = 'd' WHERE name = 'a'"
+ADD_TO_A = ADD.format(name="a", first=0, count=1, amount=2, owner="a")
+COPY_TO_A = f"{INSERT} SELECT 'a', during, amount, owner FROM loads WHERE name = 'd'"
+
+
+def given_loads(db, shape, **amounts):
+    """They are committed, and skip the guard."""
+    db.execute(f"SET search_path = public, resched; {FUNCTIONS}; {SHAPES[shape].schema}")
+    db.execute("SET session_replication_role = replica")
+    for name, each in amounts.items():
+        for amount in each:
+            db.execute(ADD.format(name=name, first=0, count=1, amount=amount, owner="a"))
+    db.execute("RESET session_replication_role")
+
+
+def assert_refused(db, *statements):
+    with pytest.raises(psycopg.errors.ExclusionViolation), db.transaction():
+        for statement in statements:
+            db.execute(statement)
+
+
+@pytest.mark.parametrize("shape", ["constant", "column", "instances", "quota"])
+def test_a_check_inside_a_statement_uses_up_what_that_removed(db, shape):
+    given_loads(db, shape, a=[2])
+    assert_refused(
+        db,
+        DEFER,
+        ADD_TO_A,
+        "WITH gone AS (DELETE FROM loads WHERE id = 1 RETURNING *)"
+        f" {INSERT} SELECT name, during, amount, owner FROM gone WHERE run('{CHECK_NOW}')",
+    )
+
+
+@pytest.mark.parametrize("timing", [CHECK_NOW, DEFER], ids=["after", "before"])
+@pytest.mark.parametrize("shape", ["constant", "column"])
+def test_an_excess_that_was_renamed_does_not_come_back_under_the_old_name(db, shape, timing):
+    given_loads(db, shape, a=[2, 1])
+    assert_refused(db, timing, RENAME_A, "INSERT INTO places VALUES ('a')", COPY_TO_A)
+
+
+@pytest.mark.parametrize("shape", ["constant", "column"])
+def test_an_excess_does_not_stay_under_an_old_name_that_is_checked_first(db, shape):
+    given_loads(db, shape, a=[3])
+    assert_refused(
+        db,
+        DEFER,
+        "DELETE FROM loads",
+        "UPDATE places SET name = 'd' WHERE name = 'a'",
+        "UPDATE places SET name = 'a' WHERE name = 'b'",
+        *[ADD.format(name="a", first=0, count=1, amount=amount, owner="a") for amount in (3, 0)],
+        "UPDATE loads SET name = 'd', amount = 3 WHERE amount = 0",
+    )
+
+
+def test_one_excess_does_not_become_two(db):
+    given_loads(db, "constant", a=[2, 1])
+    assert_refused(db, "UPDATE loads SET name = CASE amount WHEN 1 THEN 'b' ELSE 'c' END, amount = 3")
+
+
+@pytest.mark.parametrize("shape", ["column", "instances"])
+def test_a_rename_that_is_undone_excuses_no_move(db, shape):
+    given_loads(db, shape, a=[2, 1])
+    assert_refused(
+        db,
+        RENAME_A,
+        "UPDATE places SET name = 'a' WHERE name = 'd'",
+        "UPDATE places SET name = 'd' WHERE name = 'b'",
+        "UPDATE loads SET name = 'd'",
+    )
+
+
+def test_a_quota_that_is_renamed_there_and_back_excuses_no_move(db):
+    given_loads(db, "quota", a=[2])
+    db.execute("INSERT INTO quotas (owner, amount) VALUES ('a', 'cpu=9'), ('z', 'cpu=1')")
+    assert_refused(
+        db,
+        "UPDATE quotas SET owner = 'z' WHERE owner = 'a'",
+        "UPDATE quotas SET owner = 'a' WHERE amount = 'cpu=9'",
+        "UPDATE bookings SET owner = 'z'",
+    )
+
+
+@pytest.mark.parametrize("shape", ["constant", "column", "column, partitioned", "instances"])
+def test_a_committed_excess_follows_renames_that_are_checked_together(db, shape):
+    given_loads(db, shape, a=[2, 1], b=[1])
+    with db.transaction():
+        db.execute(DEFER)
+        for name, other in ["ad", "ba", "db"]:
+            db.execute(RENAME.format(name=name, other=other))
+    assert db.execute("SELECT name FROM loads ORDER BY id").fetchall() == [("b",), ("b",), ("a",)]
