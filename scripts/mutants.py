@@ -224,7 +224,7 @@ MUTANTS = {
     ),
     "baseline-ignores-checks-across-it": Mutant(
         "src/guard/change/baseline.c",
-        "if (command >= first_unchecked)",
+        "if (command >= after_last_check)",
         "if (command > latest.command)",
         past("a_check_inside_a_statement_uses_up_what_that_removed[constant]"),
     ),

@@ -17,7 +17,6 @@
 
 #include "guard/change/baseline.h"
 #include "guard/change/xact_state.h"
-#include "tables/read/key_timeline.h"
 
 /* What was removed under one key has paid for an excess under another. */
 typedef struct Handover
@@ -30,34 +29,36 @@ typedef struct Handover
 } Handover;
 
 static Baseline latest;
-static CommandId first_unchecked; /* no check has run since this command began */
-static List *handovers;			  /* in TopTransactionContext, oldest first */
+static List *handovers; /* in TopTransactionContext, oldest first */
+
+/* The first commands to begin after these checks. */
+static CommandId after_last_check;
+static CommandId after_last_load;
+static CommandId after_earlier_checks; /* those before the latest baseline */
 
 void
-baseline_note_check(CommandId command)
+baseline_note_check(CommandId command, bool is_of_load)
 {
-	if (command >= first_unchecked)
-		latest = (Baseline){command, first_unchecked, false};
-	else if (command < latest.quiet_since)
+	if (command >= after_last_check)
+	{
+		latest = (Baseline){command, after_last_load, false};
+		after_earlier_checks = after_last_check;
+	}
+	else if (command < after_earlier_checks)
 		latest = BASELINE_OF_TRANSACTION;
 	else if (command != latest.command)
-		latest = (Baseline){Min(command, latest.command), latest.quiet_since, true};
+		latest = (Baseline){Min(command, latest.command), latest.loads_settled, true};
 
 	/* Using the command id up keeps the next statement from getting it. */
-	first_unchecked = GetCurrentCommandId(true) + 1;
+	after_last_check = GetCurrentCommandId(true) + 1;
+	if (is_of_load)
+		after_last_load = after_last_check;
 }
 
 Baseline
 baseline_latest(void)
 {
 	return latest;
-}
-
-/* The parent's change comes before those of its rows.  A quota's rows are limits, and do not stand for their owner. */
-bool
-baseline_is_renamed(const Baseline *baseline, const Rule *rule, const Datum *from, const Datum *to)
-{
-	return rule->kind != RULE_QUOTA && key_is_now_named(rule, from, to, baseline->command, baseline->quiet_since);
 }
 
 /* A schema change can hide removed rows, or have made those count that did not. */
@@ -124,6 +125,6 @@ void
 baseline_forget(void)
 {
 	latest = BASELINE_OF_TRANSACTION;
-	first_unchecked = FirstCommandId;
+	after_last_check = after_last_load = after_earlier_checks = FirstCommandId;
 	handovers = NIL;
 }

@@ -11,20 +11,17 @@
 typedef struct Baseline
 {
 	CommandId command;
-	CommandId quiet_since; /* no load was checked from this command up to that one */
-	bool is_shared;		   /* by the checks of several commands? */
+	CommandId loads_settled; /* no load was checked from this command up to that one */
+	bool is_shared;			 /* by the checks of several commands? */
 } Baseline;
 
 #define BASELINE_OF_TRANSACTION ((Baseline){FirstCommandId, FirstCommandId, true})
 
-/* To be called for each load that grows, before it is judged. */
-extern void baseline_note_check(CommandId command);
+/* To be called before the past is judged, for a load or else for a limit that is new to its key. */
+extern void baseline_note_check(CommandId command, bool is_of_load);
 
 /* The latest that comes before the check that was noted last. */
 extern Baseline baseline_latest(void);
-
-/* Does the parent row that had the one name then have the other now?  With NULL for "to": has it lost that name? */
-extern bool baseline_is_renamed(const Baseline *baseline, const Rule *rule, const Datum *from, const Datum *to);
 
 /* May what was removed under one key since the baseline pay for what was added under another, or the same? */
 extern bool baseline_may_pay(const Baseline *baseline, const Rule *rule, const Datum *from, const Datum *to);

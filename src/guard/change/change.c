@@ -137,23 +137,16 @@ refuse_overtaken(const Change *change)
 			errhint("Rename the key in a statement of its own."));
 }
 
-/* A limit that is new to its key judges the rows that came before it, unless they have since left with it. */
-static void
-note_check(const Change *change, const KeyCheck *check)
-{
-	if (check->desc != check->rule->loads && !(check->from == INSTANT_MIN && change->is_superseded))
-		return;
-	baseline_note_check(change->command);
-	if (change->is_superseded && baseline_was_handed_over_after(check->rule, check->key, change->command))
-		refuse_overtaken(change);
-}
-
 void
 change_add_check(Change *change, KeyCheck *check)
 {
 	if (check->growth.count == 0)
 		return;
-	note_check(change, check);
+	if (check->from == INSTANT_MIN)
+		baseline_note_check(change->command, check->desc == check->rule->loads);
+	if (change->is_superseded && check->from == INSTANT_MIN &&
+		baseline_was_handed_over_after(check->rule, check->key, change->command))
+		refuse_overtaken(change);
 	if (is_forced(check->rule, check->desc, check->key, change->command))
 		change->forced_rules = lappend(change->forced_rules, unconstify(Rule *, check->rule));
 	else
@@ -205,11 +198,12 @@ has_removals_of_renamed_key(const KeyCheck *check, const KeyTimeline *kt, Span s
 {
 	const Timeline *timeline = &kt->timeline;
 
-	if (check->from != INSTANT_MIN || span.start >= rule_present(check->rule, kt->view->clock))
+	if (check->from != INSTANT_MIN || kt->rule->kind == RULE_QUOTA ||
+		span.start >= rule_present(kt->rule, kt->view->clock))
 		return false;
 	for (const Entry *entry = timeline->entries; entry < timeline->entries + timeline->entry_count; entry++)
 		if (entry->role == ROLE_LOAD && entry->row_state == ROW_OWN_DELETE)
-			return baseline_is_renamed(&BASELINE_OF_TRANSACTION, kt->rule, check->key, NULL);
+			return key_was_renamed(kt->rule, check->key, NULL);
 	return false;
 }
 

@@ -86,26 +86,68 @@ has_loads(const Past *past, const Datum *key, int states)
 	return sample.kt->timeline.entry_count > 0 || sample.kt->blocking_xid != NO_XID;
 }
 
-/* Does what was removed under the given key come to as much as was added under that of the check? */
 static bool
-is_paid_by(const Past *past, const Datum *payer)
+gains_load(const Sample *sample)
 {
-	Sample sample = sample_create(past);
+	return timeline_gains_load(&sample->kt->timeline, sample->past->span);
+}
 
-	sample_read(&sample, past->check->key, ADDED);
-	sample_read(&sample, payer, REMOVED);
-	return !timeline_gains_load(&sample.kt->timeline, past->span);
+static void
+note_state(const TableDesc *desc, const RowVersion *version, void *states)
+{
+	*(int *) states |= STATE_BIT(version->row_state);
+}
+
+/* In which the versions of the key's parent row are. */
+static int
+parent_states(const KeyCheck *check, const ReadView *view)
+{
+	const TableDesc *parent = check->rule->parent;
+	Selection selection = {.key = check->key, .key_count = parent->key.count, .span = SPAN_ALWAYS};
+	int states = 0;
+
+	scan_table(parent, &selection, view, note_state, &states);
+	return states;
+}
+
+/* Is the parent row that had the given key at the baseline now that of the check?  It may lead its rows. */
+static bool
+has_parent_of(const Past *past, const Datum *key)
+{
+	const Baseline *baseline = &past->baseline;
+
+	return key_is_now_named(past->check->rule, key, past->check->key, baseline->command, baseline->loads_settled);
+}
+
+/* What was there under another limit, or under none, shows nothing of what this one has let in. */
+static bool
+keeps_parent(const Past *past)
+{
+	const KeyCheck *check = past->check;
+
+	return check->rule->bounds == NULL || check->rule->kind == RULE_QUOTA ||
+		   (parent_states(check, &past->view) & UNTOUCHED) != 0 || has_parent_of(past, check->key);
 }
 
 static bool
 pays_for_itself(const Past *past)
 {
 	const KeyCheck *check = past->check;
+	Sample sample = sample_create(past);
+	bool has_removals = baseline_may_pay(&past->baseline, check->rule, check->key, check->key) && keeps_parent(past);
 
-	if (!baseline_may_pay(&past->baseline, check->rule, check->key, check->key) ||
-		baseline_is_renamed(&past->baseline, check->rule, check->key, NULL))
-		return !has_loads(past, check->key, ADDED);
-	return is_paid_by(past, check->key);
+	sample_read(&sample, check->key, has_removals ? ADDED | REMOVED : ADDED);
+	return !gains_load(&sample);
+}
+
+static bool
+is_paid_by(const Past *past, const Datum *other_key)
+{
+	Sample sample = sample_create(past);
+
+	sample_read(&sample, past->check->key, ADDED);
+	sample_read(&sample, other_key, REMOVED);
+	return !gains_load(&sample);
 }
 
 /* No parent row tells that the key is given up, so what was added under it may have been let off for its removals. */
@@ -138,8 +180,7 @@ takes_over_from(const Past *past, const Datum *old_key)
 	if (key_equal(rule_key(rule), old_key, key) || !baseline_may_pay(baseline, rule, old_key, key) ||
 		!is_paid_by(past, old_key))
 		return false;
-	if (rule->bounds != NULL ? !baseline_is_renamed(baseline, rule, old_key, key)
-							 : !does_without_removals(past, old_key))
+	if (rule->bounds != NULL ? !has_parent_of(past, old_key) : !does_without_removals(past, old_key))
 		return false;
 	baseline_hand_over(baseline, rule, old_key, key);
 	return true;
@@ -203,6 +244,16 @@ holds_at_a_baseline(Past *past, bool (*holds)(const Past *past))
 		   (latest.command != FirstCommandId && holds(against(past, BASELINE_OF_TRANSACTION)));
 }
 
+/* Both owners may be under one quota, so a removal cannot pay for the old one as well. */
+static bool
+follows_its_quota(const Past *past, const Datum *old_owner)
+{
+	if (!has_parent_of(past, old_owner) || has_loads(past, old_owner, ADDED))
+		return false;
+	baseline_hand_over(&past->baseline, past->check->rule, old_owner, past->check->key);
+	return true;
+}
+
 /*
  * A quota's charge depends on both names, so a rename excuses only an update that changes nothing else.  The old
  * version must be committed, since the check of one of ours may have come after the rename, and have measured nothing.
@@ -217,7 +268,7 @@ booking_follows_rename(const Past *past)
 	if (!past->change->replaces_committed || !change_version(past->change, check->desc, ROW_OWN_DELETE, &old))
 		return false;
 	if (versions_differ_only_in(check->desc, new, &old, BOOKING_KEY))
-		return key_is_now_named(check->rule, old.values, new->values, FirstCommandId, FirstCommandId);
+		return follows_its_quota(past, old.values);
 	return versions_differ_only_in(check->desc, new, &old, BOOKING_INSTANCE) && !old.nulls[BOOKING_INSTANCE] &&
 		   !new->nulls[BOOKING_INSTANCE] &&
 		   key_is_now_named(check->rule->instances,
@@ -233,35 +284,19 @@ carries_charges(Past *past)
 {
 	Baseline latest = baseline_latest();
 
-	return (!latest.is_shared && pays_for_itself(against(past, latest))) || booking_follows_rename(past);
-}
-
-static void
-note_removal(const TableDesc *desc, const RowVersion *version, void *found)
-{
-	*(bool *) found |= version->row_state == ROW_OWN_DELETE;
-}
-
-/* As when its row moves to another partition. */
-static bool
-replaces_limit(const Past *past)
-{
-	const KeyCheck *check = past->check;
-	ReadView view = view_of_own_changes(past->change->command);
-	Selection selection = {.key = check->key, .key_count = check->desc->key.count, .span = SPAN_ALWAYS};
-	bool found = false;
-
-	scan_table(check->desc, &selection, &view, note_removal, &found);
-	return found;
+	return (!latest.is_shared && pays_for_itself(against(past, latest))) ||
+		   booking_follows_rename(against(past, BASELINE_OF_TRANSACTION));
 }
 
 /* A limit judges only the rows that came to its key while that had none.  Later ones have checks of their own. */
 static bool
 brings_past_along(Past *past)
 {
+	ReadView of_command = view_of_own_changes(past->change->command);
+
 	past->view.since = past->change->command + 1;
-	return replaces_limit(past) || !has_loads(past, past->check->key, UNTOUCHED | REMOVED) ||
-		   holds_at_a_baseline(past, follows_rename);
+	return (parent_states(past->check, &of_command) & REMOVED) != 0 ||
+		   !has_loads(past, past->check->key, UNTOUCHED | REMOVED) || holds_at_a_baseline(past, follows_rename);
 }
 
 static bool

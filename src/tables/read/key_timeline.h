@@ -120,10 +120,7 @@ extern bool key_timeline_can_read(KeyTimeline *kt, const TableDesc *desc, const 
 /* At any time in this transaction, whatever has happened since.  With NULL for "to", any new name will do. */
 extern bool key_was_renamed(const Rule *rule, const Datum *from, const Datum *to);
 
-/*
- * Does a parent row that got the one name before "got_before", and still had it at "had_at", have the other now?
- * With NULL for "to": has it lost that name?
- */
+/* Does a parent row that got the one name before "got_before", and still had it at "had_at", have the other now? */
 extern bool key_is_now_named(const Rule *rule, const Datum *from, const Datum *to, CommandId got_before,
 							 CommandId had_at);
 

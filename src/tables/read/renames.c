@@ -11,6 +11,7 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "utils/snapmgr.h"
 
@@ -40,7 +41,8 @@ walk_begin(const TableDesc *parent, const RowVersion *version)
 	Walk walk = {parent, table_open(version->relid, NoLock), NULL, *version};
 
 	walk.slot = table_slot_create(walk.table, NULL);
-	if (!table_tuple_fetch_row_version(walk.table, &walk.version.tid, SnapshotAny, walk.slot))
+	if (!table_tuple_fetch_row_version(walk.table, &walk.version.tid, SnapshotAny, walk.slot) ||
+		!version_of_row(parent, version->relid, walk.slot, &walk.version))
 		elog(ERROR, "could not fetch a row version of relation %u", version->relid);
 	return walk;
 }
@@ -72,13 +74,19 @@ is_removed(Walk *walk)
 	return removed;
 }
 
+static bool
+has_left_partition(const Walk *walk)
+{
+	return ItemPointerIndicatesMovedPartitions(unconstify(ItemPointerData *, &walk->version.successor));
+}
+
 /* From a removed version.  Returns false if it has no successor: the row was deleted, or moved to another partition. */
 static bool
 walk_next(Walk *walk)
 {
 	ItemPointerData next = walk->version.successor;
 
-	return !ItemPointerIndicatesMovedPartitions(&next) && !ItemPointerEquals(&next, &walk->version.tid) &&
+	return !has_left_partition(walk) && !ItemPointerEquals(&next, &walk->version.tid) &&
 		   table_tuple_fetch_row_version(walk->table, &next, SnapshotAny, walk->slot) &&
 		   version_of_row(walk->parent, RelationGetRelid(walk->table), walk->slot, &walk->version);
 }
@@ -107,6 +115,8 @@ find_later_name(const TableDesc *parent, const RowVersion *removed, void *state)
 	Search *search = state;
 	Walk walk = walk_begin(parent, removed);
 
+	/* The key is unique, so it has the columns by which the table is partitioned. */
+	search->found |= search->to == NULL && has_left_partition(&walk);
 	while (!search->found && is_removed(&walk) && walk_next(&walk) && !has_key(&walk, search->from))
 		search->found = search->to == NULL || has_key(&walk, search->to);
 	walk_end(&walk);
@@ -118,34 +128,40 @@ key_was_renamed(const Rule *rule, const Datum *from, const Datum *to)
 	return search_removed(rule, (Search){.from = from, .to = to}, find_later_name);
 }
 
-typedef struct Arrival
-{
-	const RowVersion *left;
-	bool found;
-} Arrival;
-
 static void
 note_arrival(const TableDesc *parent, const RowVersion *version, void *state)
 {
-	Arrival *arrival = state;
+	List **arrivals = state;
 	Walk walk = walk_begin(parent, version);
 
-	arrival->found |= version->row_state == ROW_OWN_INSERT && !is_removed(&walk) &&
-					  (header_of(&walk)->t_infomask & HEAP_UPDATED) == 0 &&
-					  versions_agree_in(parent, version, arrival->left, parent->amount);
+	if (version->row_state == ROW_OWN_INSERT && (header_of(&walk)->t_infomask & HEAP_UPDATED) == 0)
+		*arrivals = lappend(*arrivals, memcpy(palloc(sizeof(RowVersion)), version, sizeof(RowVersion)));
 	walk_end(&walk);
 }
 
-/* No link leads to another partition, so the row is known by the command that inserted it there, and by its limit. */
-static bool
-has_arrived(const Walk *walk, const Datum *key)
-{
-	ReadView view = view_of_own_changes(HeapTupleHeaderGetCmax(header_of(walk)));
-	Selection selection = {.key = key, .key_count = walk->parent->key.count, .span = SPAN_ALWAYS};
-	Arrival arrival = {&walk->version, false};
+static bool ends_under(Walk *walk, const Datum *key);
 
-	scan_table(walk->parent, &selection, &view, note_arrival, &arrival);
-	return arrival.found;
+/* No link leads to another partition.  Among several that a command put there, the row is known by its limit. */
+static bool
+ends_under_after_move(const Walk *left, const Datum *key)
+{
+	const TableDesc *parent = left->parent;
+	ReadView view = view_of_own_changes(HeapTupleHeaderGetCmax(header_of(left)));
+	List *arrivals = NIL;
+	bool found = false;
+
+	check_stack_depth();
+	scan_table(parent, &(Selection){.span = SPAN_ALWAYS}, &view, note_arrival, &arrivals);
+	for (int i = 0; i < list_length(arrivals) && !found; i++)
+	{
+		Walk walk = walk_begin(parent, list_nth(arrivals, i));
+
+		if (list_length(arrivals) == 1 ||
+			(has_key(&walk, key) && versions_agree_in(parent, &walk.version, &left->version, parent->amount)))
+			found = ends_under(&walk, key);
+		walk_end(&walk);
+	}
+	return found;
 }
 
 static bool
@@ -153,8 +169,8 @@ ends_under(Walk *walk, const Datum *key)
 {
 	while (is_removed(walk))
 	{
-		if (ItemPointerIndicatesMovedPartitions(&walk->version.successor))
-			return has_arrived(walk, key);
+		if (has_left_partition(walk))
+			return ends_under_after_move(walk, key);
 		if (!walk_next(walk))
 			return false;
 	}
@@ -170,7 +186,7 @@ find_last_name(const TableDesc *parent, const RowVersion *removed, void *state)
 
 	if (!search->found && HeapTupleHeaderGetCmax(header) >= search->had_at &&
 		(!TransactionIdIsCurrentTransactionId(removed->xmin) || inserting_command(header) < search->got_before))
-		search->found = search->to != NULL ? ends_under(&walk, search->to) : !ends_under(&walk, search->from);
+		search->found = ends_under(&walk, search->to);
 	walk_end(&walk);
 }
 

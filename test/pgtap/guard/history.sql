@@ -1,6 +1,7 @@
 -- An excess in the past blocks nothing that only carries it along, and lets no new load in.
 \ir ../setup.psql
-SELECT plan(34);
+\ir ../outcomes.psql
+SELECT plan(38);
 SELECT resched.setup();
 
 -- Two guests stayed in room a of hotel 1 while it had two beds.  It has one now, as room b always had.
@@ -85,15 +86,18 @@ SELECT throws_ok($$SET CONSTRAINTS ALL DEFERRED;
 SELECT throws_ok($$SET CONSTRAINTS ALL DEFERRED;
                    UPDATE stays SET room = 'c';
                    UPDATE rooms SET id = 'c' WHERE id = 'b'$$, '23P01', NULL, 'even if they had that excess in another room');
-SELECT lives_ok($$SET CONSTRAINTS ALL DEFERRED;
-                  UPDATE stays SET room = 'c';
-                  UPDATE rooms SET id = 'c' WHERE id = 'a';
-                  SET CONSTRAINTS ALL IMMEDIATE$$, 'but they may go ahead of their own room');
 
-CREATE FUNCTION rename_meanwhile() RETURNS boolean
-LANGUAGE sql AS $$INSERT INTO stays VALUES (1, 'b', 'a', '[2130-01-01,2130-01-02)');
-                  UPDATE rooms SET id = 'd' WHERE id = 'c' RETURNING true$$;
-SELECT throws_ok($$INSERT INTO stays SELECT * FROM stays LIMIT 1 RETURNING rename_meanwhile()$$, '55000',
+CREATE FUNCTION run(command text) RETURNS boolean LANGUAGE plpgsql AS 'BEGIN EXECUTE command; RETURN true; END';
+SELECT throws_ok($$SET CONSTRAINTS stays_hotel_room_fkey DEFERRED;
+                   INSERT INTO stays SELECT 1, 'x', 'a', nights FROM stays;
+                   WITH gone AS (DELETE FROM stays WHERE room = 'x' RETURNING *)
+                   INSERT INTO stays SELECT * FROM (SELECT * FROM gone ORDER BY nights) sorted
+                   WHERE run(format('INSERT INTO rooms VALUES (1, %L, 1) ON CONFLICT DO NOTHING', room))$$,
+                 '23P01', NULL, 'rows that no limit has judged pay for no others');
+
+SELECT throws_ok($$INSERT INTO stays SELECT * FROM stays LIMIT 1
+                   RETURNING run($inner$INSERT INTO stays VALUES (1, 'b', 'a', '[2130-01-01,2130-01-02)');
+                                        UPDATE rooms SET id = 'd' WHERE id = 'a'$inner$)$$, '55000',
                  'key with an excess in the past was renamed before a row of table "stays" was checked',
                  'a new row does not escape its check by way of a rename');
 
@@ -103,6 +107,15 @@ SELECT throws_ok($$INSERT INTO rooms VALUES (1, 'x', 1);
                    UPDATE stays SET room = 'x';
                    UPDATE rooms SET id = 'c' WHERE id = 'a'$$, '23P01', NULL, 'a room that changes partition excuses no move elsewhere');
 SET CONSTRAINTS ALL IMMEDIATE;
+
+CALL build(rooms_by => 'id', timing => 'deferrable');
+SELECT CASE WHEN current_setting('server_version_num')::integer < 150000
+            THEN skip('a row that changes partition is deleted, as far as a foreign key is concerned')
+            ELSE is((error_of('SET CONSTRAINTS ALL DEFERRED;' || script || '; SET CONSTRAINTS ALL IMMEDIATE')).said, NULL, script) END
+FROM unnest(ARRAY[$$UPDATE rooms SET id = 'c', beds = 0 WHERE id = 'a'$$,
+                  $$UPDATE rooms SET id = 'c' WHERE id = 'a'; UPDATE rooms SET beds = 1$$,
+                  $$UPDATE rooms SET id = 'c' WHERE id = 'a'; UPDATE rooms SET id = 'a' WHERE id = 'c'$$,
+                  :'renames']) script;
 
 -- A limit that the guard would not have let in.
 SELECT resched.drop_constraint('stays');

@@ -251,6 +251,14 @@ def test_a_quota_that_is_renamed_there_and_back_excuses_no_move(db):
     )
 
 
+@pytest.mark.parametrize("order", [1, -1], ids=["moved first", "added first"])
+def test_a_booking_that_follows_its_quota_pays_for_no_other_in_the_team(db, order):
+    given_loads(db, "quota", a=[2])
+    db.execute("INSERT INTO quotas (owner, amount) VALUES ('a', 'cpu=9')")
+    first, last = ["UPDATE loads SET owner = 'b'", ADD_TO_A][::order]
+    assert_refused(db, "UPDATE quotas SET owner = 'b' WHERE owner = 'a'", f"WITH other AS ({last}) {first}")
+
+
 @pytest.mark.parametrize("shape", ["constant", "column", "column, partitioned", "instances"])
 def test_a_committed_excess_follows_renames_that_are_checked_together(db, shape):
     given_loads(db, shape, a=[2, 1], b=[1])
@@ -259,3 +267,11 @@ def test_a_committed_excess_follows_renames_that_are_checked_together(db, shape)
         for name, other in ["ad", "ba", "db"]:
             db.execute(RENAME.format(name=name, other=other))
     assert db.execute("SELECT name FROM loads ORDER BY id").fetchall() == [("b",), ("b",), ("a",)]
+
+
+def test_rows_may_go_ahead_of_their_parent(db):
+    given_loads(db, "column, no cascade", a=[2, 1])
+    with db.transaction():
+        db.execute("SET CONSTRAINTS stays_name_fkey DEFERRED; UPDATE loads SET name = 'd'")
+        db.execute(RENAME_A)
+    assert db.execute("SELECT name FROM loads").fetchall() == [("d",), ("d",)]
