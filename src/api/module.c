@@ -8,6 +8,7 @@
 #include "utils/builtins.h"
 #include "utils/guc.h"
 
+#include "guard/change/baseline.h"
 #include "guard/change/change.h"
 #include "guard/change/xact_state.h"
 #include "guard/tally/era.h"
@@ -26,6 +27,7 @@ void
 _PG_init(void)
 {
 	transaction_watch();
+	baseline_watch();
 	batch_watch();
 	era_watch();
 	tallies_define_settings();

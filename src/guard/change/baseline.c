@@ -121,10 +121,16 @@ lacks_baseline(const Rule *rule)
 	return is_altered(rule);
 }
 
-void
-baseline_forget(void)
+static void
+at_transaction_event(XactEvent event, void *argument)
 {
 	latest = BASELINE_OF_TRANSACTION;
 	after_last_check = after_last_load = after_earlier_checks = FirstCommandId;
 	handovers = NIL;
+}
+
+void
+baseline_watch(void)
+{
+	RegisterXactCallback(at_transaction_event, NULL);
 }

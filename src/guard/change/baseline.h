@@ -35,7 +35,7 @@ extern bool baseline_was_handed_over_after(const Rule *rule, const Datum *key, C
 /* Can the rows that the transaction has removed no longer show that it leaves an excess no worse? */
 extern bool lacks_baseline(const Rule *rule);
 
-/* For the end of a transaction. */
-extern void baseline_forget(void);
+/* Has all this be forgotten when a transaction ends. */
+extern void baseline_watch(void);
 
 #endif

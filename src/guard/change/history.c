@@ -86,10 +86,29 @@ has_loads(const Past *past, const Datum *key, int states)
 	return sample.kt->timeline.entry_count > 0 || sample.kt->blocking_xid != NO_XID;
 }
 
+/* Returns whether it had any. */
 static bool
-gains_load(const Sample *sample)
+drop_lapsing_before(Timeline *timeline, Instant instant)
 {
-	return timeline_gains_load(&sample->kt->timeline, sample->past->span);
+	int count = timeline->entry_count;
+
+	timeline->entry_count = 0;
+	for (int i = 0; i < count; i++)
+		if (timeline->entries[i].expires >= instant)
+			timeline->entries[timeline->entry_count++] = timeline->entries[i];
+	return timeline->entry_count < count;
+}
+
+/* Now, or once the holds have lapsed that the row outlives. */
+static bool
+gains_load(Sample *sample)
+{
+	const Past *past = sample->past;
+	Timeline *timeline = &sample->kt->timeline;
+
+	return timeline_gains_load(timeline, past->span) ||
+		   (drop_lapsing_before(timeline, key_check_new_entry(past->check)->expires) &&
+			timeline_gains_load(timeline, past->span));
 }
 
 static void

@@ -8,7 +8,6 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "guard/change/baseline.h"
 #include "guard/change/locks.h"
 #include "guard/change/xact_state.h"
 #include "tables/builtin/acl.h"
@@ -218,7 +217,6 @@ at_transaction_event(XactEvent event, void *argument)
 {
 	forcings = NIL;
 	pinning_commands = NIL;
-	baseline_forget();
 	alterations = NIL;
 	turn_end();
 }

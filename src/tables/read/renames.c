@@ -193,5 +193,5 @@ find_last_name(const TableDesc *parent, const RowVersion *removed, void *state)
 bool
 key_is_now_named(const Rule *rule, const Datum *from, const Datum *to, CommandId got_before, CommandId had_at)
 {
-	return search_removed(rule, (Search){from, to, got_before, had_at}, find_last_name);
+	return search_removed(rule, (Search){from, to, got_before, had_at, false}, find_last_name);
 }

@@ -67,6 +67,14 @@ SELECT throws_like($$WITH gone AS (DELETE FROM bookings WHERE owner = 'fay' RETU
                      SELECT instance, during, demand, owner FROM gone WHERE spend(instance, 'gus', demand)::text IS DISTINCT FROM 'x'$$,
                    '%quota%', 'even if that one is under another key');
 
+CREATE TABLE public.passes (gate text, days daterange DEFAULT '[2020-01-01,2020-01-05)', units integer, lapses timestamptz);
+SELECT add_constraint('passes', 'gate', 'days', 'units', capacity => 2, expires => 'lapses');
+SELECT force($$INSERT INTO passes (gate, units, lapses) VALUES ('a', 2, NULL), ('a', 1, '2130-01-01'), ('a', 1, '2130-01-02')$$);
+SELECT throws_ok(format('UPDATE passes SET %s WHERE lapses = %L', change, '2130-01-01'), '23P01', NULL, 'a hold pays for nothing that outlives it: ' || change)
+FROM unnest(ARRAY['lapses = NULL', $$lapses = '2130-01-03'$$]) change;
+SELECT throws_ok($$UPDATE passes SET gate = 'b', lapses = NULL$$, '23P01', NULL, 'nor under another name');
+SELECT lives_ok($$UPDATE passes SET gate = 'b'$$, 'but holds follow a rename as they are');
+
 SELECT add_instance('wren', 'gpu=1');
 INSERT INTO bookings (instance, during, demand) VALUES ('wren', ago(1, -1), 'gpu=1');
 SELECT throws_ok($$SET CONSTRAINTS ALL DEFERRED; UPDATE devices SET share = 0.5 WHERE instance = 'wren';
