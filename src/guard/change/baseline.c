@@ -22,13 +22,15 @@
 typedef struct Handover
 {
 	Oid rule;
-	uint32 from_hash; /* a collision can only make checks stricter */
+	uint32 from_hash;
+	const Datum *from;
 	const Datum *to;
 	CommandId baseline;
 	CommandId made;
 } Handover;
 
 static Baseline latest;
+static bool is_distrusted;
 static List *handovers; /* in TopTransactionContext, oldest first */
 
 /* The first commands to begin after these checks. */
@@ -55,10 +57,23 @@ baseline_note_check(CommandId command, bool is_of_load)
 		after_last_load = after_last_check;
 }
 
+void
+baseline_distrust_own_rows(void)
+{
+	is_distrusted = true;
+}
+
 Baseline
 baseline_latest(void)
 {
-	return latest;
+	return is_distrusted ? BASELINE_OF_TRANSACTION : latest;
+}
+
+/* Not for one from before a schema change, which may have changed the key's types. */
+static bool
+is_from(const Handover *handover, const Rule *rule, const Datum *key, uint32 hash)
+{
+	return handover->rule == rule->id && handover->from_hash == hash && key_equal(rule_key(rule), handover->from, key);
 }
 
 /* A schema change can hide removed rows, or have made those count that did not. */
@@ -72,13 +87,13 @@ baseline_may_pay(const Baseline *baseline, const Rule *rule, const Datum *from, 
 		return false;
 	foreach_ptr (const Handover, handover, handovers)
 	{
-		if (handover->rule != rule->id || handover->made < baseline->command)
+		if (handover->made < baseline->command)
 			continue;
-		if (handover->from_hash == from_hash && !key_equal(rule_key(rule), handover->to, to))
+		if (is_from(handover, rule, from, from_hash) && !key_equal(rule_key(rule), handover->to, to))
 			return false;
 
 		/* What the key had been paid may have been passed on. */
-		if (handover->from_hash == to_hash && handover->baseline > baseline->command)
+		if (handover->baseline > baseline->command && is_from(handover, rule, to, to_hash))
 			return false;
 	}
 	return true;
@@ -87,16 +102,18 @@ baseline_may_pay(const Baseline *baseline, const Rule *rule, const Datum *from, 
 void
 baseline_hand_over(const Baseline *baseline, const Rule *rule, const Datum *from, const Datum *to)
 {
-	Handover new = {rule->id, key_hash(rule_key(rule), from), NULL, baseline->command, GetCurrentCommandId(false)};
+	Handover new = {
+		rule->id, key_hash(rule_key(rule), from), NULL, NULL, baseline->command, GetCurrentCommandId(false)};
 	MemoryContext caller;
 
 	foreach_ptr (Handover, old, handovers)
-		if (old->rule == new.rule && old->from_hash == new.from_hash && old->baseline == new.baseline)
+		if (old->baseline == new.baseline && is_from(old, rule, from, new.from_hash))
 		{
 			old->made = new.made;
 			return;
 		}
 	caller = MemoryContextSwitchTo(TopTransactionContext);
+	new.from = key_copy(rule_key(rule), from);
 	new.to = key_copy(rule_key(rule), to);
 	handovers = lappend(handovers, memcpy(palloc(sizeof(Handover)), &new, sizeof(Handover)));
 	MemoryContextSwitchTo(caller);
@@ -106,8 +123,7 @@ bool
 baseline_was_handed_over_after(const Rule *rule, const Datum *key, CommandId command)
 {
 	foreach_ptr (const Handover, handover, handovers)
-		if (handover->baseline > command && handover->rule == rule->id &&
-			handover->from_hash == key_hash(rule_key(rule), key))
+		if (handover->baseline > command && is_from(handover, rule, key, key_hash(rule_key(rule), key)))
 			return true;
 	return false;
 }
@@ -126,6 +142,7 @@ at_transaction_event(XactEvent event, void *argument)
 {
 	latest = BASELINE_OF_TRANSACTION;
 	after_last_check = after_last_load = after_earlier_checks = FirstCommandId;
+	is_distrusted = false;
 	handovers = NIL;
 }
 

@@ -20,6 +20,9 @@ typedef struct Baseline
 /* To be called before the past is judged, for a load or else for a limit that is new to its key. */
 extern void baseline_note_check(CommandId command, bool is_of_load);
 
+/* For when some may never be judged.  From then on the only baseline is that of the transaction. */
+extern void baseline_distrust_own_rows(void);
+
 /* The latest that comes before the check that was noted last. */
 extern Baseline baseline_latest(void);
 

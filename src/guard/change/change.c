@@ -126,27 +126,13 @@ key_check_of_load(const Rule *rule, const RowVersion *new, const RowVersion *old
 	return key_check_create(&(Change){.command = InvalidCommandId}, rule, rule->loads, new, old);
 }
 
-/* The row has left its key unchecked, and an excess that it was part of has been let go with it. */
-static void
-refuse_overtaken(const Change *change)
-{
-	ereport(ERROR,
-			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("key with an excess in the past was renamed before a row of table \"%s\" was checked",
-				   RelationGetRelationName(change->table)),
-			errhint("Rename the key in a statement of its own."));
-}
-
 void
 change_add_check(Change *change, KeyCheck *check)
 {
 	if (check->growth.count == 0)
 		return;
 	if (check->from == INSTANT_MIN)
-		baseline_note_check(change->command, check->desc == check->rule->loads);
-	if (change->is_superseded && check->from == INSTANT_MIN &&
-		baseline_was_handed_over_after(check->rule, check->key, change->command))
-		refuse_overtaken(change);
+		history_note_check(change, check);
 	if (is_forced(check->rule, check->desc, check->key, change->command))
 		change->forced_rules = lappend(change->forced_rules, unconstify(Rule *, check->rule));
 	else
@@ -192,7 +178,7 @@ key_check_new_entry(const KeyCheck *check)
 	return &check->versions.entries[0];
 }
 
-/* They pay for the past under its new name, so they cannot under this one too. */
+/* Its old rows and limit are the baseline of the past under its new name, so they cannot be under this one too. */
 static bool
 has_removals_of_renamed_key(const KeyCheck *check, const KeyTimeline *kt, Span span)
 {
@@ -202,7 +188,7 @@ has_removals_of_renamed_key(const KeyCheck *check, const KeyTimeline *kt, Span s
 		span.start >= rule_present(kt->rule, kt->view->clock))
 		return false;
 	for (const Entry *entry = timeline->entries; entry < timeline->entries + timeline->entry_count; entry++)
-		if (entry->role == ROLE_LOAD && entry->row_state == ROW_OWN_DELETE)
+		if (entry->row_state == ROW_OWN_DELETE)
 			return key_was_renamed(kt->rule, check->key, NULL);
 	return false;
 }

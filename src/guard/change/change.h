@@ -132,6 +132,9 @@ extern void batch_watch(void);
 
 /* history.c */
 
+/* For each key check that judges the past, before any look. */
+extern void history_note_check(const Change *change, const KeyCheck *check);
+
 /* Has each key check whose past is no worse than it was be judged from now on.  Returns whether there was any. */
 extern bool history_excuse(Change *change);
 

@@ -13,6 +13,7 @@
  */
 #include "postgres.h"
 
+#include "utils/rel.h"
 #include "utils/timestamp.h"
 
 #include "guard/change/baseline.h"
@@ -29,7 +30,7 @@ typedef struct Past
 {
 	const Change *change;
 	const KeyCheck *check;
-	const RowVersion *new;
+	RowVersion new;
 	Span span;
 	Baseline baseline;
 	ReadView view;
@@ -62,7 +63,7 @@ add_to_sample(const TableDesc *desc, const RowVersion *version, void *state)
 	if (version->toasted_in_flight)
 		sample->kt->blocking_xid = version->xid;
 	else if (version->row_state != ROW_OWN_DELETE || sample->kt->rule->kind != RULE_QUOTA ||
-			 booking_is_charged_alike(desc, sample->past->new, version))
+			 booking_is_charged_alike(desc, &sample->past->new, version))
 		desc->add_row(desc, version, sample->kt);
 }
 
@@ -112,21 +113,9 @@ gains_load(Sample *sample)
 }
 
 static void
-note_state(const TableDesc *desc, const RowVersion *version, void *states)
+note_untouched(const TableDesc *desc, const RowVersion *version, void *found)
 {
-	*(int *) states |= STATE_BIT(version->row_state);
-}
-
-/* In which the versions of the key's parent row are. */
-static int
-parent_states(const KeyCheck *check, const ReadView *view)
-{
-	const TableDesc *parent = check->rule->parent;
-	Selection selection = {.key = check->key, .key_count = parent->key.count, .span = SPAN_ALWAYS};
-	int states = 0;
-
-	scan_table(parent, &selection, view, note_state, &states);
-	return states;
+	*(bool *) found |= (STATE_BIT(version->row_state) & UNTOUCHED) != 0;
 }
 
 /* Is the parent row that had the given key at the baseline now that of the check?  It may lead its rows. */
@@ -143,9 +132,14 @@ static bool
 keeps_parent(const Past *past)
 {
 	const KeyCheck *check = past->check;
+	const Rule *rule = check->rule;
+	Selection selection = {.key = check->key, .key_count = rule_key(rule)->count, .span = SPAN_ALWAYS};
+	bool is_untouched = false;
 
-	return check->rule->bounds == NULL || check->rule->kind == RULE_QUOTA ||
-		   (parent_states(check, &past->view) & UNTOUCHED) != 0 || has_parent_of(past, check->key);
+	if (rule->bounds == NULL || rule->kind == RULE_QUOTA)
+		return true;
+	scan_table(rule->parent, &selection, &past->view, note_untouched, &is_untouched);
+	return is_untouched || has_parent_of(past, check->key);
 }
 
 static bool
@@ -169,7 +163,7 @@ is_paid_by(const Past *past, const Datum *other_key)
 	return !gains_load(&sample);
 }
 
-/* No parent row tells that the key is given up, so what was added under it may have been let off for its removals. */
+/* What was added under the key may be there in place of its removals.  A parent row that takes the key sees to that. */
 static bool
 does_without_removals(const Past *past, const Datum *key)
 {
@@ -247,20 +241,21 @@ against(Past *past, Baseline baseline)
 	return past;
 }
 
+/* A limit that is new to its key has let in none of the rows that are there. */
 static bool
-is_no_worse(const Past *past)
+is_paid_for(const Past *past)
 {
-	return pays_for_itself(past) || follows_rename(past);
+	return (past->check->desc == past->check->rule->loads && pays_for_itself(past)) || follows_rename(past);
 }
 
-/* The later one serves the transaction's own rows, which have an excess if it has since lowered their limit. */
+/* The later baseline serves the transaction's own rows, which have an excess if it has since lowered their limit. */
 static bool
-holds_at_a_baseline(Past *past, bool (*holds)(const Past *past))
+is_no_worse(Past *past)
 {
 	Baseline latest = baseline_latest();
 
-	return holds(against(past, latest)) ||
-		   (latest.command != FirstCommandId && holds(against(past, BASELINE_OF_TRANSACTION)));
+	return is_paid_for(against(past, latest)) ||
+		   (latest.command != FirstCommandId && is_paid_for(against(past, BASELINE_OF_TRANSACTION)));
 }
 
 /* Both owners may be under one quota, so a removal cannot pay for the old one as well. */
@@ -281,7 +276,7 @@ static bool
 booking_follows_rename(const Past *past)
 {
 	const KeyCheck *check = past->check;
-	const RowVersion *new = past->new;
+	const RowVersion *new = &past->new;
 	RowVersion old;
 
 	if (!past->change->replaces_committed || !change_version(past->change, check->desc, ROW_OWN_DELETE, &old))
@@ -307,34 +302,65 @@ carries_charges(Past *past)
 		   booking_follows_rename(against(past, BASELINE_OF_TRANSACTION));
 }
 
-/* A limit judges only the rows that came to its key while that had none.  Later ones have checks of their own. */
-static bool
-brings_past_along(Past *past)
+static Past
+past_begin(const Change *change, const KeyCheck *check, Span span)
 {
-	ReadView of_command = view_of_own_changes(past->change->command);
+	Past past = {.change = change, .check = check, .span = span, .view = view_begin_in_flight()};
 
+	past.view.pins = check->pins;
+	return past;
+}
+
+/* Rows that come to a key after its limit have checks of their own. */
+static bool
+has_loads_before_limit(Past *past)
+{
 	past->view.since = past->change->command + 1;
-	return (parent_states(past->check, &of_command) & REMOVED) != 0 ||
-		   !has_loads(past, past->check->key, UNTOUCHED | REMOVED) || holds_at_a_baseline(past, follows_rename);
+	return has_loads(past, past->check->key, UNTOUCHED | REMOVED);
 }
 
 static bool
 may_let_past_be(const Change *change, const KeyCheck *check, Span span)
 {
-	RowVersion new;
-	Past past = {.change = change, .check = check, .new = &new, .span = span};
+	Past past = past_begin(change, check, span);
 	bool may;
 
-	if (!change_version(change, check->desc, ROW_OWN_INSERT, &new))
-		return false;
-	past.view = view_begin_in_flight();
-	past.view.pins = check->pins;
-	if (check->desc != check->rule->loads)
-		may = brings_past_along(&past);
+	(void) change_version(change, check->desc, ROW_OWN_INSERT, &past.new);
+	if (check->rule->kind == RULE_QUOTA)
+		may = carries_charges(&past);
 	else
-		may = check->rule->kind == RULE_QUOTA ? carries_charges(&past) : holds_at_a_baseline(&past, is_no_worse);
+		may = (check->desc != check->rule->loads && !has_loads_before_limit(&past)) || is_no_worse(&past);
 	view_end(&past.view);
 	return may;
+}
+
+/* If the limit has left the key again, its check will not judge the rows that were there before it. */
+static void
+note_superseded_limit(const Change *change, const KeyCheck *check)
+{
+	Past past = past_begin(change, check, SPAN_ALWAYS);
+
+	if (has_loads_before_limit(&past))
+		baseline_distrust_own_rows();
+	view_end(&past.view);
+}
+
+void
+history_note_check(const Change *change, const KeyCheck *check)
+{
+	bool is_of_load = check->desc == check->rule->loads;
+
+	baseline_note_check(change->command, is_of_load);
+	if (!change->is_superseded)
+		return;
+	if (baseline_was_handed_over_after(check->rule, check->key, change->command))
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("key with an excess in the past was renamed before a row of table \"%s\" was checked",
+					   RelationGetRelationName(change->table)),
+				errhint("Rename the key in a statement of its own."));
+	if (!is_of_load)
+		note_superseded_limit(change, check);
 }
 
 /* Past hours count against a budget that is still open, and so take room from all that is to come under it. */

@@ -18,7 +18,7 @@ class Shape(NamedTuple):
     """The view `loads` has the rows, and `places` the names that they can have, each with what it stands for."""
 
     schema: str
-    renames: list[str]
+    renames: list[str]  # and other statements on the places
 
 
 def own(limit, stays_by="", on_update="CASCADE"):
@@ -56,14 +56,23 @@ def builtin(capacity, quota):
 
 RENAME = "UPDATE places SET name = '{other}' WHERE name = '{name}'"
 MOVE = "UPDATE loads SET name = '{other}' WHERE name = '{name}'"
+OF_ROOMS = [
+    RENAME,
+    RENAME + " RETURNING {inner}",
+    f"WITH old AS ({RENAME} RETURNING 1) INSERT INTO places SELECT '{{name}}', nextval('stays_id_seq') FROM old",
+    "INSERT INTO places VALUES ('{other}', nextval('stays_id_seq'))",
+    "SET CONSTRAINTS stays_name_fkey DEFERRED",
+]
 CONSTANT, COLUMN = f"capacity => {LIMIT}", "capacity_column => 'rooms.beds'"
 
 SHAPES = {
-    "constant": Shape(own(CONSTANT), [RENAME]),
+    "constant": Shape(own(CONSTANT), OF_ROOMS),
     "constant, partitioned": Shape(own(CONSTANT, stays_by="name"), [RENAME]),
-    "column": Shape(own(COLUMN), [RENAME]),
+    "column": Shape(own(COLUMN), OF_ROOMS),
     "column, partitioned": Shape(own(COLUMN, stays_by="owner"), [RENAME]),
-    "column, no cascade": Shape(own(COLUMN, on_update="NO ACTION"), [f"{RENAME}; {MOVE}", f"{MOVE}; {RENAME}"]),
+    "column, no cascade": Shape(
+        own(COLUMN, on_update="NO ACTION"), [f"{RENAME}; {MOVE}", f"{MOVE}; {RENAME}", *OF_ROOMS]
+    ),
     "instances": Shape(builtin(LIMIT, 99), [RENAME]),
     "quota": Shape(builtin(99, LIMIT), [RENAME]),
 }
@@ -160,7 +169,7 @@ def test_no_transaction_makes_the_past_worse(db, name, is_committed):
             before = excess(db, "constant" in name)
             places = set(db.execute("SELECT id, name FROM loads"))
             script = [DEFER] * rng.randrange(2)
-            script += [draw(rng, shape, WRITES + shape.renames * 4 + [CHECK_NOW]) for _ in range(rng.randint(1, 5))]
+            script += [draw(rng, shape, WRITES + shape.renames * 3 + [CHECK_NOW]) for _ in range(rng.randint(1, 5))]
             done = [statement for statement in script if attempt(db, statement)]
             if attempt(db, CHECK_NOW):
                 after = excess(db, "constant" in name)
@@ -275,3 +284,24 @@ def test_rows_may_go_ahead_of_their_parent(db):
         db.execute("SET CONSTRAINTS stays_name_fkey DEFERRED; UPDATE loads SET name = 'd'")
         db.execute(RENAME_A)
     assert db.execute("SELECT name FROM loads").fetchall() == [("d",), ("d",)]
+
+
+def test_rows_that_stay_behind_are_judged_by_the_next_parent(db):
+    given_loads(db, "column, no cascade", a=[3, 0])
+    assert_refused(
+        db,
+        "UPDATE loads SET owner = 'b' WHERE amount = 3",
+        f"WITH renamed AS ({RENAME_A} RETURNING beds) INSERT INTO places SELECT 'a', 'e', beds FROM renamed",
+        "UPDATE loads SET name = 'd', amount = 3 WHERE amount = 0",
+    )
+
+
+def test_a_parent_that_passes_through_a_name_takes_no_rows_from_there(db):
+    given_loads(db, "column, no cascade")
+    assert_refused(
+        db,
+        "SET CONSTRAINTS stays_name_fkey DEFERRED",
+        ADD.format(name="d", first=0, count=1, amount=3, owner="a"),
+        f"{RENAME_A} RETURNING run($${RENAME.format(name='d', other='a')}$$)",
+        MOVE.format(name="d", other="a"),
+    )
