@@ -242,8 +242,8 @@ MUTANTS = {
     ),
     "unused-key-takes-spent-removals": Mutant(
         "src/guard/change/history.c",
-        "if (!has_loads(past, key, ADDED))",
-        "if (true)",
+        "!is_left_without_excess(past, old_key)",
+        "!is_left_without_excess(past, old_key) && false",
         past("an_excess_does_not_stay_under_an_old_name_that_is_checked_first[constant]"),
     ),
     "turn-outlives-error": Mutant(

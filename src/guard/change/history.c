@@ -118,39 +118,49 @@ note_untouched(const TableDesc *desc, const RowVersion *version, void *found)
 	*(bool *) found |= (STATE_BIT(version->row_state) & UNTOUCHED) != 0;
 }
 
-/* Is the parent row that had the given key at the baseline now that of the check?  It may lead its rows. */
+/* Is the parent row that had the one name at the baseline now that of the other?  It may lead its rows. */
 static bool
-has_parent_of(const Past *past, const Datum *key)
+is_now_named(const Past *past, const Rule *rule, const Datum *from, const Datum *to)
 {
-	const Baseline *baseline = &past->baseline;
-
-	return key_is_now_named(past->check->rule, key, past->check->key, baseline->command, baseline->loads_settled);
+	return key_is_now_named(rule, from, to, past->baseline.command, past->baseline.loads_settled);
 }
 
-/* What was there under another limit, or under none, shows nothing of what this one has let in. */
+/* What was there under another parent row, or under none, shows nothing of what this one has let in. */
 static bool
-keeps_parent(const Past *past)
+keeps_parent(const Past *past, const Rule *rule, const Datum *key)
 {
-	const KeyCheck *check = past->check;
-	const Rule *rule = check->rule;
-	Selection selection = {.key = check->key, .key_count = rule_key(rule)->count, .span = SPAN_ALWAYS};
+	Selection selection = {.key = key, .key_count = rule_key(rule)->count, .span = SPAN_ALWAYS};
 	bool is_untouched = false;
 
-	if (rule->bounds == NULL || rule->kind == RULE_QUOTA)
-		return true;
 	scan_table(rule->parent, &selection, &past->view, note_untouched, &is_untouched);
-	return is_untouched || has_parent_of(past, check->key);
+	return is_untouched || is_now_named(past, rule, key, key);
 }
 
+/* An owner has no parent row, but what it is charged depends on the instance. */
+static bool
+has_removals(const Past *past)
+{
+	const Rule *rule = past->check->rule;
+	const Datum *key = past->check->key;
+
+	if (!baseline_may_pay(&past->baseline, rule, key, key))
+		return false;
+	if (rule->kind == RULE_QUOTA)
+		return !past->new.nulls[BOOKING_INSTANCE] &&
+			   keeps_parent(past, rule->instances, &past->new.values[BOOKING_INSTANCE]);
+	return rule->bounds == NULL || keeps_parent(past, rule, key);
+}
+
+/* A limit that is new to its key judges all the rows there, and not only those that were added. */
 static bool
 pays_for_itself(const Past *past)
 {
 	const KeyCheck *check = past->check;
 	Sample sample = sample_create(past);
-	bool has_removals = baseline_may_pay(&past->baseline, check->rule, check->key, check->key) && keeps_parent(past);
 
-	sample_read(&sample, check->key, has_removals ? ADDED | REMOVED : ADDED);
-	return !gains_load(&sample);
+	sample_read(&sample, check->key, has_removals(past) ? ADDED | REMOVED : ADDED);
+	return !gains_load(&sample) &&
+		   (check->desc == check->rule->loads || is_now_named(past, check->rule, check->key, check->key));
 }
 
 static bool
@@ -163,16 +173,14 @@ is_paid_by(const Past *past, const Datum *other_key)
 	return !gains_load(&sample);
 }
 
-/* What was added under the key may be there in place of its removals.  A parent row that takes the key sees to that. */
+/* Or else there would be two excesses for one.  Where keys have parent rows, the next to take the key sees to that. */
 static bool
-does_without_removals(const Past *past, const Datum *key)
+is_left_without_excess(const Past *past, const Datum *key)
 {
 	KeyCheck check = *past->check;
 	ReadView view;
 	KeyTimeline *kt;
 
-	if (!has_loads(past, key, ADDED))
-		return true;
 	check.key = key;
 	check.growth = growth_within(check.versions.alloc, &check.growth, past->span);
 	view = view_begin_beside(&past->view);
@@ -193,7 +201,7 @@ takes_over_from(const Past *past, const Datum *old_key)
 	if (key_equal(rule_key(rule), old_key, key) || !baseline_may_pay(baseline, rule, old_key, key) ||
 		!is_paid_by(past, old_key))
 		return false;
-	if (rule->bounds != NULL ? !has_parent_of(past, old_key) : !does_without_removals(past, old_key))
+	if (rule->bounds != NULL ? !is_now_named(past, rule, old_key, key) : !is_left_without_excess(past, old_key))
 		return false;
 	baseline_hand_over(baseline, rule, old_key, key);
 	return true;
@@ -209,8 +217,8 @@ note_removed_key(const TableDesc *desc, const RowVersion *version, void *state)
 }
 
 /*
- * The row's old version has the old name, unless the row has been renamed before.  One that moves to another partition
- * fires as an insert.  Those may come from any key.
+ * The row's old version has the old name, unless the row is renamed more than once.  One that moves to another
+ * partition fires as an insert.  Those may come from any key.
  */
 static bool
 follows_rename(const Past *past)
@@ -225,7 +233,7 @@ follows_rename(const Past *past)
 		return false;
 	if (has_old && takes_over_from(past, old.values))
 		return true;
-	if (!change->replaces_committed)
+	if (!change->replaces_committed || change->is_superseded)
 		scan_table(check->rule->loads, &(Selection){.span = past->span}, &past->view, note_removed_key, &keys);
 	foreach_ptr (const Datum, key, keys)
 		if (takes_over_from(past, key))
@@ -241,11 +249,10 @@ against(Past *past, Baseline baseline)
 	return past;
 }
 
-/* A limit that is new to its key has let in none of the rows that are there. */
 static bool
 is_paid_for(const Past *past)
 {
-	return (past->check->desc == past->check->rule->loads && pays_for_itself(past)) || follows_rename(past);
+	return pays_for_itself(past) || follows_rename(past);
 }
 
 /* The later baseline serves the transaction's own rows, which have an excess if it has since lowered their limit. */
@@ -262,7 +269,7 @@ is_no_worse(Past *past)
 static bool
 follows_its_quota(const Past *past, const Datum *old_owner)
 {
-	if (!has_parent_of(past, old_owner) || has_loads(past, old_owner, ADDED))
+	if (!is_now_named(past, past->check->rule, old_owner, past->check->key) || has_loads(past, old_owner, ADDED))
 		return false;
 	baseline_hand_over(&past->baseline, past->check->rule, old_owner, past->check->key);
 	return true;
@@ -285,11 +292,7 @@ booking_follows_rename(const Past *past)
 		return follows_its_quota(past, old.values);
 	return versions_differ_only_in(check->desc, new, &old, BOOKING_INSTANCE) && !old.nulls[BOOKING_INSTANCE] &&
 		   !new->nulls[BOOKING_INSTANCE] &&
-		   key_is_now_named(check->rule->instances,
-							&old.values[BOOKING_INSTANCE],
-							&new->values[BOOKING_INSTANCE],
-							FirstCommandId,
-							FirstCommandId);
+		   is_now_named(past, check->rule->instances, &old.values[BOOKING_INSTANCE], &new->values[BOOKING_INSTANCE]);
 }
 
 /* Another command's check may have taken the freed room for another owner, or for other hours of a budget. */
@@ -311,14 +314,6 @@ past_begin(const Change *change, const KeyCheck *check, Span span)
 	return past;
 }
 
-/* Rows that come to a key after its limit have checks of their own. */
-static bool
-has_loads_before_limit(Past *past)
-{
-	past->view.since = past->change->command + 1;
-	return has_loads(past, past->check->key, UNTOUCHED | REMOVED);
-}
-
 static bool
 may_let_past_be(const Change *change, const KeyCheck *check, Span span)
 {
@@ -326,21 +321,18 @@ may_let_past_be(const Change *change, const KeyCheck *check, Span span)
 	bool may;
 
 	(void) change_version(change, check->desc, ROW_OWN_INSERT, &past.new);
-	if (check->rule->kind == RULE_QUOTA)
-		may = carries_charges(&past);
-	else
-		may = (check->desc != check->rule->loads && !has_loads_before_limit(&past)) || is_no_worse(&past);
+	may = check->rule->kind == RULE_QUOTA ? carries_charges(&past) : is_no_worse(&past);
 	view_end(&past.view);
 	return may;
 }
 
-/* If the limit has left the key again, its check will not judge the rows that were there before it. */
+/* If the limit has left the key again, its check will not judge the rows that are there. */
 static void
 note_superseded_limit(const Change *change, const KeyCheck *check)
 {
 	Past past = past_begin(change, check, SPAN_ALWAYS);
 
-	if (has_loads_before_limit(&past))
+	if (key_was_renamed(check->rule, check->key, NULL) && has_loads(&past, check->key, UNTOUCHED | ADDED))
 		baseline_distrust_own_rows();
 	view_end(&past.view);
 }

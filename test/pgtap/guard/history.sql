@@ -1,7 +1,7 @@
 -- An excess in the past blocks nothing that only carries it along, and lets no new load in.
 \ir ../setup.psql
 \ir ../outcomes.psql
-SELECT plan(38);
+SELECT plan(39);
 SELECT resched.setup();
 
 -- Two guests stayed in room a of hotel 1 while it had two beds.  It has one now, as room b always had.
@@ -94,6 +94,9 @@ SELECT throws_ok($$SET CONSTRAINTS stays_hotel_room_fkey DEFERRED;
                    INSERT INTO stays SELECT * FROM (SELECT * FROM gone ORDER BY nights) sorted
                    WHERE run(format('INSERT INTO rooms VALUES (1, %L, 1) ON CONFLICT DO NOTHING', room))$$,
                  '23P01', NULL, 'rows that no limit has judged pay for no others');
+SELECT throws_ok($$SET CONSTRAINTS stays_hotel_room_fkey DEFERRED;
+                   INSERT INTO rooms SELECT 1, 'x', 1 WHERE run('INSERT INTO stays SELECT 1, ''x'', ''a'', nights FROM stays')$$,
+                 '23P01', NULL, 'a limit judges the rows that its own statement wrote first');
 
 SELECT throws_ok($$INSERT INTO stays SELECT * FROM stays LIMIT 1
                    RETURNING run($inner$INSERT INTO stays VALUES (1, 'b', 'a', '[2130-01-01,2130-01-02)');

@@ -25,6 +25,12 @@ SELECT throws_like($$SET CONSTRAINTS ALL DEFERRED; UPDATE bookings SET instance 
 SELECT throws_like($$SET CONSTRAINTS ALL DEFERRED; SELECT spend('dear', 'ann'); UPDATE quotas SET owner = 'anne' WHERE owner = 'ann';
                      UPDATE bookings SET owner = 'anne' WHERE owner = 'ann'; SET CONSTRAINTS ALL IMMEDIATE$$, '%quota%', 'or if its owner was renamed');
 
+CREATE FUNCTION public.swap_names() RETURNS boolean LANGUAGE sql
+AS $$UPDATE resched.instances SET name = 'gone' WHERE name = 'cheap'; UPDATE resched.instances SET name = 'cheap' WHERE name = 'dear' RETURNING true$$;
+SELECT throws_like($$WITH gone AS (DELETE FROM bookings WHERE owner = 'ann' RETURNING *, swap_names())
+                     INSERT INTO bookings (instance, during, demand, pins, owner) SELECT instance, during, demand, pins, owner FROM gone$$,
+                   '%quota%', 'or by one on the instance that had the name before');
+
 INSERT INTO quotas (owner, max_duration) VALUES ('cy', '3 hours');
 INSERT INTO bookings (instance, during, demand, owner) VALUES ('cheap', ago(6, 4), 'cpu=1', 'cy'), ('cheap', ago(4, 1), 'cpu=1', 'cy');
 SELECT throws_ok($$WITH gone AS (DELETE FROM bookings WHERE owner = 'cy')

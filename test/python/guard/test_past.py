@@ -60,7 +60,8 @@ OF_ROOMS = [
     RENAME,
     RENAME + " RETURNING {inner}",
     f"WITH old AS ({RENAME} RETURNING 1) INSERT INTO places SELECT '{{name}}', nextval('stays_id_seq') FROM old",
-    "INSERT INTO places VALUES ('{other}', nextval('stays_id_seq'))",
+    "INSERT INTO places SELECT '{other}', nextval('stays_id_seq') WHERE {inner}",
+    RENAME + " AND (SELECT {inner})",
     "SET CONSTRAINTS stays_name_fkey DEFERRED",
 ]
 CONSTANT, COLUMN = f"capacity => {LIMIT}", "capacity_column => 'rooms.beds'"
@@ -235,6 +236,11 @@ def test_an_excess_does_not_stay_under_an_old_name_that_is_checked_first(db, sha
 def test_one_excess_does_not_become_two(db):
     given_loads(db, "constant", a=[2, 1])
     assert_refused(db, "UPDATE loads SET name = CASE amount WHEN 1 THEN 'b' ELSE 'c' END, amount = 3")
+
+
+def test_nor_is_it_split(db):
+    given_loads(db, "constant", a=[3, 3])
+    assert_refused(db, "UPDATE loads SET name = 'b' WHERE id = 1")
 
 
 @pytest.mark.parametrize("shape", ["column", "instances"])
