@@ -265,34 +265,24 @@ is_no_worse(Past *past)
 		   (latest.command != FirstCommandId && is_paid_for(against(past, BASELINE_OF_TRANSACTION)));
 }
 
-/* Both owners may be under one quota, so a removal cannot pay for the old one as well. */
-static bool
-follows_its_quota(const Past *past, const Datum *old_owner)
-{
-	if (!is_now_named(past, past->check->rule, old_owner, past->check->key) || has_loads(past, old_owner, ADDED))
-		return false;
-	baseline_hand_over(&past->baseline, past->check->rule, old_owner, past->check->key);
-	return true;
-}
-
 /*
- * A quota's charge depends on both names, so a rename excuses only an update that changes nothing else.  The old
- * version must be committed, since the check of one of ours may have come after the rename, and have measured nothing.
+ * Giving a quota another owner is a lowering, so the update that changes nothing else of a booking is excused.  The old
+ * version must be committed, since the check of one of ours may have come after the quota had left.  Both owners may be
+ * under one quota, so the removal cannot pay for the old owner as well.
  */
 static bool
-booking_follows_rename(const Past *past)
+follows_its_quota(const Past *past)
 {
 	const KeyCheck *check = past->check;
-	const RowVersion *new = &past->new;
 	RowVersion old;
 
-	if (!past->change->replaces_committed || !change_version(past->change, check->desc, ROW_OWN_DELETE, &old))
+	if (!past->change->replaces_committed || !change_version(past->change, check->desc, ROW_OWN_DELETE, &old) ||
+		key_equal(rule_key(check->rule), old.values, check->key) ||
+		!versions_differ_only_in(check->desc, &past->new, &old, BOOKING_KEY) ||
+		!is_now_named(past, check->rule, old.values, check->key) || has_loads(past, old.values, ADDED))
 		return false;
-	if (versions_differ_only_in(check->desc, new, &old, BOOKING_KEY))
-		return follows_its_quota(past, old.values);
-	return versions_differ_only_in(check->desc, new, &old, BOOKING_INSTANCE) && !old.nulls[BOOKING_INSTANCE] &&
-		   !new->nulls[BOOKING_INSTANCE] &&
-		   is_now_named(past, check->rule->instances, &old.values[BOOKING_INSTANCE], &new->values[BOOKING_INSTANCE]);
+	baseline_hand_over(&past->baseline, check->rule, old.values, check->key);
+	return true;
 }
 
 /* Another command's check may have taken the freed room for another owner, or for other hours of a budget. */
@@ -302,7 +292,7 @@ carries_charges(Past *past)
 	Baseline latest = baseline_latest();
 
 	return (!latest.is_shared && pays_for_itself(against(past, latest))) ||
-		   booking_follows_rename(against(past, BASELINE_OF_TRANSACTION));
+		   follows_its_quota(against(past, BASELINE_OF_TRANSACTION));
 }
 
 static Past

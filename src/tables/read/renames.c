@@ -139,11 +139,19 @@ note_arrival(const TableDesc *parent, const RowVersion *version, void *state)
 	walk_end(&walk);
 }
 
-static bool ends_under(Walk *walk, const Datum *key);
+static bool ends_under(Walk *walk, const Search *search);
+
+/* A row that is only guessed at must not be found under its old name too. */
+static bool
+may_be_same_row(const Walk *left, const Walk *arrived, const Search *search)
+{
+	return has_key(arrived, search->to) && !has_key(arrived, search->from) &&
+		   versions_agree_in(left->parent, &left->version, &arrived->version, left->parent->amount);
+}
 
 /* No link leads to another partition.  Among several that a command put there, the row is known by its limit. */
 static bool
-ends_under_after_move(const Walk *left, const Datum *key)
+ends_under_after_move(const Walk *left, const Search *search)
 {
 	const TableDesc *parent = left->parent;
 	ReadView view = view_of_own_changes(HeapTupleHeaderGetCmax(header_of(left)));
@@ -156,25 +164,24 @@ ends_under_after_move(const Walk *left, const Datum *key)
 	{
 		Walk walk = walk_begin(parent, list_nth(arrivals, i));
 
-		if (list_length(arrivals) == 1 ||
-			(has_key(&walk, key) && versions_agree_in(parent, &walk.version, &left->version, parent->amount)))
-			found = ends_under(&walk, key);
+		if (list_length(arrivals) == 1 || may_be_same_row(left, &walk, search))
+			found = ends_under(&walk, search);
 		walk_end(&walk);
 	}
 	return found;
 }
 
 static bool
-ends_under(Walk *walk, const Datum *key)
+ends_under(Walk *walk, const Search *search)
 {
 	while (is_removed(walk))
 	{
 		if (has_left_partition(walk))
-			return ends_under_after_move(walk, key);
+			return ends_under_after_move(walk, search);
 		if (!walk_next(walk))
 			return false;
 	}
-	return has_key(walk, key);
+	return has_key(walk, search->to);
 }
 
 static void
@@ -186,7 +193,7 @@ find_last_name(const TableDesc *parent, const RowVersion *removed, void *state)
 
 	if (!search->found && HeapTupleHeaderGetCmax(header) >= search->had_at &&
 		(!TransactionIdIsCurrentTransactionId(removed->xmin) || inserting_command(header) < search->got_before))
-		search->found = ends_under(&walk, search->to);
+		search->found = ends_under(&walk, search);
 	walk_end(&walk);
 }
 

@@ -311,3 +311,36 @@ def test_a_parent_that_passes_through_a_name_takes_no_rows_from_there(db):
         f"{RENAME_A} RETURNING run($${RENAME.format(name='d', other='a')}$$)",
         MOVE.format(name="d", other="a"),
     )
+
+
+def test_a_parent_that_changes_partition_is_not_taken_for_two(db):
+    db.execute("""
+        CREATE TABLE rooms (name text PRIMARY KEY, beds int) PARTITION BY LIST (name);
+        CREATE TABLE first PARTITION OF rooms FOR VALUES IN ('a');
+        CREATE TABLE rest PARTITION OF rooms DEFAULT;
+        CREATE TABLE stays (room text REFERENCES rooms INITIALLY DEFERRED, days daterange, guests int);
+        SELECT resched.add_constraint('stays', 'room', 'days', 'guests', capacity_column => 'rooms.beds');
+        INSERT INTO rooms VALUES ('a', 3), ('b', 2);
+        INSERT INTO stays SELECT 'a', '[2020-01-01,2020-01-02)', unnest(ARRAY[3, 0]);
+        UPDATE rooms SET beds = 2""")
+    assert_refused(
+        db,
+        "UPDATE stays SET guests = guests",
+        "UPDATE rooms SET name = translate(name, 'ab', 'da')",
+        "UPDATE stays SET room = 'd', guests = 3 WHERE guests = 0",
+    )
+
+
+def test_a_booking_that_is_parted_from_its_cards_by_a_rename_frees_no_quota(db):
+    book = """INSERT INTO resched.bookings (instance, during, demand, owner)
+              SELECT '{}', '[2020-01-01,2020-01-02)', 'gpu=1', 'ann'"""
+    db.execute(f"""
+        SELECT resched.add_instance(name, 'gpu=1', gpu_model => 'H100') FROM unnest(ARRAY['a', 'b']) name;
+        INSERT INTO resched.quotas (owner, amount, models) VALUES ('ann', 'gpu=1', '{{H100}}');
+        {book.format("a")}""")
+    assert_refused(
+        db,
+        f"""WITH cards AS (UPDATE resched.devices SET instance = 'd' WHERE instance = 'a' RETURNING 1),
+                 second AS ({book.format("b")} FROM cards RETURNING 1)
+            UPDATE resched.instances SET name = 'd' FROM second WHERE name = 'a'""",
+    )
