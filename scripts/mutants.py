@@ -238,7 +238,7 @@ MUTANTS = {
         "src/guard/change/change.c",
         " || has_removals_of_renamed_key(check, kt, span)",
         "",
-        past("an_excess_does_not_stay_under_an_old_name_that_is_checked_first[column]"),
+        past("rows_that_stay_behind_are_judged_by_the_next_parent"),
     ),
     "unused-key-takes-spent-removals": Mutant(
         "src/guard/change/history.c",

@@ -114,8 +114,8 @@ extern const Bound *ledger_bound(const Ledger *ledger, int dimension, Span span,
 /* The part of the span in which the timeline's key is in the account. */
 extern Span span_in_account(const Account *account, Span span);
 
-/* Are two bookings charged at the same rate for their demands, so that one can be set off against the other? */
-extern bool booking_is_charged_alike(const TableDesc *desc, const RowVersion *one, const RowVersion *other);
+/* Is the new booking charged as the old one was for its demand, so that it can be set off against that? */
+extern bool booking_is_charged_alike(const TableDesc *desc, const RowVersion *new, const RowVersion *old);
 
 /* budget_periods.c */
 

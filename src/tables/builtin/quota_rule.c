@@ -70,13 +70,20 @@ asks_the_same(const RowVersion *new, const RowVersion *old)
 		   is_exclusive(new) == is_exclusive(old);
 }
 
-/* The start is compared since bookings that are joined into one may break a max_duration. */
-bool
-booking_is_charged_alike(const TableDesc *desc, const RowVersion *one, const RowVersion *other)
+static bool
+is_newly_held(const RowVersion *new, const RowVersion *old)
 {
-	if (one->span.start != other->span.start || is_preemptible(desc, one) != is_preemptible(desc, other))
+	return state_of(new) == STATE_HELD && state_of(old) != STATE_HELD;
+}
+
+/* The rules bear on a booking as a whole, so the new one may only end sooner. */
+bool
+booking_is_charged_alike(const TableDesc *desc, const RowVersion *new, const RowVersion *old)
+{
+	if (new->span.start != old->span.start || new->span.end > old->span.end || is_newly_held(new, old) ||
+		is_preemptible(desc, new) != is_preemptible(desc, old))
 		return false;
-	return must_be_measured(one) ? asks_the_same(one, other) && keeps_instance(one, other) : !must_be_measured(other);
+	return must_be_measured(new) ? asks_the_same(new, old) && keeps_instance(new, old) : !must_be_measured(old);
 }
 
 /*
@@ -88,9 +95,9 @@ booking_holds_no_more(const TableDesc *desc, const RowVersion *new, const RowVer
 {
 	return span_contains(old->span, new->span) &&
 		   (new->span.start == old->span.start || new->span.start <= GetCurrentTimestamp()) &&
-		   is_preemptible(desc, new) >= is_preemptible(desc, old) &&
-		   (state_of(new) != STATE_HELD || state_of(old) == STATE_HELD) && is_part_of_old_place(new, old) &&
-		   column_is_within(new, old, BOOKING_DEMAND) && (!must_be_measured(new) || asks_the_same(new, old));
+		   is_preemptible(desc, new) >= is_preemptible(desc, old) && !is_newly_held(new, old) &&
+		   is_part_of_old_place(new, old) && column_is_within(new, old, BOOKING_DEMAND) &&
+		   (!must_be_measured(new) || asks_the_same(new, old));
 }
 
 static Vantage

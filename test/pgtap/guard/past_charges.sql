@@ -41,6 +41,11 @@ SELECT throws_ok($$WITH gone AS (DELETE FROM bookings WHERE owner = 'cy')
                    INSERT INTO bookings (instance, during, demand, owner) VALUES ('cheap', ago(6, 1), 'cpu=1', 'cy')$$,
                  '23P01', NULL, 'even beside a long one that was cancelled');
 
+INSERT INTO quotas (owner, max_hold, max_duration, during) VALUES ('di', '1 hour', '9 hours', ago(9, 1));
+INSERT INTO bookings (instance, during, demand, owner) VALUES ('dear', ago(7, -1), 'cpu=1', 'di');
+SELECT throws_like(format($$UPDATE bookings SET %s WHERE owner = 'di'$$, change), '%quota%', 'nor does a booking that kept a rule: ' || change)
+FROM unnest(ARRAY[$$state = 'held'$$, 'during = ago(7, -9)']) change;
+
 INSERT INTO quotas (owner, amount) VALUES ('dee', 'cpu=1');
 SELECT spend('cheap', 'dee', 'cpu=1');
 SELECT throws_like(format($$WITH changed AS (UPDATE bookings SET %s WHERE owner = 'dee')
