@@ -121,6 +121,7 @@ FROM unnest(ARRAY[$$UPDATE rooms SET id = 'c', beds = 0 WHERE id = 'a'$$,
                   :'renames']) script;
 
 -- A limit that the guard would not have let in.
+CALL build();
 SELECT resched.drop_constraint('stays');
 ALTER TABLE rooms ALTER beds TYPE float8, ADD note text;
 INSERT INTO rooms VALUES (1, 'endless', 'Infinity'), (1, 'negative', -1);
