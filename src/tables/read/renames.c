@@ -11,7 +11,6 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "utils/snapmgr.h"
 
@@ -75,9 +74,9 @@ is_removed(Walk *walk)
 }
 
 static bool
-has_left_partition(const Walk *walk)
+has_left_partition(const RowVersion *version)
 {
-	return ItemPointerIndicatesMovedPartitions(unconstify(ItemPointerData *, &walk->version.successor));
+	return ItemPointerIndicatesMovedPartitions(unconstify(ItemPointerData *, &version->successor));
 }
 
 /* From a removed version.  Returns false if it has no successor: the row was deleted, or moved to another partition. */
@@ -86,7 +85,7 @@ walk_next(Walk *walk)
 {
 	ItemPointerData next = walk->version.successor;
 
-	return !has_left_partition(walk) && !ItemPointerEquals(&next, &walk->version.tid) &&
+	return !has_left_partition(&walk->version) && !ItemPointerEquals(&next, &walk->version.tid) &&
 		   table_tuple_fetch_row_version(walk->table, &next, SnapshotAny, walk->slot) &&
 		   version_of_row(walk->parent, RelationGetRelid(walk->table), walk->slot, &walk->version);
 }
@@ -116,7 +115,7 @@ find_later_name(const TableDesc *parent, const RowVersion *removed, void *state)
 	Walk walk = walk_begin(parent, removed);
 
 	/* The key is unique, so it has the columns by which the table is partitioned. */
-	search->found |= search->to == NULL && has_left_partition(&walk);
+	search->found |= search->to == NULL && has_left_partition(removed);
 	while (!search->found && is_removed(&walk) && walk_next(&walk) && !has_key(&walk, search->from))
 		search->found = search->to == NULL || has_key(&walk, search->to);
 	walk_end(&walk);
@@ -128,59 +127,56 @@ key_was_renamed(const Rule *rule, const Datum *from, const Datum *to)
 	return search_removed(rule, (Search){.from = from, .to = to}, find_later_name);
 }
 
-static void
-note_arrival(const TableDesc *parent, const RowVersion *version, void *state)
+/* The rows that one command took out of their partitions, and those that it may have put into others. */
+typedef struct Moves
 {
-	List **arrivals = state;
-	Walk walk = walk_begin(parent, version);
+	int departures;
+	int arrivals;
+	RowVersion arrival;
+} Moves;
 
-	if (version->row_state == ROW_OWN_INSERT && (header_of(&walk)->t_infomask & HEAP_UPDATED) == 0)
-		*arrivals = lappend(*arrivals, memcpy(palloc(sizeof(RowVersion)), version, sizeof(RowVersion)));
+static void
+count_move(const TableDesc *parent, const RowVersion *version, void *state)
+{
+	Moves *moves = state;
+	Walk walk;
+
+	if (version->row_state == ROW_OWN_DELETE)
+	{
+		moves->departures += has_left_partition(version);
+		return;
+	}
+	walk = walk_begin(parent, version);
+	if ((header_of(&walk)->t_infomask & HEAP_UPDATED) == 0)
+	{
+		moves->arrivals++;
+		moves->arrival = *version;
+	}
 	walk_end(&walk);
 }
 
-static bool ends_under(Walk *walk, const Search *search);
-
-/* A row that is only guessed at must not be found under its old name too. */
+/* No link leads to another partition, so a row can be followed there only if it went alone. */
 static bool
-may_be_same_row(const Walk *left, const Walk *arrived, const Search *search)
+walk_across(Walk *walk)
 {
-	return has_key(arrived, search->to) && !has_key(arrived, search->from) &&
-		   versions_agree_in(left->parent, &left->version, &arrived->version, left->parent->amount);
-}
+	const TableDesc *parent = walk->parent;
+	ReadView view = view_of_own_changes(HeapTupleHeaderGetCmax(header_of(walk)));
+	Moves moves = {0};
 
-/* No link leads to another partition.  Among several that a command put there, the row is known by its limit. */
-static bool
-ends_under_after_move(const Walk *left, const Search *search)
-{
-	const TableDesc *parent = left->parent;
-	ReadView view = view_of_own_changes(HeapTupleHeaderGetCmax(header_of(left)));
-	List *arrivals = NIL;
-	bool found = false;
-
-	check_stack_depth();
-	scan_table(parent, &(Selection){.span = SPAN_ALWAYS}, &view, note_arrival, &arrivals);
-	for (int i = 0; i < list_length(arrivals) && !found; i++)
-	{
-		Walk walk = walk_begin(parent, list_nth(arrivals, i));
-
-		if (list_length(arrivals) == 1 || may_be_same_row(left, &walk, search))
-			found = ends_under(&walk, search);
-		walk_end(&walk);
-	}
-	return found;
+	scan_table(parent, &(Selection){.span = SPAN_ALWAYS}, &view, count_move, &moves);
+	if (moves.departures != 1 || moves.arrivals != 1)
+		return false;
+	walk_end(walk);
+	*walk = walk_begin(parent, &moves.arrival);
+	return true;
 }
 
 static bool
 ends_under(Walk *walk, const Search *search)
 {
 	while (is_removed(walk))
-	{
-		if (has_left_partition(walk))
-			return ends_under_after_move(walk, search);
-		if (!walk_next(walk))
+		if (!(has_left_partition(&walk->version) ? walk_across(walk) : walk_next(walk)))
 			return false;
-	}
 	return has_key(walk, search->to);
 }
 

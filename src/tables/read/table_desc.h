@@ -237,8 +237,9 @@ extern bool predicate_can_be_indexed(Node *expression);
 /* The leaf must have its columns and its predicate. */
 extern Coverage index_coverage(Relation index, const TableDesc *desc, const Leaf *leaf);
 
-/* Are they the same in every other column? */
 extern bool versions_agree_in(const TableDesc *desc, const RowVersion *one, const RowVersion *other, int column);
+
+/* Are they the same in every other column? */
 extern bool versions_differ_only_in(const TableDesc *desc, const RowVersion *one, const RowVersion *other, int column);
 
 #endif

@@ -1,7 +1,7 @@
 -- An excess in the past blocks nothing that only carries it along, and lets no new load in.
 \ir ../setup.psql
 \ir ../outcomes.psql
-SELECT plan(39);
+SELECT plan(42);
 SELECT resched.setup();
 
 -- Two guests stayed in room a of hotel 1 while it had two beds.  It has one now, as room b always had.
@@ -119,6 +119,19 @@ FROM unnest(ARRAY[$$UPDATE rooms SET id = 'c', beds = 0 WHERE id = 'a'$$,
                   $$UPDATE rooms SET id = 'c' WHERE id = 'a'; UPDATE rooms SET beds = 1$$,
                   $$UPDATE rooms SET id = 'c' WHERE id = 'a'; UPDATE rooms SET id = 'a' WHERE id = 'c'$$,
                   :'renames']) script;
+
+-- Rooms that change partition together cannot be told apart.
+CALL build(rooms_by => 'id');
+ALTER TABLE stays DROP CONSTRAINT stays_hotel_room_fkey, ADD FOREIGN KEY (hotel, room) REFERENCES rooms INITIALLY DEFERRED;
+\set swap 'UPDATE rooms SET id = translate(id, ''ab'', ''ca'');'
+SELECT throws_ok(:'swap' || $$UPDATE stays SET room = 'c'$$, '23P01', NULL, 'an excess follows none of them');
+SELECT throws_ok($$CREATE FUNCTION skip_row() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+                   CREATE TRIGGER skip_row BEFORE INSERT ON rooms_other FOR EACH ROW EXECUTE FUNCTION skip_row();
+                   CREATE TABLE rooms_d PARTITION OF rooms FOR VALUES IN ('d');
+                   UPDATE rooms SET id = translate(id, 'ab', 'cd');
+                   UPDATE stays SET room = 'd'$$, '23P01', NULL, 'not even the only one that arrives');
+SELECT lives_ok($$UPDATE rooms SET beds = 2;$$ || :'swap' || $$UPDATE stays SET room = 'c'; UPDATE rooms SET beds = 1;
+                  SET CONSTRAINTS ALL IMMEDIATE$$, 'but they can be given room for the time of the rename');
 
 -- A limit that the guard would not have let in.
 CALL build();
