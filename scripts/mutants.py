@@ -145,8 +145,8 @@ MUTANTS = {
     ),
     "wait-without-probing": Mutant(
         "src/guard/check/check.c",
-        "look_at_change(change, &probes, false)",
-        "look_at_change(change, NULL, false)",
+        "look_with_excuses(change, &probes)",
+        "look_with_excuses(change, change == NULL ? &probes : NULL)",
         interleavings("inserts_that_race_for_the_last_unit_do_not_deadlock", "updates_that_grow_do_not_deadlock"),
     ),
     "no-marks": Mutant(
@@ -242,8 +242,8 @@ MUTANTS = {
     ),
     "unused-key-takes-spent-removals": Mutant(
         "src/guard/change/history.c",
-        "!is_left_without_excess(past, old_key)",
-        "!is_left_without_excess(past, old_key) && false",
+        "!may_fit(past, judge_old_name(past, old_key))",
+        "!may_fit(past, judge_old_name(past, old_key)) && false",
         past("an_excess_does_not_stay_under_an_old_name_that_is_checked_first[constant]"),
     ),
     "turn-outlives-error": Mutant(
@@ -875,15 +875,21 @@ MUTANTS = {
     ),
     "excused-past-voids-nothing": Mutant(
         "src/guard/check/check.c",
-        "tallies_void_change(whole);",
+        "tallies_void_change(change);",
         "",
         tallies("a_past_that_a_rename_carries_along_is_counted"),
     ),
-    "excuse-outlasts-a-wait": Mutant(
+    "excuse-waits-for-nobody": Mutant(
         "src/guard/check/check.c",
-        "!is_excused || !has_waited ||",
-        "true ||",
-        own_races("a_past_that_was_let_be_is_looked_at_again_after_a_wait"),
+        "xid == NO_XID ? result",
+        "true ? result",
+        own_races("a_past_excess_waits_for_a_row_under_its_new_name"),
+    ),
+    "excuse-without-probing": Mutant(
+        "src/guard/change/history.c",
+        "past.view.probes = probes;",
+        "",
+        own_races("a_past_excess_passes_a_row_that_is_not_yet_checked"),
     ),
 }
 

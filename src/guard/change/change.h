@@ -135,8 +135,11 @@ extern void batch_watch(void);
 /* For each key check that judges the past, before any look. */
 extern void history_note_check(const Change *change, const KeyCheck *check);
 
-/* Has each key check whose past is no worse than it was be judged from now on.  Returns whether there was any. */
-extern bool history_excuse(Change *change);
+/*
+ * Has each key check whose past is no worse than it was be judged from now on.  Returns whether there was any.  The
+ * change must not be accepted if a transaction is named, since the excuse depends on it.
+ */
+extern bool history_excuse(Change *change, const Probes *probes, Xid *blocking_xid);
 
 /* Has the key check judged from the present on. */
 extern void history_set_aside(KeyCheck *check, Instant present);

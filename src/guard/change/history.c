@@ -34,6 +34,7 @@ typedef struct Past
 	Span span;
 	Baseline baseline;
 	ReadView view;
+	Xid *blocking_xid; /* set if the excuse hangs on a transaction in flight */
 } Past;
 
 /* Some of its loads, on a timeline of their own. */
@@ -173,9 +174,25 @@ is_paid_by(const Past *past, const Datum *other_key)
 	return !gains_load(&sample);
 }
 
-/* Or else there would be two excesses for one.  Where keys have parent rows, the next to take the key sees to that. */
-static bool
-is_left_without_excess(const Past *past, const Datum *key)
+/* A key that has other rows is no new name. */
+static Finding
+judge_new_name(const Past *past)
+{
+	Sample sample = sample_create(past);
+	const Timeline *timeline = &sample.kt->timeline;
+	Xid xid;
+
+	sample_read(&sample, past->check->key, UNTOUCHED);
+	for (int i = 0; i < timeline->entry_count; i++)
+		if (timeline->entries[i].row_state == ROW_COMMITTED)
+			return (Finding){.verdict = VERDICT_FULL};
+	xid = timeline->entry_count > 0 ? timeline->entries[0].xid : sample.kt->blocking_xid;
+	return (Finding){.verdict = xid == NO_XID ? VERDICT_FITS : VERDICT_UNDECIDED, .xid = xid};
+}
+
+/* An excess must not stay there too.  Where keys have parent rows, the next to take the key sees to that. */
+static Finding
+judge_old_name(const Past *past, const Datum *key)
 {
 	KeyCheck check = *past->check;
 	ReadView view;
@@ -184,10 +201,22 @@ is_left_without_excess(const Past *past, const Datum *key)
 	check.key = key;
 	check.growth = growth_within(check.versions.alloc, &check.growth, past->span);
 	view = view_begin_beside(&past->view);
+	view.probes = past->view.probes;
 	kt = key_check_read(&check, &view, check.pins, past->span);
 	kt->timeline.lacks_baseline = true;
 	view_end(&view);
-	return kt->blocking_xid == NO_XID && judge(&kt->timeline, &check.growth).verdict == VERDICT_FITS;
+	if (kt->blocking_xid != NO_XID)
+		return (Finding){.verdict = VERDICT_UNDECIDED, .xid = kt->blocking_xid};
+	return judge(&kt->timeline, &check.growth);
+}
+
+/* For the last steps of an excuse, which then waits for the transaction that leaves one undecided. */
+static bool
+may_fit(const Past *past, Finding finding)
+{
+	if (finding.verdict == VERDICT_UNDECIDED)
+		*past->blocking_xid = finding.xid;
+	return finding.verdict != VERDICT_FULL;
 }
 
 /* With a constant limit there is no parent row to rename.  Moving rows to a key that had none comes to the same. */
@@ -201,7 +230,7 @@ takes_over_from(const Past *past, const Datum *old_key)
 	if (key_equal(rule_key(rule), old_key, key) || !baseline_may_pay(baseline, rule, old_key, key) ||
 		!is_paid_by(past, old_key))
 		return false;
-	if (rule->bounds != NULL ? !is_now_named(past, rule, old_key, key) : !is_left_without_excess(past, old_key))
+	if (rule->bounds != NULL ? !is_now_named(past, rule, old_key, key) : !may_fit(past, judge_old_name(past, old_key)))
 		return false;
 	baseline_hand_over(baseline, rule, old_key, key);
 	return true;
@@ -221,24 +250,32 @@ note_removed_key(const TableDesc *desc, const RowVersion *version, void *state)
  * partition fires as an insert.  Those may come from any key.
  */
 static bool
-follows_rename(const Past *past)
+takes_over(const Past *past)
 {
 	const Change *change = past->change;
-	const KeyCheck *check = past->check;
 	RowVersion old;
-	bool has_old = change_version(change, check->desc, ROW_OWN_DELETE, &old);
 	List *keys = NIL;
 
-	if ((!has_old && !check->desc->is_partitioned) || has_loads(past, check->key, UNTOUCHED))
-		return false;
-	if (has_old && takes_over_from(past, old.values))
+	if (change_version(change, past->check->desc, ROW_OWN_DELETE, &old) && takes_over_from(past, old.values))
 		return true;
 	if (!change->replaces_committed || change->is_superseded)
-		scan_table(check->rule->loads, &(Selection){.span = past->span}, &past->view, note_removed_key, &keys);
+		scan_table(past->check->rule->loads, &(Selection){.span = past->span}, &past->view, note_removed_key, &keys);
 	foreach_ptr (const Datum, key, keys)
 		if (takes_over_from(past, key))
 			return true;
 	return false;
+}
+
+static bool
+follows_rename(const Past *past)
+{
+	RowVersion old;
+	Finding name;
+
+	if (!change_version(past->change, past->check->desc, ROW_OWN_DELETE, &old) && !past->check->desc->is_partitioned)
+		return false;
+	name = judge_new_name(past);
+	return name.verdict != VERDICT_FULL && takes_over(past) && may_fit(past, name);
 }
 
 static const Past *
@@ -305,24 +342,26 @@ past_begin(const Change *change, const KeyCheck *check, Span span)
 }
 
 static bool
-may_let_past_be(const Change *change, const KeyCheck *check, Span span)
+may_let_past_be(const Change *change, const KeyCheck *check, Span span, const Probes *probes, Xid *blocking_xid)
 {
 	Past past = past_begin(change, check, span);
 	bool may;
 
+	past.view.probes = probes;
+	past.blocking_xid = blocking_xid;
 	(void) change_version(change, check->desc, ROW_OWN_INSERT, &past.new);
 	may = check->rule->kind == RULE_QUOTA ? carries_charges(&past) : is_no_worse(&past);
 	view_end(&past.view);
 	return may;
 }
 
-/* If the limit has left the key again, its check will not judge the rows that are there. */
+/* The check of a limit that has left its key again will not judge the rows that are there. */
 static void
-note_superseded_limit(const Change *change, const KeyCheck *check)
+note_departed_limit(const Change *change, const KeyCheck *check)
 {
 	Past past = past_begin(change, check, SPAN_ALWAYS);
 
-	if (key_was_renamed(check->rule, check->key, NULL) && has_loads(&past, check->key, UNTOUCHED | ADDED))
+	if (has_loads(&past, check->key, UNTOUCHED | ADDED))
 		baseline_distrust_own_rows();
 	view_end(&past.view);
 }
@@ -341,8 +380,8 @@ history_note_check(const Change *change, const KeyCheck *check)
 				errmsg("key with an excess in the past was renamed before a row of table \"%s\" was checked",
 					   RelationGetRelationName(change->table)),
 				errhint("Rename the key in a statement of its own."));
-	if (!is_of_load)
-		note_superseded_limit(change, check);
+	if (!is_of_load && key_was_renamed(check->rule, check->key, NULL))
+		note_departed_limit(change, check);
 }
 
 /* Past hours count against a budget that is still open, and so take room from all that is to come under it. */
@@ -357,18 +396,21 @@ history_set_aside(KeyCheck *check, Instant present)
 }
 
 bool
-history_excuse(Change *change)
+history_excuse(Change *change, const Probes *probes, Xid *blocking_xid)
 {
 	bool excused = false;
 	ListCell *cell;
 
+	*blocking_xid = NO_XID;
+	change->checks = list_copy(change->checks);
 	foreach (cell, change->checks)
 	{
 		KeyCheck *check = lfirst(cell);
 		Instant present = rule_present(check->rule, GetCurrentTimestamp());
 		Span past = span_intersect(check->growth.hull, (Span){INSTANT_MIN, present});
 
-		if (check->from != INSTANT_MIN || span_is_empty(past) || !may_let_past_be(change, check, past))
+		if (check->from != INSTANT_MIN || span_is_empty(past) ||
+			!may_let_past_be(change, check, past, probes, blocking_xid))
 			continue;
 		excused = true;
 		lfirst(cell) = check = memcpy(palloc(sizeof(KeyCheck)), check, sizeof(KeyCheck));

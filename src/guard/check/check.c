@@ -45,6 +45,12 @@ worse_of(CheckResult worst, CheckResult result)
 	return result.finding.verdict > worst.finding.verdict ? result : worst;
 }
 
+static CheckResult
+undecided(Xid xid)
+{
+	return (CheckResult){.finding = {.verdict = VERDICT_UNDECIDED, .xid = xid}};
+}
+
 static Consultation
 consult(const KeyCheck *check, Look *look)
 {
@@ -121,7 +127,7 @@ look_at_derivation(const struct Derivation *derivation, Look *look, CheckResult 
 	{
 		/* The rows that could not be read are never debited. */
 		tallies_void(derivation_rule(derivation));
-		worst = worse_of(worst, (CheckResult){.finding = {.verdict = VERDICT_UNDECIDED, .xid = blocking_xid}});
+		worst = worse_of(worst, undecided(blocking_xid));
 	}
 	return look_at_keys(checks, look, worst);
 }
@@ -172,6 +178,20 @@ look_at_change(const Change *change, Probes *probes, bool consults)
 	return worst;
 }
 
+/* Others pass over a change that waits, in the past as well, so each look makes its excuses anew. */
+static CheckResult
+look_with_excuses(const Change *change, Probes *probes)
+{
+	CheckResult result = look_at_change(change, probes, false);
+	Change rest = *change;
+	Xid xid;
+
+	if (result.finding.verdict == VERDICT_FITS || !history_excuse(&rest, probes, &xid))
+		return result;
+	result = look_at_change(&rest, probes, false);
+	return xid == NO_XID ? result : worse_of(result, undecided(xid));
+}
+
 /*
  * If nothing of ours has been accepted yet, the claim is dropped while we
  * wait, so that others may pass over all our rows and not just the marked one.
@@ -188,7 +208,7 @@ look_in_gates(Change *change, bool first_check, bool marked)
 		claim_take();
 		marks_clear(&change->marks);
 	}
-	result = look_at_change(change, &probes, false);
+	result = look_with_excuses(change, &probes);
 	if (result.finding.verdict != VERDICT_FITS)
 	{
 		marks_set(&change->marks);
@@ -204,7 +224,7 @@ look_in_gates(Change *change, bool first_check, bool marked)
  * not.
  */
 static CheckResult
-wait_until_decided(Change *change, bool first_check, bool *has_waited)
+wait_until_decided(Change *change, bool first_check)
 {
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "resched look", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller;
@@ -217,44 +237,27 @@ wait_until_decided(Change *change, bool first_check, bool *has_waited)
 	{
 		MemoryContextReset(scratch);
 		wait_for_xid(result.finding.xid);
-		*has_waited = true;
 		result = look_in_gates(change, first_check, true);
 	}
 	MemoryContextSwitchTo(caller);
 	return result;
 }
 
-/* What it lets be may not have been debited, since a look stops at the first key that is full. */
-static bool
-excuse_history(Change *change, const Change *whole, const CheckResult *result)
-{
-	if ((result->kt != NULL && result->kt->only_unwritten) || !history_excuse(change))
-		return false;
-	tallies_void_change(whole);
-	return true;
-}
-
-/* Others pass over a change that waits, in the past as well, so an excuse that came before a wait is made anew. */
+/*
+ * An excuse rests on what other rows there are, so it is made in the gates, after the tallies are void: a look that
+ * stops at a full key has not debited those that follow.
+ */
 static CheckResult
-decide(const Change *whole, bool first_check, CheckResult result)
+look_first(const Change *change, bool consults)
 {
-	while (result.finding.verdict != VERDICT_FITS)
-	{
-		Change rest = *whole;
-		bool has_waited = false;
-		bool is_excused;
+	CheckResult result = look_at_change(change, NULL, consults);
+	Change rest = *change;
+	Xid xid;
 
-		rest.checks = list_copy(whole->checks);
-		is_excused = excuse_history(&rest, whole, &result);
-		if (is_excused)
-			result = look_at_change(&rest, NULL, false);
-		if (result.finding.verdict == VERDICT_UNDECIDED)
-			result = wait_until_decided(&rest, first_check, &has_waited);
-		if (!is_excused || !has_waited || result.finding.verdict != VERDICT_FITS)
-			break;
-		result = look_at_change(whole, NULL, false);
-	}
-	return result;
+	if (result.finding.verdict != VERDICT_FULL || result.kt->only_unwritten || !history_excuse(&rest, NULL, &xid))
+		return result;
+	tallies_void_change(change);
+	return undecided(xid);
 }
 
 void
@@ -275,7 +278,9 @@ check_change(Change *change)
 		(admission != MUST_CONSULT && change->derivations == NIL && !change->is_blocked && batch_clears(change)))
 		return;
 
-	result = decide(change, first_check, look_at_change(change, NULL, admission != MUST_SCAN));
+	result = look_first(change, admission != MUST_SCAN);
+	if (result.finding.verdict == VERDICT_UNDECIDED)
+		result = wait_until_decided(change, first_check);
 	if (result.finding.verdict == VERDICT_FULL)
 		refuse_change(change, result.check, result.kt, &result.finding);
 }

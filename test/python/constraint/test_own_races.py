@@ -173,3 +173,49 @@ def test_a_past_that_was_let_be_is_looked_at_again_after_a_wait(race):
     passer.do("INSERT INTO leases VALUES ('b', '[2020-01-01,2020-01-05)', 2)")
     blocker.do("ROLLBACK")
     assert mover.finish() == REFUSED
+
+
+FLATS = """
+    CREATE TABLE flats (name text PRIMARY KEY, rooms int);
+    CREATE TABLE leases (flat text REFERENCES flats ON UPDATE CASCADE INITIALLY DEFERRED, days daterange, rooms int);
+    INSERT INTO flats VALUES ('a', 2), ('b', 2)"""
+CONSTANT, MOVE = "capacity => 2", "UPDATE leases SET flat = 'b' WHERE flat = 'a'"
+
+
+def lease(flat, rooms):
+    return f"INSERT INTO leases VALUES ('{flat}', '[2020-01-01,2020-01-05)', {rooms})"
+
+
+def given_past_excess(race, limit):
+    race.given(
+        FLATS,
+        lease("a", 3),
+        f"SELECT resched.add_constraint('leases', 'flat', 'days', 'rooms', {limit})",
+        f"CREATE TRIGGER a_pause AFTER INSERT ON leases FOR EACH ROW EXECUTE FUNCTION pause({PUBLISHED})",
+    )
+    return race.clients(2)
+
+
+@pytest.mark.parametrize(("ending", "outcome"), ENDINGS)
+def test_a_past_excess_waits_for_a_row_under_its_new_name(race, ending, outcome):
+    tenant, mover = given_past_excess(race, CONSTANT)
+    tenant.begin(lease("b", 1))
+    assert mover.step(MOVE) == WAITS
+    tenant.do(ending)
+    assert mover.finish() == outcome
+
+
+def test_also_if_that_came_before_its_parent(race):
+    tenant, mover = given_past_excess(race, "capacity_column => 'flats.rooms'")
+    tenant.begin(lease("c", 1))
+    assert mover.step("UPDATE flats SET name = 'c' WHERE name = 'a'") == WAITS
+    tenant.do("ROLLBACK")
+    assert mover.finish() == DONE
+
+
+@pytest.mark.parametrize(("flat", "rooms", "outcome"), [("b", 1, REFUSED), ("a", 3, REFUSED), ("a", 2, DONE)])
+def test_a_past_excess_passes_a_row_that_is_not_yet_checked(race, flat, rooms, outcome):
+    tenant, mover = given_past_excess(race, CONSTANT)
+    tenant.run_until(PUBLISHED, lease(flat, rooms))
+    assert mover.step(MOVE) == DONE
+    assert tenant.resume() == outcome

@@ -9,7 +9,9 @@ import psycopg
 import pytest
 from psycopg.errors import ObjectNotInPrerequisiteState, TriggeredDataChangeViolation
 
-TRANSACTIONS = 200
+from racing import DONE, Client, wait_until
+
+TRANSACTIONS, RACES = 200, 60
 LIMIT = 2
 USED_NAMES, NAMES = "abc", "abcde"
 
@@ -21,7 +23,7 @@ class Shape(NamedTuple):
     renames: list[str]  # and other statements on the places
 
 
-def own(limit, stays_by="", on_update="CASCADE"):
+def own(limit, stays_by="", rooms_by="", on_update="CASCADE"):
     def partitions(table, by, value):
         return by and (
             f"CREATE TABLE {table}_one PARTITION OF {table} FOR VALUES IN ({value});"
@@ -29,7 +31,9 @@ def own(limit, stays_by="", on_update="CASCADE"):
         )
 
     return f"""
-        CREATE TABLE rooms (name text PRIMARY KEY, identity text, beds int DEFAULT {LIMIT});
+        CREATE TABLE rooms (name text PRIMARY KEY, identity text, beds int DEFAULT {LIMIT})
+        {rooms_by and f"PARTITION BY LIST ({rooms_by})"};
+        {partitions("rooms", rooms_by, "'a', 'b'")}
         CREATE TABLE stays (id serial, name text REFERENCES rooms ON UPDATE {on_update} DEFERRABLE, during tstzrange,
                             amount int, owner text) {stays_by and f"PARTITION BY LIST ({stays_by})"};
         {partitions("stays", stays_by, "'a', 'd'")}
@@ -55,6 +59,7 @@ def builtin(capacity, quota):
 
 
 RENAME = "UPDATE places SET name = '{other}' WHERE name = '{name}'"
+RENAME_TWO = "UPDATE places SET name = translate(name, 'ab', 'de')"
 MOVE = "UPDATE loads SET name = '{other}' WHERE name = '{name}'"
 OF_ROOMS = [
     RENAME,
@@ -73,6 +78,10 @@ SHAPES = {
     "column, partitioned": Shape(own(COLUMN, stays_by="owner"), [RENAME]),
     "column, no cascade": Shape(
         own(COLUMN, on_update="NO ACTION"), [f"{RENAME}; {MOVE}", f"{MOVE}; {RENAME}", *OF_ROOMS]
+    ),
+    "column, partitioned parent": Shape(
+        own(COLUMN, rooms_by="name", on_update="NO ACTION"),
+        [f"SET CONSTRAINTS stays_name_fkey DEFERRED; {rename}; {MOVE}" for rename in (RENAME, RENAME_TWO)],
     ),
     "instances": Shape(builtin(LIMIT, 99), [RENAME]),
     "quota": Shape(builtin(99, LIMIT), [RENAME]),
@@ -177,6 +186,52 @@ def test_no_transaction_makes_the_past_worse(db, name, is_committed):
                 assert not after - before, ";\n".join(done)
                 carried += bool(after) and places.isdisjoint(db.execute("SELECT id, name FROM loads"))
     assert carried or (name, is_committed) == ("quota", False)
+
+
+# The 40001 is PostgreSQL's own, for a row that another has moved to another partition.
+REFUSALS = ["23P01", "23503", "23505", "25P02", "27000", "40001", "40P01", "55000"]
+RESET_NAMES = """
+    DELETE FROM loads;
+    UPDATE places SET name = '_' || name;
+    UPDATE places SET name = chr(96 + (SELECT count(*) FROM places other WHERE other.name <= places.name)::int);
+    DELETE FROM places WHERE name IN ('d', 'e')"""
+
+
+def interleave(rng, scripts):
+    """Runs each client's statements in its own order, and returns them with their outcomes in the order of all."""
+    sent, log = {}, []
+    while scripts:
+        wait_until(lambda: any(client.has_ended() for client in scripts))
+        client = rng.choice([client for client in scripts if client.has_ended()])
+        if client in sent:
+            log.append((client.pid, sent.pop(client), client.outcome))
+        if scripts[client]:
+            sent[client] = scripts[client].pop(0)
+            client.step(sent[client])
+        else:
+            del scripts[client]
+    return log
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_nor_do_transactions_that_race(db, connect, name):
+    shape, rng, outcomes = SHAPES[name], random.Random(name), Counter()
+    db.execute(f"SET search_path = public, resched; {FUNCTIONS}; {shape.schema}")
+    clients = [Client(connect(), db) for _ in range(3)]
+    for client in clients:
+        client.do("SET search_path = public, resched")
+    for _ in range(RACES):
+        db.execute(RESET_NAMES)
+        fill(db, rng, shape)
+        before = excess(db, "constant" in name)
+        scripts = {client: ["BEGIN", *[DEFER] * rng.randrange(2)] for client in clients}
+        for script in scripts.values():
+            script += [draw(rng, shape, [ADD, ADD, MOVE, *shape.renames[:2]]) for _ in range(rng.randint(1, 2))]
+            script += [rng.choice(["COMMIT", "COMMIT", "ROLLBACK"])]
+        log = interleave(rng, scripts)
+        assert not excess(db, "constant" in name) - before, "\n".join(map(str, log))
+        outcomes.update(outcome for _, _, outcome in log)
+    assert {DONE, "23P01"} <= set(outcomes) <= {DONE, *REFUSALS}
 
 
 RENAME_A = "UPDATE places SET name = 'd' WHERE name = 'a'"

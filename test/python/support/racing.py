@@ -35,10 +35,10 @@ PAUSES = f"""
         FOR EACH ROW EXECUTE FUNCTION pause({PUBLISHED});
 """
 
-# For a transaction or a pause.  The guard's short locks pass by themselves.
+# For a transaction, a row or a pause.  The guard's short locks pass by themselves.
 IS_WAITING = """
     SELECT EXISTS (SELECT FROM pg_locks WHERE pid = %s AND NOT granted
-                   AND (locktype = 'transactionid' OR locktype = 'advisory' AND objsubid = 2))
+                   AND (locktype IN ('transactionid', 'tuple') OR locktype = 'advisory' AND objsubid = 2))
 """
 
 
