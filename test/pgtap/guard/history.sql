@@ -122,16 +122,15 @@ FROM unnest(ARRAY[$$UPDATE rooms SET id = 'c', beds = 0 WHERE id = 'a'$$,
 
 -- Rooms that change partition together cannot be told apart.
 CALL build(rooms_by => 'id');
-ALTER TABLE stays DROP CONSTRAINT stays_hotel_room_fkey, ADD FOREIGN KEY (hotel, room) REFERENCES rooms INITIALLY DEFERRED;
-\set swap 'UPDATE rooms SET id = translate(id, ''ab'', ''ca'');'
-SELECT throws_ok(:'swap' || $$UPDATE stays SET room = 'c'$$, '23P01', NULL, 'an excess follows none of them');
+CREATE TABLE rooms_d PARTITION OF rooms FOR VALUES IN ('d');
+ALTER TABLE stays DROP CONSTRAINT stays_hotel_room_fkey, ADD FOREIGN KEY (hotel, room) REFERENCES rooms DEFERRABLE;
+\set both 'SET CONSTRAINTS ALL DEFERRED; UPDATE rooms SET id = translate(id, ''ab'', ''cd'');'
+SELECT throws_ok(:'both' || $$UPDATE stays SET room = 'd'$$, '23P01', NULL, 'so an excess does not pass from one to another');
 SELECT throws_ok($$CREATE FUNCTION skip_row() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
-                   CREATE TRIGGER skip_row BEFORE INSERT ON rooms_other FOR EACH ROW EXECUTE FUNCTION skip_row();
-                   CREATE TABLE rooms_d PARTITION OF rooms FOR VALUES IN ('d');
-                   UPDATE rooms SET id = translate(id, 'ab', 'cd');
-                   UPDATE stays SET room = 'd'$$, '23P01', NULL, 'not even the only one that arrives');
-SELECT lives_ok($$UPDATE rooms SET beds = 2;$$ || :'swap' || $$UPDATE stays SET room = 'c'; UPDATE rooms SET beds = 1;
-                  SET CONSTRAINTS ALL IMMEDIATE$$, 'but they can be given room for the time of the rename');
+                   CREATE TRIGGER skip_row BEFORE INSERT ON rooms_other FOR EACH ROW EXECUTE FUNCTION skip_row();$$
+                 || :'both' || $$UPDATE stays SET room = 'd'$$, '23P01', NULL, 'not even to the only one that arrives');
+SELECT lives_ok('UPDATE rooms SET beds = 2;' || :'both' || $$UPDATE stays SET room = 'c'; UPDATE rooms SET beds = 1;
+                SET CONSTRAINTS ALL IMMEDIATE$$, 'but they can be given room for the time of the rename');
 
 -- A limit that the guard would not have let in.
 CALL build();
