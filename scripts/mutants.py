@@ -242,8 +242,8 @@ MUTANTS = {
     ),
     "unused-key-takes-spent-removals": Mutant(
         "src/guard/change/history.c",
-        "!may_fit(past, judge_old_name(past, old_key))",
-        "!may_fit(past, judge_old_name(past, old_key)) && false",
+        "!may_fit(past, judge_past(past, old_key))",
+        "!may_fit(past, judge_past(past, old_key)) && false",
         past("an_excess_does_not_stay_under_an_old_name_that_is_checked_first[constant]"),
     ),
     "turn-outlives-error": Mutant(
@@ -884,6 +884,12 @@ MUTANTS = {
         "xid == NO_XID ? result",
         "true ? result",
         own_races("a_past_excess_waits_for_a_row_under_its_new_name"),
+    ),
+    "move-to-a-partition-is-not-marked": Mutant(
+        "src/tables/read/visibility.c",
+        "version_left_partition(version)",
+        "false",
+        own_races("rows_that_swap_partitions_do_not_deadlock"),
     ),
     "excuse-without-probing": Mutant(
         "src/guard/change/history.c",

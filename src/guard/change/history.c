@@ -116,7 +116,7 @@ gains_load(Sample *sample)
 static void
 note_untouched(const TableDesc *desc, const RowVersion *version, void *found)
 {
-	*(bool *) found |= (STATE_BIT(version->row_state) & UNTOUCHED) != 0;
+	*(bool *) found |= (STATE_BIT(version->row_state) & UNTOUCHED) != 0 && !version->uncommitted;
 }
 
 /* Is the parent row that had the one name at the baseline now that of the other?  It may lead its rows. */
@@ -190,9 +190,9 @@ judge_new_name(const Past *past)
 	return (Finding){.verdict = xid == NO_XID ? VERDICT_FITS : VERDICT_UNDECIDED, .xid = xid};
 }
 
-/* An excess must not stay there too.  Where keys have parent rows, the next to take the key sees to that. */
+/* Does the key have an excess at that time, whoever made it? */
 static Finding
-judge_old_name(const Past *past, const Datum *key)
+judge_past(const Past *past, const Datum *key)
 {
 	KeyCheck check = *past->check;
 	ReadView view;
@@ -205,9 +205,7 @@ judge_old_name(const Past *past, const Datum *key)
 	kt = key_check_read(&check, &view, check.pins, past->span);
 	kt->timeline.lacks_baseline = true;
 	view_end(&view);
-	if (kt->blocking_xid != NO_XID)
-		return (Finding){.verdict = VERDICT_UNDECIDED, .xid = kt->blocking_xid};
-	return judge(&kt->timeline, &check.growth);
+	return key_check_judge(&check, kt);
 }
 
 /* For the last steps of an excuse, which then waits for the transaction that leaves one undecided. */
@@ -219,7 +217,10 @@ may_fit(const Past *past, Finding finding)
 	return finding.verdict != VERDICT_FULL;
 }
 
-/* With a constant limit there is no parent row to rename.  Moving rows to a key that had none comes to the same. */
+/*
+ * With a constant limit there is no parent row to rename.  Moving rows to a key that had none comes to the same, unless
+ * an excess stays behind as well.  Where keys have parent rows, the next to take the old key sees to that.
+ */
 static bool
 takes_over_from(const Past *past, const Datum *old_key)
 {
@@ -230,7 +231,7 @@ takes_over_from(const Past *past, const Datum *old_key)
 	if (key_equal(rule_key(rule), old_key, key) || !baseline_may_pay(baseline, rule, old_key, key) ||
 		!is_paid_by(past, old_key))
 		return false;
-	if (rule->bounds != NULL ? !is_now_named(past, rule, old_key, key) : !may_fit(past, judge_old_name(past, old_key)))
+	if (rule->bounds != NULL ? !is_now_named(past, rule, old_key, key) : !may_fit(past, judge_past(past, old_key)))
 		return false;
 	baseline_hand_over(baseline, rule, old_key, key);
 	return true;
@@ -266,6 +267,7 @@ takes_over(const Past *past)
 	return false;
 }
 
+/* A handover makes the transaction's later checks stricter, so none is made for a past that may fit as it is. */
 static bool
 follows_rename(const Past *past)
 {
@@ -275,7 +277,8 @@ follows_rename(const Past *past)
 	if (!change_version(past->change, past->check->desc, ROW_OWN_DELETE, &old) && !past->check->desc->is_partitioned)
 		return false;
 	name = judge_new_name(past);
-	return name.verdict != VERDICT_FULL && takes_over(past) && may_fit(past, name);
+	return name.verdict != VERDICT_FULL && judge_past(past, past->check->key).verdict == VERDICT_FULL &&
+		   takes_over(past) && may_fit(past, name);
 }
 
 static const Past *

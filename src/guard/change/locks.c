@@ -227,7 +227,9 @@ gate_for(const TableDesc *loads, const Datum *key)
 Gate
 gate_of_key(const Rule *rule, const Datum *key)
 {
-	return rule->kind == RULE_QUOTA ? (uint64) rule->id << 32 : gate_for(rule->loads, key);
+	bool has_one_gate = rule->kind == RULE_QUOTA || rule->loads->is_partitioned;
+
+	return has_one_gate ? (uint64) rule->id << 32 : gate_for(rule->loads, key);
 }
 
 static LOCKTAG

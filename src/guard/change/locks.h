@@ -43,7 +43,10 @@ typedef uint64 Gate;
 
 extern Gate gate_for(const TableDesc *loads, const Datum *key);
 
-/* Any two owners may share a quota, which only a look can tell, so all share a gate. */
+/*
+ * Any two owners may share a quota, which only a look can tell, so all share a gate.  So do the keys of a partitioned
+ * table, since the check of a row that changes partition is not told of its old key.
+ */
 extern Gate gate_of_key(const Rule *rule, const Datum *key);
 
 /* Sorts the gates, so that everyone takes them in one order. */

@@ -73,19 +73,13 @@ is_removed(Walk *walk)
 	return removed;
 }
 
-static bool
-has_left_partition(const RowVersion *version)
-{
-	return ItemPointerIndicatesMovedPartitions(unconstify(ItemPointerData *, &version->successor));
-}
-
 /* From a removed version.  Returns false if it has no successor: the row was deleted, or moved to another partition. */
 static bool
 walk_next(Walk *walk)
 {
 	ItemPointerData next = walk->version.successor;
 
-	return !has_left_partition(&walk->version) && !ItemPointerEquals(&next, &walk->version.tid) &&
+	return !version_left_partition(&walk->version) && !ItemPointerEquals(&next, &walk->version.tid) &&
 		   table_tuple_fetch_row_version(walk->table, &next, SnapshotAny, walk->slot) &&
 		   version_of_row(walk->parent, RelationGetRelid(walk->table), walk->slot, &walk->version);
 }
@@ -115,7 +109,7 @@ find_later_name(const TableDesc *parent, const RowVersion *removed, void *state)
 	Walk walk = walk_begin(parent, removed);
 
 	/* The key is unique, so it has the columns by which the table is partitioned. */
-	search->found |= search->to == NULL && has_left_partition(removed);
+	search->found |= search->to == NULL && version_left_partition(removed);
 	while (!search->found && is_removed(&walk) && walk_next(&walk) && !has_key(&walk, search->from))
 		search->found = search->to == NULL || has_key(&walk, search->to);
 	walk_end(&walk);
@@ -143,7 +137,7 @@ count_move(const TableDesc *parent, const RowVersion *version, void *state)
 
 	if (version->row_state == ROW_OWN_DELETE)
 	{
-		moves->departures += has_left_partition(version);
+		moves->departures += version_left_partition(version);
 		return;
 	}
 	walk = walk_begin(parent, version);
@@ -155,16 +149,21 @@ count_move(const TableDesc *parent, const RowVersion *version, void *state)
 	walk_end(&walk);
 }
 
-/* No link leads to another partition, so a row can be followed there only if it went alone. */
+/*
+ * A move to another partition is a deletion and an insertion with no link between them, so a row can be followed there
+ * only if its command made no other.  Rows whose key is NULL count as others too.
+ */
 static bool
 walk_across(Walk *walk)
 {
 	const TableDesc *parent = walk->parent;
+	TableDesc keyless = *parent;
 	ReadView view = view_of_own_changes(HeapTupleHeaderGetCmax(header_of(walk)));
 	Moves moves = {0};
 
-	scan_table(parent, &(Selection){.span = SPAN_ALWAYS}, &view, count_move, &moves);
-	if (moves.departures != 1 || moves.arrivals != 1)
+	keyless.key.count = 0;
+	scan_table(&keyless, &(Selection){.span = SPAN_ALWAYS}, &view, count_move, &moves);
+	if (moves.departures != 1 || moves.arrivals != 1 || memchr(moves.arrival.nulls, true, parent->key.count) != NULL)
 		return false;
 	walk_end(walk);
 	*walk = walk_begin(parent, &moves.arrival);
@@ -175,7 +174,7 @@ static bool
 ends_under(Walk *walk, const Search *search)
 {
 	while (is_removed(walk))
-		if (!(has_left_partition(&walk->version) ? walk_across(walk) : walk_next(walk)))
+		if (!(version_left_partition(&walk->version) ? walk_across(walk) : walk_next(walk)))
 			return false;
 	return has_key(walk, search->to);
 }

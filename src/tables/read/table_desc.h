@@ -44,10 +44,17 @@ typedef struct RowVersion
 	Oid relid;
 	ItemPointerData tid;
 	ItemPointerData successor;
-	CommandId command; /* that inserted it, unless it was deleted again */
+	CommandId command; /* that inserted it, or that deleted it if it was another transaction's */
 	TransactionId xmin;
 	TransactionId xmax; /* invalid unless it was deleted or replaced */
 } RowVersion;
+
+/* Was it removed by an update that put the row into another partition?  It then has no successor. */
+static inline bool
+version_left_partition(const RowVersion *version)
+{
+	return ItemPointerIndicatesMovedPartitions(unconstify(ItemPointerData *, &version->successor));
+}
 
 /* Where a row's window is.  With no start column, a row applies for all time. */
 typedef struct WindowColumns

@@ -250,6 +250,14 @@ view_classify_tuple(const ReadView *view, HeapTuple tuple, Buffer buffer, RowVer
 	return classify_in_flight(view, tuple, buffer, version);
 }
 
+/* The check of a row that changes partition is not told of the old version, so only its command's mark shows that. */
+static bool
+is_removal_waiting(const Probes *probes, const TableDesc *desc, const RowVersion *version)
+{
+	return probes->is_marked(probes, version, true) ||
+		   (!desc->supplies && version_left_partition(version) && probes->is_command_marked(probes, version, false));
+}
+
 /*
  * A check that cannot decide may take another transaction's change as not made, if that transaction is certain to
  * look again before it commits: it will then see our row, and give way.  That is certain if it has marked the
@@ -278,7 +286,7 @@ view_probe(const ReadView *view, const TableDesc *desc, RowVersion *version)
 		return !probes->is_marked(probes, version, false) &&
 			   !(desc->supplies && !view->strict ? probes->is_command_marked(probes, version, desc->may_tighten)
 												 : probes->is_unclaimed(version->xid));
-	if (probes->is_marked(probes, version, true) || (desc->supplies && probes->is_unclaimed(version->xid)))
+	if (is_removal_waiting(probes, desc, version) || (desc->supplies && probes->is_unclaimed(version->xid)))
 		set_state(version, ROW_COMMITTED, NO_XID);
 	return true;
 }

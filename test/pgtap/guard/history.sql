@@ -1,7 +1,7 @@
 -- An excess in the past blocks nothing that only carries it along, and lets no new load in.
 \ir ../setup.psql
 \ir ../outcomes.psql
-SELECT plan(42);
+SELECT plan(44);
 SELECT resched.setup();
 
 -- Two guests stayed in room a of hotel 1 while it had two beds.  It has one now, as room b always had.
@@ -131,6 +131,18 @@ SELECT throws_ok($$CREATE FUNCTION skip_row() RETURNS trigger LANGUAGE plpgsql A
                  || :'both' || $$UPDATE stays SET room = 'd'$$, '23P01', NULL, 'not even to the only one that arrives');
 SELECT lives_ok('UPDATE rooms SET beds = 2;' || :'both' || $$UPDATE stays SET room = 'c'; UPDATE rooms SET beds = 1;
                 SET CONSTRAINTS ALL IMMEDIATE$$, 'but they can be given room for the time of the rename');
+
+CREATE TABLE desks (name text UNIQUE, seats integer) PARTITION BY LIST (name);
+CREATE TABLE desks_named PARTITION OF desks FOR VALUES IN ('a', 'b');
+CREATE TABLE desks_other PARTITION OF desks DEFAULT;
+CREATE TABLE shifts (desk text REFERENCES desks (name) DEFERRABLE, days daterange, people integer);
+SELECT resched.add_constraint('shifts', 'desk', 'days', 'people', capacity_column => 'desks.seats');
+INSERT INTO desks VALUES ('a', 5), (NULL, 1);
+INSERT INTO shifts VALUES ('a', '[2020-01-01,2020-01-05)', 5);
+SELECT throws_ok('SET CONSTRAINTS ALL DEFERRED;' || script || $$; UPDATE shifts SET desk = 'b'$$, '23P01', NULL,
+                 'a parent without a key is not overlooked: ' || script)
+FROM unnest(ARRAY[$$UPDATE desks SET name = CASE seats WHEN 1 THEN 'b' END$$,
+                  $$WITH lost AS (UPDATE desks SET name = NULL) INSERT INTO desks VALUES ('b', 1)$$]) script;
 
 -- A limit that the guard would not have let in.
 CALL build();

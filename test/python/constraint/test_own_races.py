@@ -3,7 +3,7 @@
 import pytest
 
 from booking import one
-from racing import DONE, LEVELS, PAUSES, PUBLISHED, REFUSED, WAITS, Client
+from racing import DONE, LEVELS, PAUSES, PUBLISHED, REFUSED, WAITS, Client, booking
 
 TABLES = """
     CREATE TABLE rooms (id integer PRIMARY KEY, beds integer);
@@ -219,3 +219,51 @@ def test_a_past_excess_passes_a_row_that_is_not_yet_checked(race, flat, rooms, o
     tenant.run_until(PUBLISHED, lease(flat, rooms))
     assert mover.step(MOVE) == DONE
     assert tenant.resume() == outcome
+
+
+def test_a_wait_for_a_past_that_fits_makes_no_later_check_stricter(race):
+    race.given(FLATS, lease("a", 1), "INSERT INTO flats VALUES ('z')", "INSERT INTO leases VALUES ('z', '(,)', 3)")
+    race.given(f"SELECT resched.add_constraint('leases', 'flat', 'days', 'rooms', {CONSTANT}, validate => false)")
+    tenant, mover = race.clients(2)
+    tenant.begin(lease("b", 2))
+    mover.begin()
+    assert mover.step(MOVE) == WAITS
+    tenant.do("ROLLBACK")
+    assert mover.finish() == DONE
+    mover.do("WITH gone AS (DELETE FROM leases WHERE flat = 'z' RETURNING *) INSERT INTO leases TABLE gone")
+
+
+def test_a_parent_that_another_is_inserting_excuses_nothing(race):
+    race.given("""
+        CREATE TABLE flats (name text, rooms int);
+        CREATE INDEX ON flats (name);
+        ALTER TABLE flats ADD PRIMARY KEY (name);
+        CREATE TABLE leases (flat text REFERENCES flats, days daterange, rooms int);
+        SELECT resched.add_constraint('leases', 'flat', 'days', 'rooms', capacity_column => 'flats.rooms');
+        INSERT INTO flats VALUES ('a', 5), ('b', 1)""")
+    race.given(lease("a", 5))
+    mover, builder = race.clients(2)
+    mover.begin("DELETE FROM leases", *[f"UPDATE flats SET name = '{b}' WHERE name = '{a}'" for a, b in ["ac", "ba"]])
+    builder.begin(booking(1))
+    assert builder.step("INSERT INTO flats VALUES ('a', 9)") == WAITS
+    assert mover.step(lease("a", 5)) == REFUSED
+
+
+@pytest.mark.parametrize("relation", ["seats", "all_seats"])
+@pytest.mark.parametrize(
+    ("column", "first", "second"), [("day", "2130-01-01", "2130-02-01"), ("desk", "a", "b")], ids=["times", "keys"]
+)
+def test_rows_that_swap_partitions_do_not_deadlock(race, relation, column, first, second):
+    race.given(f"""
+        CREATE TABLE seats (desk text DEFAULT 'a', day date DEFAULT '2130-01-01',
+                            ends date GENERATED ALWAYS AS (day + 1) STORED) PARTITION BY LIST ({column});
+        CREATE TABLE first PARTITION OF seats FOR VALUES IN ('{first}');
+        CREATE TABLE rest PARTITION OF seats DEFAULT;
+        CREATE VIEW all_seats AS TABLE seats;
+        INSERT INTO seats ({column}) VALUES ('{first}'), ('{second}');
+        SELECT resched.add_constraint('{relation}', 'desk', 'day, ends', capacity => 1, timing => 'deferred')""")
+    a, b = race.clients(2)
+    a.begin(f"UPDATE seats SET {column} = '{second}' WHERE {column} = '{first}'")
+    b.begin(f"UPDATE seats SET {column} = '{first}' WHERE {column} = '{second}'")
+    assert a.step("COMMIT") == WAITS
+    assert (b.step("COMMIT"), a.finish()) == (REFUSED, REFUSED)
