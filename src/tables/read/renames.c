@@ -151,7 +151,8 @@ count_move(const TableDesc *parent, const RowVersion *version, void *state)
 
 /*
  * A move to another partition is a deletion and an insertion with no link between them, so a row can be followed there
- * only if its command made no other.  Rows whose key is NULL count as others too.
+ * only if its command made no other, not even of a row whose key is NULL.  A trigger may still have dropped it, beside
+ * an insertion.  That is harmless if the limit is the same, as when any parent row is replaced.
  */
 static bool
 walk_across(Walk *walk)
@@ -160,14 +161,17 @@ walk_across(Walk *walk)
 	TableDesc keyless = *parent;
 	ReadView view = view_of_own_changes(HeapTupleHeaderGetCmax(header_of(walk)));
 	Moves moves = {0};
+	Walk left = *walk;
+	bool keeps_limit;
 
 	keyless.key.count = 0;
 	scan_table(&keyless, &(Selection){.span = SPAN_ALWAYS}, &view, count_move, &moves);
 	if (moves.departures != 1 || moves.arrivals != 1 || memchr(moves.arrival.nulls, true, parent->key.count) != NULL)
 		return false;
-	walk_end(walk);
 	*walk = walk_begin(parent, &moves.arrival);
-	return true;
+	keeps_limit = versions_agree_in(parent, &left.version, &walk->version, parent->amount);
+	walk_end(&left);
+	return keeps_limit;
 }
 
 static bool

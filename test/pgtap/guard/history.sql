@@ -1,7 +1,7 @@
 -- An excess in the past blocks nothing that only carries it along, and lets no new load in.
 \ir ../setup.psql
 \ir ../outcomes.psql
-SELECT plan(44);
+SELECT plan(45);
 SELECT resched.setup();
 
 -- Two guests stayed in room a of hotel 1 while it had two beds.  It has one now, as room b always had.
@@ -115,7 +115,7 @@ CALL build(rooms_by => 'id', timing => 'deferrable');
 SELECT CASE WHEN current_setting('server_version_num')::integer < 150000
             THEN skip('a row that changes partition is deleted, as far as a foreign key is concerned')
             ELSE is((error_of('SET CONSTRAINTS ALL DEFERRED;' || script || '; SET CONSTRAINTS ALL IMMEDIATE')).said, NULL, script) END
-FROM unnest(ARRAY[$$UPDATE rooms SET id = 'c', beds = 0 WHERE id = 'a'$$,
+FROM unnest(ARRAY[$$UPDATE rooms SET beds = 0; UPDATE rooms SET id = 'c' WHERE id = 'a'$$,
                   $$UPDATE rooms SET id = 'c' WHERE id = 'a'; UPDATE rooms SET beds = 1$$,
                   $$UPDATE rooms SET id = 'c' WHERE id = 'a'; UPDATE rooms SET id = 'a' WHERE id = 'c'$$,
                   :'renames']) script;
@@ -137,12 +137,18 @@ CREATE TABLE desks_named PARTITION OF desks FOR VALUES IN ('a', 'b');
 CREATE TABLE desks_other PARTITION OF desks DEFAULT;
 CREATE TABLE shifts (desk text REFERENCES desks (name) DEFERRABLE, days daterange, people integer);
 SELECT resched.add_constraint('shifts', 'desk', 'days', 'people', capacity_column => 'desks.seats');
-INSERT INTO desks VALUES ('a', 5), (NULL, 1);
+INSERT INTO desks VALUES ('a', 5), (NULL, 2);
 INSERT INTO shifts VALUES ('a', '[2020-01-01,2020-01-05)', 5);
+UPDATE desks SET seats = 2;
 SELECT throws_ok('SET CONSTRAINTS ALL DEFERRED;' || script || $$; UPDATE shifts SET desk = 'b'$$, '23P01', NULL,
                  'a parent without a key is not overlooked: ' || script)
-FROM unnest(ARRAY[$$UPDATE desks SET name = CASE seats WHEN 1 THEN 'b' END$$,
-                  $$WITH lost AS (UPDATE desks SET name = NULL) INSERT INTO desks VALUES ('b', 1)$$]) script;
+FROM unnest(ARRAY[$$UPDATE desks SET name = CASE WHEN name IS NULL THEN 'b' END$$,
+                  $$WITH lost AS (UPDATE desks SET name = NULL) INSERT INTO desks VALUES ('b', 2)$$]) script;
+SELECT throws_ok($$CREATE FUNCTION skip_row() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+                   CREATE TRIGGER skip_row BEFORE INSERT ON desks_other FOR EACH ROW EXECUTE FUNCTION skip_row();
+                   SET CONSTRAINTS ALL DEFERRED;
+                   WITH lost AS (UPDATE desks SET name = 'c' WHERE name = 'a') INSERT INTO desks VALUES ('b', 1);
+                   UPDATE shifts SET desk = 'b'$$, '23P01', NULL, 'nor is a new one taken for one that a trigger has dropped');
 
 -- A limit that the guard would not have let in.
 CALL build();
