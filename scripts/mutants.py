@@ -246,6 +246,12 @@ MUTANTS = {
         "!may_fit(past, judge_past(past, old_key)) && false",
         past("an_excess_does_not_stay_under_an_old_name_that_is_checked_first[constant]"),
     ),
+    "one-quota-excuses-under-all": Mutant(
+        "src/tables/builtin/gauges.c",
+        "if (was_there_before(quotas, quota->id))",
+        "if (was_there_before(quotas, quota->id) && false)",
+        past("a_quota_that_comes_along_excuses_nothing_under_another[own]"),
+    ),
     "turn-outlives-error": Mutant(
         "src/guard/change/xact_state.c",
         "alterations = NIL;\n\tturn_end();",

@@ -190,22 +190,34 @@ judge_new_name(const Past *past)
 	return (Finding){.verdict = xid == NO_XID ? VERDICT_FITS : VERDICT_UNDECIDED, .xid = xid};
 }
 
+/*
+ * The check's verdict on the elapsed time of any key.  With no baseline, an old excess counts too.  A quota that is new
+ * to its owner is left out: it might as well have come after the bookings, as a lowering.
+ */
+static Finding
+judge_elapsed(const Past *past, const Datum *key, bool has_baseline)
+{
+	KeyCheck check = *past->check;
+	ReadView view = view_begin_beside(&past->view);
+	KeyTimeline *kt;
+	Finding finding;
+
+	check.key = key;
+	check.growth = growth_within(check.versions.alloc, &check.growth, past->span);
+	view.probes = past->view.probes;
+	view.omits_new_quotas = true;
+	kt = key_check_read(&check, &view, check.pins, past->span);
+	kt->timeline.lacks_baseline |= !has_baseline;
+	finding = key_check_judge(&check, kt);
+	view_end(&view);
+	return finding;
+}
+
 /* Does the key have an excess at that time, whoever made it? */
 static Finding
 judge_past(const Past *past, const Datum *key)
 {
-	KeyCheck check = *past->check;
-	ReadView view;
-	KeyTimeline *kt;
-
-	check.key = key;
-	check.growth = growth_within(check.versions.alloc, &check.growth, past->span);
-	view = view_begin_beside(&past->view);
-	view.probes = past->view.probes;
-	kt = key_check_read(&check, &view, check.pins, past->span);
-	kt->timeline.lacks_baseline = true;
-	view_end(&view);
-	return key_check_judge(&check, kt);
+	return judge_elapsed(past, key, false);
 }
 
 /* For the last steps of an excuse, which then waits for the transaction that leaves one undecided. */
@@ -306,9 +318,8 @@ is_no_worse(Past *past)
 }
 
 /*
- * Giving a quota another owner is a lowering, so the update that changes nothing else of a booking is excused.  The old
- * version must be committed, since the check of one of ours may have come after the quota had left.  Both owners may be
- * under one quota, so the removal cannot pay for the old owner as well.
+ * A quota that changes its owner does not judge the past of the bookings that follow it, and change in nothing else.
+ * The old version must be committed, since the check of one of ours may have come after the quota had left.
  */
 static bool
 follows_its_quota(const Past *past)
@@ -316,13 +327,11 @@ follows_its_quota(const Past *past)
 	const KeyCheck *check = past->check;
 	RowVersion old;
 
-	if (!past->change->replaces_committed || !change_version(past->change, check->desc, ROW_OWN_DELETE, &old) ||
-		key_equal(rule_key(check->rule), old.values, check->key) ||
-		!versions_differ_only_in(check->desc, &past->new, &old, BOOKING_KEY) ||
-		!is_now_named(past, check->rule, old.values, check->key) || has_loads(past, old.values, ADDED))
-		return false;
-	baseline_hand_over(&past->baseline, check->rule, old.values, check->key);
-	return true;
+	return past->change->replaces_committed && change_version(past->change, check->desc, ROW_OWN_DELETE, &old) &&
+		   !key_equal(rule_key(check->rule), old.values, check->key) &&
+		   versions_differ_only_in(check->desc, &past->new, &old, BOOKING_KEY) &&
+		   is_now_named(past, check->rule, old.values, check->key) &&
+		   may_fit(past, judge_elapsed(past, check->key, true));
 }
 
 /* Another command's check may have taken the freed room for another owner, or for other hours of a budget. */

@@ -74,6 +74,26 @@ add_quota(const TableDesc *desc, const RowVersion *version, void *state)
 	rows->quotas = lappend(rows->quotas, quota_from_version(desc, version));
 }
 
+static bool
+was_there_before(const List *quotas, int64 id)
+{
+	foreach_ptr (const Quota, quota, quotas)
+		if (quota->id == id && quota->row_state != ROW_OWN_INSERT)
+			return true;
+	return false;
+}
+
+static List *
+without_new(const List *quotas)
+{
+	List *kept = NIL;
+
+	foreach_ptr (Quota, quota, quotas)
+		if (was_there_before(quotas, quota->id))
+			kept = lappend(kept, quota);
+	return kept;
+}
+
 static List *
 quotas_of(KeyTimeline *kt, Datum owner)
 {
@@ -242,13 +262,17 @@ typedef struct Reading
 static List *
 quotas_in_force(Reading *reading, Owner *owner)
 {
+	List *quotas;
+
 	for (int i = 0; i < list_length(reading->owners); i++)
 		if (list_nth(reading->owners, i) == owner)
 			return list_nth(reading->quotas, i);
+	quotas = with_defaults(reading->kt, quotas_of(reading->kt, owner->name), reading->defaults);
+	if (reading->kt->view->omits_new_quotas)
+		quotas = without_new(quotas);
 	reading->owners = lappend(reading->owners, owner);
-	reading->quotas =
-		lappend(reading->quotas, with_defaults(reading->kt, quotas_of(reading->kt, owner->name), reading->defaults));
-	return llast(reading->quotas);
+	reading->quotas = lappend(reading->quotas, quotas);
+	return quotas;
 }
 
 static void

@@ -47,11 +47,12 @@ typedef struct ReadView
 	bool as_another;   /* are this transaction's changes in flight, like any other's? */
 	const Probes *probes;
 	PinScope pins;
-	bool supply_ahead;	  /* read capacity beyond the span too, for ever? */
-	bool unlimited_loads; /* read loads even where nothing limits them? */
-	bool shows_unpinned;  /* as an excess, rather than find devices for them? */
-	bool strict;		  /* refuse a bad amount, rather than pass over it? */
-	bool strict_on_own;	  /* but only in rows that this transaction has added? */
+	bool supply_ahead;	   /* read capacity beyond the span too, for ever? */
+	bool unlimited_loads;  /* read loads even where nothing limits them? */
+	bool shows_unpinned;   /* as an excess, rather than find devices for them? */
+	bool omits_new_quotas; /* those that this transaction has given to an owner? */
+	bool strict;		   /* refuse a bad amount, rather than pass over it? */
+	bool strict_on_own;	   /* but only in rows that this transaction has added? */
 
 	const Bitmapset *dimensions; /* the only ones whose load is wanted, or NULL; a rule may read more */
 

@@ -310,6 +310,35 @@ def test_a_rename_that_is_undone_excuses_no_move(db, shape):
     )
 
 
+def hand_over(taker):
+    return f"UPDATE quotas SET owner = '{taker}' WHERE owner IN ('a', '{taker}'); UPDATE loads SET owner = '{taker}'"
+
+
+@pytest.mark.parametrize("taker", ["b", "z"], ids=["in the team", "outside it"])
+def test_an_excess_follows_its_quota(db, taker):
+    given_loads(db, "quota", a=[2, 1])
+    db.execute("INSERT INTO quotas (owner, amount) VALUES ('a', 'cpu=1'), ('*', 'cpu=1'), ('z', 'cpu=3')")
+    db.execute(hand_over(taker))
+    assert db.execute("SELECT owner FROM loads").fetchall() == [(taker,)] * 2
+
+
+@pytest.mark.parametrize(
+    "quota",
+    [
+        "(owner, amount) VALUES ('z', 'cpu=1')",
+        "(owner, hours) VALUES ('z', 'cpu=1')",
+        "(owner, amount) VALUES ('lab', 'cpu=1')",
+        "(owner, amount, per_child) VALUES ('lab', 'cpu=1', true)",
+    ],
+    ids=["own", "budget", "above", "for each child"],
+)
+def test_a_quota_that_comes_along_excuses_nothing_under_another(db, quota):
+    given_loads(db, "quota", a=[2])
+    db.execute("INSERT INTO owners (name, parent) VALUES ('z', 'lab')")
+    db.execute(f"INSERT INTO quotas (owner, amount) VALUES ('a', 'cpu=9'); INSERT INTO quotas {quota}")
+    assert_refused(db, hand_over("z"))
+
+
 def test_a_quota_that_is_renamed_there_and_back_excuses_no_move(db):
     given_loads(db, "quota", a=[2])
     db.execute("INSERT INTO quotas (owner, amount) VALUES ('a', 'cpu=9'), ('z', 'cpu=1')")
