@@ -737,8 +737,23 @@ MUTANTS = {
         undebited("no tallies") + tallies("all_the_rows_that_a_header_brings_into_a_view_count[300]"),
     ),
     "validation-voids-nothing": Mutant("src/guard/check/validate.c", "tallies_void(rule);", "", undebited("function")),
-    "replica-command-voids-nothing": Mutant(
-        "src/guard/tally/era.c", "i < SHARED_COUNTERS &&", "i < 0 &&", undebited("function as replica")
+    "function-has-tallies": Mutant(
+        "src/guard/tally/era.c",
+        " || rule->loads->can_go_stale",
+        "",
+        tallies("rows_that_an_unchecked_command_brings_in_count_at_the_next_check[function-disabled]"),
+    ),
+    "view-is-not-stamped": Mutant(
+        "src/guard/tally/era.c",
+        "era->stamp = hash_combine64(era->stamp, xmin);",
+        "",
+        tallies("rows_that_an_unchecked_command_brings_in_count_at_the_next_check[inner view-disabled]"),
+    ),
+    "replaced-view-has-tallies": Mutant(
+        "src/guard/tally/era.c",
+        "!TransactionIdIsCurrentTransactionId(xmin)",
+        "true",
+        tallies("a_transaction_that_replaces_a_view_uses_no_tally"),
     ),
     "unwatched-table-has-tallies": Mutant(
         "src/tables/constraint/watch_triggers.c",
@@ -816,15 +831,6 @@ MUTANTS = {
         ";",
         tallies("no_refill_rests_on_a_capacity_that_a_cursor_changed_before_it_failed"),
     ),
-    "refill-beside-an-unchecked-command": Mutant(
-        "src/guard/tally/era.c",
-        "context_mark(ANY_DEFINITION);",
-        "",
-        tallies(
-            "no_refill_rests_on_an_unchecked_command_that_is_rolled_back",
-            "no_refill_outlives_an_unchecked_command_that_was_prepared",
-        ),
-    ),
     "lowering-clears-load": Mutant(
         "src/guard/change/batch.c",
         " && known->desc == desc",
@@ -842,12 +848,6 @@ MUTANTS = {
         "is_earlier && was_queued_too(trigger, fired)",
         "is_earlier",
         tallies("every_constraint_is_checked_though_the_mode_changes_among_the_triggers[ENABLE ALWAYS-replica]"),
-    ),
-    "check-has-old-functions": Mutant(
-        "src/guard/change/change.c",
-        "AcceptInvalidationMessages();",
-        "",
-        tallies("a_running_statement_debits_a_row_that_an_unchecked_command_has_made_count"),
     ),
     "full-beside-a-schema-change": Mutant(
         "src/guard/tally/era.c",

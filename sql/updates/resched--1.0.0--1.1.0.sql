@@ -3265,10 +3265,6 @@ CREATE FUNCTION resched_internal.check_drop() RETURNS event_trigger
 AS 'MODULE_PATHNAME', 'resched_check_drop' LANGUAGE C VOLATILE;
 COMMENT ON FUNCTION resched_internal.check_drop IS 'refuses, or warns of, a DROP that takes part of a constraint with it';
 
-CREATE FUNCTION resched_internal.note_command() RETURNS event_trigger
-AS 'MODULE_PATHNAME', 'resched_note_command' LANGUAGE C VOLATILE;
-COMMENT ON FUNCTION resched_internal.note_command IS 'voids the guard''s tallies';
-
 CREATE FUNCTION resched_internal.retype() RETURNS event_trigger
 AS 'MODULE_PATHNAME', 'resched_retype' LANGUAGE C VOLATILE;
 COMMENT ON FUNCTION resched_internal.retype IS 'carries a constraint across a change to the type of a column that it uses';
@@ -3337,10 +3333,6 @@ COMMENT ON EVENT TRIGGER resched_check_alter IS 'checks the rows that a schema c
 
 CREATE EVENT TRIGGER resched_check_drop ON sql_drop EXECUTE FUNCTION resched_internal.check_drop();
 COMMENT ON EVENT TRIGGER resched_check_drop IS 'refuses, or warns of, a DROP that takes part of a constraint with it';
-
-CREATE EVENT TRIGGER resched_note_command ON ddl_command_end EXECUTE FUNCTION resched_internal.note_command();
-ALTER EVENT TRIGGER resched_note_command ENABLE REPLICA;
-COMMENT ON EVENT TRIGGER resched_note_command IS 'voids the guard''s tallies after a schema change in replica mode, which nothing checks';
 
 CREATE EVENT TRIGGER resched_retype_end ON ddl_command_end WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION resched_internal.retype();
 COMMENT ON EVENT TRIGGER resched_retype_end IS 'adds again the constraints that resched_retype_start removed';

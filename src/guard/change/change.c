@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "utils/inval.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
@@ -24,9 +23,6 @@ change_begin(const TriggerData *trigger)
 	Change change = {.table = trigger->tg_relation};
 
 	writer_lock_keep(change.table);
-
-	/* A function that says which rows count is replaced in replica mode without waiting for writers. */
-	AcceptInvalidationMessages();
 	if (!TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
 	{
 		change.old_row = trigger->tg_trigslot;

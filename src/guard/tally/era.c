@@ -2,8 +2,9 @@
  * era.c
  *	  Telling whether load has come or gone without a rule's tallies hearing of it.
  *
- * Rows that pass no check are counted by the watch triggers, and a trigger that was disabled for a time has a new row
- * in the catalog.  Neither needs the writer to know that there are tallies.
+ * Rows that pass no check are counted by the watch triggers.  A trigger that was disabled for a time has a new row in
+ * the catalog, as has a view that was replaced.  None of that needs the writer to know that there are tallies, or an
+ * event trigger to fire.
  */
 #include "postgres.h"
 
@@ -13,6 +14,7 @@
 #include "commands/trigger.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
+#include "rewrite/rewriteSupport.h"
 #include "utils/inval.h"
 #include "utils/syscache.h"
 
@@ -21,16 +23,9 @@
 #include "guard/tally/era.h"
 #include "guard/tally/shared.h"
 #include "tables/constraint/watch_triggers.h"
-#include "util/trigger.h"
 #include "util/version_check.h"
 
 VERSIONED_FUNCTION(resched_note_write);
-
-/* Not versioned, since a refusal would stop every schema change. */
-PG_FUNCTION_INFO_V1(resched_note_command);
-
-/* The context of every rule: the functions and views that say which rows count. */
-#define ANY_DEFINITION InvalidOid
 
 static bool has_removed;
 
@@ -58,18 +53,34 @@ add_table(const Rule *rule, Oid relid, bool is_context, Era *era)
 	return table_watch_covers(watch, rule->definition);
 }
 
+static TransactionId
+catalog_xmin(HeapTuple tuple, Oid object)
+{
+	TransactionId xmin;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for object %u", object);
+	xmin = HeapTupleHeaderGetRawXmin(tuple->t_data);
+	ReleaseSysCache(tuple);
+	return xmin;
+}
+
 /* A copy of a template has its catalog rows, and can be given the OID of an earlier copy. */
 static uint64
 database_stamp(void)
 {
-	HeapTuple database = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
-	TransactionId xmin;
+	return catalog_xmin(SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId)), MyDatabaseId);
+}
 
-	if (!HeapTupleIsValid(database))
-		elog(ERROR, "cache lookup failed for database %u", MyDatabaseId);
-	xmin = HeapTupleHeaderGetRawXmin(database->t_data);
-	ReleaseSysCache(database);
-	return xmin;
+/* Within one transaction, a view can be replaced again without its stamp's changing. */
+static bool
+add_view(Oid view, Era *era)
+{
+	TransactionId xmin =
+		catalog_xmin(SearchSysCache2(RULERELNAME, ObjectIdGetDatum(view), CStringGetDatum(ViewSelectRuleName)), view);
+
+	era->stamp = hash_combine64(era->stamp, xmin);
+	return !TransactionIdIsCurrentTransactionId(xmin);
 }
 
 /* A trigger is disabled under a lock that does not keep out the writers of other tables, so we ask for the news. */
@@ -78,10 +89,13 @@ era_read(const Rule *rule, Era *era)
 {
 	Counters *counters = counters_of(rule->id);
 
-	if (counters == NULL || is_altered(rule))
+	if (counters == NULL || rule->loads->can_go_stale || is_altered(rule))
 		return false;
 	AcceptInvalidationMessages();
 	*era = (Era){.stamp = database_stamp(), .arrivals = pg_atomic_read_u64(&counters->arrivals)};
+	foreach_oid (view, rule->loads->views)
+		if (!add_view(view, era))
+			return false;
 	foreach_oid (table, rule->loads->base_tables)
 		if (!add_table(rule, table, false, era))
 			return false;
@@ -97,7 +111,7 @@ era_is_quiet(const Rule *rule)
 	foreach_oid (table, context_tables(rule))
 		if (context_is_changing(table))
 			return false;
-	return !context_is_changing(ANY_DEFINITION);
+	return true;
 }
 
 /* A schema change that has ended by the time that its lock is tried shows in the stamp. */
@@ -145,17 +159,6 @@ resched_note_write(PG_FUNCTION_ARGS)
 	if (counters != NULL)
 		pg_atomic_fetch_add_u64(is_unchecked ? &counters->arrivals : &counters->removals, 1);
 	PG_RETURN_BOOL(false);
-}
-
-/* ON ddl_command_end in replica mode, where nothing checks whether a view or a function now has other rows count. */
-Datum
-resched_note_command(PG_FUNCTION_ARGS)
-{
-	(void) event_fired(fcinfo);
-	context_mark(ANY_DEFINITION);
-	for (int i = 0; i < SHARED_COUNTERS && counters_numbered(i) != NULL; i++)
-		pg_atomic_fetch_add_u64(&counters_numbered(i)->arrivals, 1);
-	PG_RETURN_VOID();
 }
 
 static void

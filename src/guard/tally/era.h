@@ -10,7 +10,7 @@
 /* An upper bound holds while the first two stay the same, and a lower bound while all three do. */
 typedef struct Era
 {
-	uint64 stamp; /* of the catalog rows of the database, the rule's tables and their triggers */
+	uint64 stamp; /* of the catalog rows of the database, the rule's views, its tables and their triggers */
 	uint64 arrivals;
 	uint64 removals;
 } Era;
@@ -21,7 +21,7 @@ era_has_same_arrivals(const Era *one, const Era *other)
 	return one->stamp == other->stamp && one->arrivals == other->arrivals;
 }
 
-/* False if some writes would go unnoticed, or this transaction has altered one of the tables. */
+/* False if some changes would go unnoticed, or this transaction has altered one of the tables or views. */
 extern bool era_read(const Rule *rule, Era *era);
 
 /* Is no transaction changing anything on which it depends what the rule's rows hold? */

@@ -17,6 +17,7 @@
 #include "util/spi.h"
 
 #define SHARED_NAME "resched tallies"
+#define SHARED_COUNTERS 256
 
 typedef struct Header
 {

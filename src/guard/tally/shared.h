@@ -9,7 +9,6 @@
 #include "storage/lwlock.h"
 #include "utils/dsa.h"
 
-#define SHARED_COUNTERS 256
 #define SHARED_LOCKS 16
 
 /* Several objects may share these, which costs only speed. */

@@ -33,6 +33,7 @@
 typedef struct Source
 {
 	CacheEntry *cache;
+	List **views; /* all that have been read */
 	Oid relid;
 	const struct Source *outer;
 } Source;
@@ -108,7 +109,10 @@ relation_branches(const Source *source, bool inherits)
 			  user,
 			  psprintf("\"%s\", which is no ordinary table or view", RelationGetRelationName(relation)));
 	if (kind == RELKIND_VIEW)
+	{
+		*source->views = list_append_unique_oid(*source->views, source->relid);
 		branches = query_branches(source, copyObject(get_view_query(relation)));
+	}
 	else
 		branches = list_make1(table_branch(relation, inherits));
 #if PG_VERSION_NUM >= 150000
@@ -127,7 +131,7 @@ item_branches(const Source *source, const RangeTblEntry *item)
 		return query_branches(source, item->subquery);
 	refuse_if(item->rtekind != RTE_RELATION, source->relid, "a function or VALUES in FROM");
 	refuse_if(item->tablesample != NULL, source->relid, "TABLESAMPLE");
-	return relation_branches(&(Source){source->cache, item->relid, source}, item->inh);
+	return relation_branches(&(Source){source->cache, source->views, item->relid, source}, item->inh);
 }
 
 /* The server looks the cast up at each use of the view, and records nothing that would tell us of a change to it. */
@@ -268,9 +272,9 @@ query_branches(const Source *source, const Query *query)
 }
 
 List *
-branches_of(CacheEntry *cache, Oid relid)
+branches_of(CacheEntry *cache, Oid relid, List **views)
 {
-	return relation_branches(&(Source){cache, relid, NULL}, true);
+	return relation_branches(&(Source){cache, views, relid, NULL}, true);
 }
 
 Node *

@@ -20,9 +20,10 @@ typedef struct Branch
 
 /*
  * A table is one branch with one member.  Refuses any construct by which a row could come from more than one
- * combination of rows, or from the absence of one.  Locks all that it reads, and "cache" may be NULL.
+ * combination of rows, or from the absence of one.  Locks all that it reads, and "cache" may be NULL.  Adds the OIDs
+ * of the views among that to "views".
  */
-extern List *branches_of(CacheEntry *cache, Oid relid);
+extern List *branches_of(CacheEntry *cache, Oid relid, List **views);
 
 /* From an expression over the relation's columns to one over the branch's tables. */
 extern Node *branch_expression(const Branch *branch, Node *expression);

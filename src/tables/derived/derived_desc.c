@@ -13,6 +13,7 @@
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 
+#include "tables/read/staleness.h"
 #include "tables/derived/derived.h"
 #include "util/catalog.h"
 
@@ -90,6 +91,7 @@ narrow_branch(TableDesc *desc, Branch *branch, Node *predicate)
 
 	used = (Node *) list_concat_copy(branch->quals, outputs);
 	require_immutable(desc->relid, used);
+	desc->can_go_stale |= expression_can_change(used);
 	foreach_ptr (const RangeTblEntry, member, branch->members)
 		if (derived_table(desc, member->relid) == NULL)
 			add_table(desc, member->relid);
@@ -102,7 +104,7 @@ desc_derive(CacheEntry *cache, TableDesc *desc, Node *predicate)
 {
 	desc->derived = palloc0(sizeof(Derived));
 	desc->derived->owner = table_owner(desc->relid);
-	desc->derived->branches = branches_of(cache, desc->relid);
+	desc->derived->branches = branches_of(cache, desc->relid, &desc->views);
 	desc->scan = scan_derived;
 	desc->base_tables = NIL;
 	foreach_ptr (Branch, branch, desc->derived->branches)

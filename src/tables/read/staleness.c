@@ -51,6 +51,12 @@ can_change(Node *node, void *unused)
 	return check_functions_in_node(node, is_replaceable, unused) || expression_tree_walker(node, can_change, unused);
 }
 
+bool
+expression_can_change(Node *expression)
+{
+	return can_change(expression, NULL);
+}
+
 /* It is read as it was written, since the relcache's copy has had its calls inlined. */
 static bool
 stored_expression_can_change(int cache, HeapTuple tuple, AttrNumber column)

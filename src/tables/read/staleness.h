@@ -8,8 +8,13 @@
 #ifndef RESCHED_STALENESS_H
 #define RESCHED_STALENESS_H
 
+#include "nodes/nodes.h"
+
 /* Is it a row type, or a domain, array or range of one? */
 extern bool type_holds_row(Oid type);
+
+/* Can its value for one row change, though it is immutable? */
+extern bool expression_can_change(Node *expression);
 
 extern bool index_can_go_stale(Oid index);
 

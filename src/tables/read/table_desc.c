@@ -13,6 +13,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "tables/read/staleness.h"
 #include "tables/read/table_desc.h"
 #include "util/catalog.h"
 
@@ -78,6 +79,7 @@ desc_add_key(TableDesc *desc, const char *name, Oid type)
 	desc_add_column(desc, name, type);
 	get_atttypetypmodcoll(desc->relid, get_attnum(desc->relid, name), &type, &typmod, &collation);
 	key_shape_add(&desc->key, type, collation);
+	desc->can_go_stale |= type_holds_row(type);
 }
 
 static Leaf *
@@ -202,6 +204,7 @@ desc_finish(CacheEntry *cache, TableDesc *desc)
 	/* A function in the predicate may have been altered since the leaves were described. */
 	if (desc->predicate != NULL)
 		predicate_check(desc->predicate);
+	desc->can_go_stale |= expression_can_change(desc->predicate);
 	if (cache != NULL && desc->is_partitioned)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(walk.scratch);

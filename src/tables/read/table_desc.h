@@ -149,6 +149,9 @@ typedef struct TableDesc
 	int expires;
 	Node *predicate;
 
+	/* Can a replaced function, or an altered row type, change which rows count under a key, or for how much? */
+	bool can_go_stale;
+
 	/* Adds a version to the key's timeline, if it counts for anything. */
 	void (*add_row)(const struct TableDesc *desc, const RowVersion *version, struct KeyTimeline *kt);
 
@@ -161,6 +164,7 @@ typedef struct TableDesc
 
 	/* Of one that is read through tables/derived, and so has no leaves. */
 	struct Derived *derived;
+	List *views;			/* the OIDs of those that it is read through */
 	bool needs_base_rights; /* does reading it take SELECT on its base tables too? */
 	void (*scan)(const struct TableDesc *desc, const struct Selection *selection, const struct ReadView *view,
 				 VersionVisitor visit, void *state);

@@ -4,27 +4,28 @@ import psycopg
 import pytest
 
 from booking import one
-from racing import CHOSEN, DONE, PUBLISHED, REFUSED, WAITS, booking, wait_until, window
+from racing import DONE, PUBLISHED, REFUSED, WAITS, booking, wait_until, window
 from servers import new_server
 
 EVERY_KEY = "SET resched.tally_threshold = 0"
-SCANNING = 4
+SCANNING = len("gate")
 
-# A scan has found all its rows by the time that it reads the one named "gate", and can be paused there.
+# A scan has found all its rows by the time that it reads the one named "gate", and can be paused there.  The predicate
+# does that through the server's own functions, since one in SQL would rule out tallies.
+INTERNAL = "CREATE OR REPLACE FUNCTION {} IMMUTABLE STRICT LANGUAGE internal AS '{}'"
+COUNTS = """
+    CASE WHEN note = 'gate' THEN hold(pid(), length(note)) OR release(pid(), length(note))
+    ELSE differs(note, 'void') IS NOT FALSE END"""
 SALE = f"""
-    CREATE FUNCTION counts(note text) RETURNS boolean LANGUAGE plpgsql IMMUTABLE AS $$
-    BEGIN
-        IF note = 'gate' THEN
-            PERFORM pg_advisory_lock_shared(pg_backend_pid(), {SCANNING});
-            PERFORM pg_advisory_unlock_shared(pg_backend_pid(), {SCANNING});
-        END IF;
-        RETURN note IS DISTINCT FROM 'void';
-    END $$;
+    {INTERNAL.format("pid() RETURNS int", "pg_backend_pid")};
+    {INTERNAL.format("hold(int, int) RETURNS boolean", "pg_advisory_lock_shared_int4")};
+    {INTERNAL.format("release(int, int) RETURNS boolean", "pg_advisory_unlock_shared_int4")};
+    {INTERNAL.format("differs(text, text) RETURNS boolean", "textne")};
     CREATE TABLE shows (id numeric PRIMARY KEY, seats int);
     CREATE TABLE tickets (show numeric REFERENCES shows ON UPDATE CASCADE,
                           days daterange DEFAULT '[2130-01-01,2130-01-03)', seats int, note text, lapses timestamptz);
     SELECT resched.add_constraint('tickets', 'show', 'days', 'seats', capacity_column => 'shows.seats',
-                                  predicate => 'counts(note)', expires => 'lapses');
+                                  predicate => $${COUNTS}$$, expires => 'lapses');
     CREATE TRIGGER a_pause AFTER INSERT ON tickets FOR EACH ROW EXECUTE FUNCTION pause({PUBLISHED});
     INSERT INTO shows VALUES (1, 10), (2, 10);
     INSERT INTO tickets (show, seats, note) VALUES (1, 1, 'gate')
@@ -210,9 +211,8 @@ UNDEBITED = {
         INSERT INTO tickets (show, seats) SELECT CASE WHEN n > 36 THEN 1 ELSE n END, 1 FROM generate_series(3, 42) n""",
     "no tallies": f"SET resched.tally_threshold = -1; {buy(6)}",
     "rewrite": "ALTER TABLE tickets ALTER note TYPE text USING NULLIF(note, 'void')",
-    "function": "CREATE OR REPLACE FUNCTION counts(note text) RETURNS boolean IMMUTABLE RETURN true",
+    "function": INTERNAL.format("differs(text, text) RETURNS boolean", "text_le"),
 }
-UNDEBITED["function as replica"] = AS_REPLICA.format(UNDEBITED["function"])
 
 
 @pytest.mark.parametrize("way", UNDEBITED)
@@ -252,37 +252,50 @@ def test_every_constraint_is_checked_though_the_mode_changes_among_the_triggers(
     assert ann.step("INSERT INTO t (hush) VALUES (true)") == REFUSED
 
 
-def test_a_running_statement_debits_a_row_that_an_unchecked_command_has_made_count(race):
-    counts = "CREATE OR REPLACE FUNCTION counts(firm boolean) RETURNS boolean IMMUTABLE RETURN {}"
+FIRM = "CREATE OR REPLACE FUNCTION counts(firm boolean) RETURNS boolean IMMUTABLE RETURN {}"
+OF_ROWS = "CREATE OR REPLACE VIEW {} AS SELECT * FROM {} WHERE {}"
+
+# The relation to guard, its predicate, and a definition that has every row count when it is given "true".
+DEFINITIONS = {
+    "function": ("t", "counts(firm)", FIRM),
+    "function in a view": ("through_function", None, FIRM),
+    "view": ("inner_view", None, OF_ROWS.format("inner_view", "t", "{}")),
+    "inner view": ("outer_view", None, OF_ROWS.format("inner_view", "t", "{}")),
+}
+UNCHECKED = {
+    "replica": AS_REPLICA,
+    "disabled": "ALTER EVENT TRIGGER resched_check_alter DISABLE; {}; ALTER EVENT TRIGGER resched_check_alter ENABLE",
+}
+ADD_FIRM = "INSERT INTO t VALUES (1, true)"
+
+
+def given_definition(race, name):
+    """The key has 3 of its 6 rows, and 3 more that do not count."""
+    relation, predicate, definition = DEFINITIONS[name]
     race.given(f"""
-        {counts.format("firm")}; CREATE TABLE t (k int, firm boolean, d daterange DEFAULT '(,)');
-        SELECT resched.add_constraint('t', 'k', 'd', capacity => 5, predicate => 'counts(firm)');
-        CREATE TRIGGER a_pause BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION pause({CHOSEN})""")
-    ann, bob = clients(race, 2)
-    firm, tentative = "INSERT INTO t VALUES (1, true)", "INSERT INTO t VALUES (1, false)"
-    warm(bob, firm)
-    ann.begin(*["INSERT INTO t VALUES (2, false)"] * 3)
-    ann.run_until(CHOSEN, tentative)
-    bob.do(AS_REPLICA.format(counts.format("true")), firm)
-    assert ann.resume() == DONE
-    ann.do("COMMIT")
-    assert bob.step(firm) == REFUSED
+        CREATE TABLE t (k int, firm boolean); {FIRM.format("firm")};
+        {OF_ROWS.format("inner_view", "t", "firm")}; {OF_ROWS.format("outer_view", "inner_view", "true")};
+        {OF_ROWS.format("through_function", "t", "counts(firm)")};
+        SELECT resched.add_constraint('{relation}', 'k', capacity => 6, predicate => '{predicate or "true"}');
+        INSERT INTO t SELECT 1, false FROM generate_series(1, 3)""")
+    [ann] = clients(race, 1)
+    ann.do(*[ADD_FIRM] * 3)
+    return ann, definition
 
 
-def test_no_refill_rests_on_an_unchecked_command_that_is_rolled_back(sale):
-    ann, bob = clients(sale, 2)
-    fewer = "CREATE OR REPLACE FUNCTION counts(note text) RETURNS boolean IMMUTABLE RETURN note = 'gate'"
-    ann.begin(AS_REPLICA.format(fewer), buy(1, note="gate"), "ROLLBACK")
-    assert bob.step(buy(7)) == REFUSED
+@pytest.mark.parametrize("way", UNCHECKED)
+@pytest.mark.parametrize("name", DEFINITIONS)
+def test_rows_that_an_unchecked_command_brings_in_count_at_the_next_check(race, name, way):
+    ann, definition = given_definition(race, name)
+    race.given(UNCHECKED[way].format(definition.format("true")))
+    assert ann.step(ADD_FIRM) == REFUSED
 
 
-def test_no_refill_outlives_an_unchecked_command_that_was_prepared(sale):
-    ann, bob = clients(sale, 2)
-    ann.do(buy(5, note="void"))
-    ann.begin(UNDEBITED["function as replica"], "PREPARE TRANSACTION 'function'")
-    outcome = bob.step(buy(1))
-    ann.do("COMMIT PREPARED 'function'")
-    assert (outcome, bob.step(buy(1))) == (DONE, REFUSED)
+def test_a_transaction_that_replaces_a_view_uses_no_tally(race):
+    ann, definition = given_definition(race, "inner view")
+    race.given("ALTER EVENT TRIGGER resched_check_alter DISABLE")
+    ann.begin(definition.format("firm"), ADD_FIRM, ADD_FIRM, definition.format("true"))
+    assert ann.step(ADD_FIRM) == REFUSED
 
 
 @pytest.mark.parametrize(
@@ -302,7 +315,6 @@ def test_a_table_that_is_not_watched_is_scanned(sale, change):
 def test_a_transaction_that_alters_the_table_uses_no_tally(sale):
     [ann] = clients(sale, 1)
     toggled = AS_REPLICA.format("ALTER TABLE tickets {} TRIGGER tickets_show_capacity")
-    sale.given("ALTER EVENT TRIGGER resched_note_command DISABLE")
     ann.begin(toggled.format("DISABLE"), toggled.format("ENABLE"), buy(1), buy(1))
     ann.do(toggled.format("DISABLE"), buy(4), toggled.format("ENABLE"))
     assert ann.step(buy(1)) == REFUSED
@@ -579,7 +591,6 @@ def test_what_is_pinned_to_a_failed_device_counts_again_once_it_is_mended(heron)
 
 def test_the_check_of_tallies_finds_one_that_is_too_low(sale):
     [ann] = clients(sale, 1)
-    sale.given("ALTER EVENT TRIGGER resched_note_command DISABLE")
     ann.do(buy(3, note="void"), AS_REPLICA.format(UNDEBITED["function"]), "SET resched.check_tallies = on")
     assert ann.step(buy(1)) == "XX000"
 
