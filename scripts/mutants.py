@@ -849,6 +849,18 @@ MUTANTS = {
         "is_earlier",
         tallies("every_constraint_is_checked_though_the_mode_changes_among_the_triggers[ENABLE ALWAYS-replica]"),
     ),
+    "check-has-old-functions": Mutant(
+        "src/guard/change/change.c",
+        "AcceptInvalidationMessages();",
+        "",
+        tallies("a_running_statement_counts_what_an_unchecked_command_has_brought_in[function]"),
+    ),
+    "wait-keeps-old-functions": Mutant(
+        "src/guard/check/check.c",
+        "AcceptInvalidationMessages();",
+        "",
+        tallies("a_waiting_check_counts_what_an_unchecked_command_has_brought_in"),
+    ),
     "full-beside-a-schema-change": Mutant(
         "src/guard/tally/era.c",
         "if (table_is_closed(table))",

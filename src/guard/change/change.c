@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "utils/inval.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
@@ -23,6 +24,9 @@ change_begin(const TriggerData *trigger)
 	Change change = {.table = trigger->tg_relation};
 
 	writer_lock_keep(change.table);
+
+	/* A function that says which rows count is replaced without waiting for writers, if no event trigger fires. */
+	AcceptInvalidationMessages();
 	if (!TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
 	{
 		change.old_row = trigger->tg_trigslot;

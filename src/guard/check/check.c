@@ -17,6 +17,7 @@
  */
 #include "postgres.h"
 
+#include "utils/inval.h"
 #include "utils/memutils.h"
 
 #include "guard/check/check.h"
@@ -237,6 +238,9 @@ wait_until_decided(Change *change, bool first_check)
 	{
 		MemoryContextReset(scratch);
 		wait_for_xid(result.finding.xid);
+
+		/* A predicate's function may have been replaced meanwhile. */
+		AcceptInvalidationMessages();
 		result = look_in_gates(change, first_check, true);
 	}
 	MemoryContextSwitchTo(caller);

@@ -10,6 +10,7 @@
 #include "access/transam.h"
 #include "catalog/partition.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
@@ -22,6 +23,7 @@
 
 #include "tables/read/predicate.h"
 #include "util/catalog.h"
+#include "util/compat.h"
 
 struct PredicateRun
 {
@@ -66,11 +68,23 @@ writes_xml_value(Node *node, void *unused)
 							expression_tree_walker(node, writes_xml_value, unused));
 }
 
+/* It takes text search for immutable too, though a configuration or a dictionary can be altered. */
+static bool
+searches_text(Node *node, void *unused)
+{
+	const List *args = node != NULL && IsA(node, FuncExpr) ? ((const FuncExpr *) node)->args : NIL;
+
+	foreach_ptr (const Node, arg, args)
+		if (exprType(arg) == REGCONFIGOID || exprType(arg) == REGDICTIONARYOID)
+			return true;
+	return node != NULL && expression_tree_walker(node, searches_text, unused);
+}
+
 bool
 expression_is_mutable(Node *expression)
 {
 	return contain_mutable_functions(expression) || has_mutable_default(expression, NULL) ||
-		   writes_xml_value(expression, NULL);
+		   writes_xml_value(expression, NULL) || searches_text(expression, NULL);
 }
 
 void

@@ -285,6 +285,11 @@ FROM (VALUES ($$SELECT (at AT TIME ZONE 'IST')::date AS k FROM marks$$, $$timezo
 SELECT throws_saying($$SELECT resched.add_constraint('sat', 'k', capacity => 1)$$, '0A000', 'not immutable', 'XML follows the session''s time zone',
                      'CREATE VIEW sat AS SELECT xmlelement(NAME at, at)::text AS k FROM marks')
 WHERE (error_of('SELECT xmlelement(NAME at)')).state IS NULL;
+CREATE TABLE memos (k integer, note text);
+SELECT throws_saying($$SELECT resched.add_constraint('found', 'k', capacity => 1)$$, '0A000', 'not immutable', 'text search follows its configuration',
+                     $$CREATE VIEW found AS SELECT k FROM memos WHERE to_tsvector('simple', note) @@ 'seat'$$);
+SELECT throws_ok($$SELECT resched.add_constraint('memos', 'k', capacity => 1, predicate => 'ts_lexize(''simple'', note) = ''{seat}''')$$,
+                 '22023', 'the predicate must be immutable', 'or its dictionary, in a predicate too');
 
 SELECT is(answer_after($$CREATE VIEW sat AS TABLE labels; ALTER VIEW sat OWNER TO outsider; ALTER TABLE labels OWNER TO outsider;
                          SELECT resched.add_constraint('sat', 'k', capacity => 1); ALTER TABLE labels OWNER TO resched_view_tenant$$,

@@ -291,6 +291,26 @@ def test_rows_that_an_unchecked_command_brings_in_count_at_the_next_check(race, 
     assert ann.step(ADD_FIRM) == REFUSED
 
 
+@pytest.mark.parametrize("name", ["function", "function in a view"])
+def test_a_running_statement_counts_what_an_unchecked_command_has_brought_in(race, name):
+    ann, definition = given_definition(race, name)
+    race.given(f"CREATE TRIGGER a_pause AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION pause({PUBLISHED})")
+    ann.begin(*["INSERT INTO t VALUES (2, true)"] * 2)
+    ann.run_until(PUBLISHED, ADD_FIRM)
+    race.given(AS_REPLICA.format(definition.format("true")))
+    assert ann.resume() == REFUSED
+
+
+def test_a_waiting_check_counts_what_an_unchecked_command_has_brought_in(race):
+    ann, definition = given_definition(race, "function")
+    [bob] = clients(race, 1)
+    bob.begin(*[ADD_FIRM] * 3)
+    assert ann.step(ADD_FIRM) == WAITS
+    race.given(AS_REPLICA.format(definition.format("true")))
+    bob.do("ROLLBACK")
+    assert ann.finish() == REFUSED
+
+
 def test_a_transaction_that_replaces_a_view_uses_no_tally(race):
     ann, definition = given_definition(race, "inner view")
     race.given("ALTER EVENT TRIGGER resched_check_alter DISABLE")
