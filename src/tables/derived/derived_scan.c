@@ -224,8 +224,7 @@ execute_as_owner(void *argument)
 {
 	BranchScan *scan = argument;
 	const Branch *branch = scan->query.branch;
-	Caller caller = become_owner(scan->query.desc->derived->owner,
-								 predicate_calls_user_code((Node *) list_make2(branch->quals, branch->outputs)));
+	Caller caller = become_owner(scan->query.desc->derived->owner, (Node *) list_make2(branch->quals, branch->outputs));
 
 	PushActiveSnapshot(scan->view->snapshot);
 	execute(scan);

@@ -16,14 +16,13 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
-#include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "tables/read/fixed_settings.h"
 #include "tables/read/predicate.h"
 #include "util/catalog.h"
-#include "util/compat.h"
 
 struct PredicateRun
 {
@@ -72,12 +71,12 @@ writes_xml_value(Node *node, void *unused)
 static bool
 searches_text(Node *node, void *unused)
 {
-	const List *args = node != NULL && IsA(node, FuncExpr) ? ((const FuncExpr *) node)->args : NIL;
-
-	foreach_ptr (const Node, arg, args)
-		if (exprType(arg) == REGCONFIGOID || exprType(arg) == REGDICTIONARYOID)
-			return true;
-	return node != NULL && expression_tree_walker(node, searches_text, unused);
+	if (node == NULL)
+		return false;
+	if (!IsA(node, List) && !IsA(node, CaseWhen) &&
+		(exprType(node) == REGCONFIGOID || exprType(node) == REGDICTIONARYOID))
+		return true;
+	return expression_tree_walker(node, searches_text, unused);
 }
 
 bool
@@ -123,36 +122,18 @@ predicate_calls_user_code(Node *expression)
 	return calls_user_code(expression, NULL);
 }
 
-/* Setting it reads a file, so that is done only if the session has changed it. */
-static void
-reset_abbreviations(void)
-{
-	const char *configured = GetConfigOptionResetString("timezone_abbreviations");
-
-	if (strcmp(configured, GetConfigOption("timezone_abbreviations", false, false)) != 0)
-		set_for_now("timezone_abbreviations", configured);
-}
-
-/*
- * The text of a bytea or a float, quote_ident() and AT TIME ZONE count as immutable, but follow the settings of
- * whoever writes.
- */
 Caller
-become_owner(Oid owner, bool has_user_code)
+become_owner(Oid owner, Node *expression)
 {
+	bool has_user_code = calls_user_code(expression, NULL);
 	Caller caller;
 
 	GetUserIdAndSecContext(&caller.user, &caller.security);
 	SetUserIdAndSecContext(owner, caller.security | SECURITY_RESTRICTED_OPERATION);
 	caller.settings = NewGUCNestLevel();
-	reset_abbreviations();
-	if (quote_all_identifiers)
-		set_for_now("quote_all_identifiers", "off");
-	if (!has_user_code)
-		return caller;
-	set_for_now("search_path", "pg_catalog, pg_temp");
-	set_for_now("bytea_output", "hex");
-	set_for_now("extra_float_digits", "1");
+	settings_fix(expression, has_user_code);
+	if (has_user_code)
+		set_for_now("search_path", "pg_catalog, pg_temp");
 	return caller;
 }
 
@@ -183,7 +164,7 @@ predicate_prepare(Node *expression, Oid relid, Relation table)
 	 * Planning runs functions too.  A user's own are neither folded nor inlined,
 	 * since we would not hear of their being replaced.
 	 */
-	caller = become_owner(predicate->owner, predicate->calls_user_code);
+	caller = become_owner(predicate->owner, expression);
 	if (!predicate->calls_user_code)
 		predicate->qual = (List *) expression_planner((Expr *) predicate->qual);
 	become_caller(&caller);
@@ -197,7 +178,7 @@ predicate_begin(const Predicate *predicate)
 	PredicateRun *run = palloc(sizeof(PredicateRun));
 	List *qual = predicate->qual;
 
-	run->caller = become_owner(predicate->owner, predicate->calls_user_code);
+	run->caller = become_owner(predicate->owner, (Node *) qual);
 	if (predicate->calls_user_code)
 		qual = (List *) expression_planner((Expr *) qual);
 	run->state = ExecInitQual(qual, NULL);

@@ -29,8 +29,8 @@ typedef struct Caller
 	int settings;
 } Caller;
 
-/* Between these the owner's expressions can be run.  An error undoes the first by itself. */
-extern Caller become_owner(Oid owner, bool has_user_code);
+/* Between these the owner's expression can be run.  An error undoes the first by itself. */
+extern Caller become_owner(Oid owner, Node *expression);
 extern void become_caller(const Caller *caller);
 
 /* The current user is the owner from the beginning of a run to its end. */

@@ -15,6 +15,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "tables/read/fixed_settings.h"
 #include "tables/read/staleness.h"
 
 bool
@@ -63,8 +64,9 @@ stored_expression_can_change(int cache, HeapTuple tuple, AttrNumber column)
 {
 	bool isnull;
 	Datum stored = SysCacheGetAttr(cache, tuple, column, &isnull);
+	Node *expression = isnull ? NULL : stringToNode(TextDatumGetCString(stored));
 
-	return !isnull && can_change(stringToNode(TextDatumGetCString(stored)), NULL);
+	return can_change(expression, NULL) || expression_follows_settings(expression);
 }
 
 static bool

@@ -3,7 +3,8 @@
  *	  Indexes and partitions that may no longer lead to their rows.
  *
  * A row is filed when it is written.  The server files nothing again when a function is replaced, or when a row type
- * gains or loses a field and so is hashed and ordered anew.  A search that relied on either could miss rows that count.
+ * gains or loses a field and so is hashed and ordered anew.  And it files a row under its writer's settings, which may
+ * not be the guard's.  A search that relied on any of these could miss rows that count.
  */
 #ifndef RESCHED_STALENESS_H
 #define RESCHED_STALENESS_H

@@ -155,3 +155,13 @@ def test_a_limit_of_one_is_an_exclusion_constraint(conn, seed):
         outcomes.append(accepted(write.format("theirs")))
         assert accepted(write.format("ours")) == outcomes[-1], write
     assert 100 < outcomes.count(False) < 600
+
+
+def test_a_setting_made_on_connecting_does_not_change_which_rows_count(db, connect):
+    db.execute("""
+        CREATE TABLE visits (room int DEFAULT 1, during daterange DEFAULT '(,)', at timestamptz);
+        SELECT resched.add_constraint('visits', 'room', 'during', capacity => 1,
+                                      predicate => $$extract(hour FROM at AT TIME ZONE 'IST') < 12$$)""")
+    writer = connect(options="-c timezone_abbreviations=India")
+    with pytest.raises(psycopg.errors.ExclusionViolation):
+        writer.execute("INSERT INTO visits (at) SELECT '2130-01-01 08:00Z' FROM generate_series(1, 2)")
