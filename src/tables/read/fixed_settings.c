@@ -7,6 +7,8 @@
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
+#include "utils/bytea.h"
+#include "utils/float.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
@@ -58,10 +60,11 @@ has_one_text(Oid type)
 		   type == NUMERICOID || type == UUIDOID || type == JSONBOID;
 }
 
+/* xpath() returns a number as the text of a float. */
 static bool
-quotes_identifier(Oid function, void *unused)
+writes_text_inside(Oid function, void *unused)
 {
-	return function == F_QUOTE_IDENT;
+	return function == F_QUOTE_IDENT || function == F_XPATH_TEXT_XML || function == F_XPATH_TEXT_XML__TEXT;
 }
 
 static bool
@@ -72,7 +75,7 @@ writes_text(Node *node, void *unused)
 	if (IsA(node, CoerceViaIO) && !has_one_text(exprType((Node *) ((CoerceViaIO *) node)->arg)))
 		return true;
 	if ((IsA(node, FuncExpr) || IsA(node, OpExpr)) &&
-		(exprType(node) == CSTRINGOID || check_functions_in_node(node, quotes_identifier, unused)))
+		(exprType(node) == CSTRINGOID || check_functions_in_node(node, writes_text_inside, unused)))
 		return true;
 	return expression_tree_walker(node, writes_text, unused);
 }
@@ -83,21 +86,25 @@ expression_follows_settings(Node *expression)
 	return writes_text(expression, NULL) || may_abbreviate_zone(expression, NULL);
 }
 
+/* Those that are cheap to test are fixed for any expression. */
 void
 settings_fix(Node *expression, bool calls_user_code)
 {
-	if (!calls_user_code && !expression_follows_settings(expression))
-		return;
-	set_for_now("bytea_output", "hex");
-	set_for_now("extra_float_digits", "1");
+	bool has_zone = may_abbreviate_zone(expression, NULL);
+
+	if (bytea_output != BYTEA_OUTPUT_HEX)
+		set_for_now("bytea_output", "hex");
+	if (extra_float_digits < 1)
+		set_for_now("extra_float_digits", "1");
 	if (quote_all_identifiers)
 		set_for_now("quote_all_identifiers", "off");
 
 	/* Setting it reads a file. */
-	if (strcmp(GetConfigOption("timezone_abbreviations", false, false), "Default") != 0)
+	if ((has_zone || calls_user_code) &&
+		strcmp(GetConfigOption("timezone_abbreviations", false, false), "Default") != 0)
 		set_for_now("timezone_abbreviations", "Default");
 
 	/* From PostgreSQL 18 on, an abbreviation is first looked up in the session's own zone. */
-	if (may_abbreviate_zone(expression, NULL))
+	if (has_zone)
 		set_for_now("timezone", "UTC");
 }

@@ -4,13 +4,10 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/sysattr.h"
 #include "access/table.h"
 #include "access/transam.h"
 #include "catalog/partition.h"
-#include "catalog/pg_proc.h"
-#include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
@@ -18,7 +15,6 @@
 #include "optimizer/optimizer.h"
 #include "utils/guc.h"
 #include "utils/rel.h"
-#include "utils/syscache.h"
 
 #include "tables/read/fixed_settings.h"
 #include "tables/read/predicate.h"
@@ -39,51 +35,6 @@ is_beyond_the_row(Node *node, void *unused)
 	if (IsA(node, Var))
 		return ((Var *) node)->varattno <= 0 || ((Var *) node)->varno != 1;
 	return IsA(node, SubLink) || IsA(node, Param) || expression_tree_walker(node, is_beyond_the_row, unused);
-}
-
-/* Only planning fills in a function's defaults, and it would run the function too. */
-static bool
-has_mutable_default(Node *node, void *unused)
-{
-	if (node != NULL && IsA(node, FuncExpr))
-	{
-		const FuncExpr *call = (const FuncExpr *) node;
-		HeapTuple function = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(call->funcid));
-
-		if (HeapTupleIsValid(function) && ((Form_pg_proc) GETSTRUCT(function))->pronargs > list_length(call->args))
-			return expression_is_mutable(
-				(Node *) expand_function_arguments(copyObject(call->args), false, call->funcresulttype, function));
-	}
-	return node != NULL && expression_tree_walker(node, has_mutable_default, unused);
-}
-
-/* The server takes these for immutable, but they write a value as the session's settings have it. */
-static bool
-writes_xml_value(Node *node, void *unused)
-{
-	const XmlExpr *xml = (const XmlExpr *) node;
-
-	return node != NULL && ((IsA(node, XmlExpr) && (xml->op == IS_XMLELEMENT || xml->op == IS_XMLFOREST)) ||
-							expression_tree_walker(node, writes_xml_value, unused));
-}
-
-/* It takes text search for immutable too, though a configuration or a dictionary can be altered. */
-static bool
-searches_text(Node *node, void *unused)
-{
-	if (node == NULL)
-		return false;
-	if (!IsA(node, List) && !IsA(node, CaseWhen) &&
-		(exprType(node) == REGCONFIGOID || exprType(node) == REGDICTIONARYOID))
-		return true;
-	return expression_tree_walker(node, searches_text, unused);
-}
-
-bool
-expression_is_mutable(Node *expression)
-{
-	return contain_mutable_functions(expression) || has_mutable_default(expression, NULL) ||
-		   writes_xml_value(expression, NULL) || searches_text(expression, NULL);
 }
 
 void

@@ -312,6 +312,15 @@ SELECT throws_ok($$SELECT resched.add_constraint('memos', 'k', capacity => 1, pr
 CREATE OPERATOR @>@ (LEFTARG = regconfig, RIGHTARG = text, FUNCTION = to_tsvector);
 SELECT throws_ok($$SELECT resched.add_constraint('memos', 'k', capacity => 1, predicate => '''simple'' @>@ note @@ ''seat''')$$,
                  '22023', 'the predicate must be immutable', 'and through an operator');
+CREATE EXTENSION hstore;
+SELECT throws_ok($$SELECT resched.add_constraint('marks', 'k', capacity => 1, predicate => 'hstore(ROW(at)) -> ''f1'' < ''2130''')$$,
+                 '22023', 'the predicate must be immutable', 'hstore() writes a row as the session has it');
+SELECT is((error_of(insert, format($$CREATE TABLE priced (x xml); CREATE INDEX ON priced ((%s)); CREATE VIEW sat AS SELECT %1$s AS k FROM priced;
+                                     SELECT resched.add_constraint('sat', 'k', capacity => 1);
+                                     SET LOCAL enable_seqscan = off; SET LOCAL extra_float_digits = -12; %s$$, key, insert))).state,
+          '23P01', 'a number from xpath() is found whatever its writer''s digits')
+FROM (VALUES ($$(xpath('number(/a)', x))[1]::text$$, $$INSERT INTO priced VALUES ('<a>100.25</a>')$$)) cases (key, insert)
+WHERE (error_of('SELECT xmlelement(NAME at)')).state IS NULL;
 
 SELECT is(answer_after($$CREATE VIEW sat AS TABLE labels; ALTER VIEW sat OWNER TO outsider; ALTER TABLE labels OWNER TO outsider;
                          SELECT resched.add_constraint('sat', 'k', capacity => 1); ALTER TABLE labels OWNER TO resched_view_tenant$$,
