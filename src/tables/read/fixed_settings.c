@@ -39,14 +39,23 @@ names_one_zone(const Node *call)
 }
 
 static bool
-may_abbreviate_zone(Node *node, void *unused)
+counts_local_months(Oid function, void *unused)
+{
+	return function == F_AGE_TIMESTAMPTZ_TIMESTAMPTZ;
+}
+
+/* From PostgreSQL 18 on, an abbreviation is first looked up in the session's own zone. */
+static bool
+follows_zone(Node *node, void *unused)
 {
 	if (node == NULL)
 		return false;
+	if (check_functions_in_node(node, counts_local_months, unused))
+		return true;
 	if ((IsA(node, FuncExpr) || IsA(node, OpExpr)) && check_functions_in_node(node, takes_zone, unused) &&
 		!names_one_zone(node))
 		return true;
-	return expression_tree_walker(node, may_abbreviate_zone, unused);
+	return expression_tree_walker(node, follows_zone, unused);
 }
 
 static bool
@@ -83,14 +92,14 @@ writes_text(Node *node, void *unused)
 bool
 expression_follows_settings(Node *expression)
 {
-	return writes_text(expression, NULL) || may_abbreviate_zone(expression, NULL);
+	return writes_text(expression, NULL) || follows_zone(expression, NULL);
 }
 
 /* Those that are cheap to test are fixed for any expression. */
 void
 settings_fix(Node *expression, bool calls_user_code)
 {
-	bool has_zone = may_abbreviate_zone(expression, NULL);
+	bool has_zone = follows_zone(expression, NULL);
 
 	if (bytea_output != BYTEA_OUTPUT_HEX)
 		set_for_now("bytea_output", "hex");
@@ -103,8 +112,6 @@ settings_fix(Node *expression, bool calls_user_code)
 	if ((has_zone || calls_user_code) &&
 		strcmp(GetConfigOption("timezone_abbreviations", false, false), "Default") != 0)
 		set_for_now("timezone_abbreviations", "Default");
-
-	/* From PostgreSQL 18 on, an abbreviation is first looked up in the session's own zone. */
 	if (has_zone)
 		set_for_now("timezone", "UTC");
 }

@@ -2,8 +2,8 @@
  * fixed_settings.h
  *	  The session's settings that an immutable expression can follow.
  *
- * The text of a bytea or a float, quote_ident() and the abbreviation of a time zone count as immutable, but depend on
- * whoever computes them.  The guard computes them under fixed settings, while an index has them as each writer did.
+ * The text of a bytea or a float, quote_ident(), age() and the abbreviation of a time zone count as immutable, but
+ * depend on whoever computes them.  The guard does so under fixed settings, while an index has them as each writer did.
  */
 #ifndef RESCHED_FIXED_SETTINGS_H
 #define RESCHED_FIXED_SETTINGS_H

@@ -289,6 +289,8 @@ SELECT is((error_of(format('INSERT INTO marks VALUES (1, NULL, %L), (1, NULL, %L
 FROM (VALUES ($$SELECT (at AT TIME ZONE 'IST')::date AS k FROM marks$$, $$timezone_abbreviations = 'India'$$),
              ($$SELECT k FROM marks WHERE quote_ident('a') = 'a'$$, 'quote_all_identifiers = on'),
              ($$SELECT (at AT TIME ZONE 'IST')::date AS k FROM marks$$, $$timezone = 'Asia/Kolkata'$$),
+             ($$SELECT k FROM marks WHERE age('2130-03-01Z'::timestamptz, '2130-02-01Z') = '1 month'$$,
+              $$timezone = 'America/New_York'$$),
              ($$SELECT k FROM marks WHERE textin(float8out(pi() * k)) <> '3'$$, 'extra_float_digits = -14')) cases (query, setting);
 SELECT is((error_of($$INSERT INTO filed VALUES ('abc', pi(), '2130-01-01 20:00Z')$$,
                     format($$%s; CREATE VIEW sat AS SELECT %s AS k FROM filed; SELECT resched.add_constraint('sat', 'k', capacity => 1);
@@ -297,6 +299,7 @@ SELECT is((error_of($$INSERT INTO filed VALUES ('abc', pi(), '2130-01-01 20:00Z'
           '23P01', format('nor does it hide a row in %s on %s', name, key))
 FROM (VALUES ('b::text', 'bytea_output = escape'), ('f::text', 'extra_float_digits = -10'),
              ($$quote_ident(encode(b, 'escape'))$$, 'quote_all_identifiers = on'),
+             ($$age('2130-02-28 20:00Z', at)$$, $$timezone = 'Asia/Tokyo'$$),
              ($$(at AT TIME ZONE 'IST')::date$$, $$timezone_abbreviations = 'India'$$)) cases (key, setting),
      (VALUES ('an index', 'CREATE TABLE filed (b bytea, f float8, at timestamptz); CREATE INDEX ON filed ((%s))'),
              ('a partition', $$CREATE TABLE filed (b bytea, f float8, at timestamptz) PARTITION BY HASH ((%s));
