@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/bytea.h"
@@ -107,6 +108,11 @@ settings_fix(Node *expression, bool calls_user_code)
 		set_for_now("extra_float_digits", "1");
 	if (quote_all_identifiers)
 		set_for_now("quote_all_identifiers", "off");
+#if PG_VERSION_NUM < 150000
+	/* Later versions know that the text of an interval is not immutable. */
+	if (IntervalStyle != INTSTYLE_POSTGRES)
+		set_for_now("intervalstyle", "postgres");
+#endif
 
 	/* Setting it reads a file. */
 	if ((has_zone || calls_user_code) &&

@@ -307,6 +307,11 @@ FROM (VALUES ('b::text', 'bytea_output = escape'), ('f::text', 'extra_float_digi
 SELECT throws_saying($$SELECT resched.add_constraint('sat', 'k', capacity => 1)$$, '0A000', 'not immutable', 'XML follows the session''s time zone',
                      'CREATE VIEW sat AS SELECT xmlelement(NAME at, at)::text AS k FROM marks')
 WHERE (error_of('SELECT xmlelement(NAME at)')).state IS NULL;
+SELECT is((error_of($$CREATE VIEW sat AS SELECT k FROM marks WHERE (k * interval '1 day')::text = '1 day';
+                      SELECT resched.add_constraint('sat', 'k', capacity => 1); INSERT INTO marks VALUES (1), (1)$$,
+                    'SET LOCAL intervalstyle = iso_8601')).state,
+          CASE WHEN current_setting('server_version_num')::integer < 150000 THEN '23P01' ELSE '0A000' END,
+          'the text of an interval is the same for all, or is refused');
 CREATE TABLE memos (k integer, note text);
 SELECT throws_saying($$SELECT resched.add_constraint('found', 'k', capacity => 1)$$, '0A000', 'not immutable', 'text search follows its configuration',
                      $$CREATE VIEW found AS SELECT k FROM memos WHERE to_tsvector('simple', note) @@ 'seat'$$);
