@@ -355,6 +355,7 @@ def schema_changes(timing):
                 enough_gear(timing),
             ],
             each(tag),
+            key_errors=VIEW_IS_GONE,
         ),
         *inheritance_attempts("lines"),
     ]
