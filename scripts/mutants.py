@@ -743,6 +743,12 @@ MUTANTS = {
         "",
         tallies("rows_that_an_unchecked_command_brings_in_count_at_the_next_check[function-disabled]"),
     ),
+    "settings-are-not-fixed": Mutant(
+        "src/tables/read/predicate.c",
+        "if (!keeps_settings)",
+        "if (!keeps_settings && false)",
+        ["constraint/test_own_tables.py::test_a_setting_made_on_connecting_does_not_change_which_rows_count"],
+    ),
     "view-is-not-stamped": Mutant(
         "src/guard/tally/era.c",
         "era->stamp = hash_combine64(era->stamp, xmin);",

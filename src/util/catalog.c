@@ -21,6 +21,7 @@
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -155,6 +156,25 @@ users_functions(void)
 	ScanKeyInit(
 		&made_by_users, Anum_pg_proc_oid, BTGreaterEqualStrategyNumber, F_OIDGE, ObjectIdGetDatum(FirstNormalObjectId));
 	return scan_catalog(ProcedureRelationId, ProcedureOidIndexId, NULL, &made_by_users, 1);
+}
+
+Oid
+users_function_language(Oid function)
+{
+	HeapTuple tuple = function < FirstNormalObjectId ? NULL : SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	Oid language;
+
+	if (!HeapTupleIsValid(tuple))
+		return InvalidOid;
+	language = ((Form_pg_proc) GETSTRUCT(tuple))->prolang;
+	ReleaseSysCache(tuple);
+	return language;
+}
+
+Oid
+node_type(const Node *node)
+{
+	return IsA(node, List) || IsA(node, CaseWhen) ? InvalidOid : exprType(node);
 }
 
 static List *

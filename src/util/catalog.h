@@ -33,6 +33,12 @@ extern List *object_dependents(Oid catalog, Oid object);
 /* Rows of pg_proc. */
 extern List *users_functions(void);
 
+/* InvalidOid for one of the server's own, or one that is gone. */
+extern Oid users_function_language(Oid function);
+
+/* For any node that expression_tree_walker() visits.  InvalidOid if it is not a value. */
+extern Oid node_type(const Node *node);
+
 /* The tables that it is a partition of or inherits from, directly or not. */
 extern List *table_ancestors(Oid relid);
 

@@ -146,7 +146,7 @@ prepare_tables(const Definition *wanted, const Definition *limit_trigger)
 	if (wanted->is_derived)
 		derived_lock_tables(wanted, ShareRowExclusiveLock);
 	lock_own_table(wanted->relid, ExclusiveLock);
-	if (wanted->is_derived || predicate_calls_user_code(wanted->predicate))
+	if (wanted->is_derived || expression_needs(wanted->predicate).calls_user_code)
 		functions_lock_against_change();
 	if (limit_trigger != NULL)
 		check_guardable(limit_trigger->relid);

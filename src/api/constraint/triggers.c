@@ -20,7 +20,7 @@ tables_beneath(const Definition *definition)
 {
 	List *tables = NIL;
 
-	foreach_ptr (const Branch, branch, definition == NULL ? NIL : branches_of(NULL, definition->relid, &(List *){NIL}))
+	foreach_ptr (const Branch, branch, definition == NULL ? NIL : branches_of(NULL, definition->relid, NULL))
 		foreach_ptr (const RangeTblEntry, member, branch->members)
 			tables = list_append_unique_oid(tables, member->relid);
 	return tables;

@@ -16,6 +16,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "guard/change/agreement.h"
 #include "guard/change/change.h"
 #include "guard/change/xact_state.h"
 #include "tables/constraint/user_rules.h"
@@ -392,6 +393,7 @@ find_added_keys(const Derivation *derivation, const ReadView *view, bool keep_ad
 	found.rows_to_keep = keep_added ? MAX_ROWS_KEPT : 0;
 	scan_anchored(derivation->desc, &derivation->anchors, &strict, note_key, &found);
 	found.view = NULL;
+	require_agreement(derivation->desc, &derivation->anchors, view);
 
 	/* New supply is read only to refuse what could not be read later. */
 	return derivation->desc->supplies ? (Found){.blocking_xid = found.blocking_xid} : found;

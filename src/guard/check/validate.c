@@ -9,6 +9,7 @@
 #include "lib/stringinfo.h"
 #include "utils/lsyscache.h"
 
+#include "guard/change/agreement.h"
 #include "guard/change/wording.h"
 #include "guard/change/xact_state.h"
 #include "guard/check/check.h"
@@ -136,6 +137,8 @@ validate_rule(const Rule *rule, List *new_tables, const char *hint)
 	foreach_oid (closed, rule_lock_tables(rule))
 		wait_for_writers(closed);
 	view = view_begin_committed();
+	require_agreement(rule->loads, NULL, &view);
+	require_agreement(rule->bounds, NULL, &view);
 	view.strict = true;
 	view.pins = PINS_ALL;
 	view.new_tables = new_tables;

@@ -337,7 +337,7 @@ static void
 check_simple_command(const Node *statement, ObjectAddress object)
 {
 	if (object.classId == ProcedureRelationId)
-		check_function(object.objectId);
+		check_functions(list_make1_oid(object.objectId));
 	else if (object.classId == RewriteRelationId && IsA(statement, RuleStmt) &&
 			 ((const RuleStmt *) statement)->event == CMD_SELECT)
 		check_view(view_of_rewrite_rule(object.objectId));
@@ -388,6 +388,8 @@ check_command(const CollectedCommand *command, List **validated)
 	}
 	else if (command->type == SCT_AlterTable)
 		check_alter_table(command->d.alterTable.objectId, command->d.alterTable.subcmds, validated);
+	else if (command->type == SCT_AlterTSConfig)
+		check_text_search();
 }
 
 /* The library finds its objects by these names. */
@@ -414,7 +416,8 @@ may_concern_a_rule(const Node *statement)
 		   IsA(statement, CreateTableAsStmt) || IsA(statement, CreateSchemaStmt) ||
 		   IsA(statement, CreateFunctionStmt) || IsA(statement, AlterFunctionStmt) || IsA(statement, DefineStmt) ||
 		   IsA(statement, ViewStmt) || IsA(statement, RuleStmt) || may_change_a_call(statement) ||
-		   makes_type_or_cast(statement);
+		   makes_type_or_cast(statement) || IsA(statement, AlterTSConfigurationStmt) ||
+		   IsA(statement, AlterTSDictionaryStmt);
 }
 
 /* ON ddl_command_end */

@@ -11,10 +11,13 @@
 #include "catalog/pg_collation.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_language.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_rewrite.h"
+#include "catalog/pg_ts_config.h"
+#include "catalog/pg_ts_dict.h"
 #include "catalog/pg_type.h"
 #include "commands/extension.h"
 #include "nodes/nodeFuncs.h"
@@ -91,8 +94,7 @@ has_type(Node *node, void *type)
 {
 	if (node == NULL)
 		return false;
-	return (!IsA(node, List) && !IsA(node, CaseWhen) && exprType(node) == *(Oid *) type) ||
-		   expression_tree_walker(node, has_type, type);
+	return node_type(node) == *(Oid *) type || expression_tree_walker(node, has_type, type);
 }
 
 /* The triggers whose predicates or views may have values of a type that the object depends on. */
@@ -159,16 +161,32 @@ check_row_type(Oid relid, List **validated)
 }
 
 void
-check_function(Oid function)
+check_functions(const List *functions)
 {
-	if (guard_triggers_using(function) == NIL)
+	if (guard_triggers_using_any(functions) == NIL)
 	{
 		functions_lock_for_change();
-		if (guard_triggers_using(function) == NIL)
+		if (guard_triggers_using_any(functions) == NIL)
 			return;
 	}
 	functions_lock_for_both();
-	validate_predicates(guard_triggers_using(function));
+	validate_predicates(guard_triggers_using_any(functions));
+}
+
+/* Any function may search text, and may get its configuration from a row. */
+void
+check_text_search(void)
+{
+	List *functions = NIL;
+
+	foreach_ptr (HeapTupleData, function, creating_extension ? NIL : users_functions())
+	{
+		Form_pg_proc form = (Form_pg_proc) GETSTRUCT(function);
+
+		if (form->provolatile == PROVOLATILE_IMMUTABLE && form->prolang != ClanguageId)
+			functions = lappend_oid(functions, form->oid);
+	}
+	check_functions(functions);
 }
 
 void
@@ -228,6 +246,8 @@ check_new_meaning(const Node *statement, ObjectAddress object, List **validated)
 		check_name(get_collation_name(object.objectId), has_moved ? InvalidOid : get_object_namespace(&object));
 	else if (object.classId == OperatorRelationId && !creating_extension)
 		check_name(get_opname(object.objectId), has_moved ? InvalidOid : get_object_namespace(&object));
+	else if (object.classId == TSConfigRelationId || object.classId == TSDictionaryRelationId)
+		check_text_search();
 	else if (object.classId == CastRelationId && !creating_extension)
 		check_cast(object.objectId);
 }

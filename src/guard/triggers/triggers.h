@@ -46,8 +46,11 @@ extern void check_name(const char *name, Oid schema);
 /* The same for a cast that has been made or dropped. */
 extern void check_cast(Oid cast);
 
-/* Validates the constraints that call the function, once it has been changed or has got a namesake. */
-extern void check_function(Oid function);
+/* Validates the constraints that call any of the functions, once it has been changed or has got a namesake. */
+extern void check_functions(const List *functions);
+
+/* The same for a text search configuration or dictionary that has been made or changed. */
+extern void check_text_search(void);
 
 /* The same for whatever else the statement has made, moved or renamed. */
 extern void check_new_meaning(const Node *statement, ObjectAddress object, List **validated);

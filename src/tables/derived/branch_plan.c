@@ -32,6 +32,7 @@
 #include "utils/typcache.h"
 
 #include "tables/derived/derived.h"
+#include "tables/read/fixed_settings.h"
 #include "tables/read/staleness.h"
 #include "util/catalog.h"
 #include "util/range_datum.h"
@@ -379,7 +380,8 @@ weaken_indexes(PlannerInfo *root, Oid relid, bool inhparent, RelOptInfo *rel)
 	}
 }
 
-/* A CHECK constraint can go stale as an index can, so none is believed. */
+/* A CHECK constraint can go stale as an index can, so none is believed.  Constants are folded as every run needs them.
+ */
 static PlannedStmt *
 make_plan(const BranchQuery *query, ParamListInfo parameters)
 {
@@ -388,6 +390,7 @@ make_plan(const BranchQuery *query, ParamListInfo parameters)
 	PlannedStmt *volatile plan = NULL;
 	int settings = NewGUCNestLevel();
 
+	settings_fix(query->branch->needs.follows_settings);
 	set_for_now("constraint_exclusion", "off");
 	if (before != weaken_indexes)
 		other_hook = before;

@@ -110,7 +110,8 @@ relation_branches(const Source *source, bool inherits)
 			  psprintf("\"%s\", which is no ordinary table or view", RelationGetRelationName(relation)));
 	if (kind == RELKIND_VIEW)
 	{
-		*source->views = list_append_unique_oid(*source->views, source->relid);
+		if (source->views != NULL)
+			*source->views = list_append_unique_oid(*source->views, source->relid);
 		branches = query_branches(source, copyObject(get_view_query(relation)));
 	}
 	else
@@ -140,7 +141,7 @@ cast_for_union(Oid relid, Node *output, Oid type)
 {
 	Node *sample = (Node *) makeNullConst(exprType(output), -1, InvalidOid);
 
-	if (predicate_calls_user_code(coerce_to_common_type(NULL, sample, type, "UNION")))
+	if (expression_needs(coerce_to_common_type(NULL, sample, type, "UNION")).calls_user_code)
 		refuse_if(true, relid, psprintf("a user's cast to %s in a UNION without writing it out", format_type_be(type)));
 	return coerce_to_common_type(NULL, output, type, "UNION");
 }
@@ -199,10 +200,9 @@ join_item(const Joined *so_far, int index, const Branch *item)
 
 	OffsetVarNodes((Node *) shifted, list_length(so_far->branch.members), 0);
 	*joined = (Joined){so_far->query,
-					   {list_concat_copy(so_far->branch.members, item->members),
-						list_concat_copy(so_far->branch.quals, linitial(shifted)),
-						NIL,
-						so_far->branch.is_invokers || item->is_invokers},
+					   {.members = list_concat_copy(so_far->branch.members, item->members),
+						.quals = list_concat_copy(so_far->branch.quals, linitial(shifted)),
+						.is_invokers = so_far->branch.is_invokers || item->is_invokers},
 					   memcpy(palloc(size), so_far->outputs, size)};
 	joined->outputs[index] = lsecond(shifted);
 	return joined;

@@ -7,6 +7,7 @@
 
 #include "nodes/pg_list.h"
 
+#include "tables/read/predicate.h"
 #include "util/rel_cache.h"
 
 /* One of the joins.  The varno of a Var is its table's place among the members, from 1. */
@@ -16,12 +17,13 @@ typedef struct Branch
 	List *quals;
 	List *outputs;	  /* an expression for each column of the relation */
 	bool is_invokers; /* does it pass through a view with security_invoker? */
+	Needs needs;	  /* set once it is narrowed to a TableDesc */
 } Branch;
 
 /*
  * A table is one branch with one member.  Refuses any construct by which a row could come from more than one
  * combination of rows, or from the absence of one.  Locks all that it reads, and "cache" may be NULL.  Adds the OIDs
- * of the views among that to "views".
+ * of the views among that to "views", unless that is NULL.
  */
 extern List *branches_of(CacheEntry *cache, Oid relid, List **views);
 

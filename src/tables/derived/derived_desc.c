@@ -13,8 +13,8 @@
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 
-#include "tables/read/staleness.h"
 #include "tables/derived/derived.h"
+#include "tables/read/staleness.h"
 #include "util/catalog.h"
 
 const BaseTable *
@@ -91,6 +91,8 @@ narrow_branch(TableDesc *desc, Branch *branch, Node *predicate)
 
 	used = (Node *) list_concat_copy(branch->quals, outputs);
 	require_immutable(desc->relid, used);
+	branch->needs = expression_needs(used);
+	desc->follows_settings |= branch->needs.follows_settings;
 	desc->can_go_stale |= expression_can_change(used);
 	foreach_ptr (const RangeTblEntry, member, branch->members)
 		if (derived_table(desc, member->relid) == NULL)

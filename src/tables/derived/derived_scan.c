@@ -223,8 +223,8 @@ static void
 execute_as_owner(void *argument)
 {
 	BranchScan *scan = argument;
-	const Branch *branch = scan->query.branch;
-	Caller caller = become_owner(scan->query.desc->derived->owner, (Node *) list_make2(branch->quals, branch->outputs));
+	Caller caller =
+		become_owner(scan->query.desc->derived->owner, scan->query.branch->needs, scan->view->keeps_settings);
 
 	PushActiveSnapshot(scan->view->snapshot);
 	execute(scan);

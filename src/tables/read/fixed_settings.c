@@ -4,8 +4,9 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_language.h"
 #include "catalog/pg_type.h"
-#include "miscadmin.h"
+#include "lib/stringinfo.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/bytea.h"
@@ -16,6 +17,30 @@
 
 #include "tables/read/fixed_settings.h"
 #include "util/catalog.h"
+
+typedef struct Setting
+{
+	const char *name;
+	const char *value; /* as SHOW has it */
+} Setting;
+
+/* All by which the server reads or writes a value, or parses the body of a function. */
+static const Setting fixed_settings[] = {{"TimeZone", "UTC"},
+										 {"timezone_abbreviations", "Default"},
+										 {"DateStyle", "ISO, MDY"},
+										 {"IntervalStyle", "postgres"},
+										 {"bytea_output", "hex"},
+										 {"extra_float_digits", "1"},
+										 {"quote_all_identifiers", "off"},
+										 {"lc_monetary", "C"},
+										 {"lc_numeric", "C"},
+										 {"lc_time", "C"},
+										 {"default_text_search_config", "pg_catalog.simple"},
+										 {"xmlbinary", "base64"},
+										 {"xmloption", "content"},
+										 {"array_nulls", "on"},
+										 {"standard_conforming_strings", "on"},
+										 {"transform_null_equals", "off"}};
 
 /* The zone is the first of two arguments, or the last of three. */
 static bool
@@ -87,37 +112,66 @@ writes_text(Node *node, void *unused)
 	if ((IsA(node, FuncExpr) || IsA(node, OpExpr)) &&
 		(exprType(node) == CSTRINGOID || check_functions_in_node(node, writes_text_inside, unused)))
 		return true;
+#if PG_VERSION_NUM >= 160000
+	if (IsA(node, JsonConstructorExpr))
+		return true;
+#endif
+#if PG_VERSION_NUM >= 170000
+	if (IsA(node, JsonExpr))
+		return true;
+#endif
 	return expression_tree_walker(node, writes_text, unused);
+}
+
+static bool
+is_users_and_not_in_c(Oid function, void *unused)
+{
+	Oid language = users_function_language(function);
+
+	return OidIsValid(language) && language != ClanguageId;
+}
+
+static bool
+may_follow_any(Node *node, void *unused)
+{
+	return node != NULL && (check_functions_in_node(node, is_users_and_not_in_c, unused) ||
+							expression_tree_walker(node, may_follow_any, unused));
 }
 
 bool
 expression_follows_settings(Node *expression)
 {
-	return writes_text(expression, NULL) || follows_zone(expression, NULL);
+	return writes_text(expression, NULL) || follows_zone(expression, NULL) || may_follow_any(expression, NULL);
 }
 
-/* Those that are cheap to test are fixed for any expression. */
-void
-settings_fix(Node *expression, bool calls_user_code)
+static bool
+is_in_force(const Setting *setting)
 {
-	bool has_zone = follows_zone(expression, NULL);
+	return strcmp(GetConfigOption(setting->name, false, false), setting->value) == 0;
+}
 
-	if (bytea_output != BYTEA_OUTPUT_HEX)
-		set_for_now("bytea_output", "hex");
-	if (extra_float_digits < 1)
-		set_for_now("extra_float_digits", "1");
-	if (quote_all_identifiers)
-		set_for_now("quote_all_identifiers", "off");
-#if PG_VERSION_NUM < 150000
-	/* Later versions know that the text of an interval is not immutable. */
-	if (IntervalStyle != INTSTYLE_POSTGRES)
-		set_for_now("intervalstyle", "postgres");
-#endif
+void
+settings_fix(bool are_followed)
+{
+	if (!are_followed && bytea_output == BYTEA_OUTPUT_HEX && extra_float_digits >= 1 && !quote_all_identifiers)
+		return;
+	for (const Setting *setting = fixed_settings; setting < fixed_settings + lengthof(fixed_settings); setting++)
+		if (!is_in_force(setting))
+			set_for_now(setting->name, setting->value);
+}
 
-	/* Setting it reads a file. */
-	if ((has_zone || calls_user_code) &&
-		strcmp(GetConfigOption("timezone_abbreviations", false, false), "Default") != 0)
-		set_for_now("timezone_abbreviations", "Default");
-	if (has_zone)
-		set_for_now("timezone", "UTC");
+void
+settings_refuse_row(Oid relid)
+{
+	StringInfoData others;
+
+	initStringInfo(&others);
+	for (const Setting *setting = fixed_settings; setting < fixed_settings + lengthof(fixed_settings); setting++)
+		if (!is_in_force(setting))
+			appendStringInfo(&others, ", %s = '%s'", setting->name, setting->value);
+	ereport(ERROR,
+			errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+			errmsg("how a row of \"%s\" counts depends on the session's settings", get_rel_name(relid)),
+			others.len > 0 ? errdetail("It comes out differently with %s.", others.data + strlen(", ")) : 0,
+			errhint("Name the time zone in full, or compute it in a function with a clause such as SET timezone."));
 }

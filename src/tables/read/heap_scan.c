@@ -27,6 +27,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "tables/read/fixed_settings.h"
 #include "tables/read/heap_scan.h"
 #include "util/range_datum.h"
 
@@ -150,16 +151,26 @@ refuse_window(const TableDesc *desc, const RowVersion *version, Oid relid)
 }
 
 static bool
-row_passes_predicate(const Leaf *leaf, TupleTableSlot *row)
+holds_for_row(const Predicate *predicate, TupleTableSlot *row, bool keeps_settings)
 {
-	PredicateRun *run;
+	PredicateRun *run = predicate_begin(predicate, keeps_settings);
+	bool holds = predicate_holds(run, row);
+
+	predicate_end(run);
+	return holds;
+}
+
+static bool
+row_passes_predicate(const Leaf *leaf, TupleTableSlot *row, const RowVersion *version)
+{
 	bool passes;
 
 	if (leaf->predicate == NULL)
 		return true;
-	run = predicate_begin(leaf->predicate);
-	passes = predicate_holds(run, row);
-	predicate_end(run);
+	passes = holds_for_row(leaf->predicate, row, false);
+	if (version->row_state == ROW_OWN_INSERT && leaf->predicate->needs.follows_settings &&
+		holds_for_row(leaf->predicate, row, true) != passes)
+		settings_refuse_row(leaf->relid);
 	return passes;
 }
 
@@ -176,9 +187,9 @@ version_of_row(const TableDesc *desc, Oid relid, TupleTableSlot *row, RowVersion
 				errhint("Write to it once that is finished."));
 	counts = version_from_slot(desc, leaf, row, version);
 	if (version->row_state == ROW_OWN_INSERT && has_bad_window(&desc->window, version) &&
-		row_passes_predicate(leaf, row))
+		row_passes_predicate(leaf, row, version))
 		refuse_window(desc, version, relid);
-	return counts && row_passes_predicate(leaf, row);
+	return counts && row_passes_predicate(leaf, row, version);
 }
 
 /* An error over another transaction's row could quote it, so such a row is taken to count if the predicate can fail. */
@@ -413,7 +424,8 @@ scan_open_leaf(Scan *scan)
 	if (count != 0)
 	{
 		scan->slot = MakeSingleTupleTableSlot(RelationGetDescr(scan->table), &TTSOpsHeapTuple);
-		scan->predicate = scan->leaf->predicate == NULL ? NULL : predicate_begin(scan->leaf->predicate);
+		scan->predicate =
+			scan->leaf->predicate == NULL ? NULL : predicate_begin(scan->leaf->predicate, scan->view->keeps_settings);
 		if (count > 0)
 			read_positions(scan, positions, count);
 		else

@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/transam.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
@@ -15,6 +14,7 @@
 #include "utils/syscache.h"
 
 #include "tables/read/predicate.h"
+#include "util/catalog.h"
 
 /* Only planning fills in a function's defaults, and it would run the function too. */
 static bool
@@ -46,23 +46,20 @@ writes_xml_value(Node *node, void *unused)
 static bool
 searches_text(Node *node, void *unused)
 {
-	if (node == NULL)
-		return false;
-	if (!IsA(node, List) && !IsA(node, CaseWhen) &&
-		(exprType(node) == REGCONFIGOID || exprType(node) == REGDICTIONARYOID))
-		return true;
-	return expression_tree_walker(node, searches_text, unused);
+	return node != NULL && (node_type(node) == REGCONFIGOID || node_type(node) == REGDICTIONARYOID ||
+							expression_tree_walker(node, searches_text, unused));
 }
 
 /* Such a function, as hstore() is, writes or reads each field as text, and so by the session's settings. */
 static bool
 takes_any_row_in_c(Oid function, void *unused)
 {
-	HeapTuple tuple = function < FirstNormalObjectId ? NULL : SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
-	Form_pg_proc form = HeapTupleIsValid(tuple) ? (Form_pg_proc) GETSTRUCT(tuple) : NULL;
+	Oid *types;
+	int count = 0;
 
-	return form != NULL && form->prolang == ClanguageId && form->pronargs > 0 &&
-		   get_typtype(form->proargtypes.values[0]) == TYPTYPE_PSEUDO;
+	if (users_function_language(function) == ClanguageId)
+		(void) get_func_signature(function, &types, &count);
+	return count > 0 && get_typtype(types[0]) == TYPTYPE_PSEUDO;
 }
 
 static bool

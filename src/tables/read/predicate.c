@@ -67,23 +67,23 @@ calls_user_code(Node *node, void *unused)
 							expression_tree_walker(node, calls_user_code, unused));
 }
 
-bool
-predicate_calls_user_code(Node *expression)
+Needs
+expression_needs(Node *expression)
 {
-	return calls_user_code(expression, NULL);
+	return (Needs){calls_user_code(expression, NULL), expression_follows_settings(expression)};
 }
 
 Caller
-become_owner(Oid owner, Node *expression)
+become_owner(Oid owner, Needs needs, bool keeps_settings)
 {
-	bool has_user_code = calls_user_code(expression, NULL);
 	Caller caller;
 
 	GetUserIdAndSecContext(&caller.user, &caller.security);
 	SetUserIdAndSecContext(owner, caller.security | SECURITY_RESTRICTED_OPERATION);
 	caller.settings = NewGUCNestLevel();
-	settings_fix(expression, has_user_code);
-	if (has_user_code)
+	if (!keeps_settings)
+		settings_fix(needs.follows_settings);
+	if (needs.calls_user_code)
 		set_for_now("search_path", "pg_catalog, pg_temp");
 	return caller;
 }
@@ -107,7 +107,7 @@ predicate_prepare(Node *expression, Oid relid, Relation table)
 	/* Mapping and planning share the values of constants, and a partition's predicate outlasts the expression. */
 	predicate->qual = map_partition_varattnos(list_make1(copyObject(expression)), 1, table, top);
 	predicate->owner = top->rd_rel->relowner;
-	predicate->calls_user_code = calls_user_code(expression, NULL);
+	predicate->needs = expression_needs(expression);
 	pull_varattnos((Node *) predicate->qual, 1, &predicate->columns);
 	table_close(top, NoLock);
 
@@ -115,8 +115,8 @@ predicate_prepare(Node *expression, Oid relid, Relation table)
 	 * Planning runs functions too.  A user's own are neither folded nor inlined,
 	 * since we would not hear of their being replaced.
 	 */
-	caller = become_owner(predicate->owner, expression);
-	if (!predicate->calls_user_code)
+	caller = become_owner(predicate->owner, predicate->needs, false);
+	if (!predicate->needs.calls_user_code)
 		predicate->qual = (List *) expression_planner((Expr *) predicate->qual);
 	become_caller(&caller);
 	predicate->is_leakproof = !contain_leaked_vars((Node *) predicate->qual);
@@ -124,13 +124,13 @@ predicate_prepare(Node *expression, Oid relid, Relation table)
 }
 
 PredicateRun *
-predicate_begin(const Predicate *predicate)
+predicate_begin(const Predicate *predicate, bool keeps_settings)
 {
 	PredicateRun *run = palloc(sizeof(PredicateRun));
 	List *qual = predicate->qual;
 
-	run->caller = become_owner(predicate->owner, (Node *) qual);
-	if (predicate->calls_user_code)
+	run->caller = become_owner(predicate->owner, predicate->needs, keeps_settings);
+	if (predicate->needs.calls_user_code)
 		qual = (List *) expression_planner((Expr *) qual);
 	run->state = ExecInitQual(qual, NULL);
 	run->context = CreateStandaloneExprContext();

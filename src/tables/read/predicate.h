@@ -12,13 +12,20 @@
 #include "nodes/bitmapset.h"
 #include "utils/relcache.h"
 
+/* What it takes to run an expression as its owner means it. */
+typedef struct Needs
+{
+	bool calls_user_code;
+	bool follows_settings;
+} Needs;
+
 /* For one table or partition. */
 typedef struct Predicate
 {
 	List *qual;
 	Bitmapset *columns; /* offset by FirstLowInvalidHeapAttributeNumber */
 	Oid owner;
-	bool calls_user_code;
+	Needs needs;
 	bool is_leakproof; /* can it neither fail on a row nor show its values? */
 } Predicate;
 
@@ -29,8 +36,10 @@ typedef struct Caller
 	int settings;
 } Caller;
 
+extern Needs expression_needs(Node *expression);
+
 /* Between these the owner's expression can be run.  An error undoes the first by itself. */
-extern Caller become_owner(Oid owner, Node *expression);
+extern Caller become_owner(Oid owner, Needs needs, bool keeps_settings);
 extern void become_caller(const Caller *caller);
 
 /* The current user is the owner from the beginning of a run to its end. */
@@ -42,12 +51,10 @@ extern bool expression_is_mutable(Node *expression);
 /* Refuses an expression that is not an immutable one over the row's own columns. */
 extern void predicate_check(Node *expression);
 
-extern bool predicate_calls_user_code(Node *expression);
-
 /* The expression is over "relid", which is the table or one above it. */
 extern Predicate *predicate_prepare(Node *expression, Oid relid, Relation table);
 
-extern PredicateRun *predicate_begin(const Predicate *predicate);
+extern PredicateRun *predicate_begin(const Predicate *predicate, bool keeps_settings);
 extern bool predicate_holds(PredicateRun *run, TupleTableSlot *row);
 extern void predicate_end(PredicateRun *run);
 

@@ -5,11 +5,9 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/transam.h"
 #include "catalog/pg_index.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_partitioned_table.h"
-#include "catalog/pg_proc.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -17,6 +15,7 @@
 
 #include "tables/read/fixed_settings.h"
 #include "tables/read/staleness.h"
+#include "util/catalog.h"
 
 bool
 type_holds_row(Oid type)
@@ -33,10 +32,9 @@ type_holds_row(Oid type)
 static bool
 is_replaceable(Oid function, void *unused)
 {
-	HeapTuple tuple = function < FirstNormalObjectId ? NULL : SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
-	Oid language = HeapTupleIsValid(tuple) ? ((Form_pg_proc) GETSTRUCT(tuple))->prolang : INTERNALlanguageId;
+	Oid language = users_function_language(function);
 
-	return language != INTERNALlanguageId && language != ClanguageId;
+	return OidIsValid(language) && language != INTERNALlanguageId && language != ClanguageId;
 }
 
 /* A field keeps its value, whatever becomes of the others. */
@@ -45,7 +43,7 @@ can_change(Node *node, void *unused)
 {
 	if (node == NULL)
 		return false;
-	if (!IsA(node, List) && !IsA(node, CaseWhen) && type_holds_row(exprType(node)))
+	if (OidIsValid(node_type(node)) && type_holds_row(node_type(node)))
 		return true;
 	while (IsA(node, FieldSelect))
 		node = (Node *) ((FieldSelect *) node)->arg;

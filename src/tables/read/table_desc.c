@@ -13,6 +13,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "tables/read/fixed_settings.h"
 #include "tables/read/staleness.h"
 #include "tables/read/table_desc.h"
 #include "util/catalog.h"
@@ -205,6 +206,7 @@ desc_finish(CacheEntry *cache, TableDesc *desc)
 	if (desc->predicate != NULL)
 		predicate_check(desc->predicate);
 	desc->can_go_stale |= expression_can_change(desc->predicate);
+	desc->follows_settings |= expression_follows_settings(desc->predicate);
 	if (cache != NULL && desc->is_partitioned)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(walk.scratch);

@@ -151,6 +151,7 @@ typedef struct TableDesc
 
 	/* Can a replaced function, or an altered row type, change which rows count under a key, or for how much? */
 	bool can_go_stale;
+	bool follows_settings; /* can the session's settings? */
 
 	/* Adds a version to the key's timeline, if it counts for anything. */
 	void (*add_row)(const struct TableDesc *desc, const RowVersion *version, struct KeyTimeline *kt);

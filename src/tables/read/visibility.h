@@ -51,6 +51,7 @@ typedef struct ReadView
 	bool unlimited_loads;  /* read loads even where nothing limits them? */
 	bool shows_unpinned;   /* as an excess, rather than find devices for them? */
 	bool omits_new_quotas; /* those that this transaction has given to an owner? */
+	bool keeps_settings;   /* compute rows under the session's settings, rather than the fixed ones? */
 	bool strict;		   /* refuse a bad amount, rather than pass over it? */
 	bool strict_on_own;	   /* but only in rows that this transaction has added? */
 

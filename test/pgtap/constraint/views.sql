@@ -145,8 +145,7 @@ CREATE TABLE marks (k int, tag bytea, at timestamptz);
 CREATE VIEW api.marked AS SELECT k FROM marks WHERE tag::text = '\x41';
 SELECT isnt(resched.add_constraint('api.marked', 'k', capacity => 9), resched.add_constraint('api.marked', 'k', capacity => 1),
             'two constraints on a view in a schema of its own have two names');
-SELECT is((error_of($$INSERT INTO marks VALUES (1, 'A'), (1, 'A')$$, 'SET LOCAL bytea_output = escape')).state, '23P01',
-          'the second holds, whatever the writer''s settings');
+SELECT is((error_of($$INSERT INTO marks VALUES (1, 'A'), (1, 'A')$$)).state, '23P01', 'the second holds');
 
 CREATE FUNCTION has_begun(at timestamptz, present timestamptz DEFAULT now()) RETURNS boolean IMMUTABLE RETURN at <= present;
 CREATE VIEW begun AS SELECT k FROM marks WHERE has_begun(at);
@@ -276,59 +275,6 @@ FROM (VALUES ('live.pick(b)', 'ALTER FUNCTION live.pick(int) RENAME TO retired')
              ($$b * (stage = 'draft')::int$$, $$ALTER TYPE stage RENAME VALUE 'draft' TO 'old'; ALTER TYPE stage RENAME VALUE 'firm' TO 'draft'$$))
          cases (body, command),
      (VALUES ('sql', 'SELECT %s'), ('plpgsql', 'BEGIN RETURN %s; END')) languages (language, form);
-
-CREATE FUNCTION split_filed() RETURNS void LANGUAGE plpgsql AS $$
-BEGIN
-    FOR n IN 0..15 LOOP
-        EXECUTE format('CREATE TABLE filed_%s PARTITION OF filed FOR VALUES WITH (MODULUS 16, REMAINDER %1$s)', n);
-    END LOOP;
-END $$;
-SELECT is((error_of(format('INSERT INTO marks VALUES (1, NULL, %L), (1, NULL, %L)', '2130-01-01 01:00Z', '2130-01-01 20:00Z'),
-                    format($$CREATE VIEW sat AS %s; SELECT resched.add_constraint('sat', 'k', capacity => 1); SET LOCAL %s$$, query, setting))).state,
-          '23P01', 'the writer''s setting changes nothing: ' || setting)
-FROM (VALUES ($$SELECT (at AT TIME ZONE 'IST')::date AS k FROM marks$$, $$timezone_abbreviations = 'India'$$),
-             ($$SELECT k FROM marks WHERE quote_ident('a') = 'a'$$, 'quote_all_identifiers = on'),
-             ($$SELECT (at AT TIME ZONE 'IST')::date AS k FROM marks$$, $$timezone = 'Asia/Kolkata'$$),
-             ($$SELECT k FROM marks WHERE age('2130-03-01Z'::timestamptz, '2130-02-01Z') = '1 month'$$,
-              $$timezone = 'America/New_York'$$),
-             ($$SELECT k FROM marks WHERE textin(float8out(pi() * k)) <> '3'$$, 'extra_float_digits = -14')) cases (query, setting);
-SELECT is((error_of($$INSERT INTO filed VALUES ('abc', pi(), '2130-01-01 20:00Z')$$,
-                    format($$%s; CREATE VIEW sat AS SELECT %s AS k FROM filed; SELECT resched.add_constraint('sat', 'k', capacity => 1);
-                             SET LOCAL enable_seqscan = off; SET LOCAL %s; INSERT INTO filed VALUES ('abc', pi(), '2130-01-01 20:00Z')$$,
-                           format(layout, key), key, setting))).state,
-          '23P01', format('nor does it hide a row in %s on %s', name, key))
-FROM (VALUES ('b::text', 'bytea_output = escape'), ('f::text', 'extra_float_digits = -10'),
-             ($$quote_ident(encode(b, 'escape'))$$, 'quote_all_identifiers = on'),
-             ($$age('2130-02-28 20:00Z', at)$$, $$timezone = 'Asia/Tokyo'$$),
-             ($$(at AT TIME ZONE 'IST')::date$$, $$timezone_abbreviations = 'India'$$)) cases (key, setting),
-     (VALUES ('an index', 'CREATE TABLE filed (b bytea, f float8, at timestamptz); CREATE INDEX ON filed ((%s))'),
-             ('a partition', $$CREATE TABLE filed (b bytea, f float8, at timestamptz) PARTITION BY HASH ((%s));
-                               SELECT split_filed()$$)) layouts (name, layout);
-SELECT throws_saying($$SELECT resched.add_constraint('sat', 'k', capacity => 1)$$, '0A000', 'not immutable', 'XML follows the session''s time zone',
-                     'CREATE VIEW sat AS SELECT xmlelement(NAME at, at)::text AS k FROM marks')
-WHERE (error_of('SELECT xmlelement(NAME at)')).state IS NULL;
-SELECT is((error_of($$CREATE VIEW sat AS SELECT k FROM marks WHERE (k * interval '1 day')::text = '1 day';
-                      SELECT resched.add_constraint('sat', 'k', capacity => 1); INSERT INTO marks VALUES (1), (1)$$,
-                    'SET LOCAL intervalstyle = iso_8601')).state,
-          CASE WHEN current_setting('server_version_num')::integer < 150000 THEN '23P01' ELSE '0A000' END,
-          'the text of an interval is the same for all, or is refused');
-CREATE TABLE memos (k integer, note text);
-SELECT throws_saying($$SELECT resched.add_constraint('found', 'k', capacity => 1)$$, '0A000', 'not immutable', 'text search follows its configuration',
-                     $$CREATE VIEW found AS SELECT k FROM memos WHERE to_tsvector('simple', note) @@ 'seat'$$);
-SELECT throws_ok($$SELECT resched.add_constraint('memos', 'k', capacity => 1, predicate => 'ts_lexize(''simple'', note) = ''{seat}''')$$,
-                 '22023', 'the predicate must be immutable', 'or its dictionary, in a predicate too');
-CREATE OPERATOR @>@ (LEFTARG = regconfig, RIGHTARG = text, FUNCTION = to_tsvector);
-SELECT throws_ok($$SELECT resched.add_constraint('memos', 'k', capacity => 1, predicate => '''simple'' @>@ note @@ ''seat''')$$,
-                 '22023', 'the predicate must be immutable', 'and through an operator');
-CREATE EXTENSION hstore;
-SELECT throws_ok($$SELECT resched.add_constraint('marks', 'k', capacity => 1, predicate => 'hstore(ROW(at)) -> ''f1'' < ''2130''')$$,
-                 '22023', 'the predicate must be immutable', 'hstore() writes a row as the session has it');
-SELECT is((error_of(insert, format($$CREATE TABLE priced (x xml); CREATE INDEX ON priced ((%s)); CREATE VIEW sat AS SELECT %1$s AS k FROM priced;
-                                     SELECT resched.add_constraint('sat', 'k', capacity => 1);
-                                     SET LOCAL enable_seqscan = off; SET LOCAL extra_float_digits = -12; %s$$, key, insert))).state,
-          '23P01', 'a number from xpath() is found whatever its writer''s digits')
-FROM (VALUES ($$(xpath('number(/a)', x))[1]::text$$, $$INSERT INTO priced VALUES ('<a>100.25</a>')$$)) cases (key, insert)
-WHERE (error_of('SELECT xmlelement(NAME at)')).state IS NULL;
 
 SELECT is(answer_after($$CREATE VIEW sat AS TABLE labels; ALTER VIEW sat OWNER TO outsider; ALTER TABLE labels OWNER TO outsider;
                          SELECT resched.add_constraint('sat', 'k', capacity => 1); ALTER TABLE labels OWNER TO resched_view_tenant$$,

@@ -161,7 +161,8 @@ def test_a_setting_made_on_connecting_does_not_change_which_rows_count(db, conne
     db.execute("""
         CREATE TABLE visits (room int DEFAULT 1, during daterange DEFAULT '(,)', at timestamptz);
         SELECT resched.add_constraint('visits', 'room', 'during', capacity => 1,
-                                      predicate => $$extract(hour FROM at AT TIME ZONE 'IST') < 12$$)""")
+                                      predicate => $$extract(hour FROM at AT TIME ZONE 'IST') < 12$$);
+        INSERT INTO visits (at) VALUES ('2130-01-01 08:00Z')""")
     writer = connect(options="-c timezone_abbreviations=India")
     with pytest.raises(psycopg.errors.ExclusionViolation):
-        writer.execute("INSERT INTO visits (at) SELECT '2130-01-01 08:00Z' FROM generate_series(1, 2)")
+        writer.execute("INSERT INTO visits (at) VALUES ('2130-01-01 01:00Z')")

@@ -1,0 +1,134 @@
+-- Predicates and views whose values could follow a session's settings, or a text search configuration.
+\ir ../setup.psql
+\ir ../outcomes.psql
+SELECT no_plan();
+SET LOCAL timezone = 'UTC';
+
+CREATE TABLE marks (k int, during daterange DEFAULT '(,)', at timestamptz, b bytea);
+CREATE FUNCTION hour_of(timestamptz) RETURNS numeric IMMUTABLE RETURN extract(hour FROM $1);
+CREATE FUNCTION text_of(timestamptz) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1::text; END';
+CREATE FUNCTION day_of(timestamptz) RETURNS date IMMUTABLE STRICT LANGUAGE internal AS 'timestamptz_date';
+CREATE FUNCTION words_of(bytea) RETURNS tsvector IMMUTABLE RETURN to_tsvector(encode($1, 'escape'));
+CREATE FUNCTION tokyo_hour(timestamptz) RETURNS numeric IMMUTABLE SET timezone = 'Asia/Tokyo' RETURN extract(hour FROM $1);
+
+CREATE TABLE guards (kind text, adding text);
+INSERT INTO guards VALUES
+    ('a predicate', $$SELECT resched.add_constraint('marks', 'k', 'during', capacity => 1, predicate => %L)$$),
+    ('a view', $$CREATE VIEW sat AS SELECT k FROM marks WHERE %s; SELECT resched.add_constraint('sat', 'k', capacity => 1)$$);
+
+-- Under the setting, each is false of the row below.  A row with no values counts under any.
+CREATE TABLE conditions AS
+SELECT format('(%s) IS NOT FALSE', condition) AS condition, setting
+FROM (VALUES ($$extract(hour FROM at AT TIME ZONE 'IST') = 22$$, $$timezone_abbreviations = 'India'$$),
+             ($$age('2130-03-28 20:00Z', at) = '1 month' AND age('2130-03-31 20:00Z', at) = '1 month 3 days'$$, $$timezone = 'Asia/Tokyo'$$),
+             ($$b::text LIKE '_x%'$$, 'bytea_output = escape'),
+             ($$quote_ident(encode(b, 'escape')) = 'seats'$$, 'quote_all_identifiers = on'),
+             ($$textin(float8out(pi() * length(b))) LIKE '15.7%'$$, 'extra_float_digits = -14'),
+             ('public.hour_of(at) = 20', $$timezone = 'America/New_York'$$),
+             ($$public.day_of(at) = '2130-02-28'$$, $$timezone = 'Asia/Tokyo'$$),
+             ($$public.text_of(at) LIKE '2130%'$$, $$datestyle = 'German'$$),
+             ($$public.words_of(b) @@ 'seats'::tsquery$$, $$default_text_search_config = 'english'$$)) cases (condition, setting);
+\set row 'INSERT INTO marks (k, at, b) VALUES (1, ''2130-02-28 20:00Z'', ''seats'')'
+SET LOCAL default_text_search_config = 'pg_catalog.simple';
+
+SELECT is((error_of('INSERT INTO marks (k) VALUES (1)', format('%s; %s; SET LOCAL %s', format(adding, condition), :'row', setting))).state,
+          '23P01', format('a row still counts for a writer with %s, in %s', setting, kind))
+FROM guards, conditions;
+SELECT throws_saying(:'row', '42P17', 'session''s settings', format('that writer cannot add it, with %s, in %s', setting, kind),
+                     format('%s; SET LOCAL %s', format(adding, condition), setting))
+FROM guards, conditions;
+SELECT throws_saying(format(adding, condition), '42P17', 'session''s settings', format('nor put a constraint on it, with %s, in %s', setting, kind),
+                     format('%s; SET LOCAL %s', :'row', setting))
+FROM guards, conditions;
+SELECT is((error_of('DELETE FROM marks; INSERT INTO marks (k) VALUES (1)', format('%s; %s; SET LOCAL %s', format(adding, condition), :'row', setting))).state,
+          NULL, format('but can replace it, with %s, in %s', setting, kind))
+FROM guards, conditions;
+SELECT is((error_of(:'row', format($$%s; SET LOCAL timezone = 'America/New_York'; %s$$, format(adding, 'public.tokyo_hour(at) = 5'), :'row'))).state,
+          '23P01', 'a function with a zone of its own is the same for all, in ' || kind)
+FROM guards;
+SELECT throws_saying(:'row', '42P17', $$TimeZone = 'UTC'$$, 'a key that follows the zone is refused, and the zone is named',
+                     $$CREATE VIEW sat AS SELECT day_of(at) AS k FROM marks; SELECT resched.add_constraint('sat', 'k', capacity => 1);
+                       SET LOCAL timezone = 'Asia/Tokyo'$$);
+SELECT throws_saying(:'row', '42P17', '"hours"', 'and so is such a supply',
+                     $$CREATE VIEW hours AS SELECT k, hour_of(at) AS n FROM marks; CREATE TABLE wants (k int);
+                       SELECT resched.add_constraint('wants', 'k', supply => 'hours', supply_amount => 'n'); SET LOCAL timezone = 'Asia/Tokyo'$$);
+SELECT is((error_of('INSERT INTO marks (k) VALUES (1)',
+                    $$CREATE VIEW sat AS SELECT k FROM marks WHERE hour_of('2130-01-01 20:00Z') = 20;
+                      SELECT resched.add_constraint('sat', 'k', capacity => 1); SET LOCAL timezone = 'Asia/Tokyo'; INSERT INTO marks (k) VALUES (1)$$)).state,
+          '23P01', 'a constant is not folded under the writer''s zone');
+SELECT is((error_of($$CREATE VIEW sat AS SELECT k FROM marks WHERE (k * interval '1 day')::text = '1 day';
+                      SELECT resched.add_constraint('sat', 'k', capacity => 1); INSERT INTO marks VALUES (1)$$,
+                    'SET LOCAL intervalstyle = iso_8601')).state,
+          CASE WHEN current_setting('server_version_num')::integer < 150000 THEN '42P17' ELSE '0A000' END,
+          'the text of an interval is refused, sooner or later');
+
+-- A row that was filed under other settings, before there was a constraint.
+CREATE FUNCTION split_filed() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    FOR n IN 0..15 LOOP
+        EXECUTE format('CREATE TABLE filed_%s PARTITION OF filed FOR VALUES WITH (MODULUS 16, REMAINDER %1$s)', n);
+    END LOOP;
+END $$;
+SELECT is((error_of(insert, format($$%s; SET LOCAL %s; %s; SET LOCAL %s TO DEFAULT; SET LOCAL timezone = 'UTC'; SET LOCAL enable_seqscan = off;
+                                     CREATE VIEW sat AS SELECT %s AS k FROM filed; SELECT resched.add_constraint('sat', 'k', capacity => 1)$$,
+                                   format(layout, key), setting, insert, split_part(setting, ' ', 1), key))).state,
+          '23P01', format('a setting hides no row in %s on %s', name, key))
+FROM (VALUES ('b::text', 'bytea_output = escape', true), ('f::text', 'extra_float_digits = -10', true),
+             ($$quote_ident(encode(b, 'escape'))$$, 'quote_all_identifiers = on', true),
+             ($$age('2130-02-28 20:00Z', at)$$, $$timezone = 'Asia/Tokyo'$$, true),
+             ('day_of(at)', $$timezone = 'Asia/Tokyo'$$, true),
+             ($$(at AT TIME ZONE 'IST')::date$$, $$timezone_abbreviations = 'India'$$, true),
+             ($$json_array(b RETURNING text)$$, 'bytea_output = escape', current_setting('server_version_num')::integer >= 160000))
+         cases (key, setting, is_known),
+     (VALUES ('an index', 'CREATE TABLE filed (b bytea, f float8, at timestamptz); CREATE INDEX ON filed ((%s))'),
+             ('a partition', $$CREATE TABLE filed (b bytea, f float8, at timestamptz) PARTITION BY HASH ((%s));
+                               SELECT split_filed()$$)) layouts (name, layout),
+     (VALUES ($$INSERT INTO filed VALUES ('abc', pi(), '2130-01-01 20:00Z')$$)) writes (insert)
+WHERE is_known;
+SELECT is((error_of(insert, format($$CREATE TABLE priced (x xml); CREATE INDEX ON priced ((%s));
+                                     SET LOCAL extra_float_digits = -12; %s; RESET extra_float_digits; SET LOCAL enable_seqscan = off;
+                                     CREATE VIEW sat AS SELECT %1$s AS k FROM priced; SELECT resched.add_constraint('sat', 'k', capacity => 1)$$,
+                                   key, insert))).state,
+          '23P01', 'a number from xpath() is found whatever its writer''s digits')
+FROM (VALUES ($$(xpath('number(/a)', x))[1]::text$$, $$INSERT INTO priced VALUES ('<a>100.25</a>')$$)) cases (key, insert)
+WHERE (error_of('SELECT xmlelement(NAME at)')).state IS NULL;
+
+-- What is refused outright.
+SELECT throws_saying($$SELECT resched.add_constraint('sat', 'k', capacity => 1)$$, '0A000', 'not immutable', 'XML follows the session''s time zone',
+                     'CREATE VIEW sat AS SELECT xmlelement(NAME at, at)::text AS k FROM marks')
+WHERE (error_of('SELECT xmlelement(NAME at)')).state IS NULL;
+CREATE TABLE memos (k integer, note text);
+SELECT throws_saying($$SELECT resched.add_constraint('found', 'k', capacity => 1)$$, '0A000', 'not immutable', 'text search follows its configuration',
+                     $$CREATE VIEW found AS SELECT k FROM memos WHERE to_tsvector('simple', note) @@ 'seat'$$);
+SELECT throws_ok($$SELECT resched.add_constraint('memos', 'k', capacity => 1, predicate => 'ts_lexize(''simple'', note) = ''{seat}''')$$,
+                 '22023', 'the predicate must be immutable', 'or its dictionary, in a predicate too');
+CREATE OPERATOR @>@ (LEFTARG = regconfig, RIGHTARG = text, FUNCTION = to_tsvector);
+SELECT throws_ok($$SELECT resched.add_constraint('memos', 'k', capacity => 1, predicate => '''simple'' @>@ note @@ ''seat''')$$,
+                 '22023', 'the predicate must be immutable', 'and through an operator');
+CREATE EXTENSION hstore;
+SELECT throws_ok($$SELECT resched.add_constraint('marks', 'k', capacity => 1, predicate => 'hstore(ROW(at)) -> ''f1'' < ''2130''')$$,
+                 '22023', 'the predicate must be immutable', 'hstore() writes a row as the session has it');
+
+-- Text search in a user's function.
+CREATE TEXT SEARCH DICTIONARY stems (TEMPLATE = snowball, LANGUAGE = finnish);
+CREATE TEXT SEARCH CONFIGURATION plain (COPY = simple);
+ALTER TEXT SEARCH CONFIGURATION plain ALTER MAPPING FOR asciiword WITH stems;
+INSERT INTO memos VALUES (1, 'book'), (1, 'booking');
+SELECT is((error_of(command, format($$CREATE FUNCTION is_book(note text) RETURNS boolean IMMUTABLE %s;
+                                      SELECT resched.add_constraint('memos', 'k', capacity => 1, predicate => 'is_book(note)')$$, body))).state,
+          state, format('%s, beneath %s', command, left(body, 8)))
+FROM (VALUES ('ALTER TEXT SEARCH CONFIGURATION plain ALTER MAPPING FOR asciiword WITH english_stem', '23P01'),
+             ('ALTER TEXT SEARCH DICTIONARY stems (LANGUAGE = english)', '23P01'),
+             ('CREATE TEXT SEARCH CONFIGURATION spare (COPY = english); ALTER TEXT SEARCH CONFIGURATION plain OWNER TO CURRENT_USER', NULL),
+             ('ALTER TEXT SEARCH CONFIGURATION plain DROP MAPPING FOR email', NULL)) commands (command, state),
+     (VALUES ($$RETURN to_tsvector('plain', note) @@ 'book'::tsquery$$),
+             ($$LANGUAGE plpgsql AS 'BEGIN RETURN to_tsvector(''public.plain'', note) @@ ''book''::tsquery; END'$$)) bodies (body);
+SELECT is((error_of('CREATE TEXT SEARCH CONFIGURATION plain (COPY = english)',
+                    $$CREATE FUNCTION is_book(note text) RETURNS boolean IMMUTABLE LANGUAGE sql
+                          AS 'SELECT to_tsvector(''public.plain'', note) @@ ''book''::tsquery';
+                      SELECT resched.add_constraint('memos', 'k', capacity => 1, predicate => 'is_book(note)');
+                      DROP TEXT SEARCH CONFIGURATION plain$$)).state,
+          '23P01', 'a configuration that is made anew is checked');
+
+SELECT * FROM finish();
+ROLLBACK;
