@@ -65,6 +65,22 @@ class OwnerRules(Steps):
         sql = f"UPDATE quotas SET {change} {where}" if change else f"DELETE FROM quotas {where}"
         self.lower("change a quota", [sql], force)
 
+    def owners_with_quotas(self):
+        return sorted({quota.owner for quota in self.state.quotas} & {b.owner for b in self.state.charged()})
+
+    @precondition(lambda self: self.owners_with_quotas())
+    @rule(place=draws.places, heir=draws.pick(draws.OWNERS))
+    def hand_over(self, place, heir):
+        """An excess may follow its quota in the past.  Under the quotas that the heir had, there must be no new one."""
+        before, owners = self.state, self.owners_with_quotas()
+        change = f"SET owner = '{heir}' WHERE owner = '{owners[place % len(owners)]}'"
+        sql = f"WITH handed AS (UPDATE quotas {change}) UPDATE bookings {change}"
+        self.write("hand over quotas", ADMIN, sql, may=May.EXCEED_QUOTA | May.REWRITE_HISTORY, fleet=True)
+        had = {(bound.account, bound.quota.id) for bound in accounts.bounds_above(before, [heir])}
+        new = worsened(accounts.quota_excesses(before), accounts.quota_excesses(self.state))
+        unexcused = [excess for excess in new if excess.is_ahead or excess.what[:2] in had]
+        self.expect(not unexcused, "a handover leaves no new excess", str(unexcused))
+
     def past_usage(self):
         return [self.ask(f"SELECT * FROM {call('usage', PAST, name)}") for name in draws.ACCOUNTS]
 

@@ -482,6 +482,13 @@ COMPOUND_OWNER_WRITES = [
         lambda random: (*booking(random), *placing(random)),
     ),
     Write("owner rename", 0.2, "UPDATE resched.owners SET name = $2 WHERE name = $1", each(member, member)),
+    Write(
+        "hand over quotas and bookings",
+        0.3,
+        """WITH handed AS (UPDATE resched.quotas SET owner = $2 WHERE owner = $1)
+           UPDATE resched.bookings SET owner = $2 WHERE owner = $1""",
+        each(member, member),
+    ),
     Write("quotas of an owner go", 0.5, "DELETE FROM resched.quotas WHERE owner = $1", each(member)),
 ]
 

@@ -32,6 +32,11 @@ def during(random):
     return "[{} 00:00Z,{} 00:00Z)".format(*bounds(random))
 
 
+def visit(random):
+    zone = random.choice(("UTC", "Asia/Tokyo", "America/New_York"))
+    return zone, f"{FIRST_DAY + timedelta(random.randrange(2))} {random.choice((2, 12, 22))}:00Z"
+
+
 TICKET = "INSERT INTO tickets (show, days, seats) VALUES ($1, $2, $3)"
 LINE = 'INSERT INTO lines ("order", item, units) VALUES ($1, 0, $2)'
 BOOKING = """INSERT INTO resched.bookings (instance, during, demand, owner)
@@ -46,6 +51,15 @@ DISABLED = "ALTER TABLE tickets DISABLE TRIGGER USER", "ALTER TABLE tickets ENAB
 
 def twice(around, insert):
     return [around[0], insert, around[1], insert]
+
+
+def replace_view_unchecked(counts_drafts):
+    """The line that follows is for every day, so it is refused if the new view has any excess."""
+    view = f"""CREATE OR REPLACE VIEW ordered AS
+        SELECT item, days, units FROM lines JOIN orders ON orders.id = "order" WHERE is_firm OR {counts_drafts}"""
+    terms = f"UPDATE terms SET counts_drafts = {counts_drafts}"
+    statements = [UNCHECKED[0], view, terms, UNCHECKED[1], LINE.replace("$1", "8").replace("$2", "1")]
+    return schema_change(f"replace view unchecked, drafts {counts_drafts}", 0.8, statements)
 
 
 def newest(table):
@@ -117,6 +131,20 @@ CHANGES = [
     ),
     script("ticket as replica", 0.2, twice(UNCHECKED, TICKET), ticket),
     script("booking as replica", 0.1, twice(UNCHECKED, BOOKING), booking),
+    script(
+        "visit, in a zone",
+        2,
+        ["SET LOCAL timezone = $1", "INSERT INTO visits VALUES ($2)"],
+        visit,
+        key_errors=frozenset({"42P17"}),
+    ),
+    Write("clear visits", 0.3, "DELETE FROM visits"),
+]
+
+SCHEMA_CHANGES = [
+    schema_change("ticket while disabled", 0.1, twice(DISABLED, TICKET), ticket),
+    replace_view_unchecked("true"),
+    replace_view_unchecked("false"),
 ]
 
 # A clearance changes many rows, so any phase may deadlock.
@@ -128,9 +156,5 @@ WORKLOAD = Workload(
     audit=Path(__file__).with_name("busy_audit.sql").read_text(),
     bookings="tickets",
     tables=["tickets", "lines", "resched.bookings"],
-    phases=[
-        SALE,
-        EVERYTHING,
-        with_schema_changes(EVERYTHING, [schema_change("ticket while disabled", 0.1, twice(DISABLED, TICKET), ticket)]),
-    ],
+    phases=[SALE, EVERYTHING, with_schema_changes(EVERYTHING, SCHEMA_CHANGES)],
 )

@@ -14,8 +14,10 @@ GROUP BY show, day, shows.seats HAVING sum(tickets.seats) > shows.seats
 UNION ALL
 SELECT 'stock', item::text, day, sum(lines.units)
 FROM lines JOIN orders ON orders.id = "order" JOIN stock USING (item) JOIN days ON orders.days @> day
-WHERE is_firm
+WHERE is_firm OR (TABLE terms)
 GROUP BY item, day, stock.units HAVING sum(lines.units) > stock.units
+UNION ALL
+SELECT 'visits', NULL, (at AT TIME ZONE 'UTC')::date, count(*) FROM visits GROUP BY 3 HAVING count(*) > 2
 UNION ALL
 SELECT 'capacity', instance, day, sum(seats)
 FROM booked

@@ -62,8 +62,8 @@ def stock(unusable_tag="-1"):
         UPDATE terms SET unusable_tag = {unusable_tag}"""
 
 
-def firm_loans(source="loans"):
-    return f"CREATE OR REPLACE VIEW firm_loans AS SELECT id, starts, ends FROM {source} WHERE stage <> 'draft'"
+def firm_loans(source="loans", condition="stage <> 'draft'"):
+    return f"CREATE OR REPLACE VIEW firm_loans AS SELECT id, starts, ends FROM {source} WHERE {condition}"
 
 
 SUPPLY = "supply => 'stock', supply_amount => 'units', supply_during => 'arrives, leaves'"
@@ -320,6 +320,8 @@ def schema_changes(timing):
         schema_change("replace view", 0.5, [lent("$1")], each(between(0, 15))),
         schema_change("replace view, no holds", 0.15, [lent(counts_holds=False)]),
         schema_change("replace inner view", 0.1, [firm_loans()]),
+        # Each new row is then also read under its writer's settings, and must never be found to differ.
+        schema_change("replace inner view, with a function", 0.5, [firm_loans(condition="is_firm(stage)")]),
         schema_change("replace supply", 0.4, [stock("$1")], each(between(0, 23))),
         schema_change("replace by outer join", 0.05, [firm_loans("loans LEFT JOIN terms ON true")], fails_with="0A000"),
         schema_change("drop supply", 0.05, ["DROP VIEW stock"], fails_with="2BP01"),

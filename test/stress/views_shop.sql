@@ -16,6 +16,7 @@ INSERT INTO items (gear, depot, units, arrives, tag) SELECT 'gear' || n % 3, n %
 
 -- A header has the dates, and its lines the quantities.
 CREATE TABLE loans (id integer PRIMARY KEY, starts date, ends date, van integer, stage text NOT NULL DEFAULT 'firm', note text);
+CREATE FUNCTION is_firm(stage text) RETURNS boolean IMMUTABLE RETURN stage <> 'draft';
 CREATE TABLE lines (
     id bigserial PRIMARY KEY, loan integer REFERENCES loans ON UPDATE CASCADE ON DELETE CASCADE,
     gear text REFERENCES gear ON UPDATE CASCADE, quantity integer, tag integer
