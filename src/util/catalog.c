@@ -132,6 +132,15 @@ catalog_rows(Oid catalog, Oid index, AttrNumber column, Oid value)
 	return scan_catalog(catalog, index, NULL, (ScanKeyData[]){oid_key(column, value)}, 1);
 }
 
+bool
+catalog_has_name(Oid catalog, Oid index, const char *name)
+{
+	ScanKeyData key;
+
+	ScanKeyInit(&key, get_object_attnum_name(catalog), BTEqualStrategyNumber, F_NAMEEQ, CStringGetDatum(name));
+	return scan_catalog(catalog, index, NULL, &key, 1) != NIL;
+}
+
 HeapTuple
 catalog_row_even_if_deleted(Oid catalog, Oid index, Oid oid)
 {

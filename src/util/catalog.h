@@ -33,6 +33,9 @@ extern List *object_dependents(Oid catalog, Oid object);
 /* Rows of pg_proc. */
 extern List *users_functions(void);
 
+/* In any schema.  The index must begin with the name. */
+extern bool catalog_has_name(Oid catalog, Oid index, const char *name);
+
 /* InvalidOid for one of the server's own, or one that is gone. */
 extern Oid users_function_language(Oid function);
 

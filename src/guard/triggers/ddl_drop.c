@@ -185,6 +185,8 @@ resched_check_drop(PG_FUNCTION_ARGS)
 			check_dropped_relation(object);
 		else if (catalog == CastRelationId && was_named)
 			check_cast(object);
+		else
+			check_dropped_name(catalog, object);
 	}
 	PG_RETURN_VOID();
 }

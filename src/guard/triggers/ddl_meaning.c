@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_cast.h"
 #include "catalog/pg_class.h"
@@ -23,6 +24,7 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "guard/check/check.h"
@@ -209,7 +211,66 @@ check_label(const char *label, Oid type)
 	validate_predicates(guard_triggers_using_any(quoted_bodies_with_label(label, type)));
 }
 
-/* Another function may answer to its old name.  Any other name that is gone fails, until something is given it. */
+/* For what a body may name without a schema, other than functions and operators. */
+static Oid
+index_of_names(Oid catalog)
+{
+	switch (catalog)
+	{
+		case TypeRelationId:
+			return TypeNameNspIndexId;
+		case CollationRelationId:
+			return CollationNameEncNspIndexId;
+		case TSConfigRelationId:
+			return TSConfigNameNspIndexId;
+		case TSDictionaryRelationId:
+			return TSDictionaryNameNspIndexId;
+		default:
+			return InvalidOid;
+	}
+}
+
+/* With no namesake further along a function's search path, the name fails until something is given it. */
+static void
+check_lost_name(Oid catalog, const char *name, Oid schema)
+{
+	if (catalog_has_name(catalog, index_of_names(catalog), name) && quoted_bodies_naming(name, schema) != NIL)
+		check_name(name, schema);
+}
+
+static Datum
+object_column(Oid catalog, HeapTuple tuple, AttrNumber column)
+{
+	Relation table = table_open(catalog, AccessShareLock);
+	bool is_null;
+	Datum value = heap_getattr(tuple, column, RelationGetDescr(table), &is_null);
+
+	table_close(table, AccessShareLock);
+	return value;
+}
+
+void
+check_dropped_name(Oid catalog, Oid object)
+{
+	HeapTuple tuple = OidIsValid(index_of_names(catalog))
+						  ? catalog_row_even_if_deleted(catalog, get_object_oid_index(catalog), object)
+						  : NULL;
+
+	if (tuple != NULL)
+		check_lost_name(catalog,
+						DatumGetCString(object_column(catalog, tuple, get_object_attnum_name(catalog))),
+						DatumGetObjectId(object_column(catalog, tuple, get_object_attnum_namespace(catalog))));
+}
+
+static void
+check_schema_rename(const RenameStmt *statement)
+{
+	functions_lock_for_change();
+	validate_predicates(guard_triggers_using_any(
+		list_concat(quoted_bodies_naming(statement->newname, InvalidOid), functions_with_setting(statement->subname))));
+}
+
+/* Something else may answer to the old name. */
 static void
 check_rename(const RenameStmt *statement, ObjectAddress object, List **validated)
 {
@@ -217,7 +278,12 @@ check_rename(const RenameStmt *statement, ObjectAddress object, List **validated
 		check_name(strVal(llast(castNode(ObjectWithArgs, statement->object)->objname)),
 				   get_func_namespace(object.objectId));
 	else if (object.classId == NamespaceRelationId)
-		check_name(statement->newname, InvalidOid);
+		check_schema_rename(statement);
+	else if (OidIsValid(index_of_names(object.classId)))
+		check_lost_name(
+			object.classId, strVal(llast(castNode(List, statement->object))), get_object_namespace(&object));
+	else if (object.classId == RelationRelationId && object.objectSubId == 0 && statement->relation != NULL)
+		check_lost_name(TypeRelationId, statement->relation->relname, get_rel_namespace(object.objectId));
 	else if (object.classId == RelationRelationId && object.objectSubId > 0 &&
 			 triggers_using_name(object.objectId, statement->newname, InvalidOid) != NIL)
 		foreach_oid (table, find_all_inheritors(object.objectId, NoLock, NULL))

@@ -43,6 +43,9 @@ extern void validate_predicates(const List *triggers);
 /* Validates the constraints that call a body in quotes which has the name, once that may mean something else. */
 extern void check_name(const char *name, Oid schema);
 
+/* The same for a type, a collation or an object of text search that has been dropped.  Passes over any other. */
+extern void check_dropped_name(Oid catalog, Oid object);
+
 /* The same for a cast that has been made or dropped. */
 extern void check_cast(Oid cast);
 

@@ -164,6 +164,17 @@ quoted_bodies_naming(const char *name, Oid schema)
 }
 
 List *
+functions_with_setting(const char *word)
+{
+	List *found = NIL;
+
+	foreach_ptr (HeapTupleData, function, users_functions())
+		if (has_word(settings_of(function), word))
+			found = lappend_oid(found, ((Form_pg_proc) GETSTRUCT(function))->oid);
+	return found;
+}
+
+List *
 quoted_bodies_with_label(const char *label, Oid type)
 {
 	Routes routes = {0};

@@ -18,4 +18,7 @@ extern List *quoted_bodies_with_label(const char *label, Oid type);
 /* Those that may apply the cast, which may just have been dropped. */
 extern List *quoted_bodies_casting(Oid cast);
 
+/* Those with the word in a SET clause, as a schema is in their search path. */
+extern List *functions_with_setting(const char *word);
+
 #endif

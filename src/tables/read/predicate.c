@@ -14,10 +14,12 @@
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "utils/guc.h"
+#include "utils/plancache.h"
 #include "utils/rel.h"
 
 #include "tables/read/fixed_settings.h"
 #include "tables/read/predicate.h"
+#include "tables/read/staleness.h"
 #include "util/catalog.h"
 
 struct PredicateRun
@@ -67,17 +69,31 @@ calls_user_code(Node *node, void *unused)
 							expression_tree_walker(node, calls_user_code, unused));
 }
 
+static bool
+keeps_plans(Node *node, void *unused)
+{
+	return node != NULL && (check_functions_in_node(node, function_is_replaceable, unused) ||
+							expression_tree_walker(node, keeps_plans, unused));
+}
+
 Needs
 expression_needs(Node *expression)
 {
-	return (Needs){calls_user_code(expression, NULL), expression_follows_settings(expression)};
+	return (Needs){
+		calls_user_code(expression, NULL), expression_follows_settings(expression), keeps_plans(expression, NULL)};
 }
 
+/*
+ * A function's plans hold constants as the settings were at its first call, so none may pass between the session and
+ * the guard.  The server can only forget them all.
+ */
 Caller
 become_owner(Oid owner, Needs needs, bool keeps_settings)
 {
-	Caller caller;
+	Caller caller = {.keeps_plans = needs.keeps_plans};
 
+	if (needs.keeps_plans)
+		ResetPlanCache();
 	GetUserIdAndSecContext(&caller.user, &caller.security);
 	SetUserIdAndSecContext(owner, caller.security | SECURITY_RESTRICTED_OPERATION);
 	caller.settings = NewGUCNestLevel();
@@ -91,6 +107,8 @@ become_owner(Oid owner, Needs needs, bool keeps_settings)
 void
 become_caller(const Caller *caller)
 {
+	if (caller->keeps_plans)
+		ResetPlanCache();
 	AtEOXact_GUC(false, caller->settings);
 	SetUserIdAndSecContext(caller->user, caller->security);
 }

@@ -17,6 +17,7 @@ typedef struct Needs
 {
 	bool calls_user_code;
 	bool follows_settings;
+	bool keeps_plans; /* may a function in it? */
 } Needs;
 
 /* For one table or partition. */
@@ -34,6 +35,7 @@ typedef struct Caller
 	Oid user;
 	int security;
 	int settings;
+	bool keeps_plans;
 } Caller;
 
 extern Needs expression_needs(Node *expression);

@@ -14,6 +14,7 @@
 #include "utils/syscache.h"
 
 #include "tables/read/fixed_settings.h"
+#include "tables/read/predicate.h"
 #include "tables/read/staleness.h"
 #include "util/catalog.h"
 
@@ -29,8 +30,8 @@ type_holds_row(Oid type)
 }
 
 /* Those in C, as most of an extension's are, are trusted like the server's own. */
-static bool
-is_replaceable(Oid function, void *unused)
+bool
+function_is_replaceable(Oid function, void *unused)
 {
 	Oid language = users_function_language(function);
 
@@ -47,7 +48,8 @@ can_change(Node *node, void *unused)
 		return true;
 	while (IsA(node, FieldSelect))
 		node = (Node *) ((FieldSelect *) node)->arg;
-	return check_functions_in_node(node, is_replaceable, unused) || expression_tree_walker(node, can_change, unused);
+	return check_functions_in_node(node, function_is_replaceable, unused) ||
+		   expression_tree_walker(node, can_change, unused);
 }
 
 bool
@@ -56,7 +58,8 @@ expression_can_change(Node *expression)
 	return can_change(expression, NULL);
 }
 
-/* It is read as it was written, since the relcache's copy has had its calls inlined. */
+/* It is read as it was written, since the relcache's copy has had its calls inlined.  The planner inlines
+ * a view's calls too, and so may match them with an expression that the view could not have had itself. */
 static bool
 stored_expression_can_change(int cache, HeapTuple tuple, AttrNumber column)
 {
@@ -64,7 +67,7 @@ stored_expression_can_change(int cache, HeapTuple tuple, AttrNumber column)
 	Datum stored = SysCacheGetAttr(cache, tuple, column, &isnull);
 	Node *expression = isnull ? NULL : stringToNode(TextDatumGetCString(stored));
 
-	return can_change(expression, NULL) || expression_follows_settings(expression);
+	return can_change(expression, NULL) || expression_follows_settings(expression) || expression_is_mutable(expression);
 }
 
 static bool

@@ -62,6 +62,17 @@ SELECT is((error_of($$CREATE VIEW sat AS SELECT k FROM marks WHERE (k * interval
           CASE WHEN current_setting('server_version_num')::integer < 150000 THEN '42P17' ELSE '0A000' END,
           'the text of an interval is refused, sooner or later');
 
+-- A function with a search path of its own keeps its plan, and the constants in that, whoever calls it.
+CREATE FUNCTION is_late(at timestamptz) RETURNS boolean IMMUTABLE LANGUAGE plpgsql SET search_path = pg_catalog
+AS $$BEGIN RETURN at IS NULL OR at >= '2130-02-28 18:00'; END$$;
+SELECT is((error_of(command, format($$%s; %s; SET LOCAL timezone = 'America/New_York'; DISCARD PLANS; SELECT is_late(now())$$,
+                                    format(adding, 'is_late(at)'), given))).state, state, format('%s, in %s', description, kind))
+FROM guards, (VALUES ('a writer''s own call hides no row', :'row', 'INSERT INTO marks (k) VALUES (1)', '23P01'),
+                     ('nor that its settings matter', '', :'row', '42P17')) cases (description, given, command, state);
+SELECT is(answer_after(format($$%s; SET LOCAL timezone = 'America/New_York'; INSERT INTO marks (k) VALUES (1)$$, format(adding, 'is_late(at)')),
+                       $$SELECT is_late('2130-02-28 20:00Z')$$), 'false', 'the guard''s call does not change the writer''s, in ' || kind)
+FROM guards;
+
 -- A row that was filed under other settings, before there was a constraint.
 CREATE FUNCTION split_filed() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -129,6 +140,26 @@ SELECT is((error_of('CREATE TEXT SEARCH CONFIGURATION plain (COPY = english)',
                       SELECT resched.add_constraint('memos', 'k', capacity => 1, predicate => 'is_book(note)');
                       DROP TEXT SEARCH CONFIGURATION plain$$)).state,
           '23P01', 'a configuration that is made anew is checked');
+CREATE FUNCTION books(note text) RETURNS boolean IMMUTABLE RETURN to_tsvector('plain', note) @@ 'book'::tsquery;
+SELECT is((error_of('ALTER TEXT SEARCH DICTIONARY stems (LANGUAGE = english)',
+                    $$CREATE INDEX ON memos (k) WHERE to_tsvector('plain', note) @@ 'book'::tsquery; SET LOCAL enable_seqscan = off;
+                      CREATE VIEW found AS SELECT k FROM memos WHERE books(note); SELECT resched.add_constraint('found', 'k', capacity => 1)$$)).state,
+          '23P01', 'an index on the function''s own expression is not believed');
+
+-- A name that has a namesake further along a function's search path.
+CREATE SCHEMA near;
+CREATE SCHEMA far;
+CREATE TEXT SEARCH CONFIGURATION near.words (COPY = simple);
+CREATE TEXT SEARCH CONFIGURATION far.words (COPY = english);
+CREATE DOMAIN near.stem AS text;
+CREATE DOMAIN far.stem AS varchar(4);
+SELECT is((error_of(command, format($$CREATE FUNCTION is_book(note text) RETURNS boolean IMMUTABLE LANGUAGE sql SET search_path = near, far AS %L;
+                                      SELECT resched.add_constraint('memos', 'k', capacity => 1, predicate => 'is_book(note)')$$, body))).state,
+          '23P01', 'a namesake takes over after ' || command)
+FROM (VALUES ($$SELECT to_tsvector('words', note) @@ 'book'::tsquery$$, 'DROP TEXT SEARCH CONFIGURATION near.words'),
+             ($$SELECT note::stem = 'book'$$, 'DROP DOMAIN near.stem'),
+             ($$SELECT note::stem = 'book'$$, 'ALTER DOMAIN near.stem RENAME TO retired'),
+             ($$SELECT note::stem = 'book'$$, 'ALTER SCHEMA near RENAME TO retired')) cases (body, command);
 
 SELECT * FROM finish();
 ROLLBACK;
