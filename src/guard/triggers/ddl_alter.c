@@ -290,6 +290,7 @@ check_subcommand(Oid relid, const CollectedATSubcmd *subcommand, List **validate
 			/* The command may have named only the table's type. */
 			note_altered_table(subcommand->address.objectId);
 			check_rewrite(subcommand->address, validated);
+			check_column_type(subcommand->address.objectId, validated);
 			break;
 		case AT_AddColumn:
 #if PG_VERSION_NUM < 160000
@@ -410,14 +411,20 @@ makes_type_or_cast(const Node *statement)
 }
 
 static bool
+alters_what_bodies_use(const Node *statement)
+{
+	return IsA(statement, AlterDomainStmt) || IsA(statement, AlterTSConfigurationStmt) ||
+		   IsA(statement, AlterTSDictionaryStmt);
+}
+
+static bool
 may_concern_a_rule(const Node *statement)
 {
 	return IsA(statement, AlterTableStmt) || IsA(statement, CreateStmt) || IsA(statement, CreateForeignTableStmt) ||
 		   IsA(statement, CreateTableAsStmt) || IsA(statement, CreateSchemaStmt) ||
 		   IsA(statement, CreateFunctionStmt) || IsA(statement, AlterFunctionStmt) || IsA(statement, DefineStmt) ||
 		   IsA(statement, ViewStmt) || IsA(statement, RuleStmt) || may_change_a_call(statement) ||
-		   makes_type_or_cast(statement) || IsA(statement, AlterTSConfigurationStmt) ||
-		   IsA(statement, AlterTSDictionaryStmt);
+		   makes_type_or_cast(statement) || alters_what_bodies_use(statement);
 }
 
 /* ON ddl_command_end */

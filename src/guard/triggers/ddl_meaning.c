@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_cast.h"
 #include "catalog/pg_class.h"
@@ -24,7 +23,6 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "guard/check/check.h"
@@ -34,6 +32,7 @@
 #include "tables/constraint/user_rules.h"
 #include "tables/derived/derived.h"
 #include "util/catalog.h"
+#include "util/spi.h"
 
 /* A description that is kept does not hear of a function's ceasing to be immutable.  A new one refuses it. */
 static void
@@ -162,6 +161,13 @@ check_row_type(Oid relid, List **validated)
 	check_holders(get_rel_type_id(relid), validated);
 }
 
+/* A body may name the type of a column by its table, with %TYPE. */
+void
+check_column_type(Oid relid, List **validated)
+{
+	validate_once(triggers_using_name(relid, get_rel_name(relid), get_rel_namespace(relid)), validated);
+}
+
 void
 check_functions(const List *functions)
 {
@@ -205,61 +211,35 @@ check_cast(Oid cast)
 }
 
 static void
-check_label(const char *label, Oid type)
+validate_trigger(void *trigger)
 {
-	functions_lock_for_change();
-	validate_predicates(guard_triggers_using_any(quoted_bodies_with_label(label, type)));
+	validate_predicates(list_make1_oid(*(Oid *) trigger));
 }
 
-/* For what a body may name without a schema, other than functions and operators. */
-static Oid
-index_of_names(Oid catalog)
+/*
+ * A function may turn a label into text, so a rename matters wherever its type goes.  A body that has the old label as
+ * a value now fails, and could not have been replaced beforehand.  It is checked when it is.
+ */
+static void
+check_renamed_label(Oid type)
 {
-	switch (catalog)
+	foreach_oid (trigger, guard_triggers_using_any(functions_reaching(type)))
 	{
-		case TypeRelationId:
-			return TypeNameNspIndexId;
-		case CollationRelationId:
-			return CollationNameEncNspIndexId;
-		case TSConfigRelationId:
-			return TSConfigNameNspIndexId;
-		case TSDictionaryRelationId:
-			return TSDictionaryNameNspIndexId;
-		default:
-			return InvalidOid;
+		ErrorData *error = attempt(validate_trigger, &trigger, true);
+
+		if (error != NULL && error->sqlerrcode != ERRCODE_INVALID_TEXT_REPRESENTATION)
+			ReThrowError(error);
 	}
 }
 
-/* With no namesake further along a function's search path, the name fails until something is given it. */
 static void
-check_lost_name(Oid catalog, const char *name, Oid schema)
+check_label(const AlterEnumStmt *statement, Oid type)
 {
-	if (catalog_has_name(catalog, index_of_names(catalog), name) && quoted_bodies_naming(name, schema) != NIL)
-		check_name(name, schema);
-}
-
-static Datum
-object_column(Oid catalog, HeapTuple tuple, AttrNumber column)
-{
-	Relation table = table_open(catalog, AccessShareLock);
-	bool is_null;
-	Datum value = heap_getattr(tuple, column, RelationGetDescr(table), &is_null);
-
-	table_close(table, AccessShareLock);
-	return value;
-}
-
-void
-check_dropped_name(Oid catalog, Oid object)
-{
-	HeapTuple tuple = OidIsValid(index_of_names(catalog))
-						  ? catalog_row_even_if_deleted(catalog, get_object_oid_index(catalog), object)
-						  : NULL;
-
-	if (tuple != NULL)
-		check_lost_name(catalog,
-						DatumGetCString(object_column(catalog, tuple, get_object_attnum_name(catalog))),
-						DatumGetObjectId(object_column(catalog, tuple, get_object_attnum_namespace(catalog))));
+	functions_lock_for_change();
+	if (statement->oldVal != NULL)
+		check_renamed_label(type);
+	else
+		validate_predicates(guard_triggers_using_any(quoted_bodies_with_label(statement->newVal, type)));
 }
 
 static void
@@ -267,7 +247,7 @@ check_schema_rename(const RenameStmt *statement)
 {
 	functions_lock_for_change();
 	validate_predicates(guard_triggers_using_any(
-		list_concat(quoted_bodies_naming(statement->newname, InvalidOid), functions_with_setting(statement->subname))));
+		list_concat(quoted_bodies_naming(statement->newname, InvalidOid), functions_with_path(statement->subname))));
 }
 
 /* Something else may answer to the old name. */
@@ -279,15 +259,12 @@ check_rename(const RenameStmt *statement, ObjectAddress object, List **validated
 				   get_func_namespace(object.objectId));
 	else if (object.classId == NamespaceRelationId)
 		check_schema_rename(statement);
-	else if (OidIsValid(index_of_names(object.classId)))
-		check_lost_name(
-			object.classId, strVal(llast(castNode(List, statement->object))), get_object_namespace(&object));
-	else if (object.classId == RelationRelationId && object.objectSubId == 0 && statement->relation != NULL)
-		check_lost_name(TypeRelationId, statement->relation->relname, get_rel_namespace(object.objectId));
 	else if (object.classId == RelationRelationId && object.objectSubId > 0 &&
 			 triggers_using_name(object.objectId, statement->newname, InvalidOid) != NIL)
 		foreach_oid (table, find_all_inheritors(object.objectId, NoLock, NULL))
 			check_row_type(table, validated);
+	else
+		check_former_name(statement, object);
 }
 
 /* An extension's operators and casts are for its own types, and one named "=" would have every body checked. */
@@ -302,7 +279,7 @@ check_new_meaning(const Node *statement, ObjectAddress object, List **validated)
 	if (IsA(statement, RenameStmt))
 		check_rename((const RenameStmt *) statement, object, validated);
 	if (IsA(statement, AlterEnumStmt))
-		check_label(((const AlterEnumStmt *) statement)->newVal, type);
+		check_label((const AlterEnumStmt *) statement, type);
 	else if (OidIsValid(type))
 		validate_predicates(triggers_naming_type(type, has_moved));
 	else if (object.classId == ProcedureRelationId && has_moved &&

@@ -43,9 +43,6 @@ extern void validate_predicates(const List *triggers);
 /* Validates the constraints that call a body in quotes which has the name, once that may mean something else. */
 extern void check_name(const char *name, Oid schema);
 
-/* The same for a type, a collation or an object of text search that has been dropped.  Passes over any other. */
-extern void check_dropped_name(Oid catalog, Oid object);
-
 /* The same for a cast that has been made or dropped. */
 extern void check_cast(Oid cast);
 
@@ -60,6 +57,14 @@ extern void check_new_meaning(const Node *statement, ObjectAddress object, List 
 
 /* Validates the constraints that read values of the relation's row type, once that has gained or lost a field. */
 extern void check_row_type(Oid relid, List **validated);
+
+/* The same for bodies in quotes that name the table, once one of its columns has another type. */
+extern void check_column_type(Oid relid, List **validated);
+
+/* ddl_namesakes.c: these are for types, collations and the objects of text search, and pass over any other. */
+
+extern void check_dropped_name(Oid catalog, Oid object);
+extern void check_former_name(const RenameStmt *statement, ObjectAddress object);
 
 /* restore.c */
 

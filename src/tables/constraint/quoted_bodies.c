@@ -164,14 +164,29 @@ quoted_bodies_naming(const char *name, Oid schema)
 }
 
 List *
-functions_with_setting(const char *word)
+functions_with_path(const char *schema)
 {
+	List *functions = users_functions();
 	List *found = NIL;
 
-	foreach_ptr (HeapTupleData, function, users_functions())
-		if (has_word(settings_of(function), word))
+	foreach_ptr (HeapTupleData, function, functions)
+	{
+		const char *settings = settings_of(function);
+
+		if (settings[0] != '\0' && (has_word(settings, schema) || has_word(settings, "$user")))
 			found = lappend_oid(found, ((Form_pg_proc) GETSTRUCT(function))->oid);
+	}
+	list_free_deep(functions);
 	return found;
+}
+
+List *
+functions_reaching(Oid type)
+{
+	Routes routes = {0};
+
+	add_type(&routes, type);
+	return list_concat_unique_oid(find_bodies(NULL, &routes), routes.functions);
 }
 
 List *

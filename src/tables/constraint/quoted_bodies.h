@@ -18,7 +18,10 @@ extern List *quoted_bodies_with_label(const char *label, Oid type);
 /* Those that may apply the cast, which may just have been dropped. */
 extern List *quoted_bodies_casting(Oid cast);
 
-/* Those with the word in a SET clause, as a schema is in their search path. */
-extern List *functions_with_setting(const char *word);
+/* Those that may have the schema in a search path of their own. */
+extern List *functions_with_path(const char *schema);
+
+/* Those that may come by a value of the type, whatever the form of their body. */
+extern List *functions_reaching(Oid type);
 
 #endif

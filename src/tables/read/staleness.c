@@ -58,8 +58,10 @@ expression_can_change(Node *expression)
 	return can_change(expression, NULL);
 }
 
-/* It is read as it was written, since the relcache's copy has had its calls inlined.  The planner inlines
- * a view's calls too, and so may match them with an expression that the view could not have had itself. */
+/*
+ * It is read as it was written, since the relcache's copy has had its calls inlined.  The planner inlines a view's
+ * calls too, and so may match them with an expression that the view could not have had itself.
+ */
 static bool
 stored_expression_can_change(int cache, HeapTuple tuple, AttrNumber column)
 {

@@ -14,7 +14,7 @@
 /* Is it a row type, or a domain, array or range of one? */
 extern bool type_holds_row(Oid type);
 
-/* Is it a user's, and in a language other than C? */
+/* Is it a user's, and in a language other than C or internal? */
 extern bool function_is_replaceable(Oid function, void *unused);
 
 /* Can its value for one row change, though it is immutable? */

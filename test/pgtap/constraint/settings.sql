@@ -1,4 +1,4 @@
--- Predicates and views whose values could follow a session's settings, or a text search configuration.
+-- Predicates and views whose values could follow a session's settings, or what their functions use.
 \ir ../setup.psql
 \ir ../outcomes.psql
 SELECT no_plan();
@@ -160,6 +160,36 @@ FROM (VALUES ($$SELECT to_tsvector('words', note) @@ 'book'::tsquery$$, 'DROP TE
              ($$SELECT note::stem = 'book'$$, 'DROP DOMAIN near.stem'),
              ($$SELECT note::stem = 'book'$$, 'ALTER DOMAIN near.stem RENAME TO retired'),
              ($$SELECT note::stem = 'book'$$, 'ALTER SCHEMA near RENAME TO retired')) cases (body, command);
+SELECT is((error_of('DROP SCHEMA near CASCADE',
+                    $$CREATE FUNCTION is_book(stem text) RETURNS boolean IMMUTABLE LANGUAGE sql AS 'SELECT stem IS NOT NULL';
+                      SELECT resched.add_constraint('memos', 'k', capacity => 2, predicate => 'is_book(note)');
+                      SELECT resched.force('INSERT INTO memos VALUES (1, ''more'')'); SET LOCAL client_min_messages = warning$$)).state,
+          NULL, 'a schema that no function can reach is dropped without a check');
+
+-- The types that a function uses.
+CREATE TYPE stage AS ENUM ('booked', 'cancelled');
+CREATE DOMAIN booked AS text CONSTRAINT only_booked CHECK (VALUE = 'booked');
+CREATE TABLE stays (k int, stage stage);
+INSERT INTO stays VALUES (1, 'booked'), (1, 'cancelled');
+SELECT is((error_of(command, format($$CREATE FUNCTION counts%s; SELECT resched.add_constraint('stays', 'k', capacity => 1, predicate => 'counts(stage)')$$,
+                                    definition))).state, '23P01', format('%s, beneath %s', command, split_part(definition, E'\n', 1)))
+FROM (SELECT $$ALTER TYPE stage RENAME VALUE 'cancelled' TO 'canceled'$$,
+             unnest(ARRAY[$$(s stage) RETURNS boolean IMMUTABLE RETURN s::text <> 'cancelled'$$,
+                          $$(s stage) RETURNS boolean IMMUTABLE LANGUAGE sql AS 'SELECT length(s::text) < 9'$$,
+                          $$(s anyenum) RETURNS boolean IMMUTABLE LANGUAGE sql AS 'SELECT length(s::text) < 9'$$])
+      UNION ALL
+      VALUES ('ALTER DOMAIN booked DROP CONSTRAINT only_booked',
+              $$(s stage) RETURNS boolean IMMUTABLE LANGUAGE plpgsql
+                AS 'BEGIN PERFORM s::text::public.booked; RETURN true; EXCEPTION WHEN check_violation THEN RETURN false; END'$$),
+             ('ALTER TABLE memos ALTER note TYPE varchar(6) USING left(note, 6)',
+              $$(s stage) RETURNS boolean IMMUTABLE LANGUAGE plpgsql
+                AS 'BEGIN RETURN s = ''booked'' OR pg_typeof((NULL::public.memos).note) <> ''text''::regtype; END'$$)) cases (command, definition);
+SELECT is((error_of($$INSERT INTO stays VALUES (1, 'booked')$$,
+                    format($$CREATE %s; SELECT resched.add_constraint('stays', 'k', capacity => 1, predicate => 'counts(stage)');
+                             ALTER TYPE stage RENAME VALUE 'cancelled' TO 'canceled'; CREATE OR REPLACE %s$$,
+                           format(definition, 'cancelled'), format(definition, 'canceled')))).state,
+          '23P01', 'a label can be renamed, and then the body that has it replaced')
+FROM (VALUES ('FUNCTION counts(s stage) RETURNS boolean IMMUTABLE LANGUAGE sql AS $f$SELECT s <> %L$f$')) functions (definition);
 
 SELECT * FROM finish();
 ROLLBACK;
