@@ -14,6 +14,7 @@
 #include "utils/syscache.h"
 
 #include "api/constraint/constraint.h"
+#include "util/spi.h"
 
 static bool
 is_nullable(Oid relid, AttrNumber column)
@@ -49,6 +50,24 @@ has_null_condition(const Node *condition)
 	return false;
 }
 
+static void
+fold(void *expression)
+{
+	*(Node **) expression = eval_const_expressions(NULL, *(Node **) expression);
+}
+
+/* A function that fails on a null refuses such a row, and so leaves none uncounted. */
+static bool
+null_leaves_row_out(Node *predicate, AttrNumber column)
+{
+	Node *condition = with_null_for_column(predicate, &column);
+	ErrorData *error = attempt(fold, (void *) &condition, true);
+
+	if (error != NULL && !error_is_about_data(error))
+		ReThrowError(error);
+	return error == NULL && has_null_condition(condition);
+}
+
 /* A predicate that tests for NULL, as with IS DISTINCT FROM or coalesce(), has said what it means by one. */
 static void
 notice_predicate_columns(const Definition *definition)
@@ -60,8 +79,7 @@ notice_predicate_columns(const Definition *definition)
 	{
 		AttrNumber column = member + FirstLowInvalidHeapAttributeNumber;
 
-		if (is_nullable(definition->relid, column) &&
-			has_null_condition(eval_const_expressions(NULL, with_null_for_column(definition->predicate, &column))))
+		if (is_nullable(definition->relid, column) && null_leaves_row_out(definition->predicate, column))
 			ereport(NOTICE,
 					errmsg("a null in column \"%s\" can keep a row from being counted",
 						   get_attname(definition->relid, column, false)),

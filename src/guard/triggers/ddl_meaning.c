@@ -32,7 +32,6 @@
 #include "tables/constraint/user_rules.h"
 #include "tables/derived/derived.h"
 #include "util/catalog.h"
-#include "util/spi.h"
 
 /* A description that is kept does not hear of a function's ceasing to be immutable.  A new one refuses it. */
 static void
@@ -210,36 +209,13 @@ check_cast(Oid cast)
 	validate_predicates(guard_triggers_using_any(quoted_bodies_casting(cast)));
 }
 
-static void
-validate_trigger(void *trigger)
-{
-	validate_predicates(list_make1_oid(*(Oid *) trigger));
-}
-
-/*
- * A function may turn a label into text, so a rename matters wherever its type goes.  A body that has the old label as
- * a value now fails, and could not have been replaced beforehand.  It is checked when it is.
- */
-static void
-check_renamed_label(Oid type)
-{
-	foreach_oid (trigger, guard_triggers_using_any(functions_reaching(type)))
-	{
-		ErrorData *error = attempt(validate_trigger, &trigger, true);
-
-		if (error != NULL && error->sqlerrcode != ERRCODE_INVALID_TEXT_REPRESENTATION)
-			ReThrowError(error);
-	}
-}
-
+/* A function may turn a label into text, so one that is renamed matters wherever its type goes. */
 static void
 check_label(const AlterEnumStmt *statement, Oid type)
 {
 	functions_lock_for_change();
-	if (statement->oldVal != NULL)
-		check_renamed_label(type);
-	else
-		validate_predicates(guard_triggers_using_any(quoted_bodies_with_label(statement->newVal, type)));
+	validate_predicates(guard_triggers_using_any(
+		statement->oldVal != NULL ? functions_reaching(type) : quoted_bodies_with_label(statement->newVal, type)));
 }
 
 static void

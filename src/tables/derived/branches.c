@@ -23,6 +23,7 @@
 #include "utils/rel.h"
 
 #include "tables/derived/branches.h"
+#include "tables/read/mutability.h"
 #include "tables/read/predicate.h"
 #include "util/compat.h"
 

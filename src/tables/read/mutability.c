@@ -13,7 +13,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "tables/read/predicate.h"
+#include "tables/read/mutability.h"
 #include "util/catalog.h"
 
 /* Only planning fills in a function's defaults, and it would run the function too. */

@@ -18,6 +18,7 @@
 #include "utils/rel.h"
 
 #include "tables/read/fixed_settings.h"
+#include "tables/read/mutability.h"
 #include "tables/read/predicate.h"
 #include "tables/read/staleness.h"
 #include "util/catalog.h"

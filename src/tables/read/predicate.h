@@ -47,9 +47,6 @@ extern void become_caller(const Caller *caller);
 /* The current user is the owner from the beginning of a run to its end. */
 typedef struct PredicateRun PredicateRun;
 
-/* In mutability.c. */
-extern bool expression_is_mutable(Node *expression);
-
 /* Refuses an expression that is not an immutable one over the row's own columns. */
 extern void predicate_check(Node *expression);
 

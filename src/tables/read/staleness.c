@@ -14,7 +14,7 @@
 #include "utils/syscache.h"
 
 #include "tables/read/fixed_settings.h"
-#include "tables/read/predicate.h"
+#include "tables/read/mutability.h"
 #include "tables/read/staleness.h"
 #include "util/catalog.h"
 

@@ -184,12 +184,16 @@ FROM (SELECT $$ALTER TYPE stage RENAME VALUE 'cancelled' TO 'canceled'$$,
              ('ALTER TABLE memos ALTER note TYPE varchar(6) USING left(note, 6)',
               $$(s stage) RETURNS boolean IMMUTABLE LANGUAGE plpgsql
                 AS 'BEGIN RETURN s = ''booked'' OR pg_typeof((NULL::public.memos).note) <> ''text''::regtype; END'$$)) cases (command, definition);
-SELECT is((error_of($$INSERT INTO stays VALUES (1, 'booked')$$,
-                    format($$CREATE %s; SELECT resched.add_constraint('stays', 'k', capacity => 1, predicate => 'counts(stage)');
-                             ALTER TYPE stage RENAME VALUE 'cancelled' TO 'canceled'; CREATE OR REPLACE %s$$,
-                           format(definition, 'cancelled'), format(definition, 'canceled')))).state,
-          '23P01', 'a label can be renamed, and then the body that has it replaced')
-FROM (VALUES ('FUNCTION counts(s stage) RETURNS boolean IMMUTABLE LANGUAGE sql AS $f$SELECT s <> %L$f$')) functions (definition);
+CREATE FUNCTION is_live(s stage) RETURNS boolean IMMUTABLE LANGUAGE sql AS $$SELECT s <> 'cancelled'$$;
+SELECT resched.add_constraint('stays', 'k', capacity => 1, predicate => 'is_live(stage)');
+SELECT throws_ok($$ALTER TYPE stage RENAME VALUE 'cancelled' TO 'canceled'$$, '22P02', NULL, 'a rename that would break a body is refused');
+SELECT is((error_of($$ALTER TYPE stage RENAME VALUE 'cancelled' TO 'canceled'$$,
+                    $$CREATE OR REPLACE FUNCTION is_live(s stage) RETURNS boolean IMMUTABLE RETURN s <> 'cancelled'$$)).state,
+          NULL, 'until that is a RETURN body, which follows the label');
+SELECT is((error_of($$SELECT resched.add_constraint('memos', 'k', capacity => 2, predicate => 'is_known(note)')$$,
+                    $$CREATE FUNCTION is_known(note text) RETURNS boolean IMMUTABLE LANGUAGE plpgsql
+                      AS 'BEGIN CASE note WHEN ''book'', ''booking'' THEN RETURN true; END CASE; END' $$)).state,
+          NULL, 'a function may fail on a null that no row has');
 
 SELECT * FROM finish();
 ROLLBACK;

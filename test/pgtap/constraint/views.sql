@@ -272,7 +272,7 @@ FROM (VALUES ('live.pick(b)', 'ALTER FUNCTION live.pick(int) RENAME TO retired')
              ('OPERATOR(public.###) b', 'CREATE OPERATOR ### (RIGHTARG = int, FUNCTION = spare.pick)'),
              ('(b::public.pair).a', 'CREATE OR REPLACE FUNCTION paired(int) RETURNS pair IMMUTABLE RETURN ROW(1, 1)::pair'),
              ('(place).hall', 'ALTER TYPE seat RENAME ATTRIBUTE hall TO retired; ALTER TYPE seat RENAME ATTRIBUTE number TO hall'),
-             ($$b * (stage = 'draft')::int$$, $$ALTER TYPE stage RENAME VALUE 'draft' TO 'old'; ALTER TYPE stage RENAME VALUE 'firm' TO 'draft'$$))
+             ($$b * (stage::text = 'draft')::int$$, $$ALTER TYPE stage RENAME VALUE 'draft' TO 'old'$$))
          cases (body, command),
      (VALUES ('sql', 'SELECT %s'), ('plpgsql', 'BEGIN RETURN %s; END')) languages (language, form);
 
