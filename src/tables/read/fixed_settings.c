@@ -123,6 +123,13 @@ writes_text(Node *node, void *unused)
 	return expression_tree_walker(node, writes_text, unused);
 }
 
+/* Its datetime() may read the names of months by lc_time, and abbreviations of zones. */
+static bool
+has_json_path(Node *node, void *unused)
+{
+	return node != NULL && (node_type(node) == JSONPATHOID || expression_tree_walker(node, has_json_path, unused));
+}
+
 static bool
 is_users_and_not_in_c(Oid function, void *unused)
 {
@@ -141,7 +148,8 @@ may_follow_any(Node *node, void *unused)
 bool
 expression_follows_settings(Node *expression)
 {
-	return writes_text(expression, NULL) || follows_zone(expression, NULL) || may_follow_any(expression, NULL);
+	return writes_text(expression, NULL) || follows_zone(expression, NULL) || has_json_path(expression, NULL) ||
+		   may_follow_any(expression, NULL);
 }
 
 static bool

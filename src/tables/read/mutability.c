@@ -10,6 +10,7 @@
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -40,6 +41,21 @@ writes_xml_value(Node *node, void *unused)
 
 	return node != NULL && ((IsA(node, XmlExpr) && (xml->op == IS_XMLELEMENT || xml->op == IS_XMLFOREST)) ||
 							expression_tree_walker(node, writes_xml_value, unused));
+}
+
+static bool
+sends_text(Oid function, void *unused)
+{
+	return function == F_JSON_SEND || function == F_JSONB_SEND || function == F_JSONPATH_SEND ||
+		   function == F_TSVECTORSEND || function == F_TSQUERYSEND || function == F_UNKNOWNSEND;
+}
+
+/* So do these, in the client's encoding.  That cannot be fixed for a check, since its messages go to the client. */
+static bool
+follows_encoding(Node *node, void *unused)
+{
+	return node != NULL && (check_functions_in_node(node, sends_text, unused) ||
+							expression_tree_walker(node, follows_encoding, unused));
 }
 
 /* It takes text search for immutable too, though a configuration or a dictionary can be altered. */
@@ -80,5 +96,6 @@ bool
 expression_is_mutable(Node *expression)
 {
 	return contain_mutable_functions(expression) || has_mutable_default(expression, NULL) ||
-		   writes_xml_value(expression, NULL) || searches_text(expression, NULL) || converts_row(expression, NULL);
+		   writes_xml_value(expression, NULL) || follows_encoding(expression, NULL) ||
+		   searches_text(expression, NULL) || converts_row(expression, NULL);
 }

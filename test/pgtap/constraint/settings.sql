@@ -104,7 +104,17 @@ SELECT is((error_of(insert, format($$CREATE TABLE priced (x xml); CREATE INDEX O
 FROM (VALUES ($$(xpath('number(/a)', x))[1]::text$$, $$INSERT INTO priced VALUES ('<a>100.25</a>')$$)) cases (key, insert)
 WHERE (error_of('SELECT xmlelement(NAME at)')).state IS NULL;
 
+-- Only a server with a second locale could show a path's answer changing.
+SELECT is(answer_after(format($$CREATE TABLE dated (j jsonb); CREATE INDEX by_key ON dated ((%s)); SET LOCAL enable_seqscan = off;
+                                CREATE VIEW sat AS SELECT %1$s AS k FROM dated; SELECT resched.add_constraint('sat', 'k', capacity => 1);
+                                INSERT INTO dated VALUES ('"May"')$$, key),
+                       $$SELECT pg_stat_get_xact_numscans('by_key'::regclass) > 0$$), is_used::text, 'is an index believed? ' || key)
+FROM (VALUES ($$j @? '$.datetime("TMMonth")'$$, false), ('jsonb_typeof(j)', true)) cases (key, is_used);
+
 -- What is refused outright.
+SELECT throws_ok(format($$SELECT resched.add_constraint('marks', 'k', capacity => 1, predicate => %L)$$, format('length(%s) > k', call)),
+                 '22023', 'the predicate must be immutable', 'the client''s encoding shows in ' || call)
+FROM unnest(ARRAY[$$json_send('1')$$, $$jsonb_send('1')$$, $$jsonpath_send('$')$$, $$tsvectorsend('a')$$, $$tsquerysend('a')$$]) call;
 SELECT throws_saying($$SELECT resched.add_constraint('sat', 'k', capacity => 1)$$, '0A000', 'not immutable', 'XML follows the session''s time zone',
                      'CREATE VIEW sat AS SELECT xmlelement(NAME at, at)::text AS k FROM marks')
 WHERE (error_of('SELECT xmlelement(NAME at)')).state IS NULL;
