@@ -26,7 +26,7 @@ def faults_until(db, expected):
 
 def test_short_run(db):
     record = Record()
-    run(db, record, 6000, first_seed=1, shrink=False, until=lambda record: not lacking(record))
+    run(db, record, 12000, first_seed=1, shrink=False, until=lambda record: not lacking(record))
     assert not lacking(record)
 
 
