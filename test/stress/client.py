@@ -19,6 +19,9 @@ OUTCOMES = ("accepted", "refused", "no row", "undone", "bad key", "40001", "dead
 # Where PostgreSQL itself raises 40001, for a row that a statement reads or locks.
 SERIALIZATION_SOURCES = {"nodeModifyTable.c", "nodeLockRows.c", "trigger.c", "ri_triggers.c", "predicate.c"}
 
+# PostgreSQL's own errors, before it calls a deferred trigger whose table has since been rewritten or truncated.
+LOST_ROW = re.compile("failed to fetch tuple[12] for AFTER trigger|could not read block")
+
 # A deadlock is broken quickly, and a wait that never ends becomes an error.  Every key gets tallies, and each use of
 # one is checked against a scan.
 SESSION_OPTIONS = (
@@ -107,6 +110,7 @@ class Client:
         if self.connection.status != pq.ConnStatus.OK:
             raise Disconnected(self.connection.error_message.decode())
         self.receipts = []
+        self.has_lost_locks = False
         self.connection.notice_handler = self.note_receipts
         self.command(f"SET default_transaction_isolation = '{self.isolation}'")
         self.prepared = set()
@@ -170,6 +174,7 @@ class Client:
             kind = "plain"
 
         sent = []
+        self.has_lost_locks = False
         try:
             if kind != "autocommit":
                 self.command("BEGIN; SET CONSTRAINTS ALL DEFERRED" if deferred else "BEGIN")
@@ -220,6 +225,7 @@ class Client:
             raise Fault(f"{write.name} was accepted at {self.isolation}")
         if write.sequel:
             self.command(write.sequel)
+        self.has_lost_locks |= write.loses_locks
         attempt.outcome = "no row" if result.command_tuples == 0 else "accepted"
 
     def run_script(self, write, arguments):
@@ -252,6 +258,8 @@ class Client:
         sqlstate = (result.error_field(pq.DiagnosticField.SQLSTATE) or b"").decode()
         source_file = (result.error_field(pq.DiagnosticField.SOURCE_FILE) or b"").decode()
         message = result.error_message.decode()
+        if self.has_lost_locks and LOST_ROW.search(message):
+            raise Rejected("bad key")
         outcome = outcome_of_error(sqlstate, message, source_file, self.phase, self.isolation, write)
         if outcome is None:
             raise Fault(f"{sqlstate} from {source_file} at {self.isolation}, in {statement} {arguments}:\n{message}")

@@ -43,7 +43,7 @@ def in_failing_cursor(name, weight, statement, draw):
             BEGIN MOVE steps; EXCEPTION WHEN division_by_zero THEN END;
             CLOSE steps;
         END $do$"""
-    return script(f"{name}, cursor fails", weight, [block], draw)
+    return script(f"{name}, cursor fails", weight, [block], draw, loses_locks=True)
 
 
 def with_schema_changes(phase, changes):

@@ -25,6 +25,8 @@ class Write:
     is_script: bool = False
     # The SQLSTATE of its refusal, if it must never succeed.
     fails_with: str | None = None
+    # Its transaction goes on without the table's lock, so another may take its row away before a deferred trigger.
+    loses_locks: bool = False
     # Beside the phase's.
     key_errors: frozenset[str] = frozenset()
 

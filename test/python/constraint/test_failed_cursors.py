@@ -4,6 +4,7 @@ import pytest
 
 from booking import one
 from racing import DONE, REFUSED, wait_until
+from stress.client import LOST_ROW
 
 GUARD = "SELECT resched.add_constraint('sat', 'k', capacity => 1)"
 DEFERRED = "SELECT resched.add_constraint('sat', 'k', capacity => 1, timing => 'deferred')"
@@ -126,3 +127,20 @@ def test_a_deferred_row_that_lost_its_lock_does_not_commit(hall, meanwhile):
     send_beside(hall, b, meanwhile)
     assert (a.step("COMMIT"), b.finish()) == ("55000", DONE)
     assert one(hall.db, "SELECT count(*) FROM sat") == 1
+
+
+@pytest.mark.parametrize(("meanwhile", "sqlstate"), [("TRUNCATE front", "XX001"), ("VACUUM FULL front", "XX000")])
+@pytest.mark.parametrize(
+    "deferred",
+    [DEFERRED, "CREATE TABLE known (k int UNIQUE); ALTER TABLE front ADD FOREIGN KEY (k) REFERENCES known (k) {}"],
+    ids=["guard", "foreign key"],
+)
+def test_the_server_fails_any_deferred_trigger_whose_row_has_been_taken_away(hall, deferred, meanwhile, sqlstate):
+    hall.given("DELETE FROM front", deferred.format("INITIALLY DEFERRED"))
+    a, b = hall.clients(2)
+    begin_in_a_cursor_that_fails(a, SIT)
+    b.do("SET client_min_messages = error", meanwhile)
+    a.do("TABLE spare")  # Any new lock has it hear of the change.
+    assert a.step("COMMIT") == sqlstate
+    assert LOST_ROW.search(a.connection.pgconn.error_message.decode())
+    assert one(hall.db, "SELECT count(*) FROM sat") == 0
