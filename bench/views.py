@@ -31,7 +31,7 @@ TABLES = f"""
     ALTER TABLE loan_gear ADD FOREIGN KEY (loan) REFERENCES loan, ADD FOREIGN KEY (gear) REFERENCES gear;
     CREATE INDEX ON loan_gear (loan);
     CREATE INDEX ON loan_gear (gear);
-    CREATE INDEX ON loan USING gist (tstzrange(starts, ends));
+    CREATE INDEX ON loan USING gist (tstzrange(starts, ends) resched.window_ops);
     CREATE SEQUENCE new_loans START {PAST_LINES}
 """
 CONSTRAINT = """

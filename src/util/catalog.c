@@ -75,12 +75,12 @@ resources_type(void)
 }
 
 Oid
-text_hash_family(void)
+gist_family(const char *opclass)
 {
 	return get_opclass_family(GetSysCacheOid3(CLAAMNAMENSP,
 											  Anum_pg_opclass_oid,
 											  ObjectIdGetDatum(GIST_AM_OID),
-											  CStringGetDatum("text_hash_ops"),
+											  CStringGetDatum(opclass),
 											  ObjectIdGetDatum(our_schema())));
 }
 

@@ -17,7 +17,7 @@ extern bool builtin_table_exists(const char *name);
 extern bool is_in_our_schema(Oid relid);
 
 extern Oid resources_type(void);
-extern Oid text_hash_family(void);
+extern Oid gist_family(const char *opclass);
 
 extern Oid internal_function(const char *name);
 

@@ -33,6 +33,7 @@
 
 #include "tables/derived/derived.h"
 #include "tables/read/fixed_settings.h"
+#include "tables/read/gist_rescan.h"
 #include "tables/read/staleness.h"
 #include "util/catalog.h"
 #include "util/range_datum.h"
@@ -369,7 +370,8 @@ weaken_indexes(PlannerInfo *root, Oid relid, bool inhparent, RelOptInfo *rel)
 	foreach_ptr (IndexOptInfo, index, rel->indexlist)
 	{
 		index->immediate = index->amhasgetbitmap = index->amcanmarkpos = false;
-		if (!index_can_go_stale(index->indexoid))
+		if (!index_can_go_stale(index->indexoid) &&
+			!rescan_can_lose_rows(index->relam, index->opfamily, index->nkeycolumns))
 			sound = lappend(sound, index);
 	}
 	rel->indexlist = sound;

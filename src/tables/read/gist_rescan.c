@@ -7,11 +7,15 @@
 #include "access/gist_private.h"
 #include "access/gistscan.h"
 #include "access/relscan.h"
+#include "catalog/pg_am.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/rel.h"
 
 #include "tables/read/gist_rescan.h"
+#include "util/catalog.h"
 
 static ExecutorStart_hook_type other_hook;
 
@@ -62,4 +66,22 @@ gist_rescans_watch(void)
 {
 	other_hook = ExecutorStart_hook;
 	ExecutorStart_hook = start_executor;
+}
+
+/* 14.23, 16.14, 17.10 and 18.6 have the fault.  The server may be newer than the headers that we were built with. */
+static bool
+server_is_known_sound(void)
+{
+	return PG_MAJORVERSION_NUM == 15 && pg_strtoint32(GetConfigOption("server_version_num", false, false)) >= 150020;
+}
+
+bool
+rescan_can_lose_rows(Oid method, const Oid *families, int count)
+{
+	if (method != GIST_AM_OID || server_is_known_sound())
+		return false;
+	for (int i = 0; i < count; i++)
+		if (families[i] == gist_family("window_ops"))
+			return false;
+	return true;
 }

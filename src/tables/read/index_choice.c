@@ -23,6 +23,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "tables/read/gist_rescan.h"
 #include "tables/read/staleness.h"
 #include "tables/read/table_desc.h"
 #include "util/catalog.h"
@@ -35,7 +36,7 @@ column_with_operator(Relation index, int position, Oid operator)
 
 	if (strategy == 0)
 		return (IndexColumn){0};
-	if (index->rd_opfamily[position] == text_hash_family())
+	if (index->rd_opfamily[position] == gist_family("text_hash_ops"))
 		strategy = TEXT_HASH_STRATEGY;
 	return (IndexColumn){position + 1, strategy, get_opcode(operator), index->rd_indcollation[position], false};
 }
@@ -160,7 +161,10 @@ indexable_hash(const TableDesc *desc, int column)
 static Coverage
 usable_coverage(Relation index, const TableDesc *desc, const Leaf *leaf)
 {
-	if (!index->rd_index->indisvalid || (index->rd_rel->relam != GIST_AM_OID && index->rd_rel->relam != BTREE_AM_OID))
+	Oid method = index->rd_rel->relam;
+
+	if (!index->rd_index->indisvalid || (method != GIST_AM_OID && method != BTREE_AM_OID) ||
+		rescan_can_lose_rows(method, index->rd_opfamily, IndexRelationGetNumberOfKeyAttributes(index)))
 		return COVERS_TOO_FEW;
 	return index_coverage(index, desc, leaf);
 }

@@ -74,12 +74,18 @@ SELECT resched.drop_constraint('stays');
 SELECT is(objects(), :'before', 'dropping both leaves nothing behind');
 
 CALL fresh_hotel();
-CREATE INDEX mine ON stays USING gist (daterange(check_in, check_out), room_id);
+CREATE INDEX mine ON stays USING gist (daterange(check_in, check_out) resched.window_ops, room_id);
 SELECT objects() AS before \gset
 SELECT guard_stays();
 SELECT is((SELECT index::text FROM resched.constraints), 'mine', 'an index that serves is used');
 SELECT resched.drop_constraint('stays');
 SELECT is(objects(), :'before', 'and kept');
+
+CALL fresh_hotel();
+CREATE INDEX plain ON stays USING gist (room_id, daterange(check_in, check_out));
+SELECT guard_stays();
+SELECT is((SELECT index::text = 'plain' FROM resched.constraints), current_setting('server_version_num')::int BETWEEN 150020 AND 159999,
+          'one without window_ops serves only where its scans are known to lose no rows');
 
 SELECT is(answer_after('CREATE TABLE seats (n integer, during daterange, state varchar(10));'
                        || repeat(format($$SELECT resched.add_constraint('seats', 'n', 'during', capacity => 1, predicate => %L);$$, predicate), 2),

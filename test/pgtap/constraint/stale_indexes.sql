@@ -30,7 +30,7 @@ SELECT is(taken_twice(format('CREATE TABLE t (k %s, %s) %s', key_type, :'w', mor
 FROM (VALUES ('a row as its key', 'seat', '(i, -i)::seat', ''),
              ('a domain of rows', 'ticket', '(i, -i)::seat', ''),
              ('an array of rows', 'seat[]', 'ARRAY[(i, -i)::seat]', ''),
-             ('its own index of hashes', 'seat', '(i, -i)::seat', '; CREATE INDEX ON t USING gist (hash_record(k), w)'),
+             ('its own index of hashes', 'seat', '(i, -i)::seat', '; CREATE INDEX ON t USING gist (hash_record(k), w resched.window_ops)'),
              ('partitions by a row', 'seat', '(i, -i)::seat', 'PARTITION BY HASH (k); ' || :'thirds')
      ) AS cases (what, key_type, key, more),
      unnest(ARRAY[:'add', :'drop']) AS change;

@@ -70,7 +70,7 @@ SELECT is(after_warming('INSERT INTO tickets (show) VALUES (2)'), 'accepted by a
 RESET resched.tally_threshold;
 
 CREATE TABLE bundles (days daterange, seats int, nights int, lapses timestamptz);
-CREATE INDEX ON bundles USING gist (days);
+CREATE INDEX ON bundles USING gist (days resched.window_ops);
 CREATE VIEW nightly AS SELECT days, seats / nights AS seats, lapses FROM bundles;
 INSERT INTO bundles SELECT '(,)'::daterange, 1, 1, '2000-01-01'::timestamptz FROM generate_series(1, 500)
                     UNION ALL SELECT '[2130-04-25,2130-04-26)', 1, 0, NULL;

@@ -11,10 +11,15 @@ from racing import DONE
 ROWS = 151
 STAYS = f"""
     CREATE TABLE stays (room integer, nights daterange) WITH (autovacuum_enabled = off);
-    {{}};
     SELECT resched.add_constraint('stays', 'room', 'nights', capacity => {ROWS})
 """
-OWN_INDEX = "CREATE INDEX ON stays USING gist (room, nights)"
+USERS_INDEX_ALONE = "DROP INDEX stays_room_capacity_idx; CREATE INDEX ON stays USING gist (room, nights)"
+AS_A_VIEW = f"""
+    SELECT resched.drop_constraint('stays');
+    CREATE INDEX ON stays USING gist (room, nights);
+    CREATE VIEW staying AS TABLE stays;
+    SELECT resched.add_constraint('staying', 'room', 'nights', capacity => {ROWS})
+"""
 BY_INDEX = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_material = off; SET enable_memoize = off"
 
 
@@ -40,23 +45,23 @@ def fill_and_split(conn):
 
 
 def assert_full(conn):
-    assert one(conn, "SELECT resched.remaining('stays', 1, '[2140-01-01,2140-01-02)')") == 0
+    conn.execute(BY_INDEX)
+    assert one(conn, "SELECT resched.remaining(relation, 1, '[2140-01-01,2140-01-02)') FROM resched.constraints") == 0
     with refused():
         add(conn, 1)
 
 
 @pytest.mark.parametrize(
-    ("index", "first"),
+    ("given", "first"),
     [
-        pytest.param("", "", id="our index, in a session that has not called resched"),
-        pytest.param(OWN_INDEX, "SELECT resched.library_version()", id="a user's index, read alone"),
-        pytest.param(
-            OWN_INDEX, "SELECT resched.library_version(); SET enable_indexonlyscan = off", id="with the table"
-        ),
+        pytest.param("SELECT", "", id="our index, read alone"),
+        pytest.param("SELECT", "SET enable_indexonlyscan = off", id="with the table"),
+        pytest.param(USERS_INDEX_ALONE, "", id="a user's index"),
+        pytest.param(AS_A_VIEW, "", id="a user's index beneath a view"),
     ],
 )
-def test_a_readers_rescan_loses_no_row(conn, connect, index, first):
-    conn.execute(STAYS.format(index))
+def test_the_rescan_of_a_session_that_has_not_called_resched_loses_no_row(conn, connect, given, first):
+    conn.execute(f"{STAYS}; {given}")
     leave_a_page_of_dead_entries(conn)
     reader = connect()
     reader.execute(f"{BY_INDEX}; {first}")
@@ -72,7 +77,7 @@ def test_a_readers_rescan_loses_no_row(conn, connect, index, first):
 
 
 def test_nor_does_one_in_the_plan_of_a_view(conn, race):
-    conn.execute(STAYS.format(OWN_INDEX))
+    conn.execute(STAYS)
     conn.execute("""
         CREATE FUNCTION passes_gate(n integer) RETURNS boolean IMMUTABLE LANGUAGE plpgsql
         AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(pg_backend_pid(), n); RETURN true; END';
@@ -89,5 +94,5 @@ def test_nor_does_one_in_the_plan_of_a_view(conn, race):
     reader.run_until(2, "SELECT resched.violations('work')")
     fill_and_split(conn)
     assert reader.resume() == DONE
-    conn.execute("RESET session_replication_role")
+    conn.execute("RESET session_replication_role; SELECT resched.drop_constraint('work')")
     assert_full(conn)
