@@ -598,6 +598,14 @@ COMPOUND_WRITES = [
     script("insert, deferred rename", 0.1, [DEFER, insert(), RENAME], booking),
     script("lower, deferred rename", 0.1, [DEFER, SET_TOTALS, RENAME], each(instance, capacity)),
     *name_swaps("resched.instances", INSTANCES),
+    Write(
+        "cte rename and update",
+        0.2,
+        f"""WITH renamed AS ({RENAME} RETURNING 1) UPDATE resched.bookings SET owner = $2 FROM renamed
+            WHERE id = (SELECT min(id) FROM resched.bookings WHERE instance = {named(1)})""",
+        each(instance, owner),
+    ),
+    Write("lock instance", 0.3, "SELECT FROM resched.instances WHERE number = $1 FOR UPDATE", each(instance)),
     Write("truncate bookings", 0.02, "TRUNCATE resched.bookings", alone=True),
     # What these take away comes back by set_capacity and "device upsert".
     Write("truncate capacities", 0.02, "TRUNCATE resched.capacities", alone=True),

@@ -43,8 +43,8 @@ is_kept_from_owner(Choice *choice, const Booking *old, Instant now, const ReadVi
 	if (stays && old->owner != (Datum) 0 && old->state != STATE_BLOCKED &&
 		key_equal(shape, &booking->owner, &old->owner) && !booking_grows(booking, old, now))
 		return false;
-	if (view == NULL && !stays ? owner_may_take(booking->owner, booking->instance)
-							   : owner_may_have(view, booking->owner, booking->instance))
+	if (view == NULL ? owner_may_take(booking->owner, booking->instance, !stays)
+					 : owner_may_have(view, booking->owner, booking->instance))
 		return false;
 	choice->objection =
 		(Objection){psprintf("It is kept for other owners than \"%s\".", TextDatumGetCString(booking->owner)),
@@ -52,8 +52,9 @@ is_kept_from_owner(Choice *choice, const Booking *old, Instant now, const ReadVi
 	return true;
 }
 
+/* The labels are read once the name is locked. */
 bool
 instance_suits(Choice *choice, const Booking *old, Instant now, const ReadView *view)
 {
-	return !loses_labels(choice, old) && !is_kept_from_owner(choice, old, now, view);
+	return !is_kept_from_owner(choice, old, now, view) && !loses_labels(choice, old);
 }

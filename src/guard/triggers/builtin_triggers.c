@@ -7,8 +7,6 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "access/xact.h"
 #include "utils/rel.h"
 
 #include "guard/booking/booking.h"
@@ -60,16 +58,6 @@ resched_guard(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
-static bool
-follows_rename(const Rule *rule, const Booking *booking, const Booking *old, HeapTupleHeader old_header)
-{
-	bool is_own = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(old_header));
-
-	return !key_equal(rule_key(rule), &booking->instance, &old->instance) &&
-		   row_follows_rename(
-			   rule, &old->instance, &booking->instance, is_own ? HeapTupleHeaderGetCmin(old_header) : FirstCommandId);
-}
-
 /* BEFORE each insert or update of bookings. */
 Datum
 resched_complete_booking(PG_FUNCTION_ARGS)
@@ -92,7 +80,9 @@ resched_complete_booking(PG_FUNCTION_ARGS)
 	if (updated)
 	{
 		old = booking_from_slot(builtin, trigger->tg_trigslot);
-		booking.follows_rename = follows_rename(&builtin->instances, &booking, &old, trigger->tg_trigtuple->t_data);
+		booking.follows_rename =
+			!key_equal(rule_key(&builtin->instances), &booking.instance, &old.instance) &&
+			row_follows_rename(&builtin->instances, trigger->tg_trigtuple->t_data, &old.instance, &booking.instance);
 	}
 	if (complete_booking(builtin, &booking, updated ? &old : NULL, updated ? &trigger->tg_trigslot->tts_tid : NULL))
 		tuple = booking_store(builtin, &booking, tuple, RelationGetDescr(trigger->tg_relation));

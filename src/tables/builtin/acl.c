@@ -118,22 +118,6 @@ passes_row_security(const TableDesc *parent, const Datum *key)
 	return query_run(&query, arguments, parent->key.count).count > 0;
 }
 
-static void
-note_found(const TableDesc *desc, const RowVersion *version, void *found)
-{
-	*(bool *) found |= version->row_state != ROW_OWN_DELETE;
-}
-
-bool
-key_exists(const Rule *rule, const ReadView *view, const Datum *key)
-{
-	Selection selection = {.key = key, .key_count = rule->parent->key.count, .span = SPAN_ALWAYS};
-	bool found = false;
-
-	scan_table(rule->parent, &selection, view, note_found, &found);
-	return found;
-}
-
 /* grant_access() with own_only lets a role's members act as that role. */
 static bool
 is_own_role(const Rule *rule, Datum owner)

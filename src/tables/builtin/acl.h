@@ -10,9 +10,6 @@
 /* Refuses a user who lacks SELECT on any of the rule's tables, or from whom the answers could give hidden rows away. */
 extern void require_right_to_ask(const Rule *rule);
 
-/* Is the key a row of the rule's parent? */
-extern bool key_exists(const Rule *rule, const ReadView *view, const Datum *key);
-
 /* Is the key a row of the rule's parent, if it has one, and does row security let the user see it? */
 extern bool key_is_visible(const Rule *rule, const ReadView *view, const Datum *key);
 

@@ -119,7 +119,7 @@ instance_lock_name(Datum instance, LockWaitPolicy policy)
 }
 
 bool
-owner_may_take(Datum owner, Datum instance)
+owner_may_take(Datum owner, Datum instance, bool arrives)
 {
 	Inquiry inquiry;
 
@@ -130,7 +130,7 @@ owner_may_take(Datum owner, Datum instance)
 			return true;
 		if (!OidIsValid(inquiry.relid))
 			refuse_unknown_instance(instance);
-	} while (inquiry.refusing == NULL && !inquiry.is_own && !lock_name(&inquiry, LockWaitBlock));
+	} while (arrives && inquiry.refusing == NULL && !inquiry.is_own && !lock_name(&inquiry, LockWaitBlock));
 	return inquiry.refusing == NULL;
 }
 

@@ -14,10 +14,11 @@ extern bool owner_may_have(const ReadView *view, Datum owner, Datum instance);
 extern bool instance_is_kept(const ReadView *view, Datum instance);
 
 /*
- * For a booking that is about to be put there.  Its foreign key would accept whichever instance has the name by the end
- * of the statement, so the name must be taken now, and is locked.
+ * For a booking that is about to be written.  It would end up on whichever instance has the name by the end of the
+ * statement, or follow one that has just lost it, so the name must be taken now.  One that arrives locks the name.  One
+ * that is there must not: a rename that holds the name waits for its row.
  */
-extern bool owner_may_take(Datum owner, Datum instance);
+extern bool owner_may_take(Datum owner, Datum instance, bool arrives);
 
 /* The lock alone.  Returns false if it is worth trying again. */
 extern bool instance_lock_name(Datum instance, LockWaitPolicy policy);

@@ -117,11 +117,14 @@ extern bool key_timeline_can_read(KeyTimeline *kt, const TableDesc *desc, const 
 
 /* renames.c */
 
+/* Is the key a row of the rule's parent? */
+extern bool key_exists(const Rule *rule, const ReadView *view, const Datum *key);
+
 /* At any time in this transaction, whatever has happened since. */
 extern bool key_was_renamed(const Rule *rule, const Datum *key);
 
-/* Does a row that changes its key stay with its parent?  "written" is FirstCommandId for another's row. */
-extern bool row_follows_rename(const Rule *rule, const Datum *from, const Datum *to, CommandId written);
+/* Does a row that changes its key stay with its parent? */
+extern bool row_follows_rename(const Rule *rule, HeapTupleHeader row, const Datum *from, const Datum *to);
 
 /* Does a parent row that got the one name before "got_before", and still had it at "had_at", have the other now? */
 extern bool key_is_now_named(const Rule *rule, const Datum *from, const Datum *to, CommandId got_before,

@@ -22,7 +22,6 @@ typedef struct Search
 	const Datum *to;
 	CommandId got_before;
 	CommandId had_at;
-	CommandId lost_since;
 	bool found;
 } Search;
 
@@ -91,66 +90,52 @@ has_key(const Walk *walk, const Datum *key)
 	return key_equal(&walk->parent->key, walk->version.values, key);
 }
 
-static bool
-search_removed(const Rule *rule, Search search, VersionVisitor visit)
+static void
+visit_removed(const Rule *rule, const Datum *key, VersionVisitor visit, void *state)
 {
-	Selection selection = {.key = search.from, .key_count = rule_key(rule)->count, .span = SPAN_ALWAYS};
+	Selection selection = {.key = key, .key_count = rule_key(rule)->count, .span = SPAN_ALWAYS};
 	ReadView view = view_of_own_changes(InvalidCommandId);
 
 	if (rule->parent != NULL)
-		scan_table(rule->parent, &selection, &view, visit, &search);
-	return search.found;
+		scan_table(rule->parent, &selection, &view, visit, state);
 }
 
-/* It stops at a version that has the old key, since the scan comes to that one by itself. */
+/* A successor that has the old key is left to the scan, which comes to it if it was removed too. */
 static void
 find_later_name(const TableDesc *parent, const RowVersion *removed, void *state)
 {
 	Search *search = state;
 	Walk walk = walk_begin(parent, removed);
-	bool is_recent = HeapTupleHeaderGetCmax(header_of(&walk)) >= search->lost_since;
 
 	/* The key is unique, so it has the columns by which the table is partitioned. */
-	search->found |= search->to == NULL && version_left_partition(removed);
-	while (is_recent && !search->found && is_removed(&walk) && walk_next(&walk) && !has_key(&walk, search->from))
-		search->found = search->to == NULL || has_key(&walk, search->to);
+	search->found |=
+		version_left_partition(removed) || (is_removed(&walk) && walk_next(&walk) && !has_key(&walk, search->from));
 	walk_end(&walk);
 }
 
 bool
 key_was_renamed(const Rule *rule, const Datum *key)
 {
-	return search_removed(rule, (Search){.from = key}, find_later_name);
+	Search search = {.from = key};
+
+	visit_removed(rule, key, find_later_name, &search);
+	return search.found;
 }
 
 static void
-note_holder(const TableDesc *parent, const RowVersion *version, void *is_taken)
+note_found(const TableDesc *desc, const RowVersion *version, void *found)
 {
-	*(bool *) is_taken = true;
+	*(bool *) found |= version->row_state != ROW_OWN_DELETE;
 }
 
-static bool
-key_is_taken(const Rule *rule, const Datum *key)
-{
-	Selection selection = {.key = key, .key_count = rule_key(rule)->count, .span = SPAN_ALWAYS};
-	ReadView view = view_begin_in_flight();
-	bool is_taken = false;
-
-	view.as_committed = view.as_after = true;
-	scan_table(rule->parent, &selection, &view, note_holder, &is_taken);
-	view_end(&view);
-	return is_taken;
-}
-
-/* A row that was written after a rename, under a key that has passed to another parent, is that parent's. */
 bool
-row_follows_rename(const Rule *rule, const Datum *from, const Datum *to, CommandId written)
+key_exists(const Rule *rule, const ReadView *view, const Datum *key)
 {
-	Search search = {.from = from, .to = to};
+	Selection selection = {.key = key, .key_count = rule->parent->key.count, .span = SPAN_ALWAYS};
+	bool found = false;
 
-	if (written != FirstCommandId && key_is_taken(rule, from))
-		search.lost_since = written;
-	return search_removed(rule, search, find_later_name);
+	scan_table(rule->parent, &selection, view, note_found, &found);
+	return found;
 }
 
 /* The rows that one command took out of their partitions, and those that it may have put into others. */
@@ -207,12 +192,12 @@ walk_across(Walk *walk)
 }
 
 static bool
-ends_under(Walk *walk, const Search *search)
+ends_under(Walk *walk, const Datum *key)
 {
 	while (is_removed(walk))
 		if (!(version_left_partition(&walk->version) ? walk_across(walk) : walk_next(walk)))
 			return false;
-	return has_key(walk, search->to);
+	return has_key(walk, key);
 }
 
 static void
@@ -224,12 +209,70 @@ find_last_name(const TableDesc *parent, const RowVersion *removed, void *state)
 
 	if (!search->found && HeapTupleHeaderGetCmax(header) >= search->had_at &&
 		(!TransactionIdIsCurrentTransactionId(removed->xmin) || inserting_command(header) < search->got_before))
-		search->found = ends_under(&walk, search);
+		search->found = ends_under(&walk, search->to);
 	walk_end(&walk);
 }
 
 bool
 key_is_now_named(const Rule *rule, const Datum *from, const Datum *to, CommandId got_before, CommandId had_at)
 {
-	return search_removed(rule, (Search){from, to, got_before, had_at, FirstCommandId, false}, find_last_name);
+	Search search = {from, to, got_before, had_at, false};
+
+	visit_removed(rule, from, find_last_name, &search);
+	return search.found;
+}
+
+/* Of the versions that have had a key, the first that this transaction removed since a command, or else the last. */
+typedef struct Holder
+{
+	CommandId since;
+	CommandId removed_by; /* InvalidCommandId until there is one */
+	RowVersion version;
+} Holder;
+
+static void
+find_holder(const TableDesc *parent, const RowVersion *removed, void *state)
+{
+	Holder *holder = state;
+	Walk walk = walk_begin(parent, removed);
+	CommandId command = HeapTupleHeaderGetCmax(header_of(&walk));
+
+	if (holder->removed_by == InvalidCommandId ||
+		(holder->removed_by < holder->since ? command > holder->removed_by
+											: command >= holder->since && command < holder->removed_by))
+		*holder = (Holder){holder->since, command, *removed};
+	walk_end(&walk);
+}
+
+static bool
+key_is_taken(const Rule *rule, const Datum *key)
+{
+	ReadView view = view_begin_in_flight();
+	bool is_taken;
+
+	view.as_committed = true;
+	is_taken = key_exists(rule, &view, key);
+	view_end(&view);
+	return is_taken;
+}
+
+/*
+ * A row belongs to the parent that had its key once the command that wrote it was over.  If none had, a rename had not
+ * yet cascaded, and it belongs to the last that did.
+ */
+bool
+row_follows_rename(const Rule *rule, HeapTupleHeader row, const Datum *from, const Datum *to)
+{
+	bool is_own = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetRawXmin(row));
+	Holder holder = {.since = is_own ? inserting_command(row) + 1 : FirstCommandId, .removed_by = InvalidCommandId};
+	Walk walk;
+	bool follows;
+
+	visit_removed(rule, from, find_holder, &holder);
+	if (holder.removed_by == InvalidCommandId || (holder.removed_by < holder.since && key_is_taken(rule, from)))
+		return false;
+	walk = walk_begin(rule->parent, &holder.version);
+	follows = ends_under(&walk, to);
+	walk_end(&walk);
+	return follows;
 }

@@ -19,6 +19,22 @@ SELECT accepts($$UPDATE instances SET name = 'large' WHERE name = 'big'$$, 'it f
 SELECT refuses($$UPDATE bookings SET instance = 'large' WHERE owner = 'cy'$$, 'kept for', 'a move from a name that it has had is no rename',
                $$SELECT book(hours(1, 2), 'cpu=1', owner => 'cy', instance => 'small');
                  UPDATE instances SET name = 'large' WHERE name = 'big'; UPDATE instances SET name = 'big' WHERE name = 'small'$$);
+\set renamed 'WITH renamed AS (UPDATE instances SET name = ''large'' WHERE name = ''big'' RETURNING 1) '
+SELECT throws_ok(:'renamed' || format('UPDATE bookings SET %s FROM renamed', change), '23503', 'instance "big" does not exist', 'not under the name that it has just lost: ' || change)
+FROM unnest(ARRAY[$$demand = 'gpu=3'$$, $$owner = 'cy'$$]) change;
+SELECT accepts(:'renamed' || 'UPDATE bookings SET during = hours(5, 5.5) FROM renamed', 'though it can shrink there');
+SELECT refuses(:'renamed' || format($$, heir AS (%s RETURNING name)
+                                      INSERT INTO bookings (instance, during, demand, owner) SELECT name, hours(1, 2), 'cpu=1', 'cy' FROM heir$$, heir),
+               'kept for', 'a booking of the next to have its name does not go along with it')
+FROM unnest(ARRAY[$$UPDATE instances SET name = 'big' FROM renamed WHERE name = 'small'$$, $$INSERT INTO instances (name) SELECT 'big' FROM renamed$$]) heir;
+SELECT refuses(format($$WITH gone AS (%s WHERE name = 'big' RETURNING 1) UPDATE bookings SET instance = 'large' FROM gone WHERE owner = 'cy'$$, departure),
+               'kept for', 'nor move to it as that one gives up the name: ' || departure,
+               $$SELECT book(hours(1, 2), 'cpu=1', owner => 'cy', instance => 'small');
+                 UPDATE instances SET name = 'large' WHERE name = 'big'; UPDATE instances SET name = 'big' WHERE name = 'small'$$)
+FROM unnest(ARRAY[$$UPDATE instances SET name = 'tiny'$$, 'DELETE FROM instances']) departure;
+SELECT accepts($$UPDATE instances SET name = 'spare' WHERE name = 'big'; UPDATE instances SET name = 'big' WHERE name = 'small';
+                 UPDATE instances SET name = 'small' WHERE name = 'spare'; UPDATE instances SET name = 'spare' WHERE name = 'big';
+                 UPDATE instances SET name = 'big' WHERE name = 'small'$$, 'a booking that was there follows a swap of names, and another');
 SELECT results_eq('SELECT instance, dimension, bookings, owner FROM audit()', $$VALUES ('big', 'owners', '{1}'::bigint[], 'genes')$$, 'audit shows it');
 SELECT is(answer_after('', $$SELECT instance FROM relocate('big')$$), 'small', 'and relocate moves it');
 SELECT is(hosts($$book(hours(1, 2), 'gpu=1', owner => 'cy', models => '{H100, T4}')$$), 'small:0', 'book passes over the instance');
