@@ -573,6 +573,8 @@ COMPOUND_WRITES = [
         f"""UPDATE jobs SET instance = {named(2)}
             WHERE id = $1 AND instance <> {named(2)} AND id IN (SELECT job FROM resched.bookings)""",
         each(instance, instance),
+        # After a swap of the two names, it looks like the cascade of the rename.
+        key_errors=frozenset({"55000"}),
     ),
     Write(
         "pool gains cards",

@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+#include "utils/builtins.h"
 #include "utils/rel.h"
 
 #include "guard/booking/booking.h"
@@ -58,6 +60,28 @@ resched_guard(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
+/*
+ * A cascade takes along every row that has the old name, even one that seems to be another instance's.  To treat that
+ * as a move could give a running job other cards, and to let it follow could bring it to a kept instance.
+ */
+static bool
+follows_rename(const Rule *rule, HeapTupleHeader row, const Datum *from, const Datum *to)
+{
+	if (key_equal(rule_key(rule), from, to))
+		return false;
+	if (row_follows_rename(rule, row, from, to))
+		return true;
+
+	/* Only a foreign key's actions run in this way. */
+	if (InNoForceRLSOperation() && key_is_now_named(rule, from, to, InvalidCommandId, FirstCommandId))
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("booking was written while the name \"%s\" passed from one instance to another",
+					   TextDatumGetCString(*from)),
+				errhint("Give the name to the other instance in a later transaction."));
+	return false;
+}
+
 /* BEFORE each insert or update of bookings. */
 Datum
 resched_complete_booking(PG_FUNCTION_ARGS)
@@ -81,8 +105,7 @@ resched_complete_booking(PG_FUNCTION_ARGS)
 	{
 		old = booking_from_slot(builtin, trigger->tg_trigslot);
 		booking.follows_rename =
-			!key_equal(rule_key(&builtin->instances), &booking.instance, &old.instance) &&
-			row_follows_rename(&builtin->instances, trigger->tg_trigtuple->t_data, &old.instance, &booking.instance);
+			follows_rename(&builtin->instances, trigger->tg_trigtuple->t_data, &old.instance, &booking.instance);
 	}
 	if (complete_booking(builtin, &booking, updated ? &old : NULL, updated ? &trigger->tg_trigslot->tts_tid : NULL))
 		tuple = booking_store(builtin, &booking, tuple, RelationGetDescr(trigger->tg_relation));

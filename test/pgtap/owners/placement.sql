@@ -23,12 +23,12 @@ SELECT refuses($$UPDATE bookings SET instance = 'large' WHERE owner = 'cy'$$, 'k
 SELECT throws_ok(:'renamed' || format('UPDATE bookings SET %s FROM renamed', change), '23503', 'instance "big" does not exist', 'not under the name that it has just lost: ' || change)
 FROM unnest(ARRAY[$$demand = 'gpu=3'$$, $$owner = 'cy'$$]) change;
 SELECT accepts(:'renamed' || 'UPDATE bookings SET during = hours(5, 5.5) FROM renamed', 'though it can shrink there');
-SELECT refuses(:'renamed' || format($$, heir AS (%s RETURNING name)
-                                      INSERT INTO bookings (instance, during, demand, owner) SELECT name, hours(1, 2), 'cpu=1', 'cy' FROM heir$$, heir),
-               'kept for', 'a booking of the next to have its name does not go along with it')
-FROM unnest(ARRAY[$$UPDATE instances SET name = 'big' FROM renamed WHERE name = 'small'$$, $$INSERT INTO instances (name) SELECT 'big' FROM renamed$$]) heir;
+SELECT throws_ok(:'renamed' || format(', heir AS (%s RETURNING name) %s', heir, write), '55000', NULL, 'nor is one carried along that may be the next holder''s of that name')
+FROM unnest(ARRAY[$$UPDATE instances SET name = 'big' FROM renamed WHERE name = 'small'$$, $$INSERT INTO instances (name) SELECT 'big' FROM renamed$$]) heir,
+     unnest(ARRAY[$$INSERT INTO bookings (instance, during, demand, owner) SELECT name, hours(1, 2), 'cpu=1', 'cy' FROM heir$$,
+                  $$UPDATE bookings SET meta = '{}' FROM heir$$]) write;
 SELECT refuses(format($$WITH gone AS (%s WHERE name = 'big' RETURNING 1) UPDATE bookings SET instance = 'large' FROM gone WHERE owner = 'cy'$$, departure),
-               'kept for', 'nor move to it as that one gives up the name: ' || departure,
+               'kept for', 'a move to it is no rename as that holder gives up the name: ' || departure,
                $$SELECT book(hours(1, 2), 'cpu=1', owner => 'cy', instance => 'small');
                  UPDATE instances SET name = 'large' WHERE name = 'big'; UPDATE instances SET name = 'big' WHERE name = 'small'$$)
 FROM unnest(ARRAY[$$UPDATE instances SET name = 'tiny'$$, 'DELETE FROM instances']) departure;
