@@ -4,7 +4,6 @@ import pytest
 
 from booking import one
 from racing import DONE, REFUSED, wait_until
-from stress.client import LOST_ROW
 
 GUARD = "SELECT resched.add_constraint('sat', 'k', capacity => 1)"
 DEFERRED = "SELECT resched.add_constraint('sat', 'k', capacity => 1, timing => 'deferred')"
@@ -129,18 +128,24 @@ def test_a_deferred_row_that_lost_its_lock_does_not_commit(hall, meanwhile):
     assert one(hall.db, "SELECT count(*) FROM sat") == 1
 
 
-@pytest.mark.parametrize(("meanwhile", "sqlstate"), [("TRUNCATE front", "XX001"), ("VACUUM FULL front", "XX000")])
+@pytest.mark.parametrize(
+    ("meanwhile", "sqlstate", "message"),
+    [
+        ("TRUNCATE front", "XX001", b"could not read block"),
+        ("VACUUM FULL front", "XX000", b"failed to fetch tuple1 for AFTER trigger"),
+    ],
+)
 @pytest.mark.parametrize(
     "deferred",
     [DEFERRED, "CREATE TABLE known (k int UNIQUE); ALTER TABLE front ADD FOREIGN KEY (k) REFERENCES known (k) {}"],
     ids=["guard", "foreign key"],
 )
-def test_the_server_fails_any_deferred_trigger_whose_row_has_been_taken_away(hall, deferred, meanwhile, sqlstate):
+def test_the_server_fails_any_deferred_trigger_whose_row_is_gone(hall, deferred, meanwhile, sqlstate, message):
     hall.given("DELETE FROM front", deferred.format("INITIALLY DEFERRED"))
     a, b = hall.clients(2)
     begin_in_a_cursor_that_fails(a, SIT)
-    b.do("SET client_min_messages = error", meanwhile)
+    b.do(meanwhile)
     a.do("TABLE spare")  # Any new lock has it hear of the change.
     assert a.step("COMMIT") == sqlstate
-    assert LOST_ROW.search(a.connection.pgconn.error_message.decode())
+    assert message in a.connection.pgconn.error_message
     assert one(hall.db, "SELECT count(*) FROM sat") == 0
