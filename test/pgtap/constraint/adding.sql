@@ -86,6 +86,7 @@ CREATE INDEX plain ON stays USING gist (room_id, daterange(check_in, check_out))
 SELECT guard_stays();
 SELECT is((SELECT index::text = 'plain' FROM resched.constraints), current_setting('server_version_num')::int BETWEEN 150020 AND 159999,
           'one without window_ops serves only where its scans are known to lose no rows');
+SELECT resched.drop_constraint('stays');
 
 SELECT is(answer_after('CREATE TABLE seats (n integer, during daterange, state varchar(10));'
                        || repeat(format($$SELECT resched.add_constraint('seats', 'n', 'during', capacity => 1, predicate => %L);$$, predicate), 2),

@@ -21,7 +21,7 @@ BEGIN
         SELECT indexrelid::regclass AS index, pg_stat_get_xact_numscans(indexrelid) FROM pg_index WHERE indrelid = 'bookings'::regclass;
         CREATE TABLE earlier_scans AS TABLE scans;
         CREATE TABLE found AS SELECT instance FROM candidates(hours(0, 1), 'cpu=1')$q$,
-        owners, CASE WHEN extra_index THEN 'CREATE INDEX by_window ON bookings USING gist (during)' END),
+        owners, CASE WHEN extra_index THEN 'CREATE INDEX by_window ON bookings USING gist (during resched.window_ops)' END),
         $q$SELECT ARRAY[(SELECT string_agg(instance, ', ') FROM found),
                         (SELECT string_agg(index::text, ', ') FROM (TABLE scans EXCEPT TABLE earlier_scans) used)]$q$);
     RETURN NEXT is(outcome[1], 'node39', label || 'the free instance is found');
