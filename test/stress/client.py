@@ -22,6 +22,9 @@ SERIALIZATION_SOURCES = {"nodeModifyTable.c", "nodeLockRows.c", "trigger.c", "ri
 # PostgreSQL's own errors, before it calls a deferred trigger whose table has since been rewritten or truncated.
 LOST_ROW = re.compile("failed to fetch tuple[12] for AFTER trigger|could not read block")
 
+# PostgreSQL 18.6 raises it by itself, for a key-locked row whose last updater is halfway through a rollback.
+ROLLBACK_RACE = "new multixact has more than one updating member"
+
 # A deadlock is broken quickly, and a wait that never ends becomes an error.  Every key gets tallies, and each use of
 # one is checked against a scan.
 SESSION_OPTIONS = (
@@ -74,6 +77,8 @@ def outcome_of_error(sqlstate, message, source_file, phase, isolation, write):
     """None if the error is a fault.  There is no write behind a command such as COMMIT."""
     if sqlstate == "23P01" or (sqlstate == "23514" and "beneath itself" in message):
         return "refused"
+    if ROLLBACK_RACE in message:
+        return "undone"
     if write and sqlstate == write.fails_with:
         return "refused"
     if write and sqlstate in write.key_errors:
