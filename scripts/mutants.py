@@ -859,7 +859,7 @@ MUTANTS = {
         "src/guard/change/change.c",
         "AcceptInvalidationMessages();",
         "",
-        tallies("a_running_statement_counts_what_an_unchecked_command_has_brought_in[function]"),
+        tallies("a_running_statement_counts_what_an_unchecked_command_has_brought_in"),
     ),
     "wait-keeps-old-functions": Mutant(
         "src/guard/check/check.c",

@@ -268,8 +268,11 @@ UNCHECKED = {
 }
 ADD_FIRM = "INSERT INTO t VALUES (1, true)"
 
+# Now and then a check is planned anew, which brings news of a change by chance.
+AFTER_A_FEW_CHECKS = pytest.mark.parametrize("checks", range(3))
 
-def given_definition(race, name):
+
+def given_definition(race, name, checks=0):
     """The key has 3 of its 6 rows, and 3 more that do not count."""
     relation, predicate, definition = DEFINITIONS[name]
     race.given(f"""
@@ -279,7 +282,7 @@ def given_definition(race, name):
         SELECT resched.add_constraint('{relation}', 'k', capacity => 6, predicate => '{predicate or "true"}');
         INSERT INTO t SELECT 1, false FROM generate_series(1, 3)""")
     [ann] = clients(race, 1)
-    ann.do(*[ADD_FIRM] * 3)
+    ann.do(*[ADD_FIRM] * 3, *[f"INSERT INTO t VALUES ({9 + n}, true)" for n in range(checks)])
     return ann, definition
 
 
@@ -292,17 +295,18 @@ def test_rows_that_an_unchecked_command_brings_in_count_at_the_next_check(race, 
 
 
 @pytest.mark.parametrize("name", ["function", "function in a view"])
-def test_a_running_statement_counts_what_an_unchecked_command_has_brought_in(race, name):
-    ann, definition = given_definition(race, name)
-    race.given(f"CREATE TRIGGER a_pause AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION pause({PUBLISHED})")
+@AFTER_A_FEW_CHECKS
+def test_a_running_statement_counts_what_an_unchecked_command_has_brought_in(race, name, checks):
+    ann, definition = given_definition(race, name, checks)
     ann.begin(*["INSERT INTO t VALUES (2, true)"] * 2)
-    ann.run_until(PUBLISHED, ADD_FIRM)
+    ann.run_until(PUBLISHED, f"{ADD_FIRM} RETURNING pg_advisory_xact_lock_shared(pg_backend_pid(), {PUBLISHED})")
     race.given(AS_REPLICA.format(definition.format("true")))
     assert ann.resume() == REFUSED
 
 
-def test_a_waiting_check_counts_what_an_unchecked_command_has_brought_in(race):
-    ann, definition = given_definition(race, "function")
+@AFTER_A_FEW_CHECKS
+def test_a_waiting_check_counts_what_an_unchecked_command_has_brought_in(race, checks):
+    ann, definition = given_definition(race, "function", checks)
     [bob] = clients(race, 1)
     bob.begin(*[ADD_FIRM] * 3)
     assert ann.step(ADD_FIRM) == WAITS
