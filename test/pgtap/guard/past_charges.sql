@@ -58,7 +58,7 @@ SELECT throws_like($$WITH first AS (UPDATE instances SET name = 'two' WHERE name
                           second AS (UPDATE instances SET name = 'one' WHERE name = 'spare' AND EXISTS (TABLE first) RETURNING 1),
                           moved AS (UPDATE bookings SET instance = 'two' WHERE instance = 'one' AND EXISTS (TABLE second) RETURNING *)
                      INSERT INTO bookings (instance, during, demand) SELECT 'one', during, demand FROM moved$$,
-                   '%capacity%', 'nor does one removal pay under two names');
+                   '%passed from one instance to another', 'nor does one removal pay under two names');
 
 CREATE TABLE public.loans (id integer, item text, days daterange DEFAULT '[2020-01-01,2020-01-05)', units integer);
 SELECT add_constraint('loans', 'item', 'days', 'units', capacity => 2, timing => 'deferrable');
