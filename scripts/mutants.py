@@ -903,6 +903,12 @@ MUTANTS = {
         "",
         tallies("a_past_that_a_rename_carries_along_is_counted"),
     ),
+    "breaches-are-tallied": Mutant(
+        "src/guard/tally/consult.c",
+        " && !bms_is_member(line->dimension, offer.kt->untallied)",
+        "",
+        tallies("no_tally_is_kept_of_how_far_bookings_break_a_rule"),
+    ),
     "excuse-waits-for-nobody": Mutant(
         "src/guard/check/check.c",
         "xid == NO_XID ? result",

@@ -279,6 +279,6 @@ tallies_offer(const Consultation *consultation, const KeyTimeline *scanned, Read
 	if (offer.lines == NULL && consultation_open(&offer, view, false))
 		offer.unsettled = find_unsettled(&offer);
 	for (const Line *line = offer.lines; line < offer.lines + offer.line_count; line++)
-		if (bms_is_member(line->dimension, offer.unsettled))
+		if (bms_is_member(line->dimension, offer.unsettled) && !bms_is_member(line->dimension, offer.kt->untallied))
 			store_offer(&line->name, &offer.era, key_timeline_cost(scanned));
 }

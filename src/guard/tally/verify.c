@@ -12,11 +12,16 @@
 #include "guard/tally/consult.h"
 
 static void
-report_fault(const Consultation *consultation, const char *detail)
+report_fault(const Consultation *consultation, int dimension, const char *detail)
 {
+	const Rule *rule = consultation->check->rule;
+
 	ereport(ERROR,
 			errcode(ERRCODE_INTERNAL_ERROR),
-			errmsg("a scan contradicts a tally of constraint \"%s\"", consultation->check->rule->name),
+			errmsg("a scan contradicts a tally of %s \"%s\" in dimension \"%s\"",
+				   rule->kind == RULE_QUOTA ? "the quotas of constraint" : "constraint",
+				   rule->name,
+				   dimension_name(consultation->kt->timeline.dimensions, dimension)),
 			errdetail_internal("%s", detail));
 }
 
@@ -26,9 +31,9 @@ verify_line(const Consultation *consultation, int dimension, const TallyCopy *co
 	const Tally *scanned = tallies_of_timeline(&kt->timeline, kt->loads_span, &dimension, 1);
 
 	if (tally_exceeds(scanned, &copy->tally))
-		report_fault(consultation, "More is committed than the tally allows for.");
+		report_fault(consultation, dimension, "More is committed than the tally allows for.");
 	if (copy->lapses > kt->view->clock && tally_exceeds(&copy->tally, scanned))
-		report_fault(consultation, "Less is booked than the tally takes to be committed.");
+		report_fault(consultation, dimension, "Less is booked than the tally takes to be committed.");
 }
 
 /* Returns false if the era has ended, so that a scan could differ with reason. */
@@ -90,15 +95,16 @@ has_lapsed(const Consultation *consultation, Instant clock)
 static void
 verify_decision(const Consultation *consultation, const KeyTimeline *kt)
 {
-	Verdict decided = consultation->finding.verdict;
-	Verdict scanned = key_check_judge(consultation->check, kt).verdict;
-	bool has_same_rows = count_own_entries(&kt->timeline) == count_own_entries(&consultation->kt->timeline);
+	Finding decided = consultation->finding;
+	Finding scanned = key_check_judge(consultation->check, kt);
 
-	if (decided == VERDICT_FITS && scanned == VERDICT_FULL && has_same_rows && !era_saw_own_removal())
-		report_fault(consultation, "The change was accepted, and does not fit.");
-	if (decided == VERDICT_FULL && scanned == VERDICT_FITS && has_same_rows &&
+	if (count_own_entries(&kt->timeline) != count_own_entries(&consultation->kt->timeline))
+		return;
+	if (decided.verdict == VERDICT_FITS && scanned.verdict == VERDICT_FULL && !era_saw_own_removal())
+		report_fault(consultation, scanned.dimension, "The change was accepted, and does not fit.");
+	if (decided.verdict == VERDICT_FULL && scanned.verdict == VERDICT_FITS &&
 		!has_lapsed(consultation, kt->view->clock))
-		report_fault(consultation, "The change was refused, and fits.");
+		report_fault(consultation, decided.dimension, "The change was refused, and fits.");
 }
 
 /* A refill may have had a later clock than the look, and so fewer holds. */

@@ -209,6 +209,10 @@ add_bound(KeyTimeline *kt, Bound like, Gauge gauge, Role role, Amount cap)
 		like.gauge = memcpy(palloc(sizeof(Gauge)), &gauge, sizeof(Gauge));
 		gauge.account->gauges = lappend(gauge.account->gauges, like.gauge);
 	}
+
+	/* A breach is measured from the look's clock, and only for the bookings in its span. */
+	if (gauge.kind < RULE_GAUGES)
+		kt->untallied = bms_add_member(kt->untallied, gauge.dimension);
 	like.role = role;
 	like.cap = cap;
 	ledger->bounds = lappend(ledger->bounds, memcpy(palloc(sizeof(Bound)), &like, sizeof(Bound)));

@@ -32,6 +32,9 @@ typedef struct KeyTimeline
 	uint64 loads_cost; /* the tuples that were read to find them */
 	bool defies_tally; /* does its load depend on more than what each row holds, or its bounds on its load? */
 
+	/* Dimensions in which what a row holds depends on the look, so that no other can use the sum. */
+	Bitmapset *untallied;
+
 	/* Loads in flight, until the versions of each row are merged. */
 	struct Unsettled *unsettled;
 	int unsettled_count;

@@ -583,6 +583,21 @@ def test_a_gauge_is_debited_outside_its_quota_too(race, capped, budgeted):
     assert without_a_scan(ann, booking(1, owner="ann")) == DONE
 
 
+@pytest.mark.parametrize("rule", ["max_duration", "max_advance", "max_hold"])
+def test_no_tally_is_kept_of_how_far_bookings_break_a_rule(race, rule):
+    """The budget has a refill read the whole day, but a breach is measured only near the booking that is checked."""
+    race.given(f"""
+        INSERT INTO resched.quotas (owner, {rule}, during) VALUES ('ann', '1 hour', {window(10, 12)});
+        INSERT INTO resched.quotas (owner, hours, period) VALUES ('ann', 'seats=999', 'day')""")
+    outside = booking(1, during=(2, 4), owner="ann", state="held")
+    move_inside = f"UPDATE resched.bookings SET during = {window(10, 12)} WHERE id = 1"
+    race.given(outside, outside, outside)
+    [ann] = clients(race, 1)
+    ann.do("SET resched.check_tallies = on")
+    assert [ann.step(move_inside) for _ in range(3)] == [REFUSED] * 3
+    assert ann.step(outside) == DONE
+
+
 @pytest.mark.parametrize("during", ["[2130-01-01,2134-01-01)", "[2130-01-01,)"])
 def test_a_booking_of_years_is_judged_in_every_period_that_has_other_load(race, during):
     race.given("INSERT INTO resched.quotas (owner, hours, period) VALUES ('ann', 'seats=30', 'day')")
