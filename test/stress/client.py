@@ -21,8 +21,10 @@ SERIALIZATION_SOURCES = {"nodeModifyTable.c", "nodeLockRows.c", "trigger.c", "ri
 
 # PostgreSQL's own errors, before it calls a deferred trigger whose table has since been rewritten or truncated.
 LOST_ROW = re.compile("failed to fetch tuple[12] for AFTER trigger|could not read block")
+FIRES_DEFERRED = re.compile("^COMMIT$|^PREPARE TRANSACTION|SET CONSTRAINTS ALL IMMEDIATE")
 
 # PostgreSQL 18.6 raises it by itself, for a key-locked row whose last updater is halfway through a rollback.
+# 15.20 waits instead.
 ROLLBACK_RACE = "new multixact has more than one updating member"
 
 # A deadlock is broken quickly, and a wait that never ends becomes an error.  Every key gets tallies, and each use of
@@ -77,8 +79,6 @@ def outcome_of_error(sqlstate, message, source_file, phase, isolation, write):
     """None if the error is a fault.  There is no write behind a command such as COMMIT."""
     if sqlstate == "23P01" or (sqlstate == "23514" and "beneath itself" in message):
         return "refused"
-    if ROLLBACK_RACE in message:
-        return "undone"
     if write and sqlstate == write.fails_with:
         return "refused"
     if write and sqlstate in write.key_errors:
@@ -177,6 +177,8 @@ class Client:
         linger = self.random.choice((0, 0, 0.001, 0.005))
         if kind == "autocommit" and (len(attempts) > 1 or attempts[0].savepoint or attempts[0].write.sequel):
             kind = "plain"
+        if kind == "prepared" and attempts[0].write.locks_first and self.isolation == "serializable":
+            kind = "plain"
 
         sent = []
         self.has_lost_locks = False
@@ -263,8 +265,14 @@ class Client:
         sqlstate = (result.error_field(pq.DiagnosticField.SQLSTATE) or b"").decode()
         source_file = (result.error_field(pq.DiagnosticField.SOURCE_FILE) or b"").decode()
         message = result.error_message.decode()
-        if self.has_lost_locks and LOST_ROW.search(message):
+        if (
+            self.has_lost_locks
+            and LOST_ROW.search(message)
+            and FIRES_DEFERRED.search(write.sql if write else statement)
+        ):
             raise Rejected("bad key")
+        if ROLLBACK_RACE in message and self.phase.reads_rows and self.connection.server_version // 10000 != 15:
+            raise Rejected("undone")
         outcome = outcome_of_error(sqlstate, message, source_file, self.phase, self.isolation, write)
         if outcome is None:
             raise Fault(f"{sqlstate} from {source_file} at {self.isolation}, in {statement} {arguments}:\n{message}")
