@@ -342,6 +342,12 @@ MUTANTS = {
         "return false;",
         ways_in("a_chain_of_renames_moves_no_booking_to_another_card"),
     ),
+    "cascades-never-end": Mutant(
+        "src/guard/booking/cascade.c",
+        " && !list_member_int(done, (int) rename->command)",
+        " && (done != NIL || true)",
+        ways_in("a_chain_of_renames_moves_no_booking_to_another_card"),
+    ),
     "views-miss-rows-in-flight": Mutant(
         "src/tables/derived/derived_scan.c",
         "query->estate->es_snapshot = &not_dead;",

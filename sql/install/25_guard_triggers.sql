@@ -36,10 +36,9 @@ CREATE FUNCTION resched_internal.keep_owner_history() RETURNS trigger
 AS 'MODULE_PATHNAME', 'resched_keep_owner_history' LANGUAGE C VOLATILE;
 COMMENT ON FUNCTION resched_internal.keep_owner_history IS 'records an owner''s move, and keeps the row of one that has a past';
 
--- A dump of 1.0.0 creates a trigger with this function.  setup() then drops the trigger.
 CREATE FUNCTION resched_internal.track_rename() RETURNS trigger
-LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS 'BEGIN RETURN NULL; END';
-COMMENT ON FUNCTION resched_internal.track_rename IS 'does nothing; lets a dump of 1.0.0 be restored';
+AS 'MODULE_PATHNAME', 'resched_track_rename' LANGUAGE C VOLATILE;
+COMMENT ON FUNCTION resched_internal.track_rename IS 'notes that a rename has reached the instance''s bookings';
 
 CREATE FUNCTION resched_internal.check_booking(during tstzrange, demand resched.resources, pins resched.resources, state text)
 RETURNS boolean

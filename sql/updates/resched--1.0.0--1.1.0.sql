@@ -94,8 +94,8 @@ AS 'MODULE_PATHNAME', 'resched_keep_owner_history' LANGUAGE C VOLATILE;
 COMMENT ON FUNCTION resched_internal.keep_owner_history IS 'records an owner''s move, and keeps the row of one that has a past';
 
 CREATE OR REPLACE FUNCTION resched_internal.track_rename() RETURNS trigger
-LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS 'BEGIN RETURN NULL; END';
-COMMENT ON FUNCTION resched_internal.track_rename IS 'does nothing; lets a dump of 1.0.0 be restored';
+AS 'MODULE_PATHNAME', 'resched_track_rename' LANGUAGE C VOLATILE;
+COMMENT ON FUNCTION resched_internal.track_rename IS 'notes that a rename has reached the instance''s bookings';
 
 CREATE FUNCTION resched_internal.check_quota(amount resched.resources, hours resched.resources, period text, time_zone text, models text[],
                                              max_duration interval, max_advance interval, max_hold interval) RETURNS boolean
@@ -389,6 +389,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         ('CREATE CONSTRAINT TRIGGER within_capacity AFTER INSERT OR UPDATE ON resched.owners'
          ' DEFERRABLE INITIALLY IMMEDIATE FOR EACH ROW EXECUTE FUNCTION resched_internal.guard()'),
         ('CREATE TRIGGER "~resched_history" BEFORE DELETE OR UPDATE ON resched.owners FOR EACH ROW EXECUTE FUNCTION resched_internal.keep_owner_history()'),
+        ('CREATE TRIGGER resched_track_rename AFTER UPDATE ON resched.instances FOR EACH ROW EXECUTE FUNCTION resched_internal.track_rename()'),
         ('CREATE TRIGGER resched_truncate AFTER TRUNCATE ON resched.capacities FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.guard_truncate()'),
         ('CREATE TRIGGER resched_truncate AFTER TRUNCATE ON resched.devices FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.guard_truncate()'),
         ('CREATE TRIGGER resched_truncate BEFORE TRUNCATE ON resched.bookings FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.authorize()'),

@@ -241,7 +241,7 @@ def rewrite(table, column, of_type, condition, draw):
         statements = ["DROP VIEW resched.running, resched.upcoming, resched.lapsing", *statements, SET_UP]
     # The lock comes before the snapshot.  PostgreSQL itself raises XX000 if another rewrite has remade the table's
     # check constraint since then.
-    return script(f"rewrite {column}", 0.1, [f"LOCK resched.{table}", *statements], draw, alone=True)
+    return script(f"rewrite {column}", 0.1, [f"LOCK resched.{table}", *statements], draw, alone=True, locks_first=True)
 
 
 def unguarded(table, statement):
@@ -573,8 +573,6 @@ COMPOUND_WRITES = [
         f"""UPDATE jobs SET instance = {named(2)}
             WHERE id = $1 AND instance <> {named(2)} AND id IN (SELECT job FROM resched.bookings)""",
         each(instance, instance),
-        # After a swap of the two names, it looks like the cascade of the rename.
-        key_errors=frozenset({"55000"}),
     ),
     Write(
         "pool gains cards",
@@ -606,6 +604,17 @@ COMPOUND_WRITES = [
         f"""WITH renamed AS ({RENAME} RETURNING 1) UPDATE resched.bookings SET owner = $2 FROM renamed
             WHERE id = (SELECT min(id) FROM resched.bookings WHERE instance = {named(1)})""",
         each(instance, owner),
+    ),
+    Write(
+        "cte pass a name on and insert",
+        0.2,
+        f"""WITH renamed AS ({RENAME.replace("$1", "$6")} RETURNING 1),
+                 heir AS (UPDATE resched.instances SET name = {named(6)} FROM renamed WHERE number = $7 RETURNING 1)
+            INSERT INTO resched.bookings (instance, during, demand, owner, tag)
+            SELECT {named(1)}, $2, $3, $4, $5 FROM heir""",
+        lambda random: (*booking(random), *random.sample(range(INSTANCES), 2)),
+        # The booking is under that name.
+        key_errors=frozenset({"55000"}),
     ),
     Write("lock instance", 0.3, "SELECT FROM resched.instances WHERE number = $1 FOR UPDATE", each(instance)),
     Write("truncate bookings", 0.02, "TRUNCATE resched.bookings", alone=True),

@@ -66,6 +66,17 @@ extern bool history_is_written_back(Span span);
 extern bool block_fits(const Rule *rule, const Booking *booking, const Booking *old);
 extern void require_block_to_fit(const Rule *rule, const Booking *booking, const Booking *old);
 
+/* cascade.c */
+
+/* The rows that had the name have followed the instance that the command renamed. */
+extern void cascade_end(const Rule *rule, const Datum *old_name, CommandId command);
+
+/* Does a booking that changes its instance's name stay on that instance? */
+extern bool booking_follows_rename(const Rule *rule, const Datum *from, const Datum *to);
+
+/* Refuses a name that one instance has taken before its bookings have followed another. */
+extern void require_settled_name(const Rule *rule, const Datum *name);
+
 /* pinning.c */
 
 struct Change;

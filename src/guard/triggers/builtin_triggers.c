@@ -7,8 +7,7 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-#include "utils/builtins.h"
+#include "access/htup_details.h"
 #include "utils/rel.h"
 
 #include "guard/booking/booking.h"
@@ -19,6 +18,7 @@
 VERSIONED_FUNCTION(resched_guard);
 VERSIONED_FUNCTION(resched_complete_booking);
 VERSIONED_FUNCTION(resched_end_turn);
+VERSIONED_FUNCTION(resched_track_rename);
 
 static bool
 is_on(const TriggerData *trigger, const TableDesc *desc)
@@ -60,28 +60,6 @@ resched_guard(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
-/*
- * A cascade takes along every row that has the old name, even one that seems to be another instance's.  To treat that
- * as a move could give a running job other cards, and to let it follow could bring it to a kept instance.
- */
-static bool
-follows_rename(const Rule *rule, HeapTupleHeader row, const Datum *from, const Datum *to)
-{
-	if (key_equal(rule_key(rule), from, to))
-		return false;
-	if (row_follows_rename(rule, row, from, to))
-		return true;
-
-	/* Only a foreign key's actions run in this way. */
-	if (InNoForceRLSOperation() && key_is_now_named(rule, from, to, InvalidCommandId, FirstCommandId))
-		ereport(ERROR,
-				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("booking was written while the name \"%s\" passed from one instance to another",
-					   TextDatumGetCString(*from)),
-				errhint("Give the name to the other instance in a later transaction."));
-	return false;
-}
-
 /* BEFORE each insert or update of bookings. */
 Datum
 resched_complete_booking(PG_FUNCTION_ARGS)
@@ -101,11 +79,11 @@ resched_complete_booking(PG_FUNCTION_ARGS)
 				errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 				errmsg("a booking's demand must not be null"),
 				errhint("Give a demand such as 'cpu=4', or set \"exclusive\" to take the whole instance."));
+	require_settled_name(&builtin->instances, &booking.instance);
 	if (updated)
 	{
 		old = booking_from_slot(builtin, trigger->tg_trigslot);
-		booking.follows_rename =
-			follows_rename(&builtin->instances, trigger->tg_trigtuple->t_data, &old.instance, &booking.instance);
+		booking.follows_rename = booking_follows_rename(&builtin->instances, &old.instance, &booking.instance);
 	}
 	if (complete_booking(builtin, &booking, updated ? &old : NULL, updated ? &trigger->tg_trigslot->tts_tid : NULL))
 		tuple = booking_store(builtin, &booking, tuple, RelationGetDescr(trigger->tg_relation));
@@ -119,5 +97,23 @@ resched_end_turn(PG_FUNCTION_ARGS)
 {
 	trigger_fired(fcinfo, TRIGGER_EVENT_AFTER);
 	turn_end();
+	return PointerGetDatum(NULL);
+}
+
+/* AFTER each update of instances.  Its name sorts after those of the foreign keys' triggers, so they have fired. */
+Datum
+resched_track_rename(PG_FUNCTION_ARGS)
+{
+	TriggerData *trigger = trigger_fired(fcinfo, TRIGGER_EVENT_AFTER | TRIGGER_EVENT_ROW);
+	const Rule *rule = &builtin_rules()->instances;
+	RowVersion old = {.row_state = ROW_OWN_DELETE};
+	RowVersion new = {.row_state = ROW_OWN_INSERT};
+
+	if (!is_on(trigger, rule->parent) || !TRIGGER_FIRED_BY_UPDATE(trigger->tg_event))
+		refuse_misplaced_trigger(trigger);
+	if (version_of_row(rule->parent, rule->parent->relid, trigger->tg_trigslot, &old) &&
+		version_of_row(rule->parent, rule->parent->relid, trigger->tg_newslot, &new) &&
+		!key_equal(rule_key(rule), old.values, new.values))
+		cascade_end(rule, old.values, HeapTupleHeaderGetCmax(trigger->tg_trigtuple->t_data));
 	return PointerGetDatum(NULL);
 }

@@ -123,11 +123,19 @@ extern bool key_timeline_can_read(KeyTimeline *kt, const TableDesc *desc, const 
 /* Is the key a row of the rule's parent? */
 extern bool key_exists(const Rule *rule, const ReadView *view, const Datum *key);
 
+/* A parent row's loss of a key to another. */
+typedef struct Rename
+{
+	CommandId command;
+	RowVersion removed; /* only its place can be relied on */
+} Rename;
+
 /* At any time in this transaction, whatever has happened since. */
+extern List *key_renames(const Rule *rule, const Datum *key);
 extern bool key_was_renamed(const Rule *rule, const Datum *key);
 
-/* Does a row that changes its key stay with its parent? */
-extern bool row_follows_rename(const Rule *rule, HeapTupleHeader row, const Datum *from, const Datum *to);
+/* Does its row have the key now? */
+extern bool rename_ends_under(const Rule *rule, const Rename *rename, const Datum *key);
 
 /* Does a parent row that got the one name before "got_before", and still had it at "had_at", have the other now? */
 extern bool key_is_now_named(const Rule *rule, const Datum *from, const Datum *to, CommandId got_before,

@@ -16,15 +16,6 @@
 
 #include "tables/read/key_timeline.h"
 
-typedef struct Search
-{
-	const Datum *from;
-	const Datum *to;
-	CommandId got_before;
-	CommandId had_at;
-	bool found;
-} Search;
-
 /* A place on one row's chain of versions. */
 typedef struct Walk
 {
@@ -100,26 +91,39 @@ visit_removed(const Rule *rule, const Datum *key, VersionVisitor visit, void *st
 		scan_table(rule->parent, &selection, &view, visit, state);
 }
 
+typedef struct Renames
+{
+	const Datum *key;
+	List *list;
+} Renames;
+
 /* A successor that has the old key is left to the scan, which comes to it if it was removed too. */
 static void
-find_later_name(const TableDesc *parent, const RowVersion *removed, void *state)
+note_rename(const TableDesc *parent, const RowVersion *removed, void *state)
 {
-	Search *search = state;
+	Renames *renames = state;
 	Walk walk = walk_begin(parent, removed);
+	Rename rename = {HeapTupleHeaderGetCmax(header_of(&walk)), *removed};
 
 	/* The key is unique, so it has the columns by which the table is partitioned. */
-	search->found |=
-		version_left_partition(removed) || (is_removed(&walk) && walk_next(&walk) && !has_key(&walk, search->from));
+	if (version_left_partition(removed) || (is_removed(&walk) && walk_next(&walk) && !has_key(&walk, renames->key)))
+		renames->list = lappend(renames->list, memcpy(palloc(sizeof(Rename)), &rename, sizeof(Rename)));
 	walk_end(&walk);
+}
+
+List *
+key_renames(const Rule *rule, const Datum *key)
+{
+	Renames renames = {key, NIL};
+
+	visit_removed(rule, key, note_rename, &renames);
+	return renames.list;
 }
 
 bool
 key_was_renamed(const Rule *rule, const Datum *key)
 {
-	Search search = {.from = key};
-
-	visit_removed(rule, key, find_later_name, &search);
-	return search.found;
+	return key_renames(rule, key) != NIL;
 }
 
 static void
@@ -200,6 +204,24 @@ ends_under(Walk *walk, const Datum *key)
 	return has_key(walk, key);
 }
 
+bool
+rename_ends_under(const Rule *rule, const Rename *rename, const Datum *key)
+{
+	Walk walk = walk_begin(rule->parent, &rename->removed);
+	bool has_it = ends_under(&walk, key);
+
+	walk_end(&walk);
+	return has_it;
+}
+
+typedef struct Search
+{
+	const Datum *to;
+	CommandId got_before;
+	CommandId had_at;
+	bool found;
+} Search;
+
 static void
 find_last_name(const TableDesc *parent, const RowVersion *removed, void *state)
 {
@@ -216,63 +238,8 @@ find_last_name(const TableDesc *parent, const RowVersion *removed, void *state)
 bool
 key_is_now_named(const Rule *rule, const Datum *from, const Datum *to, CommandId got_before, CommandId had_at)
 {
-	Search search = {from, to, got_before, had_at, false};
+	Search search = {to, got_before, had_at, false};
 
 	visit_removed(rule, from, find_last_name, &search);
 	return search.found;
-}
-
-/* Of the versions that have had a key, the first that this transaction removed since a command, or else the last. */
-typedef struct Holder
-{
-	CommandId since;
-	CommandId removed_by; /* InvalidCommandId until there is one */
-	RowVersion version;
-} Holder;
-
-static void
-find_holder(const TableDesc *parent, const RowVersion *removed, void *state)
-{
-	Holder *holder = state;
-	Walk walk = walk_begin(parent, removed);
-	CommandId command = HeapTupleHeaderGetCmax(header_of(&walk));
-
-	if (holder->removed_by == InvalidCommandId ||
-		(holder->removed_by < holder->since ? command > holder->removed_by
-											: command >= holder->since && command < holder->removed_by))
-		*holder = (Holder){holder->since, command, *removed};
-	walk_end(&walk);
-}
-
-static bool
-key_is_taken(const Rule *rule, const Datum *key)
-{
-	ReadView view = view_begin_in_flight();
-	bool is_taken;
-
-	view.as_committed = true;
-	is_taken = key_exists(rule, &view, key);
-	view_end(&view);
-	return is_taken;
-}
-
-/*
- * A row belongs to the parent that had its key once the command that wrote it was over.  If none had, a rename had not
- * yet cascaded, and it belongs to the last that did.
- */
-bool
-row_follows_rename(const Rule *rule, HeapTupleHeader row, const Datum *from, const Datum *to)
-{
-	bool is_own = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetRawXmin(row));
-	Holder holder = {.since = is_own ? inserting_command(row) + 1 : FirstCommandId, .removed_by = InvalidCommandId};
-	Walk walk;
-	bool follows;
-
-	visit_removed(rule, from, find_holder, &holder);
-	if (holder.removed_by == InvalidCommandId || (holder.removed_by < holder.since && key_is_taken(rule, from)))
-		return false;
-	walk = walk_begin(rule->parent, &holder.version);
-	follows = ends_under(&walk, to);
-	walk_end(&walk);
-	return follows;
 }

@@ -53,12 +53,16 @@ SELECT throws_like(format($$WITH changed AS (UPDATE bookings SET %s WHERE owner 
                    '%quota%', 'a booking that is still there pays for no other: ' || change)
 FROM unnest(ARRAY['during = ago(6, 1)', 'preemptible = true']) change;
 
-SELECT add_instance('one', 'cpu=1'), add_instance('spare', 'cpu=1'), spend('one', 'eve', 'cpu=1');
-SELECT throws_like($$WITH first AS (UPDATE instances SET name = 'two' WHERE name = 'one' RETURNING 1),
-                          second AS (UPDATE instances SET name = 'one' WHERE name = 'spare' AND EXISTS (TABLE first) RETURNING 1),
-                          moved AS (UPDATE bookings SET instance = 'two' WHERE instance = 'one' AND EXISTS (TABLE second) RETURNING *)
-                     INSERT INTO bookings (instance, during, demand) SELECT 'one', during, demand FROM moved$$,
-                   '%passed from one instance to another', 'nor does one removal pay under two names');
+CREATE TABLE public.shelves (name text PRIMARY KEY, places integer);
+CREATE TABLE public.boxes (shelf text REFERENCES shelves ON UPDATE CASCADE, days daterange DEFAULT '[2020-01-01,2020-01-05)');
+SELECT add_constraint('boxes', 'shelf', 'days', capacity_column => 'shelves.places');
+INSERT INTO shelves VALUES ('one', 1), ('spare', 1);
+INSERT INTO boxes VALUES ('one');
+SELECT throws_ok($$WITH first AS (UPDATE shelves SET name = 'two' WHERE name = 'one' RETURNING 1),
+                        second AS (UPDATE shelves SET name = 'one' WHERE name = 'spare' AND EXISTS (TABLE first) RETURNING 1),
+                        moved AS (UPDATE boxes SET shelf = 'two' WHERE shelf = 'one' AND EXISTS (TABLE second) RETURNING *)
+                   INSERT INTO boxes SELECT 'one', days FROM moved$$,
+                 '23P01', NULL, 'nor does one removal pay under two names');
 
 CREATE TABLE public.loans (id integer, item text, days daterange DEFAULT '[2020-01-01,2020-01-05)', units integer);
 SELECT add_constraint('loans', 'item', 'days', 'units', capacity => 2, timing => 'deferrable');

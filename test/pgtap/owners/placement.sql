@@ -23,7 +23,7 @@ SELECT refuses($$UPDATE bookings SET instance = 'large' WHERE owner = 'cy'$$, 'k
 SELECT throws_ok(:'renamed' || format('UPDATE bookings SET %s FROM renamed', change), '23503', 'instance "big" does not exist', 'not under the name that it has just lost: ' || change)
 FROM unnest(ARRAY[$$demand = 'gpu=3'$$, $$owner = 'cy'$$]) change;
 SELECT accepts(:'renamed' || 'UPDATE bookings SET during = hours(5, 5.5) FROM renamed', 'though it can shrink there');
-SELECT throws_ok(:'renamed' || format(', heir AS (%s RETURNING name) %s', heir, write), '55000', NULL, 'nor is one carried along that may be the next holder''s of that name')
+SELECT throws_ok(:'renamed' || format(', heir AS (%s RETURNING name) %s', heir, write), '55000', NULL, 'nor is one written under a name that is passing to another instance')
 FROM unnest(ARRAY[$$UPDATE instances SET name = 'big' FROM renamed WHERE name = 'small'$$, $$INSERT INTO instances (name) SELECT 'big' FROM renamed$$]) heir,
      unnest(ARRAY[$$INSERT INTO bookings (instance, during, demand, owner) SELECT name, hours(1, 2), 'cpu=1', 'cy' FROM heir$$,
                   $$UPDATE bookings SET meta = '{}' FROM heir$$]) write;
@@ -35,6 +35,25 @@ FROM unnest(ARRAY[$$UPDATE instances SET name = 'tiny'$$, 'DELETE FROM instances
 SELECT accepts($$UPDATE instances SET name = 'spare' WHERE name = 'big'; UPDATE instances SET name = 'big' WHERE name = 'small';
                  UPDATE instances SET name = 'small' WHERE name = 'spare'; UPDATE instances SET name = 'spare' WHERE name = 'big';
                  UPDATE instances SET name = 'big' WHERE name = 'small'$$, 'a booking that was there follows a swap of names, and another');
+CREATE FUNCTION run(commands text) RETURNS boolean LANGUAGE plpgsql AS 'BEGIN EXECUTE commands; RETURN true; END';
+CREATE FUNCTION while_small_is_renamed(commands text) RETURNS text
+RETURN format($$WITH renamed AS (UPDATE instances SET name = 'tiny' WHERE name = 'small' RETURNING 1) SELECT run(%L) FROM renamed$$, commands);
+SELECT refuses(while_small_is_renamed(format($$%s INSERT INTO instances (name, owners) VALUES ('small', %L);
+                                               UPDATE instances SET name = 'other' WHERE name = 'small'$$, touch, kept_for)),
+               objection, format('the cascade of a name''s next holder is a move for a booking that has yet to follow: %s %s', objection, touch),
+               $$ALTER TABLE bookings ALTER CONSTRAINT bookings_instance_fkey INITIALLY DEFERRED;
+                 UPDATE instances SET labels = '{"rack": "1"}';
+                 SELECT book(hours(1, 2), 'cpu=1', owner => 'cy', instance => 'small', labels => '{"rack": "1"}')$$)
+FROM unnest(ARRAY['', $$UPDATE bookings SET meta = '{}';$$]) touch, (VALUES ('{dee}', 'kept for'), (NULL, 'lacks a label')) v (kept_for, objection);
+SELECT throws_ok($$INSERT INTO instances (name) VALUES ('pool'); SELECT set_capacity('pool', 'cpu=1');
+                   INSERT INTO bookings (instance, during, demand) VALUES ('pool', hours(1, 2), 'cpu=1');$$ ||
+                 while_small_is_renamed($$UPDATE instances SET name = 'small' WHERE name = 'pool'$$), '55000', NULL,
+                 'no cascade brings bookings to a name whose own cascade is still to come');
+SELECT accepts($$CREATE TABLE jobs (instance text PRIMARY KEY); INSERT INTO jobs VALUES ('big');
+                 ALTER TABLE bookings ADD FOREIGN KEY (instance) REFERENCES jobs ON UPDATE CASCADE DEFERRABLE INITIALLY DEFERRED;
+                 UPDATE instances SET name = 'large' WHERE name = 'big'; UPDATE instances SET name = 'big' WHERE name = 'small';
+                 UPDATE bookings SET instance = 'big', owner = 'ann'; UPDATE jobs SET instance = 'large'; SET CONSTRAINTS ALL IMMEDIATE$$,
+               'a cascade of the user''s own may move a booking between two that have passed a name on');
 SELECT results_eq('SELECT instance, dimension, bookings, owner FROM audit()', $$VALUES ('big', 'owners', '{1}'::bigint[], 'genes')$$, 'audit shows it');
 SELECT is(answer_after('', $$SELECT instance FROM relocate('big')$$), 'small', 'and relocate moves it');
 SELECT is(hosts($$book(hours(1, 2), 'gpu=1', owner => 'cy', models => '{H100, T4}')$$), 'small:0', 'book passes over the instance');

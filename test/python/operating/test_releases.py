@@ -70,7 +70,7 @@ def restore_dump(conn, version, name="dump.sql.gz"):
 
 def install_script(version):
     """The server insists that a C function is in the library, even if nothing calls it."""
-    gone = r"'resched_(track_rename|force_card_numbers|force_devices)'"
+    gone = r"'resched_(force_card_numbers|force_devices)'"
     return re.sub(gone, "'resched_end_turn'", recorded(version, "install.sql.gz"))
 
 
