@@ -389,7 +389,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         ('CREATE CONSTRAINT TRIGGER within_capacity AFTER INSERT OR UPDATE ON resched.owners'
          ' DEFERRABLE INITIALLY IMMEDIATE FOR EACH ROW EXECUTE FUNCTION resched_internal.guard()'),
         ('CREATE TRIGGER "~resched_history" BEFORE DELETE OR UPDATE ON resched.owners FOR EACH ROW EXECUTE FUNCTION resched_internal.keep_owner_history()'),
-        ('CREATE TRIGGER resched_track_rename AFTER UPDATE ON resched.instances FOR EACH ROW EXECUTE FUNCTION resched_internal.track_rename()'),
+        ('CREATE TRIGGER resched_renamed AFTER UPDATE ON resched.instances FOR EACH ROW EXECUTE FUNCTION resched_internal.track_rename()'),
         ('CREATE TRIGGER resched_truncate AFTER TRUNCATE ON resched.capacities FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.guard_truncate()'),
         ('CREATE TRIGGER resched_truncate AFTER TRUNCATE ON resched.devices FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.guard_truncate()'),
         ('CREATE TRIGGER resched_truncate BEFORE TRUNCATE ON resched.bookings FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.authorize()'),
