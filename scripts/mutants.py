@@ -939,6 +939,14 @@ MUTANTS = {
         "false && ",
         ["guard/test_owner_races.py::test_a_name_does_not_pass_to_a_kept_instance_under_a_booking"],
     ),
+    "own-booking-locks-no-name": Mutant(
+        "src/guard/booking/assign_instance.c",
+        " || booking->replaces_own",
+        "",
+        [
+            "guard/test_owner_races.py::test_a_booking_that_is_confirmed_before_its_foreign_key_is_checked_holds_its_name"
+        ],
+    ),
     "excuse-without-probing": Mutant(
         "src/guard/change/history.c",
         "past.view.probes = probes;",

@@ -389,14 +389,14 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         ('CREATE CONSTRAINT TRIGGER within_capacity AFTER INSERT OR UPDATE ON resched.owners'
          ' DEFERRABLE INITIALLY IMMEDIATE FOR EACH ROW EXECUTE FUNCTION resched_internal.guard()'),
         ('CREATE TRIGGER "~resched_history" BEFORE DELETE OR UPDATE ON resched.owners FOR EACH ROW EXECUTE FUNCTION resched_internal.keep_owner_history()'),
-        ('CREATE TRIGGER resched_renamed AFTER UPDATE ON resched.instances FOR EACH ROW EXECUTE FUNCTION resched_internal.track_rename()'),
+        ('CREATE TRIGGER "RI_resched_renamed" AFTER UPDATE ON resched.instances FOR EACH ROW EXECUTE FUNCTION resched_internal.track_rename()'),
         ('CREATE TRIGGER resched_truncate AFTER TRUNCATE ON resched.capacities FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.guard_truncate()'),
         ('CREATE TRIGGER resched_truncate AFTER TRUNCATE ON resched.devices FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.guard_truncate()'),
         ('CREATE TRIGGER resched_truncate BEFORE TRUNCATE ON resched.bookings FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.authorize()'),
         ('CREATE TRIGGER resched_authorize BEFORE INSERT OR DELETE OR UPDATE ON resched.bookings FOR EACH ROW EXECUTE FUNCTION resched_internal.authorize()'),
         ('CREATE TRIGGER "~resched_complete" BEFORE INSERT OR UPDATE ON resched.bookings FOR EACH ROW EXECUTE FUNCTION resched_internal.complete_booking()'),
         ('CREATE TRIGGER resched_end_turn AFTER INSERT OR UPDATE ON resched.bookings FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.end_turn()')
-    ) AS w (command), regexp_match(command, 'TRIGGER "?([~a-z_]+).* ON resched[.]([a-z]+) .*[.]([a-z_]+)[(]') part
+    ) AS w (command), regexp_match(command, 'TRIGGER "?([~A-Za-z_]+).* ON resched[.]([a-z]+) .*[.]([a-z_]+)[(]') part
     -- An update of the extension puts the triggers right before setup() has made the newer tables.
     WHERE to_regclass('resched.' || part[2]) IS NOT NULL
 $$;

@@ -27,8 +27,8 @@ class Write:
     fails_with: str | None = None
     # Its transaction goes on without the table's lock, so another may take its row away before a deferred trigger.
     loses_locks: bool = False
-    # It gets a transaction id before a snapshot.  At SERIALIZABLE, PostgreSQL never releases the predicate locks of such
-    # a transaction if it is prepared, and in the end has no memory for more.
+    # It gets a transaction id before a snapshot.  At SERIALIZABLE, PostgreSQL never releases the predicate locks of
+    # such a transaction if it is prepared, and in the end has no memory for more.
     locks_first: bool = False
     # Beside the phase's.
     key_errors: frozenset[str] = frozenset()

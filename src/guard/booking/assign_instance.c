@@ -43,7 +43,7 @@ is_kept_from_owner(Choice *choice, const Booking *old, Instant now, const ReadVi
 	if (stays && old->owner != (Datum) 0 && old->state != STATE_BLOCKED &&
 		key_equal(shape, &booking->owner, &old->owner) && !booking_grows(booking, old, now))
 		return false;
-	if (view == NULL ? owner_may_take(booking->owner, booking->instance, !stays)
+	if (view == NULL ? owner_may_take(booking->owner, booking->instance, !stays || booking->replaces_own)
 					 : owner_may_have(view, booking->owner, booking->instance))
 		return false;
 	choice->objection =

@@ -88,6 +88,6 @@ require_settled_name(const Rule *rule, const Datum *name)
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("cannot write a booking while the name \"%s\" passes from one instance to another",
 					   TextDatumGetCString(*name)),
-				errhint("Write it in a later statement."));
+				errhint("Write it in a later statement, and leave the triggers of resched.instances enabled."));
 	view_end(&view);
 }

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/xact.h"
 #include "utils/rel.h"
 
 #include "guard/booking/booking.h"
@@ -84,6 +85,8 @@ resched_complete_booking(PG_FUNCTION_ARGS)
 	{
 		old = booking_from_slot(builtin, trigger->tg_trigslot);
 		booking.follows_rename = booking_follows_rename(&builtin->instances, &old.instance, &booking.instance);
+		booking.replaces_own =
+			TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetRawXmin(trigger->tg_trigtuple->t_data));
 	}
 	if (complete_booking(builtin, &booking, updated ? &old : NULL, updated ? &trigger->tg_trigslot->tts_tid : NULL))
 		tuple = booking_store(builtin, &booking, tuple, RelationGetDescr(trigger->tg_relation));

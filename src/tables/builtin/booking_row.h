@@ -28,6 +28,7 @@ typedef struct Booking
 	int member;
 	Datum request_key;	 /* 0 if null */
 	bool follows_rename; /* is it being updated to the new name of the instance that it is on? */
+	bool replaces_own;	 /* is it being updated from a version that this transaction wrote? */
 } Booking;
 
 /* Refuses a row with no instance or no window. */

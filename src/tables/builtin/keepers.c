@@ -119,7 +119,7 @@ instance_lock_name(Datum instance, LockWaitPolicy policy)
 }
 
 bool
-owner_may_take(Datum owner, Datum instance, bool arrives)
+owner_may_take(Datum owner, Datum instance, bool locks)
 {
 	Inquiry inquiry;
 
@@ -130,7 +130,7 @@ owner_may_take(Datum owner, Datum instance, bool arrives)
 			return true;
 		if (!OidIsValid(inquiry.relid))
 			refuse_unknown_instance(instance);
-	} while (arrives && inquiry.refusing == NULL && !inquiry.is_own && !lock_name(&inquiry, LockWaitBlock));
+	} while (locks && inquiry.refusing == NULL && !inquiry.is_own && !lock_name(&inquiry, LockWaitBlock));
 	return inquiry.refusing == NULL;
 }
 

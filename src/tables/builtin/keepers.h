@@ -15,10 +15,10 @@ extern bool instance_is_kept(const ReadView *view, Datum instance);
 
 /*
  * For a booking that is about to be written.  It would end up on whichever instance has the name by the end of the
- * statement, or follow one that has just lost it, so the name must be taken now.  One that arrives locks the name.  One
- * that is there must not: a rename that holds the name waits for its row.
+ * statement, or follow one that has just lost it, so the name must be taken now.  It must be locked just where the
+ * foreign key will lock it later.  Elsewhere the row is committed, and a rename that holds the name waits for it.
  */
-extern bool owner_may_take(Datum owner, Datum instance, bool arrives);
+extern bool owner_may_take(Datum owner, Datum instance, bool locks);
 
 /* The lock alone.  Returns false if it is worth trying again. */
 extern bool instance_lock_name(Datum instance, LockWaitPolicy policy);

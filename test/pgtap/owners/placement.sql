@@ -49,6 +49,11 @@ SELECT throws_ok($$INSERT INTO instances (name) VALUES ('pool'); SELECT set_capa
                    INSERT INTO bookings (instance, during, demand) VALUES ('pool', hours(1, 2), 'cpu=1');$$ ||
                  while_small_is_renamed($$UPDATE instances SET name = 'small' WHERE name = 'pool'$$), '55000', NULL,
                  'no cascade brings bookings to a name whose own cascade is still to come');
+SELECT accepts($$INSERT INTO bookings (instance, during, demand) VALUES ('small', hours(1, 2), 'cpu=1');
+                 CREATE FUNCTION promote() RETURNS trigger LANGUAGE plpgsql
+                 AS 'BEGIN UPDATE instances SET name = OLD.name WHERE name = ''small''; RETURN NULL; END';
+                 CREATE TRIGGER a_promotion AFTER UPDATE ON instances FOR EACH ROW WHEN (OLD.name = 'big') EXECUTE FUNCTION promote();
+                 UPDATE instances SET name = 'retired' WHERE name = 'big'$$, 'a user''s trigger may pass the name on once it has');
 SELECT accepts($$CREATE TABLE jobs (instance text PRIMARY KEY); INSERT INTO jobs VALUES ('big');
                  ALTER TABLE bookings ADD FOREIGN KEY (instance) REFERENCES jobs ON UPDATE CASCADE DEFERRABLE INITIALLY DEFERRED;
                  UPDATE instances SET name = 'large' WHERE name = 'big'; UPDATE instances SET name = 'big' WHERE name = 'small';

@@ -248,6 +248,7 @@ def test_a_later_rename_does_not_excuse_a_move_to_a_dearer_model(race):
 
 
 KEEP_OSPREY = "UPDATE resched.instances SET owners = '{ann}' WHERE name = 'osprey'"
+CONFIRMED = 99
 
 
 def rename(old, new):
@@ -261,6 +262,19 @@ def test_a_booking_does_not_reach_a_kept_instance_by_a_name_that_it_is_about_to_
     admin.begin(rename("osprey", "heron"))
     race.given(f"SELECT pg_advisory_lock({eve.pid}, {CHOSEN})")
     assert eve.step(booking(1, "heron", owner="eve")) == "23503"
+
+
+def test_a_booking_that_is_confirmed_before_its_foreign_key_is_checked_holds_its_name(race):
+    race.given(KEEP_OSPREY)
+    race.given(f"""CREATE FUNCTION confirm(id bigint) RETURNS void LANGUAGE sql AS $$
+        UPDATE resched.bookings SET state = 'confirmed' WHERE id = $1
+        RETURNING pg_advisory_xact_lock_shared(pg_backend_pid(), {CONFIRMED}) $$""")
+    admin, eve = race.clients(2)
+    cancelled = booking(1, owner="eve", state="cancelled")
+    eve.run_until(CONFIRMED, f"WITH added AS ({cancelled} RETURNING id) SELECT confirm(id) FROM added")
+    assert admin.step(f"{rename('kestrel', 'heron')}; {rename('osprey', 'kestrel')}") == WAITS
+    assert (eve.resume(), admin.finish()) == (DONE, DONE)
+    assert (race.seats("heron"), race.seats("kestrel")) == (1, 0)
 
 
 def test_a_name_does_not_pass_to_a_kept_instance_under_a_booking(race):

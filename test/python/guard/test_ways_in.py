@@ -294,10 +294,11 @@ def test_bookings_on_the_same_card_of_two_instances_can_swap(race):
 def test_a_chain_of_renames_moves_no_booking_to_another_card(race):
     race.given(
         "SELECT resched.add_instance(name, 'gpu=2') FROM unnest('{r2, r1}'::text[]) name",
-        booking("gpu=1", "r2", pins="gpu/1=1"),
+        *(booking("gpu=1", name, pins="gpu/1=1") for name in ("r2", "r1")),
         # As after a restore, the bookings now follow a rename before the cards do.
         """ALTER TABLE resched.devices DROP CONSTRAINT devices_instance_fkey,
            ADD FOREIGN KEY (instance) REFERENCES resched.instances ON UPDATE CASCADE""",
         "UPDATE resched.instances SET name = 'r' || right(name, 1)::integer + 1 WHERE name LIKE 'r_'",
     )
-    assert one(race.db, "SELECT instance || ' ' || pins::text FROM resched.bookings") == "r3 gpu/1=1"
+    placed = race.db.execute("SELECT instance, pins::text FROM resched.bookings ORDER BY id").fetchall()
+    assert placed == [("r3", "gpu/1=1"), ("r2", "gpu/1=1")]
