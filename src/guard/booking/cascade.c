@@ -16,7 +16,7 @@
 
 #include "guard/booking/booking.h"
 
-/* A rollback to a savepoint need not be heard of, since no command id is used twice. */
+/* A rollback to a savepoint need not be heard of, since a cascade advances the command id for good. */
 static struct
 {
 	TransactionId xid; /* the rest is void unless this is ours */
