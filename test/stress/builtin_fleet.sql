@@ -46,6 +46,10 @@ BEGIN
             NEW.pins := NULL;
         END IF;
     END IF;
+    -- No instance is kept for her.
+    IF NEW.amend = 'late' AND TG_OP = 'INSERT' AND NEW.tag % 4 = 3 THEN
+        NEW.owner := 'eve';
+    END IF;
     NEW.demand := coalesce(NEW.new_demand, NEW.demand);
     NEW.during := coalesce(NEW.new_during, NEW.during);
     NEW.amend := NULL;

@@ -89,8 +89,7 @@ choose_in(const Headroom *room, DeviceRank *rank, void *state)
 
 	choice->objection = (Objection){0};
 	if (lacks_model(choice->booking->exclusive, &choice->booking->models, choice->kt) && !choice->begun)
-		choice->objection = (Objection){"The instance has no healthy card of a model that it asks for.",
-										"Choose another instance, or change \"models\"."};
+		choice->objection = NO_SUCH_MODEL;
 	found = assign_gpus(choice, room, &gpus);
 	found &= assign_cpus(choice, room, gpus, &cpus);
 	choice->booking->pins = resources_sum(&pg_allocator, gpus, cpus);
@@ -251,7 +250,7 @@ concerns_devices(const Choice *choice)
 		   (choice->old != NULL ? booking->pins.size > 0 : pins_gpu_count(booking->pins) > 0);
 }
 
-static Choice
+Choice
 begin_choice(const Builtin *builtin, Booking *booking, const Booking *old, Instant now)
 {
 	Choice choice = {.rule = &builtin->instances, .booking = booking, .request.labels.isnull = true};
@@ -279,7 +278,7 @@ has_nothing_to_choose(const Choice *choice, Instant now)
 	return asks_nothing_new(choice, now) || (choice->booking->has_demand && !concerns_devices(choice));
 }
 
-static void
+void
 refuse_choice(const Choice *choice)
 {
 	ereport(ERROR,

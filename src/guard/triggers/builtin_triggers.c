@@ -42,6 +42,7 @@ resched_guard(PG_FUNCTION_ARGS)
 	}
 	if (is_on(trigger, builtin->instances.loads))
 	{
+		check_after_late_triggers(builtin, &change);
 		change.takes_the_same = is_pinning_change(&change, builtin->quotas.loads);
 		change_add_rule(&change, &builtin->instances, builtin->instances.loads);
 		change_add_rule(&change, &builtin->quotas, builtin->quotas.loads);

@@ -1,0 +1,103 @@
+/*
+ * late_triggers.c
+ *	  Checking a booking's place again if a user's trigger may have changed it after the chooser's.
+ *
+ * Triggers fire in order of name.  The chooser's is the last in ASCII, but no name is the last in every encoding.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_trigger.h"
+#include "utils/rel.h"
+
+#include "guard/booking/assign_state.h"
+#include "guard/booking/booking.h"
+#include "guard/change/change.h"
+
+#define CHOOSER_TRIGGER "~resched_complete"
+
+static bool
+has_late_trigger(Relation bookings)
+{
+	const TriggerDesc *triggers = bookings->trigdesc;
+
+	for (int i = triggers->numtriggers - 1; i >= 0 && strcmp(triggers->triggers[i].tgname, CHOOSER_TRIGGER) > 0; i--)
+	{
+		const Trigger *trigger = &triggers->triggers[i];
+
+		if (TRIGGER_FOR_ROW(trigger->tgtype) && TRIGGER_FOR_BEFORE(trigger->tgtype) &&
+			trigger->tgenabled != TRIGGER_DISABLED)
+			return true;
+	}
+	return false;
+}
+
+/* The check may be deferred, and the name by now be another instance's. */
+static bool
+was_renamed_since(const Rule *rule, const Datum *name, CommandId command)
+{
+	foreach_ptr (const Rename, rename, key_renames(rule, name))
+		if (rename->command >= command)
+			return true;
+	return false;
+}
+
+static bool
+keeps_its_gpus_and_models(const Choice *choice)
+{
+	return choice->old != NULL && (choice->stays || choice->booking->follows_rename) && same_models(choice);
+}
+
+static void
+object_to_other_models(Choice *choice, const ReadView *view)
+{
+	const Booking *booking = choice->booking;
+
+	if (booking->models.count == 0 || booking->expiry <= view->clock || keeps_its_gpus_and_models(choice))
+		return;
+	choice->kt = key_timeline_create(choice->rule, view, NULL, &booking->instance);
+	key_timeline_read_timeless(choice->kt);
+	if (choice->gpu_pins.size > 0)
+		(void) accept_brought_gpus(choice);
+	else if ((booking->exclusive || asks_for_gpus(booking)) &&
+			 !gpus_have_model(&devices_of(choice->kt)->gpus, &booking->models))
+		choice->objection = NO_SUCH_MODEL;
+}
+
+static void
+require_suitable_place(const Builtin *builtin, Booking *booking, const Booking *old)
+{
+	ReadView view = view_begin_in_flight();
+	Choice choice = begin_choice(builtin, booking, old, view.clock);
+
+	view.as_committed = view.as_after = true;
+	view.pins = PINS_OF_GPUS;
+	if (instance_suits(&choice, old, view.clock, &view))
+		object_to_other_models(&choice, &view);
+	if (choice.objection.detail != NULL)
+		refuse_choice(&choice);
+	view_end(&view);
+}
+
+/* A row that is all in the past may be the elapsed part of a booking that was split, which is stored as it is. */
+void
+check_after_late_triggers(const Builtin *builtin, const Change *change)
+{
+	const Rule *rule = &builtin->instances;
+	Booking booking;
+	Booking old;
+
+	if (change->new_row == NULL || !has_late_trigger(change->table))
+		return;
+	booking = booking_from_slot(builtin, change->new_row);
+	if (booking.span.end <= history_end() || was_renamed_since(rule, &booking.instance, change->command))
+		return;
+	if (change->old_row != NULL)
+	{
+		old = booking_from_slot(builtin, change->old_row);
+		booking.follows_rename =
+			!key_equal(rule_key(rule), &old.instance, &booking.instance) &&
+			key_is_now_named(rule, &old.instance, &booking.instance, change->command, FirstCommandId);
+	}
+	require_suitable_place(builtin, &booking, change->old_row != NULL ? &old : NULL);
+}
