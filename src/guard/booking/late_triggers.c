@@ -32,14 +32,28 @@ has_late_trigger(Relation bookings)
 	return false;
 }
 
-/* The check may be deferred, and the name by now be another instance's. */
-static bool
-was_renamed_since(const Rule *rule, const Datum *name, CommandId command)
+/* Of the instance that had the name at that command, or NULL if it is gone.  The check may have been deferred. */
+static const Datum *
+present_name(const Rule *rule, const Datum *name, CommandId command)
 {
+	const Rename *first = NULL;
+
 	foreach_ptr (const Rename, rename, key_renames(rule, name))
-		if (rename->command >= command)
-			return true;
-	return false;
+		if (rename->command >= command && (first == NULL || rename->command < first->command))
+			first = rename;
+	return first == NULL ? name : rename_present_key(rule, first);
+}
+
+/* From here on the old name serves only to tell whether the booking has moved, so it must differ if it has. */
+static void
+compare_instances(const Rule *rule, Booking *booking, Booking *old, const Datum *name, CommandId command)
+{
+	if (key_equal(rule_key(rule), &old->instance, &booking->instance))
+		old->instance = *name;
+	else if (key_is_now_named(rule, &old->instance, name, command, FirstCommandId))
+		booking->follows_rename = true;
+	else if (key_equal(rule_key(rule), &old->instance, name))
+		old->instance = booking->instance;
 }
 
 static bool
@@ -84,20 +98,21 @@ void
 check_after_late_triggers(const Builtin *builtin, const Change *change)
 {
 	const Rule *rule = &builtin->instances;
+	const Datum *name;
 	Booking booking;
 	Booking old;
 
 	if (change->new_row == NULL || !has_late_trigger(change->table))
 		return;
 	booking = booking_from_slot(builtin, change->new_row);
-	if (booking.span.end <= history_end() || was_renamed_since(rule, &booking.instance, change->command))
+	name = present_name(rule, &booking.instance, change->command);
+	if (booking.span.end <= history_end() || name == NULL)
 		return;
 	if (change->old_row != NULL)
 	{
 		old = booking_from_slot(builtin, change->old_row);
-		booking.follows_rename =
-			!key_equal(rule_key(rule), &old.instance, &booking.instance) &&
-			key_is_now_named(rule, &old.instance, &booking.instance, change->command, FirstCommandId);
+		compare_instances(rule, &booking, &old, name, change->command);
 	}
+	booking.instance = *name;
 	require_suitable_place(builtin, &booking, change->old_row != NULL ? &old : NULL);
 }

@@ -99,6 +99,16 @@ SELECT accepts(amended($$'small', 'ann', 'cpu=1', NULL, 'confirmed'$$, '{"instan
 SELECT accepts($$SET CONSTRAINTS ALL DEFERRED; SELECT book(hours(1, 2), 'gpu=1', owner => 'cy', models => '{T4}');
                  UPDATE instances SET name = 'spare2' WHERE name = 'big'; UPDATE instances SET name = 'big' WHERE name = 'small';
                  UPDATE instances SET name = 'small' WHERE name = 'spare2'; SET CONSTRAINTS ALL IMMEDIATE$$, 'beside it, bookings follow a swap of names');
+SELECT refuses(format($$SET CONSTRAINTS ALL DEFERRED; %s; UPDATE bookings SET meta = '{}'; UPDATE instances SET name = 'tiny' WHERE name = 'small';
+                        UPDATE instances SET name = %L WHERE name = 'big'; SET CONSTRAINTS ALL IMMEDIATE$$, write, new_name),
+               'kept for', format('a rename to %s before the deferred check hides no %s', new_name, left(write, 6)),
+               $$SELECT book(hours(1, 2), 'cpu=1', owner => 'cy', instance => 'small')$$)
+FROM unnest(ARRAY[amended($$'small', 'cy', 'cpu=1', NULL, 'confirmed'$$, '{"instance": "big"}'),
+                  $$UPDATE bookings SET meta = '{"amend": {"instance": "big"}}' WHERE owner = 'cy'$$]) write,
+     unnest('{large, small}'::text[]) new_name;
+SELECT accepts($$SET CONSTRAINTS ALL DEFERRED; UPDATE bookings SET during = hours(5, 5.5);
+                 UPDATE instances SET name = 'large' WHERE name = 'big'; UPDATE instances SET name = 'huge' WHERE name = 'large';
+                 SET CONSTRAINTS ALL IMMEDIATE$$, 'and one that was there may shrink before its instance is renamed');
 DROP TRIGGER "~~amend" ON bookings;
 
 -- Quotas on models
