@@ -65,11 +65,35 @@ END
 $$;
 COMMENT ON FUNCTION resched_internal.create_indexes IS 'part of setup(): the indexes';
 
--- Triggers fire in order of name.  The chooser's comes after those of users, so that it sees the row as it will be stored.
+-- Triggers fire in order of name, and no name is the last in every encoding.
+CREATE FUNCTION resched_internal.last_trigger_name(relation text, usual_name text, function text) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    before_each_row CONSTANT integer := 3;
+    latest record;
+BEGIN
+    SELECT tgname, tgfoid INTO latest FROM pg_trigger
+    WHERE tgrelid = to_regclass('resched.' || relation) AND tgtype & before_each_row = before_each_row AND tgname > usual_name
+    ORDER BY tgname DESC LIMIT 1;
+    IF NOT FOUND OR latest.tgfoid = to_regproc('resched_internal.' || function) THEN
+        RETURN coalesce(latest.tgname, usual_name);
+    END IF;
+    IF (latest.tgname || '~')::name = latest.tgname THEN
+        RAISE name_too_long USING
+            MESSAGE = format('the name of trigger "%s" on table resched.%s is too long', latest.tgname, relation),
+            DETAIL = 'One of resched''s triggers must fire after it, and so needs a longer name.',
+            HINT = 'Shorten the name.';
+    END IF;
+    RETURN (latest.tgname || '~resched')::name;
+END
+$$;
+COMMENT ON FUNCTION resched_internal.last_trigger_name IS 'the name under which one of our BEFORE triggers fires after all others';
+
+-- Those that begin with "~" come after the triggers of users, so that they see the row as it will be stored.
 -- The one on instances comes after those of the foreign keys, which begin with "RI_C", and before any in lower case.
 CREATE FUNCTION resched_internal.wanted_triggers() RETURNS TABLE (relation text, name text, function text, command text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT part[2], part[1], part[3], command
+    SELECT part[2], name, part[3], replace(command, format('"%s"', part[1]), quote_ident(name))
     FROM (VALUES
         ('CREATE CONSTRAINT TRIGGER within_capacity AFTER INSERT OR UPDATE ON resched.bookings'
          ' DEFERRABLE INITIALLY IMMEDIATE FOR EACH ROW EXECUTE FUNCTION resched_internal.guard()'),
@@ -89,7 +113,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         ('CREATE TRIGGER resched_authorize BEFORE INSERT OR DELETE OR UPDATE ON resched.bookings FOR EACH ROW EXECUTE FUNCTION resched_internal.authorize()'),
         ('CREATE TRIGGER "~resched_complete" BEFORE INSERT OR UPDATE ON resched.bookings FOR EACH ROW EXECUTE FUNCTION resched_internal.complete_booking()'),
         ('CREATE TRIGGER resched_end_turn AFTER INSERT OR UPDATE ON resched.bookings FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.end_turn()')
-    ) AS w (command), regexp_match(command, 'TRIGGER "?([~A-Za-z_]+).* ON resched[.]([a-z]+) .*[.]([a-z_]+)[(]') part
+    ) AS w (command), regexp_match(command, 'TRIGGER "?([~A-Za-z_]+).* ON resched[.]([a-z]+) .*[.]([a-z_]+)[(]') part,
+    LATERAL (SELECT CASE WHEN part[1] LIKE '~%' THEN resched_internal.last_trigger_name(part[2], part[1], part[3]) ELSE part[1] END) n (name)
     -- An update of the extension puts the triggers right before setup() has made the newer tables.
     WHERE to_regclass('resched.' || part[2]) IS NOT NULL
 $$;

@@ -374,9 +374,32 @@ END
 $$;
 COMMENT ON FUNCTION resched_internal.create_indexes IS 'part of setup(): the indexes';
 
+CREATE FUNCTION resched_internal.last_trigger_name(relation text, usual_name text, function text) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    before_each_row CONSTANT integer := 3;
+    latest record;
+BEGIN
+    SELECT tgname, tgfoid INTO latest FROM pg_trigger
+    WHERE tgrelid = to_regclass('resched.' || relation) AND tgtype & before_each_row = before_each_row AND tgname > usual_name
+    ORDER BY tgname DESC LIMIT 1;
+    IF NOT FOUND OR latest.tgfoid = to_regproc('resched_internal.' || function) THEN
+        RETURN coalesce(latest.tgname, usual_name);
+    END IF;
+    IF (latest.tgname || '~')::name = latest.tgname THEN
+        RAISE name_too_long USING
+            MESSAGE = format('the name of trigger "%s" on table resched.%s is too long', latest.tgname, relation),
+            DETAIL = 'One of resched''s triggers must fire after it, and so needs a longer name.',
+            HINT = 'Shorten the name.';
+    END IF;
+    RETURN (latest.tgname || '~resched')::name;
+END
+$$;
+COMMENT ON FUNCTION resched_internal.last_trigger_name IS 'the name under which one of our BEFORE triggers fires after all others';
+
 CREATE FUNCTION resched_internal.wanted_triggers() RETURNS TABLE (relation text, name text, function text, command text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT part[2], part[1], part[3], command
+    SELECT part[2], name, part[3], replace(command, format('"%s"', part[1]), quote_ident(name))
     FROM (VALUES
         ('CREATE CONSTRAINT TRIGGER within_capacity AFTER INSERT OR UPDATE ON resched.bookings'
          ' DEFERRABLE INITIALLY IMMEDIATE FOR EACH ROW EXECUTE FUNCTION resched_internal.guard()'),
@@ -396,7 +419,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         ('CREATE TRIGGER resched_authorize BEFORE INSERT OR DELETE OR UPDATE ON resched.bookings FOR EACH ROW EXECUTE FUNCTION resched_internal.authorize()'),
         ('CREATE TRIGGER "~resched_complete" BEFORE INSERT OR UPDATE ON resched.bookings FOR EACH ROW EXECUTE FUNCTION resched_internal.complete_booking()'),
         ('CREATE TRIGGER resched_end_turn AFTER INSERT OR UPDATE ON resched.bookings FOR EACH STATEMENT EXECUTE FUNCTION resched_internal.end_turn()')
-    ) AS w (command), regexp_match(command, 'TRIGGER "?([~A-Za-z_]+).* ON resched[.]([a-z]+) .*[.]([a-z_]+)[(]') part
+    ) AS w (command), regexp_match(command, 'TRIGGER "?([~A-Za-z_]+).* ON resched[.]([a-z]+) .*[.]([a-z_]+)[(]') part,
+    LATERAL (SELECT CASE WHEN part[1] LIKE '~%' THEN resched_internal.last_trigger_name(part[2], part[1], part[3]) ELSE part[1] END) n (name)
     -- An update of the extension puts the triggers right before setup() has made the newer tables.
     WHERE to_regclass('resched.' || part[2]) IS NOT NULL
 $$;
@@ -3335,11 +3359,35 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION resched_internal.keep_triggers_last() RETURNS event_trigger
+LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    overtaken record;
+BEGIN
+    -- Whoever has triggers elsewhere needs no right on our functions.
+    IF NOT EXISTS (SELECT FROM pg_event_trigger_ddl_commands() d JOIN pg_trigger t ON t.oid = d.objid JOIN pg_class c ON c.oid = t.tgrelid
+                   WHERE d.object_type = 'trigger' AND c.relnamespace = 'resched'::regnamespace AND t.tgname >= '~') THEN
+        RETURN;
+    END IF;
+    FOR overtaken IN
+        SELECT t.tgname, w.relation, w.name FROM resched_internal.wanted_triggers() w
+        JOIN pg_trigger t ON t.tgrelid = to_regclass('resched.' || w.relation) AND t.tgfoid = to_regproc('resched_internal.' || w.function)
+        WHERE t.tgname >= '~' AND t.tgname < w.name
+    LOOP
+        EXECUTE format('ALTER TRIGGER %I ON resched.%I RENAME TO %I', overtaken.tgname, overtaken.relation, overtaken.name);
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION resched_internal.keep_triggers_last IS 'renames a trigger of ours that must fire last, when another would fire later';
+
 CREATE EVENT TRIGGER resched_check_alter ON ddl_command_end EXECUTE FUNCTION resched_internal.check_alter();
 COMMENT ON EVENT TRIGGER resched_check_alter IS 'checks the rows that a schema change brings under a guard';
 
 CREATE EVENT TRIGGER resched_check_drop ON sql_drop EXECUTE FUNCTION resched_internal.check_drop();
 COMMENT ON EVENT TRIGGER resched_check_drop IS 'refuses, or warns of, a DROP that takes part of a constraint with it';
+
+CREATE EVENT TRIGGER resched_keep_last ON ddl_command_end WHEN TAG IN ('CREATE TRIGGER', 'ALTER TRIGGER') EXECUTE FUNCTION resched_internal.keep_triggers_last();
+COMMENT ON EVENT TRIGGER resched_keep_last IS 'has GPUs chosen, and an owner''s move recorded, after the triggers of users';
 
 CREATE EVENT TRIGGER resched_retype_end ON ddl_command_end WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION resched_internal.retype();
 COMMENT ON EVENT TRIGGER resched_retype_end IS 'adds again the constraints that resched_retype_start removed';

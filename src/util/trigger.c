@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_trigger.h"
 #include "utils/rel.h"
 
 #include "util/trigger.h"
@@ -36,6 +37,22 @@ refuse_misplaced_trigger(const TriggerData *trigger)
 				   trigger->tg_trigger->tgname,
 				   RelationGetRelationName(trigger->tg_relation)),
 			errhint("Drop the trigger.  To guard a table of your own, call resched.add_constraint()."));
+}
+
+void
+require_last_trigger(const TriggerData *trigger)
+{
+	const TriggerDesc *all = trigger->tg_relation->trigdesc;
+
+	for (int i = all->numtriggers - 1; i >= 0 && all->triggers[i].tgoid != trigger->tg_trigger->tgoid; i--)
+		if (TRIGGER_FOR_ROW(all->triggers[i].tgtype) && TRIGGER_FOR_BEFORE(all->triggers[i].tgtype))
+			ereport(ERROR,
+					errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("trigger \"%s\" on table \"%s\" must fire after trigger \"%s\"",
+						   trigger->tg_trigger->tgname,
+						   RelationGetRelationName(trigger->tg_relation),
+						   all->triggers[i].tgname),
+					errhint("Run resched.setup()."));
 }
 
 const EventTriggerData *

@@ -15,6 +15,9 @@ extern TriggerData *trigger_fired(FunctionCallInfo fcinfo, TriggerEvent when);
 /* Does not return. */
 extern void refuse_misplaced_trigger(const TriggerData *trigger);
 
+/* For a BEFORE trigger that must see the row as it will be stored.  An event trigger sees to that, where it fires. */
+extern void require_last_trigger(const TriggerData *trigger);
+
 extern const EventTriggerData *event_fired(FunctionCallInfo fcinfo);
 
 #endif

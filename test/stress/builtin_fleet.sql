@@ -39,13 +39,6 @@ ALTER TABLE resched.bookings ADD amend text, ADD new_demand resched.resources, A
                              ADD unchosen boolean NOT NULL DEFAULT false;
 CREATE FUNCTION amend() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
-    IF NEW.amend = 'late' AND NEW.new_demand IS NOT NULL THEN
-        NEW.unchosen := true;
-        -- The table's check refuses pins that do not add up.
-        IF NEW.pins::text ~ 'cpu' OR resched.amount(NEW.new_demand, 'gpu') <> resched.amount(NEW.demand, 'gpu') THEN
-            NEW.pins := NULL;
-        END IF;
-    END IF;
     -- No instance is kept for her.
     IF NEW.amend = 'late' AND TG_OP = 'INSERT' AND NEW.tag % 4 = 3 THEN
         NEW.owner := 'eve';
@@ -56,7 +49,7 @@ BEGIN
     RETURN NEW;
 END
 $$;
--- Triggers fire in order of name, so the chooser's comes between these.
+-- Triggers fire in order of name, so the chooser's must be renamed to follow the second.
 CREATE TRIGGER early BEFORE INSERT OR UPDATE ON resched.bookings FOR EACH ROW WHEN (NEW.amend = 'early') EXECUTE FUNCTION amend();
 CREATE TRIGGER "~~late" BEFORE INSERT OR UPDATE ON resched.bookings FOR EACH ROW WHEN (NEW.amend = 'late') EXECUTE FUNCTION amend();
 

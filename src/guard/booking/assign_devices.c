@@ -89,7 +89,8 @@ choose_in(const Headroom *room, DeviceRank *rank, void *state)
 
 	choice->objection = (Objection){0};
 	if (lacks_model(choice->booking->exclusive, &choice->booking->models, choice->kt) && !choice->begun)
-		choice->objection = NO_SUCH_MODEL;
+		choice->objection = (Objection){"The instance has no healthy card of a model that it asks for.",
+										"Choose another instance, or change \"models\"."};
 	found = assign_gpus(choice, room, &gpus);
 	found &= assign_cpus(choice, room, gpus, &cpus);
 	choice->booking->pins = resources_sum(&pg_allocator, gpus, cpus);
@@ -250,7 +251,7 @@ concerns_devices(const Choice *choice)
 		   (choice->old != NULL ? booking->pins.size > 0 : pins_gpu_count(booking->pins) > 0);
 }
 
-Choice
+static Choice
 begin_choice(const Builtin *builtin, Booking *booking, const Booking *old, Instant now)
 {
 	Choice choice = {.rule = &builtin->instances, .booking = booking, .request.labels.isnull = true};
@@ -278,7 +279,7 @@ has_nothing_to_choose(const Choice *choice, Instant now)
 	return asks_nothing_new(choice, now) || (choice->booking->has_demand && !concerns_devices(choice));
 }
 
-void
+static void
 refuse_choice(const Choice *choice)
 {
 	ereport(ERROR,

@@ -1,6 +1,6 @@
 /*
  * assign_state.h
- *	  The state of choosing one booking's devices, shared by the files that choose or check them.
+ *	  The state of choosing one booking's devices, shared by the files assign_*.c.
  */
 #ifndef RESCHED_ASSIGN_STATE_H
 #define RESCHED_ASSIGN_STATE_H
@@ -16,10 +16,6 @@ typedef struct Objection
 	const char *detail; /* NULL if there is none */
 	const char *hint;
 } Objection;
-
-#define NO_SUCH_MODEL \
-	((Objection){"The instance has no healthy card of a model that it asks for.", \
-				 "Choose another instance, or change \"models\"."})
 
 typedef struct Choice
 {
@@ -83,12 +79,6 @@ inherits_cpus(const Choice *choice)
 		   (choice->cpu_pins.size > 0 ||
 			(choice->request.pin_cpus && (!choice->begun || resources_amount(choice->old->demand, "cpu") == 0)));
 }
-
-/* "old" may be NULL. */
-extern Choice begin_choice(const Builtin *builtin, Booking *booking, const Booking *old, Instant now);
-
-/* With its objection.  Does not return. */
-extern void refuse_choice(const Choice *choice);
 
 /* Does it hold anything that its old version did not, were they on one instance? */
 extern bool booking_grows(const Booking *booking, const Booking *old, Instant now);

@@ -77,14 +77,9 @@ extern bool booking_follows_rename(const Rule *rule, const Datum *from, const Da
 /* Refuses a name that one instance has taken before its bookings have followed another. */
 extern void require_settled_name(const Rule *rule, const Datum *name);
 
-/* late_triggers.c */
+/* pinning.c */
 
 struct Change;
-
-/* Holds a written booking to its instance's owners, and to its own labels and models. */
-extern void check_after_late_triggers(const Builtin *builtin, const struct Change *change);
-
-/* pinning.c */
 
 /* Whatever it passes over is still counted against the GPUs; see algo/gpu/unpinned.h. */
 extern void pin_upcoming_bookings(Datum instance);

@@ -70,9 +70,8 @@ bool
 booking_follows_rename(const Rule *rule, const Datum *from, const Datum *to)
 {
 	const Rename *rename = key_equal(rule_key(rule), from, to) ? NULL : pending_rename(rule, from);
-	const Datum *name = rename == NULL ? NULL : rename_present_key(rule, rename);
 
-	return name != NULL && key_equal(rule_key(rule), name, to);
+	return rename != NULL && rename_ends_under(rule, rename, to);
 }
 
 void

@@ -42,7 +42,6 @@ resched_guard(PG_FUNCTION_ARGS)
 	}
 	if (is_on(trigger, builtin->instances.loads))
 	{
-		check_after_late_triggers(builtin, &change);
 		change.takes_the_same = is_pinning_change(&change, builtin->quotas.loads);
 		change_add_rule(&change, &builtin->instances, builtin->instances.loads);
 		change_add_rule(&change, &builtin->quotas, builtin->quotas.loads);
@@ -75,6 +74,10 @@ resched_complete_booking(PG_FUNCTION_ARGS)
 
 	if (!is_on(trigger, builtin->instances.loads) || TRIGGER_FIRED_BY_DELETE(trigger->tg_event))
 		refuse_misplaced_trigger(trigger);
+
+	/* A restored dump of 1.0.0 has its triggers in another order until setup() adds the owners. */
+	if (builtin->quotas.owners != NULL)
+		require_last_trigger(trigger);
 	booking = booking_from_slot(builtin, updated ? trigger->tg_newslot : trigger->tg_trigslot);
 	if (!booking.has_demand && !booking.exclusive)
 		ereport(ERROR,

@@ -111,6 +111,7 @@ resched_keep_owner_history(PG_FUNCTION_ARGS)
 		elog(ERROR, "table resched.owners is missing");
 	if (relid != rule->owners->relid || TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
 		refuse_misplaced_trigger(trigger);
+	require_last_trigger(trigger);
 	(void) version_of_row(rule->owners, relid, trigger->tg_trigslot, &old);
 	if (is_update)
 		(void) version_of_row(rule->owners, relid, trigger->tg_newslot, &new);

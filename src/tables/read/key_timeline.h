@@ -134,8 +134,8 @@ typedef struct Rename
 extern List *key_renames(const Rule *rule, const Datum *key);
 extern bool key_was_renamed(const Rule *rule, const Datum *key);
 
-/* The key that its row has now, or NULL if that is gone. */
-extern const Datum *rename_present_key(const Rule *rule, const Rename *rename);
+/* Does its row have the key now? */
+extern bool rename_ends_under(const Rule *rule, const Rename *rename, const Datum *key);
 
 /* Does a parent row that got the one name before "got_before", and still had it at "had_at", have the other now? */
 extern bool key_is_now_named(const Rule *rule, const Datum *from, const Datum *to, CommandId got_before,

@@ -195,24 +195,23 @@ walk_across(Walk *walk)
 	return keeps_limit;
 }
 
-/* Returns false if the row has no last version. */
 static bool
-walk_to_end(Walk *walk)
+ends_under(Walk *walk, const Datum *key)
 {
 	while (is_removed(walk))
 		if (!(version_left_partition(&walk->version) ? walk_across(walk) : walk_next(walk)))
 			return false;
-	return true;
+	return has_key(walk, key);
 }
 
-const Datum *
-rename_present_key(const Rule *rule, const Rename *rename)
+bool
+rename_ends_under(const Rule *rule, const Rename *rename, const Datum *key)
 {
 	Walk walk = walk_begin(rule->parent, &rename->removed);
-	const Datum *key = walk_to_end(&walk) ? key_copy(&rule->parent->key, walk.version.values) : NULL;
+	bool has_it = ends_under(&walk, key);
 
 	walk_end(&walk);
-	return key;
+	return has_it;
 }
 
 typedef struct Search
@@ -232,7 +231,7 @@ find_last_name(const TableDesc *parent, const RowVersion *removed, void *state)
 
 	if (!search->found && HeapTupleHeaderGetCmax(header) >= search->had_at &&
 		(!TransactionIdIsCurrentTransactionId(removed->xmin) || inserting_command(header) < search->got_before))
-		search->found = walk_to_end(&walk) && has_key(&walk, search->to);
+		search->found = ends_under(&walk, search->to);
 	walk_end(&walk);
 }
 

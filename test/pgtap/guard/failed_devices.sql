@@ -91,9 +91,8 @@ SELECT is(available('serviced', from_now(-2, -1)), :'before', 'a failure does no
 SELECT add_instance('capped', 'cpu=4, gpu=3');
 UPDATE devices SET healthy = false WHERE instance = 'capped' AND kind = 'gpu' AND ordinal = 0;
 SELECT count(*) FROM book(hours(0, 1), 'gpu=0.75', instance => 'capped', replicas => 2);
-CREATE FUNCTION add_card() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.demand := 'gpu=0.75'; RETURN NEW; END $$;
-CREATE TRIGGER "~~late" BEFORE INSERT ON bookings FOR EACH ROW EXECUTE FUNCTION add_card();
-SELECT throws_ok($$INSERT INTO bookings (instance, during, demand, state) VALUES ('capped', hours(0, 1), 'cpu=1', 'blocked')$$, '23P01', NULL,
+ALTER TABLE bookings DISABLE TRIGGER "~resched_complete";
+SELECT throws_ok($$INSERT INTO bookings (instance, during, demand, state) VALUES ('capped', hours(0, 1), 'gpu=0.75', 'blocked')$$, '23P01', NULL,
                  'maintenance that has no card is not taken to be on a failed one');
 
 SELECT * FROM finish();

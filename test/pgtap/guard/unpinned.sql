@@ -128,23 +128,22 @@ SELECT is((SELECT count(DISTINCT resched.gpus(pins)) FROM resched.bookings WHERE
           'cards are chosen for the demand that a trigger fills in');
 SELECT throws_ok($$SELECT put('fitted', '', day(5))$$, '23P01', NULL, 'and a third share is refused');
 
-ALTER TRIGGER zz_demand ON resched.bookings RENAME TO "~~after the chooser";
-SELECT lives_ok($$SELECT put('fitted', '', day(6)), put('fitted', '', day(6))$$, 'a trigger can come after even the chooser');
-SELECT throws_ok($$SELECT put('fitted', '', day(6))$$, '23P01', NULL, 'and its rows are counted all the same');
+ALTER TABLE resched.bookings DISABLE TRIGGER "~resched_complete";
+SELECT lives_ok($$SELECT put('fitted', '', day(6)), put('fitted', '', day(6))$$, 'rows can be written without the chooser');
+SELECT throws_ok($$SELECT put('fitted', '', day(6))$$, '23P01', NULL, 'and are counted all the same');
 SELECT ok(NOT resched.fits('fitted', day(6), 'gpu=0.6') AND resched.fits('fitted', day(6), 'gpu=0.4'), 'by the questions too');
-DROP TRIGGER "~~after the chooser" ON resched.bookings;
+DROP TRIGGER zz_demand ON resched.bookings;
+ALTER TABLE resched.bookings ENABLE TRIGGER "~resched_complete";
 UPDATE resched.bookings SET pins = pins WHERE during = day(6);
 SELECT is_empty($$SELECT * FROM resched.audit() WHERE instance = 'fitted'$$, 'any update pins them');
 
 SELECT put('fitted', 'gpu=0.25, gpu_mem=1Gi', day(7)) AS small, put('fitted', 'gpu=0.25, gpu_mem=70Gi', day(7), 'gpu/0=0.25') \gset
-CREATE TRIGGER "~~more" BEFORE UPDATE ON resched.bookings FOR EACH ROW EXECUTE FUNCTION set_demand('gpu=0.25, gpu_mem=20Gi');
-SELECT throws_ok(format('UPDATE resched.bookings SET meta = NULL WHERE id = %s', :small), '23P01', NULL,
+ALTER TABLE resched.bookings DISABLE TRIGGER "~resched_complete";
+SELECT throws_ok(format($$UPDATE resched.bookings SET demand = 'gpu=0.25, gpu_mem=20Gi' WHERE id = %s$$, :small), '23P01', NULL,
                  'gpu_mem beyond the pins is charged to the card');
-DROP TRIGGER "~~more" ON resched.bookings;
-CREATE TRIGGER "~~implied" BEFORE UPDATE ON resched.bookings FOR EACH ROW EXECUTE FUNCTION set_demand('gpu=0.25');
-SELECT throws_ok(format('UPDATE resched.bookings SET meta = NULL WHERE id = %s', :small), '23P01', NULL,
+SELECT throws_ok(format($$UPDATE resched.bookings SET demand = 'gpu=0.25' WHERE id = %s$$, :small), '23P01', NULL,
                  'and so is the memory that goes with a share');
-DROP TRIGGER "~~implied" ON resched.bookings;
+ALTER TABLE resched.bookings ENABLE TRIGGER "~resched_complete";
 
 -- A trigger skips the row.
 SELECT put('fitted', 'gpu=2', running()) AS job \gset

@@ -74,43 +74,6 @@ SELECT is(answer_after($$CREATE TABLE asked AS SELECT 'cy' AS whose FROM generat
 SELECT refuses($$SELECT book(hours(1, 2), 'gpu=8', owner => 'ann', instance => 'small')$$, 'no instance has room', 'a flexible booking is not moved there',
                $$SELECT book(hours(1, 2), 'gpu=1', owner => 'cy', flexible => true)$$);
 
--- A trigger that fires after the chooser's
-CALL campus();
-SELECT take('genes', hours(5, 6), 'gpu=2');
-UPDATE instances SET owners = '{vision}' WHERE name = 'big';
-UPDATE instances SET labels = '{"rack": "1"}' WHERE name = 'small';
-SELECT add_instance('spare', 'cpu=8, gpu=2', gpu_model => 'A100');
-CREATE FUNCTION amend() RETURNS trigger LANGUAGE plpgsql AS $$
-BEGIN
-    RETURN jsonb_populate_record(NEW, coalesce(NEW.meta -> 'amend', '{}'));
-END $$;
-CREATE TRIGGER "~~amend" BEFORE INSERT OR UPDATE ON bookings FOR EACH ROW EXECUTE FUNCTION amend();
-CREATE FUNCTION amended(columns text, amendment jsonb) RETURNS text
-RETURN format('INSERT INTO bookings (instance, owner, demand, models, state, during, meta) VALUES (%s, hours(1, 2), %L)', columns, jsonb_build_object('amend', amendment));
-SELECT refuses(amended(columns, amendment::jsonb), objection, 'a late trigger is held to the rules: ' || amendment)
-FROM (VALUES ($$'small', 'cy', 'cpu=1', NULL, 'confirmed'$$, '{"instance": "big"}', 'kept for'),
-             ($$'big', 'ann', 'cpu=1', NULL, 'confirmed'$$, '{"owner": "cy"}', 'kept for'),
-             ($$'big', 'cy', 'cpu=1', NULL, 'cancelled'$$, '{"state": "confirmed"}', 'kept for'),
-             ($$'small', 'cy', 'gpu=1', '{T4}', 'confirmed'$$, '{"instance": "spare"}', 'a model that it does not ask for'),
-             ($$'small', 'cy', 'gpu=1', '{T4}', 'confirmed'$$, '{"instance": "spare", "pins": null}', 'no healthy card of a model')) v (columns, amendment, objection);
-SELECT refuses($$UPDATE bookings SET meta = '{"amend": {"instance": "spare"}}' WHERE owner = 'cy'$$, 'lacks a label', 'and to labels',
-               $$SELECT book(hours(1, 2), 'cpu=1', owner => 'cy', labels => '{"rack": "1"}')$$);
-SELECT accepts(amended($$'small', 'ann', 'cpu=1', NULL, 'confirmed'$$, '{"instance": "big"}'), 'it may make a move that suits');
-SELECT accepts($$SET CONSTRAINTS ALL DEFERRED; SELECT book(hours(1, 2), 'gpu=1', owner => 'cy', models => '{T4}');
-                 UPDATE instances SET name = 'spare2' WHERE name = 'big'; UPDATE instances SET name = 'big' WHERE name = 'small';
-                 UPDATE instances SET name = 'small' WHERE name = 'spare2'; SET CONSTRAINTS ALL IMMEDIATE$$, 'beside it, bookings follow a swap of names');
-SELECT refuses(format($$SET CONSTRAINTS ALL DEFERRED; %s; UPDATE bookings SET meta = '{}'; UPDATE instances SET name = 'tiny' WHERE name = 'small';
-                        UPDATE instances SET name = %L WHERE name = 'big'; SET CONSTRAINTS ALL IMMEDIATE$$, write, new_name),
-               'kept for', format('a rename to %s before the deferred check hides no %s', new_name, left(write, 6)),
-               $$SELECT book(hours(1, 2), 'cpu=1', owner => 'cy', instance => 'small')$$)
-FROM unnest(ARRAY[amended($$'small', 'cy', 'cpu=1', NULL, 'confirmed'$$, '{"instance": "big"}'),
-                  $$UPDATE bookings SET meta = '{"amend": {"instance": "big"}}' WHERE owner = 'cy'$$]) write,
-     unnest('{large, small}'::text[]) new_name;
-SELECT accepts($$SET CONSTRAINTS ALL DEFERRED; UPDATE bookings SET during = hours(5, 5.5);
-                 UPDATE instances SET name = 'large' WHERE name = 'big'; UPDATE instances SET name = 'huge' WHERE name = 'large';
-                 SET CONSTRAINTS ALL IMMEDIATE$$, 'and one that was there may shrink before its instance is renamed');
-DROP TRIGGER "~~amend" ON bookings;
-
 -- Quotas on models
 CALL campus();
 INSERT INTO quotas (owner, amount, models) VALUES ('cs', 'gpu=2', '{H100}');

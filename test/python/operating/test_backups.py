@@ -46,6 +46,26 @@ def test_a_dump_keeps_everything(original, database, connect, tmp_path, way):
     check_same(copy, original)
 
 
+@pytest.mark.parametrize("way", WAYS)
+def test_a_dump_keeps_the_choosers_trigger_last(conn, connect, tmp_path, way):
+    conn.execute("""
+        SELECT resched.setup();
+        CREATE FUNCTION one_card() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN NEW.demand := 'gpu=1'; RETURN NEW; END$$;
+        CREATE TRIGGER "ändra" BEFORE INSERT ON resched.bookings FOR EACH ROW EXECUTE FUNCTION one_card();
+        CREATE TRIGGER "ä" BEFORE INSERT ON resched.bookings FOR EACH ROW EXECUTE FUNCTION one_card();
+        SELECT resched.add_instance('kestrel', 'gpu=1')
+    """)
+    form, restore = WAYS[way]
+    before = estate.definitions(conn)
+    run("pg_dump", f"--format={form}", "--file", tmp_path / "dump", conn.info.dbname)
+    conn.execute("DROP SCHEMA resched CASCADE; DROP FUNCTION one_card")
+    run(*restore, tmp_path / "dump", f"--dbname={conn.info.dbname}", may_warn=False)
+    copy = connect()
+    assert estate.definitions(copy) == before
+    insert(copy, "kestrel", "[2130-01-01,2130-01-02)", "")
+    assert one(copy, "SELECT pins::text FROM resched.bookings") == "gpu/0=1"
+
+
 def test_rows_alone_are_restored_with_triggers_disabled(original, conn, tmp_path):
     estate.build(conn)
     estate.build_views(conn)

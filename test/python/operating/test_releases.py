@@ -175,6 +175,28 @@ def test_a_database_of_the_first_release_is_protected_even_before_setup(connect,
     conn.execute("UPDATE resched.instances SET name = 'renamed' WHERE name = 'roomy'")
 
 
+@pytest.mark.parametrize("name", ["touch", "ändra"])
+@pytest.mark.parametrize("way", ["update", "dump"])
+def test_a_trigger_that_fired_after_the_first_releases_chooser_comes_before_this_one(connect, way, name):
+    def fill(conn):
+        restore_dump(conn, "1.0.0")
+        conn.execute(f'ALTER TRIGGER default_project ON resched.bookings RENAME TO "{name}"')
+
+    conn = connect()
+    if way == "dump":
+        fill(conn)
+        assert conn.execute("UPDATE resched.bookings SET meta = meta WHERE id = 1").rowcount == 1
+        conn.execute("SELECT resched.setup()")
+        estate.check_works(conn)
+    else:
+        with offering({"1.0.0": install_script("1.0.0")}):
+            updated_from(conn, "1.0.0", fill)
+    in_order = (
+        "SELECT tgname FROM pg_trigger WHERE tgrelid = 'resched.bookings'::regclass AND tgtype & 3 = 3 ORDER BY 1"
+    )
+    assert rows(conn, in_order)[-2:] == [(name,), ("~resched_complete" if name == "touch" else "ändra~resched",)]
+
+
 def test_an_owner_whom_the_update_puts_over_quota_keeps_their_bookings(connect):
     conn = connect()
     with offering({"1.0.0": install_script("1.0.0")}):
