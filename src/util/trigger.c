@@ -44,6 +44,9 @@ require_last_trigger(const TriggerData *trigger)
 {
 	const TriggerDesc *all = trigger->tg_relation->trigdesc;
 
+	/* The running statement may have dropped them all. */
+	if (all == NULL)
+		return;
 	for (int i = all->numtriggers - 1; i >= 0 && all->triggers[i].tgoid != trigger->tg_trigger->tgoid; i--)
 		if (TRIGGER_FOR_ROW(all->triggers[i].tgtype) && TRIGGER_FOR_BEFORE(all->triggers[i].tgtype))
 			ereport(ERROR,

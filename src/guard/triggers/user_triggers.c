@@ -100,7 +100,8 @@ fires_too(const Trigger *trigger, const TriggerData *fired)
 static List *
 triggers_to_check(const TriggerData *fired)
 {
-	int count = fired->tg_relation->trigdesc->numtriggers;
+	const TriggerDesc *all = fired->tg_relation->trigdesc;
+	int count;
 	Trigger *triggers;
 	List *together = NIL;
 	bool is_earlier = true;
@@ -108,8 +109,13 @@ triggers_to_check(const TriggerData *fired)
 	if (fired->tg_trigger->tgdeferrable)
 		return list_make1(fired->tg_trigger);
 
+	/* The running statement may have dropped them all. */
+	if (all == NULL)
+		return NIL;
+	count = all->numtriggers;
+
 	/* Copied, since looking up a rule may rebuild the relcache entry.  Nothing that they point to may be used. */
-	triggers = memcpy(palloc(count * sizeof(Trigger)), fired->tg_relation->trigdesc->triggers, count * sizeof(Trigger));
+	triggers = memcpy(palloc(count * sizeof(Trigger)), all->triggers, count * sizeof(Trigger));
 	for (Trigger *trigger = triggers; trigger < triggers + count; trigger++)
 	{
 		is_earlier &= trigger->tgoid != fired->tg_trigger->tgoid;

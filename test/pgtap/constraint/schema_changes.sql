@@ -180,6 +180,12 @@ FROM unnest(ARRAY['CREATE TABLE resched.quotas AS TABLE resched.old_quotas',
                   'CREATE TABLE quotas (LIKE resched.old_quotas); ALTER TABLE quotas SET SCHEMA resched']) command;
 
 -- setup() puts changed objects right, and leaves the others alone.
+CREATE TABLE unbound (item integer NOT NULL, days daterange);
+SELECT resched.add_constraint('unbound', 'item', 'days', capacity => 1);
+CREATE FUNCTION unbind() RETURNS boolean LANGUAGE plpgsql AS $$BEGIN PERFORM resched.drop_constraint('unbound'); RETURN true; END$$;
+SELECT lives_ok($$INSERT INTO unbound SELECT 1, '(,)' FROM generate_series(1, 2) WHERE (SELECT unbind())$$,
+                'a statement can drop the constraint of the table that it writes');
+
 CREATE VIEW objects AS
 SELECT oid, pg_get_triggerdef(oid) AS definition FROM pg_trigger WHERE tgrelid::regclass::text LIKE 'resched.%' AND NOT tgisinternal
 UNION ALL SELECT indexrelid, pg_get_indexdef(indexrelid) FROM pg_index WHERE indrelid::regclass::text LIKE 'resched.%'
