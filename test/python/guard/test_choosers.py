@@ -6,10 +6,7 @@ from booking import add_instance, rows
 from racing import CHOSEN, DONE, LEVELS, REFUSED, STARTED, WAITS, booking, window
 
 # Widens the gap between choosing and publishing, in which a choice cannot be seen.
-DAWDLE = """
-    CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.01); RETURN NEW; END';
-    CREATE TRIGGER "~test_dawdle" BEFORE INSERT ON resched.bookings FOR EACH ROW EXECUTE FUNCTION dawdle()
-"""
+DAWDLE = "ALTER TABLE resched.bookings ADD CONSTRAINT test_dawdle CHECK (pg_sleep(0.01) IS NOT NULL)"
 
 CARD = booking("gpu=1", "wren")
 ADD_CARD = "INSERT INTO resched.devices (instance, kind, ordinal) VALUES ('wren', 'gpu', 2)"

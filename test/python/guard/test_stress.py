@@ -120,10 +120,10 @@ def placed(fleet):
     return fleet.execute(query).fetchall()
 
 
-@pytest.mark.parametrize(("trigger", "cards"), [("early", "0"), ("late", "")])
-def test_only_the_late_trigger_gets_a_booking_past_the_chooser(fleet, trigger, cards):
+@pytest.mark.parametrize("trigger", ["early", "late"])
+def test_no_trigger_gets_a_booking_past_the_chooser(fleet, trigger):
     assert send(fleet, WORKLOAD, f"insert, {trigger} trigger", 0, EARLY, "cpu=1", "dee", 0, "gpu=1", None) == "accepted"
-    assert placed(fleet) == [("node0", "gpu=1", cards)]
+    assert placed(fleet) == [("node0", "gpu=1", "0")]
 
 
 def test_a_cascade_takes_bookings_from_the_pool_to_cards(fleet):

@@ -19,18 +19,22 @@ LEVELS = ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"]
 # Only a broken guard makes a test take this long.
 PATIENCE_SECONDS = 15
 
-# Where a client can be paused.  Triggers fire in order of name, so these come between resched's own.
+# Where a client can be paused.  Triggers fire in order of name, so these come between resched's own.  No trigger comes
+# between the chooser's and the write, but a check does.
 STARTED, CHOSEN, PUBLISHED = 1, 2, 3
 PAUSES = f"""
+    CREATE FUNCTION pause_at(place integer) RETURNS boolean LANGUAGE plpgsql AS $$
+    BEGIN
+        PERFORM pg_advisory_lock_shared(pg_backend_pid(), place);
+        RETURN pg_advisory_unlock_shared(pg_backend_pid(), place);
+    END $$;
     CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql AS $$
     BEGIN
-        PERFORM pg_advisory_lock_shared(pg_backend_pid(), TG_ARGV[0]::integer);
-        PERFORM pg_advisory_unlock_shared(pg_backend_pid(), TG_ARGV[0]::integer);
+        PERFORM public.pause_at(TG_ARGV[0]::integer);
         RETURN NEW;
     END $$;
     CREATE TRIGGER test_started BEFORE INSERT OR UPDATE ON resched.bookings EXECUTE FUNCTION pause({STARTED});
-    CREATE TRIGGER "~test_chosen" BEFORE INSERT OR UPDATE ON resched.bookings
-        FOR EACH ROW EXECUTE FUNCTION pause({CHOSEN});
+    ALTER TABLE resched.bookings ADD CONSTRAINT test_chosen CHECK (pause_at({CHOSEN}));
     CREATE TRIGGER test_published AFTER INSERT OR UPDATE ON resched.bookings
         FOR EACH ROW EXECUTE FUNCTION pause({PUBLISHED});
 """
