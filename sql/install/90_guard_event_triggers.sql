@@ -18,9 +18,11 @@ LANGUAGE plpgsql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     overtaken record;
 BEGIN
-    -- Whoever has triggers elsewhere needs no right on our functions.
-    IF NOT EXISTS (SELECT FROM pg_event_trigger_ddl_commands() d JOIN pg_trigger t ON t.oid = d.objid JOIN pg_class c ON c.oid = t.tgrelid
-                   WHERE d.object_type = 'trigger' AND c.relnamespace = 'resched'::regnamespace AND t.tgname >= '~') THEN
+    -- A dump turns that setting off, and goes on to use the names that it has.  Only a name that begins with "~" or beyond
+    -- can overtake ours.  That is read from the command, so that other triggers need no right on catalogs or on our functions.
+    IF NOT current_setting('check_function_bodies')::boolean OR NOT EXISTS (
+        SELECT FROM pg_event_trigger_ddl_commands() WHERE object_identity ~ '^"[^ -}].*" on resched[.]'
+    ) THEN
         RETURN;
     END IF;
     FOR overtaken IN

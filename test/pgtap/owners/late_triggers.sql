@@ -45,9 +45,26 @@ FROM (VALUES (amending('zz'), '~resched_complete', 'an ordinary name changes not
              (amending('ändra') || amending('ä'), 'ändra~resched', 'ours is renamed only when it is overtaken'),
              (amending('ändra') || 'SELECT setup()', 'ändra~resched', 'and setup() leaves it there')) v (given, name, description);
 
-SELECT 'SET session_replication_role = replica;' || amending('ändra') || 'RESET session_replication_role;' AS unnoticed \gset
-SELECT throws_saying(:'trespass', '55000', 'must fire after trigger "ändra"', 'where no event trigger fired, writes are refused', :'unnoticed');
-SELECT refuses(:'trespass', 'kept for', 'until setup() is run', :'unnoticed' || 'SELECT setup()');
+CREATE TEMP VIEW unnoticed AS
+SELECT setting, format('SET %s = %s; %s RESET %1$s;', setting, value, amending('ändra')) AS given
+FROM (VALUES ('session_replication_role', 'replica'), ('check_function_bodies', 'off')) v (setting, value);
+SELECT throws_saying(:'trespass', '55000', 'must fire after trigger "ändra"', 'writes are refused if nothing was renamed: ' || setting, given) FROM unnoticed;
+SELECT refuses(:'trespass', 'kept for', 'until setup() is run: ' || setting, given || 'SELECT setup()') FROM unnoticed;
+
+SELECT accepts($$CREATE TRIGGER "ändra" BEFORE INSERT ON notes FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()$$,
+               'a trigger elsewhere needs no right on the catalog',
+               $$CREATE ROLE late_writer; CREATE TEMP TABLE notes (); ALTER TABLE notes OWNER TO late_writer;
+                 REVOKE SELECT ON pg_trigger FROM PUBLIC; SET ROLE late_writer$$);
+
+CREATE FUNCTION drop_triggers() RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE (SELECT string_agg(format('DROP TRIGGER IF EXISTS %I ON bookings', tgname), ';') FROM pg_trigger WHERE tgrelid = 'bookings'::regclass);
+    RETURN true;
+END $$;
+SELECT throws_saying($$INSERT INTO bookings (instance, during, demand, owner) SELECT 'big', hours(1, 2), 'cpu=1', 'cy' WHERE drop_triggers()$$,
+                     '23P01', 'kept for', 'a statement that drops every trigger still meets the chooser',
+                     (SELECT string_agg(format('ALTER TABLE bookings DROP CONSTRAINT %I', conname), ';') FROM pg_constraint
+                      WHERE conrelid = 'bookings'::regclass AND contype = 'f'));
 
 CREATE FUNCTION adopt() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN NEW.parent := 'genes'; RETURN NEW; END$$;
 \set adopting 'CREATE TRIGGER "ändra" BEFORE UPDATE ON owners FOR EACH ROW EXECUTE FUNCTION adopt();'
