@@ -25,10 +25,11 @@ GUARD_TICKETS = (
 GUARD_TIMELESS = (
     "SELECT resched.add_constraint('tickets', 'event', amount => 'seats', capacity_column => 'events.seats')"
 )
-COUNT_TICKETS = """
+INDEX_TICKETS = "CREATE INDEX ON tickets (event)"
+COUNT_TICKETS = f"""
     ALTER TABLE events ADD sold integer, ADD CHECK (sold <= seats);
     UPDATE events SET sold = (SELECT sum(seats) FROM tickets);
-    CREATE INDEX ON tickets (event);
+    {INDEX_TICKETS};
     CREATE FUNCTION count_ticket() RETURNS trigger LANGUAGE plpgsql AS $$
     BEGIN
         UPDATE events SET sold = sold + NEW.seats WHERE id = NEW.event;
@@ -188,8 +189,15 @@ CASES = [
         at_most=1.5,
     ),
     Case(
+        name="busy_unguarded",
+        work=f"single INSERTs beside {SOLD:,} against beside 10, with no constraint on either table",
+        resched=Side(sale(SOLD, INDEX_TICKETS), in_tens),
+        baseline=Side(sale(10, INDEX_TICKETS), in_tens),
+        at_most=None,
+    ),
+    Case(
         name="busy_connect",
-        work="the same, each from a new connection",
+        work=f"single INSERTs beside {SOLD:,} against beside 10, each from a new connection",
         resched=Side(sale(SOLD, GUARD_TICKETS), from_new_connections),
         baseline=Side(sale(10, GUARD_TICKETS), from_new_connections),
         at_most=1.5,
