@@ -170,6 +170,11 @@ def tries(expect_refusal: bool) -> Run:
     return run
 
 
+def against_ten(name: str, how: str, rule: str, run: Run, at_most: float | None) -> Case:
+    work = f"single INSERTs beside {SOLD:,} against beside 10, {how}"
+    return Case(name, work, Side(sale(SOLD, rule), run), Side(sale(10, rule), run), at_most)
+
+
 def against_counter(name: str, work: str, rule: str, runs: tuple[Run, Run], at_most: float | None) -> Case:
     return Case(name, work, Side(sale(SOLD, rule), runs[0]), Side(sale(SOLD, COUNT_TICKETS), runs[1]), at_most)
 
@@ -181,27 +186,9 @@ UNCOUNT_STAYS = """
 """
 
 CASES = [
-    Case(
-        name="busy_insert",
-        work=f"single INSERTs beside {SOLD:,} on one key, against beside 10",
-        resched=Side(sale(SOLD, GUARD_TICKETS), in_tens),
-        baseline=Side(sale(10, GUARD_TICKETS), in_tens),
-        at_most=1.5,
-    ),
-    Case(
-        name="busy_unguarded",
-        work=f"single INSERTs beside {SOLD:,} against beside 10, with no constraint on either table",
-        resched=Side(sale(SOLD, INDEX_TICKETS), in_tens),
-        baseline=Side(sale(10, INDEX_TICKETS), in_tens),
-        at_most=None,
-    ),
-    Case(
-        name="busy_connect",
-        work=f"single INSERTs beside {SOLD:,} against beside 10, each from a new connection",
-        resched=Side(sale(SOLD, GUARD_TICKETS), from_new_connections),
-        baseline=Side(sale(10, GUARD_TICKETS), from_new_connections),
-        at_most=1.5,
-    ),
+    against_ten("busy_insert", "on one key", GUARD_TICKETS, in_tens, 1.5),
+    against_ten("busy_unguarded", "with no constraint", INDEX_TICKETS, in_tens, None),
+    against_ten("busy_connect", "each from a new connection", GUARD_TICKETS, from_new_connections, 1.5),
     against_counter(
         "busy_counter", f"1,000 INSERTs beside {SOLD:,}, against a counter", GUARD_TICKETS, (ONE_BUYER, ONE_BUYER), 1.5
     ),
